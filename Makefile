@@ -1,0 +1,94 @@
+# `make help` lists the targets. Plain `make` installs nothing.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PACKAGES := glib-2.0 libxml-2.0 jansson
+# In dependency order: a folder includes only those before it.
+FOLDERS := base models topologies schedules sim planner cli
+
+# Libraries' headers are system headers, so that our warnings judge only our code.
+flags_of = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+# Fused multiply-adds would make results differ between processors.
+LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check)
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm
+SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c))
+TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
+BENCH_SOURCES := $(wildcard tests/bench/*.c)
+HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h)
+SCRIPTS := .ci/run $(wildcard scripts/*) tests/bench/run
+DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
+objects_of = $(1:%.c=$(BUILD)/obj/%.o)
+OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/embedded.o
+
+.PHONY: all help demo test check sanitize lint format bench clean libraries
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/fabricast ## build build/fabricast
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 12
+
+demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
+	@scripts/install-packages build
+	@$(MAKE) --no-print-directory all
+	$(BUILD)/fabricast plan superpod-4096
+
+test: ## install what is missing, build, and run the tests
+	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory check
+
+check: $(BUILD)/fabricast $(BUILD)/run-tests ## run the tests, installing nothing
+	FABRICAST=$(BUILD)/fabricast $(BUILD)/run-tests
+
+sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	@G_SLICE=always-malloc $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' check
+
+lint: ## check formatting, types, clang-tidy and the shell scripts
+	@scripts/install-packages build test lint
+	clang-format --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(HEADERS) tests/bench/*.cpp
+	shellcheck $(SCRIPTS)
+	@$(MAKE) --no-print-directory BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all $(BUILD)/strict/run-tests
+	@echo clang-tidy
+	@printf '%s\n' $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) | xargs -P "$$(nproc)" -I FILE \
+		clang-tidy --quiet FILE -- $(LANGUAGE) -fno-caret-diagnostics
+	@clang-tidy --quiet tests/bench/*.cpp -- -std=c++17 -fno-caret-diagnostics
+
+format: ## format the C code
+	clang-format -i $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(HEADERS) $(wildcard tests/bench/*.cpp)
+
+bench: ## measure speed and memory, and compare with SimGrid
+	@scripts/install-packages build test bench
+	@$(MAKE) --no-print-directory all $(BUILD)/simgrid-peer
+	@tests/bench/run $(BUILD)
+
+clean: ## remove everything built
+	rm -rf $(BUILD)
+
+libraries:
+	@pkg-config --exists $(PACKAGES) || \
+		{ echo 'Needs pkg-config and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
+
+$(BUILD)/fabricast: $(call objects_of,cli/main.c) $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+
+$(BUILD)/simgrid-peer: tests/bench/simgrid_peer.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -O2 -o $@ $< -lsimgrid
+
+$(BUILD)/obj/%.o: %.c | libraries
+	@mkdir -p $(@D)
+	@echo CC $<
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/obj/embedded.o: $(DATA) scripts/embed base/file.h | libraries
+	@mkdir -p $(@D)
+	scripts/embed $(DATA) >$(BUILD)/obj/embedded.c
+	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(BUILD)/obj/embedded.c
+
+-include $(patsubst %.o,%.d,$(call objects_of,$(SOURCES) $(TEST_SOURCES)))

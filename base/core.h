@@ -1,0 +1,38 @@
+/* What every file needs: GLib, fixed-width integers, and sizes as signed numbers. */
+#pragma once
+
+#include <glib.h>
+#include <inttypes.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A zeroed array, to be released with g_free. Never NULL, even when `count` is 0. */
+#define FC_NEW(type, count) ((type *)g_malloc0_n((gsize)(count) + 1, sizeof(type)))
+#define FC_COPY(type, items, count) ((type *)g_memdup2(items, (gsize)(count) * sizeof(type)))
+#define FC_COUNT(array) ((int32_t)G_N_ELEMENTS(array))
+/* The length of a GArray or GPtrArray. */
+#define FC_LEN(array) ((int32_t)(array)->len)
+#define FC_ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
+#define FC_ITEMS(array, type) ((type *)(void *)(array)->data)
+
+static inline int64_t fc_ceil_div(int64_t value, int64_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static inline int32_t fc_ceil_div32(int32_t value, int32_t divisor)
+{
+    return (int32_t)fc_ceil_div(value, divisor);
+}
+
+/* floor(log2(value)), and 0 for values under 2. */
+static inline int32_t fc_log2(int64_t value)
+{
+    return value < 2 ? 0 : (int32_t)g_bit_storage((gulong)value) - 1;
+}
+
+static inline int32_t fc_power_of_two_from(int32_t value)
+{
+    return value < 2 ? 1 : 2 << fc_log2(value - 1);
+}

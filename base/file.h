@@ -1,0 +1,24 @@
+/* Text files in, whole files out, and the data files compiled into the program. */
+#pragma once
+
+#include "base/error.h"
+
+/* Reads a file as people save it (BOM, UTF-16, Latin-1, CRLF, colour codes, no-break spaces) and returns
+ * clean UTF-8 with "\n" line ends. Line numbers are kept. */
+char *fc_file_read_text(const char *path, GError **error);
+
+/* Replaces the file with `text`, or leaves it as it was and sets a run error. */
+bool fc_file_write(const char *path, const char *text, GError **error);
+
+typedef struct {
+    const char *path; /* as in the source tree */
+    const char *text;
+} FcEmbeddedFile;
+
+/* Made by scripts/embed; ends with a null entry. */
+extern const FcEmbeddedFile fc_embedded_files[];
+
+/* The text of `folder`/`name``suffix`, with `name` in any letter case, or NULL. */
+const char *fc_embedded_text(const char *folder, const char *name, const char *suffix);
+/* The names that fc_embedded_text knows in a folder. */
+GStrv fc_embedded_names(const char *folder, const char *suffix);

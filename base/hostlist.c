@@ -1,0 +1,89 @@
+#include "base/hostlist.h"
+
+enum { LONGEST_ITEM = 1 << 20, LONGEST_NAME = 255, MOST_DIGITS = 18 };
+
+typedef struct {
+    const char *list;
+    int32_t most;
+    FcOrigin origin;
+    GPtrArray *names;
+    GString *name;
+} Expansion;
+
+static bool malformed(const Expansion *expansion, GError **error)
+{
+    return fc_fail_at(error, expansion->origin, "\"%.80s\" is not a host list; write it like gpu[001-016,020]",
+                      expansion->list);
+}
+
+static bool too_many(const Expansion *expansion, GError **error)
+{
+    return fc_fail_at(error, expansion->origin, "\"%.80s\" names more than %d nodes; shorten it", expansion->list,
+                      expansion->most);
+}
+
+/* Reads the digits at `*text` and returns how many there were. */
+static int32_t read_number(const char **text, int64_t *value)
+{
+    const size_t digits = strspn(*text, "0123456789");
+    if (digits > MOST_DIGITS)
+        return 0;
+    *value = g_ascii_strtoll(*text, NULL, 10);
+    *text += digits;
+    return (int32_t)digits;
+}
+
+/* Adds every name that starts with the name so far and goes on as `rest` says. */
+static bool expand(Expansion *expansion, const char *rest, GError **error)
+{
+    const size_t literal = strcspn(rest, "[]");
+    g_string_append_len(expansion->name, rest, (gssize)literal);
+    rest += literal;
+    if (*rest == ']' || expansion->name->len > LONGEST_NAME || (*rest && !strchr(rest, ']')))
+        return malformed(expansion, error);
+    if (!*rest) {
+        if (FC_LEN(expansion->names) >= expansion->most)
+            return too_many(expansion, error);
+        g_ptr_array_add(expansion->names, g_strdup(expansion->name->str));
+        return true;
+    }
+    const char *after = strchr(rest, ']') + 1;
+    const gsize stem = expansion->name->len;
+    while (*rest++ != ']') {
+        int64_t first = 0;
+        const int32_t width = read_number(&rest, &first);
+        int64_t last = first;
+        const bool is_range = *rest == '-';
+        rest += is_range;
+        if (width == 0 || (is_range && read_number(&rest, &last) == 0) || last < first ||
+            (*rest != ',' && *rest != ']'))
+            return malformed(expansion, error);
+        if (last - first >= expansion->most)
+            return too_many(expansion, error);
+        for (int64_t number = first; number <= last; number++) {
+            g_string_append_printf(g_string_truncate(expansion->name, stem), "%0*" PRId64, width, number);
+            if (!expand(expansion, after, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArray *names, GError **error)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    Expansion expansion = {list, most, origin, names, name};
+    for (const char *start = list; *start;) {
+        const char *end = start;
+        for (bool inside = false; *end && (inside || !strchr(", \t\n", *end)); end++)
+            inside = *end == '[' || (inside && *end != ']');
+        if (end - start > LONGEST_ITEM)
+            return malformed(&expansion, error);
+        g_autofree char *item = g_strndup(start, (gsize)(end - start));
+        g_string_truncate(name, 0);
+        if (*item && !expand(&expansion, item, error))
+            return false;
+        start = *end ? end + 1 : end;
+    }
+    return true;
+}

@@ -1,0 +1,7 @@
+/* Slurm's host lists: "gpu[001-004,009],login1". */
+#pragma once
+
+#include "base/error.h"
+
+/* Appends each name to `names` (which owns strings). Fails before growing it past `most`. */
+bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArray *names, GError **error);

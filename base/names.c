@@ -1,0 +1,59 @@
+#include "base/names.h"
+
+enum { LONGEST_NAME = 63 };
+
+int32_t fc_names_find(const char *const *names, const char *name)
+{
+    for (int32_t i = 0; names[i]; i++)
+        if (g_ascii_strcasecmp(names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+/* Edits that turn `a` into `b`; swapping two neighbours is one edit. */
+static int32_t edit_distance(const char *a, const char *b)
+{
+    const int32_t rows = (int32_t)MIN(strlen(a), LONGEST_NAME);
+    const int32_t columns = (int32_t)MIN(strlen(b), LONGEST_NAME);
+    int32_t cost[LONGEST_NAME + 1][LONGEST_NAME + 1] = {{0}};
+    for (int32_t i = 0; i <= rows; i++) {
+        for (int32_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            const int32_t change = g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]);
+            cost[i][j] = MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1, cost[i - 1][j - 1] + change);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[rows][columns];
+}
+
+const char *fc_names_nearest(const char *const *names, const char *name)
+{
+    const char *nearest = NULL;
+    int32_t least = (int32_t)MIN(strlen(name) / 4, 2) + 2;
+    for (; *names; names++) {
+        const int32_t distance = edit_distance(*names, name);
+        if (distance < least) {
+            least = distance;
+            nearest = *names;
+        }
+    }
+    return nearest;
+}
+
+char *fc_names_advice(const char *const *names, const char *name)
+{
+    const char *nearest = fc_names_nearest(names, name);
+    if (nearest)
+        return g_strdup_printf("did you mean \"%s\"?", nearest);
+    if (!names[0])
+        return g_strdup("remove it");
+    GString *advice = g_string_new("choose from ");
+    for (int32_t i = 0; names[i]; i++)
+        g_string_append_printf(advice, "%s%s", i ? ", " : "", names[i]);
+    return g_string_free(advice, FALSE);
+}

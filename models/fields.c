@@ -1,0 +1,164 @@
+#include "models/fields.h"
+
+#include <stddef.h>
+
+#include "base/units.h"
+
+const char *const fc_protocol_names[] = {"ll", "ll128", "simple", NULL};
+const char *const fc_net_names[] = {"ib", "roce", "efa", "slingshot", "tcp", NULL};
+static const char *const vendor_names[] = {"intel", "amd", "other", NULL};
+static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mesh", NULL};
+
+/* Each fills the start of an FcField for a member of the struct that PART names. */
+#define FIELD(name, member, kind) .key = (name), .offset = offsetof(PART, member), .type = (kind)
+#define REAL(name, member, low, high, scale) FIELD(name, member, FC_FIELD_REAL), .least = (low), .most = (high), .unit = (scale)
+#define RATE(name, member) REAL(name, member, 1e-6, 1e9, FC_GBS)
+#define BIT_RATE(name, member) REAL(name, member, 1e-6, 1e6, FC_GBPS)
+#define TIME(name, member) REAL(name, member, 0, 1e7, FC_US)
+#define SHARE(name, member) REAL(name, member, 1e-3, 1, 1)
+#define FACTOR(name, member) REAL(name, member, 1e-3, 1e3, 1)
+#define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .least = (low), .most = (high)
+
+#define PART FcGpuModel
+static const FcField gpu_fields[] = {
+    {FIELD("generation", is_generation, FC_FIELD_FLAG), .fallback = "false", .is_own = true},
+    {FIELD("ids", ids, FC_FIELD_TEXT), .fallback = "", .is_own = true},
+    {FIELD("node", node, FC_FIELD_TEXT)},
+    {FIELD("foreign", is_foreign, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("accelerator", is_accelerator, FC_FIELD_FLAG), .fallback = "true"},
+    {FIELD("peer_access", has_peer_access, FC_FIELD_FLAG), .fallback = "true"},
+    {INTEGER("sm", sm, 30, 999)},
+    {INTEGER("links", links, 0, 1024)},
+    {RATE("link_gbs", link_bytes_per_s)},
+    {RATE("link_planning_gbs", link_planning_bytes_per_s)},
+    {SHARE("link_efficiency", link_efficiency)},
+    {REAL("nvls_efficiency", nvls_efficiency, 0, 1, 1)},
+    {RATE("memory_gbs", memory_bytes_per_s)},
+    {TIME("launch_us", launch_s)},
+    {FACTOR("step_scale", step_scale)},
+    {RATE("copy_gbs", copy_bytes_per_s)},
+    {0},
+};
+#undef PART
+
+#define PART FcCpuModel
+static const FcField cpu_fields[] = {
+    {FIELD("vendor", vendor, FC_FIELD_CHOICE), .choices = vendor_names},
+    {RATE("link_gbs", link_bytes_per_s)},
+    {0},
+};
+#undef PART
+
+#define PART FcNodeModel
+static const FcField node_fields[] = {
+    {FIELD("gpu", gpu, FC_FIELD_TEXT)},
+    {FIELD("cpu", cpu, FC_FIELD_TEXT)},
+    {INTEGER("gpus", gpus, 1, 64)},
+    {INTEGER("cpus", cpus, 1, 16)},
+    {INTEGER("pcie_generation", pcie_generation, 1, 7)},
+    {INTEGER("gpus_per_switch", gpus_per_switch, 0, 64)},
+    {FIELD("scale_up", scale_up, FC_FIELD_CHOICE), .choices = scale_up_names},
+    {INTEGER("domain", domain, 0, 1048576), .fallback = "0"},
+    {INTEGER("nics", nics, 0, 64)},
+    {BIT_RATE("nic_gbps", nic_bytes_per_s)},
+    {REAL("c2c_gbs", c2c_bytes_per_s, 0, 1e6, FC_GBS), .fallback = "0"},
+    {0},
+};
+#undef PART
+
+#define PART FcNetModel
+static const FcField net_fields[] = {
+    {TIME("latency_us", latency_s)},
+    {TIME("switch_us", switch_s)},
+    {TIME("rendezvous_us", rendezvous_s)},
+    {TIME("planning_latency_us", planning_latency_s)},
+    {SHARE("efficiency", efficiency)},
+    {RATE("qp_gbs", qp_bytes_per_s)},
+    {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
+    {0},
+};
+#undef PART
+
+#define PART FcNicModel
+static const FcField nic_fields[] = {
+    {BIT_RATE("gbps", rate_bytes_per_s)},
+    {0},
+};
+#undef PART
+
+#define PART FcSwitchModel
+static const FcField switch_fields[] = {
+    {INTEGER("ports", ports, 2, 4096)},
+    {BIT_RATE("port_gbps", port_bytes_per_s)},
+    {FIELD("net", net, FC_FIELD_CHOICE), .choices = fc_net_names},
+    {FIELD("sharp", has_sharp, FC_FIELD_FLAG), .fallback = "false"},
+    {0},
+};
+#undef PART
+
+#define PART FcProtocolModel
+static const FcField protocol_fields[] = {
+    {SHARE("payload_share", payload_share)},
+    {TIME("step_us", step_s)},
+    {FACTOR("copy_share", copy_share)},
+    {TIME("net_us", net_s)},
+    {RATE("proxy_gbs", proxy_bytes_per_s), .fallback = "1e9"},
+    {0},
+};
+#undef PART
+
+#define PART FcKernelModel
+static const FcField kernel_fields[] = {
+    {TIME("host_us", host_s)},
+    {TIME("host_peer_us", host_peer_s)},
+    {FACTOR("tree_share", tree_share)},
+    {REAL("fan_share", fan_share, 0, 10, 1)},
+    {FACTOR("staging_share", staging_share)},
+    {FACTOR("multimem_share", multimem_share)},
+    {FACTOR("p2p_share", p2p_share)},
+    {TIME("piece_us", piece_s)},
+    {TIME("near_peer_us", near_peer_s)},
+    {TIME("far_peer_us", far_peer_s)},
+    {0},
+};
+#undef PART
+
+#define PART FcLinkModel
+static const FcField link_fields[] = {
+    {TIME("nvlink_us", nvlink_s)},
+    {TIME("scale_up_level_us", scale_up_level_s)},
+    {TIME("pcie_us", pcie_s)},
+    {TIME("cpu_us", cpu_s)},
+    {SHARE("pcie_efficiency", pcie_efficiency)},
+    {SHARE("pcie_peer_efficiency", pcie_peer_efficiency)},
+    {SHARE("bridge_efficiency", bridge_efficiency)},
+    {TIME("sharp_us", sharp_s)},
+    {SHARE("sharp_efficiency", sharp_efficiency)},
+    {0},
+};
+#undef PART
+
+#define PART FcRangeModel
+static const FcField range_fields[] = {
+    {SHARE("small_low", low[0])},
+    {REAL("small_high", high[0], 1, 1e3, 1)},
+    {SHARE("middle_low", low[1])},
+    {REAL("middle_high", high[1], 1, 1e3, 1)},
+    {SHARE("large_low", low[2])},
+    {REAL("large_high", high[2], 1, 1e3, 1)},
+    {0},
+};
+#undef PART
+
+const FcPartSchema fc_part_schemas[FC_PART_COUNT] = {
+    [FC_PART_GPU] = {"gpu", sizeof(FcGpuModel), true, gpu_fields},
+    [FC_PART_CPU] = {"cpu", sizeof(FcCpuModel), true, cpu_fields},
+    [FC_PART_NODE] = {"node", sizeof(FcNodeModel), true, node_fields},
+    [FC_PART_NET] = {"net", sizeof(FcNetModel), false, net_fields},
+    [FC_PART_NIC] = {"nic", sizeof(FcNicModel), true, nic_fields},
+    [FC_PART_SWITCH] = {"switch", sizeof(FcSwitchModel), true, switch_fields},
+    [FC_PART_PROTOCOL] = {"protocol", sizeof(FcProtocolModel), false, protocol_fields},
+    [FC_PART_KERNEL] = {"kernel", sizeof(FcKernelModel), false, kernel_fields},
+    [FC_PART_LINKS] = {"links", sizeof(FcLinkModel), false, link_fields},
+    [FC_PART_RANGE] = {"range", sizeof(FcRangeModel), false, range_fields},
+};

@@ -1,0 +1,295 @@
+#include "models/model.h"
+
+#include "base/file.h"
+#include "base/names.h"
+#include "base/units.h"
+#include "models/fields.h"
+#include "models/profile.h"
+
+enum { LONGEST_ANCESTRY = 32 };
+
+/* One part as text. */
+typedef struct {
+    FcPartKind kind;
+    const char *name;
+    FcOrigin origin;
+    bool is_added; /* by the user */
+    FcSettings *keys;
+} Section;
+
+typedef struct {
+    FcModel *model;
+    GPtrArray *sections;
+} Builder;
+
+static void section_free(gpointer data)
+{
+    g_ptr_array_unref(((Section *)data)->keys);
+    g_free(data);
+}
+
+static Section *find_section(const Builder *builder, FcPartKind kind, const char *name)
+{
+    for (int32_t i = 0; i < FC_LEN(builder->sections); i++) {
+        Section *section = builder->sections->pdata[i];
+        if (section->kind == kind && strcmp(section->name, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+static char *advise_section(const Builder *builder, FcPartKind kind, const char *name)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    for (int32_t i = 0; i < FC_LEN(builder->sections); i++) {
+        const Section *section = builder->sections->pdata[i];
+        if (section->kind == kind && !section->is_added)
+            g_strv_builder_add(names, section->name);
+    }
+    g_auto(GStrv) list = g_strv_builder_end(names);
+    return fc_names_advice((const char *const *)list, name);
+}
+
+static bool find_kind(const FcSetting *parameter, const char *name, FcPartKind *kind, GError **error)
+{
+    const char *names[FC_PART_COUNT + 1] = {NULL};
+    for (int32_t i = 0; i < FC_PART_COUNT; i++)
+        names[i] = fc_part_schemas[i].name;
+    const int32_t index = fc_names_find(names, name);
+    g_autofree char *advice = index < 0 ? fc_names_advice(names, name) : NULL;
+    if (advice)
+        return fc_fail_at(error, parameter->origin, "%s: no kind of part is called \"%s\"; %s", parameter->name,
+                          name, advice);
+    *kind = (FcPartKind)index;
+    return true;
+}
+
+static bool check_key(const FcSetting *parameter, FcPartKind kind, const char *key, GError **error)
+{
+    const char *keys[64] = {"like"};
+    for (int32_t i = 0; fc_part_schemas[kind].fields[i].key; i++)
+        keys[i + 1] = fc_part_schemas[kind].fields[i].key;
+    g_autofree char *advice = fc_names_find(keys, key) < 0 ? fc_names_advice(keys, key) : NULL;
+    return !advice || fc_fail_at(error, parameter->origin, "%s: a %s has no key \"%s\"; %s", parameter->name,
+                                 fc_part_schemas[kind].name, key, advice);
+}
+
+static bool add_parameter(Builder *builder, const FcSetting *parameter, bool is_users, GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(parameter->name, -1);
+    g_auto(GStrv) words = g_strsplit(lower, ".", -1);
+    FcPartKind kind = FC_PART_GPU;
+    if (g_strv_length(words) != 3)
+        return fc_fail_at(error, parameter->origin,
+                          "\"%s\" is not a parameter; name one as KIND.PART.KEY, like gpu.h100.copy_gbs",
+                          parameter->name);
+    if (!find_kind(parameter, words[0], &kind, error) || !check_key(parameter, kind, words[2], error))
+        return false;
+
+    const bool is_all = strcmp(words[1], "*") == 0;
+    if (!is_all && !find_section(builder, kind, words[1])) {
+        Section *section = g_new(Section, 1);
+        *section = (Section){kind, g_string_chunk_insert(builder->model->strings, words[1]), parameter->origin,
+                             is_users, fc_settings_new()};
+        g_ptr_array_add(builder->sections, section);
+    }
+    g_autofree char *value = g_ascii_strdown(parameter->value, -1);
+    for (int32_t i = 0; i < FC_LEN(builder->sections); i++) {
+        const Section *section = builder->sections->pdata[i];
+        if (section->kind == kind && (is_all || strcmp(section->name, words[1]) == 0))
+            fc_settings_set(section->keys, words[2], value, parameter->origin);
+    }
+    return true;
+}
+
+static bool add_parameters(Builder *builder, const FcSettings *parameters, bool is_users, GError **error)
+{
+    for (int32_t i = 0; parameters && i < FC_LEN(parameters); i++)
+        if (!add_parameter(builder, fc_settings_at(parameters, i), is_users, error))
+            return false;
+    return true;
+}
+
+/* Lists the section, then what it is `like`, and so on, ending with NULL. */
+static bool trace_ancestry(const Builder *builder, const Section *section, const Section **line, GError **error)
+{
+    for (int32_t depth = 0;; depth++) {
+        line[depth] = section;
+        const FcSetting *like = fc_settings_find(section->keys, "like");
+        if (!like)
+            return true;
+        if (depth + 1 == LONGEST_ANCESTRY)
+            return fc_setting_fail(like, error, "leads round in a circle; name a part that does not lead back");
+        const Section *parent = find_section(builder, section->kind, like->value);
+        if (!parent) {
+            g_autofree char *advice = advise_section(builder, section->kind, like->value);
+            return fc_setting_fail(like, error, "is not known; %s", advice);
+        }
+        section = parent;
+    }
+}
+
+static bool store_field(FcModel *model, const FcField *field, const FcSettings *keys, void *place, GError **error)
+{
+    switch (field->type) {
+    case FC_FIELD_REAL:
+        if (!fc_settings_real(keys, field->key, field->least, field->most, place, error))
+            return false;
+        *(double *)place *= field->unit;
+        return true;
+    case FC_FIELD_INTEGER:
+        return fc_settings_integer(keys, field->key, (int32_t)field->least, (int32_t)field->most, place, error);
+    case FC_FIELD_FLAG:
+        return fc_settings_flag(keys, field->key, place, error);
+    case FC_FIELD_CHOICE:
+        return fc_settings_choice(keys, field->key, field->choices, place, error);
+    case FC_FIELD_TEXT:
+        *(const char **)place = g_string_chunk_insert(model->strings, fc_settings_text(keys, field->key, ""));
+        break;
+    }
+    return true;
+}
+
+static bool refuse_new_part(const Builder *builder, const Section *section, const char *lacking, GError **error)
+{
+    const char *kind = fc_part_schemas[section->kind].name;
+    g_autofree char *advice = advise_section(builder, section->kind, section->name);
+    if (!lacking)
+        return fc_fail_at(error, section->origin, "there is no %s \"%s\"; %s", kind, section->name, advice);
+    return fc_fail_at(error, section->origin,
+                      "the catalogue has no %s \"%s\", and a new one needs `like` or `%s`; if it is not new, %s",
+                      kind, section->name, lacking, advice);
+}
+
+static bool build_part(const Builder *builder, const Section *section, GError **error)
+{
+    const FcPartSchema *schema = &fc_part_schemas[section->kind];
+    if (section->is_added && !schema->is_open)
+        return refuse_new_part(builder, section, NULL, error);
+    const Section *line[LONGEST_ANCESTRY + 1] = {NULL};
+    if (!trace_ancestry(builder, section, line, error))
+        return false;
+
+    char *part = g_malloc0(schema->struct_bytes);
+    g_ptr_array_add(builder->model->parts[section->kind], part);
+    memcpy(part, &section->name, sizeof section->name);
+    g_autoptr(FcSettings) fallbacks = fc_settings_new();
+    for (const FcField *field = schema->fields; field->key; field++) {
+        const FcSettings *keys = NULL;
+        for (int32_t i = 0; line[i] && !keys && (i == 0 || !field->is_own); i++)
+            keys = fc_settings_find(line[i]->keys, field->key) ? line[i]->keys : NULL;
+        if (!keys && !field->fallback)
+            return refuse_new_part(builder, section, field->key, error);
+        if (!keys)
+            fc_settings_set(fallbacks, field->key, field->fallback, section->origin);
+        if (!store_field(builder->model, field, keys ? keys : fallbacks, part + field->offset, error))
+            return false;
+    }
+    return true;
+}
+
+/* A key that is named for a kind of part holds the name of one. */
+static bool check_references(const Builder *builder, const Section *section, GError **error)
+{
+    static const FcPartKind kinds[] = {FC_PART_GPU, FC_PART_CPU, FC_PART_NODE};
+    for (int32_t i = 0; i < FC_COUNT(kinds); i++) {
+        const FcSetting *reference = fc_settings_find(section->keys, fc_part_schemas[kinds[i]].name);
+        if (reference && !fc_model_require(builder->model, kinds[i], reference, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_catalogue(Builder *builder, GError **error)
+{
+    g_autoptr(FcSettings) catalogue = fc_settings_new();
+    for (const FcEmbeddedFile *file = fc_embedded_files; file->path; file++)
+        if (g_str_has_prefix(file->path, "models/data/") &&
+            !fc_profile_parse(file->text, file->path, catalogue, error))
+            return false;
+    return add_parameters(builder, catalogue, false, error);
+}
+
+FcModel *fc_model_new(const FcSettings *parameters, GError **error)
+{
+    g_autoptr(FcModel) model = g_new0(FcModel, 1);
+    model->strings = g_string_chunk_new(1024);
+    for (int32_t kind = 0; kind < FC_PART_COUNT; kind++)
+        model->parts[kind] = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) sections = g_ptr_array_new_with_free_func(section_free);
+    Builder builder = {model, sections};
+
+    if (!read_catalogue(&builder, error) || !add_parameters(&builder, parameters, true, error))
+        return NULL;
+    for (int32_t i = 0; i < FC_LEN(sections); i++)
+        if (!build_part(&builder, sections->pdata[i], error))
+            return NULL;
+    for (int32_t i = 0; i < FC_LEN(sections); i++)
+        if (!check_references(&builder, sections->pdata[i], error))
+            return NULL;
+
+    for (int32_t i = 0; i < FC_PROTOCOL_COUNT; i++)
+        model->protocols[i] = fc_model_find(model, FC_PART_PROTOCOL, fc_protocol_names[i]);
+    model->kernel = fc_model_find(model, FC_PART_KERNEL, "nccl");
+    model->links = fc_model_find(model, FC_PART_LINKS, "node");
+    return g_steal_pointer(&model);
+}
+
+void fc_model_free(FcModel *model)
+{
+    if (!model)
+        return;
+    for (int32_t kind = 0; kind < FC_PART_COUNT; kind++)
+        g_ptr_array_unref(model->parts[kind]);
+    g_string_chunk_free(model->strings);
+    g_free(model);
+}
+
+static const char *name_of(const FcModel *model, FcPartKind kind, int32_t index)
+{
+    return *(const char *const *)model->parts[kind]->pdata[index];
+}
+
+const void *fc_model_find(const FcModel *model, FcPartKind kind, const char *name)
+{
+    for (int32_t i = 0; i < FC_LEN(model->parts[kind]); i++)
+        if (g_ascii_strcasecmp(name_of(model, kind, i), name) == 0)
+            return model->parts[kind]->pdata[i];
+    return NULL;
+}
+
+const void *fc_model_require(const FcModel *model, FcPartKind kind, const FcSetting *setting, GError **error)
+{
+    const void *part = fc_model_find(model, kind, setting->value);
+    if (part)
+        return part;
+    g_autofree const char **names = FC_NEW(const char *, model->parts[kind]->len + 1);
+    for (int32_t i = 0; i < FC_LEN(model->parts[kind]); i++)
+        names[i] = name_of(model, kind, i);
+    g_autofree char *advice = fc_names_advice(names, setting->value);
+    fc_setting_fail(setting, error, "is not in the catalogue, to which a profile can add it; %s", advice);
+    return NULL;
+}
+
+const FcNetModel *fc_model_net(const FcModel *model, FcNet net)
+{
+    return fc_model_find(model, FC_PART_NET, fc_net_names[net]);
+}
+
+const FcNodeModel *fc_model_usual_node(const FcModel *model, const FcGpuModel *gpu)
+{
+    return fc_model_find(model, FC_PART_NODE, gpu->node);
+}
+
+double fc_pcie_bytes_per_s(int32_t generation, int32_t lanes)
+{
+    /* Transfers a second times the payload share of the line code: 8b/10b, 128b/130b, then 242B/256B flits. */
+    const double transfers_per_s = generation < 3 ? 2.5e9 * generation : 1e9 * (1 << generation);
+    const double coding = generation < 3 ? 0.8 : generation < 6 ? 128.0 / 130 : 242.0 / 256;
+    return lanes * transfers_per_s * coding / 8;
+}
+
+double fc_pcie_planning_bytes_per_s(int32_t generation, int32_t lanes)
+{
+    return lanes * (15 << (generation - 1)) * FC_GBS / 80;
+}

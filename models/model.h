@@ -1,0 +1,183 @@
+/* How fast things are: the catalogue with a user's parameters laid over it. Constant once built.
+ * docs/profiles.md says what each field means. Every part's struct starts with its name. */
+#pragma once
+
+#include "base/settings.h"
+
+typedef enum {
+    FC_PROTOCOL_LL,
+    FC_PROTOCOL_LL128,
+    FC_PROTOCOL_SIMPLE,
+    FC_PROTOCOL_COUNT,
+} FcProtocol;
+
+typedef enum {
+    FC_NET_IB,
+    FC_NET_ROCE,
+    FC_NET_EFA,
+    FC_NET_SLINGSHOT,
+    FC_NET_TCP,
+} FcNet;
+
+typedef enum {
+    FC_VENDOR_INTEL,
+    FC_VENDOR_AMD,
+    FC_VENDOR_OTHER,
+} FcVendor;
+
+typedef enum {
+    FC_SCALE_UP_NONE,
+    FC_SCALE_UP_SWITCH,
+    FC_SCALE_UP_MESH,
+    FC_SCALE_UP_CUBE_MESH,
+} FcScaleUp;
+
+/* In the order of the enums, ending with NULL. */
+extern const char *const fc_protocol_names[];
+extern const char *const fc_net_names[];
+
+typedef struct {
+    const char *name;
+    const char *node; /* its usual server */
+    const char *ids;
+    bool is_generation; /* only there to be inherited from */
+    bool is_foreign;
+    bool is_accelerator;
+    bool has_peer_access;
+    int32_t sm;
+    int32_t links;
+    double link_bytes_per_s;
+    double link_planning_bytes_per_s;
+    double link_efficiency;
+    double nvls_efficiency;
+    double memory_bytes_per_s;
+    double launch_s;
+    double step_scale;
+    double copy_bytes_per_s;
+} FcGpuModel;
+
+typedef struct {
+    const char *name;
+    int32_t vendor; /* FcVendor */
+    double link_bytes_per_s;
+} FcCpuModel;
+
+typedef struct {
+    const char *name;
+    const char *gpu;
+    const char *cpu;
+    int32_t gpus;
+    int32_t cpus;
+    int32_t pcie_generation;
+    int32_t gpus_per_switch;
+    int32_t scale_up; /* FcScaleUp */
+    int32_t domain;
+    int32_t nics;
+    double nic_bytes_per_s;
+    double c2c_bytes_per_s;
+} FcNodeModel;
+
+typedef struct {
+    const char *name;
+    double latency_s;
+    double switch_s;
+    double rendezvous_s;
+    double planning_latency_s;
+    double efficiency;
+    double qp_bytes_per_s;
+    double host_bytes_per_s;
+} FcNetModel;
+
+typedef struct {
+    const char *name;
+    double rate_bytes_per_s;
+} FcNicModel;
+
+typedef struct {
+    const char *name;
+    int32_t ports;
+    int32_t net; /* FcNet */
+    bool has_sharp;
+    double port_bytes_per_s;
+} FcSwitchModel;
+
+typedef struct {
+    const char *name;
+    double payload_share;
+    double step_s;
+    double copy_share;
+    double net_s;
+    double proxy_bytes_per_s;
+} FcProtocolModel;
+
+typedef struct {
+    const char *name;
+    double host_s;
+    double host_peer_s;
+    double tree_share;
+    double fan_share;
+    double staging_share;
+    double multimem_share;
+    double p2p_share;
+    double piece_s;
+    double near_peer_s;
+    double far_peer_s;
+} FcKernelModel;
+
+typedef struct {
+    const char *name;
+    double nvlink_s;
+    double scale_up_level_s;
+    double pcie_s;
+    double cpu_s;
+    double pcie_efficiency;
+    double pcie_peer_efficiency;
+    double bridge_efficiency;
+    double sharp_s;
+    double sharp_efficiency;
+} FcLinkModel;
+
+typedef struct {
+    const char *name;
+    double low[3]; /* by band: under 64 KiB, up to 16 MiB, above */
+    double high[3];
+} FcRangeModel;
+
+typedef enum {
+    FC_PART_GPU,
+    FC_PART_CPU,
+    FC_PART_NODE,
+    FC_PART_NET,
+    FC_PART_NIC,
+    FC_PART_SWITCH,
+    FC_PART_PROTOCOL,
+    FC_PART_KERNEL,
+    FC_PART_LINKS,
+    FC_PART_RANGE,
+    FC_PART_COUNT,
+} FcPartKind;
+
+typedef struct {
+    GPtrArray *parts[FC_PART_COUNT]; /* each kind's structs, in catalogue order */
+    GStringChunk *strings;
+    const FcProtocolModel *protocols[FC_PROTOCOL_COUNT];
+    const FcKernelModel *kernel;
+    const FcLinkModel *links;
+} FcModel;
+
+/* `parameters` are named as in profile.h, and may be NULL. */
+FcModel *fc_model_new(const FcSettings *parameters, GError **error);
+void fc_model_free(FcModel *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcModel, fc_model_free)
+
+/* The part of that kind and name, in any letter case, or NULL. */
+const void *fc_model_find(const FcModel *model, FcPartKind kind, const char *name);
+/* The part that a setting names, or NULL with an error that offers the known ones. */
+const void *fc_model_require(const FcModel *model, FcPartKind kind, const FcSetting *setting, GError **error);
+
+const FcNetModel *fc_model_net(const FcModel *model, FcNet net);
+const FcNodeModel *fc_model_usual_node(const FcModel *model, const FcGpuModel *gpu);
+
+/* The rate of a PCIe link after line coding, and the rate that NCCL plans with. */
+double fc_pcie_bytes_per_s(int32_t generation, int32_t lanes);
+double fc_pcie_planning_bytes_per_s(int32_t generation, int32_t lanes);

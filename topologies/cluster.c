@@ -1,0 +1,397 @@
+#include "topologies/cluster.h"
+
+#include "base/intern.h"
+#include "base/units.h"
+#include "topologies/group.h"
+#include "topologies/preset.h"
+
+enum { MOST_LINKS = 1 << 28 };
+
+typedef struct {
+    FcCluster *cluster;
+    FcWarnings *warnings;
+    GPtrArray *groups;    /* FcGroup */
+    GPtrArray *hosts;     /* each node's healthy FcNode, borrowed from its group */
+    GPtrArray *kinds;     /* the distinct ones */
+    GArray *faults;       /* FcFault */
+    GArray *trunk_rates;  /* double */
+    double nic_bytes_per_s; /* the fastest */
+    int32_t rails;
+} Builder;
+
+static bool build_groups(Builder *builder, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    const GPtrArray *descriptions = cluster->spec->groups;
+    int64_t gpus = 0;
+    for (int32_t i = 0; i < FC_LEN(descriptions); i++) {
+        const FcNodeGroup *description = descriptions->pdata[i];
+        FcGroup *group = fc_group_new(description, cluster->model, descriptions->len > 1, builder->warnings, error);
+        if (!group)
+            return false;
+        g_ptr_array_add(builder->groups, group);
+        const int32_t kinds = FC_LEN(group->hosts);
+        for (int32_t j = 0; j < kinds; j++) {
+            g_ptr_array_add(builder->kinds, fc_group_host(group, j));
+            gpus += fc_ceil_div(group->count - j, kinds) * fc_node_count(fc_group_host(group, j), FC_DEVICE_GPU);
+        }
+        if (gpus > FC_MOST_GPUS)
+            return fc_fail_at(error, description->origin, "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
+        for (int32_t j = 0; j < group->count; j++)
+            g_ptr_array_add(builder->hosts, fc_group_host(group, j));
+    }
+    cluster->node_count = FC_LEN(builder->hosts);
+    cluster->gpu_count = (int32_t)gpus;
+    cluster->nodes = FC_NEW(FcClusterNode, cluster->node_count);
+    cluster->gpus = FC_NEW(FcClusterGpu, cluster->gpu_count);
+    return true;
+}
+
+static bool read_faults(const Builder *builder, GError **error)
+{
+    const GPtrArray *elements = builder->cluster->spec->faults;
+    for (int32_t i = 0; i < FC_LEN(elements); i++) {
+        const FcXml *element = elements->pdata[i];
+        FcFault fault;
+        if (!fc_fault_read(element->attributes, element->origin, &fault, error) ||
+            !fc_fault_check_place(&fault, "node", fault.node, builder->cluster->node_count, error))
+            return false;
+        g_array_append_val(builder->faults, fault);
+    }
+    return true;
+}
+
+/* The network that the nodes' own NICs imply. */
+static FcNet implied_net(const Builder *builder)
+{
+    const FcNode *node = builder->kinds->pdata[0];
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    const FcNic *nic = nics->len ? &fc_node_device(node, g_array_index(nics, int32_t, 0))->nic : NULL;
+    const FcNet net = !nic ? FC_NET_IB : nic->is_efa ? FC_NET_EFA : nic->is_rdma ? FC_NET_IB : FC_NET_TCP;
+    if (net != FC_NET_IB && builder->cluster->node_count > 1)
+        fc_warn(builder->warnings, "the node lists only %s, so the network is taken as %s; give --net to choose",
+                net == FC_NET_EFA ? "EFA devices" : "socket interfaces", fc_net_names[net]);
+    return net;
+}
+
+/* Fits a node's NICs to the network: a socket interface is RDMA hardware if the user names such a network. */
+static void join_network(Builder *builder, FcNode *node, bool is_net_named)
+{
+    const FcNet net = builder->cluster->net;
+    if (net == FC_NET_EFA)
+        fc_node_fuse_nics(node);
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    node->uses_sockets = net == FC_NET_TCP;
+    for (int32_t i = 0; i < FC_LEN(nics); i++) {
+        const FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        node->uses_sockets |= !nic->is_rdma && !is_net_named;
+        builder->nic_bytes_per_s = MAX(builder->nic_bytes_per_s, nic->rate_bytes_per_s);
+    }
+    builder->rails = MAX(builder->rails, FC_LEN(nics));
+}
+
+static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    const FcSettings *settings = cluster->spec->settings;
+    const bool is_net_named = switch_model || fc_settings_find(settings, "net");
+    int32_t net = switch_model ? switch_model->net : is_net_named ? FC_NET_IB : (int32_t)implied_net(builder);
+    bool has_no_nvls = false;
+    cluster->qps = 1;
+    cluster->seed = 1;
+    if (!fc_settings_choice(settings, "net", fc_net_names, &net, error) ||
+        !fc_settings_integer(settings, "qps", 1, 128, &cluster->qps, error) ||
+        !fc_settings_integer(settings, "seed", 0, INT32_MAX, &cluster->seed, error) ||
+        !fc_settings_flag(settings, "sharp", &cluster->has_sharp, error) ||
+        !fc_settings_flag(settings, "no-nvls", &has_no_nvls, error))
+        return false;
+    cluster->net = (FcNet)net;
+    cluster->network = fc_model_net(cluster->model, cluster->net);
+    cluster->sockets = fc_model_net(cluster->model, FC_NET_TCP);
+    cluster->allows_nvls = !has_no_nvls && cluster->env.nvls != 0;
+    if (cluster->env.qps != FC_UNSET)
+        cluster->qps = cluster->env.qps;
+    if (cluster->has_sharp && !(switch_model ? switch_model->has_sharp : net == FC_NET_IB)) {
+        fc_warn(builder->warnings, "sharp has no effect: %s switches cannot reduce", switch_model ? switch_model->name : fc_net_names[net]);
+        cluster->has_sharp = false;
+    }
+    if (cluster->env.collnet == 1 && !cluster->has_sharp)
+        fc_warn(builder->warnings, "NCCL_COLLNET_ENABLE=1 has no effect without SHARP switches; add --sharp");
+    for (int32_t i = 0; i < FC_LEN(builder->kinds); i++)
+        join_network(builder, builder->kinds->pdata[i], is_net_named);
+    return true;
+}
+
+/* One node needs a network only if it is divided into several domains. */
+static bool needs_fabric(const Builder *builder)
+{
+    const FcGroup *group = builder->groups->pdata[0];
+    return builder->rails > 0 && (builder->cluster->node_count > 1 ||
+                                  (group->domain_gpus > 0 && group->domain_gpus < builder->cluster->gpu_count));
+}
+
+static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    const FcSettings *settings = cluster->spec->settings;
+    const FcSetting *named = fc_settings_find(settings, "switch");
+    const FcSwitchModel *switch_model = named ? fc_model_require(cluster->model, FC_PART_SWITCH, named, error) : NULL;
+    if ((named && !switch_model) || !read_network(builder, switch_model, error))
+        return false;
+
+    const bool is_ethernet = cluster->net == FC_NET_ROCE || cluster->net == FC_NET_TCP;
+    FcFabricDesign design = {
+        .routing = is_ethernet ? FC_ROUTING_ECMP : FC_ROUTING_ADAPTIVE, .nodes = cluster->node_count,
+        .rails = builder->rails, .radix = 64, .planes = 1, .taper = 1, .pod_taper = 1,
+    };
+    if (switch_model && builder->rails > 0)
+        design.radix = (int32_t)CLAMP(switch_model->ports * switch_model->port_bytes_per_s / builder->nic_bytes_per_s, 2, 4096);
+    if (!fc_settings_choice(settings, "wiring", fc_wiring_names, &design.wiring, error) ||
+        !fc_settings_choice(settings, "routing", fc_routing_names, &design.routing, error) ||
+        !fc_settings_integer(settings, "radix", 2, 4096, &design.radix, error) ||
+        !fc_settings_integer(settings, "planes", 1, 16, &design.planes, error) ||
+        !fc_settings_integer(settings, "pod", 1, FC_MOST_GPUS, &design.pod_nodes, error) ||
+        !fc_settings_real(settings, "taper", 1, 4096, &design.taper, error) ||
+        !fc_settings_real(settings, "pod-taper", 1, 4096, &design.pod_taper, error))
+        return false;
+    if (needs_fabric(builder)) {
+        cluster->fabric = fc_fabric_new(&design, builder->nic_bytes_per_s, builder->faults, shortcuts == FC_SHORTCUTS_OFF,
+                                        builder->warnings, error);
+        return cluster->fabric != NULL;
+    }
+    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
+        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
+        if (fc_fault_is_in_fabric(fault))
+            return fc_fault_check_place(fault, "network switch", 0, 0, error);
+    }
+    return true;
+}
+
+/* Nodes with the same key are alike. */
+typedef struct {
+    const FcNode *host;
+    uint64_t detached_nics; /* a bit for each whose leaf is down */
+    int64_t faulty_node;    /* the node's number if a fault names it, else FC_NONE */
+} TypeKey;
+
+static bool add_type(const Builder *builder, const TypeKey *key, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    g_autoptr(FcNode) node = fc_node_copy(key->host);
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    for (int32_t i = 0; i < FC_LEN(nics); i++)
+        fc_node_device(node, g_array_index(nics, int32_t, i))->nic.is_down |= (key->detached_nics >> i & 1) != 0;
+    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
+        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
+        if (!fc_fault_is_in_fabric(fault) && (fault->node == FC_NONE || fault->node == key->faulty_node) &&
+            !fc_fault_apply(fault, node, builder->warnings, error))
+            return false;
+    }
+    g_ptr_array_add(cluster->types, fc_node_type_new(g_steal_pointer(&node), cluster->model, cluster->net, &cluster->env));
+    return true;
+}
+
+static bool build_types(const Builder *builder, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    g_autofree bool *is_faulty = FC_NEW(bool, cluster->node_count);
+    bool is_leaf_down = false;
+    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
+        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
+        is_leaf_down |= fault->kind == FC_FAULT_SWITCH_DOWN && fault->leaf != FC_NONE;
+        if (fault->node != FC_NONE)
+            is_faulty[fault->node] = true;
+    }
+    g_autoptr(FcIntern) keys = fc_intern_new(sizeof(TypeKey));
+    for (int32_t i = 0, first_gpu = 0; i < cluster->node_count; i++) {
+        TypeKey key = {builder->hosts->pdata[i], 0, is_faulty[i] ? i : FC_NONE};
+        for (int32_t nic = 0; is_leaf_down && nic < builder->rails; nic++)
+            key.detached_nics |= (uint64_t)!fc_fabric_is_attached(cluster->fabric, (FcPort){i, nic}) << nic;
+        cluster->nodes[i] = (FcClusterNode){fc_intern(keys, &key), cluster->link_count, first_gpu, NULL};
+        if (keys->count > FC_LEN(cluster->types) && !add_type(builder, &key, error))
+            return false;
+        first_gpu += fc_cluster_type(cluster, i)->gpu_count;
+        cluster->link_count += FC_LEN(fc_cluster_type(cluster, i)->links);
+        if (cluster->link_count > MOST_LINKS)
+            return fc_fail(error, "the cluster is past the limit of %d links; give fewer or simpler nodes", MOST_LINKS);
+    }
+    return true;
+}
+
+static void join_trunk(const Builder *builder, const FcGroup *group, int32_t node, int32_t gpu, int32_t place)
+{
+    FcCluster *cluster = builder->cluster;
+    const FcNodeType *type = fc_cluster_type(cluster, node);
+    if (place % group->trunk_gpus == 0)
+        g_array_set_size(builder->trunk_rates, (guint)++cluster->trunk_count);
+    cluster->gpus[cluster->nodes[node].first_gpu + gpu].trunk = cluster->trunk_count - 1;
+    const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
+    g_array_index(builder->trunk_rates, double, cluster->trunk_count - 1) +=
+        fc_type_gpu(type, gpu)->listed_links * model->link_bytes_per_s * model->link_efficiency / group->trunk_taper;
+}
+
+/* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
+static void assign_domains(const Builder *builder, const FcGroup *group, int32_t first_node, FcIntern *domains)
+{
+    FcCluster *cluster = builder->cluster;
+    int32_t place = 0;
+    int64_t first_gpu = 0;
+    for (int32_t node = first_node; node < first_node + group->count; node++) {
+        const FcNodeType *type = fc_cluster_type(cluster, node);
+        for (int32_t gpu = 0; gpu < type->gpu_count; gpu++, place++) {
+            const int32_t index = cluster->nodes[node].first_gpu + gpu;
+            if (group->domain_gpus > 0 ? place == group->domain_gpus : gpu == 0)
+                place = 0;
+            if (place == 0)
+                first_gpu = index;
+            const bool is_apart = type->node->is_own_clique || cluster->env.mnnvl == 0;
+            const int64_t key[2] = {first_gpu, is_apart ? node : FC_NONE};
+            cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, key), FC_NONE};
+            if (group->trunk_gpus > 0)
+                join_trunk(builder, group, node, gpu, place);
+        }
+    }
+}
+
+static bool name_and_join_nodes(const Builder *builder, GError **error)
+{
+    FcCluster *cluster = builder->cluster;
+    g_autoptr(FcIntern) domains = fc_intern_new(2 * sizeof(int64_t));
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int32_t i = 0, first_node = 0; i < FC_LEN(builder->groups); i++) {
+        const FcGroup *group = builder->groups->pdata[i];
+        for (int32_t j = 0; j < FC_LEN(group->names); j++) {
+            cluster->nodes[first_node + j].name = g_strdup(group->names->pdata[j]);
+            if (!g_hash_table_add(names, group->names->pdata[j]))
+                return fc_fail_at(error, ((const FcNodeGroup *)cluster->spec->groups->pdata[i])->origin,
+                                  "two nodes are named \"%s\"; give each its own name", (char *)group->names->pdata[j]);
+        }
+        assign_domains(builder, group, first_node, domains);
+        first_node += group->count;
+    }
+    cluster->domain_count = domains->count;
+    return true;
+}
+
+static void number_links(const Builder *builder)
+{
+    FcCluster *cluster = builder->cluster;
+    cluster->first_trunk_link = cluster->link_count;
+    const int32_t first_fabric_link = cluster->first_trunk_link + 2 * cluster->trunk_count;
+    cluster->link_count = first_fabric_link + (cluster->fabric ? cluster->fabric->link_count : 0);
+    double *rates = cluster->link_bytes_per_s = FC_NEW(double, cluster->link_count);
+    for (int32_t node = 0; node < cluster->node_count; node++) {
+        const FcNodeType *type = fc_cluster_type(cluster, node);
+        for (int32_t i = 0; i < FC_LEN(type->links); i++)
+            rates[cluster->nodes[node].first_link + i] = fc_type_link(type, i)->rate_bytes_per_s;
+    }
+    for (int32_t i = 0; i < 2 * cluster->trunk_count; i++)
+        rates[cluster->first_trunk_link + i] = g_array_index(builder->trunk_rates, double, i / 2);
+    if (cluster->fabric)
+        fc_fabric_place_links(cluster->fabric, first_fabric_link, cluster->network->efficiency, rates);
+}
+
+/* What NCCL would use of a node's NICs, in words. */
+static char *describe_nics(const FcNodeType *type)
+{
+    int32_t count = 0;
+    double rate = 0;
+    for (int32_t nic = 0; nic < type->nic_count; nic++) {
+        count += type->nics[nic].is_usable;
+        rate += type->nics[nic].is_usable ? fc_type_nic(type, nic)->rate_bytes_per_s : 0;
+    }
+    return g_strdup_printf("%d usable NIC%s (%g Gb/s in all%s)", count, count == 1 ? "" : "s", rate / FC_GBPS,
+                           type->node->uses_sockets ? ", over sockets" : "");
+}
+
+static void flag_unequal_nics(const Builder *builder)
+{
+    enum { MOST_NAMED = 8 };
+    const FcCluster *cluster = builder->cluster;
+    g_autofree char *first = describe_nics(fc_cluster_type(cluster, 0));
+    g_autofree char *first_name = fc_cluster_node_name(cluster, 0);
+    for (int32_t node = 0, types = 1, named = 0; node < cluster->node_count && named < MOST_NAMED; node++) {
+        if (cluster->nodes[node].type < types)
+            continue;
+        types++;
+        g_autofree char *other = describe_nics(fc_cluster_type(cluster, node));
+        g_autofree char *name = fc_cluster_node_name(cluster, node);
+        if (strcmp(first, other) == 0)
+            continue;
+        named++;
+        fc_warn(builder->warnings, "the nodes' NICs differ: %s has %s and %s has %s. The weaker bounds the traffic, "
+                "and NCCL may refuse or hang on such a mismatch", name, other, first_name, first);
+    }
+}
+
+FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(FcCluster) cluster = g_new0(FcCluster, 1);
+    cluster->spec = spec;
+    cluster->types = g_ptr_array_new_with_free_func((GDestroyNotify)fc_node_type_free);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)fc_group_free);
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
+    g_autoptr(GArray) faults = FC_ARRAY_OF(FcFault);
+    g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
+    Builder builder = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
+
+    cluster->model = fc_model_new(spec->parameters, error);
+    if (!cluster->model ||
+        !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings, error) ||
+        !build_groups(&builder, error) || !read_faults(&builder, error) || !build_fabric(&builder, shortcuts, error) ||
+        !build_types(&builder, error) || !name_and_join_nodes(&builder, error))
+        return NULL;
+    number_links(&builder);
+    flag_unequal_nics(&builder);
+    return g_steal_pointer(&cluster);
+}
+
+void fc_cluster_free(FcCluster *cluster)
+{
+    if (!cluster)
+        return;
+    for (int32_t i = 0; cluster->nodes && i < cluster->node_count; i++)
+        g_free(cluster->nodes[i].name);
+    g_ptr_array_unref(cluster->types);
+    fc_fabric_free(cluster->fabric);
+    fc_model_free(cluster->model);
+    g_free(cluster->nodes);
+    g_free(cluster->gpus);
+    g_free(cluster->link_bytes_per_s);
+    g_free(cluster);
+}
+
+char *fc_cluster_node_name(const FcCluster *cluster, int32_t node)
+{
+    const char *name = cluster->nodes[node].name;
+    return name ? g_strdup(name) : g_strdup_printf("node%d", node);
+}
+
+int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link)
+{
+    if (link >= cluster->first_trunk_link)
+        return FC_NONE;
+    int32_t low = 0;
+    for (int32_t high = cluster->node_count; high - low > 1;) {
+        const int32_t middle = (low + high) / 2;
+        if (cluster->nodes[middle].first_link <= link)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+char *fc_cluster_link_name(const FcCluster *cluster, int32_t link)
+{
+    const int32_t node = fc_cluster_node_of_link(cluster, link);
+    const int32_t trunk_link = link - cluster->first_trunk_link;
+    if (node == FC_NONE && trunk_link < 2 * cluster->trunk_count)
+        return g_strdup_printf("scale-up switch %d uplinks, %s", trunk_link / 2, trunk_link % 2 ? "down" : "up");
+    if (node == FC_NONE)
+        return fc_fabric_link_name(cluster->fabric, link);
+    g_autofree char *name = fc_cluster_node_name(cluster, node);
+    g_autofree char *local = fc_type_link_name(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link);
+    return g_strconcat(name, " ", local, NULL);
+}

@@ -1,0 +1,62 @@
+/* The cluster: nodes, scale-up domains and the fabric, with every directed link numbered. Constant once
+ * built. Nodes that are alike share one type. */
+#pragma once
+
+#include "topologies/fabric.h"
+#include "topologies/paths.h"
+#include "topologies/spec.h"
+
+typedef struct {
+    int32_t type;
+    int32_t first_link;
+    int32_t first_gpu;
+    char *name; /* NULL: "node" and its number */
+} FcClusterNode;
+
+typedef struct {
+    int32_t domain;
+    int32_t trunk; /* its first-level switch in a domain of two levels, or FC_NONE */
+} FcClusterGpu;
+
+typedef struct {
+    const FcSpec *spec; /* must outlive the cluster */
+    FcModel *model;
+    FcNcclEnv env;
+    GPtrArray *types; /* FcNodeType */
+    int32_t node_count;
+    FcClusterNode *nodes;
+    int32_t gpu_count;
+    FcClusterGpu *gpus;
+    int32_t domain_count;
+    int32_t trunk_count;
+    int32_t first_trunk_link; /* two a trunk: up, then down */
+    FcFabric *fabric;         /* NULL if nothing needs a network, or no node has a NIC */
+    FcNet net;
+    const FcNetModel *network;
+    const FcNetModel *sockets;
+    int32_t qps;
+    bool has_sharp;
+    bool allows_nvls;
+    int32_t seed;
+    int32_t link_count;
+    double *link_bytes_per_s;
+} FcCluster;
+
+typedef enum {
+    FC_SHORTCUTS_ON,
+    FC_SHORTCUTS_OFF, /* the long way, for tests to compare with */
+} FcShortcuts;
+
+FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings *warnings, GError **error);
+void fc_cluster_free(FcCluster *cluster);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcCluster, fc_cluster_free)
+
+static inline const FcNodeType *fc_cluster_type(const FcCluster *cluster, int32_t node)
+{
+    return cluster->types->pdata[cluster->nodes[node].type];
+}
+
+char *fc_cluster_node_name(const FcCluster *cluster, int32_t node);
+/* The node that a link lies in, or FC_NONE for links between switches. */
+int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link);
+char *fc_cluster_link_name(const FcCluster *cluster, int32_t link);

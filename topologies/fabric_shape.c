@@ -1,0 +1,113 @@
+#include "topologies/fabric_shape.h"
+
+#include <math.h>
+
+const char *const fc_wiring_names[] = {"rail", "tor", "rail-only", NULL};
+const char *const fc_routing_names[] = {"adaptive", "ecmp", "static", NULL};
+
+static int32_t leaves_for(const FcFabricDesign *design, const FcFabricShape *shape, int32_t nodes)
+{
+    if (design->wiring == FC_WIRING_TOR)
+        return fc_ceil_div32(nodes * shape->rails, shape->leaf_downlinks);
+    return shape->rails * fc_ceil_div32(nodes, shape->leaf_downlinks);
+}
+
+static int32_t tapered(int32_t downlinks, double taper)
+{
+    return MAX(1, (int32_t)ceil(downlinks / taper - 1e-9));
+}
+
+/* The fewest switches that have ports for `uplinks` from each of `below`, and share each one's evenly. */
+static int32_t switches_above(int32_t below, int32_t uplinks, int32_t ports)
+{
+    int32_t count = 1;
+    while (count < uplinks && (uplinks % count != 0 || (int64_t)count * ports < (int64_t)below * uplinks))
+        count++;
+    return count;
+}
+
+static int32_t default_pod(const FcFabricDesign *design, const FcFabricShape *shape, int32_t radix)
+{
+    if (leaves_for(design, shape, design->nodes) <= radix)
+        return design->nodes;
+    const int32_t nodes = (int32_t)MIN((int64_t)(radix / 2) * (radix / 2) / shape->rails, design->nodes);
+    if (design->wiring == FC_WIRING_TOR)
+        return MAX(nodes, 1);
+    return MAX(nodes / shape->leaf_downlinks, 1) * shape->leaf_downlinks;
+}
+
+static void check_ports(const char *tier, int64_t ports, int32_t radix, FcWarnings *warnings)
+{
+    if (ports > radix)
+        fc_warn(warnings,
+                "each %s needs %" PRId64 " ports and a switch has %d, so each is simulated and counted as one "
+                "non-blocking chassis; a larger radix or another pod size avoids that", tier, ports, radix);
+}
+
+static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, int32_t radix, FcWarnings *warnings)
+{
+    shape->leaf_uplinks = tapered(shape->leaf_downlinks, design->taper);
+    shape->spines_per_pod =
+        switches_above(shape->leaves_per_pod, shape->leaf_uplinks, shape->pods > 1 ? radix / 2 : radix);
+    const int32_t spine_downlinks = shape->leaves_per_pod * (shape->leaf_uplinks / shape->spines_per_pod);
+    if (shape->pods > 1) {
+        shape->spine_uplinks = tapered(spine_downlinks, design->pod_taper);
+        shape->cores_per_column = switches_above(shape->pods, shape->spine_uplinks, radix);
+        check_ports("core switch", (int64_t)shape->pods * (shape->spine_uplinks / shape->cores_per_column), radix, warnings);
+    }
+    check_ports("spine", spine_downlinks + shape->spine_uplinks, radix, warnings);
+}
+
+FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings)
+{
+    const bool is_rail_only = design->wiring == FC_WIRING_RAIL_ONLY;
+    const int32_t radix = design->radix * design->planes;
+    FcFabricShape shape = {
+        .networks = design->planes * (is_rail_only ? design->rails : 1),
+        .rails = is_rail_only ? 1 : design->rails,
+        .leaf_downlinks = radix,
+    };
+    const bool has_pods = design->pod_nodes > 0 && design->pod_nodes < design->nodes;
+    if (has_pods || leaves_for(design, &shape, design->nodes) > 1)
+        shape.leaf_downlinks = radix / 2;
+
+    shape.pod_nodes = MIN(design->pod_nodes > 0 ? design->pod_nodes : default_pod(design, &shape, radix), design->nodes);
+    shape.pods = fc_ceil_div32(design->nodes, shape.pod_nodes);
+    shape.leaves_per_pod = leaves_for(design, &shape, shape.pod_nodes);
+    shape.leaves = (shape.pods - 1) * shape.leaves_per_pod +
+                   leaves_for(design, &shape, design->nodes - (shape.pods - 1) * shape.pod_nodes);
+    if (shape.leaves > 1)
+        add_upper_tiers(design, &shape, radix, warnings);
+
+    if (shape.leaves == 1 && design->taper != 1)
+        fc_warn(warnings, "the taper has no effect: one switch holds each network, so there are no uplinks");
+    if (shape.pods == 1 && design->pod_taper != 1)
+        fc_warn(warnings, "the pod taper has no effect: the cluster is one pod; give --pod to divide it");
+    return shape;
+}
+
+FcSwitchCount fc_fabric_switches(const FcFabricShape *shape)
+{
+    return (FcSwitchCount){
+        .leaves = shape->networks * shape->leaves,
+        .spines = shape->networks * shape->pods * shape->spines_per_pod,
+        .cores = shape->networks * shape->spines_per_pod * shape->cores_per_column,
+    };
+}
+
+FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
+                          int32_t plane)
+{
+    const bool is_rail_only = design->wiring == FC_WIRING_RAIL_ONLY;
+    const int32_t pod = node / shape->pod_nodes;
+    const int32_t in_pod = node - pod * shape->pod_nodes;
+    const int32_t place = design->wiring == FC_WIRING_TOR ? in_pod * shape->rails + nic : in_pod;
+    const int32_t unit = place / shape->leaf_downlinks;
+    const int32_t leaf = design->wiring == FC_WIRING_RAIL ? unit * shape->rails + nic : unit;
+    return (FcSocket){
+        .network = is_rail_only ? plane * design->rails + nic : plane,
+        .pod = pod,
+        .leaf = pod * shape->leaves_per_pod + leaf,
+        .port = place - unit * shape->leaf_downlinks,
+    };
+}

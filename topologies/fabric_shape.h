@@ -1,0 +1,69 @@
+/* The counting rules: how many switches and cables a fabric of one to three tiers takes. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    FC_WIRING_RAIL,
+    FC_WIRING_TOR,
+    FC_WIRING_RAIL_ONLY,
+} FcWiring;
+
+typedef enum {
+    FC_ROUTING_ADAPTIVE,
+    FC_ROUTING_ECMP,
+    FC_ROUTING_STATIC,
+} FcRouting;
+
+extern const char *const fc_wiring_names[];
+extern const char *const fc_routing_names[];
+
+typedef struct {
+    int32_t wiring;  /* FcWiring */
+    int32_t routing; /* FcRouting */
+    int32_t nodes;
+    int32_t rails; /* the most NICs on any node */
+    int32_t radix; /* at the NIC's rate */
+    int32_t planes;
+    int32_t pod_nodes; /* 0: as many as the tiers allow */
+    double taper;
+    double pod_taper;
+} FcFabricDesign;
+
+/* A fabric is several equal, separate networks: one a plane, or for rail-only one a plane and rail. All
+ * counts here are for one network. Spine j of every pod, and the cores above them, form column j. A leaf's
+ * uplink i goes to column i mod spines_per_pod; a spine's uplink i to its column's core i mod
+ * cores_per_column. */
+typedef struct {
+    int32_t networks;
+    int32_t rails;
+    int32_t pod_nodes;
+    int32_t pods;
+    int32_t leaf_downlinks;
+    int32_t leaves_per_pod;
+    int32_t leaves; /* the last pod may have fewer */
+    int32_t leaf_uplinks;
+    int32_t spines_per_pod;
+    int32_t spine_uplinks;
+    int32_t cores_per_column;
+} FcFabricShape;
+
+typedef struct {
+    int32_t leaves;
+    int32_t spines;
+    int32_t cores;
+} FcSwitchCount;
+
+/* Where a NIC plugs in, within its network. */
+typedef struct {
+    int32_t network;
+    int32_t pod;
+    int32_t leaf;
+    int32_t port;
+} FcSocket;
+
+FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings);
+/* Totals over all networks. */
+FcSwitchCount fc_fabric_switches(const FcFabricShape *shape);
+FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
+                          int32_t plane);

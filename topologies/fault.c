@@ -1,0 +1,176 @@
+#include "topologies/fault.h"
+
+#include "base/units.h"
+
+const char *const fc_fault_names[] = {
+    "nic-slow",     "nic-down",   "nic-far",  "gpu-far",      "pcie-narrow", "gpu-slow",  "gdr-off",
+    "tcp-fallback", "nvlink-off", "nvls-off", "clique-split", "link-slow",   "link-down", "switch-down", NULL,
+};
+
+#define KEYS(...) ((const char *const[]){"kind", "at", __VA_ARGS__, NULL})
+
+static const char *const *const keys_of[] = {
+    [FC_FAULT_NIC_SLOW] = KEYS("node", "nic", "gbps"),
+    [FC_FAULT_NIC_DOWN] = KEYS("node", "nic"),
+    [FC_FAULT_NIC_FAR] = KEYS("node", "nic"),
+    [FC_FAULT_GPU_FAR] = KEYS("node", "gpu"),
+    [FC_FAULT_PCIE_NARROW] = KEYS("node", "gpu", "width"),
+    [FC_FAULT_GPU_SLOW] = KEYS("node", "gpu", "factor"),
+    [FC_FAULT_GDR_OFF] = KEYS("node"),
+    [FC_FAULT_TCP_FALLBACK] = KEYS("node"),
+    [FC_FAULT_NVLINK_OFF] = KEYS("node", "gpu"),
+    [FC_FAULT_NVLS_OFF] = KEYS("node", "gpu"),
+    [FC_FAULT_CLIQUE_SPLIT] = KEYS("node"),
+    [FC_FAULT_LINK_SLOW] = KEYS("leaf", "spine", "uplink", "gbps"),
+    [FC_FAULT_LINK_DOWN] = KEYS("leaf", "spine", "uplink"),
+    [FC_FAULT_SWITCH_DOWN] = KEYS("leaf", "spine", "core"),
+};
+
+FcSettings *fc_fault_split(const char *text, GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    g_auto(GStrv) words = g_strsplit_set(lower, ":,", -1);
+    g_autoptr(FcSettings) keys = fc_settings_new();
+    fc_settings_set(keys, "kind", words[0] ? words[0] : "", FC_COMMAND_LINE);
+    for (int32_t i = 1; words[0] && words[i]; i++) {
+        const int32_t before = FC_LEN(keys);
+        if (!fc_settings_assign(keys, words[i], "write a fault like nic-slow:node=3,nic=0,gbps=100", error))
+            return NULL;
+        if (FC_LEN(keys) == before) {
+            fc_fail(error, "the fault \"%s\" gives a key twice; repeat --fault for each place", text);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&keys);
+}
+
+static bool check_fabric_keys(const FcFault *fault, GError **error)
+{
+    const int32_t switches = (fault->leaf != FC_NONE) + (fault->spine != FC_NONE) + (fault->core != FC_NONE);
+    if (fault->kind == FC_FAULT_SWITCH_DOWN)
+        return switches == 1 ||
+               fc_fail_at(error, fault->origin, "switch-down names one switch; give leaf=, spine= or core=");
+    return (switches == 1 && fault->uplink != FC_NONE) ||
+           fc_fail_at(error, fault->origin, "%s names one cable; give leaf= or spine=, and uplink=",
+                      fc_fault_names[fault->kind]);
+}
+
+bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GError **error)
+{
+    int32_t kind = FC_NONE;
+    if (!fc_settings_choice(keys, "kind", fc_fault_names, &kind, error))
+        return false;
+    if (kind == FC_NONE)
+        return fc_fail_at(error, origin, "<fault> has no kind; add one such as kind=\"nic-slow\"");
+    *fault = (FcFault){(FcFaultKind)kind, origin, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE,
+                       .lanes = 8, .factor = 2};
+    double gbps = 0;
+    double at_s = 0;
+    if (!fc_settings_check_names(keys, keys_of[kind], fc_fault_names[kind], "key", error) ||
+        !fc_settings_integer(keys, "node", 0, INT32_MAX, &fault->node, error) ||
+        !fc_settings_integer(keys, "nic", 0, INT32_MAX, &fault->nic, error) ||
+        !fc_settings_integer(keys, "gpu", 0, INT32_MAX, &fault->gpu, error) ||
+        !fc_settings_integer(keys, "leaf", 0, INT32_MAX, &fault->leaf, error) ||
+        !fc_settings_integer(keys, "spine", 0, INT32_MAX, &fault->spine, error) ||
+        !fc_settings_integer(keys, "core", 0, INT32_MAX, &fault->core, error) ||
+        !fc_settings_integer(keys, "uplink", 0, INT32_MAX, &fault->uplink, error) ||
+        !fc_settings_integer(keys, "width", 1, 16, &fault->lanes, error) ||
+        !fc_settings_real(keys, "gbps", 1e-6, 1e6, &gbps, error) ||
+        !fc_settings_real(keys, "factor", 1, 1e6, &fault->factor, error) ||
+        !fc_settings_real(keys, "at", 0, 1e9, &at_s, error))
+        return false;
+    if (at_s > 0)
+        return fc_setting_fail(fc_settings_find(keys, "at"), error,
+                               "asks for a fault in mid-run, but a collective is timed in a steady state; leave it out");
+    fault->rate_bytes_per_s = gbps * FC_GBPS;
+    return !fc_fault_is_in_fabric(fault) || check_fabric_keys(fault, error);
+}
+
+bool fc_fault_check_place(const FcFault *fault, const char *key, int32_t index, int32_t count, GError **error)
+{
+    if (index < count)
+        return true;
+    if (count == 0)
+        return fc_fail_at(error, fault->origin, "%s: there is no %s here; `fabricast topo` shows what there is",
+                          fc_fault_names[fault->kind], key);
+    return fc_fail_at(error, fault->origin, "%s: there is no %s %d; give one from 0 to %d",
+                      fc_fault_names[fault->kind], key, index, count - 1);
+}
+
+static bool move_to_other_cpu(const FcFault *fault, FcNode *node, int32_t device, GError **error)
+{
+    g_autoptr(GArray) cpus = fc_node_list(node, FC_DEVICE_CPU);
+    const int32_t count = FC_LEN(cpus);
+    if (count < 2)
+        return fc_fail_at(error, fault->origin, "%s needs a second CPU, and this node has one; remove the fault",
+                          fc_fault_names[fault->kind]);
+    int32_t own = 0;
+    while (g_array_index(cpus, int32_t, own) != fc_node_cpu_of(node, device))
+        own++;
+    fc_node_device(node, device)->parent = g_array_index(cpus, int32_t, (own + count / 2) % count);
+    return true;
+}
+
+static void cut_nvlinks(FcNode *node, int32_t device)
+{
+    fc_node_device(node, device)->gpu.switch_links = 0;
+    for (int32_t i = FC_LEN(node->direct_links) - 1; i >= 0; i--) {
+        const FcDirectLink *link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
+        if (link->from == device || link->to == device)
+            g_array_remove_index(node->direct_links, (guint)i);
+    }
+    node->is_own_clique = true;
+}
+
+static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, FcWarnings *warnings, GError **error)
+{
+    FcDevice *device = fc_node_device(node, index);
+    switch (fault->kind) {
+    case FC_FAULT_NIC_SLOW:
+        if (fault->rate_bytes_per_s >= device->nic.rate_bytes_per_s)
+            fc_warn_at(warnings, fault->origin, "nic-slow has no effect: the NIC runs at only %g Gb/s",
+                       device->nic.rate_bytes_per_s / FC_GBPS);
+        device->nic.slowed_bytes_per_s = fault->rate_bytes_per_s > 0
+                                             ? MIN(fault->rate_bytes_per_s, device->nic.rate_bytes_per_s)
+                                             : device->nic.rate_bytes_per_s / 2;
+        break;
+    case FC_FAULT_NIC_DOWN:
+        device->nic.is_down = true;
+        break;
+    case FC_FAULT_NIC_FAR:
+    case FC_FAULT_GPU_FAR:
+        return move_to_other_cpu(fault, node, index, error);
+    case FC_FAULT_PCIE_NARROW:
+        device->pcie_lanes = MIN(device->pcie_lanes, fault->lanes);
+        break;
+    case FC_FAULT_GPU_SLOW:
+        device->gpu.slowdown *= fault->factor;
+        break;
+    case FC_FAULT_GDR_OFF:
+        device->gpu.has_gdr = false;
+        break;
+    case FC_FAULT_NVLINK_OFF:
+        cut_nvlinks(node, index);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+bool fc_fault_apply(const FcFault *fault, FcNode *node, FcWarnings *warnings, GError **error)
+{
+    const bool is_on_nic = fault->kind <= FC_FAULT_NIC_FAR;
+    const int32_t chosen = is_on_nic ? fault->nic : fault->gpu;
+    g_autoptr(GArray) devices = fc_node_list(node, is_on_nic ? FC_DEVICE_NIC : FC_DEVICE_GPU);
+    if (!fc_fault_check_place(fault, is_on_nic ? "nic" : "gpu", MAX(chosen, 0), FC_LEN(devices), error))
+        return false;
+    node->uses_sockets |= fault->kind == FC_FAULT_TCP_FALLBACK;
+    node->is_nvls_off |= fault->kind == FC_FAULT_NVLS_OFF;
+    node->is_own_clique |= fault->kind == FC_FAULT_CLIQUE_SPLIT;
+    for (int32_t i = 0; i < FC_LEN(devices); i++)
+        if ((chosen == FC_NONE || chosen == i) &&
+            !apply_to_device(fault, node, g_array_index(devices, int32_t, i), warnings, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,190 @@
+#include "topologies/group.h"
+
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "topologies/nccl_xml.h"
+#include "topologies/preset.h"
+
+typedef struct {
+    const FcNodeGroup *description;
+    const FcModel *model;
+    FcWarnings *warnings;
+    const FcNodeModel *preset;
+    const FcGpuModel *gpu;
+    int32_t nics;           /* or FC_NONE */
+    double nic_bytes_per_s; /* or 0 */
+} Request;
+
+static bool find_parts(Request *request, GError **error)
+{
+    const FcSettings *settings = request->description->settings;
+    const FcSetting *gpu = fc_settings_find(settings, "gpu");
+    const FcSetting *nic = fc_settings_find(settings, "nic");
+    const FcNicModel *nic_model = nic ? fc_model_require(request->model, FC_PART_NIC, nic, error) : NULL;
+    if (nic && !nic_model)
+        return false;
+    request->gpu = gpu ? fc_model_require(request->model, FC_PART_GPU, gpu, error) : NULL;
+    double gbps = nic_model ? nic_model->rate_bytes_per_s / FC_GBPS : 0;
+    if ((gpu && !request->gpu) || !fc_settings_integer(settings, "nics", 0, FC_MOST_NODE_NICS, &request->nics, error) ||
+        !fc_settings_real(settings, "nic-gbps", 1e-6, 1e6, &gbps, error))
+        return false;
+    request->nic_bytes_per_s = gbps * FC_GBPS;
+    return true;
+}
+
+/* A GPU's name stands for its usual server. */
+static bool find_preset(Request *request, GError **error)
+{
+    const FcModel *model = request->model;
+    const FcSetting *node = fc_settings_find(request->description->settings, "node");
+    if (!node && !request->gpu)
+        return fc_fail_at(error, request->description->origin,
+                          "no node is described; give a preset such as --node h100, a topology file, or a ready "
+                          "cluster such as superpod-256");
+    request->preset = node ? fc_model_find(model, FC_PART_NODE, node->value) : NULL;
+    const FcGpuModel *named = node ? fc_model_find(model, FC_PART_GPU, node->value) : request->gpu;
+    if (!request->preset && !named) {
+        fc_model_require(model, FC_PART_NODE, node, error);
+        return false;
+    }
+    if (!request->gpu)
+        request->gpu = request->preset ? fc_model_find(model, FC_PART_GPU, request->preset->gpu) : named;
+    if (!request->preset)
+        request->preset = fc_model_usual_node(model, named);
+    return true;
+}
+
+static const FcGpu *first_gpu(const FcNode *node)
+{
+    g_autoptr(GArray) gpus = fc_node_list(node, FC_DEVICE_GPU);
+    return &fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu;
+}
+
+static void assume_nics(const Request *request, FcNode *node, int32_t count, double rate_bytes_per_s)
+{
+    fc_node_set_nic_count(node, count, rate_bytes_per_s);
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    for (int32_t i = 0; i < FC_LEN(nics); i++)
+        fc_node_device(node, g_array_index(nics, int32_t, i))->nic.adapters = 0;
+    fc_warn_at(request->warnings, request->description->system->origin,
+               "the node lists no NIC; assumed %d of %g Gb/s. Give --nics and --nic-gbps to choose", count,
+               rate_bytes_per_s / FC_GBPS);
+}
+
+static void fit_nics(const Request *request, FcNode *node, bool needs_network)
+{
+    const FcNodeModel *usual = request->preset ? request->preset : fc_model_usual_node(request->model, first_gpu(node)->model);
+    g_autoptr(GArray) listed = fc_node_list(node, FC_DEVICE_NIC);
+    const FcNic *first = listed->len ? &fc_node_device(node, g_array_index(listed, int32_t, 0))->nic : NULL;
+    const bool has_rdma = first && first->is_rdma;
+    const double own_rate = has_rdma ? first->rate_bytes_per_s : usual->nic_bytes_per_s;
+    const double rate = request->nic_bytes_per_s > 0 ? request->nic_bytes_per_s : own_rate;
+
+    /* Compute NICs that the user asks for replace the socket interfaces of a dump. */
+    for (int32_t i = 0; i < FC_LEN(listed) && request->nics != FC_NONE && !has_rdma; i++)
+        fc_node_device(node, g_array_index(listed, int32_t, i))->nic.is_compute = false;
+    if (request->nics != FC_NONE || request->preset)
+        fc_node_set_nic_count(node, request->nics != FC_NONE ? request->nics : usual->nics, rate);
+    else if (!first && needs_network)
+        assume_nics(request, node, fc_ceil_div32(usual->nics * fc_node_count(node, FC_DEVICE_GPU), usual->gpus), rate);
+
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    for (int32_t i = 0; i < FC_LEN(nics); i++) {
+        FcDevice *device = fc_node_device(node, g_array_index(nics, int32_t, i));
+        if (request->nic_bytes_per_s > 0)
+            device->nic.rate_bytes_per_s = rate;
+        const double slot = device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
+        if (needs_network && slot > 0 && slot < device->nic.rate_bytes_per_s)
+            fc_warn(request->warnings, "a %g Gb/s NIC is held back by its slot: PCIe %d x%d carries %.0f Gb/s",
+                    device->nic.rate_bytes_per_s / FC_GBPS, device->pcie_generation, device->pcie_lanes, slot / FC_GBPS);
+    }
+}
+
+static bool read_domain(const Request *request, FcGroup *group, GError **error)
+{
+    const FcSettings *settings = request->description->settings;
+    const FcNode *host = fc_group_host(group, 0);
+    const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
+    int32_t levels = 1;
+    group->domain_gpus = host->domain_gpus;
+    group->trunk_gpus = node_gpus;
+    group->trunk_taper = 1;
+    if (!fc_settings_integer(settings, "domain", 1, FC_MOST_GPUS, &group->domain_gpus, error) ||
+        !fc_settings_integer(settings, "domain-levels", 1, 2, &levels, error) ||
+        !fc_settings_integer(settings, "domain-group", 1, FC_MOST_GPUS, &group->trunk_gpus, error) ||
+        !fc_settings_real(settings, "domain-taper", 1, 1000, &group->trunk_taper, error))
+        return false;
+
+    const FcSetting *domain = fc_settings_find(settings, "domain");
+    if (first_gpu(host)->switch_links == 0 && group->domain_gpus > 0 && node_gpus % group->domain_gpus != 0) {
+        if (domain)
+            return fc_setting_fail(domain, error, "spans nodes, which takes a scale-up switch that this node lacks; "
+                                   "leave it out or choose a node such as gb200");
+        group->domain_gpus = 0;
+    }
+    const bool has_levels = levels == 2 && (group->domain_gpus ? group->domain_gpus : node_gpus) > group->trunk_gpus;
+    if (levels == 2 && !has_levels)
+        fc_warn(request->warnings, "domain-levels=2 has no effect: one first-level switch holds a domain; give a larger --domain");
+    if (levels == 1 && (fc_settings_find(settings, "domain-group") || fc_settings_find(settings, "domain-taper")))
+        fc_warn(request->warnings, "domain-group and domain-taper have no effect without domain-levels=2");
+    if (!has_levels)
+        group->trunk_gpus = 0;
+    return true;
+}
+
+static bool read_names(const Request *request, FcGroup *group, GError **error)
+{
+    const FcSetting *names = fc_settings_find(request->description->settings, "names");
+    const FcSetting *count = fc_settings_find(request->description->settings, "nodes");
+    if (!names)
+        return true;
+    if (!fc_hostlist_expand(names->value, FC_MOST_GPUS, names->origin, group->names, error))
+        return false;
+    if (!count && FC_LEN(group->names) > 0)
+        group->count = FC_LEN(group->names);
+    const bool is_resized = count && !count->origin.file && names->origin.file;
+    if (FC_LEN(group->names) != group->count && !is_resized)
+        return fc_setting_fail(names, error, "names %d nodes, and there are %d; make them agree", FC_LEN(group->names), group->count);
+    g_ptr_array_set_size(group->names, MIN(FC_LEN(group->names), group->count));
+    return true;
+}
+
+FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool needs_network,
+                      FcWarnings *warnings, GError **error)
+{
+    Request request = {description, model, warnings, .nics = FC_NONE};
+    g_autoptr(FcGroup) group = g_new0(FcGroup, 1);
+    group->names = g_ptr_array_new_with_free_func(g_free);
+    if (!find_parts(&request, error))
+        return NULL;
+    if (description->system) {
+        group->hosts = fc_nccl_xml_read(description->system, model, request.gpu, request.nic_bytes_per_s > 0, warnings, error);
+    } else if (find_preset(&request, error)) {
+        group->hosts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_node_free);
+        g_ptr_array_add(group->hosts, fc_node_from_preset(model, request.preset, request.gpu));
+    }
+    if (!group->hosts)
+        return NULL;
+
+    group->count = FC_LEN(group->hosts);
+    if (!fc_settings_integer(description->settings, "nodes", 1, FC_MOST_GPUS, &group->count, error) ||
+        !read_names(&request, group, error) || !read_domain(&request, group, error))
+        return NULL;
+    g_ptr_array_set_size(group->hosts, MIN(FC_LEN(group->hosts), group->count));
+    for (int32_t i = 0; i < FC_LEN(group->hosts); i++) {
+        fit_nics(&request, group->hosts->pdata[i], needs_network || group->count > 1);
+        const FcGpuModel *gpu = first_gpu(group->hosts->pdata[i])->model;
+        if (gpu->is_foreign && gpu->is_accelerator)
+            fc_warn(warnings, "%s is simulated with NCCL's algorithms and NVIDIA's kernel costs; no timings of it were fitted", gpu->name);
+    }
+    return g_steal_pointer(&group);
+}
+
+void fc_group_free(FcGroup *group)
+{
+    if (!group)
+        return;
+    g_clear_pointer(&group->hosts, g_ptr_array_unref);
+    g_ptr_array_unref(group->names);
+    g_free(group);
+}

@@ -1,0 +1,176 @@
+#include "topologies/job.h"
+
+#include "base/hostlist.h"
+#include "base/intern.h"
+#include "base/random.h"
+#include "base/units.h"
+
+/* Finds a node by its name, that name without its DNS domain, or its number. FC_NONE if there is none. */
+static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const char *name)
+{
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    int32_t found = GPOINTER_TO_INT(g_hash_table_lookup(numbers, lower));
+    lower[strcspn(lower, ".")] = '\0';
+    if (!found)
+        found = GPOINTER_TO_INT(g_hash_table_lookup(numbers, lower));
+    int64_t number = 0;
+    if (!found && fc_parse_integer(lower + (g_str_has_prefix(lower, "node") ? 4 : 0), &number) && number >= 0 &&
+        number < cluster->node_count && !cluster->nodes[number].name)
+        return (int32_t)number;
+    return found - 1;
+}
+
+/* A name may stand on consecutive lines, once for each rank, as srun's host files have it. */
+static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GArray *nodes, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    if (!fc_hostlist_expand(hosts->value, FC_MOST_GPUS, hosts->origin, names, error))
+        return false;
+    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int32_t node = 0; node < cluster->node_count; node++)
+        if (cluster->nodes[node].name)
+            g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1), GINT_TO_POINTER(node + 1));
+    g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
+    g_autofree char *first = fc_cluster_node_name(cluster, 0);
+    g_autofree char *last = fc_cluster_node_name(cluster, cluster->node_count - 1);
+    for (int32_t i = 0; i < FC_LEN(names); i++) {
+        const char *name = names->pdata[i];
+        const int32_t node = find_node(cluster, numbers, name);
+        if (node == FC_NONE)
+            return fc_fail_at(error, hosts->origin, "no node is named \"%s\"; they run from %s to %s, and --names changes that", name, first, last);
+        if (is_taken[node] && g_array_index(nodes, int32_t, nodes->len - 1) != node)
+            return fc_fail_at(error, hosts->origin, "\"%s\" is listed in two places; keep a node's ranks together", name);
+        if (!is_taken[node])
+            g_array_append_val(nodes, node);
+        is_taken[node] = true;
+    }
+    return nodes->len > 0 || fc_fail_at(error, hosts->origin, "no host is listed; give one name a line");
+}
+
+static bool choose_nodes(const FcCluster *cluster, GArray *nodes, GError **error)
+{
+    const FcSettings *settings = cluster->spec->settings;
+    const FcSetting *hosts = fc_settings_find(settings, "hosts");
+    if (hosts && !list_named_nodes(cluster, hosts, nodes, error))
+        return false;
+    for (int32_t node = 0; !hosts && node < cluster->node_count; node++)
+        g_array_append_val(nodes, node);
+
+    FcRandom random = {.seed = (uint64_t)cluster->seed};
+    const bool is_random = g_ascii_strcasecmp(fc_settings_text(settings, "placement", ""), "random") == 0;
+    int32_t *order = FC_ITEMS(nodes, int32_t);
+    for (int32_t i = 0; is_random && i < FC_LEN(nodes); i++) {
+        const int32_t pick = i + fc_random_below(&random, FC_LEN(nodes) - i);
+        const int32_t node = order[pick];
+        order[pick] = order[i];
+        order[i] = node;
+    }
+    int32_t used = FC_LEN(nodes);
+    if (!fc_settings_integer(settings, "use-nodes", 1, used, &used, error))
+        return false;
+    g_array_set_size(nodes, (guint)used);
+    return true;
+}
+
+/* A NIC's owner is the GPU that reaches it best; among equals, one whose own NIC it is. */
+static int32_t owner_of(const FcNodeType *type, const FcAffinity *affinity, int32_t nic)
+{
+    int32_t owner = 0;
+    for (int32_t gpu = 1; gpu < affinity->used_gpus; gpu++) {
+        const FcPath *path = fc_type_to_nic(type, gpu, nic);
+        const FcPath *best = fc_type_to_nic(type, owner, nic);
+        const bool is_equal = path->type == best->type && path->planning_bytes_per_s == best->planning_bytes_per_s;
+        if (is_equal ? affinity->own_nic[gpu][0] == nic && affinity->own_nic[owner][0] != nic
+                     : path->type < best->type || (path->type == best->type && path->planning_bytes_per_s > best->planning_bytes_per_s))
+            owner = gpu;
+    }
+    return owner;
+}
+
+static void find_affinity(const FcNodeType *type, int32_t gpus_per_node, FcAffinity *affinity)
+{
+    affinity->used_gpus = MIN(gpus_per_node, type->gpu_count);
+    for (int32_t gpu = 0; gpu < affinity->used_gpus; gpu++)
+        for (int32_t channel = 0; channel < FC_MOST_CHANNELS; channel++)
+            affinity->own_nic[gpu][channel] = (int8_t)fc_type_own_nic(type, affinity->used_gpus, gpu, channel);
+    for (int32_t nic = 0; nic < type->nic_count; nic++)
+        affinity->nic_owner[nic] = (int8_t)owner_of(type, affinity, nic);
+}
+
+static void place_ranks(FcJob *job, const GArray *nodes)
+{
+    const FcCluster *cluster = job->cluster;
+    g_autoptr(FcIntern) islands = fc_intern_new(2 * sizeof(int32_t));
+    job->ranks = FC_NEW(FcRank, cluster->gpu_count);
+    for (int32_t i = 0; i < FC_LEN(nodes); i++) {
+        const int32_t node = g_array_index(nodes, int32_t, i);
+        const FcNodeType *type = fc_cluster_type(cluster, node);
+        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[node].type].used_gpus; gpu++) {
+            const int32_t key[2] = {cluster->gpus[cluster->nodes[node].first_gpu + gpu].domain,
+                                    cluster->fabric ? type->gpus[gpu].group : 0};
+            job->ranks[job->rank_count++] = (FcRank){node, gpu, fc_intern(islands, key)};
+        }
+    }
+    job->node_count = FC_LEN(nodes);
+    job->island_count = islands->count;
+
+    job->island_starts = FC_NEW(int32_t, job->island_count + 2);
+    job->island_ranks = FC_NEW(int32_t, job->rank_count);
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        job->island_starts[job->ranks[rank].island + 2]++;
+    for (int32_t island = 0; island < job->island_count; island++)
+        job->island_starts[island + 2] += job->island_starts[island + 1];
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        job->island_ranks[job->island_starts[job->ranks[rank].island + 1]++] = rank;
+}
+
+FcJob *fc_job_new(const FcCluster *cluster, GError **error)
+{
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
+    if (!choose_nodes(cluster, nodes, error))
+        return NULL;
+    int32_t gpus_per_node = 1;
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        gpus_per_node = MAX(gpus_per_node, fc_cluster_type(cluster, g_array_index(nodes, int32_t, i))->gpu_count);
+    if (!fc_settings_integer(cluster->spec->settings, "gpus-per-node", 1, gpus_per_node, &gpus_per_node, error))
+        return NULL;
+
+    FcJob *job = g_new0(FcJob, 1);
+    job->cluster = cluster;
+    job->affinities = FC_NEW(FcAffinity, cluster->types->len);
+    for (int32_t i = 0; i < FC_LEN(cluster->types); i++)
+        find_affinity(cluster->types->pdata[i], gpus_per_node, &job->affinities[i]);
+    place_ranks(job, nodes);
+    return job;
+}
+
+void fc_job_free(FcJob *job)
+{
+    if (!job)
+        return;
+    g_free(job->ranks);
+    g_free(job->island_starts);
+    g_free(job->island_ranks);
+    g_free(job->affinities);
+    g_free(job);
+}
+
+FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sending)
+{
+    enum { FIRST_RELEASE_WITH_PXN = 12 };
+    const FcNodeType *type = fc_job_type(job, rank);
+    const FcNcclEnv *env = &job->cluster->env;
+    const int32_t gpu = job->ranks[rank].gpu;
+    const int32_t owner = (int32_t)fc_job_affinity(job, rank)->nic_owner[nic];
+    const FcPath *own = is_sending ? fc_type_to_nic(type, gpu, nic) : fc_type_from_nic(type, gpu, nic);
+    const FcPath *to_relay = fc_type_between(type, gpu, owner);
+    const FcPath *onward = fc_type_to_nic(type, owner, nic);
+    const double relayed_rate = MIN(to_relay->planning_bytes_per_s, onward->planning_bytes_per_s);
+
+    const bool can_relay = is_sending && env->pxn_disable != 1 && env->release >= FIRST_RELEASE_WITH_PXN &&
+                           to_relay->type == FC_PATH_NVL && onward->type <= FC_PATH_P2C && !onward->is_staged &&
+                           job->ranks[rank - gpu + owner].island == job->ranks[rank].island;
+    if (can_relay && (own->type > FC_PATH_PXN || relayed_rate > own->planning_bytes_per_s))
+        return (FcNicReach){FC_PATH_PXN, to_relay, onward, relayed_rate};
+    return (FcNicReach){own->type, NULL, own, own->planning_bytes_per_s};
+}

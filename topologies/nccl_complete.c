@@ -1,0 +1,369 @@
+/* Fills what a topology file leaves out, as NCCL would from the machine, and says what was assumed. */
+#include <stdlib.h>
+
+#include "base/names.h"
+#include "base/units.h"
+#include "topologies/nccl_draft.h"
+#include "topologies/preset.h"
+
+static FcOrigin whole_file(const FcDraft *draft)
+{
+    return (FcOrigin){draft->system->origin.file, 0};
+}
+
+static const char *attribute_of(const FcXml *element, const char *name)
+{
+    return element ? fc_settings_text(element->attributes, name, "") : "";
+}
+
+static const FcGpuModel *gpu_by_id(const FcModel *model, const char *id)
+{
+    for (int32_t i = 0; *id && i < FC_LEN(model->parts[FC_PART_GPU]); i++) {
+        const FcGpuModel *gpu = model->parts[FC_PART_GPU]->pdata[i];
+        g_auto(GStrv) ids = g_strsplit(gpu->ids, " ", -1);
+        if (fc_names_find((const char *const *)ids, id) >= 0)
+            return gpu;
+    }
+    return NULL;
+}
+
+/* The NVIDIA GPU nearest in compute capability, preferring one that, like this one, sits by a Grace CPU. */
+static const FcGpuModel *gpu_by_sm(const FcModel *model, int32_t sm, bool is_by_grace)
+{
+    const FcGpuModel *best = NULL;
+    int32_t least = INT32_MAX;
+    for (int32_t i = 0; i < FC_LEN(model->parts[FC_PART_GPU]); i++) {
+        const FcGpuModel *gpu = model->parts[FC_PART_GPU]->pdata[i];
+        const int32_t distance =
+            2 * abs(gpu->sm - sm) + ((fc_model_usual_node(model, gpu)->c2c_bytes_per_s > 0) != is_by_grace);
+        if (!gpu->is_generation && !gpu->is_foreign && distance < least) {
+            least = distance;
+            best = gpu;
+        }
+    }
+    return best;
+}
+
+static bool identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_t index, GError **error)
+{
+    const FcDeviceSource *source = fc_draft_source(host, index);
+    FcDevice *device = fc_node_device(host->node, index);
+    const FcGpuModel *asked = draft->asked_gpu;
+    const char *gcn = attribute_of(source->gpu, "gcn");
+    int32_t sm = 0;
+    if (source->gpu && !*gcn && !fc_settings_integer(source->gpu->attributes, "sm", 0, 999, &sm, error))
+        return false;
+
+    const FcGpuModel *said = gpu_by_id(draft->model, *gcn ? gcn : attribute_of(source->pci, "device"));
+    const FcGpuModel *model = said ? said : asked && (sm == 0 || asked->sm / 10 == sm / 10) ? asked : NULL;
+    if (!model) {
+        /* With no other clue, the generation that came with the slot's PCIe speed. */
+        const int32_t likely_sm = sm ? sm : 70 + 10 * CLAMP(device->pcie_generation - 3, 0, 3);
+        model = *gcn ? fc_model_find(draft->model, FC_PART_GPU, "mi300x")
+                     : gpu_by_sm(draft->model, likely_sm, host->is_arm || device->gpu.c2c_bytes_per_s > 0);
+        if (!asked)
+            fc_warn_at(draft->warnings, whole_file(draft),
+                       "the file names no GPU that the catalogue knows; assumed %s, the nearest by %s. Give --gpu to choose",
+                       model->name, *gcn ? "vendor" : sm ? "compute capability" : "PCIe speed");
+    }
+    if (asked && asked != model)
+        fc_warn_at(draft->warnings, whole_file(draft), "the file describes %s GPUs, so gpu=%s is not used",
+                   model->name, asked->name);
+    device->gpu.model = model;
+    device->gpu.has_gdr = model->has_peer_access;
+    return !source->gpu || fc_settings_flag(source->gpu->attributes, "gdr", &device->gpu.has_gdr, error);
+}
+
+static int32_t device_at(const FcNode *node, FcDeviceKind kind, const char *busid)
+{
+    for (int32_t i = 0; *busid && i < FC_LEN(node->devices); i++)
+        if (fc_node_device(node, i)->kind == kind && g_ascii_strcasecmp(fc_node_device(node, i)->name, busid) == 0)
+            return i;
+    return FC_NONE;
+}
+
+static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index, const FcXml *link, GError **error)
+{
+    FcGpu *gpu = &fc_node_device(host->node, index)->gpu;
+    g_autofree char *far_class = g_ascii_strdown(attribute_of(link, "tclass"), -1);
+    const char *target = attribute_of(link, "target");
+    const int32_t peer = device_at(host->node, FC_DEVICE_GPU, target);
+    int32_t count = 1;
+    if (!fc_settings_integer(link->attributes, "count", 0, 1024, &count, error))
+        return false;
+    gpu->listed_links += count;
+    if (gpu->listed_links > 1024)
+        return fc_fail_at(error, link->origin, "this GPU has more than 1024 links; check each count");
+
+    const bool leads_to_gpu = g_str_has_prefix(far_class, "0x03") || g_str_has_prefix(far_class, "0x12") ||
+                              strcmp(far_class, "gpu") == 0 || (!*far_class && peer != FC_NONE);
+    if (g_str_has_prefix(far_class, "0x068001")) {
+        gpu->c2c_bytes_per_s += count * gpu->model->link_planning_bytes_per_s;
+    } else if (!leads_to_gpu) {
+        gpu->switch_links += count;
+        host->has_remote_switch |= g_ascii_strncasecmp(target, "fffffff", 7) == 0;
+    } else if (peer == FC_NONE || peer == index) {
+        fc_warn_at(draft->warnings, link->origin, "<%s> leads to %s, so it is not used; set target to the other GPU's busid",
+                   link->name, peer == index ? "its own GPU" : "a GPU that the file does not hold");
+    } else if (count > 0) {
+        fc_node_add_direct_links(host->node, index, peer, count);
+    }
+    return true;
+}
+
+/* An <nvlink> outside any GPU names one end; with two GPUs the other is known. */
+static bool place_loose_link(const FcDraft *draft, FcHostDraft *host, const FcXml *link, GError **error)
+{
+    g_autoptr(GArray) gpus = fc_node_list(host->node, FC_DEVICE_GPU);
+    const int32_t target = device_at(host->node, FC_DEVICE_GPU, attribute_of(link, "target"));
+    int32_t count = 1;
+    if (!fc_settings_integer(link->attributes, "count", 1, 1024, &count, error))
+        return false;
+    if (FC_LEN(gpus) != 2 || target == FC_NONE) {
+        fc_warn_at(draft->warnings, link->origin,
+                   "<nvlink> stands outside any GPU and its ends cannot be told, so it is ignored; move it into a <gpu>");
+        return true;
+    }
+    for (int32_t i = 0; i < 2; i++) {
+        const int32_t from = g_array_index(gpus, int32_t, i);
+        fc_node_add_direct_links(host->node, from, g_array_index(gpus, int32_t, 1 - i), count);
+        fc_node_device(host->node, from)->gpu.listed_links += count;
+    }
+    fc_warn_at(draft->warnings, link->origin,
+               "<nvlink> stands outside any GPU, where NCCL ignores it; read as %d links joining the two GPUs", count);
+    return true;
+}
+
+static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpus, GError **error)
+{
+    bool is_described = false;
+    bool is_linked = false;
+    for (int32_t i = 0; i < FC_LEN(gpus); i++) {
+        const int32_t index = g_array_index(gpus, int32_t, i);
+        const FcXml *element = fc_draft_source(host, index)->gpu;
+        is_described |= element != NULL;
+        for (int32_t j = 0; element && j < FC_LEN(element->children); j++) {
+            const FcXml *link = fc_xml_child(element, j);
+            if (!fc_xml_is(link, "nvlink") && !fc_xml_is(link, "xgmi"))
+                continue;
+            is_linked = true;
+            if (!read_gpu_link(draft, host, index, link, error))
+                return false;
+        }
+    }
+
+    const FcGpuModel *model = fc_node_device(host->node, g_array_index(gpus, int32_t, 0))->gpu.model;
+    const double rate_gbs = model->links * model->link_bytes_per_s / FC_GBS;
+    for (int32_t i = 0; i < FC_LEN(draft->loose); i++) {
+        const FcXml *element = draft->loose->pdata[i];
+        if (fc_xml_is(element, "nvlink") && !place_loose_link(draft, host, element, error))
+            return false;
+        if (fc_xml_is(element, "nvswitch") && !is_linked)
+            fc_node_add_scale_up(host->node, FC_SCALE_UP_SWITCH);
+        if (fc_xml_is(element, "nvswitch"))
+            fc_warn_at(draft->warnings, element->origin, "NCCL does not read <nvswitch>; %s",
+                       is_linked ? "this one adds nothing to the links already read"
+                                 : "read as an NVSwitch that joins all GPUs at their full NVLink rate");
+        is_linked |= !fc_xml_is(element, "net");
+    }
+
+    const FcScaleUp usual = (FcScaleUp)fc_model_usual_node(draft->model, model)->scale_up;
+    if (is_linked || usual == FC_SCALE_UP_NONE || (is_described && FC_LEN(gpus) == 1))
+        return true;
+    if (is_described) {
+        fc_warn_at(draft->warnings, whole_file(draft),
+                   "the GPUs list no <nvlink>, so they talk over PCIe; if they have NVLink, add it or use node=%s",
+                   model->node);
+        return true;
+    }
+    fc_node_add_scale_up(host->node, usual);
+    fc_warn_at(draft->warnings, whole_file(draft),
+               "the file gives only the PCI tree; assumed %s GPUs with %d NVLinks each (%g GB/s one way), %s",
+               model->name, model->links, rate_gbs, usual == FC_SCALE_UP_SWITCH ? "through NVSwitch" : "in a mesh");
+    return true;
+}
+
+static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeModel *usual)
+{
+    FcNode *node = host->node;
+    for (int32_t i = 0; i < FC_LEN(node->devices); i++) {
+        FcDevice *device = fc_node_device(node, i);
+        const FcXml *pci = fc_draft_source(host, i)->pci;
+        const bool is_virtual = !pci && device->kind == FC_DEVICE_NIC &&
+                                fc_node_device(node, device->parent)->kind == FC_DEVICE_CPU;
+        if (device->kind != FC_DEVICE_CPU && !is_virtual && device->pcie_generation == 0) {
+            device->pcie_generation = device->pcie_planning_generation = usual->pcie_generation;
+            fc_warn_at(draft->warnings, whole_file(draft), "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
+                       usual->pcie_generation, usual->name);
+        }
+        const FcXml *side = pci ? fc_xml_find(pci, "pcilink") : NULL;
+        if (side)
+            device->side_link = device_at(node, FC_DEVICE_SWITCH, attribute_of(side, "target"));
+        if (side && device->side_link == FC_NONE)
+            fc_warn_at(draft->warnings, side->origin, "<pcilink> leads to no switch in the file, so it is ignored");
+    }
+    /* Hypervisors report 2.5 GT/s x1 for the switches that they invent. */
+    for (int32_t i = FC_LEN(node->devices) - 1; i >= 0; i--) {
+        const FcDevice *device = fc_node_device(node, i);
+        FcDevice *above = device->kind == FC_DEVICE_CPU ? NULL : fc_node_device(node, device->parent);
+        if (!above || above->pcie_generation != 1 || above->pcie_lanes != 1 || device->pcie_generation <= 1)
+            continue;
+        above->pcie_generation = device->pcie_generation;
+        above->pcie_lanes = device->pcie_lanes;
+        fc_warn_at(draft->warnings, whole_file(draft),
+                   "switch uplinks read 2.5 GT/s x1, as virtual switches do; assumed as fast as the devices below them");
+    }
+}
+
+/* A tutorial's <net ib="mlx5_0" gpu_bw="25GB/s"/> under <system> gives a NIC's rate. */
+static bool read_loose_net(const FcDraft *draft, const FcXml *net, const GArray *nics, FcNode *node, GError **error)
+{
+    const FcSetting *rate = fc_settings_find(net->attributes, "gpu_bw");
+    char *unit = NULL;
+    const double number = rate ? g_ascii_strtod(rate->value, &unit) : 0;
+    const bool is_bytes = rate && strcmp(unit + strspn(unit, " "), "GB/s") == 0;
+    const bool is_bits = rate && (strcmp(unit + strspn(unit, " "), "Gb/s") == 0 ||
+                                  g_ascii_strcasecmp(unit + strspn(unit, " "), "Gbps") == 0);
+    if (rate && (!(number > 1e-6 && number < 1e6) || (!is_bytes && !is_bits)))
+        return fc_setting_fail(rate, error, "is not a rate; write it like 25GB/s (bytes) or 200Gb/s (bits)");
+    bool is_used = false;
+    for (int32_t i = 0; rate && i < FC_LEN(nics); i++) {
+        FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        if (*attribute_of(net, "ib") && g_ascii_strcasecmp(nic->ports, attribute_of(net, "ib")) != 0)
+            continue;
+        nic->rate_bytes_per_s = number * (is_bytes ? FC_GBS : FC_GBPS);
+        is_used = true;
+    }
+    fc_warn_at(draft->warnings, net->origin, "NCCL does not read <net> outside a <nic>; %s",
+               is_used ? "gpu_bw is taken as the NIC's rate, and the fabric options stand for any switch_bw"
+                       : "it gives no listed NIC a rate, so it is ignored");
+    return true;
+}
+
+/* NCCL uses sockets only where it finds no RDMA device, and then the fastest interfaces. */
+static void choose_compute_nics(FcNode *node, const GArray *nics)
+{
+    bool has_rdma = false;
+    double fastest = 0;
+    for (int32_t i = 0; i < FC_LEN(nics); i++) {
+        const FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        has_rdma |= nic->is_rdma;
+        fastest = MAX(fastest, nic->rate_bytes_per_s);
+    }
+    for (int32_t i = 0; i < FC_LEN(nics); i++) {
+        FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        nic->is_compute = has_rdma ? nic->is_rdma : nic->rate_bytes_per_s == fastest;
+    }
+}
+
+static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel *usual, GError **error)
+{
+    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
+    for (int32_t i = 0; i < FC_LEN(draft->loose); i++)
+        if (fc_xml_is(draft->loose->pdata[i], "net") && !read_loose_net(draft, draft->loose->pdata[i], nics, node, error))
+            return false;
+    for (int32_t i = 0; i < FC_LEN(nics); i++) {
+        FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        if (!*nic->ports)
+            g_snprintf(nic->ports, sizeof nic->ports, "mlx5_%d", i);
+        if (nic->rate_bytes_per_s > 0)
+            continue;
+        /* Every EFA device of the instances that ship such files runs at 100 Gb/s. */
+        nic->rate_bytes_per_s = nic->is_efa ? 100 * FC_GBPS : usual->nic_bytes_per_s;
+        if (!draft->knows_nic_rate)
+            fc_warn_at(draft->warnings, whole_file(draft), "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
+                       nic->rate_bytes_per_s / FC_GBPS);
+    }
+    choose_compute_nics(node, nics);
+    return true;
+}
+
+static bool refuse_without_gpus(const FcDraft *draft, GError **error)
+{
+    if (draft->unnamed_leaves == 0)
+        return fc_fail_at(error, draft->system->origin,
+                          "a host has no GPU; add <pci class=\"0x030200\"> under a <cpu>, or use a preset such as --node h100");
+    return fc_fail_at(error, draft->system->origin,
+                      "the file names no GPUs or NICs: its %d innermost <pci> elements lack a class attribute. Add "
+                      "class=\"0x030200\" to each GPU and class=\"0x020000\" to each NIC, or dump the whole topology "
+                      "on the machine with NCCL_TOPO_DUMP_FILE", draft->unnamed_leaves);
+}
+
+static bool check_devices(const FcDraft *draft, const FcHostDraft *host, GError **error)
+{
+    const FcNode *node = host->node;
+    if (fc_node_count(node, FC_DEVICE_GPU) == 0)
+        return refuse_without_gpus(draft, error);
+    if (fc_node_count(node, FC_DEVICE_GPU) > FC_MOST_NODE_GPUS || fc_node_count(node, FC_DEVICE_NIC) > FC_MOST_NODE_NICS ||
+        fc_node_count(node, FC_DEVICE_CPU) > FC_MOST_NODE_CPUS)
+        return fc_fail_at(error, draft->system->origin,
+                          "a host is past the limit of 64 GPUs, NICs or CPUs; give each host's <cpu> a host_hash");
+    for (int32_t i = 0; i < FC_LEN(node->devices); i++) {
+        const FcDevice *device = fc_node_device(node, i);
+        const int32_t first = device->kind == FC_DEVICE_GPU ? device_at(node, FC_DEVICE_GPU, device->name) : FC_NONE;
+        if (first != FC_NONE && first != i)
+            return fc_fail_at(error, fc_draft_source(host, i)->pci->origin,
+                              "busid %s is also on line %d; give each GPU its own, and each host a host_hash",
+                              device->name, fc_draft_source(host, first)->pci->origin.line);
+    }
+    return true;
+}
+
+static bool complete_host(const FcDraft *draft, FcHostDraft *host, GError **error)
+{
+    FcNode *node = host->node;
+    if (!check_devices(draft, host, error))
+        return false;
+    g_autoptr(GArray) gpus = fc_node_list(node, FC_DEVICE_GPU);
+    for (int32_t i = 0; i < FC_LEN(gpus); i++)
+        if (!identify_gpu(draft, host, g_array_index(gpus, int32_t, i), error))
+            return false;
+
+    const FcNodeModel *usual =
+        fc_model_usual_node(draft->model, fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu.model);
+    node->domain_gpus = usual->domain > usual->gpus ? usual->domain : 0;
+    if (!node->cpu && fc_node_count(node, FC_DEVICE_CPU) > 1)
+        fc_warn_at(draft->warnings, whole_file(draft), "the file names no CPU; assumed %s", usual->cpu);
+    if (!node->cpu)
+        node->cpu = fc_model_find(draft->model, FC_PART_CPU, usual->cpu);
+    for (int32_t i = 0; i < FC_LEN(gpus); i++) {
+        const int32_t index = g_array_index(gpus, int32_t, i);
+        if (!fc_draft_source(host, index)->gpu)
+            fc_node_device(node, index)->gpu.c2c_bytes_per_s = usual->c2c_bytes_per_s;
+    }
+    complete_pcie(draft, host, usual);
+    return link_gpus(draft, host, gpus, error) && complete_nics(draft, node, usual, error);
+}
+
+/* NCCL dumps several hosts only when multi-node NVLink joins them, but people also paste hosts together. */
+static void settle_domain(const FcDraft *draft)
+{
+    int32_t gpus = 0;
+    bool is_joined = true;
+    for (int32_t i = 0; i < FC_LEN(draft->hosts); i++) {
+        const FcHostDraft *host = draft->hosts->pdata[i];
+        g_autoptr(GArray) list = fc_node_list(host->node, FC_DEVICE_GPU);
+        gpus += FC_LEN(list);
+        is_joined &= fc_node_device(host->node, g_array_index(list, int32_t, 0))->gpu.switch_links > 0 &&
+                     (host->has_remote_switch || host->node->domain_gpus > 0);
+    }
+    for (int32_t i = 0; i < FC_LEN(draft->hosts); i++)
+        ((FcHostDraft *)draft->hosts->pdata[i])->node->domain_gpus = is_joined ? gpus : 0;
+    fc_warn_at(draft->warnings, whole_file(draft), "the %d hosts are read as %s; --domain overrides that",
+               FC_LEN(draft->hosts), is_joined ? "one NVLink domain" : "separate servers, joined by the network");
+}
+
+bool fc_draft_complete(FcDraft *draft, GError **error)
+{
+    if (FC_LEN(draft->hosts) == 0)
+        return refuse_without_gpus(draft, error);
+    for (int32_t i = 0; i < FC_LEN(draft->hosts); i++)
+        if (!complete_host(draft, draft->hosts->pdata[i], error))
+            return false;
+    if (draft->unnamed_leaves > 0)
+        fc_warn_at(draft->warnings, whole_file(draft), "%d <pci> elements have no class and are left out; add class to each GPU and NIC",
+                   draft->unnamed_leaves);
+    if (FC_LEN(draft->hosts) > 1)
+        settle_domain(draft);
+    return true;
+}

@@ -1,0 +1,37 @@
+/* What nccl_xml.c found in a file, before nccl_complete.c fills the gaps. Private to that reader. */
+#pragma once
+
+#include "topologies/nccl_xml.h"
+
+/* The elements behind one device. Any may be NULL. */
+typedef struct {
+    const FcXml *pci;
+    const FcXml *gpu;
+} FcDeviceSource;
+
+typedef struct {
+    FcNode *node;
+    GArray *sources; /* FcDeviceSource, one a device */
+    char *hash;
+    bool is_arm;
+    bool has_remote_switch; /* NVLinks lead to a switch in another chassis */
+} FcHostDraft;
+
+typedef struct {
+    const FcXml *system;
+    const FcModel *model;
+    const FcGpuModel *asked_gpu;
+    FcWarnings *warnings;
+    bool knows_nic_rate;
+    GPtrArray *hosts;       /* FcHostDraft */
+    GPtrArray *loose;       /* FcXml: <nvlink>, <nvswitch> and <net> that stand outside any device */
+    int32_t unnamed_leaves; /* <pci> with neither class nor children */
+} FcDraft;
+
+static inline FcDeviceSource *fc_draft_source(const FcHostDraft *host, int32_t device)
+{
+    return &FC_ITEMS(host->sources, FcDeviceSource)[device];
+}
+
+/* Gives every device its model, links and rate. */
+bool fc_draft_complete(FcDraft *draft, GError **error);

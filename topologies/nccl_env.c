@@ -1,0 +1,98 @@
+#include "topologies/nccl_env.h"
+
+#include "base/names.h"
+#include "base/units.h"
+
+const char *const fc_path_type_names[] = {"LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C",
+                                          "PXN", "PHB", "SYS", "NET", "DIS", NULL};
+
+static const char *const modelled[] = {
+    "NCCL_ALGO",          "NCCL_PROTO",          "NCCL_BUFFSIZE",     "NCCL_MIN_NCHANNELS",
+    "NCCL_MAX_NCHANNELS", "NCCL_IB_HCA",         "NCCL_CROSS_NIC",    "NCCL_IB_QPS_PER_CONNECTION",
+    "NCCL_P2P_LEVEL",     "NCCL_NET_GDR_LEVEL",  "NCCL_NVLS_ENABLE",  "NCCL_COLLNET_ENABLE",
+    "NCCL_MNNVL_ENABLE",  "NCCL_PXN_DISABLE",    NULL,
+};
+
+static bool read_release(const FcSetting *setting, int32_t *release, FcWarnings *warnings, GError **error)
+{
+    *release = FC_NEWEST_NCCL;
+    if (!setting)
+        return true;
+    g_auto(GStrv) numbers = g_strsplit_set(setting->value + (setting->value[0] == 'v'), ".+-", -1);
+    int64_t major = 0;
+    int64_t minor = 0;
+    if (g_strv_length(numbers) < 2 || !fc_parse_integer(numbers[0], &major) || !fc_parse_integer(numbers[1], &minor))
+        return fc_setting_fail(setting, error, "is not a release; write it like 2.21.5");
+    if (major == 2)
+        *release = (int32_t)CLAMP(minor, FC_OLDEST_NCCL, FC_NEWEST_NCCL);
+    else if (major < 2)
+        *release = FC_OLDEST_NCCL;
+    if (major != 2 || minor != *release)
+        fc_warn_at(warnings, setting->origin, "NCCL %s is not known; using the rules of 2.%d", setting->value, *release);
+    return true;
+}
+
+/* A level is a path type's name, or one of the numbers that NCCL took before it had names. */
+static bool read_level(const FcSettings *variables, const char *name, int32_t *level, GError **error)
+{
+    static const int32_t numbered[] = {FC_PATH_LOC, FC_PATH_PIX, FC_PATH_PXB, FC_PATH_PHB, FC_PATH_SYS};
+    int64_t number = 0;
+    if (!fc_parse_integer(fc_settings_text(variables, name, ""), &number) || number < 0)
+        return fc_settings_choice(variables, name, fc_path_type_names, level, error);
+    *level = numbered[MIN(number, FC_COUNT(numbered) - 1)];
+    return true;
+}
+
+bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcNcclEnv *env,
+                      FcWarnings *warnings, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(variables); i++) {
+        const FcSetting *variable = fc_settings_at(variables, i);
+        if (g_strv_contains(modelled, variable->name))
+            continue;
+        const char *nearest = fc_names_nearest(modelled, variable->name);
+        fc_warn_at(warnings, variable->origin, "%s is not modelled and has no effect here%s%s%s", variable->name,
+                   nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");
+    }
+    *env = (FcNcclEnv){
+        .p2p_level = FC_UNSET, .gdr_level = FC_UNSET, .min_channels = FC_UNSET, .max_channels = FC_UNSET,
+        .qps = FC_UNSET, .cross_nic = FC_UNSET, .nvls = FC_UNSET, .collnet = FC_UNSET, .mnnvl = FC_UNSET,
+        .pxn_disable = FC_UNSET, .buffer_bytes = FC_UNSET,
+        .algorithms = fc_settings_find(variables, "NCCL_ALGO"),
+        .protocols = fc_settings_find(variables, "NCCL_PROTO"),
+        .adapters = fc_settings_find(variables, "NCCL_IB_HCA"),
+    };
+    return read_release(release, &env->release, warnings, error) &&
+           read_level(variables, "NCCL_P2P_LEVEL", &env->p2p_level, error) &&
+           read_level(variables, "NCCL_NET_GDR_LEVEL", &env->gdr_level, error) &&
+           fc_settings_integer(variables, "NCCL_MIN_NCHANNELS", 0, 1024, &env->min_channels, error) &&
+           fc_settings_integer(variables, "NCCL_MAX_NCHANNELS", 1, 1024, &env->max_channels, error) &&
+           fc_settings_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", 1, 128, &env->qps, error) &&
+           fc_settings_integer(variables, "NCCL_CROSS_NIC", 0, 2, &env->cross_nic, error) &&
+           fc_settings_integer(variables, "NCCL_NVLS_ENABLE", 0, 2, &env->nvls, error) &&
+           fc_settings_integer(variables, "NCCL_COLLNET_ENABLE", 0, 1, &env->collnet, error) &&
+           fc_settings_integer(variables, "NCCL_MNNVL_ENABLE", 0, 2, &env->mnnvl, error) &&
+           fc_settings_integer(variables, "NCCL_PXN_DISABLE", 0, 1, &env->pxn_disable, error) &&
+           fc_settings_bytes(variables, "NCCL_BUFFSIZE", 4 * FC_KIB, FC_GIB, &env->buffer_bytes, error);
+}
+
+bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports)
+{
+    if (!env->adapters || !*env->adapters->value)
+        return true;
+    const char *list = env->adapters->value;
+    const bool is_exclusion = *list == '^';
+    const bool is_exact = list[is_exclusion] == '=';
+    g_auto(GStrv) wanted = g_strsplit(list + is_exclusion + is_exact, ",", -1);
+    g_auto(GStrv) names = g_strsplit(ports, "+", -1);
+    for (char **name = names; *name; name++) {
+        bool is_listed = false;
+        for (char **pattern = wanted; *pattern; pattern++) {
+            (*pattern)[strcspn(g_strstrip(*pattern), ":")] = '\0';
+            is_listed |= **pattern && (is_exact ? strcmp(*name, *pattern) == 0 : g_str_has_prefix(*name, *pattern));
+        }
+        if (is_listed != is_exclusion)
+            return true;
+    }
+    return false;
+}

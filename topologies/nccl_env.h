@@ -1,0 +1,55 @@
+/* The NCCL release that is meant, and the NCCL_* variables that it runs under. */
+#pragma once
+
+#include "base/settings.h"
+
+/* NCCL's path types, best first. */
+typedef enum {
+    FC_PATH_LOC,
+    FC_PATH_NVL,
+    FC_PATH_NVB,
+    FC_PATH_C2C,
+    FC_PATH_PIX,
+    FC_PATH_PXB,
+    FC_PATH_P2C,
+    FC_PATH_PXN,
+    FC_PATH_PHB,
+    FC_PATH_SYS,
+    FC_PATH_NET,
+    FC_PATH_DIS,
+} FcPathType;
+
+extern const char *const fc_path_type_names[];
+
+enum {
+    FC_OLDEST_NCCL = 7, /* minor versions of NCCL 2 */
+    FC_NEWEST_NCCL = 30,
+    FC_MOST_CHANNELS = 64,
+    FC_UNSET = -1,
+};
+
+/* Numbers are FC_UNSET where the variable is. The settings belong to whoever passed the variables in. */
+typedef struct {
+    int32_t release;
+    int32_t p2p_level; /* FcPathType */
+    int32_t gdr_level;
+    int32_t min_channels;
+    int32_t max_channels;
+    int32_t qps;
+    int32_t cross_nic;
+    int32_t nvls;
+    int32_t collnet;
+    int32_t mnnvl;
+    int32_t pxn_disable;
+    int64_t buffer_bytes;
+    const FcSetting *algorithms;
+    const FcSetting *protocols;
+    const FcSetting *adapters;
+} FcNcclEnv;
+
+/* `release` may be NULL for the newest. Variables that the model does not use raise a warning. */
+bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcNcclEnv *env,
+                      FcWarnings *warnings, GError **error);
+
+/* Whether NCCL_IB_HCA admits one of `ports`, which are joined by "+". */
+bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports);

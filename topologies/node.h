@@ -1,0 +1,98 @@
+/* One server as a description: a tree of devices under its CPUs, and the scale-up links between GPUs.
+ * Readers and presets build it, options and faults edit it, and paths.h derives the rest. */
+#pragma once
+
+#include "models/model.h"
+
+enum {
+    FC_MOST_GPUS = 1 << 20,
+    FC_MOST_NODE_GPUS = 64,
+    FC_MOST_NODE_NICS = 64,
+    FC_MOST_NODE_DEVICES = 1024,
+    FC_MOST_NODE_CPUS = 64,
+    FC_NONE = -1,
+};
+
+typedef enum {
+    FC_DEVICE_CPU,
+    FC_DEVICE_SWITCH,
+    FC_DEVICE_GPU,
+    FC_DEVICE_NIC,
+} FcDeviceKind;
+
+typedef struct {
+    const FcGpuModel *model;
+    int32_t order;        /* GPUs are numbered by this, then as listed */
+    int32_t switch_links; /* to the scale-up switch */
+    int32_t listed_links; /* as the file counts them, usable or not */
+    bool has_gdr;
+    double c2c_bytes_per_s;
+    double slowdown;
+} FcGpu;
+
+/* An adapter. Its ports work as one, as NCCL fuses them. */
+typedef struct {
+    char ports[96]; /* their names, joined by "+" */
+    int32_t order;
+    int32_t adapters; /* above 1 where a network plugin fuses several; 0 if assumed and not listed */
+    bool is_compute;  /* carries collectives, as a management port does not */
+    bool is_rdma;
+    bool is_infiniband;
+    bool is_efa;
+    bool has_gdr;
+    bool is_down;
+    double rate_bytes_per_s;
+    double slowed_bytes_per_s; /* 0, or the rate that a fault leaves; NCCL does not see it */
+    double planning_latency_s;
+} FcNic;
+
+typedef struct {
+    FcDeviceKind kind;
+    int32_t parent;    /* FC_NONE for a CPU */
+    int32_t side_link; /* a PCIe switch that this one is cabled to, or FC_NONE */
+    char name[24];
+    int32_t pcie_generation; /* of the link to the parent; 0 for a virtual device */
+    int32_t pcie_planning_generation;
+    int32_t pcie_lanes;
+    FcGpu gpu;
+    FcNic nic;
+} FcDevice;
+
+/* Scale-up links straight from one GPU to another, in one direction. */
+typedef struct {
+    int32_t from; /* devices */
+    int32_t to;
+    int32_t count;
+} FcDirectLink;
+
+typedef struct {
+    GArray *devices; /* FcDevice */
+    GArray *direct_links;
+    const FcCpuModel *cpu;
+    int32_t domain_gpus; /* the size of its scale-up domain unless the user says; 0: the node's own GPUs */
+    bool uses_sockets;
+    bool is_nvls_off;
+    bool is_own_clique;
+} FcNode;
+
+FcNode *fc_node_new(void);
+FcNode *fc_node_copy(const FcNode *node);
+void fc_node_free(FcNode *node);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcNode, fc_node_free)
+
+/* Valid until the next device is added. */
+static inline FcDevice *fc_node_device(const FcNode *node, int32_t index)
+{
+    return &FC_ITEMS(node->devices, FcDevice)[index];
+}
+
+/* Adds a device on a x16 link and returns its index. */
+int32_t fc_node_add(FcNode *node, FcDeviceKind kind, int32_t parent, int32_t pcie_generation);
+void fc_node_add_direct_links(FcNode *node, int32_t from, int32_t to, int32_t count);
+
+/* The indices (int32_t) of the devices of a kind, in the order users number them. Only compute NICs count. */
+GArray *fc_node_list(const FcNode *node, FcDeviceKind kind);
+int32_t fc_node_count(const FcNode *node, FcDeviceKind kind);
+int32_t fc_node_cpu_of(const FcNode *node, int32_t device);
+/* Every adapter that the description lists, compute or not. */
+int32_t fc_node_listed_nics(const FcNode *node);

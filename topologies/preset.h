@@ -1,0 +1,16 @@
+/* Nodes, and the parts of nodes, that come from the catalogue or from options and not from a file. */
+#pragma once
+
+#include "topologies/node.h"
+
+/* The preset's server around `gpu`, still without NICs. */
+FcNode *fc_node_from_preset(const FcModel *model, const FcNodeModel *preset, const FcGpuModel *gpu);
+
+/* Joins the node's GPUs with all their scale-up links, in the given shape. */
+void fc_node_add_scale_up(FcNode *node, FcScaleUp shape);
+
+/* Leaves the node `count` compute NICs: an even spread of those it has, or new ones beside its GPUs. */
+void fc_node_set_nic_count(FcNode *node, int32_t count, double new_rate_bytes_per_s);
+
+/* Makes one device of the NICs that share a PCIe switch with a single GPU, as the EFA plugin does. */
+void fc_node_fuse_nics(FcNode *node);

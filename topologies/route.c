@@ -1,0 +1,252 @@
+#include "topologies/route.h"
+
+#include "base/intern.h"
+#include "base/random.h"
+
+static int32_t first_link_of(const FcJob *job, int32_t rank)
+{
+    return job->cluster->nodes[job->ranks[rank].node].first_link;
+}
+
+static int32_t trunk_of(const FcJob *job, int32_t rank)
+{
+    return job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu].trunk;
+}
+
+static void add_path(const FcJob *job, int32_t rank, const FcPath *path, double weight, FcRoute *route)
+{
+    const FcNodeType *type = fc_job_type(job, rank);
+    const int32_t *links = fc_type_path_links(type, path);
+    const int32_t first = first_link_of(job, rank);
+    for (int32_t i = 0; i < path->count; i++) {
+        const bool is_pcie = fc_type_link(type, links[i])->kind == FC_LINK_PCIE;
+        fc_link_list_add(&route->links, first + links[i], is_pcie ? weight * path->pcie_weight : weight);
+    }
+    route->latency_s += path->latency_s;
+}
+
+static void add_switch_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
+{
+    const FcTypeGpu *gpu = &fc_job_type(job, rank)->gpus[job->ranks[rank].gpu];
+    fc_link_list_add(&route->links, first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in), weight);
+}
+
+static void add_trunk_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
+{
+    fc_link_list_add(&route->links, job->cluster->first_trunk_link + 2 * trunk_of(job, rank) + !is_up, weight);
+    route->latency_s += job->cluster->model->links->scale_up_level_s;
+}
+
+static bool is_on_switch(const FcJob *job, int32_t rank)
+{
+    return fc_job_gpu(job, rank)->switch_links > 0;
+}
+
+static bool route_in_island(const FcJob *job, int32_t from, int32_t to, FcRoute *route, GError **error)
+{
+    const bool is_switched = is_on_switch(job, from) && is_on_switch(job, to);
+    if (job->ranks[from].node == job->ranks[to].node) {
+        add_path(job, from, fc_type_between(fc_job_type(job, from), job->ranks[from].gpu, job->ranks[to].gpu), 1, route);
+    } else if (is_switched) {
+        add_switch_link(job, from, true, 1, route);
+        add_switch_link(job, to, false, 1, route);
+        route->latency_s += job->cluster->model->links->nvlink_s;
+    } else {
+        return fc_fail(error, "ranks %d and %d share a scale-up domain, but one has no link to its switch; "
+                       "give that GPU its <nvlink>, or a --domain of one node", from, to);
+    }
+    if (is_switched && trunk_of(job, from) != trunk_of(job, to)) {
+        add_trunk_link(job, from, true, 1, route);
+        add_trunk_link(job, to, false, 1, route);
+    }
+    return true;
+}
+
+/* Adds the links between a rank and the far side of a NIC's port. */
+static void add_nic_path(const FcJob *job, FcEndpoint end, bool is_sending, double port_weight, FcRoute *route)
+{
+    const FcNodeType *type = fc_job_type(job, end.rank);
+    const FcNicReach reach = fc_job_reach(job, end.rank, end.nic, is_sending);
+    const int32_t first = first_link_of(job, end.rank);
+    if (reach.to_relay)
+        add_path(job, end.rank, reach.to_relay, 1, route);
+    add_path(job, end.rank, reach.path, 1, route);
+    if (route->net == job->cluster->sockets)
+        fc_link_list_add(&route->links, first + (is_sending ? type->sockets_out : type->sockets_in), 1);
+    fc_link_list_add(&route->links, first + (is_sending ? type->nics[end.nic].port_out : type->nics[end.nic].port_in), port_weight);
+}
+
+static bool has_nic(const FcJob *job, int32_t rank, int32_t nic)
+{
+    const FcNodeType *type = fc_job_type(job, rank);
+    return nic >= 0 && nic < type->nic_count && type->nics[nic].is_usable;
+}
+
+static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route)
+{
+    const FcCluster *cluster = job->cluster;
+    if (!cluster->fabric || !has_nic(job, from.rank, from.nic) || !has_nic(job, to.rank, to.nic))
+        return false;
+    const FcFabricQuery query = {
+        .from = {job->ranks[from.rank].node, from.nic},
+        .to = {job->ranks[to.rank].node, to.nic},
+        .flow = fc_mix((uint64_t)cluster->seed, (uint64_t)channel << 16 | (uint64_t)job->ranks[from.rank].gpu << 8 |
+                                                    (uint64_t)job->ranks[to.rank].gpu),
+        .qps = cluster->qps,
+        .weights = {{1, 1}, {1, 1}, {1, 1}},
+    };
+    const int32_t switches = fc_fabric_route(cluster->fabric, &query, &route->links);
+    if (switches == 0)
+        return false;
+    const bool uses_sockets = fc_job_type(job, from.rank)->node->uses_sockets || fc_job_type(job, to.rank)->node->uses_sockets;
+    route->kind = FC_ROUTE_NETWORK;
+    route->net = uses_sockets ? cluster->sockets : cluster->network;
+    route->latency_s += route->net->latency_s + switches * cluster->network->switch_s;
+    add_nic_path(job, from, true, 1, route);
+    add_nic_path(job, to, false, 1, route);
+    return true;
+}
+
+static bool refuse_route(const FcJob *job, int32_t from, int32_t to, GError **error)
+{
+    const int32_t stranded = fc_job_own_nic(job, from, 0) == FC_NONE ? from : to;
+    g_autofree char *from_name = fc_cluster_node_name(job->cluster, job->ranks[from].node);
+    g_autofree char *to_name = fc_cluster_node_name(job->cluster, job->ranks[to].node);
+    if (fc_job_own_nic(job, stranded, 0) == FC_NONE)
+        return fc_fail(error, "%s has no usable NIC, so the job cannot reach it; give it one, undo the fault or "
+                       "NCCL_IB_HCA, or leave the node out with --hosts", stranded == from ? from_name : to_name);
+    return fc_fail(error, "no path is left between %s and %s on any rail; undo a fault, or leave a node out with --hosts",
+                   from_name, to_name);
+}
+
+bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
+                      GError **error)
+{
+    *route = (FcRoute){.links = route->links, .kind = FC_ROUTE_STORE};
+    if (job->ranks[from.rank].island == job->ranks[to.rank].island)
+        return route_in_island(job, from.rank, to.rank, route, error);
+
+    if (to.nic == FC_NONE)
+        to.nic = fc_job_own_nic(job, to.rank, channel);
+    if (from.nic == FC_NONE) {
+        const bool reaches_rail = has_nic(job, from.rank, to.nic) && fc_job_reach(job, from.rank, to.nic, true).type <= FC_PATH_PXN;
+        from.nic = reaches_rail ? to.nic : fc_job_own_nic(job, from.rank, channel);
+    }
+    if (try_network(job, from, to, channel, route))
+        return true;
+    const int32_t rails = job->cluster->fabric ? job->cluster->fabric->design.rails : 0;
+    for (int32_t i = 0; i < rails; i++) {
+        const int32_t rail = (MAX(to.nic, 0) + i) % rails;
+        if (try_network(job, (FcEndpoint){from.rank, rail}, (FcEndpoint){to.rank, rail}, channel, route))
+            return true;
+    }
+    return refuse_route(job, from.rank, to.rank, error);
+}
+
+bool fc_route_depends_on_channel(const FcJob *job)
+{
+    const FcFabric *fabric = job->cluster->fabric;
+    return job->island_count > 1 && fabric && fabric->design.routing == FC_ROUTING_ECMP;
+}
+
+/* A member's switches from the bottom up: its leaf and pod, or its first-level scale-up switch twice. */
+enum { LOWER, UPPER, LEVELS };
+
+struct FcSwitchTree {
+    const FcJob *job;
+    const int32_t *ranks;
+    const int8_t *nics;
+    int32_t *places[LEVELS];  /* by member */
+    int32_t *sharers[LEVELS]; /* by place */
+    int32_t levels;           /* how many the members are spread over */
+    int32_t outsider;         /* a member that is as far from member 0 as any */
+};
+
+static FcPort port_of(const FcSwitchTree *tree, int32_t member)
+{
+    return (FcPort){tree->job->ranks[tree->ranks[member]].node, tree->nics[member]};
+}
+
+static int64_t switch_of(const FcSwitchTree *tree, int32_t member, int32_t level)
+{
+    if (!tree->nics)
+        return level == LOWER ? trunk_of(tree->job, tree->ranks[member]) : 0;
+    const FcFabric *fabric = tree->job->cluster->fabric;
+    const FcPort port = port_of(tree, member);
+    const FcSocket socket = fc_fabric_socket(&fabric->design, &fabric->shape, port.node, port.nic, 0);
+    return (int64_t)socket.network << 32 | (level == LOWER ? socket.leaf : socket.pod);
+}
+
+FcSwitchTree *fc_switch_tree_new(const FcJob *job, const int32_t *ranks, const int8_t *nics, int32_t count)
+{
+    FcSwitchTree *tree = g_new(FcSwitchTree, 1);
+    *tree = (FcSwitchTree){.job = job, .ranks = ranks, .nics = nics};
+    for (int32_t level = LOWER; level < LEVELS; level++) {
+        g_autoptr(FcIntern) switches = fc_intern_new(sizeof(int64_t));
+        tree->places[level] = FC_NEW(int32_t, count);
+        tree->sharers[level] = FC_NEW(int32_t, count);
+        for (int32_t member = 0; member < count; member++) {
+            const int64_t key = switch_of(tree, member, level);
+            const int32_t place = tree->places[level][member] = fc_intern(switches, &key);
+            tree->sharers[level][place]++;
+            if (place > 0) {
+                tree->levels = level + 1;
+                tree->outsider = member;
+            }
+        }
+    }
+    return tree;
+}
+
+void fc_switch_tree_free(FcSwitchTree *tree)
+{
+    if (!tree)
+        return;
+    for (int32_t level = LOWER; level < LEVELS; level++) {
+        g_free(tree->places[level]);
+        g_free(tree->sharers[level]);
+    }
+    g_free(tree);
+}
+
+/* Half of the route to a member on the far side of the root. */
+static bool climb_network(const FcSwitchTree *tree, int32_t member, bool is_up, const double shares[LEVELS],
+                          FcRoute *route, GError **error)
+{
+    const FcCluster *cluster = tree->job->cluster;
+    const double weight = 1 / cluster->model->links->sharp_efficiency;
+    const int32_t far = tree->levels > 0 && tree->places[tree->levels - 1][member] == 0 ? tree->outsider : 0;
+    FcFabricQuery query = {.from = port_of(tree, is_up ? member : far), .to = port_of(tree, is_up ? far : member),
+                           .flow = (uint64_t)tree->nics[0], .qps = 1, .is_tree = true};
+    query.weights[0][!is_up] = weight;
+    query.weights[1][!is_up] = shares[LOWER];
+    query.weights[2][!is_up] = shares[UPPER];
+    if (fc_fabric_route(cluster->fabric, &query, &route->links) == 0)
+        return fc_fail(error, "no reduction tree joins the NICs of ranks %d and %d; undo a fault, or use another algorithm",
+                       tree->ranks[member], tree->ranks[far]);
+    route->kind = is_up ? FC_ROUTE_NETWORK : FC_ROUTE_FROM_NETWORK_SWITCH;
+    route->net = cluster->network;
+    route->latency_s += (route->net->latency_s + cluster->model->links->sharp_s + (2 * tree->levels + 1) * route->net->switch_s) / 2;
+    add_nic_path(tree->job, (FcEndpoint){tree->ranks[member], tree->nics[member]}, is_up, weight, route);
+    return true;
+}
+
+bool fc_switch_tree_route(const FcSwitchTree *tree, int32_t member, bool is_up, bool is_merged, FcRoute *route,
+                          GError **error)
+{
+    const FcJob *job = tree->job;
+    *route = (FcRoute){.links = route->links, .kind = FC_ROUTE_FETCHED};
+    double shares[LEVELS];
+    for (int32_t level = LOWER; level < LEVELS; level++)
+        shares[level] = is_merged ? 1.0 / tree->sharers[level][tree->places[level][member]] : 1;
+    if (tree->nics)
+        return climb_network(tree, member, is_up, shares, route, error);
+
+    const FcGpuModel *gpu = fc_job_gpu(job, tree->ranks[member])->model;
+    const double weight = MAX(1, gpu->link_efficiency / gpu->nvls_efficiency);
+    add_switch_link(job, tree->ranks[member], is_up, weight, route);
+    route->latency_s += job->cluster->model->links->nvlink_s;
+    if (tree->levels > 0)
+        add_trunk_link(job, tree->ranks[member], is_up, weight * shares[LOWER], route);
+    return true;
+}

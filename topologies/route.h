@@ -1,0 +1,46 @@
+/* Routes between ranks, and between a rank and a switch that reduces. */
+#pragma once
+
+#include "topologies/job.h"
+
+typedef enum {
+    FC_ROUTE_STORE,   /* the sender's threads store straight into the receiver's memory */
+    FC_ROUTE_FETCHED, /* the sender writes its own memory, and a scale-up switch then reads it */
+    FC_ROUTE_NETWORK, /* the sender writes its own memory, and a NIC then sends it */
+    FC_ROUTE_FROM_NETWORK_SWITCH,
+} FcRouteKind;
+
+/* Start from {0}. Each call adds to `links`, so that one list can hold many routes. */
+typedef struct {
+    FcLinkList links;
+    FcRouteKind kind;
+    double latency_s;
+    const FcNetModel *net; /* NULL inside an island */
+} FcRoute;
+
+/* A rank, and the NIC it should use if the route needs one. FC_NONE leaves the choice to NCCL's rule for
+ * sends: the receiver's own NIC, and the sender's NIC on the same rail. */
+typedef struct {
+    int32_t rank;
+    int32_t nic;
+} FcEndpoint;
+
+/* Where the NICs asked for have no path, another rail is used. Fails only if no rail has one. */
+bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
+                      GError **error);
+
+/* Whether two channels between the same endpoints may take different links. */
+bool fc_route_depends_on_channel(const FcJob *job);
+
+/* The switches that join some ranks: an island's NVSwitch or, given NICs, the network's. */
+typedef struct FcSwitchTree FcSwitchTree;
+
+/* `ranks` and `nics` must outlive the tree. */
+FcSwitchTree *fc_switch_tree_new(const FcJob *job, const int32_t *ranks, const int8_t *nics, int32_t count);
+void fc_switch_tree_free(FcSwitchTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSwitchTree, fc_switch_tree_free)
+
+/* The route from a member up to the root, or down to it. `is_merged` says that the members below one switch
+ * share a single stream above it, as in a reduction or a multicast. */
+bool fc_switch_tree_route(const FcSwitchTree *tree, int32_t member, bool is_up, bool is_merged, FcRoute *route,
+                          GError **error);

@@ -1,0 +1,54 @@
+/* A cluster and the job on it as the user described them, still as text: from our cluster XML, a node file
+ * or a ready cluster, with options laid over. cluster.h gives the text its meaning. */
+#pragma once
+
+#include "base/xml.h"
+
+typedef enum {
+    FC_SCOPE_NODES, /* may differ between groups of nodes */
+    FC_SCOPE_FABRIC,
+    FC_SCOPE_JOB,
+} FcScope;
+
+/* A command-line option, and the XML attribute of the same name. */
+typedef struct {
+    const char *name;
+    FcScope scope;
+    const char *value_name; /* NULL for a flag */
+    const char *help;
+} FcSpecOption;
+
+/* Ends with a null name. */
+extern const FcSpecOption fc_spec_options[];
+
+typedef struct {
+    FcOrigin origin;
+    FcSettings *settings;
+    FcXml *system; /* the node's NCCL topology, or NULL for a preset */
+} FcNodeGroup;
+
+typedef struct {
+    char *name;
+    GPtrArray *groups;      /* FcNodeGroup; at least one */
+    FcSettings *settings;   /* of the fabric and the job */
+    GPtrArray *faults;      /* FcXml */
+    FcSettings *parameters; /* laid over the catalogue */
+    FcSettings *variables;  /* NCCL_* */
+} FcSpec;
+
+/* One node, not yet described. */
+FcSpec *fc_spec_new(void);
+void fc_spec_free(FcSpec *spec);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSpec, fc_spec_free)
+
+/* Opens a ready cluster by name, or a file of any kind that describes a cluster or a node. */
+FcSpec *fc_spec_open(const char *path_or_name, GError **error);
+FcSpec *fc_spec_from_xml(const FcXml *root, GError **error);
+GStrv fc_spec_ready_names(void);
+
+/* Lays options over the description. Files that they name are read now, so the result stands alone. */
+bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error);
+bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error);
+
+/* A <cluster> element that reads back to the same description. */
+FcXml *fc_spec_to_xml(const FcSpec *spec);
