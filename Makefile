@@ -72,10 +72,12 @@ libraries:
 		{ echo 'Needs pkg-config and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
 
 $(BUILD)/fabricast: $(call objects_of,cli/main.c) $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	@echo LINK $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+	@echo LINK $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
 $(BUILD)/simgrid-peer: tests/bench/simgrid_peer.cpp
 	@mkdir -p $(@D)
@@ -88,7 +90,7 @@ $(BUILD)/obj/%.o: %.c | libraries
 
 $(BUILD)/obj/embedded.o: $(DATA) scripts/embed base/file.h | libraries
 	@mkdir -p $(@D)
-	scripts/embed $(DATA) >$(BUILD)/obj/embedded.c
+	@scripts/embed $(DATA) >$(BUILD)/obj/embedded.c
 	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(BUILD)/obj/embedded.c
 
 -include $(patsubst %.o,%.d,$(call objects_of,$(SOURCES) $(TEST_SOURCES)))

@@ -19,6 +19,8 @@ typedef struct {
 } FcOrigin;
 
 #define FC_COMMAND_LINE ((FcOrigin){NULL, 0})
+/* On the command line as an option of its own, so messages write it with its dashes. */
+#define FC_OPTION ((FcOrigin){NULL, -1})
 
 GQuark fc_error_quark(void);
 

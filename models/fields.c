@@ -72,6 +72,7 @@ static const FcField net_fields[] = {
     {TIME("switch_us", switch_s)},
     {TIME("rendezvous_us", rendezvous_s)},
     {TIME("planning_latency_us", planning_latency_s)},
+    {TIME("fast_planning_latency_us", fast_planning_latency_s)},
     {SHARE("efficiency", efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
@@ -142,10 +143,13 @@ static const FcField link_fields[] = {
 static const FcField range_fields[] = {
     {SHARE("small_low", low[0])},
     {REAL("small_high", high[0], 1, 1e3, 1)},
+    {REAL("small_error", error[0], 0, 1e3, 1)},
     {SHARE("middle_low", low[1])},
     {REAL("middle_high", high[1], 1, 1e3, 1)},
+    {REAL("middle_error", error[1], 0, 1e3, 1)},
     {SHARE("large_low", low[2])},
     {REAL("large_high", high[2], 1, 1e3, 1)},
+    {REAL("large_error", error[2], 0, 1e3, 1)},
     {0},
 };
 #undef PART

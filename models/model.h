@@ -83,6 +83,7 @@ typedef struct {
     double switch_s;
     double rendezvous_s;
     double planning_latency_s;
+    double fast_planning_latency_s;
     double efficiency;
     double qp_bytes_per_s;
     double host_bytes_per_s;
@@ -141,6 +142,7 @@ typedef struct {
     const char *name;
     double low[3]; /* by band: under 64 KiB, up to 16 MiB, above */
     double high[3];
+    double error[3];
 } FcRangeModel;
 
 typedef enum {

@@ -143,10 +143,15 @@ bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t 
     return refuse_route(job, from.rank, to.rank, error);
 }
 
-bool fc_route_depends_on_channel(const FcJob *job)
+bool fc_route_depends_on_channel(const FcJob *job, bool chooses_nics)
 {
     const FcFabric *fabric = job->cluster->fabric;
-    return job->island_count > 1 && fabric && fabric->design.routing == FC_ROUTING_ECMP;
+    if (job->island_count == 1 || !fabric)
+        return false;
+    for (int32_t rank = 0; chooses_nics && rank < job->rank_count; rank++)
+        if (fc_job_own_nic(job, rank, 0) != fc_job_own_nic(job, rank, 1))
+            return true;
+    return fabric->design.routing == FC_ROUTING_ECMP;
 }
 
 /* A member's switches from the bottom up: its leaf and pod, or its first-level scale-up switch twice. */

@@ -29,8 +29,9 @@ typedef struct {
 bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
                       GError **error);
 
-/* Whether two channels between the same endpoints may take different links. */
-bool fc_route_depends_on_channel(const FcJob *job);
+/* Whether two channels between the same endpoints may take different links: ECMP hashes the channel, and
+ * where routes choose the NICs, a GPU with several takes them in turn. */
+bool fc_route_depends_on_channel(const FcJob *job, bool chooses_nics);
 
 /* The switches that join some ranks: an island's NVSwitch or, given NICs, the network's. */
 typedef struct FcSwitchTree FcSwitchTree;

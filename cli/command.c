@@ -1,0 +1,182 @@
+#include "cli/command.h"
+
+#include "base/names.h"
+#include "cli/request.h"
+#include "topologies/spec.h"
+
+static const FcOption output_options[] = {
+    {"json", 0, NULL, "Print one JSON object"},
+    {"csv", 0, NULL, "Print the table as CSV"},
+    {"help", 'h', NULL, "Print this help"},
+    {0},
+};
+
+static const FcOption repeatable_options[] = {
+    {"fault", 0, "KIND[:K=V,..]", "A fault, such as nic-slow:node=3,nic=0,gbps=100; repeatable"},
+    {"set", 0, "NAME=VALUE", "One model parameter, such as gpu.h100.copy_gbs=20; repeatable"},
+    {"env", 0, "NAME=VALUE", "An NCCL variable, such as NCCL_MAX_NCHANNELS=8; repeatable"},
+    {0},
+};
+
+typedef struct {
+    FcInvocation *invocation;
+    GArray *options; /* FcOption */
+    GString *help;
+} Parser;
+
+static void add_options(Parser *parser, const char *heading, const FcOption *options)
+{
+    if (heading && options->name)
+        g_string_append_printf(parser->help, "\n%s:\n", heading);
+    for (; options->name; options++) {
+        g_array_append_val(parser->options, *options);
+        g_autofree char *letter = options->letter ? g_strdup_printf("-%c, ", options->letter) : g_strdup("");
+        g_autofree char *usage = g_strdup_printf("%s--%s %s", letter, options->name, options->value_name ? options->value_name : "");
+        g_string_append_printf(parser->help, "  %-25s %s\n", usage, options->help);
+    }
+}
+
+static void list_options(Parser *parser, const FcCommand *command)
+{
+    g_string_printf(parser->help, "Usage: fabricast %s %s [options]\n\n%s\n\nExamples:\n%s", command->name,
+                    command->operand_name, command->summary, command->examples);
+    add_options(parser, "Options", command->options);
+    if (command->takes_collective)
+        add_options(parser, "The collective", fc_request_options);
+    if (command->takes_cluster) {
+        g_auto(GStrv) names = fc_spec_ready_names();
+        g_autofree char *ready = g_strjoinv(", ", names);
+        g_string_append_printf(parser->help, "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, or one of:\n  %s\n"
+                               "Options override it, and work without it:\n", ready);
+        for (const FcSpecOption *option = fc_spec_options; option->name; option++)
+            add_options(parser, NULL, (const FcOption[]){{option->name, 0, option->value_name, option->help}, {0}});
+        add_options(parser, NULL, repeatable_options);
+    }
+    add_options(parser, "Output", output_options);
+}
+
+static gboolean take_option(const char *word, const char *value, gpointer data, GError **error)
+{
+    const Parser *parser = data;
+    FcInvocation *invocation = parser->invocation;
+    const char *name = word + 2;
+    for (int32_t i = 0; word[1] != '-' && i < FC_LEN(parser->options); i++)
+        if (g_array_index(parser->options, FcOption, i).letter == word[1])
+            name = g_array_index(parser->options, FcOption, i).name;
+    if (strcmp(name, "set") == 0)
+        return fc_settings_assign(invocation->parameters, value, "write it like --set gpu.h100.copy_gbs=20", error);
+    if (strcmp(name, "env") == 0)
+        return fc_settings_assign(invocation->variables, value, "write it like --env NCCL_ALGO=Ring", error);
+    if (strcmp(name, "fault") == 0)
+        g_ptr_array_add(invocation->faults, g_strdup(value));
+    else
+        fc_settings_set(invocation->options, name, value ? value : "true", FC_OPTION);
+    return TRUE;
+}
+
+/* GOption wants a program name first, and "-b8" as two words. */
+static GStrv prepare_words(char **words)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, "fabricast");
+    for (; *words; words++) {
+        const char *word = *words;
+        const bool is_joined = word[0] == '-' && g_ascii_isalpha(word[1]) && g_ascii_isdigit(word[2]);
+        if (is_joined)
+            g_strv_builder_add(builder, (const char[]){'-', word[1], '\0'});
+        g_strv_builder_add(builder, is_joined ? word + 2 : word);
+    }
+    return g_strv_builder_end(builder);
+}
+
+static bool refuse_option(const Parser *parser, const FcCommand *command, const char *word, GError **error)
+{
+    g_autofree const char **names = FC_NEW(const char *, parser->options->len + 1);
+    for (int32_t i = 0; i < FC_LEN(parser->options); i++)
+        names[i] = g_array_index(parser->options, FcOption, i).name;
+    const char *start = word + strspn(word, "-");
+    g_autofree char *name = g_strndup(start, strcspn(start, "="));
+    const char *nearest = fc_names_nearest(names, name);
+    if (nearest)
+        return fc_fail(error, "%s has no option %s; did you mean --%s?", command->name, word, nearest);
+    return fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", command->name, word, command->name);
+}
+
+static bool parse(Parser *parser, GStrv *words, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    GOptionGroup *group = g_option_group_new("", "", "", parser, NULL);
+    g_option_context_set_main_group(context, group);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_set_ignore_unknown_options(context, TRUE);
+    for (int32_t i = 0; i < FC_LEN(parser->options); i++) {
+        const FcOption *option = &g_array_index(parser->options, FcOption, i);
+        /* The file name flag passes values on as bytes, whatever the locale. */
+        const GOptionEntry entries[] = {
+            {option->name, option->letter, option->value_name ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG,
+             G_OPTION_ARG_CALLBACK, (gpointer)take_option, NULL, NULL},
+            {0},
+        };
+        g_option_group_add_entries(group, entries);
+    }
+    g_autoptr(GError) failure = NULL;
+    return g_option_context_parse_strv(context, words, &failure) ||
+           fc_fail(error, "%s%s", failure->message, failure->domain == FC_ERROR ? "" : "; give it a value");
+}
+
+bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invocation, GError **error)
+{
+    g_autoptr(GArray) options = FC_ARRAY_OF(FcOption);
+    g_autoptr(GString) help = g_string_new(NULL);
+    Parser parser = {invocation, options, help};
+    list_options(&parser, command);
+    g_auto(GStrv) rest = prepare_words(words);
+    if (!parse(&parser, &rest, error))
+        return false;
+    if (fc_settings_find(invocation->options, "help")) {
+        g_string_assign(invocation->text, help->str);
+        return true;
+    }
+    bool are_options_over = false;
+    for (char **word = rest + 1; *word; word++) {
+        if (!are_options_over && strcmp(*word, "--") == 0)
+            are_options_over = true;
+        else if (!are_options_over && **word == '-')
+            return refuse_option(&parser, command, *word, error);
+        else if (invocation->operand)
+            return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name, *word, invocation->operand);
+        else
+            invocation->operand = g_intern_string(*word);
+    }
+    const bool wants_json = fc_settings_find(invocation->options, "json");
+    const bool wants_csv = fc_settings_find(invocation->options, "csv");
+    if (wants_json && wants_csv)
+        return fc_fail(error, "--json and --csv are two formats; keep one");
+    invocation->format = wants_json ? FC_FORMAT_JSON : wants_csv ? FC_FORMAT_CSV : FC_FORMAT_TEXT;
+    return command->run(invocation, error);
+}
+
+FcInvocation fc_invocation_new(void)
+{
+    return (FcInvocation){
+        .options = fc_settings_new(), .faults = g_ptr_array_new_with_free_func(g_free), .parameters = fc_settings_new(),
+        .variables = fc_settings_new(), .warnings = fc_warnings_new(), .text = g_string_new(NULL), .json = json_object(),
+    };
+}
+
+void fc_invocation_clear(FcInvocation *invocation)
+{
+    g_ptr_array_unref(invocation->options);
+    g_ptr_array_unref(invocation->faults);
+    g_ptr_array_unref(invocation->parameters);
+    g_ptr_array_unref(invocation->variables);
+    g_ptr_array_unref(invocation->warnings);
+    g_string_free(invocation->text, TRUE);
+    json_decref(invocation->json);
+}
+
+json_t *fc_json_text(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_string(valid);
+}

@@ -1,0 +1,82 @@
+/* Finds the command, runs it, and alone prints and chooses the exit status. */
+#include <errno.h>
+#include <libxml/parser.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/names.h"
+#include "cli/command.h"
+
+#define VERSION "0.1.0"
+
+enum { JSON_FORMAT = 1 };
+
+static const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify, &fc_command_topo};
+
+static void describe_program(GString *text)
+{
+    g_string_append(text, "fabricast predicts how fast GPU collectives run on a cluster, and plans the cheapest schedule.\n\n"
+                          "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
+    for (int32_t i = 0; i < FC_COUNT(commands); i++)
+        g_string_append_printf(text, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    g_string_append(text, "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
+}
+
+static bool dispatch(char **words, FcInvocation *invocation, GError **error)
+{
+    const char *names[G_N_ELEMENTS(commands) + 1] = {NULL};
+    for (int32_t i = 0; i < FC_COUNT(commands); i++)
+        names[i] = commands[i]->name;
+    if (!words[0])
+        return fc_fail(error, "no command was given; `fabricast --help` lists them");
+    if (strcmp(words[0], "--version") == 0) {
+        g_string_append(invocation->text, "fabricast " VERSION "\n");
+        return true;
+    }
+    const bool wants_help = fc_names_find((const char *const[]){"--help", "-h", "help", NULL}, words[0]) >= 0;
+    if (wants_help && !words[1]) {
+        describe_program(invocation->text);
+        return true;
+    }
+    const int32_t index = fc_names_find(names, words[wants_help]);
+    if (index < 0) {
+        g_autofree char *advice = fc_names_advice(names, words[wants_help]);
+        return fc_fail(error, "there is no command \"%s\"; %s", words[wants_help], advice);
+    }
+    return fc_command_run(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation, error);
+}
+
+static void render_json(const FcInvocation *invocation)
+{
+    json_t *warnings = json_array();
+    for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
+        json_array_append_new(warnings, fc_json_text(invocation->warnings->pdata[i]));
+    json_t *root = json_pack("{s:i, s:o}", "format", JSON_FORMAT, "warnings", warnings);
+    json_object_update(root, invocation->json);
+    char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    g_string_printf(invocation->text, "%s\n", text);
+    free(text);
+    json_decref(root);
+}
+
+int main(G_GNUC_UNUSED int count, char **words)
+{
+    (void)signal(SIGPIPE, SIG_IGN); /* a closed pipe is then a write error like any other */
+    xmlInitParser();
+    g_auto(FcInvocation) invocation = fc_invocation_new();
+    g_autoptr(GError) error = NULL;
+    const bool has_result = dispatch(words + 1, &invocation, &error) || error->code == FC_ERROR_CHECK;
+
+    for (int32_t i = 0; i < FC_LEN(invocation.warnings); i++)
+        (void)fprintf(stderr, "fabricast: warning: %s\n", (const char *)invocation.warnings->pdata[i]);
+    if (has_result && invocation.format == FC_FORMAT_JSON)
+        render_json(&invocation);
+    if (has_result && (fputs(invocation.text->str, stdout) < 0 || fflush(stdout) != 0)) {
+        (void)fprintf(stderr, "fabricast: standard output: %s; the result is incomplete\n", g_strerror(errno));
+        return FC_ERROR_RUN;
+    }
+    if (error)
+        (void)fprintf(stderr, "fabricast: %s\n", error->message);
+    return error ? error->code : 0;
+}

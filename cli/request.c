@@ -1,0 +1,119 @@
+#include "cli/request.h"
+
+#include "base/units.h"
+
+enum { MOST_SIZES = 4096, MOST_MEASURED_RANKS = 2048 };
+
+const FcOption fc_request_options[] = {
+    {"collective", 0, "NAME", "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv (allreduce)"},
+    {"minbytes", 'b', "SIZE", "The smallest size, as nccl-tests means it; K, M, G are powers of 1024 (8)"},
+    {"maxbytes", 'e', "SIZE", "The largest (8G)"},
+    {"stepfactor", 'f', "N", "The factor between sizes (2)"},
+    {"sizes", 0, "A,B,..", "Exactly these sizes"},
+    {"algo", 0, "NAME,..", "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat"},
+    {"proto", 0, "NAME,..", "Some of ll, ll128, simple"},
+    {"channels", 0, "N", "This many channels; for sends, this many a peer"},
+    {"max-channels", 0, "N", "The most channels that the search may take (32, or NCCL's own count)"},
+    {"ngpus", 'g', "N", "GPUs driven by one thread, whose launches queue (1)"},
+    {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
+    {"threads", 0, "N", "Threads to work with (one a core)"},
+    {0},
+};
+
+static bool list_sizes(const FcSetting *list, GArray *sizes, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(list->value, ",", -1);
+    g_autoptr(FcSettings) one = fc_settings_new();
+    for (char **word = words; *word; word++) {
+        int64_t bytes = 0;
+        fc_settings_set(one, list->name, *word, list->origin);
+        if (!fc_settings_bytes(one, list->name, 0, FC_MOST_MESSAGE_BYTES, &bytes, error))
+            return false;
+        g_array_append_val(sizes, bytes);
+    }
+    return (sizes->len > 0 && FC_LEN(sizes) <= MOST_SIZES) || fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
+}
+
+static bool read_sizes(const FcSettings *options, GArray *sizes, GError **error)
+{
+    const FcSetting *list = fc_settings_find(options, "sizes");
+    const bool has_least = fc_settings_find(options, "minbytes");
+    const bool has_most = fc_settings_find(options, "maxbytes");
+    if (list && (has_least || has_most || fc_settings_find(options, "stepfactor")))
+        return fc_fail(error, "--sizes and -b, -e or -f both give the sizes; keep one way");
+    if (list)
+        return list_sizes(list, sizes, error);
+
+    int64_t least = 8;
+    int64_t most = 8 * FC_GIB;
+    int32_t factor = 2;
+    if (!fc_settings_bytes(options, "minbytes", 0, FC_MOST_MESSAGE_BYTES, &least, error) ||
+        !fc_settings_bytes(options, "maxbytes", 0, FC_MOST_MESSAGE_BYTES, &most, error) ||
+        !fc_settings_integer(options, "stepfactor", 2, 1 << 20, &factor, error))
+        return false;
+    if (least > most && has_least && has_most)
+        return fc_fail(error, "-b %s is above -e %s; swap them", fc_format_bytes(least).text, fc_format_bytes(most).text);
+    if (least > most)
+        least = most = has_least ? least : most;
+    for (int64_t bytes = least; bytes <= most; bytes = MAX(1, bytes * factor))
+        g_array_append_val(sizes, bytes);
+    return true;
+}
+
+static void warn_about_sends(const FcLimits *limits, FcWarnings *warnings)
+{
+    if (limits->algorithms && !(limits->algorithms & FC_BIT(FC_DIRECT)))
+        fc_warn(warnings, "--algo has no effect: all-to-all and send/receive are always direct");
+    if (limits->protocols && !(limits->protocols & fc_algorithms[FC_DIRECT]->protocols))
+        fc_warn(warnings, "--proto has no effect: all-to-all and send/receive use only ll and simple");
+}
+
+static bool read_limits(FcRequest *request, FcCollective collective, FcInvocation *invocation, GError **error)
+{
+    const FcSettings *options = invocation->options;
+    const FcSetting *algorithms = fc_settings_find(options, "algo");
+    FcSearchOptions *search = &request->search;
+    request->wants_best = algorithms && g_ascii_strcasecmp(algorithms->value, "best") == 0;
+    if (request->wants_best || (algorithms && g_ascii_strcasecmp(algorithms->value, "nccl") == 0))
+        algorithms = NULL;
+    if (!fc_limits_read(&search->limits, collective, algorithms, fc_settings_find(options, "proto"), error) ||
+        !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &search->most_channels, error) ||
+        !fc_settings_integer(options, "channels", 1, search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
+                             &search->limits.channels, error))
+        return false;
+    if (fc_collective_is_p2p(collective))
+        warn_about_sends(&search->limits, invocation->warnings);
+    return true;
+}
+
+bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation, GError **error)
+{
+    const FcSettings *options = invocation->options;
+    int32_t chosen = (int32_t)collective;
+    int32_t engine = FC_ENGINE_FLOW;
+    request->sizes = FC_ARRAY_OF(int64_t);
+    if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
+        !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
+        !read_sizes(options, request->sizes, error) || !read_limits(request, (FcCollective)chosen, invocation, error))
+        return false;
+    request->search.engine = (FcEngine)engine;
+    request->planner = fc_planner_new(site->job, (FcCollective)chosen);
+    if (site->job->rank_count > MOST_MEASURED_RANKS)
+        fc_warn(invocation->warnings, "the model was checked against measurements of up to 2,048 GPUs; this job has %d", site->job->rank_count);
+    return fc_settings_integer(options, "ngpus", 1, MIN(FC_MOST_NODE_GPUS, site->job->rank_count), &request->planner->gpus_a_thread, error) &&
+           fc_settings_integer(options, "threads", 1, 1024, &request->planner->threads, error);
+}
+
+void fc_request_clear(FcRequest *request)
+{
+    fc_planner_free(request->planner);
+    g_clear_pointer(&request->sizes, g_array_unref);
+}
+
+FcVerdict *fc_request_search(const FcRequest *request, GError **error)
+{
+    g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, request->sizes->len);
+    for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
+        verdicts[i].bytes = g_array_index(request->sizes, int64_t, i);
+    return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error) ? g_steal_pointer(&verdicts) : NULL;
+}

@@ -1,0 +1,57 @@
+#include "cli/site.h"
+
+bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **error)
+{
+    site->spec = spec;
+    site->cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, warnings, error);
+    site->job = site->cluster ? fc_job_new(site->cluster, error) : NULL;
+    return site->job != NULL;
+}
+
+bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GError **error)
+{
+    const bool names_node = fc_settings_find(invocation->options, "node") != NULL;
+    g_autoptr(FcSpec) spec = NULL;
+    if (invocation->operand)
+        spec = fc_spec_open(invocation->operand, error);
+    else
+        spec = stored && *stored && !names_node ? g_steal_pointer(stored) : fc_spec_new();
+    if (!spec)
+        return false;
+    if (names_node && ((const FcNodeGroup *)spec->groups->pdata[0])->system)
+        fc_warn(invocation->warnings, "--node replaces the node that %s describes; --gpu would complete it", invocation->operand);
+    if (!fc_spec_apply(spec, invocation->options, error))
+        return false;
+    for (int32_t i = 0; i < FC_LEN(invocation->faults); i++)
+        if (!fc_spec_add_fault(spec, invocation->faults->pdata[i], error))
+            return false;
+    fc_settings_overlay(spec->parameters, invocation->parameters);
+    fc_settings_overlay(spec->variables, invocation->variables);
+    return fc_site_build(site, g_steal_pointer(&spec), invocation->warnings, error);
+}
+
+void fc_site_clear(FcSite *site)
+{
+    fc_job_free(site->job);
+    fc_cluster_free(site->cluster);
+    fc_spec_free(site->spec);
+}
+
+char *fc_site_describe(const FcSite *site)
+{
+    const FcJob *job = site->job;
+    const FcCluster *cluster = site->cluster;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%d rank%s on %d node%s", job->rank_count, job->rank_count == 1 ? "" : "s", job->node_count,
+                    job->node_count == 1 ? "" : "s");
+    if (site->spec->name)
+        g_string_append_printf(text, " of %s", site->spec->name);
+    g_string_append_printf(text, " (%s", fc_job_gpu(job, 0)->model->name);
+    if (job->island_count > 1 && cluster->fabric)
+        g_string_append_printf(text, ", %s, %s routing%s", fc_net_names[cluster->net],
+                               fc_routing_names[cluster->fabric->design.routing], cluster->has_sharp ? ", SHARP" : "");
+    if (site->spec->faults->len > 0)
+        g_string_append_printf(text, ", %d fault%s", FC_LEN(site->spec->faults), site->spec->faults->len == 1 ? "" : "s");
+    g_string_append_c(text, ')');
+    return g_string_free(text, FALSE);
+}

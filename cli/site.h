@@ -1,0 +1,21 @@
+/* The cluster and the job that an invocation describes. */
+#pragma once
+
+#include "cli/command.h"
+#include "topologies/job.h"
+
+typedef struct {
+    FcSpec *spec;
+    FcCluster *cluster;
+    FcJob *job;
+} FcSite;
+
+/* Starts from `*stored`, which it takes over, unless that is NULL or the invocation names a cluster or node. */
+bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GError **error);
+/* The cluster exactly as `spec` says. Takes `spec` over. */
+bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **error);
+void fc_site_clear(FcSite *site);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcSite, fc_site_clear)
+
+/* "4096 ranks on 512 nodes of superpod-4096 (h100, ib, adaptive routing, SHARP)" */
+char *fc_site_describe(const FcSite *site);

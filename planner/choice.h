@@ -1,0 +1,23 @@
+/* What NCCL itself would choose for a call. */
+#pragma once
+
+#include "planner/planner.h"
+
+/* What a user allows. Sets have a bit for each algorithm or protocol; an empty one is no restriction. */
+typedef struct {
+    uint32_t algorithms;
+    uint32_t protocols;
+    bool forces_ll128; /* it was named, so it is used even where NCCL does not trust it */
+    int32_t channels;  /* 0: as the size asks */
+} FcLimits;
+
+/* Reads lists as NCCL_ALGO and NCCL_PROTO take them: "ring,tree", "^ll", "ring;allreduce:tree". Either setting
+ * may be NULL. Sets that `limits` already has are kept. */
+bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms, const FcSetting *protocols,
+                    GError **error);
+
+/* Whether the pair can run and is allowed. */
+bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm, FcProtocol protocol);
+
+/* Fails, saying why, if the limits leave nothing that can run. */
+bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe, GError **error);

@@ -1,0 +1,46 @@
+/* The planner for one collective on one job: turns recipes into schedules, and times them on all cores. */
+#pragma once
+
+#include "planner/search.h"
+#include "planner/sizing.h"
+#include "sim/prediction.h"
+
+typedef enum {
+    FC_ENGINE_FLOW,
+    FC_ENGINE_STEP,
+} FcEngine;
+
+extern const char *const fc_engine_names[];
+
+/* Not to be shared between threads. */
+typedef struct {
+    const FcJob *job; /* must outlive the planner */
+    FcCollective collective;
+    FcGraphs *graphs;
+    FcSizing sizing;
+    GError *refusals[FC_ALGORITHM_COUNT]; /* why each cannot run, or NULL */
+    FcLayout *layouts[FC_ALGORITHM_COUNT][FC_ORDER_COUNT]; /* built on first use */
+    int32_t gpus_a_thread;
+    int32_t threads; /* 0: one a core */
+    FcShortcuts shortcuts;
+} FcPlanner;
+
+/* One size and recipe, and what came of it. */
+typedef struct {
+    int64_t bytes;
+    FcRecipe recipe;
+    FcSchedule schedule; /* its layout belongs to the planner */
+    FcPrediction prediction;
+    bool is_timed;
+} FcOutcome;
+
+FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective);
+void fc_planner_free(FcPlanner *planner);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlanner, fc_planner_free)
+
+/* Fails, saying why, if the recipe cannot run here. */
+bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule, GError **error);
+
+/* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
+ * others still are. The result does not depend on the number of threads. */
+bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count, GError **error);

@@ -1,0 +1,26 @@
+/* CollNetDirect: GPUs send straight to their island's heads, and each rail reduces in the network. */
+#include "schedules/algorithms/parts.h"
+
+static const char *why_not(const FcGraphs *graphs, FcCollective collective)
+{
+    const char *reason = fc_why_no_sharp(graphs, FC_GRAPH_DIRECT);
+    for (int32_t rank = 0; rank < graphs->job->rank_count && !reason; rank++)
+        if (fc_job_gpu(graphs->job, rank)->switch_links == 0)
+            reason = "CollNetDirect needs every GPU to be on an NVSwitch";
+    if (!reason && collective != FC_ALLREDUCE && fc_largest_island(graphs->job) > graphs->summaries[FC_GRAPH_DIRECT].channels)
+        reason = "CollNetDirect gathers and scatters only where every GPU has its own NIC";
+    return reason;
+}
+
+static void build(const FcBlueprint *blueprint)
+{
+    fc_build_with_heads(blueprint, &(FcHeadPlan){FC_GRAPH_DIRECT, &fc_pattern_direct, FC_ROLE_BLOCK, FC_ROLE_HALF, false});
+}
+
+const FcAlgorithm fc_algorithm_collnet_direct = {
+    .title = "CollNetDirect",
+    .collectives = FC_GATHERS_AND_REDUCES,
+    .protocols = FC_BIT(FC_PROTOCOL_SIMPLE),
+    .why_not = why_not,
+    .build = build,
+};

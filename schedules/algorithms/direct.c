@@ -1,0 +1,25 @@
+/* Direct: all-to-all and send/receive as plain sends, all at once, with a lane for each distance. A channel
+ * is one part of every peer's message, and routes choose their own NICs, through PXN where it helps. */
+#include "schedules/algorithms/parts.h"
+
+static void build(const FcBlueprint *blueprint)
+{
+    FcLayout *layout = blueprint->layout;
+    const int32_t size = layout->rank_count;
+    int32_t *ranks = FC_LAYOUT_NEW(layout, int32_t, size);
+    for (int32_t rank = 0; rank < size; rank++)
+        ranks[rank] = rank;
+    const bool is_to_all = layout->collective == FC_ALLTOALL;
+    FcChannel *channel = fc_layout_add_channel(layout);
+    for (int32_t distance = is_to_all ? 0 : 1; distance < (is_to_all ? size : 2); distance++)
+        fc_channel_add(channel, FC_SAME_STAGE,
+                       (FcLane){.pattern = &fc_pattern_exchange, .operation = layout->collective, .size = size, .ranks = ranks,
+                                .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_P2P, .distance = distance});
+}
+
+const FcAlgorithm fc_algorithm_direct = {
+    .title = "Direct",
+    .collectives = FC_BIT(FC_ALLTOALL) | FC_BIT(FC_SENDRECV),
+    .protocols = FC_BIT(FC_PROTOCOL_LL) | FC_BIT(FC_PROTOCOL_SIMPLE),
+    .build = build,
+};

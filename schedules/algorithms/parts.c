@@ -1,0 +1,88 @@
+#include "schedules/algorithms/parts.h"
+
+void fc_string_island(const FcBlueprint *blueprint, int32_t island, FcGraphKind kind, int32_t channel,
+                      int32_t *ranks, int8_t *nics)
+{
+    const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, island, kind);
+    const int32_t *members = fc_job_island(blueprint->job, island);
+    for (int32_t place = 0; place < graph->size; place++) {
+        ranks[place] = members[fc_graph_order(graph, channel)[place]];
+        nics[place] = FC_NONE;
+    }
+    if (kind == FC_GRAPH_RING || graph->summary.is_balanced)
+        nics[kind == FC_GRAPH_RING ? graph->size - 1 : 1] = graph->nics[channel][1];
+    nics[0] = graph->nics[channel][0];
+}
+
+/* In the first tree odd members are leaves. The second is its mirror image, or for an odd count its shift by
+ * one, so that nearly every member is a leaf in one tree and forwards in the other. */
+FcTreeLink fc_double_tree_link(int32_t count, int32_t member, bool is_second_tree)
+{
+    const bool is_mirrored = is_second_tree && count % 2 == 0;
+    const int32_t shift = is_second_tree && !is_mirrored;
+    const int32_t place = is_mirrored ? count - 1 - member : (member + count - shift) % count;
+    if (place == 0)
+        return (FcTreeLink){-1, false};
+    const int32_t lowest_bit = place & -place;
+    int32_t parent = (place - lowest_bit) | 2 * lowest_bit;
+    if (parent >= count)
+        parent = place - lowest_bit;
+    return (FcTreeLink){is_mirrored ? count - 1 - parent : (parent + shift) % count, place < parent};
+}
+
+int32_t fc_largest_island(const FcJob *job)
+{
+    int32_t largest = 0;
+    for (int32_t island = 0; island < job->island_count; island++)
+        largest = MAX(largest, fc_job_island_size(job, island));
+    return largest;
+}
+
+static bool keeps_to_rails(const FcGraphs *graphs, FcGraphKind kind)
+{
+    for (int32_t island = 1; island < graphs->job->island_count; island++)
+        for (int32_t channel = 0; channel < graphs->summaries[kind].channels; channel++)
+            if (fc_graphs_of(graphs, island, kind)->nics[channel][0] != fc_graphs_of(graphs, 0, kind)->nics[channel][0])
+                return false;
+    return true;
+}
+
+const char *fc_why_no_sharp(const FcGraphs *graphs, FcGraphKind kind)
+{
+    const FcJob *job = graphs->job;
+    if (!job->cluster->has_sharp)
+        return "CollNet needs SHARP switches (--sharp, on InfiniBand)";
+    if (job->cluster->env.collnet == 0)
+        return "CollNet is turned off by NCCL_COLLNET_ENABLE=0";
+    if (job->island_count < 2)
+        return "CollNet needs two or more nodes joined by the network";
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        if (fc_job_type(job, rank)->node->uses_sockets)
+            return "CollNet needs RDMA on every node, and one uses sockets";
+    if (kind != FC_GRAPH_NVLS && fc_largest_island(job) > 8)
+        return "CollNet needs nodes or scale-up domains of at most 8 GPUs";
+    if (graphs->summaries[kind].channels == 0)
+        return "CollNet needs a GPU with a NIC on every node";
+    if (job->cluster->fabric->design.wiring == FC_WIRING_RAIL_ONLY && !keeps_to_rails(graphs, kind))
+        return "CollNet on a rail-only fabric needs every node to use the same rails";
+    return NULL;
+}
+
+const char *fc_why_no_nvls(const FcGraphs *graphs)
+{
+    const FcJob *job = graphs->job;
+    for (int32_t rank = 0; rank < job->rank_count; rank++) {
+        if (fc_job_gpu(job, rank)->model->nvls_efficiency == 0)
+            return "NVLS needs NVLink SHARP, which came with Hopper's NVSwitch; this GPU has none";
+        if (fc_job_gpu(job, rank)->switch_links == 0)
+            return "NVLS needs every GPU to be on an NVSwitch";
+        if (fc_job_type(job, rank)->node->is_nvls_off)
+            return "NVLS is off on a node (the nvls-off fault)";
+    }
+    if (!job->cluster->allows_nvls)
+        return "NVLS is turned off (--no-nvls or NCCL_NVLS_ENABLE=0)";
+    if (graphs->summaries[FC_GRAPH_NVLS].channels < 2)
+        return job->island_count == 1 ? "NVLS needs two or more GPUs with peer access"
+                                      : "NVLS needs two or more GPUs with their own NIC in every node";
+    return NULL;
+}

@@ -1,0 +1,43 @@
+/* The verifier's symbolic memory.
+ *
+ * A share is divided into cells at every boundary that a step uses. Each rank's input in each cell gets its
+ * own 64-bit hash, and adding data adds hashes. A cell therefore holds the right contributions, each once,
+ * exactly when it holds the right sum, but for a chance of about 2^-60. */
+#pragma once
+
+#include "schedules/progress.h"
+
+typedef struct FcLedger FcLedger;
+
+/* Who is touching memory. `worker` is unique within the channel. */
+typedef struct {
+    const FcLane *lane;
+    int32_t rank;
+    int32_t worker;
+    int64_t loop;
+} FcAccess;
+
+/* Fails if the channel needs more cells than memory allows. */
+FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **error);
+void fc_ledger_free(FcLedger *ledger);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLedger, fc_ledger_free)
+
+/* A piece's cells within each of its blocks. */
+typedef struct {
+    int32_t first;
+    int32_t count;
+} FcCells;
+
+bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cells, GError **error);
+
+/* `values` holds the piece's cells block by block. Reading adds to it. Both fail on an access that the
+ * schedule's waits do not order against another worker's, and reading fails on memory never written. */
+bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
+                    uint64_t *values, GError **error);
+bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
+                     const uint64_t *values, GError **error);
+
+/* Whether every rank's output holds what the collective asks, and nothing else was written to it. */
+bool fc_ledger_check(const FcLedger *ledger, GError **error);
+
+#define fc_refute(error, ...) (fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, __VA_ARGS__), fc_false())

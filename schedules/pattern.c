@@ -1,0 +1,69 @@
+#include "schedules/pattern.h"
+
+FcStep *fc_step_new(int32_t members)
+{
+    FcStep *step = g_new0(FcStep, 1);
+    step->ins = FC_NEW(FcTap, members + 2);
+    step->outs = FC_NEW(FcTap, members + 2);
+    step->pieces = FC_NEW(FcPiece, members + 1);
+    return step;
+}
+
+void fc_step_free(FcStep *step)
+{
+    if (!step)
+        return;
+    g_free(step->ins);
+    g_free(step->outs);
+    g_free(step->pieces);
+    g_free(step);
+}
+
+int64_t fc_step_bytes(const FcStep *step, int32_t piece_or_all)
+{
+    if (piece_or_all != FC_ALL_PIECES)
+        return step->pieces[piece_or_all].range.bytes * step->pieces[piece_or_all].count;
+    int64_t bytes = 0;
+    for (int32_t piece = 0; piece < step->piece_count; piece++)
+        bytes += step->pieces[piece].range.bytes * step->pieces[piece].count;
+    return bytes;
+}
+
+double fc_stream_piece_weight(const FcLane *lane)
+{
+    return (lane->blocks ? lane->blocks_per_owner : 1.0 / lane->owners) / lane->parts;
+}
+
+static FcRange owned_range(const FcLane *lane, FcRange share, int32_t owner)
+{
+    const FcRange range = fc_range_part(share, lane->part, lane->parts);
+    return lane->blocks ? range : fc_range_part(range, owner, lane->owners);
+}
+
+int64_t fc_stream_loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes)
+{
+    const int64_t units_a_block = MAX(1, chunk_bytes / lane->blocks_per_owner / FC_ALIGNMENT_BYTES);
+    return fc_ceil_div(owned_range(lane, (FcRange){0, share_bytes}, 0).bytes, units_a_block * FC_ALIGNMENT_BYTES);
+}
+
+int64_t fc_stream_steps(G_GNUC_UNUSED const FcLane *lane, const FcCut *cut, G_GNUC_UNUSED int32_t worker)
+{
+    return cut->loops;
+}
+
+void fc_stream_step(const FcLane *lane, const FcCut *cut, int32_t worker, int64_t index, FcStep *step)
+{
+    lane->pattern->describe(lane, worker, step);
+    step->loop = index;
+    for (int32_t piece = 0; piece < step->piece_count; piece++) {
+        const int32_t owner = step->first_owner + piece + (step->first_owner + piece >= step->skipped_owner);
+        step->pieces[piece] = (FcPiece){
+            .range = fc_range_part(owned_range(lane, cut->share, owner), index, cut->loops),
+            .table = lane->blocks,
+            .first = owner * lane->blocks_per_owner,
+            .stride = 1,
+            .count = lane->blocks_per_owner,
+            .modulo = lane->owners * lane->blocks_per_owner,
+        };
+    }
+}

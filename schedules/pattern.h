@@ -1,0 +1,131 @@
+/* Patterns turn a lane into workers and steps.
+ *
+ * A worker is a serial program on one rank or in a switch. In a step it adds up what its `ins` hold and gives
+ * the sum to all its `outs`. Between two workers runs at most one connection, a bounded FIFO. */
+#pragma once
+
+#include "schedules/schedule.h"
+
+enum {
+    FC_PEER = FC_BUFFER_COUNT, /* in place of a buffer */
+    FC_ALL_PIECES = -1,
+    FC_SWITCH = -1, /* in place of a member */
+};
+
+typedef struct {
+    int32_t place; /* an FcBuffer, or FC_PEER */
+    int32_t peer;  /* a worker of the same lane */
+    int32_t piece; /* the one piece that it carries, or FC_ALL_PIECES */
+} FcTap;
+
+/* The same range of `count` blocks. Block j is table[(first + j * stride) mod modulo], or 0 without a table. */
+typedef struct {
+    FcRange range;
+    const int32_t *table;
+    int32_t first;
+    int32_t stride;
+    int32_t count;
+    int32_t modulo;
+} FcPiece;
+
+/* A step uses all of its worker's incoming connections or none, and likewise the outgoing ones. */
+typedef struct {
+    int32_t member;
+    FcRole role;
+    int64_t loop;
+    int32_t in_count;
+    int32_t out_count;
+    int32_t piece_count;
+    FcTap *ins;
+    FcTap *outs; /* many peers come in ascending order */
+    FcPiece *pieces;
+    int32_t first_owner; /* piece p belongs to this owner plus p, passing over `skipped_owner` */
+    int32_t skipped_owner;
+} FcStep;
+
+struct FcPattern {
+    const char *name;
+    bool is_cyclic; /* its workers wait on each other in a circle, and all touch the same ranges */
+    int32_t (*workers)(const FcLane *lane);
+    /* Fills all but the pieces' ranges, with every tap that the worker ever uses. No outs: it is idle. */
+    void (*describe)(const FcLane *lane, int32_t worker, FcStep *step);
+    /* The footprint: the bytes that a connection carries for each piece, as a multiple of the share. */
+    double (*piece_weight)(const FcLane *lane);
+    /* The loops that keep each piece within a chunk. */
+    int64_t (*loops)(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes);
+    int64_t (*steps)(const FcLane *lane, const FcCut *cut, int32_t worker);
+    void (*step)(const FcLane *lane, const FcCut *cut, int32_t worker, int64_t index, FcStep *step);
+};
+
+extern const FcPattern fc_pattern_ring;
+extern const FcPattern fc_pattern_tree;
+extern const FcPattern fc_pattern_switch;
+extern const FcPattern fc_pattern_direct;
+extern const FcPattern fc_pattern_exchange;
+extern const FcPattern fc_pattern_explicit;
+
+/* A step with room for any lane of up to `members`. */
+FcStep *fc_step_new(int32_t members);
+void fc_step_free(FcStep *step);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcStep, fc_step_free)
+
+static inline void fc_step_begin(FcStep *step, int32_t member, FcRole role, int32_t piece_count)
+{
+    step->member = member;
+    step->role = role;
+    step->in_count = step->out_count = 0;
+    step->piece_count = piece_count;
+    step->first_owner = 0;
+    step->skipped_owner = INT32_MAX;
+}
+
+static inline void fc_step_read(FcStep *step, FcBuffer buffer)
+{
+    step->ins[step->in_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES};
+}
+
+static inline void fc_step_write(FcStep *step, FcBuffer buffer)
+{
+    step->outs[step->out_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES};
+}
+
+static inline void fc_step_receive(FcStep *step, int32_t peer, int32_t piece)
+{
+    step->ins[step->in_count++] = (FcTap){FC_PEER, peer, piece};
+}
+
+static inline void fc_step_send(FcStep *step, int32_t peer, int32_t piece)
+{
+    step->outs[step->out_count++] = (FcTap){FC_PEER, peer, piece};
+}
+
+static inline int32_t fc_piece_block(const FcPiece *piece, int32_t index)
+{
+    return piece->table ? piece->table[(piece->first + (int64_t)index * piece->stride) % piece->modulo] : 0;
+}
+
+int64_t fc_step_bytes(const FcStep *step, int32_t piece_or_all);
+
+/* Shared by the patterns whose workers do one and the same step in each loop. */
+double fc_stream_piece_weight(const FcLane *lane);
+int64_t fc_stream_loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes);
+int64_t fc_stream_steps(const FcLane *lane, const FcCut *cut, int32_t worker);
+void fc_stream_step(const FcLane *lane, const FcCut *cut, int32_t worker, int64_t index, FcStep *step);
+
+/* Ring: the messages that each rank sends in a loop, before slicing, and one slice of a chunk. */
+int32_t fc_ring_sends(const FcLane *lane);
+FcRange fc_ring_slice(FcRange chunk, int32_t slice, int32_t slices);
+
+/* Tree: `parents` must belong to the layout. A chain runs through the members in order. */
+const FcTreeShape *fc_tree_shape_new(FcLayout *layout, const int32_t *parents, int32_t size);
+const FcTreeShape *fc_chain_shape_new(FcLayout *layout, int32_t size, bool is_root_last);
+
+/* Explicit: a lane's steps written out for one cut, worker by worker. They can be edited. */
+struct FcStepLists {
+    FcLane original;
+    GPtrArray *workers; /* a GPtrArray of FcStep for each */
+};
+
+FcStepLists *fc_step_lists_new(const FcLane *lane, const FcCut *cut);
+void fc_step_lists_free(FcStepLists *lists);
+FcStep *fc_step_duplicate(const FcStep *step);

@@ -1,0 +1,145 @@
+#include "schedules/plan_file.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+enum { NEWEST_FORMAT = 1, MOST_ENTRIES = 4096 };
+
+static bool check_complete(const FcXml *element, GError **error)
+{
+    static const char *const attributes[] = {"chunk-bytes", "order", "collective", "ranks", "min-bytes",
+                                             "max-bytes", "algo", "proto", "channels", NULL};
+    enum { OPTIONAL = 2 };
+    if (!fc_xml_check(element, attributes, (const char *const[]){NULL}, error))
+        return false;
+    for (const char *const *name = attributes + OPTIONAL; *name; name++)
+        if (!fc_settings_find(element->attributes, *name))
+            return fc_fail_at(error, element->origin, "<recipe> has no %s; add it, or write the plan again", *name);
+    return true;
+}
+
+static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
+{
+    const FcSettings *attributes = element->attributes;
+    int32_t collective = 0;
+    int32_t algorithm = 0;
+    int32_t protocol = 0;
+    int32_t order = FC_ORDER_PLACED;
+    *entry = (FcPlanEntry){.origin = element->origin};
+    if (!check_complete(element, error) ||
+        !fc_settings_choice(attributes, "collective", fc_collective_names, &collective, error) ||
+        !fc_settings_choice(attributes, "algo", fc_algorithm_names, &algorithm, error) ||
+        !fc_settings_choice(attributes, "proto", fc_protocol_names, &protocol, error) ||
+        !fc_settings_choice(attributes, "order", fc_order_names, &order, error) ||
+        !fc_settings_integer(attributes, "ranks", 1, FC_MOST_GPUS, &entry->ranks, error) ||
+        !fc_settings_integer(attributes, "channels", 1, FC_MOST_CHANNELS, &entry->recipe.channels, error) ||
+        !fc_settings_bytes(attributes, "min-bytes", 0, FC_MOST_MESSAGE_BYTES, &entry->least_bytes, error) ||
+        !fc_settings_bytes(attributes, "max-bytes", entry->least_bytes, FC_MOST_MESSAGE_BYTES, &entry->most_bytes, error) ||
+        !fc_settings_bytes(attributes, "chunk-bytes", 512, FC_GIB, &entry->recipe.chunk_bytes, error))
+        return false;
+    entry->collective = (FcCollective)collective;
+    entry->recipe.algorithm = (FcAlgorithmId)algorithm;
+    entry->recipe.protocol = (FcProtocol)protocol;
+    entry->recipe.order = (FcOrder)order;
+    return true;
+}
+
+static const FcPlanEntry *find_overlap(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t least, int64_t most)
+{
+    for (int32_t i = 0; i < FC_LEN(plan->entries); i++) {
+        const FcPlanEntry *entry = &FC_ITEMS(plan->entries, FcPlanEntry)[i];
+        if (entry->collective == collective && entry->ranks == ranks && entry->least_bytes <= most && least <= entry->most_bytes)
+            return entry;
+    }
+    return NULL;
+}
+
+const FcPlanEntry *fc_plan_find(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t bytes)
+{
+    return find_overlap(plan, collective, ranks, bytes, bytes);
+}
+
+static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
+{
+    if (FC_LEN(root->children) > MOST_ENTRIES)
+        return fc_fail_at(error, root->origin, "the plan is past the limit of %d recipes; merge ranges", MOST_ENTRIES);
+    for (int32_t i = 0; i < FC_LEN(root->children); i++) {
+        const FcXml *child = fc_xml_child(root, i);
+        if (fc_xml_is(child, "cluster")) {
+            if (plan->spec)
+                return fc_fail_at(error, child->origin, "a plan holds one <cluster>; remove this second one");
+            plan->spec = fc_spec_from_xml(child, error);
+            if (!plan->spec)
+                return false;
+            continue;
+        }
+        FcPlanEntry entry;
+        if (!read_entry(child, &entry, error))
+            return false;
+        const FcPlanEntry *other = find_overlap(plan, entry.collective, entry.ranks, entry.least_bytes, entry.most_bytes);
+        if (other)
+            return fc_fail_at(error, entry.origin, "this recipe's sizes overlap those on line %d; give each size one recipe", other->origin.line);
+        g_array_append_val(plan->entries, entry);
+    }
+    if (!plan->spec || plan->entries->len == 0)
+        return fc_fail_at(error, root->origin, "the plan has no <%s>; write it again with `fabricast plan --output`",
+                          plan->spec ? "recipe" : "cluster");
+    return true;
+}
+
+FcPlan *fc_plan_read(const char *path, GError **error)
+{
+    g_autoptr(FcXml) root = fc_xml_read(path, error);
+    if (!root)
+        return NULL;
+    if (!fc_xml_is(root, "plan")) {
+        fc_fail_at(error, root->origin, "the file starts with <%s>, not <plan>; give one that `fabricast plan --output` wrote", root->name);
+        return NULL;
+    }
+    g_autoptr(FcPlan) plan = g_new0(FcPlan, 1);
+    plan->entries = FC_ARRAY_OF(FcPlanEntry);
+    if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
+        !fc_xml_check(root, (const char *const[]){"format", NULL}, (const char *const[]){"cluster", "recipe", NULL}, error) ||
+        !read_children(root, plan, error))
+        return NULL;
+    return g_steal_pointer(&plan);
+}
+
+void fc_plan_free(FcPlan *plan)
+{
+    if (!plan)
+        return;
+    fc_spec_free(plan->spec);
+    g_array_unref(plan->entries);
+    g_free(plan);
+}
+
+bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, GError **error)
+{
+    g_autoptr(FcXml) root = fc_xml_new("plan", FC_COMMAND_LINE);
+    fc_xml_set(root, "format", "%d", NEWEST_FORMAT);
+    g_ptr_array_add(root->children, fc_spec_to_xml(spec));
+    for (int32_t i = 0; i < FC_LEN(entries); i++) {
+        const FcPlanEntry *entry = &FC_ITEMS(entries, FcPlanEntry)[i];
+        FcXml *element = fc_xml_add(root, "recipe");
+        fc_xml_set(element, "collective", "%s", fc_collective_names[entry->collective]);
+        fc_xml_set(element, "ranks", "%d", entry->ranks);
+        fc_xml_set(element, "min-bytes", "%" PRId64, entry->least_bytes);
+        fc_xml_set(element, "max-bytes", "%" PRId64, entry->most_bytes);
+        fc_xml_set(element, "algo", "%s", fc_algorithm_names[entry->recipe.algorithm]);
+        fc_xml_set(element, "proto", "%s", fc_protocol_names[entry->recipe.protocol]);
+        fc_xml_set(element, "channels", "%d", entry->recipe.channels);
+        if (entry->recipe.chunk_bytes > 0)
+            fc_xml_set(element, "chunk-bytes", "%" PRId64, entry->recipe.chunk_bytes);
+        if (entry->recipe.order != FC_ORDER_PLACED)
+            fc_xml_set(element, "order", "%s", fc_order_names[entry->recipe.order]);
+    }
+    g_autofree char *text = fc_xml_print(root);
+    return fc_file_write(path, text, error);
+}
+
+bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b)
+{
+    return a->algorithm == b->algorithm && a->protocol == b->protocol && a->channels == b->channels &&
+           a->chunk_bytes == b->chunk_bytes && a->order == b->order;
+}

@@ -1,0 +1,41 @@
+/* Plans: a cluster, and for ranges of sizes the recipe that builds each schedule. */
+#pragma once
+
+#include "schedules/algorithm.h"
+#include "topologies/spec.h"
+
+#define FC_MOST_MESSAGE_BYTES (INT64_C(1) << 40)
+
+/* All that is needed, beside the job and the size, to build a schedule. */
+typedef struct {
+    FcAlgorithmId algorithm;
+    FcProtocol protocol;
+    int32_t channels;
+    int64_t chunk_bytes; /* 0: as NCCL would for the size */
+    FcOrder order;
+} FcRecipe;
+
+typedef struct {
+    FcOrigin origin;
+    FcCollective collective;
+    int32_t ranks;
+    int64_t least_bytes;
+    int64_t most_bytes; /* inclusive */
+    FcRecipe recipe;
+} FcPlanEntry;
+
+typedef struct {
+    FcSpec *spec;
+    GArray *entries; /* FcPlanEntry */
+} FcPlan;
+
+FcPlan *fc_plan_read(const char *path, GError **error);
+void fc_plan_free(FcPlan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlan, fc_plan_free)
+
+bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, GError **error);
+
+/* The entry that covers a call, or NULL. */
+const FcPlanEntry *fc_plan_find(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t bytes);
+
+bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b);

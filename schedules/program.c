@@ -1,0 +1,183 @@
+#include "schedules/program.h"
+
+/* Arrays are sized for all workers; connections and taps grow. */
+typedef struct {
+    FcProgram *program;
+    GArray *connections;
+    GArray *ins;
+    int32_t *worker_of; /* by index in the current lane */
+} Builder;
+
+static void add_taps(Builder *builder, FcWorker *worker, const FcStep *step)
+{
+    for (int32_t i = 0; i < step->in_count; i++) {
+        const FcTap *tap = &step->ins[i];
+        worker->reads_memory |= tap->place != FC_PEER && tap->place != FC_BUFFER_INPUT;
+        if (tap->place == FC_PEER) {
+            g_array_append_val(builder->ins, tap->peer);
+            worker->in_count++;
+        }
+    }
+    for (int32_t i = 0; i < step->out_count; i++) {
+        const FcTap *tap = &step->outs[i];
+        worker->writes_memory |= tap->place != FC_PEER;
+        if (tap->place == FC_PEER) {
+            const FcConnection connection = {builder->program->worker_count, tap->peer,
+                                             tap->piece == FC_ALL_PIECES ? step->piece_count : 1};
+            g_array_append_val(builder->connections, connection);
+            worker->out_count++;
+        }
+    }
+}
+
+static int32_t find_connection(const FcConnection *connections, const FcWorker *from, int32_t to)
+{
+    int32_t low = from->first_out;
+    for (int32_t high = low + from->out_count - 1; low < high;) {
+        const int32_t middle = (low + high) / 2;
+        if (connections[middle].to < to)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    g_assert(from->out_count > 0 && connections[low].to == to);
+    return low;
+}
+
+/* Peers are first noted by their index in the lane, and translated once all its workers are known. */
+static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
+{
+    FcProgram *program = builder->program;
+    const int32_t first_worker = program->worker_count;
+    const int32_t first_connection = FC_LEN(builder->connections);
+    const int32_t workers = lane->pattern->workers(lane);
+    for (int32_t index = 0; index < workers; index++) {
+        lane->pattern->describe(lane, index, step);
+        if (step->out_count == 0)
+            continue;
+        FcWorker *worker = &program->workers[program->worker_count];
+        *worker = (FcWorker){
+            .lane = lane, .index = index, .member = step->member,
+            .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member], .role = step->role,
+            .pieces = step->piece_count, .first_in = FC_LEN(builder->ins), .first_out = FC_LEN(builder->connections),
+        };
+        add_taps(builder, worker, step);
+        builder->worker_of[index] = program->worker_count++;
+    }
+
+    FcConnection *connections = FC_ITEMS(builder->connections, FcConnection);
+    int32_t *ins = FC_ITEMS(builder->ins, int32_t);
+    for (int32_t i = first_connection; i < FC_LEN(builder->connections); i++)
+        connections[i].to = builder->worker_of[connections[i].to];
+    for (int32_t to = first_worker; to < program->worker_count; to++) {
+        const FcWorker *worker = &program->workers[to];
+        for (int32_t i = worker->first_in; i < worker->first_in + worker->in_count; i++)
+            ins[i] = find_connection(connections, &program->workers[builder->worker_of[ins[i]]], to);
+    }
+}
+
+/* `earlier` chains each worker to the one before it on its rank. */
+static void add_waits(FcProgram *program, int32_t index, const int32_t *earlier, GArray *waits)
+{
+    FcWorker *worker = &program->workers[index];
+    worker->first_wait = FC_LEN(waits);
+    int32_t previous_phase = -1;
+    for (int32_t i = earlier[index]; i >= 0 && program->workers[i].lane->phase >= previous_phase; i = earlier[i]) {
+        const FcWorker *other = &program->workers[i];
+        const FcWait wait = {i, other->lane->phase == worker->lane->phase};
+        if (!wait.is_by_loop)
+            previous_phase = other->lane->phase;
+        if (!wait.is_by_loop || (other->lane->stage < worker->lane->stage && other->writes_memory && worker->reads_memory))
+            g_array_append_val(waits, wait);
+    }
+    worker->wait_count = FC_LEN(waits) - worker->first_wait;
+}
+
+static void order_stages(FcProgram *program, GArray *waits)
+{
+    int32_t ranks = 0;
+    for (int32_t i = 0; i < program->worker_count; i++)
+        ranks = MAX(ranks, program->workers[i].rank + 1);
+    g_autofree int32_t *latest_plus_one = FC_NEW(int32_t, ranks);
+    g_autofree int32_t *earlier = FC_NEW(int32_t, program->worker_count);
+    for (int32_t i = 0; i < program->worker_count; i++) {
+        const int32_t rank = program->workers[i].rank;
+        if (rank == FC_SWITCH)
+            continue;
+        earlier[i] = latest_plus_one[rank] - 1;
+        latest_plus_one[rank] = i + 1;
+        add_waits(program, i, earlier, waits);
+    }
+}
+
+static void list_waiters(FcProgram *program, int32_t wait_count)
+{
+    int32_t *starts = program->waiter_starts = FC_NEW(int32_t, program->worker_count + 2);
+    program->waiters = FC_NEW(int32_t, wait_count);
+    for (int32_t i = 0; i < wait_count; i++)
+        starts[program->waits[i].worker + 2]++;
+    for (int32_t i = 0; i < program->worker_count; i++)
+        starts[i + 2] += starts[i + 1];
+    for (int32_t i = 0; i < program->worker_count; i++) {
+        const FcWorker *worker = &program->workers[i];
+        for (int32_t j = 0; j < worker->wait_count; j++)
+            program->waiters[starts[program->waits[worker->first_wait + j].worker + 1]++] = i;
+    }
+}
+
+FcProgram *fc_program_new(const FcChannel *channel, int32_t first_lane, int32_t lane_count)
+{
+    const FcLane *lanes = fc_channel_lane(channel, first_lane);
+    FcProgram *program = g_new0(FcProgram, 1);
+    int64_t workers = 0;
+    for (int32_t i = 0; i < lane_count; i++) {
+        workers += lanes[i].pattern->workers(&lanes[i]);
+        program->largest_lane = MAX(program->largest_lane, lanes[i].size);
+    }
+    program->workers = g_new(FcWorker, (gsize)workers + 1);
+    g_autofree int32_t *worker_of = FC_NEW(int32_t, 2 * program->largest_lane + 1);
+    g_autoptr(FcStep) step = fc_step_new(program->largest_lane);
+    Builder builder = {program, g_array_sized_new(FALSE, FALSE, sizeof(FcConnection), (guint)workers),
+                       g_array_sized_new(FALSE, FALSE, sizeof(int32_t), (guint)workers), worker_of};
+    for (int32_t i = 0; i < lane_count; i++)
+        add_lane(&builder, &lanes[i], step);
+    program->connection_count = FC_LEN(builder.connections);
+    program->connections = (void *)g_array_free(builder.connections, FALSE);
+    program->ins = (void *)g_array_free(builder.ins, FALSE);
+
+    GArray *waits = FC_ARRAY_OF(FcWait);
+    if (lanes[0].phase != lanes[lane_count - 1].phase || lanes[0].stage != lanes[lane_count - 1].stage)
+        order_stages(program, waits);
+    const int32_t wait_count = FC_LEN(waits);
+    program->waits = (void *)g_array_free(waits, FALSE);
+    list_waiters(program, wait_count);
+    return program;
+}
+
+void fc_program_free(FcProgram *program)
+{
+    if (!program)
+        return;
+    g_free(program->workers);
+    g_free(program->connections);
+    g_free(program->ins);
+    g_free(program->waits);
+    g_free(program->waiter_starts);
+    g_free(program->waiters);
+    g_free(program);
+}
+
+double fc_schedule_step_count(const FcSchedule *schedule, int32_t channel)
+{
+    const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
+    double steps = 0;
+    for (int32_t index = 0; index < FC_LEN(lanes->phases); index++) {
+        const FcPhase *phase = fc_channel_phase(lanes, index);
+        const FcCut cut = fc_schedule_cut(schedule, channel, index);
+        for (int32_t i = 0; i < phase->lane_count; i++) {
+            const FcLane *lane = fc_channel_lane(lanes, phase->first_lane + i);
+            steps += (double)lane->pattern->workers(lane) * (double)lane->pattern->steps(lane, &cut, 0);
+        }
+    }
+    return steps;
+}

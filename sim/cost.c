@@ -1,0 +1,147 @@
+#include "sim/cost.h"
+
+FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
+{
+    const int32_t peers = schedule->layout->collective == FC_ALLTOALL ? schedule->layout->rank_count : 1;
+    return (FcPace){job->cluster->model->protocols[schedule->protocol],
+                    MIN(1, (double)schedule->thread_blocks / schedule->channels / peers)};
+}
+
+/* A role's copy rate as a share of a whole block's. */
+static double role_share(const FcKernelModel *kernel, FcRole role)
+{
+    switch (role) {
+    case FC_ROLE_HALF:
+        return 0.5;
+    case FC_ROLE_TREE:
+        return kernel->tree_share;
+    case FC_ROLE_ROOT:
+        return 2 * kernel->tree_share;
+    case FC_ROLE_STAGING:
+        return kernel->staging_share;
+    case FC_ROLE_MULTIMEM:
+        return kernel->multimem_share;
+    case FC_ROLE_P2P:
+        return kernel->p2p_share;
+    default:
+        return 1;
+    }
+}
+
+/* Peers beyond the first on either side, in units of the step's data. */
+static double extra_peers(const FcProgram *program, const FcWorker *worker)
+{
+    int32_t in = 0;
+    int32_t out = 0;
+    for (int32_t i = 0; i < worker->in_count; i++)
+        in += program->connections[program->ins[worker->first_in + i]].pieces;
+    for (int32_t i = 0; i < worker->out_count; i++)
+        out += program->connections[worker->first_out + i].pieces;
+    return (double)(MAX(in - worker->pieces, 0) + MAX(out - worker->pieces, 0)) / worker->pieces;
+}
+
+static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const FcWorker *worker)
+{
+    if (worker->role == FC_ROLE_FREE)
+        return (FcWorkCost){.role = FC_ROLE_FREE};
+    const FcKernelModel *kernel = job->cluster->model->kernel;
+    const FcGpu *gpu = fc_job_gpu(job, worker->rank);
+    if (worker->role == FC_ROLE_MEMCPY) /* reads and writes each byte */
+        return (FcWorkCost){.copy_s_per_byte = 2 * gpu->slowdown / gpu->model->memory_bytes_per_s, .role = FC_ROLE_MEMCPY};
+    const double scale = gpu->model->step_scale * gpu->slowdown;
+    return (FcWorkCost){
+        .step_scale = scale,
+        .fixed_s = scale * kernel->piece_s * (worker->pieces - 1),
+        .copy_s_per_byte = gpu->slowdown * (1 + kernel->fan_share * extra_peers(program, worker)) /
+                           (gpu->model->copy_bytes_per_s * role_share(kernel, worker->role)),
+        .role = worker->role,
+    };
+}
+
+static FcEndpoint endpoint_of(const FcWorker *worker)
+{
+    return (FcEndpoint){worker->rank, worker->lane->nics ? worker->lane->nics[worker->member] : FC_NONE};
+}
+
+typedef struct {
+    const FcJob *job;
+    int32_t channel;
+    const FcLane *tree_lane;
+    FcSwitchTree *tree;
+    FcRoute route;
+} Router;
+
+static bool find_route(Router *router, const FcWorker *from, const FcWorker *to, GError **error)
+{
+    if (from->rank != FC_SWITCH && to->rank != FC_SWITCH)
+        return fc_route_between(router->job, endpoint_of(from), endpoint_of(to), router->channel, &router->route, error);
+    const FcLane *lane = from->lane;
+    if (router->tree_lane != lane) {
+        fc_switch_tree_free(router->tree);
+        router->tree = fc_switch_tree_new(router->job, lane->ranks, lane->nics, lane->size);
+        router->tree_lane = lane;
+    }
+    const bool is_up = to->rank == FC_SWITCH;
+    const bool is_merged = lane->operation != (is_up ? FC_ALLGATHER : FC_REDUCESCATTER);
+    return fc_switch_tree_route(router->tree, is_up ? from->member : to->member, is_up, is_merged, &router->route, error);
+}
+
+static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
+{
+    FcHopCost hop = {.latency_s = route->latency_s, .kind = route->kind};
+    if (route->kind == FC_ROUTE_NETWORK) {
+        hop.rendezvous_s = route->net->rendezvous_s;
+        hop.wire_s_per_byte = 1 / (route->net->qp_bytes_per_s * (route->net == cluster->sockets ? 1 : cluster->qps));
+    }
+    return hop;
+}
+
+FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, GError **error)
+{
+    g_autoptr(FcCosts) costs = g_new0(FcCosts, 1);
+    costs->works = g_new(FcWorkCost, (gsize)program->worker_count + 1);
+    costs->hops = g_new(FcHopCost, (gsize)program->connection_count + 1);
+    costs->route_starts = FC_NEW(int32_t, program->connection_count + 1);
+    for (int32_t i = 0; i < program->worker_count; i++)
+        costs->works[i] = work_cost(job, program, &program->workers[i]);
+
+    Router router = {.job = job, .channel = channel};
+    bool ok = true;
+    for (int32_t i = 0; i < program->connection_count && ok; i++) {
+        const FcConnection *connection = &program->connections[i];
+        ok = find_route(&router, &program->workers[connection->from], &program->workers[connection->to], error);
+        costs->hops[i] = hop_cost(job->cluster, &router.route);
+        costs->route_starts[i + 1] = router.route.links.count;
+    }
+    costs->links = router.route.links;
+    fc_switch_tree_free(router.tree);
+    return ok ? g_steal_pointer(&costs) : NULL;
+}
+
+void fc_costs_free(FcCosts *costs)
+{
+    if (!costs)
+        return;
+    g_free(costs->works);
+    g_free(costs->hops);
+    g_free(costs->route_starts);
+    fc_link_list_clear(&costs->links);
+    g_free(costs);
+}
+
+FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)
+{
+    const FcKernelModel *kernel = job->cluster->model->kernel;
+    const int32_t peers = collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
+    FcLaunch launch = {0, kernel->host_s + kernel->host_peer_s * peers};
+    for (int32_t rank = 0; rank < job->rank_count; rank++) {
+        const int32_t island = job->ranks[rank].island;
+        int32_t near = fc_job_island_size(job, island) - 1;
+        if (collective != FC_ALLTOALL)
+            near = job->ranks[(rank + 1) % job->rank_count].island == island ? peers : 0;
+        const FcGpu *gpu = fc_job_gpu(job, rank);
+        launch.launch_s = MAX(launch.launch_s, gpu->model->launch_s * gpu->slowdown + near * kernel->near_peer_s +
+                                                   (peers - near) * kernel->far_peer_s);
+    }
+    return launch;
+}

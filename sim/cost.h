@@ -1,0 +1,82 @@
+/* The physics that both engines share: what a step costs its worker, and a message its connection.
+ *
+ * A step copies its data and then spends a fixed time on fences and flags. Stores to a peer occupy links while
+ * the copy runs; any other message takes to its links when the step has ended. */
+#pragma once
+
+#include "schedules/program.h"
+#include "topologies/route.h"
+
+/* These two serve every size and protocol. They have no padding, so they can be interned. */
+typedef struct {
+    double step_scale;
+    double fixed_s;
+    double copy_s_per_byte; /* of the step's data, counting its extra peers */
+    int64_t role;           /* FcRole */
+} FcWorkCost;
+
+typedef struct {
+    double latency_s;
+    double rendezvous_s;
+    double wire_s_per_byte; /* the limit of its queue pairs or sockets */
+    int64_t kind;           /* FcRouteKind */
+} FcHopCost;
+
+/* What the schedule adds to them. */
+typedef struct {
+    const FcProtocolModel *protocol;
+    double p2p_thread_share;
+} FcPace;
+
+FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule);
+
+static inline double fc_step_overhead_s(const FcPace *pace, const FcWorkCost *work)
+{
+    return work->step_scale * pace->protocol->step_s + work->fixed_s;
+}
+
+static inline double fc_step_copy_s(const FcPace *pace, const FcWorkCost *work, double bytes)
+{
+    if (work->role == FC_ROLE_MEMCPY)
+        return bytes * work->copy_s_per_byte;
+    const double threads = work->role == FC_ROLE_P2P ? pace->p2p_thread_share : 1;
+    return bytes * work->copy_s_per_byte / (pace->protocol->copy_share * threads);
+}
+
+/* From the last byte leaving the links to the receiver seeing it. */
+static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, double bytes)
+{
+    enum { EAGER_BYTES = 8192 }; /* messages well under this are sent without a handshake */
+    if (hop->kind != FC_ROUTE_NETWORK)
+        return hop->latency_s;
+    return hop->latency_s + pace->protocol->net_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES);
+}
+
+/* How long the connection itself is busy with a message, whatever its links could do. */
+static inline double fc_hop_busy_s(const FcPace *pace, const FcHopCost *hop, double bytes)
+{
+    if (hop->kind != FC_ROUTE_NETWORK)
+        return 0;
+    return bytes * MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
+}
+
+/* A program on a job's hardware. */
+typedef struct {
+    FcWorkCost *works;     /* by worker */
+    FcHopCost *hops;       /* by connection */
+    int32_t *route_starts; /* by connection, into `links`; one more at the end */
+    FcLinkList links;
+} FcCosts;
+
+/* Fails if a connection has no route. */
+FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, GError **error);
+void fc_costs_free(FcCosts *costs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcCosts, fc_costs_free)
+
+/* What a call costs before any data moves. */
+typedef struct {
+    double launch_s; /* on the GPUs */
+    double host_s;   /* on the CPU thread, for each GPU that it drives */
+} FcLaunch;
+
+FcLaunch fc_launch_of(const FcJob *job, FcCollective collective);

@@ -1,0 +1,18 @@
+/* The default engine. Each channel is one flow, weighted by the bytes that it puts on each link, and flows share
+ * links max-min fairly (sharing.h). A flow starts after the latency that no transfer hides, and never outruns
+ * its thread blocks, queue pairs or buffers (timing.h). Phases follow one another. */
+#pragma once
+
+#include "sim/prediction.h"
+#include "sim/traffic.h"
+
+/* Some traffic at one channel count. Constant once built, and good for every size and protocol. */
+typedef struct FcFlowEngine FcFlowEngine;
+
+/* `traffic` must outlive the engine. */
+FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels);
+void fc_flow_engine_free(FcFlowEngine *engine);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFlowEngine, fc_flow_engine_free)
+
+/* The schedule must have the engine's layout and channel count. */
+FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule, int32_t gpus_a_thread);

@@ -1,0 +1,78 @@
+#include "sim/prediction.h"
+
+#include <math.h>
+
+#include "base/units.h"
+
+void fc_prediction_note_link(FcPrediction *prediction, FcBusyLink link)
+{
+    if (link.busy_s <= 0)
+        return;
+    for (int32_t i = 0; i < prediction->busy_count; i++) {
+        FcBusyLink *held = &prediction->busiest[i];
+        if (fabs(held->busy_s - link.busy_s) <= 1e-9 * link.busy_s) {
+            held->alike += link.alike;
+            held->link = MIN(held->link, link.link);
+            return;
+        }
+    }
+    int32_t at = prediction->busy_count;
+    for (; at > 0 && prediction->busiest[at - 1].busy_s < link.busy_s; at--)
+        if (at < FC_BUSY_LINKS)
+            prediction->busiest[at] = prediction->busiest[at - 1];
+    if (at < FC_BUSY_LINKS)
+        prediction->busiest[at] = link;
+    prediction->busy_count = MIN(prediction->busy_count + 1, FC_BUSY_LINKS);
+}
+
+void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_a_thread)
+{
+    const double body_s = prediction->latency_s + prediction->transfer_s;
+    const double host_s = launch.host_s * gpus_a_thread;
+    /* The host queues the next call while this one runs, so its cost is a floor and not a summand. */
+    prediction->time_s = MAX(host_s, launch.launch_s + body_s);
+    prediction->launch_s = prediction->time_s - body_s;
+    if (host_s > launch.launch_s + body_s)
+        prediction->limit = FC_LIMIT_HOST;
+    else if (prediction->launch_s >= MAX(prediction->latency_s, prediction->transfer_s))
+        prediction->limit = FC_LIMIT_LAUNCH;
+    else
+        prediction->limit = prediction->latency_s > prediction->transfer_s ? FC_LIMIT_LATENCY : prediction->transfer_limit;
+}
+
+static const char *connection_limit(const FcJob *job, FcProtocol protocol)
+{
+    if (protocol == FC_PROTOCOL_LL)
+        return "proxy thread (LL over the network)";
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        if (fc_job_type(job, rank)->node->uses_sockets)
+            return "one socket's rate";
+    return "queue pairs (try --qps)";
+}
+
+char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job, FcProtocol protocol)
+{
+    switch (prediction->limit) {
+    case FC_LIMIT_HOST:
+        return g_strdup("host launch rate");
+    case FC_LIMIT_LAUNCH:
+        return g_strdup("kernel launch");
+    case FC_LIMIT_LATENCY:
+        return g_strdup("latency");
+    case FC_LIMIT_LINK:
+        return fc_cluster_link_name(job->cluster, prediction->busiest[0].link);
+    case FC_LIMIT_THREAD_BLOCK:
+        return g_strdup(job->rank_count == 1 ? "GPU memory (a local copy)" : "thread blocks' copy rate");
+    case FC_LIMIT_CONNECTION:
+        return g_strdup(connection_limit(job, protocol));
+    default:
+        return g_strdup("buffer over the round trip");
+    }
+}
+
+FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes)
+{
+    const FcRangeModel *range = fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
+    const int32_t band = (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
+    return (FcUncertainty){range->low[band], range->high[band], range->error[band]};
+}

@@ -1,0 +1,51 @@
+/* A predicted time and its explanation. It means what nccl-tests prints: the mean of calls queued back to back. */
+#pragma once
+
+#include "sim/cost.h"
+
+typedef enum {
+    FC_LIMIT_HOST,
+    FC_LIMIT_LAUNCH,
+    FC_LIMIT_LATENCY,
+    FC_LIMIT_LINK,
+    FC_LIMIT_THREAD_BLOCK,
+    FC_LIMIT_CONNECTION,
+    FC_LIMIT_BUFFER,
+} FcLimit;
+
+typedef struct {
+    int32_t link;
+    int32_t alike; /* links that are just as busy for the same reason, this one included */
+    double busy_s;
+} FcBusyLink;
+
+enum { FC_BUSY_LINKS = 5 };
+
+typedef struct {
+    double time_s;     /* the sum of the next three */
+    double launch_s;
+    double latency_s;  /* steps, hops and pipeline fill that no transfer hides */
+    double transfer_s; /* the time that the tightest rate limit needs for the bytes */
+    FcLimit limit;
+    FcLimit transfer_limit;
+    int32_t busy_count;
+    FcBusyLink busiest[FC_BUSY_LINKS]; /* most first */
+    int64_t events;
+} FcPrediction;
+
+/* Keeps the link if it is among the busiest so far. */
+void fc_prediction_note_link(FcPrediction *prediction, FcBusyLink link);
+
+/* Given the latency and transfer, adds the launch and names the limit. `gpus_a_thread` is nccl-tests' -g. */
+void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_a_thread);
+
+/* What limits it, in words. */
+char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job, FcProtocol protocol);
+
+typedef struct {
+    double low; /* eight in ten healthy real clusters fall between these multiples of a prediction */
+    double high;
+    double median_error;
+} FcUncertainty;
+
+FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes);

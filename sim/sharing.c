@@ -1,0 +1,136 @@
+#include "sim/sharing.h"
+
+#include <math.h>
+
+/* Rates and times this close count as equal, so that flows that are alike move as one. */
+#define TIE 1e-12
+
+typedef enum {
+    WAITING,
+    UNSETTLED,
+    SETTLED,
+    ENDED,
+} Standing;
+
+typedef struct {
+    Standing standing;
+    double left;
+    double rate;
+} FlowState;
+
+typedef struct {
+    double spare_bytes_per_s;
+    double demand; /* by the unsettled flows */
+} LinkState;
+
+typedef struct {
+    FcFlow *flows;
+    int32_t flow_count;
+    const double *link_bytes_per_s;
+    FlowState *states;
+    LinkState *links;
+} Network;
+
+/* The rate at which the flow would meet its first limit if all unsettled flows rose together. */
+static double ceiling(const Network *network, const FcFlow *flow)
+{
+    double rate = flow->most_work_per_s;
+    for (int32_t i = 0; i < flow->use_count; i++) {
+        const LinkState *link = &network->links[flow->uses[i].link];
+        rate = MIN(rate, link->spare_bytes_per_s / link->demand);
+    }
+    return rate;
+}
+
+/* Sums the unsettled flows' demand afresh, since subtracting would leave rounding dust. */
+static bool total_demand(const Network *network)
+{
+    bool is_any_unsettled = false;
+    for (int32_t pass = 0; pass < 2; pass++) {
+        for (int32_t i = 0; i < network->flow_count; i++) {
+            const FcFlow *flow = &network->flows[i];
+            is_any_unsettled |= network->states[i].standing == UNSETTLED;
+            for (int32_t j = 0; network->states[i].standing == UNSETTLED && j < flow->use_count; j++) {
+                LinkState *link = &network->links[flow->uses[j].link];
+                link->demand = pass == 0 ? 0 : link->demand + flow->uses[j].weight;
+            }
+        }
+    }
+    return is_any_unsettled;
+}
+
+/* Progressive filling: settle the flows with the lowest ceiling, and let the others rise further. */
+static void solve(const Network *network)
+{
+    for (int32_t i = 0; i < network->flow_count; i++) {
+        if (network->states[i].standing == SETTLED)
+            network->states[i].standing = UNSETTLED;
+        for (int32_t j = 0; j < network->flows[i].use_count; j++) {
+            const int32_t link = network->flows[i].uses[j].link;
+            network->links[link].spare_bytes_per_s = network->link_bytes_per_s[link];
+        }
+    }
+    while (total_demand(network)) {
+        double level = INFINITY;
+        for (int32_t i = 0; i < network->flow_count; i++) {
+            if (network->states[i].standing != UNSETTLED)
+                continue;
+            network->states[i].rate = ceiling(network, &network->flows[i]);
+            level = MIN(level, network->states[i].rate);
+        }
+        for (int32_t i = 0; i < network->flow_count; i++) {
+            FlowState *state = &network->states[i];
+            const FcFlow *flow = &network->flows[i];
+            if (state->standing != UNSETTLED || state->rate > level * (1 + TIE))
+                continue;
+            state->standing = SETTLED;
+            for (int32_t j = 0; j < flow->use_count; j++)
+                network->links[flow->uses[j].link].spare_bytes_per_s -= flow->uses[j].weight * state->rate;
+        }
+    }
+}
+
+static double event_time(const Network *network, int32_t flow, double now_s)
+{
+    const FlowState *state = &network->states[flow];
+    if (state->standing == WAITING)
+        return network->flows[flow].start_s;
+    return state->standing == SETTLED ? now_s + state->left / state->rate : INFINITY;
+}
+
+/* Moves on to the next event and applies all that fall at that time. Returns how many there were. */
+static int32_t advance(const Network *network, double *now_s)
+{
+    double next_s = INFINITY;
+    for (int32_t i = 0; i < network->flow_count; i++)
+        next_s = MIN(next_s, event_time(network, i, *now_s));
+    int32_t events = 0;
+    for (int32_t i = 0; i < network->flow_count && isfinite(next_s); i++) {
+        FlowState *state = &network->states[i];
+        if (event_time(network, i, *now_s) > next_s * (1 + TIE)) {
+            state->left -= state->standing == SETTLED ? state->rate * (next_s - *now_s) : 0;
+            continue;
+        }
+        events++;
+        state->standing = state->standing == WAITING ? UNSETTLED : ENDED;
+        network->flows[i].end_s = next_s;
+    }
+    *now_s = next_s;
+    return events;
+}
+
+int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_bytes_per_s, int32_t link_count)
+{
+    g_autofree FlowState *states = FC_NEW(FlowState, flow_count);
+    g_autofree LinkState *links = FC_NEW(LinkState, link_count);
+    const Network network = {flows, flow_count, link_bytes_per_s, states, links};
+    for (int32_t i = 0; i < flow_count; i++)
+        states[i].left = flows[i].work;
+    int64_t events = 0;
+    double now_s = 0;
+    for (int32_t count = advance(&network, &now_s); count > 0; count = advance(&network, &now_s)) {
+        events += count;
+        solve(&network);
+    }
+    return events;
+}

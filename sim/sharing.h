@@ -1,0 +1,16 @@
+/* Flows that share links max-min fairly, simulated from event to event: a flow starts, or a flow ends. */
+#pragma once
+
+#include "topologies/link_list.h"
+
+typedef struct {
+    double start_s;
+    double work;
+    double most_work_per_s;  /* its own limit; may be INFINITY */
+    const FcLinkShare *uses; /* bytes on each link for one unit of work */
+    int32_t use_count;
+    double end_s; /* the result */
+} FcFlow;
+
+/* Sets each flow's end and returns the number of events. */
+int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_bytes_per_s, int32_t link_count);

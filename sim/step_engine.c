@@ -1,0 +1,266 @@
+#include "sim/step_engine.h"
+
+#include "base/heap.h"
+#include "schedules/progress.h"
+
+#define MOST_STEPS 5e8
+#define MOST_WORKERS 1e7
+
+typedef enum {
+    STEP_ENDS,
+    MESSAGE_ARRIVES,
+    CREDIT_RETURNS,
+} EventKind;
+
+typedef struct {
+    bool is_busy;
+    double copy_s; /* so far */
+} WorkerState;
+
+typedef struct {
+    double free_at_s;
+    double busy_s;
+} Queue;
+
+typedef struct {
+    Queue queue;
+    double last_arrival_s;
+    double bytes; /* of the message being sent */
+} ConnectionState;
+
+typedef struct {
+    FcProgram *program;
+    FcCosts *costs;
+    FcProgress *progress;
+    WorkerState *workers;
+    ConnectionState *connections;
+} Channel;
+
+typedef struct {
+    const FcJob *job;
+    FcPace pace;
+    int32_t channel_count;
+    Channel *channels;
+    Queue *links;
+    FcStep *step;
+    FcHeap events;
+    double now_s;
+} Engine;
+
+static void post(Engine *engine, double time_s, EventKind kind, int32_t channel, int32_t subject)
+{
+    fc_heap_push(&engine->events, time_s, (int32_t)kind * FC_MOST_CHANNELS + channel, subject);
+}
+
+static void enqueue(Queue *queue, double now_s, double service_s)
+{
+    queue->free_at_s = MAX(queue->free_at_s, now_s) + service_s;
+    queue->busy_s += service_s;
+}
+
+static bool is_store(const Channel *channel, int32_t connection)
+{
+    return channel->costs->hops[connection].kind == FC_ROUTE_STORE;
+}
+
+static void occupy_route(const Engine *engine, const Channel *channel, int32_t connection)
+{
+    const FcCosts *costs = channel->costs;
+    ConnectionState *state = &channel->connections[connection];
+    const double wire_bytes = state->bytes / engine->pace.protocol->payload_share;
+    enqueue(&state->queue, engine->now_s, fc_hop_busy_s(&engine->pace, &costs->hops[connection], state->bytes));
+    for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++) {
+        const FcLinkShare *use = &costs->links.items[i];
+        enqueue(&engine->links[use->link], engine->now_s,
+                wire_bytes * use->weight / engine->job->cluster->link_bytes_per_s[use->link]);
+    }
+}
+
+static double route_served_s(const Engine *engine, const Channel *channel, int32_t connection)
+{
+    const FcCosts *costs = channel->costs;
+    double served_s = channel->connections[connection].queue.free_at_s;
+    for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++)
+        served_s = MAX(served_s, engine->links[costs->links.items[i].link].free_at_s);
+    return served_s;
+}
+
+/* Sends either the worker's stores or its other messages. Stores also wait for the copy and its fence. */
+static void transmit(Engine *engine, int32_t index, const FcWorker *worker, bool stores, double copy_s, double fence_s)
+{
+    const Channel *channel = &engine->channels[index];
+    const int32_t end = worker->first_out + worker->out_count;
+    for (int32_t i = worker->first_out; i < end; i++)
+        if (is_store(channel, i) == stores && channel->connections[i].bytes >= 0)
+            occupy_route(engine, channel, i);
+    for (int32_t i = worker->first_out; i < end; i++) {
+        ConnectionState *state = &channel->connections[i];
+        if (is_store(channel, i) != stores || state->bytes < 0)
+            continue;
+        const double arrival_s = MAX(engine->now_s + copy_s, route_served_s(engine, channel, i)) + fence_s +
+                                 fc_hop_latency_s(&engine->pace, &channel->costs->hops[i], state->bytes);
+        state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
+        post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, i);
+    }
+}
+
+static void try_start(Engine *engine, int32_t index, int32_t worker_index)
+{
+    const Channel *channel = &engine->channels[index];
+    const FcWorker *worker = &channel->program->workers[worker_index];
+    const FcStep *step = engine->step;
+    WorkerState *state = &channel->workers[worker_index];
+    if (state->is_busy || fc_progress_peek(channel->progress, worker_index, engine->step) != FC_TURN_READY)
+        return;
+    fc_progress_start(channel->progress, worker_index, step);
+    const FcWorkCost *work = &channel->costs->works[worker_index];
+    const double bytes = (double)fc_step_bytes(step, FC_ALL_PIECES);
+    const double copy_s = fc_step_copy_s(&engine->pace, work, bytes);
+    const double fence_s = fc_step_overhead_s(&engine->pace, work);
+    const double end_s = engine->now_s + copy_s + fence_s;
+    state->is_busy = true;
+    state->copy_s += copy_s;
+
+    for (int32_t i = 0; i < worker->out_count; i++)
+        channel->connections[worker->first_out + i].bytes = -1; /* nothing, unless a tap says */
+    for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++)
+        if (step->outs[i].place == FC_PEER)
+            channel->connections[out++].bytes = step->outs[i].piece == FC_ALL_PIECES ? bytes : (double)fc_step_bytes(step, step->outs[i].piece);
+    transmit(engine, index, worker, true, copy_s, fence_s);
+    post(engine, end_s, STEP_ENDS, index, worker_index);
+    const int32_t ins = fc_taps_use_peers(step->ins, step->in_count) ? worker->in_count : 0;
+    for (int32_t i = 0; i < ins; i++) {
+        const int32_t connection = channel->program->ins[worker->first_in + i];
+        post(engine, end_s + channel->costs->hops[connection].latency_s, CREDIT_RETURNS, index, connection);
+    }
+}
+
+static void end_step(Engine *engine, int32_t index, int32_t worker)
+{
+    const Channel *channel = &engine->channels[index];
+    const FcProgram *program = channel->program;
+    transmit(engine, index, &program->workers[worker], false, 0, 0);
+    channel->workers[worker].is_busy = false;
+    fc_progress_finish(channel->progress, worker, engine->step);
+    for (int32_t i = program->waiter_starts[worker]; i < program->waiter_starts[worker + 1]; i++)
+        try_start(engine, index, program->waiters[i]);
+    try_start(engine, index, worker);
+}
+
+/* Returns the time at which the last step ends. */
+static double run(Engine *engine, int64_t *events)
+{
+    double end_s = 0;
+    for (int32_t index = 0; index < engine->channel_count; index++)
+        for (int32_t worker = 0; worker < engine->channels[index].program->worker_count; worker++)
+            try_start(engine, index, worker);
+    for (; engine->events.count > 0; ++*events) {
+        const FcEvent event = fc_heap_pop(&engine->events);
+        const int32_t index = event.kind % FC_MOST_CHANNELS;
+        const Channel *channel = &engine->channels[index];
+        engine->now_s = event.time_s;
+        if (event.kind / FC_MOST_CHANNELS == STEP_ENDS) {
+            end_s = event.time_s;
+            end_step(engine, index, event.subject);
+        } else if (event.kind / FC_MOST_CHANNELS == MESSAGE_ARRIVES) {
+            if (channel->progress->fifos[event.subject].arrived++ == 0)
+                try_start(engine, index, channel->program->connections[event.subject].to);
+        } else if (channel->progress->fifos[event.subject].credits++ == 0) {
+            try_start(engine, index, channel->program->connections[event.subject].from);
+        }
+    }
+    return end_s;
+}
+
+static void consider_limit(FcPrediction *prediction, double time_s, FcLimit limit)
+{
+    if (time_s > prediction->transfer_s) {
+        prediction->transfer_s = time_s;
+        prediction->transfer_limit = limit;
+    }
+}
+
+static bool explain(const Engine *engine, double end_s, FcPrediction *prediction, GError **error)
+{
+    for (int32_t link = 0; link < engine->job->cluster->link_count; link++) {
+        fc_prediction_note_link(prediction, (FcBusyLink){link, 1, engine->links[link].busy_s});
+        consider_limit(prediction, engine->links[link].busy_s, FC_LIMIT_LINK);
+    }
+    for (int32_t index = 0; index < engine->channel_count; index++) {
+        const Channel *channel = &engine->channels[index];
+        for (int32_t i = 0; i < channel->program->connection_count; i++)
+            consider_limit(prediction, channel->connections[i].queue.busy_s, FC_LIMIT_CONNECTION);
+        for (int32_t i = 0; i < channel->program->worker_count; i++) {
+            consider_limit(prediction, channel->workers[i].copy_s, FC_LIMIT_THREAD_BLOCK);
+            if (channel->progress->workers[i].next < channel->progress->workers[i].steps) {
+                fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "deadlock: rank %d has work left on channel %d, and nothing is under way",
+                             channel->program->workers[i].rank, index);
+                return false;
+            }
+        }
+    }
+    prediction->latency_s = MAX(end_s - prediction->transfer_s, 0);
+    return true;
+}
+
+bool fc_step_engine_check_size(const FcSchedule *schedule, GError **error)
+{
+    const FcChannel *lanes = fc_layout_channel(schedule->layout, 0);
+    double workers = 0;
+    for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++)
+        workers += fc_channel_lane(lanes, i)->pattern->workers(fc_channel_lane(lanes, i));
+    const double steps = fc_schedule_step_count(schedule, 0) * schedule->channels;
+    return (steps <= MOST_STEPS && workers * schedule->channels <= MOST_WORKERS) ||
+           fc_fail(error, "the step engine would follow %.2g steps of %.2g workers, past its limit of %.0e and %.0e; "
+                   "use --engine flow, or fewer nodes or bytes", steps, workers * schedule->channels, MOST_STEPS, MOST_WORKERS);
+}
+
+static bool set_up_channel(Engine *engine, const FcSchedule *schedule, int32_t index, GError **error)
+{
+    const FcChannel *lanes = fc_layout_channel(schedule->layout, index);
+    Channel *channel = &engine->channels[index];
+    channel->program = fc_program_new(lanes, 0, FC_LEN(lanes->lanes));
+    channel->progress = fc_progress_new(channel->program, schedule, index);
+    channel->workers = FC_NEW(WorkerState, channel->program->worker_count);
+    channel->connections = FC_NEW(ConnectionState, channel->program->connection_count);
+    channel->costs = fc_costs_new(engine->job, channel->program, index, error);
+    return channel->costs != NULL;
+}
+
+static void engine_clear(Engine *engine)
+{
+    for (int32_t i = 0; i < engine->channel_count; i++) {
+        Channel *channel = &engine->channels[i];
+        fc_progress_free(channel->progress);
+        fc_program_free(channel->program);
+        fc_costs_free(channel->costs);
+        g_free(channel->workers);
+        g_free(channel->connections);
+    }
+    g_free(engine->channels);
+    g_free(engine->links);
+    fc_step_free(engine->step);
+    fc_heap_clear(&engine->events);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Engine, engine_clear)
+
+bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_t gpus_a_thread,
+                            FcPrediction *prediction, GError **error)
+{
+    if (!fc_step_engine_check_size(schedule, error))
+        return false;
+    g_auto(Engine) engine = {
+        .job = job, .pace = fc_pace_of(job, schedule), .channel_count = schedule->channels,
+        .channels = FC_NEW(Channel, schedule->channels), .links = FC_NEW(Queue, job->cluster->link_count),
+        .step = fc_step_new(job->rank_count),
+    };
+    for (int32_t i = 0; i < schedule->channels; i++)
+        if (!set_up_channel(&engine, schedule, i, error))
+            return false;
+    *prediction = (FcPrediction){0};
+    if (!explain(&engine, run(&engine, &prediction->events), prediction, error))
+        return false;
+    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective), gpus_a_thread);
+    return true;
+}

@@ -1,0 +1,270 @@
+#include "sim/timing.h"
+
+#include <math.h>
+
+/* An edge at one message size. */
+typedef struct {
+    double copy_s;
+    double work_s;   /* the sender's whole step */
+    double busy_s;   /* the connection's own limit */
+    double offset_s; /* until the links get the message */
+    double after_s;  /* from when they have served it */
+    double delay_s;  /* all of it, on idle links */
+    double credit_s;
+} EdgeTime;
+
+/* A term's messages on one link. */
+typedef struct {
+    double head_s;
+    double tail_s;
+    double wave_s; /* one message of each connection */
+} Visit;
+
+typedef struct {
+    const FcTraffic *traffic;
+    const FcPhaseLoad *load;
+    const FcSchedule *schedule;
+    FcPace pace;
+    double share_bytes;
+    double messages; /* on each connection; for a ring, chunks */
+    EdgeTime *edges;
+    double *formulas;
+    FcTiming result;
+} Phase;
+
+static const FcTerm *term_at(const Phase *phase, int64_t index)
+{
+    return &FC_INTERNED(phase->traffic->terms, FcTerm)[index];
+}
+
+/* `unit_bytes` is the part of the share that one message stands for. */
+static EdgeTime *time_edges(const Phase *phase, double unit_bytes)
+{
+    const FcPace *pace = &phase->pace;
+    EdgeTime *times = FC_NEW(EdgeTime, phase->traffic->edges->count);
+    for (int32_t i = 0; i < phase->traffic->edges->count; i++) {
+        const FcEdge *edge = &FC_INTERNED(phase->traffic->edges, FcEdge)[i];
+        const double bytes = edge->message_weight * unit_bytes;
+        const double overhead_s = fc_step_overhead_s(pace, &edge->work);
+        const double link_s = edge->link_s_per_byte * unit_bytes / pace->protocol->payload_share;
+        const bool is_store = edge->hop.kind == FC_ROUTE_STORE;
+        EdgeTime *time = &times[i];
+        time->copy_s = fc_step_copy_s(pace, &edge->work, edge->data_weight * unit_bytes);
+        time->work_s = time->copy_s + overhead_s;
+        time->busy_s = fc_hop_busy_s(pace, &edge->hop, bytes);
+        time->offset_s = is_store ? 0 : time->work_s;
+        time->after_s = fc_hop_latency_s(pace, &edge->hop, bytes) + (is_store ? overhead_s : 0);
+        time->delay_s = time->offset_s + MAX(link_s, is_store ? time->copy_s : time->busy_s) + time->after_s;
+        time->credit_s = edge->hop.latency_s;
+    }
+    return times;
+}
+
+static void evaluate_formulas(Phase *phase)
+{
+    const FcIntern *formulas = phase->traffic->formulas;
+    double *values = phase->formulas = FC_NEW(double, formulas->count);
+    for (int32_t i = 1; i < formulas->count; i++) {
+        const FcFormula *formula = &FC_INTERNED(formulas, FcFormula)[i];
+        values[i] = MAX(values[formula->rival], values[formula->base] + phase->edges[formula->edge].delay_s);
+    }
+}
+
+static void consider_pace(Phase *phase, double time_s, FcLimit limit)
+{
+    if (time_s > phase->result.paced_s) {
+        phase->result.paced_s = time_s;
+        phase->result.limit = limit;
+    }
+}
+
+/* From a sender using a FIFO slot until it has that slot back. */
+static double slot_cycle_s(const EdgeTime *edges, const FcTerm *term)
+{
+    return term->receiver == FC_NONE ? 0 : edges[term->edge].delay_s + edges[term->receiver].work_s + edges[term->edge].credit_s;
+}
+
+/* Seconds of a link's time for a load of weight 1 in one message. */
+static double wave_scale(const Phase *phase, const FcLoadRow *row)
+{
+    return phase->share_bytes / phase->messages / phase->pace.protocol->payload_share / row->rate_bytes_per_s;
+}
+
+static double busy_s(const Phase *phase, const FcLoadRow *row)
+{
+    return row->busy_s_per_byte * phase->share_bytes / phase->pace.protocol->payload_share;
+}
+
+/* Orders the row's visits by head, latest first. */
+static void list_visits(const Phase *phase, const FcLoadRow *row, Visit *visits)
+{
+    const FcLoad *loads = fc_row_loads(phase->load->loads, row);
+    const double scale = wave_scale(phase, row);
+    for (int32_t i = 0; i < row->count; i++) {
+        const FcTerm *term = term_at(phase, loads[i].key);
+        const EdgeTime *edge = &phase->edges[term->edge];
+        const Visit visit = {phase->formulas[term->head] + edge->offset_s, edge->after_s + phase->formulas[term->tail], loads[i].weight * scale};
+        int32_t at = i;
+        for (; at > 0 && visits[at - 1].head_s < visit.head_s; at--)
+            visits[at] = visits[at - 1];
+        visits[at] = visit;
+    }
+}
+
+/* No set of visits can start before its first head or end before its shortest tail, and the link serves them
+ * one after another. This is the longest such set, with `waves` messages on each connection. */
+static double longest_queue_s(const Visit *visits, int32_t count, double waves)
+{
+    double longest_s = 0;
+    for (int32_t shortest = 0; shortest < count; shortest++) {
+        double served_s = 0;
+        for (int32_t i = 0; i < count; i++) {
+            if (visits[i].tail_s < visits[shortest].tail_s)
+                continue;
+            served_s += visits[i].wave_s * waves;
+            longest_s = MAX(longest_s, visits[i].head_s + served_s + visits[shortest].tail_s);
+        }
+    }
+    return longest_s;
+}
+
+/* A pipeline: the first message's way through, and then one period for each further message. */
+static double time_pipeline(Phase *phase)
+{
+    const double later = phase->messages - 1;
+    const double depth = phase->schedule->fifo_depth;
+    double end_s = 0;
+    double fill_s = 0;
+    for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
+        const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
+        const EdgeTime *edge = &phase->edges[term->edge];
+        const EdgeTime *receiver = &phase->edges[term->receiver == FC_NONE ? term->edge : term->receiver];
+        const double through_s = phase->formulas[term->head] + edge->delay_s + phase->formulas[term->tail];
+        const double period_s = MAX(MAX(edge->work_s, receiver->work_s), edge->busy_s);
+        const double stall_s = floor(later / depth) * MAX(slot_cycle_s(phase->edges, term) - depth * period_s, 0);
+        fill_s = MAX(fill_s, through_s);
+        end_s = MAX(end_s, through_s + later * period_s + stall_s);
+        consider_pace(phase, phase->messages * MAX(edge->copy_s, receiver->copy_s), FC_LIMIT_THREAD_BLOCK);
+        consider_pace(phase, phase->messages * edge->busy_s, FC_LIMIT_CONNECTION);
+        consider_pace(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
+    }
+
+    const double streaming_s = end_s - fill_s;
+    g_autoptr(GArray) visits = FC_ARRAY_OF(Visit);
+    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
+        const double most_s = fill_s + MAX(busy_s(phase, row), streaming_s + busy_s(phase, row) / phase->messages);
+        if (most_s <= end_s && phase->traffic->shortcuts == FC_SHORTCUTS_ON)
+            break;
+        if (row->count > FC_LEN(visits))
+            g_array_set_size(visits, (guint)row->count);
+        list_visits(phase, row, FC_ITEMS(visits, Visit));
+        end_s = MAX(end_s, longest_queue_s(FC_ITEMS(visits, Visit), row->count, phase->messages));
+        if (phase->messages > 1)
+            end_s = MAX(end_s, longest_queue_s(FC_ITEMS(visits, Visit), row->count, 1) + streaming_s);
+    }
+    return end_s;
+}
+
+/* The most that following consecutive edges of the ring, up to `moves` of them, takes beyond `stay_s` each. */
+static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double stay_s, double moves)
+{
+    const int32_t size = FC_LEN(ring);
+    g_autofree double *sums = g_new(double, 3 * (gsize)size + 1);
+    sums[0] = 0;
+    for (int32_t i = 0; i < size; i++)
+        sums[i + 1] = sums[i] + edges[g_array_index(ring, int32_t, i)].delay_s - stay_s;
+    for (int32_t i = size + 1; i <= 3 * size; i++)
+        sums[i] = sums[i - size] + sums[size];
+    const double laps = sums[size] > 0 ? MAX(floor(moves / size) - 1, 0) : 0;
+    const int32_t window = (int32_t)MIN(moves - laps * size, sums[size] > 0 ? 2 * size : size);
+
+    /* The best start for each end, kept as a queue of rising prefix sums. */
+    g_autofree int32_t *starts = g_new(int32_t, 3 * (gsize)size + 1);
+    double longest_s = 0;
+    for (int32_t end = 0, oldest = 0, count = 0; end <= size + window; end++) {
+        while (count > oldest && sums[starts[count - 1]] >= sums[end])
+            count--;
+        starts[count++] = end;
+        oldest += starts[oldest] < end - window;
+        longest_s = MAX(longest_s, sums[end] - sums[starts[oldest]]);
+    }
+    return laps * sums[size] + longest_s;
+}
+
+/* A ring's critical path either stays on one worker for a turn's slices, or moves on with the first slice. */
+static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
+{
+    const double slices = phase->schedule->slices;
+    const double depth = phase->schedule->fifo_depth / slices; /* in chunks */
+    const double later = phase->messages - 1;
+    double stays_s[2] = {INFINITY, 0};
+    for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
+        const EdgeTime *chunk = &chunks[term_at(phase, g_array_index(phase->load->terms, int32_t, i))->edge];
+        const double stay_s = chunk->copy_s + slices * (chunk->work_s - chunk->copy_s);
+        stays_s[0] = MIN(stays_s[0], stay_s);
+        stays_s[1] = MAX(stays_s[1], stay_s);
+        consider_pace(phase, (phase->messages + loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
+        consider_pace(phase, phase->messages * chunk->busy_s, FC_LIMIT_CONNECTION);
+    }
+    double path_s = 0;
+    for (int32_t i = 0; i < FC_LEN(phase->load->rings); i++)
+        for (int32_t j = stays_s[0] == stays_s[1]; j < 2; j++)
+            path_s = MAX(path_s, (phase->messages + loops) * stays_s[j] +
+                                     longest_detour_s(phase->load->rings->pdata[i], phase->edges, stays_s[j], phase->messages));
+
+    const double turn_s = path_s / (phase->messages + loops);
+    double end_s = path_s;
+    for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
+        const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
+        const EdgeTime *edge = &phase->edges[term->edge];
+        const double stalled_s = floor(later / depth) * slot_cycle_s(phase->edges, term);
+        end_s = MAX(end_s, edge->offset_s + phase->messages * chunks[term->edge].busy_s + edge->after_s + phase->formulas[term->tail]);
+        end_s = MAX(end_s, stalled_s + fmod(later, depth) * turn_s + edge->delay_s + stays_s[0]);
+        consider_pace(phase, loops > 1 && stalled_s > later * turn_s ? stalled_s : 0, FC_LIMIT_BUFFER);
+    }
+
+    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
+        const FcLoad *loads = fc_row_loads(phase->load->loads, row);
+        const double wave_s = busy_s(phase, row) / phase->messages;
+        double idle_s = INFINITY;
+        double own_s = 0;
+        for (int32_t j = 0; j < row->count; j++) {
+            const FcTerm *term = term_at(phase, loads[j].key);
+            const EdgeTime *edge = &phase->edges[term->edge];
+            const EdgeTime *chunk = &chunks[term->edge];
+            idle_s = MIN(idle_s, edge->offset_s + edge->after_s + phase->formulas[term->tail]);
+            own_s = MAX(own_s, chunk->delay_s - chunk->offset_s - chunk->after_s);
+        }
+        end_s = MAX(end_s, busy_s(phase, row) + idle_s);
+        end_s = MAX(end_s, path_s + MAX(wave_s - own_s, 0) / slices);
+    }
+    return end_s;
+}
+
+FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule, int32_t index)
+{
+    const FcChannel *channel = fc_layout_channel(schedule->layout, 0);
+    const FcLane *lane = fc_channel_lane(channel, fc_channel_phase(channel, index)->first_lane);
+    const double loops = (double)fc_schedule_cut(schedule, 0, index).loops;
+    Phase phase = {
+        .traffic = traffic, .load = load, .schedule = schedule, .pace = fc_pace_of(traffic->job, schedule),
+        .share_bytes = (double)schedule->block_bytes / schedule->channels,
+        .messages = loops * (lane->pattern->is_cyclic ? fc_ring_sends(lane) : 1),
+    };
+    const double unit_bytes = phase.share_bytes / phase.messages;
+    g_autofree EdgeTime *whole = phase.edges = time_edges(&phase, unit_bytes);
+    g_autofree EdgeTime *sliced = NULL;
+    if (lane->pattern->is_cyclic) {
+        const FcRange chunk = {0, (int64_t)ceil(lane->pattern->piece_weight(lane) * unit_bytes)};
+        sliced = phase.edges = time_edges(&phase, unit_bytes * (double)fc_ring_slice(chunk, 0, schedule->slices).bytes / (double)chunk.bytes);
+    }
+    evaluate_formulas(&phase);
+    const double end_s = sliced ? time_ring(&phase, whole, loops) : time_pipeline(&phase);
+    g_free(phase.formulas);
+
+    const double links_s = load->loads->rows->len ? busy_s(&phase, fc_load_row(load->loads, 0)) : 0;
+    phase.result.lead_s = MAX(end_s - MAX(links_s, phase.result.paced_s), 0);
+    return phase.result;
+}

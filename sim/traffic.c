@@ -1,0 +1,348 @@
+#include "sim/traffic.h"
+
+#include <stdlib.h>
+
+/* Each link's loads are a list, newest first, in one array whose element 0 ends them all. */
+typedef struct {
+    FcLoad load;
+    int32_t next;
+} ListedLoad;
+
+typedef struct {
+    FcTraffic *traffic;
+    int32_t channel;
+    int32_t *newest; /* by link */
+    ListedLoad *loads;
+    int32_t load_count;
+    int32_t load_room;
+    double *together; /* by link: the weight of messages that cross it at once; zero between uses */
+    GArray *term_seen_in; /* by term: the channel, plus one, that last had it */
+    GArray *terms;        /* of this channel */
+} Tracer;
+
+/* The lanes being traced, and what is known of their workers and connections. */
+typedef struct {
+    Tracer *tracer;
+    const FcProgram *program;
+    const FcCosts *costs;
+    int32_t *own_edges; /* by worker: its work alone */
+    int32_t *heads;
+    int32_t *tails;
+    int32_t *order;
+    double *link_s; /* by connection */
+    int32_t *edges;
+    int64_t *scratch;
+} Trace;
+
+static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
+{
+    for (int32_t i = tracer->newest[link]; i > 0 && tracer->loads[i].load.key >> 32 == tracer->channel; i = tracer->loads[i].next) {
+        if (tracer->loads[i].load.key == key) {
+            tracer->loads[i].load.weight += weight;
+            return;
+        }
+    }
+    if (tracer->load_count >= tracer->load_room) {
+        tracer->load_room = MAX(1024, 2 * tracer->load_room);
+        tracer->loads = g_realloc_n(tracer->loads, (gsize)tracer->load_room, sizeof(ListedLoad));
+    }
+    tracer->loads[tracer->load_count] = (ListedLoad){{key, weight}, tracer->newest[link]};
+    tracer->newest[link] = tracer->load_count++;
+}
+
+static int32_t add_term(Tracer *tracer, FcTerm term)
+{
+    const int32_t index = fc_intern(tracer->traffic->terms, &term);
+    if (index >= FC_LEN(tracer->term_seen_in))
+        g_array_set_size(tracer->term_seen_in, (guint)index + 1);
+    if (g_array_index(tracer->term_seen_in, int32_t, index) != tracer->channel + 1)
+        g_array_append_val(tracer->terms, index);
+    g_array_index(tracer->term_seen_in, int32_t, index) = tracer->channel + 1;
+    return index;
+}
+
+static int32_t add_formula(const Trace *trace, int32_t rival, int32_t base, int32_t edge)
+{
+    const FcIntern *formulas = trace->tracer->traffic->formulas;
+    const FcFormula *held = &FC_INTERNED(formulas, FcFormula)[rival];
+    if (rival > 0 && held->base == base && held->edge == edge)
+        return rival;
+    return fc_intern(trace->tracer->traffic->formulas, &(FcFormula){rival, base, edge});
+}
+
+/* The listed connections send at the same moment: raises each one's link time to that of all together.
+ * The low 32 bits of each entry are the connection. */
+static void share_links(const Trace *trace, const int64_t *connections, int32_t count)
+{
+    const FcCosts *costs = trace->costs;
+    const double *rates = trace->tracer->traffic->job->cluster->link_bytes_per_s;
+    double *together = trace->tracer->together;
+    for (int32_t pass = 0; pass < 3; pass++) {
+        for (int32_t i = 0; i < count; i++) {
+            const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
+            const double weight = pass == 0 ? fc_connection_weight(trace->program, &trace->program->connections[connection]) : 0;
+            for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++) {
+                const FcLinkShare *use = &costs->links.items[j];
+                if (pass == 0)
+                    together[use->link] += weight * use->weight;
+                else if (pass == 1)
+                    trace->link_s[connection] = MAX(trace->link_s[connection], together[use->link] / rates[use->link]);
+                else
+                    together[use->link] = 0;
+            }
+        }
+    }
+}
+
+static FcEdge work_edge(const Trace *trace, int32_t index)
+{
+    const FcWorker *worker = &trace->program->workers[index];
+    return (FcEdge){.work = trace->costs->works[index], .data_weight = worker->pieces * worker->lane->pattern->piece_weight(worker->lane)};
+}
+
+static void prepare_workers(const Trace *trace)
+{
+    for (int32_t index = 0; index < trace->program->worker_count; index++) {
+        const FcWorker *worker = &trace->program->workers[index];
+        const FcEdge edge = work_edge(trace, index);
+        trace->own_edges[index] = fc_intern(trace->tracer->traffic->edges, &edge);
+        for (int32_t i = 0; i < worker->out_count; i++)
+            trace->scratch[i] = worker->first_out + i;
+        share_links(trace, trace->scratch, worker->out_count);
+    }
+}
+
+static int32_t add_edge(const Trace *trace, int32_t index)
+{
+    const FcConnection *connection = &trace->program->connections[index];
+    FcIntern *edges = trace->tracer->traffic->edges;
+    FcEdge edge = FC_INTERNED(edges, FcEdge)[trace->own_edges[connection->from]];
+    edge.hop = trace->costs->hops[index];
+    edge.message_weight = fc_connection_weight(trace->program, connection);
+    edge.link_s_per_byte = trace->link_s[index];
+    return trace->edges[index] = fc_intern(edges, &edge);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+/* Senders whose heads are the same formula start at the same moment, and collide on the way in. */
+static void collide_arrivals(const Trace *trace, const FcWorker *worker)
+{
+    const FcProgram *program = trace->program;
+    for (int32_t i = 0; i < worker->in_count; i++) {
+        const int32_t connection = program->ins[worker->first_in + i];
+        trace->scratch[i] = (int64_t)trace->heads[program->connections[connection].from] << 32 | connection;
+    }
+    qsort(trace->scratch, (size_t)worker->in_count, sizeof(int64_t), compare_entries);
+    for (int32_t start = 0, end = 1; start < worker->in_count; start = end++) {
+        while (end < worker->in_count && trace->scratch[end] >> 32 == trace->scratch[start] >> 32)
+            end++;
+        if (end - start > 1)
+            share_links(trace, trace->scratch + start, end - start);
+    }
+}
+
+static void find_head(const Trace *trace, int32_t index)
+{
+    const FcProgram *program = trace->program;
+    const FcWorker *worker = &program->workers[index];
+    if (worker->in_count > 1)
+        collide_arrivals(trace, worker);
+    for (int32_t i = 0; i < worker->in_count; i++) {
+        const int32_t connection = program->ins[worker->first_in + i];
+        trace->heads[index] = add_formula(trace, trace->heads[index], trace->heads[program->connections[connection].from],
+                                          add_edge(trace, connection));
+    }
+    for (int32_t i = 0; i < worker->wait_count; i++) {
+        const int32_t earlier = program->waits[worker->first_wait + i].worker;
+        trace->heads[index] = add_formula(trace, trace->heads[index], trace->heads[earlier], trace->own_edges[earlier]);
+    }
+}
+
+/* Visits each worker after all that feed it, and leaves that order in `trace->order`. */
+static void find_heads(const Trace *trace)
+{
+    const FcProgram *program = trace->program;
+    g_autofree int32_t *unfed = FC_NEW(int32_t, program->worker_count);
+    int32_t count = 0;
+    for (int32_t i = 0; i < program->worker_count; i++) {
+        unfed[i] = program->workers[i].in_count + program->workers[i].wait_count;
+        if (unfed[i] == 0)
+            trace->order[count++] = i;
+    }
+    for (int32_t next = 0; next < count; next++) {
+        const int32_t index = trace->order[next];
+        const FcWorker *worker = &program->workers[index];
+        find_head(trace, index);
+        for (int32_t i = worker->first_out; i < worker->first_out + worker->out_count; i++)
+            if (--unfed[program->connections[i].to] == 0)
+                trace->order[count++] = program->connections[i].to;
+        for (int32_t i = program->waiter_starts[index]; i < program->waiter_starts[index + 1]; i++)
+            if (--unfed[program->waiters[i]] == 0)
+                trace->order[count++] = program->waiters[i];
+    }
+    g_assert(count == program->worker_count);
+}
+
+/* A worker without connections still takes its time for every loop. */
+static void add_local_terms(const Trace *trace, int32_t index)
+{
+    const FcProgram *program = trace->program;
+    FcTerm term = {trace->heads[index], trace->own_edges[index], 0, FC_NONE};
+    add_term(trace->tracer, term);
+    for (int32_t i = program->waiter_starts[index]; i < program->waiter_starts[index + 1]; i++) {
+        term.tail = trace->tails[program->waiters[i]];
+        add_term(trace->tracer, term);
+    }
+}
+
+static void find_tails(const Trace *trace)
+{
+    const FcProgram *program = trace->program;
+    for (int32_t next = program->worker_count - 1; next >= 0; next--) {
+        const int32_t index = trace->order[next];
+        const FcWorker *worker = &program->workers[index];
+        int32_t tail = 0;
+        for (int32_t i = program->waiter_starts[index]; i < program->waiter_starts[index + 1]; i++)
+            tail = add_formula(trace, tail, trace->tails[program->waiters[i]], trace->own_edges[index]);
+        if (worker->out_count + worker->in_count == 0)
+            add_local_terms(trace, index);
+        for (int32_t i = worker->first_out; i < worker->first_out + worker->out_count; i++)
+            tail = add_formula(trace, tail, trace->tails[program->connections[i].to], trace->edges[i]);
+        trace->tails[index] = tail ? tail : add_formula(trace, 0, 0, trace->own_edges[index]);
+    }
+}
+
+/* In a ring every connection is busy from the first step to the last. */
+static void go_round_ring(const Trace *trace, GPtrArray *rings)
+{
+    for (int32_t i = 0; i < trace->program->worker_count; i++) {
+        add_edge(trace, i);
+        trace->tails[i] = add_formula(trace, 0, 0, trace->own_edges[i]);
+    }
+    g_ptr_array_add(rings, g_array_append_vals(FC_ARRAY_OF(int32_t), trace->edges, (guint)trace->program->worker_count));
+}
+
+static void load_links(const Trace *trace)
+{
+    const FcCosts *costs = trace->costs;
+    for (int32_t index = 0; index < trace->program->connection_count; index++) {
+        const FcConnection *connection = &trace->program->connections[index];
+        const FcTerm term = {trace->heads[connection->from], trace->edges[index], trace->tails[connection->to], trace->own_edges[connection->to]};
+        const int64_t key = fc_traffic_key(trace->tracer->channel, add_term(trace->tracer, term));
+        const double weight = fc_connection_weight(trace->program, connection);
+        for (int32_t i = costs->route_starts[index]; i < costs->route_starts[index + 1]; i++)
+            add_load(trace->tracer, costs->links.items[i].link, key, weight * costs->links.items[i].weight);
+    }
+}
+
+static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, int32_t first_lane, int32_t lane_count, GError **error)
+{
+    const FcChannel *channel = fc_layout_channel(tracer->traffic->layout, tracer->channel);
+    g_autoptr(FcProgram) program = fc_program_new(channel, first_lane, lane_count);
+    g_autoptr(FcCosts) costs = fc_costs_new(tracer->traffic->job, program, tracer->channel, error);
+    if (!costs)
+        return false;
+    Trace trace = {.tracer = tracer, .program = program, .costs = costs};
+    g_autofree int32_t *own_edges = trace.own_edges = FC_NEW(int32_t, program->worker_count);
+    g_autofree int32_t *heads = trace.heads = FC_NEW(int32_t, program->worker_count);
+    g_autofree int32_t *tails = trace.tails = FC_NEW(int32_t, program->worker_count);
+    g_autofree int32_t *order = trace.order = FC_NEW(int32_t, program->worker_count);
+    g_autofree double *link_s = trace.link_s = FC_NEW(double, program->connection_count);
+    g_autofree int32_t *edges = trace.edges = FC_NEW(int32_t, program->connection_count);
+    g_autofree int64_t *scratch = trace.scratch = FC_NEW(int64_t, program->largest_lane);
+
+    prepare_workers(&trace);
+    if (fc_channel_lane(channel, first_lane)->pattern->is_cyclic) {
+        go_round_ring(&trace, phase->channel_rings);
+    } else {
+        find_heads(&trace);
+        find_tails(&trace);
+    }
+    load_links(&trace);
+    return true;
+}
+
+static void collect_loads(Tracer *tracer, FcLoadTable *table)
+{
+    const FcCluster *cluster = tracer->traffic->job->cluster;
+    g_autoptr(GArray) row = FC_ARRAY_OF(FcLoad);
+    for (int32_t link = 0; link < cluster->link_count; link++) {
+        int32_t count = 0;
+        for (int32_t i = tracer->newest[link]; i > 0; i = tracer->loads[i].next)
+            count++;
+        if (count == 0)
+            continue;
+        if (count > FC_LEN(row))
+            g_array_set_size(row, (guint)count);
+        for (int32_t i = tracer->newest[link], at = count; i > 0; i = tracer->loads[i].next)
+            g_array_index(row, FcLoad, --at) = tracer->loads[i].load;
+        fc_load_table_add(table, (FcLoadRow){.link = link, .alike = 1, .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
+                          FC_ITEMS(row, FcLoad), count);
+        tracer->newest[link] = 0;
+    }
+}
+
+/* The lanes of a lone stage do not feed each other, so they are traced one at a time to save memory. */
+static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
+{
+    FcTraffic *traffic = tracer->traffic;
+    FcPhaseTraffic *phase = &traffic->phases[index];
+    *phase = (FcPhaseTraffic){fc_load_table_new(traffic->shortcuts == FC_SHORTCUTS_ON),
+                              g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                              g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+    tracer->load_count = 1;
+    g_array_set_size(tracer->term_seen_in, 0);
+    for (tracer->channel = 0; tracer->channel < traffic->traced; tracer->channel++) {
+        const FcPhase *lanes = fc_channel_phase(fc_layout_channel(traffic->layout, tracer->channel), index);
+        const int32_t together = lanes->stage_count == 1 ? 1 : lanes->lane_count;
+        tracer->terms = FC_ARRAY_OF(int32_t);
+        g_ptr_array_add(phase->channel_terms, tracer->terms);
+        for (int32_t lane = 0; lane < lanes->lane_count; lane += together)
+            if (!trace_lanes(tracer, phase, lanes->first_lane + lane, together, error))
+                return false;
+    }
+    collect_loads(tracer, phase->loads);
+    return true;
+}
+
+FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t channels, FcShortcuts shortcuts,
+                          GError **error)
+{
+    const bool repeats = shortcuts == FC_SHORTCUTS_ON && !fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective));
+    g_autoptr(FcTraffic) traffic = g_new(FcTraffic, 1);
+    const int32_t phases = FC_LEN(fc_layout_channel(layout, 0)->phases);
+    *traffic = (FcTraffic){job, layout, shortcuts, repeats ? MIN(channels, FC_LEN(layout->channels)) : channels, phases,
+                           FC_NEW(FcPhaseTraffic, phases), fc_intern_new(sizeof(FcEdge)),
+                           fc_intern_new(sizeof(FcFormula)), fc_intern_new(sizeof(FcTerm))};
+    fc_intern(traffic->formulas, &(FcFormula){FC_NONE, FC_NONE, FC_NONE});
+
+    Tracer tracer = {.traffic = traffic};
+    g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
+    g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
+    g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);
+    bool ok = true;
+    for (int32_t phase = 0; phase < phases && ok; phase++)
+        ok = trace_phase(&tracer, phase, error);
+    g_free(tracer.loads);
+    return ok ? g_steal_pointer(&traffic) : NULL;
+}
+
+void fc_traffic_free(FcTraffic *traffic)
+{
+    if (!traffic)
+        return;
+    for (int32_t i = 0; i < traffic->phase_count && traffic->phases[i].loads; i++) {
+        fc_load_table_free(traffic->phases[i].loads);
+        g_ptr_array_unref(traffic->phases[i].channel_terms);
+        g_ptr_array_unref(traffic->phases[i].channel_rings);
+    }
+    g_free(traffic->phases);
+    fc_intern_free(traffic->edges);
+    fc_intern_free(traffic->formulas);
+    fc_intern_free(traffic->terms);
+    g_free(traffic);
+}

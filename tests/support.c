@@ -1,0 +1,182 @@
+#include "tests/support.h"
+
+#include <glib/gstdio.h>
+
+typedef struct {
+    void *memory;
+    GDestroyNotify release;
+} Kept;
+
+/* Each test runs in a process of its own. */
+static GArray *kept;
+static char *scratch_folder;
+
+#define FORMATTED(format)                                                                                       \
+    va_list arguments;                                                                                          \
+    va_start(arguments, format);                                                                                \
+    const char *text = keep(g_strdup_vprintf(format, arguments), g_free);                                       \
+    va_end(arguments)
+
+void *keep(void *memory, GDestroyNotify release)
+{
+    if (!kept)
+        kept = FC_ARRAY_OF(Kept);
+    const Kept item = {memory, release};
+    g_array_append_val(kept, item);
+    return memory;
+}
+
+void release_kept(void)
+{
+    for (int32_t i = kept ? FC_LEN(kept) - 1 : -1; i >= 0; i--)
+        g_array_index(kept, Kept, i).release(g_array_index(kept, Kept, i).memory);
+    g_clear_pointer(&kept, g_array_unref);
+    scratch_folder = NULL;
+}
+
+void check_near(double value, double expected, double tolerance, const char *what, const char *file, int32_t line)
+{
+    ck_assert_msg(fabs(value - expected) <= tolerance * fabs(expected), "%s:%d: %s is %.10g, not %.10g within %g", file, line,
+                  what, value, expected, tolerance);
+}
+
+void check_mentions(const char *text, const char *part, const char *file, int32_t line)
+{
+    ck_assert_msg(text && strstr(text, part), "%s:%d: \"%.900s\" does not mention \"%s\"", file, line, text ? text : "", part);
+}
+
+const char *text_of(const char *format, ...)
+{
+    FORMATTED(format);
+    return text;
+}
+
+static void remove_path(gpointer path)
+{
+    (void)g_remove(path);
+    g_free(path);
+}
+
+const char *scratch_file(const char *name, const char *text)
+{
+    if (!scratch_folder)
+        scratch_folder = keep(g_dir_make_tmp("fabricast-XXXXXX", NULL), remove_path);
+    const char *path = keep(g_build_filename(scratch_folder, name, NULL), remove_path);
+    ck_assert(!text || g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    return path;
+}
+
+const char *read_file(const char *path)
+{
+    char *text = NULL;
+    ck_assert_msg(g_file_get_contents(path, &text, NULL, NULL), "cannot read %s", path);
+    return keep(text, g_free);
+}
+
+static void invocation_free(gpointer invocation)
+{
+    fc_invocation_clear(invocation);
+    g_free(invocation);
+}
+
+static FcInvocation *invoke(const FcCommand *command, const char *line, GError **error)
+{
+    const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify, &fc_command_topo};
+    g_auto(GStrv) words = NULL;
+    ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
+    for (int32_t i = 0; i < FC_COUNT(commands); i++)
+        command = strcmp(commands[i]->name, words[0]) == 0 ? commands[i] : command;
+    FcInvocation *invocation = keep(g_new(FcInvocation, 1), invocation_free);
+    *invocation = fc_invocation_new();
+    fc_command_run(command, words + 1, invocation, error);
+    return invocation;
+}
+
+json_t *answer(const char *format, ...)
+{
+    FORMATTED(format);
+    g_autoptr(GError) error = NULL;
+    const FcInvocation *invocation = invoke(NULL, text, &error);
+    ck_assert_msg(!error, "%s: %s", text, error ? error->message : "");
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
+        g_string_append_printf(warnings, "%s\n", (const char *)invocation->warnings->pdata[i]);
+    json_object_set_new(invocation->json, "warnings", json_string(warnings->str));
+    return invocation->json;
+}
+
+const char *refusal(const char *format, ...)
+{
+    FORMATTED(format);
+    g_autoptr(GError) error = NULL;
+    invoke(NULL, text, &error);
+    ck_assert_msg(error && error->code == FC_ERROR_INPUT, "%s was not refused as bad input", text);
+    return text_of("%s", error ? error->message : "");
+}
+
+json_t *field(json_t *root, const char *path)
+{
+    g_auto(GStrv) keys = g_strsplit(path, ".", -1);
+    for (char **key = keys; *key; key++)
+        root = json_is_array(root) ? json_array_get(root, g_ascii_strtoull(*key, NULL, 10)) : json_object_get(root, *key);
+    ck_assert_msg(root, "there is no field %s", path);
+    return root;
+}
+
+double number(json_t *root, const char *path)
+{
+    ck_assert_msg(json_is_number(field(root, path)), "%s is not a number", path);
+    return json_number_value(field(root, path));
+}
+
+const char *string(json_t *root, const char *path)
+{
+    ck_assert_msg(json_is_string(field(root, path)), "%s is not a string", path);
+    return json_string_value(field(root, path));
+}
+
+double time_us(const char *format, ...)
+{
+    FORMATTED(format);
+    return number(answer("sim %s", text), "results.0.time_us");
+}
+
+double busbw_gbs(const char *format, ...)
+{
+    FORMATTED(format);
+    return number(answer("sim %s", text), "results.0.busbw_gbs");
+}
+
+static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
+static void site_free(gpointer site)
+{
+    fc_site_clear(site);
+    g_free(site);
+}
+
+const FcJob *job_with(const char *options, FcShortcuts shortcuts)
+{
+    const FcCommand parser = {"job", "", "", "", .takes_cluster = true, .options = (const FcOption[]){{0}}, .run = only_parse};
+    g_autoptr(GError) error = NULL;
+    FcInvocation *invocation = invoke(&parser, text_of("job %s", options), &error);
+    FcSite *site = keep(g_new0(FcSite, 1), site_free);
+    ck_assert_msg(!error && fc_site_open(site, invocation, NULL, &error), "%s: %s", options, error ? error->message : "");
+    if (shortcuts == FC_SHORTCUTS_ON)
+        return site->job;
+    const FcCluster *cluster = keep(fc_cluster_new(site->spec, shortcuts, invocation->warnings, NULL), (GDestroyNotify)fc_cluster_free);
+    return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
+}
+
+const FcJob *job_of(const char *options)
+{
+    return job_with(options, FC_SHORTCUTS_ON);
+}
+
+FcPlanner *planner_of(const FcJob *job, FcCollective collective)
+{
+    return keep(fc_planner_new(job, collective), (GDestroyNotify)fc_planner_free);
+}

@@ -1,0 +1,72 @@
+/* What the tests share. A test's name is the fact that it shows. */
+#pragma once
+
+#include <check.h>
+#include <math.h>
+
+#include "base/random.h"
+#include "base/units.h"
+#include "cli/request.h"
+
+void register_test(const TTest *test, const char *file, bool needs_shared);
+
+/* Expands to the head of a function, which the runner finds by itself. */
+#define REGISTERED_TEST(name, needs_shared)                                                                     \
+    static void name##_body(void);                                                                              \
+    START_TEST(name)                                                                                            \
+    {                                                                                                           \
+        name##_body();                                                                                          \
+    }                                                                                                           \
+    END_TEST                                                                                                    \
+    __attribute__((constructor)) static void register_##name(void)                                              \
+    {                                                                                                           \
+        register_test(name, __FILE__, needs_shared);                                                            \
+    }                                                                                                           \
+    static void name##_body(void)
+
+#define TEST(name) REGISTERED_TEST(name, false)
+/* Reads third-party samples or measurements from SHARED, and is skipped where that folder is absent. */
+#define SHARED_TEST(name) REGISTERED_TEST(name, true)
+#define SHARED "../shared"
+
+#define assert_near(value, expected, tolerance) check_near(value, expected, tolerance, #value, __FILE__, __LINE__)
+void check_near(double value, double expected, double tolerance, const char *what, const char *file, int32_t line);
+#define assert_mentions(text, part) check_mentions(text, part, __FILE__, __LINE__)
+void check_mentions(const char *text, const char *part, const char *file, int32_t line);
+
+/* Everything below lives until the test ends. */
+void *keep(void *memory, GDestroyNotify release);
+void release_kept(void);
+const char *text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Writes a file into the test's own folder and returns its path. `text` may be NULL to write nothing. */
+const char *scratch_file(const char *name, const char *text);
+const char *read_file(const char *path);
+
+/* Runs a command line such as "sim --node h100" in this process. `answer` expects success and returns the JSON
+ * fields, with "warnings" as one text; `refusal` expects an input error and returns its message. */
+json_t *answer(const char *format, ...) G_GNUC_PRINTF(1, 2);
+const char *refusal(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Fields by a path such as "results.0.time_us". The field must exist. */
+json_t *field(json_t *root, const char *path);
+double number(json_t *root, const char *path);
+const char *string(json_t *root, const char *path);
+
+/* One field of the first result of `sim`. */
+double time_us(const char *format, ...) G_GNUC_PRINTF(1, 2);
+double busbw_gbs(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The job that cluster options describe. */
+const FcJob *job_of(const char *options);
+const FcJob *job_with(const char *options, FcShortcuts shortcuts);
+FcPlanner *planner_of(const FcJob *job, FcCollective collective);
+
+/* A seeded case: up to 64 GPUs with tapers and faults, and a call that can run on them. */
+typedef struct {
+    const char *cluster;
+    const char *command; /* the same as options to sim */
+    FcPlanner *planner;
+    FcOutcome outcome;
+} RandomCase;
+
+RandomCase random_case(uint64_t seed);
