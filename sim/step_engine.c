@@ -8,6 +8,7 @@
 
 typedef enum {
     STEP_ENDS,
+    LINKS_FREE,
     MESSAGE_ARRIVES,
     CREDIT_RETURNS,
 } EventKind;
@@ -23,9 +24,19 @@ typedef struct {
 } Queue;
 
 typedef struct {
-    Queue queue;
+    double bytes;
+    double copied_s;
+    double fence_s;
+} Message;
+
+typedef struct {
+    Queue queue; /* free when the links have served its latest message */
     double last_arrival_s;
-    double bytes; /* of the message being sent */
+    int64_t begun; /* counts of messages */
+    int64_t written;
+    int64_t sent;
+    bool is_starting;
+    bool awaits_links;
 } ConnectionState;
 
 typedef struct {
@@ -34,11 +45,13 @@ typedef struct {
     FcProgress *progress;
     WorkerState *workers;
     ConnectionState *connections;
+    Message *messages; /* [connection][slot] */
 } Channel;
 
 typedef struct {
     const FcJob *job;
     FcPace pace;
+    int32_t depth;
     int32_t channel_count;
     Channel *channels;
     Queue *links;
@@ -58,17 +71,22 @@ static void enqueue(Queue *queue, double now_s, double service_s)
     queue->busy_s += service_s;
 }
 
-static bool is_store(const Channel *channel, int32_t connection)
+static Message *message_at(const Engine *engine, const Channel *channel, int32_t connection, int64_t number)
 {
-    return channel->costs->hops[connection].kind == FC_ROUTE_STORE;
+    return &channel->messages[(int64_t)connection * engine->depth + number % engine->depth];
 }
 
+/* Puts the connection's next message on its links, if that message is written and the one before has left. */
 static void occupy_route(const Engine *engine, const Channel *channel, int32_t connection)
 {
     const FcCosts *costs = channel->costs;
     ConnectionState *state = &channel->connections[connection];
-    const double wire_bytes = state->bytes / engine->pace.protocol->payload_share;
-    enqueue(&state->queue, engine->now_s, fc_hop_busy_s(&engine->pace, &costs->hops[connection], state->bytes));
+    state->is_starting = state->sent < state->written && state->queue.free_at_s <= engine->now_s;
+    if (!state->is_starting)
+        return;
+    const double bytes = message_at(engine, channel, connection, state->sent)->bytes;
+    const double wire_bytes = bytes / engine->pace.protocol->payload_share;
+    enqueue(&state->queue, engine->now_s, fc_hop_busy_s(&engine->pace, &costs->hops[connection], bytes));
     for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++) {
         const FcLinkShare *use = &costs->links.items[i];
         enqueue(&engine->links[use->link], engine->now_s,
@@ -76,31 +94,50 @@ static void occupy_route(const Engine *engine, const Channel *channel, int32_t c
     }
 }
 
-static double route_served_s(const Engine *engine, const Channel *channel, int32_t connection)
-{
-    const FcCosts *costs = channel->costs;
-    double served_s = channel->connections[connection].queue.free_at_s;
-    for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++)
-        served_s = MAX(served_s, engine->links[costs->links.items[i].link].free_at_s);
-    return served_s;
-}
-
-/* Sends either the worker's stores or its other messages. Stores also wait for the copy and its fence. */
-static void transmit(Engine *engine, int32_t index, const FcWorker *worker, bool stores, double copy_s, double fence_s)
+static void post_arrival(Engine *engine, int32_t index, int32_t connection)
 {
     const Channel *channel = &engine->channels[index];
-    const int32_t end = worker->first_out + worker->out_count;
-    for (int32_t i = worker->first_out; i < end; i++)
-        if (is_store(channel, i) == stores && channel->connections[i].bytes >= 0)
-            occupy_route(engine, channel, i);
-    for (int32_t i = worker->first_out; i < end; i++) {
+    const FcCosts *costs = channel->costs;
+    ConnectionState *state = &channel->connections[connection];
+    const Message *message = message_at(engine, channel, connection, state->sent++);
+    for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++)
+        state->queue.free_at_s = MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
+    const double arrival_s = MAX(message->copied_s, state->queue.free_at_s) + message->fence_s +
+                             fc_hop_latency_s(&engine->pace, &costs->hops[connection], message->bytes);
+    state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
+    post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, connection);
+}
+
+/* All that can start do so before any arrival is worked out, so messages that start together interleave. */
+static void transmit(Engine *engine, int32_t index, int32_t first, int32_t count)
+{
+    const Channel *channel = &engine->channels[index];
+    for (int32_t i = first; i < first + count; i++)
+        occupy_route(engine, channel, i);
+    for (int32_t i = first; i < first + count; i++) {
         ConnectionState *state = &channel->connections[i];
-        if (is_store(channel, i) != stores || state->bytes < 0)
+        if (state->is_starting)
+            post_arrival(engine, index, i);
+        if (state->sent < state->written && !state->awaits_links) {
+            state->awaits_links = true;
+            post(engine, state->queue.free_at_s, LINKS_FREE, index, i);
+        }
+    }
+}
+
+/* A store is under way from the step's start, and is seen after the copy and its fence. Any other message is
+ * written when the step ends. */
+static void note_messages(const Engine *engine, const Channel *channel, const FcWorker *worker, double copy_s, double fence_s)
+{
+    const FcStep *step = engine->step;
+    for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++) {
+        if (step->outs[i].place != FC_PEER)
             continue;
-        const double arrival_s = MAX(engine->now_s + copy_s, route_served_s(engine, channel, i)) + fence_s +
-                                 fc_hop_latency_s(&engine->pace, &channel->costs->hops[i], state->bytes);
-        state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
-        post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, i);
+        ConnectionState *state = &channel->connections[out];
+        const bool is_store = channel->costs->hops[out].kind == FC_ROUTE_STORE;
+        *message_at(engine, channel, out++, state->begun++) =
+            (Message){(double)fc_step_bytes(step, step->outs[i].piece), engine->now_s + copy_s, is_store ? fence_s : 0};
+        state->written += is_store;
     }
 }
 
@@ -114,19 +151,14 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
         return;
     fc_progress_start(channel->progress, worker_index, step);
     const FcWorkCost *work = &channel->costs->works[worker_index];
-    const double bytes = (double)fc_step_bytes(step, FC_ALL_PIECES);
-    const double copy_s = fc_step_copy_s(&engine->pace, work, bytes);
+    const double copy_s = fc_step_copy_s(&engine->pace, work, (double)fc_step_bytes(step, FC_ALL_PIECES));
     const double fence_s = fc_step_overhead_s(&engine->pace, work);
     const double end_s = engine->now_s + copy_s + fence_s;
     state->is_busy = true;
     state->copy_s += copy_s;
 
-    for (int32_t i = 0; i < worker->out_count; i++)
-        channel->connections[worker->first_out + i].bytes = -1; /* nothing, unless a tap says */
-    for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++)
-        if (step->outs[i].place == FC_PEER)
-            channel->connections[out++].bytes = step->outs[i].piece == FC_ALL_PIECES ? bytes : (double)fc_step_bytes(step, step->outs[i].piece);
-    transmit(engine, index, worker, true, copy_s, fence_s);
+    note_messages(engine, channel, worker, copy_s, fence_s);
+    transmit(engine, index, worker->first_out, worker->out_count);
     post(engine, end_s, STEP_ENDS, index, worker_index);
     const int32_t ins = fc_taps_use_peers(step->ins, step->in_count) ? worker->in_count : 0;
     for (int32_t i = 0; i < ins; i++) {
@@ -139,7 +171,10 @@ static void end_step(Engine *engine, int32_t index, int32_t worker)
 {
     const Channel *channel = &engine->channels[index];
     const FcProgram *program = channel->program;
-    transmit(engine, index, &program->workers[worker], false, 0, 0);
+    const FcWorker *self = &program->workers[worker];
+    for (int32_t i = self->first_out; i < self->first_out + self->out_count; i++)
+        channel->connections[i].written = channel->connections[i].begun;
+    transmit(engine, index, self->first_out, self->out_count);
     channel->workers[worker].is_busy = false;
     fc_progress_finish(channel->progress, worker, engine->step);
     for (int32_t i = program->waiter_starts[worker]; i < program->waiter_starts[worker + 1]; i++)
@@ -162,6 +197,9 @@ static double run(Engine *engine, int64_t *events)
         if (event.kind / FC_MOST_CHANNELS == STEP_ENDS) {
             end_s = event.time_s;
             end_step(engine, index, event.subject);
+        } else if (event.kind / FC_MOST_CHANNELS == LINKS_FREE) {
+            channel->connections[event.subject].awaits_links = false;
+            transmit(engine, index, event.subject, 1);
         } else if (event.kind / FC_MOST_CHANNELS == MESSAGE_ARRIVES) {
             if (channel->progress->fifos[event.subject].arrived++ == 0)
                 try_start(engine, index, channel->program->connections[event.subject].to);
@@ -223,6 +261,7 @@ static bool set_up_channel(Engine *engine, const FcSchedule *schedule, int32_t i
     channel->progress = fc_progress_new(channel->program, schedule, index);
     channel->workers = FC_NEW(WorkerState, channel->program->worker_count);
     channel->connections = FC_NEW(ConnectionState, channel->program->connection_count);
+    channel->messages = FC_NEW(Message, (int64_t)channel->program->connection_count * engine->depth);
     channel->costs = fc_costs_new(engine->job, channel->program, index, error);
     return channel->costs != NULL;
 }
@@ -236,6 +275,7 @@ static void engine_clear(Engine *engine)
         fc_costs_free(channel->costs);
         g_free(channel->workers);
         g_free(channel->connections);
+        g_free(channel->messages);
     }
     g_free(engine->channels);
     g_free(engine->links);
@@ -251,7 +291,7 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
     if (!fc_step_engine_check_size(schedule, error))
         return false;
     g_auto(Engine) engine = {
-        .job = job, .pace = fc_pace_of(job, schedule), .channel_count = schedule->channels,
+        .job = job, .pace = fc_pace_of(job, schedule), .depth = schedule->fifo_depth, .channel_count = schedule->channels,
         .channels = FC_NEW(Channel, schedule->channels), .links = FC_NEW(Queue, job->cluster->link_count),
         .step = fc_step_new(job->rank_count),
     };

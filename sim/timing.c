@@ -27,6 +27,7 @@ typedef struct {
     FcPace pace;
     double share_bytes;
     double messages; /* on each connection; for a ring, chunks */
+    double first_slice_share; /* of a ring's chunk */
     EdgeTime *edges;
     double *formulas;
     FcTiming result;
@@ -192,42 +193,50 @@ static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double
     return laps * sums[size] + longest_s;
 }
 
-/* A ring's critical path either stays on one worker for a turn's slices, or moves on with the first slice. */
-static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
+/* The longest way through `moves` turns: each is spent at one place for `stay_s`, or moving on. */
+static double ring_path_s(const Phase *phase, double stay_s, double moves)
 {
-    const double slices = phase->schedule->slices;
-    const double depth = phase->schedule->fifo_depth / slices; /* in chunks */
-    const double later = phase->messages - 1;
-    double stays_s[2] = {INFINITY, 0};
+    double detour_s = 0;
+    for (int32_t i = 0; i < FC_LEN(phase->load->rings); i++)
+        detour_s = MAX(detour_s, longest_detour_s(phase->load->rings->pdata[i], phase->edges, stay_s, moves));
+    return moves * stay_s + detour_s;
+}
+
+/* What a turn costs at the places where a ring's critical path can linger. */
+typedef struct {
+    double fastest_s; /* a worker's slices */
+    double slowest_s;
+    double queue_s;   /* a link or connection that all its turn's messages must pass */
+    double cycle_s;   /* a FIFO slot's round trip */
+} Stays;
+
+static Stays find_stays(Phase *phase, const EdgeTime *chunks, double loops)
+{
+    Stays stays = {.fastest_s = INFINITY};
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
-        const EdgeTime *chunk = &chunks[term_at(phase, g_array_index(phase->load->terms, int32_t, i))->edge];
-        const double stay_s = chunk->copy_s + slices * (chunk->work_s - chunk->copy_s);
-        stays_s[0] = MIN(stays_s[0], stay_s);
-        stays_s[1] = MAX(stays_s[1], stay_s);
+        const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
+        const EdgeTime *chunk = &chunks[term->edge];
+        const double stay_s = chunk->copy_s + phase->schedule->slices * (chunk->work_s - chunk->copy_s);
+        stays.fastest_s = MIN(stays.fastest_s, stay_s);
+        stays.slowest_s = MAX(stays.slowest_s, stay_s);
+        stays.queue_s = MAX(stays.queue_s, chunk->busy_s);
+        stays.cycle_s = MAX(stays.cycle_s, slot_cycle_s(phase->edges, term));
         consider_pace(phase, (phase->messages + loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
         consider_pace(phase, phase->messages * chunk->busy_s, FC_LIMIT_CONNECTION);
     }
-    double path_s = 0;
-    for (int32_t i = 0; i < FC_LEN(phase->load->rings); i++)
-        for (int32_t j = stays_s[0] == stays_s[1]; j < 2; j++)
-            path_s = MAX(path_s, (phase->messages + loops) * stays_s[j] +
-                                     longest_detour_s(phase->load->rings->pdata[i], phase->edges, stays_s[j], phase->messages));
+    if (phase->load->loads->rows->len > 0)
+        stays.queue_s = MAX(stays.queue_s, busy_s(phase, fc_load_row(phase->load->loads, 0)) / phase->messages);
+    return stays;
+}
 
-    const double turn_s = path_s / (phase->messages + loops);
+/* Channels that share a link fall into file behind each other once, and a link cannot end before it has served
+ * all its bytes. */
+static double queue_on_ring(const Phase *phase, const EdgeTime *chunks, double path_s)
+{
     double end_s = path_s;
-    for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
-        const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
-        const EdgeTime *edge = &phase->edges[term->edge];
-        const double stalled_s = floor(later / depth) * slot_cycle_s(phase->edges, term);
-        end_s = MAX(end_s, edge->offset_s + phase->messages * chunks[term->edge].busy_s + edge->after_s + phase->formulas[term->tail]);
-        end_s = MAX(end_s, stalled_s + fmod(later, depth) * turn_s + edge->delay_s + stays_s[0]);
-        consider_pace(phase, loops > 1 && stalled_s > later * turn_s ? stalled_s : 0, FC_LIMIT_BUFFER);
-    }
-
     for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
         const FcLoadRow *row = fc_load_row(phase->load->loads, i);
         const FcLoad *loads = fc_row_loads(phase->load->loads, row);
-        const double wave_s = busy_s(phase, row) / phase->messages;
         double idle_s = INFINITY;
         double own_s = 0;
         for (int32_t j = 0; j < row->count; j++) {
@@ -237,9 +246,31 @@ static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
             idle_s = MIN(idle_s, edge->offset_s + edge->after_s + phase->formulas[term->tail]);
             own_s = MAX(own_s, chunk->delay_s - chunk->offset_s - chunk->after_s);
         }
-        end_s = MAX(end_s, busy_s(phase, row) + idle_s);
-        end_s = MAX(end_s, path_s + MAX(wave_s - own_s, 0) / slices);
+        const double behind_s = MAX(busy_s(phase, row) / phase->messages - own_s, 0) * phase->first_slice_share;
+        end_s = MAX(end_s, MAX(busy_s(phase, row) + idle_s, path_s + behind_s));
     }
+    return end_s;
+}
+
+/* `chunks` are the edges for a whole chunk; the phase's own are for its first slice. */
+static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
+{
+    const Stays stays = find_stays(phase, chunks, loops);
+    const double turns = phase->messages;
+    /* Each loop ends with a turn that only receives. */
+    double path_s = ring_path_s(phase, stays.fastest_s, turns) + loops * stays.fastest_s;
+    if (stays.slowest_s > stays.fastest_s)
+        path_s = MAX(path_s, ring_path_s(phase, stays.slowest_s, turns) + loops * stays.slowest_s);
+    double end_s = queue_on_ring(phase, chunks, path_s);
+    if (stays.queue_s > stays.fastest_s)
+        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.fastest_s);
+
+    const int32_t depth = phase->schedule->fifo_depth / phase->schedule->slices; /* in chunks */
+    const double refills = floor((turns - 1) / depth);
+    const double stalled_s = refills * stays.cycle_s;
+    if (stays.cycle_s > depth * stays.fastest_s && refills > 0)
+        end_s = MAX(end_s, stalled_s + ring_path_s(phase, stays.fastest_s, turns - refills * depth) + stays.fastest_s);
+    consider_pace(phase, loops > 1 && stalled_s > path_s ? stalled_s : 0, FC_LIMIT_BUFFER);
     return end_s;
 }
 
@@ -258,7 +289,8 @@ FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const 
     g_autofree EdgeTime *sliced = NULL;
     if (lane->pattern->is_cyclic) {
         const FcRange chunk = {0, (int64_t)ceil(lane->pattern->piece_weight(lane) * unit_bytes)};
-        sliced = phase.edges = time_edges(&phase, unit_bytes * (double)fc_ring_slice(chunk, 0, schedule->slices).bytes / (double)chunk.bytes);
+        phase.first_slice_share = (double)fc_ring_slice(chunk, 0, schedule->slices).bytes / (double)chunk.bytes;
+        sliced = phase.edges = time_edges(&phase, unit_bytes * phase.first_slice_share);
     }
     evaluate_formulas(&phase);
     const double end_s = sliced ? time_ring(&phase, whole, loops) : time_pipeline(&phase);
