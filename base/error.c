@@ -1,7 +1,9 @@
 #include "base/error.h"
 
 /* A damaged file could raise one warning a line; nobody reads past this many. */
-enum { MOST_WARNINGS = 100 };
+enum {
+    MOST_WARNINGS = 100
+};
 
 GQuark fc_error_quark(void)
 {
@@ -52,7 +54,7 @@ void fc_warn_at(FcWarnings *warnings, FcOrigin origin, const char *format, ...)
     va_end(arguments);
     if (g_ptr_array_find_with_equal_func(warnings, text, g_str_equal, NULL))
         return;
-    g_ptr_array_add(warnings, g_strdup(FC_LEN(warnings) < MOST_WARNINGS
-                                           ? text
-                                           : "further warnings are left out; mend these first"));
+    g_ptr_array_add(
+        warnings,
+        g_strdup(FC_LEN(warnings) < MOST_WARNINGS ? text : "further warnings are left out; mend these first"));
 }

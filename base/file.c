@@ -28,7 +28,8 @@ static bool read_bytes(const char *path, GString *bytes, GError **error)
     if (failure)
         return fc_fail_at(error, origin, "%s; give a readable file", g_strerror(failure));
     if (too_large)
-        return fc_fail_at(error, origin, "the file is past the limit of 256 MiB; check that it is the right one");
+        return fc_fail_at(error, origin,
+                          "the file is past the limit of 256 MiB; check that it is the right one");
     return true;
 }
 
@@ -108,8 +109,8 @@ bool fc_file_write(const char *path, const char *text, GError **error)
                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                  exists ? (int)(status.st_mode & 0777) : 0666, &cause);
     if (cause)
-        fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0), "not written: %s; choose another path or free space",
-                     cause->message);
+        fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0),
+                     "not written: %s; choose another path or free space", cause->message);
     return !cause;
 }
 

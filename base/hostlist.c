@@ -1,6 +1,10 @@
 #include "base/hostlist.h"
 
-enum { LONGEST_ITEM = 1 << 20, LONGEST_NAME = 255, MOST_DIGITS = 18 };
+enum {
+    LONGEST_ITEM = 1 << 20,
+    LONGEST_NAME = 255,
+    MOST_DIGITS = 18
+};
 
 typedef struct {
     const char *list;
@@ -18,8 +22,8 @@ static bool malformed(const Expansion *expansion, GError **error)
 
 static bool too_many(const Expansion *expansion, GError **error)
 {
-    return fc_fail_at(error, expansion->origin, "\"%.80s\" names more than %d nodes; shorten it", expansion->list,
-                      expansion->most);
+    return fc_fail_at(error, expansion->origin, "\"%.80s\" names more than %d nodes; shorten it",
+                      expansion->list, expansion->most);
 }
 
 /* Reads the digits at `*text` and returns how many there were. */

@@ -1,6 +1,8 @@
 #include "base/names.h"
 
-enum { LONGEST_NAME = 63 };
+enum {
+    LONGEST_NAME = 63
+};
 
 int32_t fc_names_find(const char *const *names, const char *name)
 {

@@ -92,7 +92,8 @@ bool fc_settings_integer(const FcSettings *settings, const char *name, int32_t l
     if (!setting)
         return true;
     if (!fc_parse_integer(setting->value, &parsed) || parsed < least || parsed > most)
-        return fc_setting_fail(setting, error, "cannot be used; give a whole number from %d to %d", least, most);
+        return fc_setting_fail(setting, error, "cannot be used; give a whole number from %d to %d", least,
+                               most);
     *value = (int32_t)parsed;
     return true;
 }
@@ -105,8 +106,8 @@ bool fc_settings_real(const FcSettings *settings, const char *name, double least
     if (!setting)
         return true;
     if (!fc_parse_real(setting->value, &parsed) || parsed < least || parsed > most)
-        return fc_setting_fail(setting, error, "cannot be used; give a number from %.10g to %.10g%s", least, most,
-                               strchr(setting->value, ',') ? ", with a decimal point and no comma" : "");
+        return fc_setting_fail(setting, error, "cannot be used; give a number from %.10g to %.10g%s", least,
+                               most, strchr(setting->value, ',') ? ", with a decimal point and no comma" : "");
     *value = parsed;
     return true;
 }
@@ -160,7 +161,8 @@ bool fc_settings_check_names(const FcSettings *settings, const char *const *know
         if (fc_names_find(known, setting->name) >= 0)
             continue;
         g_autofree char *advice = fc_names_advice(known, setting->name);
-        return fc_fail_at(error, setting->origin, "%s has no %s \"%s\"; %s", owner, noun, setting->name, advice);
+        return fc_fail_at(error, setting->origin, "%s has no %s \"%s\"; %s", owner, noun, setting->name,
+                          advice);
     }
     return true;
 }

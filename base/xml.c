@@ -6,7 +6,10 @@
 #include "base/file.h"
 #include "base/names.h"
 
-enum { DEEPEST_NESTING = 64, MOST_ATTRIBUTES = 64 };
+enum {
+    DEEPEST_NESTING = 64,
+    MOST_ATTRIBUTES = 64
+};
 
 FcXml *fc_xml_new(const char *name, FcOrigin origin)
 {
@@ -175,8 +178,9 @@ static void on_text(void *data, const xmlChar *text, int length)
     g_autofree char *words = g_strstrip(g_strndup((const char *)text, (gsize)length));
     if (*words && parse->depth > 0) {
         const FcXml *element = parse->open[parse->depth - 1];
-        refuse(parse, position(parse), "<%s> holds the text \"%.40s\"; put values in attributes and remarks in <!-- -->",
-               element->name, words);
+        refuse(parse, position(parse),
+               "<%s> holds the text \"%.40s\"; put values in attributes and remarks in <!-- -->", element->name,
+               words);
     }
 }
 
@@ -199,7 +203,8 @@ static void on_error(void *data, const xmlError *problem)
     const xmlParserInput *input = parse->context->input;
     g_autofree char *message = g_strstrip(g_strdup(problem->message ? problem->message : "malformed XML"));
     if (open && problem->code == XML_ERR_TAG_NAME_MISMATCH)
-        refuse(parse, open->origin, "<%s>, opened on line %d, is still open at </%s> on line %d; end it with /> or </%s>",
+        refuse(parse, open->origin,
+               "<%s>, opened on line %d, is still open at </%s> on line %d; end it with /> or </%s>",
                open->name, open->origin.line, problem->str2, problem->line, open->name);
     else if (open && input && input->cur >= input->end)
         refuse(parse, position(parse), "the file ends inside <%s> of line %d; it was cut off, so copy it again",
@@ -240,7 +245,8 @@ FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
                    copy[strspn(copy, " \t\n")] ? "this is not XML" : "the file is empty");
         return NULL;
     }
-    Parse parse = {.file = g_intern_string(file), .context = xmlCreateMemoryParserCtxt(copy, (int)strlen(copy))};
+    Parse parse = {.file = g_intern_string(file),
+                   .context = xmlCreateMemoryParserCtxt(copy, (int)strlen(copy))};
     xmlCtxtUseOptions(parse.context, XML_PARSE_NONET);
     *parse.context->sax = (xmlSAXHandler){
         .initialized = XML_SAX2_MAGIC,

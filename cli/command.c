@@ -31,7 +31,8 @@ static void add_options(Parser *parser, const char *heading, const FcOption *opt
     for (; options->name; options++) {
         g_array_append_val(parser->options, *options);
         g_autofree char *letter = options->letter ? g_strdup_printf("-%c, ", options->letter) : g_strdup("");
-        g_autofree char *usage = g_strdup_printf("%s--%s %s", letter, options->name, options->value_name ? options->value_name : "");
+        g_autofree char *usage =
+            g_strdup_printf("%s--%s %s", letter, options->name, options->value_name ? options->value_name : "");
         g_string_append_printf(parser->help, "  %-25s %s\n", usage, options->help);
     }
 }
@@ -46,10 +47,13 @@ static void list_options(Parser *parser, const FcCommand *command)
     if (command->takes_cluster) {
         g_auto(GStrv) names = fc_spec_ready_names();
         g_autofree char *ready = g_strjoinv(", ", names);
-        g_string_append_printf(parser->help, "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, or one of:\n  %s\n"
-                               "Options override it, and work without it:\n", ready);
+        g_string_append_printf(parser->help,
+                               "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, or one of:\n  %s\n"
+                               "Options override it, and work without it:\n",
+                               ready);
         for (const FcSpecOption *option = fc_spec_options; option->name; option++)
-            add_options(parser, NULL, (const FcOption[]){{option->name, 0, option->value_name, option->help}, {0}});
+            add_options(parser, NULL,
+                        (const FcOption[]){{option->name, 0, option->value_name, option->help}, {0}});
         add_options(parser, NULL, repeatable_options);
     }
     add_options(parser, "Output", output_options);
@@ -64,7 +68,8 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
         if (g_array_index(parser->options, FcOption, i).letter == word[1])
             name = g_array_index(parser->options, FcOption, i).name;
     if (strcmp(name, "set") == 0)
-        return fc_settings_assign(invocation->parameters, value, "write it like --set gpu.h100.copy_gbs=20", error);
+        return fc_settings_assign(invocation->parameters, value, "write it like --set gpu.h100.copy_gbs=20",
+                                  error);
     if (strcmp(name, "env") == 0)
         return fc_settings_assign(invocation->variables, value, "write it like --env NCCL_ALGO=Ring", error);
     if (strcmp(name, "fault") == 0)
@@ -99,7 +104,8 @@ static bool refuse_option(const Parser *parser, const FcCommand *command, const 
     const char *nearest = fc_names_nearest(names, name);
     if (nearest)
         return fc_fail(error, "%s has no option %s; did you mean --%s?", command->name, word, nearest);
-    return fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", command->name, word, command->name);
+    return fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", command->name, word,
+                   command->name);
 }
 
 static bool parse(Parser *parser, GStrv *words, GError **error)
@@ -144,7 +150,8 @@ bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invoca
         else if (!are_options_over && **word == '-')
             return refuse_option(&parser, command, *word, error);
         else if (invocation->operand)
-            return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name, *word, invocation->operand);
+            return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name,
+                           *word, invocation->operand);
         else
             invocation->operand = g_intern_string(*word);
     }
@@ -159,8 +166,13 @@ bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invoca
 FcInvocation fc_invocation_new(void)
 {
     return (FcInvocation){
-        .options = fc_settings_new(), .faults = g_ptr_array_new_with_free_func(g_free), .parameters = fc_settings_new(),
-        .variables = fc_settings_new(), .warnings = fc_warnings_new(), .text = g_string_new(NULL), .json = json_object(),
+        .options = fc_settings_new(),
+        .faults = g_ptr_array_new_with_free_func(g_free),
+        .parameters = fc_settings_new(),
+        .variables = fc_settings_new(),
+        .warnings = fc_warnings_new(),
+        .text = g_string_new(NULL),
+        .json = json_object(),
     };
 }
 

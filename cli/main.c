@@ -10,17 +10,24 @@
 
 #define VERSION "0.1.0"
 
-enum { JSON_FORMAT = 1 };
+enum {
+    JSON_FORMAT = 1
+};
 
-static const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify, &fc_command_topo};
+static const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify,
+                                            &fc_command_topo};
 
 static void describe_program(GString *text)
 {
-    g_string_append(text, "fabricast predicts how fast GPU collectives run on a cluster, and plans the cheapest schedule.\n\n"
-                          "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
+    g_string_append(
+        text,
+        "fabricast predicts how fast GPU collectives run on a cluster, and plans the cheapest schedule.\n\n"
+        "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
     for (int32_t i = 0; i < FC_COUNT(commands); i++)
         g_string_append_printf(text, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
-    g_string_append(text, "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
+    g_string_append(
+        text,
+        "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
 }
 
 static bool dispatch(char **words, FcInvocation *invocation, GError **error)
@@ -44,7 +51,8 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
         g_autofree char *advice = fc_names_advice(names, words[wants_help]);
         return fc_fail(error, "there is no command \"%s\"; %s", words[wants_help], advice);
     }
-    return fc_command_run(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation, error);
+    return fc_command_run(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation,
+                          error);
 }
 
 static void render_json(const FcInvocation *invocation)

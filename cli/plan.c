@@ -20,7 +20,9 @@ static const FcColumn columns[] = {
 
 static double gain_of(const FcVerdict *verdict)
 {
-    return verdict->best.prediction.time_s > 0 ? verdict->nccl.prediction.time_s / verdict->best.prediction.time_s : 1;
+    return verdict->best.prediction.time_s > 0
+               ? verdict->nccl.prediction.time_s / verdict->best.prediction.time_s
+               : 1;
 }
 
 static void add_choice(FcTable *table, const FcResult *result)
@@ -31,7 +33,8 @@ static void add_choice(FcTable *table, const FcResult *result)
     fc_table_add(table, "%.2f", result->time_us);
 }
 
-static void add_verdict(FcInvocation *invocation, FcTable *table, const FcPlanner *planner, const FcVerdict *verdict)
+static void add_verdict(FcInvocation *invocation, FcTable *table, const FcPlanner *planner,
+                        const FcVerdict *verdict)
 {
     const bool is_csv = invocation->format == FC_FORMAT_CSV;
     g_auto(FcResult) best = fc_result_of(planner, &verdict->best);
@@ -48,8 +51,9 @@ static void add_verdict(FcInvocation *invocation, FcTable *table, const FcPlanne
     fc_table_add(table, "%s", best.bottleneck);
 
     json_object_update_new(fc_results_add(invocation, planner, &verdict->best),
-                           json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b}", "nccl", "algo", nccl.algorithm, "proto", nccl.protocol,
-                                     "channels", nccl.channels, "time_us", nccl.time_us, "gain", gain_of(verdict), "tie", verdict->is_tie));
+                           json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b}", "nccl", "algo", nccl.algorithm,
+                                     "proto", nccl.protocol, "channels", nccl.channels, "time_us", nccl.time_us,
+                                     "gain", gain_of(verdict), "tie", verdict->is_tie));
 }
 
 /* Reports sizes that share an algorithm and protocol. */
@@ -71,19 +75,23 @@ static void report_range(FcInvocation *invocation, const FcVerdict *first, const
     const char *protocol = fc_protocol_names[first->best.recipe.protocol];
     g_autofree char *sizes = first->bytes == last->bytes
                                  ? g_strdup(fc_format_bytes(first->bytes).text)
-                                 : g_strdup_printf("%s to %s", fc_format_bytes(first->bytes).text, fc_format_bytes(last->bytes).text);
-    g_autofree char *channels = fewest == most ? g_strdup_printf("%d", most) : g_strdup_printf("%d to %d", fewest, most);
-    g_autofree char *verdict = is_tie ? g_strdup("a tie with NCCL's choice") : g_strdup_printf("up to %.2fx the speed of NCCL's choice", gain);
-    fc_print_line(invocation, "#   %-19s %s %s, %s channel%s%s: %s", sizes, algorithm, protocol, channels, most == 1 ? "" : "s",
-                  is_packed ? ", nodes in fabric order" : "", verdict);
+                                 : g_strdup_printf("%s to %s", fc_format_bytes(first->bytes).text,
+                                                   fc_format_bytes(last->bytes).text);
+    g_autofree char *channels =
+        fewest == most ? g_strdup_printf("%d", most) : g_strdup_printf("%d to %d", fewest, most);
+    g_autofree char *verdict = is_tie ? g_strdup("a tie with NCCL's choice")
+                                      : g_strdup_printf("up to %.2fx the speed of NCCL's choice", gain);
+    fc_print_line(invocation, "#   %-19s %s %s, %s channel%s%s: %s", sizes, algorithm, protocol, channels,
+                  most == 1 ? "" : "s", is_packed ? ", nodes in fabric order" : "", verdict);
     json_array_append_new(json_object_get(invocation->json, "ranges"),
-                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->bytes, "max_bytes", (json_int_t)last->bytes,
-                                    "algo", algorithm, "proto", protocol));
+                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->bytes, "max_bytes",
+                                    (json_int_t)last->bytes, "algo", algorithm, "proto", protocol));
 }
 
 static gint compare_sizes(gconstpointer a, gconstpointer b)
 {
-    return (((const FcVerdict *)a)->bytes > ((const FcVerdict *)b)->bytes) - (((const FcVerdict *)a)->bytes < ((const FcVerdict *)b)->bytes);
+    return (((const FcVerdict *)a)->bytes > ((const FcVerdict *)b)->bytes) -
+           (((const FcVerdict *)a)->bytes < ((const FcVerdict *)b)->bytes);
 }
 
 static void report_ranges(FcInvocation *invocation, const FcVerdict *verdicts, int32_t count)
@@ -120,7 +128,8 @@ static bool run(FcInvocation *invocation, GError **error)
 {
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
-    if (!fc_site_open(&site, invocation, NULL, error) || !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error))
+    if (!fc_site_open(&site, invocation, NULL, error) ||
+        !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error))
         return false;
     g_autofree FcVerdict *verdicts = fc_request_search(&request, error);
     if (!verdicts)

@@ -2,15 +2,20 @@
 
 #include "base/units.h"
 
-enum { MOST_SIZES = 4096, MOST_MEASURED_RANKS = 2048 };
+enum {
+    MOST_SIZES = 4096,
+    MOST_MEASURED_RANKS = 2048
+};
 
 const FcOption fc_request_options[] = {
-    {"collective", 0, "NAME", "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv (allreduce)"},
+    {"collective", 0, "NAME",
+     "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv (allreduce)"},
     {"minbytes", 'b', "SIZE", "The smallest size, as nccl-tests means it; K, M, G are powers of 1024 (8)"},
     {"maxbytes", 'e', "SIZE", "The largest (8G)"},
     {"stepfactor", 'f', "N", "The factor between sizes (2)"},
     {"sizes", 0, "A,B,..", "Exactly these sizes"},
-    {"algo", 0, "NAME,..", "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat"},
+    {"algo", 0, "NAME,..",
+     "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat"},
     {"proto", 0, "NAME,..", "Some of ll, ll128, simple"},
     {"channels", 0, "N", "This many channels; for sends, this many a peer"},
     {"max-channels", 0, "N", "The most channels that the search may take (32, or NCCL's own count)"},
@@ -31,7 +36,8 @@ static bool list_sizes(const FcSetting *list, GArray *sizes, GError **error)
             return false;
         g_array_append_val(sizes, bytes);
     }
-    return (sizes->len > 0 && FC_LEN(sizes) <= MOST_SIZES) || fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
+    return (sizes->len > 0 && FC_LEN(sizes) <= MOST_SIZES) ||
+           fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
 }
 
 static bool read_sizes(const FcSettings *options, GArray *sizes, GError **error)
@@ -52,7 +58,8 @@ static bool read_sizes(const FcSettings *options, GArray *sizes, GError **error)
         !fc_settings_integer(options, "stepfactor", 2, 1 << 20, &factor, error))
         return false;
     if (least > most && has_least && has_most)
-        return fc_fail(error, "-b %s is above -e %s; swap them", fc_format_bytes(least).text, fc_format_bytes(most).text);
+        return fc_fail(error, "-b %s is above -e %s; swap them", fc_format_bytes(least).text,
+                       fc_format_bytes(most).text);
     if (least > most)
         least = most = has_least ? least : most;
     for (int64_t bytes = least; bytes <= most; bytes = MAX(1, bytes * factor))
@@ -78,7 +85,8 @@ static bool read_limits(FcRequest *request, FcCollective collective, FcInvocatio
         algorithms = NULL;
     if (!fc_limits_read(&search->limits, collective, algorithms, fc_settings_find(options, "proto"), error) ||
         !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &search->most_channels, error) ||
-        !fc_settings_integer(options, "channels", 1, search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
+        !fc_settings_integer(options, "channels", 1,
+                             search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
                              &search->limits.channels, error))
         return false;
     if (fc_collective_is_p2p(collective))
@@ -86,7 +94,8 @@ static bool read_limits(FcRequest *request, FcCollective collective, FcInvocatio
     return true;
 }
 
-bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation, GError **error)
+bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation,
+                     GError **error)
 {
     const FcSettings *options = invocation->options;
     int32_t chosen = (int32_t)collective;
@@ -94,13 +103,17 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
     request->sizes = FC_ARRAY_OF(int64_t);
     if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
         !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
-        !read_sizes(options, request->sizes, error) || !read_limits(request, (FcCollective)chosen, invocation, error))
+        !read_sizes(options, request->sizes, error) ||
+        !read_limits(request, (FcCollective)chosen, invocation, error))
         return false;
     request->search.engine = (FcEngine)engine;
     request->planner = fc_planner_new(site->job, (FcCollective)chosen);
     if (site->job->rank_count > MOST_MEASURED_RANKS)
-        fc_warn(invocation->warnings, "the model was checked against measurements of up to 2,048 GPUs; this job has %d", site->job->rank_count);
-    return fc_settings_integer(options, "ngpus", 1, MIN(FC_MOST_NODE_GPUS, site->job->rank_count), &request->planner->gpus_a_thread, error) &&
+        fc_warn(invocation->warnings,
+                "the model was checked against measurements of up to 2,048 GPUs; this job has %d",
+                site->job->rank_count);
+    return fc_settings_integer(options, "ngpus", 1, MIN(FC_MOST_NODE_GPUS, site->job->rank_count),
+                               &request->planner->gpus_a_thread, error) &&
            fc_settings_integer(options, "threads", 1, 1024, &request->planner->threads, error);
 }
 
@@ -115,5 +128,7 @@ FcVerdict *fc_request_search(const FcRequest *request, GError **error)
     g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, request->sizes->len);
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         verdicts[i].bytes = g_array_index(request->sizes, int64_t, i);
-    return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error) ? g_steal_pointer(&verdicts) : NULL;
+    return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error)
+               ? g_steal_pointer(&verdicts)
+               : NULL;
 }

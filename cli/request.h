@@ -14,7 +14,8 @@ typedef struct {
 } FcRequest;
 
 /* `collective` is the default. */
-bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation, GError **error);
+bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation,
+                     GError **error);
 void fc_request_clear(FcRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcRequest, fc_request_clear)
 

@@ -14,7 +14,9 @@ FcResult fc_result_of(const FcPlanner *planner, const FcOutcome *outcome)
         .low_us = time_s * uncertainty.low / FC_US,
         .high_us = time_s * uncertainty.high / FC_US,
         .algbw_gbs = algbw_gbs,
-        .busbw_gbs = job->rank_count > 1 ? algbw_gbs * fc_collective_bus_factor(planner->collective, job->rank_count) : 0,
+        .busbw_gbs = job->rank_count > 1
+                         ? algbw_gbs * fc_collective_bus_factor(planner->collective, job->rank_count)
+                         : 0,
         .algorithm = fc_algorithm_names[outcome->recipe.algorithm],
         .protocol = fc_protocol_names[outcome->recipe.protocol],
         .channels = outcome->schedule.channels,
@@ -30,8 +32,9 @@ void fc_result_clear(FcResult *result)
 void fc_results_begin(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const char *title)
 {
     const char *collective = fc_collective_names[request->planner->collective];
-    json_object_update_new(invocation->json, json_pack("{s:s, s:i, s:s, s:[]}", "collective", collective, "ranks", site->job->rank_count,
-                                                       "engine", fc_engine_names[request->search.engine], "results"));
+    json_object_update_new(invocation->json, json_pack("{s:s, s:i, s:s, s:[]}", "collective", collective,
+                                                       "ranks", site->job->rank_count, "engine",
+                                                       fc_engine_names[request->search.engine], "results"));
     g_autofree char *where = fc_site_describe(site);
     fc_print_line(invocation, "# %s %s, %s", title, collective, where);
     fc_print_line(invocation, "#");
@@ -43,8 +46,9 @@ static json_t *busiest_links(const FcJob *job, const FcPrediction *prediction)
     for (int32_t i = 0; i < prediction->busy_count; i++) {
         const FcBusyLink *busy = &prediction->busiest[i];
         g_autofree char *name = fc_cluster_link_name(job->cluster, busy->link);
-        json_array_append_new(links, json_pack("{s:o, s:f, s:f}", "link", fc_json_text(name), "busy_us", busy->busy_s / FC_US,
-                                               "rate_gbs", job->cluster->link_bytes_per_s[busy->link] / FC_GBS));
+        json_array_append_new(links, json_pack("{s:o, s:f, s:f}", "link", fc_json_text(name), "busy_us",
+                                               busy->busy_s / FC_US, "rate_gbs",
+                                               job->cluster->link_bytes_per_s[busy->link] / FC_GBS));
     }
     return links;
 }
@@ -53,15 +57,17 @@ json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const
 {
     g_auto(FcResult) result = fc_result_of(planner, outcome);
     const FcPrediction *prediction = &outcome->prediction;
-    json_t *object = json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:s, s:s, s:i, s:o}", "bytes", (json_int_t)outcome->bytes,
-                               "time_us", result.time_us, "low_us", result.low_us, "high_us", result.high_us,
-                               "algbw_gbs", result.algbw_gbs, "busbw_gbs", result.busbw_gbs, "algo", result.algorithm,
-                               "proto", result.protocol, "channels", result.channels, "bottleneck", fc_json_text(result.bottleneck));
-    json_object_update_new(object, json_pack("{s:s, s:I, s:f, s:f, s:f, s:o, s:I}", "order", fc_order_names[outcome->recipe.order],
-                                             "block_bytes", (json_int_t)outcome->schedule.block_bytes,
-                                             "launch_us", prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US,
-                                             "transfer_us", prediction->transfer_s / FC_US, "busiest_links", busiest_links(planner->job, prediction),
-                                             "events", (json_int_t)prediction->events));
+    json_t *object =
+        json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:s, s:s, s:i, s:o}", "bytes", (json_int_t)outcome->bytes,
+                  "time_us", result.time_us, "low_us", result.low_us, "high_us", result.high_us, "algbw_gbs",
+                  result.algbw_gbs, "busbw_gbs", result.busbw_gbs, "algo", result.algorithm, "proto",
+                  result.protocol, "channels", result.channels, "bottleneck", fc_json_text(result.bottleneck));
+    json_object_update_new(
+        object, json_pack("{s:s, s:I, s:f, s:f, s:f, s:o, s:I}", "order", fc_order_names[outcome->recipe.order],
+                          "block_bytes", (json_int_t)outcome->schedule.block_bytes, "launch_us",
+                          prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US,
+                          "transfer_us", prediction->transfer_s / FC_US, "busiest_links",
+                          busiest_links(planner->job, prediction), "events", (json_int_t)prediction->events));
     json_array_append_new(json_object_get(invocation->json, "results"), object);
     return object;
 }

@@ -4,16 +4,24 @@
 
 /* The last three are for --explain. */
 static const FcColumn columns[] = {
-    {"size", "(B)", "bytes", false},          {"time", "(us)", "time_us", false},
-    {"algbw", "(GB/s)", "algbw_gbs", false},  {"busbw", "(GB/s)", "busbw_gbs", false},
-    {"low", "(us)", "low_us", false},         {"high", "(us)", "high_us", false},
-    {"algo", "", "algo", true},               {"proto", "", "proto", true},
-    {"channels", "", "channels", false},      {"limited by", "", "bottleneck", true},
-    {"launch", "(us)", "launch_us", false},   {"latency", "(us)", "latency_us", false},
+    {"size", "(B)", "bytes", false},
+    {"time", "(us)", "time_us", false},
+    {"algbw", "(GB/s)", "algbw_gbs", false},
+    {"busbw", "(GB/s)", "busbw_gbs", false},
+    {"low", "(us)", "low_us", false},
+    {"high", "(us)", "high_us", false},
+    {"algo", "", "algo", true},
+    {"proto", "", "proto", true},
+    {"channels", "", "channels", false},
+    {"limited by", "", "bottleneck", true},
+    {"launch", "(us)", "launch_us", false},
+    {"latency", "(us)", "latency_us", false},
     {"transfer", "(us)", "transfer_us", false},
 };
 
-enum { EXPLAINING_COLUMNS = 3 };
+enum {
+    EXPLAINING_COLUMNS = 3
+};
 
 static bool check_options(const FcInvocation *invocation, const FcRequest *request, GError **error)
 {
@@ -22,11 +30,13 @@ static bool check_options(const FcInvocation *invocation, const FcRequest *reque
         if (fc_settings_find(invocation->options, "plan") && fc_settings_find(invocation->options, choosers[i]))
             return fc_fail(error, "--plan and --%s both choose the schedule; keep one", choosers[i]);
     return request->wants_best || request->search.most_channels == 0 ||
-           fc_fail(error, "--max-channels bounds the search; add --algo best, or bound NCCL with --env NCCL_MAX_NCHANNELS=N");
+           fc_fail(error, "--max-channels bounds the search; add --algo best, or bound NCCL with --env "
+                          "NCCL_MAX_NCHANNELS=N");
 }
 
 /* A plan's recipe where it has one, and otherwise NCCL's choice. */
-static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes, FcWarnings *warnings, GError **error)
+static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes,
+                           FcWarnings *warnings, GError **error)
 {
     FcPlanner *planner = request->planner;
     const FcNcclEnv *env = &planner->job->cluster->env;
@@ -37,10 +47,12 @@ static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutco
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
         FcOutcome *outcome = &outcomes[i];
         outcome->bytes = g_array_index(request->sizes, int64_t, i);
-        const FcPlanEntry *entry = plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
+        const FcPlanEntry *entry =
+            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
         unplanned += plan && !entry;
         g_autoptr(GError) refusal = NULL;
-        if (entry && !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
+        if (entry &&
+            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
             return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
         if (entry)
             outcome->recipe = entry->recipe;
@@ -48,16 +60,19 @@ static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutco
             return false;
     }
     if (unplanned > 0)
-        fc_warn(warnings, "the plan has no recipe for %s on %d ranks at %d of these sizes; they get NCCL's choice",
+        fc_warn(warnings,
+                "the plan has no recipe for %s on %d ranks at %d of these sizes; they get NCCL's choice",
                 fc_collective_names[planner->collective], planner->job->rank_count, unplanned);
     return true;
 }
 
-static bool predict(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes, FcWarnings *warnings, GError **error)
+static bool predict(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes, FcWarnings *warnings,
+                    GError **error)
 {
     if (!request->wants_best)
         return choose_recipes(request, plan, outcomes, warnings, error) &&
-               fc_planner_predict(request->planner, request->search.engine, outcomes, FC_LEN(request->sizes), error);
+               fc_planner_predict(request->planner, request->search.engine, outcomes, FC_LEN(request->sizes),
+                                  error);
     g_autofree FcVerdict *verdicts = fc_request_search(request, error);
     for (int32_t i = 0; verdicts && i < FC_LEN(request->sizes); i++)
         outcomes[i] = verdicts[i].best;
@@ -68,14 +83,16 @@ static void add_row(FcTable *table, const FcPlanner *planner, const FcOutcome *o
 {
     g_auto(FcResult) result = fc_result_of(planner, outcome);
     fc_table_add(table, "%" PRId64, outcome->bytes);
-    const double figures[] = {result.time_us, result.algbw_gbs, result.busbw_gbs, result.low_us, result.high_us};
+    const double figures[] = {result.time_us, result.algbw_gbs, result.busbw_gbs, result.low_us,
+                              result.high_us};
     for (int32_t i = 0; i < FC_COUNT(figures); i++)
         fc_table_add(table, "%.2f", figures[i]);
     fc_table_add(table, "%s", result.algorithm);
     fc_table_add(table, "%s", result.protocol);
     fc_table_add(table, "%d", result.channels);
     fc_table_add(table, "%s", result.bottleneck);
-    const double parts_s[] = {outcome->prediction.launch_s, outcome->prediction.latency_s, outcome->prediction.transfer_s};
+    const double parts_s[] = {outcome->prediction.launch_s, outcome->prediction.latency_s,
+                              outcome->prediction.transfer_s};
     for (int32_t i = 0; table->column_count == FC_COUNT(columns) && i < FC_COUNT(parts_s); i++)
         fc_table_add(table, "%.2f", parts_s[i] / FC_US);
 }
@@ -84,23 +101,27 @@ static void explain(FcInvocation *invocation, const FcCluster *cluster, const Fc
 {
     const FcPrediction *prediction = &outcome->prediction;
     fc_print_line(invocation, "#");
-    fc_print_line(invocation, "# %s: %.2f us = launch %.2f + latency %.2f + transfer %.2f%s", fc_format_bytes(outcome->bytes).text,
-                  prediction->time_s / FC_US, prediction->launch_s / FC_US, prediction->latency_s / FC_US,
-                  prediction->transfer_s / FC_US, prediction->busy_count > 0 ? ". Busiest links:" : ". No link carries anything.");
+    fc_print_line(invocation, "# %s: %.2f us = launch %.2f + latency %.2f + transfer %.2f%s",
+                  fc_format_bytes(outcome->bytes).text, prediction->time_s / FC_US,
+                  prediction->launch_s / FC_US, prediction->latency_s / FC_US, prediction->transfer_s / FC_US,
+                  prediction->busy_count > 0 ? ". Busiest links:" : ". No link carries anything.");
     for (int32_t i = 0; i < prediction->busy_count; i++) {
         const FcBusyLink *busy = &prediction->busiest[i];
         g_autofree char *name = fc_cluster_link_name(cluster, busy->link);
-        g_autofree char *others = busy->alike > 1 ? g_strdup_printf(", and %d as busy", busy->alike - 1) : g_strdup("");
-        fc_print_line(invocation, "#   %5.1f%% busy  %s (%.1f GB/s)%s", 100 * busy->busy_s / prediction->time_s, name,
-                      cluster->link_bytes_per_s[busy->link] / FC_GBS, others);
+        g_autofree char *others =
+            busy->alike > 1 ? g_strdup_printf(", and %d as busy", busy->alike - 1) : g_strdup("");
+        fc_print_line(invocation, "#   %5.1f%% busy  %s (%.1f GB/s)%s", 100 * busy->busy_s / prediction->time_s,
+                      name, cluster->link_bytes_per_s[busy->link] / FC_GBS, others);
     }
 }
 
-static void report(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const FcOutcome *outcomes)
+static void report(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
+                   const FcOutcome *outcomes)
 {
     const bool explains = fc_settings_find(invocation->options, "explain");
     const bool has_more_columns = explains && invocation->format == FC_FORMAT_CSV;
-    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns) - (has_more_columns ? 0 : EXPLAINING_COLUMNS));
+    g_autoptr(FcTable) table =
+        fc_table_new(columns, FC_COUNT(columns) - (has_more_columns ? 0 : EXPLAINING_COLUMNS));
     fc_results_begin(invocation, site, request, "Predicted");
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
         add_row(table, request->planner, &outcomes[i]);
@@ -117,11 +138,13 @@ static bool run(FcInvocation *invocation, GError **error)
     g_autoptr(FcPlan) plan = plan_path ? fc_plan_read(plan_path, error) : NULL;
     if (plan_path && !plan)
         return false;
-    const FcCollective collective = plan ? g_array_index(plan->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
+    const FcCollective collective =
+        plan ? g_array_index(plan->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
     if (!fc_site_open(&site, invocation, plan ? &plan->spec : NULL, error) ||
-        !fc_request_read(&request, &site, collective, invocation, error) || !check_options(invocation, &request, error))
+        !fc_request_read(&request, &site, collective, invocation, error) ||
+        !check_options(invocation, &request, error))
         return false;
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, request.sizes->len);
     if (!predict(&request, plan, outcomes, invocation->warnings, error))
@@ -139,10 +162,12 @@ const FcCommand fc_command_sim = {
                 "  fabricast sim superpod-256 --algo ring --fault nic-slow:node=3,nic=0,gbps=100\n",
     .takes_cluster = true,
     .takes_collective = true,
-    .options = (const FcOption[]){
-        {"explain", 0, NULL, "Split each time into launch, latency and transfer, and name the busiest links"},
-        {"plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given"},
-        {0},
-    },
+    .options =
+        (const FcOption[]){
+            {"explain", 0, NULL,
+             "Split each time into launch, latency and transfer, and name the busiest links"},
+            {"plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given"},
+            {0},
+        },
     .run = run,
 };

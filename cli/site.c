@@ -19,7 +19,8 @@ bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GErro
     if (!spec)
         return false;
     if (names_node && ((const FcNodeGroup *)spec->groups->pdata[0])->system)
-        fc_warn(invocation->warnings, "--node replaces the node that %s describes; --gpu would complete it", invocation->operand);
+        fc_warn(invocation->warnings, "--node replaces the node that %s describes; --gpu would complete it",
+                invocation->operand);
     if (!fc_spec_apply(spec, invocation->options, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(invocation->faults); i++)
@@ -42,16 +43,18 @@ char *fc_site_describe(const FcSite *site)
     const FcJob *job = site->job;
     const FcCluster *cluster = site->cluster;
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%d rank%s on %d node%s", job->rank_count, job->rank_count == 1 ? "" : "s", job->node_count,
-                    job->node_count == 1 ? "" : "s");
+    g_string_printf(text, "%d rank%s on %d node%s", job->rank_count, job->rank_count == 1 ? "" : "s",
+                    job->node_count, job->node_count == 1 ? "" : "s");
     if (site->spec->name)
         g_string_append_printf(text, " of %s", site->spec->name);
     g_string_append_printf(text, " (%s", fc_job_gpu(job, 0)->model->name);
     if (job->island_count > 1 && cluster->fabric)
         g_string_append_printf(text, ", %s, %s routing%s", fc_net_names[cluster->net],
-                               fc_routing_names[cluster->fabric->design.routing], cluster->has_sharp ? ", SHARP" : "");
+                               fc_routing_names[cluster->fabric->design.routing],
+                               cluster->has_sharp ? ", SHARP" : "");
     if (site->spec->faults->len > 0)
-        g_string_append_printf(text, ", %d fault%s", FC_LEN(site->spec->faults), site->spec->faults->len == 1 ? "" : "s");
+        g_string_append_printf(text, ", %d fault%s", FC_LEN(site->spec->faults),
+                               site->spec->faults->len == 1 ? "" : "s");
     g_string_append_c(text, ')');
     return g_string_free(text, FALSE);
 }

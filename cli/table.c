@@ -63,11 +63,13 @@ static void print_csv(const FcTable *table, GString *text)
     }
 }
 
-static void print_row(const FcTable *table, const int32_t *widths, char lead, const char *const *cells, GString *text)
+static void print_row(const FcTable *table, const int32_t *widths, char lead, const char *const *cells,
+                      GString *text)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     for (int32_t i = 0; i < table->column_count; i++)
-        g_string_append_printf(line, "%s%*s", i ? "  " : " ", table->columns[i].is_text ? -widths[i] : widths[i], cells[i]);
+        g_string_append_printf(line, "%s%*s", i ? "  " : " ",
+                               table->columns[i].is_text ? -widths[i] : widths[i], cells[i]);
     if (*g_strchomp(line->str))
         g_string_append_printf(text, "%c%s\n", lead, line->str);
 }

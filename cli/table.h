@@ -5,9 +5,9 @@
 
 typedef struct {
     const char *title;
-    const char *unit;     /* a second heading line; may be empty */
+    const char *unit; /* a second heading line; may be empty */
     const char *csv_name;
-    bool is_text;         /* aligned left */
+    bool is_text; /* aligned left */
 } FcColumn;
 
 typedef struct {

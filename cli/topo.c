@@ -3,14 +3,18 @@
 #include "cli/table.h"
 #include "planner/search.h"
 
-enum { MOST_TYPES_PRINTED = 6 };
+enum {
+    MOST_TYPES_PRINTED = 6
+};
 
 /* The first is for CSV, which has all node types in one table. */
 static const FcColumn columns[] = {
-    {"type", "", "node_type", false},   {"GPU", "", "gpu", false},       {"model", "", "model", true},
-    {"CPU", "", "cpu", false},          {"NVLinks", "", "nvlinks", false}, {"NVLink", "(GB/s)", "nvlink_gbs", false},
-    {"PCIe", "(GB/s)", "pcie_gbs", false}, {"NIC", "", "nic", true},      {"rate", "(Gb/s)", "nic_gbps", false},
-    {"path", "", "nic_path", true},     {"GPUDirect", "", "gdr", true},  {"paths to each GPU", "", "gpu_paths", true},
+    {"type", "", "node_type", false},      {"GPU", "", "gpu", false},
+    {"model", "", "model", true},          {"CPU", "", "cpu", false},
+    {"NVLinks", "", "nvlinks", false},     {"NVLink", "(GB/s)", "nvlink_gbs", false},
+    {"PCIe", "(GB/s)", "pcie_gbs", false}, {"NIC", "", "nic", true},
+    {"rate", "(Gb/s)", "nic_gbps", false}, {"path", "", "nic_path", true},
+    {"GPUDirect", "", "gdr", true},        {"paths to each GPU", "", "gpu_paths", true},
 };
 
 typedef struct {
@@ -31,7 +35,8 @@ static double nvlink_gbs(const FcNodeType *type, int32_t gpu)
 {
     double rate = 0;
     for (int32_t i = 0; i < FC_LEN(type->links); i++)
-        if (fc_type_link(type, i)->kind == FC_LINK_NVLINK && fc_type_link(type, i)->from == type->gpus[gpu].device)
+        if (fc_type_link(type, i)->kind == FC_LINK_NVLINK &&
+            fc_type_link(type, i)->from == type->gpus[gpu].device)
             rate += fc_type_link(type, i)->rate_bytes_per_s;
     return rate / fc_type_gpu(type, gpu)->model->link_efficiency / FC_GBS;
 }
@@ -46,11 +51,14 @@ static json_t *describe_gpu(const FcNodeType *type, int32_t gpu, FcTable *table)
     json_t *gpu_paths = json_array();
     json_t *nic_paths = json_array();
     for (int32_t peer = 0; peer < type->gpu_count; peer++) {
-        g_string_append_printf(peers, "%s%s", peer ? " " : "", fc_path_type_names[fc_type_between(type, gpu, peer)->type]);
-        json_array_append_new(gpu_paths, json_string(fc_path_type_names[fc_type_between(type, gpu, peer)->type]));
+        g_string_append_printf(peers, "%s%s", peer ? " " : "",
+                               fc_path_type_names[fc_type_between(type, gpu, peer)->type]);
+        json_array_append_new(gpu_paths,
+                              json_string(fc_path_type_names[fc_type_between(type, gpu, peer)->type]));
     }
     for (int32_t other = 0; other < type->nic_count; other++)
-        json_array_append_new(nic_paths, json_string(fc_path_type_names[fc_type_to_nic(type, gpu, other)->type]));
+        json_array_append_new(nic_paths,
+                              json_string(fc_path_type_names[fc_type_to_nic(type, gpu, other)->type]));
 
     fc_table_add(table, "%d", gpu);
     fc_table_add(table, "%s", device->gpu.model->name);
@@ -63,12 +71,13 @@ static json_t *describe_gpu(const FcNodeType *type, int32_t gpu, FcTable *table)
     fc_table_add(table, "%s", path ? fc_path_type_names[path->type] : "");
     fc_table_add(table, "%s", path && !path->is_staged ? "yes" : "no");
     fc_table_add(table, "%s", peers->str);
-    return json_pack("{s:o, s:i, s:i, s:f, s:f, s:f, s:o, s:b, s:o, s:o}", "model", fc_json_text(device->gpu.model->name),
-                     "cpu", cpu_number(type->node, type->gpus[gpu].device), "nvlinks", device->gpu.listed_links,
-                     "nvlink_gbs", nvlink_gbs(type, gpu), "pcie_gbs", pcie_gbs, "pcie_planning_gbs",
-                     fc_pcie_planning_bytes_per_s(device->pcie_planning_generation, device->pcie_lanes) / FC_GBS,
-                     "nic", path ? json_integer(nic) : json_null(), "gdr", path && !path->is_staged,
-                     "gpu_paths", gpu_paths, "nic_paths", nic_paths);
+    return json_pack(
+        "{s:o, s:i, s:i, s:f, s:f, s:f, s:o, s:b, s:o, s:o}", "model", fc_json_text(device->gpu.model->name),
+        "cpu", cpu_number(type->node, type->gpus[gpu].device), "nvlinks", device->gpu.listed_links,
+        "nvlink_gbs", nvlink_gbs(type, gpu), "pcie_gbs", pcie_gbs, "pcie_planning_gbs",
+        fc_pcie_planning_bytes_per_s(device->pcie_planning_generation, device->pcie_lanes) / FC_GBS, "nic",
+        path ? json_integer(nic) : json_null(), "gdr", path && !path->is_staged, "gpu_paths", gpu_paths,
+        "nic_paths", nic_paths);
 }
 
 static json_t *describe_nics(const FcNodeType *type)
@@ -76,9 +85,11 @@ static json_t *describe_nics(const FcNodeType *type)
     json_t *nics = json_array();
     for (int32_t i = 0; i < type->nic_count; i++) {
         const FcNic *nic = fc_type_nic(type, i);
-        json_array_append_new(nics, json_pack("{s:o, s:f, s:i, s:b, s:b, s:b}", "ports", fc_json_text(nic->ports), "gbps",
-                                              nic->rate_bytes_per_s / FC_GBPS, "cpu", cpu_number(type->node, type->nics[i].device),
-                                              "rdma", nic->is_rdma, "usable", type->nics[i].is_usable, "assumed", nic->adapters == 0));
+        json_array_append_new(nics,
+                              json_pack("{s:o, s:f, s:i, s:b, s:b, s:b}", "ports", fc_json_text(nic->ports),
+                                        "gbps", nic->rate_bytes_per_s / FC_GBPS, "cpu",
+                                        cpu_number(type->node, type->nics[i].device), "rdma", nic->is_rdma,
+                                        "usable", type->nics[i].is_usable, "assumed", nic->adapters == 0));
     }
     return nics;
 }
@@ -100,45 +111,56 @@ static void report_types(FcInvocation *invocation, const FcCluster *cluster, con
                 fc_table_add(table, "%d", i);
             json_array_append_new(gpus, describe_gpu(type, gpu, table));
         }
-        json_array_append_new(types, json_pack("{s:i, s:o, s:o, s:o, s:o}", "nodes", uses[i].nodes, "first", fc_json_text(first),
-                                               "cpu", fc_json_text(type->node->cpu->name), "gpus", gpus, "nics", describe_nics(type)));
+        json_array_append_new(types, json_pack("{s:i, s:o, s:o, s:o, s:o}", "nodes", uses[i].nodes, "first",
+                                               fc_json_text(first), "cpu", fc_json_text(type->node->cpu->name),
+                                               "gpus", gpus, "nics", describe_nics(type)));
         if (is_csv || i >= MOST_TYPES_PRINTED)
             continue;
         fc_print_line(invocation, "%s", "");
-        fc_print_line(invocation, "# %s%s: %d x %s CPU, %d compute NIC%s", first, uses[i].nodes > 1 ? " and the nodes like it" : "",
-                      fc_node_count(type->node, FC_DEVICE_CPU), type->node->cpu->name, type->nic_count, type->nic_count == 1 ? "" : "s");
+        fc_print_line(invocation, "# %s%s: %d x %s CPU, %d compute NIC%s", first,
+                      uses[i].nodes > 1 ? " and the nodes like it" : "",
+                      fc_node_count(type->node, FC_DEVICE_CPU), type->node->cpu->name, type->nic_count,
+                      type->nic_count == 1 ? "" : "s");
         fc_table_print(table, invocation);
     }
     if (is_csv)
         fc_table_print(table, invocation);
     else if (FC_LEN(cluster->types) > MOST_TYPES_PRINTED)
-        fc_print_line(invocation, "# %d more kinds of node are in --csv and --json", FC_LEN(cluster->types) - MOST_TYPES_PRINTED);
+        fc_print_line(invocation, "# %d more kinds of node are in --csv and --json",
+                      FC_LEN(cluster->types) - MOST_TYPES_PRINTED);
 }
 
 static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
 {
     const FcFabric *fabric = cluster->fabric;
     const FcSwitchCount switches = fabric ? fc_fabric_switches(&fabric->shape) : (FcSwitchCount){0};
-    json_object_set_new(invocation->json, "switches", json_pack("{s:i, s:i, s:i}", "leaf", switches.leaves, "spine", switches.spines, "core", switches.cores));
+    json_object_set_new(invocation->json, "switches",
+                        json_pack("{s:i, s:i, s:i}", "leaf", switches.leaves, "spine", switches.spines, "core",
+                                  switches.cores));
     if (!fabric)
         return;
     const FcFabricDesign *design = &fabric->design;
     const FcFabricShape *shape = &fabric->shape;
     const int32_t tiers = 1 + (switches.spines > 0) + (switches.cores > 0);
     json_object_set_new(invocation->json, "fabric",
-                        json_pack("{s:s, s:s, s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:b}", "net", fc_net_names[cluster->net], "wiring",
-                                  fc_wiring_names[design->wiring], "routing", fc_routing_names[design->routing], "tiers", tiers,
-                                  "planes", design->planes, "pods", shape->pods, "leaf_downlinks", shape->leaf_downlinks,
-                                  "leaf_uplinks", shape->leaf_uplinks, "spine_uplinks", shape->spine_uplinks, "sharp", cluster->has_sharp));
-    fc_print_line(invocation, "Fabric    %s, %s wiring, %d tier%s, %d plane%s, %s routing%s", fc_net_names[cluster->net],
-                  fc_wiring_names[design->wiring], tiers, tiers == 1 ? "" : "s", design->planes, design->planes == 1 ? "" : "s",
-                  fc_routing_names[design->routing], cluster->has_sharp ? ", SHARP" : "");
-    fc_print_line(invocation, "Switches  %d leaf (%d ports down, %d up), %d spine, %d core", switches.leaves, shape->leaf_downlinks,
-                  shape->leaf_uplinks, switches.spines, switches.cores);
+                        json_pack("{s:s, s:s, s:s, s:i, s:i, s:i, s:i, s:i, s:i, s:b}", "net",
+                                  fc_net_names[cluster->net], "wiring", fc_wiring_names[design->wiring],
+                                  "routing", fc_routing_names[design->routing], "tiers", tiers, "planes",
+                                  design->planes, "pods", shape->pods, "leaf_downlinks", shape->leaf_downlinks,
+                                  "leaf_uplinks", shape->leaf_uplinks, "spine_uplinks", shape->spine_uplinks,
+                                  "sharp", cluster->has_sharp));
+    fc_print_line(invocation, "Fabric    %s, %s wiring, %d tier%s, %d plane%s, %s routing%s",
+                  fc_net_names[cluster->net], fc_wiring_names[design->wiring], tiers, tiers == 1 ? "" : "s",
+                  design->planes, design->planes == 1 ? "" : "s", fc_routing_names[design->routing],
+                  cluster->has_sharp ? ", SHARP" : "");
+    fc_print_line(invocation, "Switches  %d leaf (%d ports down, %d up), %d spine, %d core", switches.leaves,
+                  shape->leaf_downlinks, shape->leaf_uplinks, switches.spines, switches.cores);
     if (shape->pods > 1)
-        fc_print_line(invocation, "Pods      %d of %d nodes; each spine has %d uplinks", shape->pods, shape->pod_nodes, shape->spine_uplinks);
+        fc_print_line(invocation, "Pods      %d of %d nodes; each spine has %d uplinks", shape->pods,
+                      shape->pod_nodes, shape->spine_uplinks);
     if (switches.leaves > design->planes && design->nodes * design->rails <= design->radix)
-        fc_print_line(invocation, "          All %d NICs would fit on one switch, with --wiring tor", design->nodes * design->rails);
+        fc_print_line(invocation, "          All %d NICs would fit on one switch, with --wiring tor",
+                      design->nodes * design->rails);
 }
 
 static void report_graphs(FcInvocation *invocation, const FcJob *job)
@@ -153,10 +175,12 @@ static void report_graphs(FcInvocation *invocation, const FcJob *job)
             continue;
         const char *intra = fc_path_type_names[graph->intra_type];
         const char *inter = fc_path_type_names[MAX(graph->inter_type, FC_PATH_PIX)];
-        fc_print_line(invocation, "%-9s %-13s %2d x %g/%g GB/s, %s/%s", kind == 0 ? "NCCL" : "", names[kind], graph->channels,
-                      graph->intra_gbs, graph->inter_gbs, intra, inter);
-        json_object_set_new(object, names[kind], json_pack("{s:i, s:f, s:f, s:s, s:s}", "channels", graph->channels, "intra_gbs",
-                                                           graph->intra_gbs, "inter_gbs", graph->inter_gbs, "intra_type", intra, "inter_type", inter));
+        fc_print_line(invocation, "%-9s %-13s %2d x %g/%g GB/s, %s/%s", kind == 0 ? "NCCL" : "", names[kind],
+                      graph->channels, graph->intra_gbs, graph->inter_gbs, intra, inter);
+        json_object_set_new(object, names[kind],
+                            json_pack("{s:i, s:f, s:f, s:s, s:s}", "channels", graph->channels, "intra_gbs",
+                                      graph->intra_gbs, "inter_gbs", graph->inter_gbs, "intra_type", intra,
+                                      "inter_type", inter));
     }
 }
 
@@ -178,12 +202,14 @@ static bool run(FcInvocation *invocation, GError **error)
         nics += uses[i].nodes * fc_node_listed_nics(type->node);
         cpus += uses[i].nodes * fc_node_count(type->node, FC_DEVICE_CPU);
     }
-    json_object_update_new(invocation->json, json_pack("{s:i, s:i, s:i, s:i, s:i}", "nodes", cluster->node_count, "gpus", gpus,
-                                                       "nics", nics, "cpus", cpus, "domains", cluster->domain_count));
+    json_object_update_new(invocation->json,
+                           json_pack("{s:i, s:i, s:i, s:i, s:i}", "nodes", cluster->node_count, "gpus", gpus,
+                                     "nics", nics, "cpus", cpus, "domains", cluster->domain_count));
     if (site.spec->name)
         fc_print_line(invocation, "Cluster   %s", site.spec->name);
-    fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d, NUMA domains %d, scale-up domains %d%s", cluster->node_count, gpus,
-                  nics, cpus, cluster->domain_count, cluster->trunk_count > 0 ? " with two switch levels" : "");
+    fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d, NUMA domains %d, scale-up domains %d%s",
+                  cluster->node_count, gpus, nics, cpus, cluster->domain_count,
+                  cluster->trunk_count > 0 ? " with two switch levels" : "");
     report_fabric(invocation, cluster);
     report_graphs(invocation, site.job);
     report_types(invocation, cluster, uses);

@@ -5,8 +5,9 @@
 #include "planner/planner.h"
 
 static const FcColumn columns[] = {
-    {"collective", "", "collective", true}, {"from", "(B)", "min_bytes", false}, {"to", "(B)", "max_bytes", false},
-    {"algo", "", "algo", true},             {"proto", "", "proto", true},        {"channels", "", "channels", false},
+    {"collective", "", "collective", true}, {"from", "(B)", "min_bytes", false},
+    {"to", "(B)", "max_bytes", false},      {"algo", "", "algo", true},
+    {"proto", "", "proto", true},           {"channels", "", "channels", false},
     {"verdict", "", "verdict", true},
 };
 
@@ -14,9 +15,11 @@ static const FcColumn columns[] = {
 static bool verify_entry(FcVerifier *verifier, FcPlanner *planner, const FcPlanEntry *entry, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    FcOutcome ends[] = {{.bytes = entry->least_bytes, .recipe = entry->recipe}, {.bytes = entry->most_bytes, .recipe = entry->recipe}};
+    FcOutcome ends[] = {{.bytes = entry->least_bytes, .recipe = entry->recipe},
+                        {.bytes = entry->most_bytes, .recipe = entry->recipe}};
     if (entry->ranks != planner->job->rank_count)
-        fc_fail(&refusal, "the recipe is for %d ranks, and the plan's job has %d", entry->ranks, planner->job->rank_count);
+        fc_fail(&refusal, "the recipe is for %d ranks, and the plan's job has %d", entry->ranks,
+                planner->job->rank_count);
     for (int32_t i = 0; i < FC_COUNT(ends) && !refusal; i++)
         if (fc_planner_schedule(planner, &entry->recipe, ends[i].bytes, &ends[i].schedule, &refusal) &&
             !fc_verify(verifier, &ends[i].schedule, error))
@@ -29,7 +32,8 @@ static bool verify_entry(FcVerifier *verifier, FcPlanner *planner, const FcPlanE
     return !refusal;
 }
 
-static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanEntry *entry, const GError *problem)
+static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanEntry *entry,
+                         const GError *problem)
 {
     const FcRecipe *recipe = &entry->recipe;
     fc_table_add(table, "%s", fc_collective_names[entry->collective]);
@@ -39,12 +43,13 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
     fc_table_add(table, "%s", fc_protocol_names[recipe->protocol]);
     fc_table_add(table, "%d", recipe->channels);
     fc_table_add(table, "%s%s", problem ? "WRONG: " : "proved", problem ? problem->message : "");
-    json_array_append_new(json_object_get(invocation->json, "results"),
-                          json_pack("{s:s, s:I, s:I, s:s, s:s, s:i, s:b, s:o}", "collective", fc_collective_names[entry->collective],
-                                    "min_bytes", (json_int_t)entry->least_bytes, "max_bytes", (json_int_t)entry->most_bytes,
-                                    "algo", fc_algorithm_names[recipe->algorithm], "proto", fc_protocol_names[recipe->protocol],
-                                    "channels", recipe->channels, "ok", !problem, "problem",
-                                    problem ? fc_json_text(problem->message) : json_null()));
+    json_array_append_new(
+        json_object_get(invocation->json, "results"),
+        json_pack("{s:s, s:I, s:I, s:s, s:s, s:i, s:b, s:o}", "collective",
+                  fc_collective_names[entry->collective], "min_bytes", (json_int_t)entry->least_bytes,
+                  "max_bytes", (json_int_t)entry->most_bytes, "algo", fc_algorithm_names[recipe->algorithm],
+                  "proto", fc_protocol_names[recipe->protocol], "channels", recipe->channels, "ok", !problem,
+                  "problem", problem ? fc_json_text(problem->message) : json_null()));
 }
 
 static bool run(FcInvocation *invocation, GError **error)
@@ -71,20 +76,24 @@ static bool run(FcInvocation *invocation, GError **error)
         if (!verify_entry(verifier, planner, entry, &problem) && problem->code != FC_ERROR_CHECK)
             return fc_fail_at(error, entry->origin, "%s", problem->message);
         if (problem && !first_problem)
-            fc_set_error(&first_problem, FC_ERROR_CHECK, entry->origin, "%s; mend the recipe or plan again", problem->message);
+            fc_set_error(&first_problem, FC_ERROR_CHECK, entry->origin, "%s; mend the recipe or plan again",
+                         problem->message);
         report_entry(invocation, table, entry, problem);
     }
 
     g_autofree char *where = fc_site_describe(&site);
     fc_print_line(invocation, "# Plan for %s", where);
     fc_table_print(table, invocation);
-    json_object_update_new(invocation->json, json_pack("{s:b, s:i, s:I}", "ok", !first_problem, "ranks", site.job->rank_count,
-                                                       "steps", (json_int_t)fc_verifier_steps(verifier)));
+    json_object_update_new(invocation->json,
+                           json_pack("{s:b, s:i, s:I}", "ok", !first_problem, "ranks", site.job->rank_count,
+                                     "steps", (json_int_t)fc_verifier_steps(verifier)));
     if (first_problem) {
         g_propagate_error(error, g_steal_pointer(&first_problem));
         return false;
     }
-    fc_print_line(invocation, "# Every rank ends with exactly the right contributions, and nothing deadlocks (%" PRId64 " steps followed).",
+    fc_print_line(invocation,
+                  "# Every rank ends with exactly the right contributions, and nothing deadlocks (%" PRId64
+                  " steps followed).",
                   fc_verifier_steps(verifier));
     return true;
 }

@@ -11,7 +11,8 @@ static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mes
 
 /* Each fills the start of an FcField for a member of the struct that PART names. */
 #define FIELD(name, member, kind) .key = (name), .offset = offsetof(PART, member), .type = (kind)
-#define REAL(name, member, low, high, scale) FIELD(name, member, FC_FIELD_REAL), .least = (low), .most = (high), .unit = (scale)
+#define REAL(name, member, low, high, scale)                                                                   \
+    FIELD(name, member, FC_FIELD_REAL), .least = (low), .most = (high), .unit = (scale)
 #define RATE(name, member) REAL(name, member, 1e-6, 1e9, FC_GBS)
 #define BIT_RATE(name, member) REAL(name, member, 1e-6, 1e6, FC_GBPS)
 #define TIME(name, member) REAL(name, member, 0, 1e7, FC_US)

@@ -6,7 +6,9 @@
 #include "models/fields.h"
 #include "models/profile.h"
 
-enum { LONGEST_ANCESTRY = 32 };
+enum {
+    LONGEST_ANCESTRY = 32
+};
 
 /* One part as text. */
 typedef struct {
@@ -129,7 +131,8 @@ static bool trace_ancestry(const Builder *builder, const Section *section, const
     }
 }
 
-static bool store_field(FcModel *model, const FcField *field, const FcSettings *keys, void *place, GError **error)
+static bool store_field(FcModel *model, const FcField *field, const FcSettings *keys, void *place,
+                        GError **error)
 {
     switch (field->type) {
     case FC_FIELD_REAL:
@@ -156,9 +159,10 @@ static bool refuse_new_part(const Builder *builder, const Section *section, cons
     g_autofree char *advice = advise_section(builder, section->kind, section->name);
     if (!lacking)
         return fc_fail_at(error, section->origin, "there is no %s \"%s\"; %s", kind, section->name, advice);
-    return fc_fail_at(error, section->origin,
-                      "the catalogue has no %s \"%s\", and a new one needs `like` or `%s`; if it is not new, %s",
-                      kind, section->name, lacking, advice);
+    return fc_fail_at(
+        error, section->origin,
+        "the catalogue has no %s \"%s\", and a new one needs `like` or `%s`; if it is not new, %s", kind,
+        section->name, lacking, advice);
 }
 
 static bool build_part(const Builder *builder, const Section *section, GError **error)

@@ -3,7 +3,10 @@
 #include "base/file.h"
 #include "base/units.h"
 
-enum { NEWEST_FORMAT = 1, MOST_PARAMETERS = 4096 };
+enum {
+    NEWEST_FORMAT = 1,
+    MOST_PARAMETERS = 4096
+};
 
 typedef struct {
     FcOrigin origin;
@@ -32,9 +35,10 @@ static bool read_format(Reader *reader, const char *value, GError **error)
 {
     int64_t format = 0;
     if (!fc_parse_integer(value, &format) || format < 1 || format > NEWEST_FORMAT)
-        return fc_fail_at(error, reader->origin,
-                          "this profile has format \"%.20s\", and this release reads format %d; upgrade fabricast",
-                          value, NEWEST_FORMAT);
+        return fc_fail_at(
+            error, reader->origin,
+            "this profile has format \"%.20s\", and this release reads format %d; upgrade fabricast", value,
+            NEWEST_FORMAT);
     reader->has_format = true;
     return true;
 }
@@ -85,8 +89,8 @@ bool fc_profile_parse(const char *text, const char *file, FcSettings *parameters
     if (!ok)
         return false;
     if (!reader.has_format)
-        return fc_fail_at(error, fc_origin(file, 1), "the profile does not say its version; start it with `format = %d`",
-                          NEWEST_FORMAT);
+        return fc_fail_at(error, fc_origin(file, 1),
+                          "the profile does not say its version; start it with `format = %d`", NEWEST_FORMAT);
     fc_settings_overlay(parameters, read);
     return true;
 }

@@ -3,25 +3,32 @@
 /* Times that differ by rounding are equal, and then the earlier candidate stands. */
 #define SAME_TIME (1 - 1e-9)
 
-static void add_channel_counts(const FcPlanner *planner, const FcSearchOptions *options, FcOutcome candidate, GArray *candidates)
+static void add_channel_counts(const FcPlanner *planner, const FcSearchOptions *options, FcOutcome candidate,
+                               GArray *candidates)
 {
     const FcSizing *sizing = &planner->sizing;
     const FcRecipe recipe = candidate.recipe;
-    const int32_t own = fc_sizing_channels(sizing, planner->collective, recipe.algorithm, recipe.protocol, candidate.bytes);
-    const int32_t useful = fc_sizing_most_channels(sizing, planner->collective, recipe.algorithm, recipe.protocol, candidate.bytes);
-    const int32_t cap = options->most_channels > 0 ? options->most_channels : MAX(FC_DEFAULT_MOST_CHANNELS, own);
+    const int32_t own =
+        fc_sizing_channels(sizing, planner->collective, recipe.algorithm, recipe.protocol, candidate.bytes);
+    const int32_t useful = fc_sizing_most_channels(sizing, planner->collective, recipe.algorithm,
+                                                   recipe.protocol, candidate.bytes);
+    const int32_t cap =
+        options->most_channels > 0 ? options->most_channels : MAX(FC_DEFAULT_MOST_CHANNELS, own);
     const int32_t most = MIN(cap, MAX(useful, own));
     const int32_t searched = sizing->communicator.graphs[FC_GRAPH_RING].channels;
     for (int32_t channels = 1; channels <= FC_MOST_CHANNELS; channels++) {
-        const bool is_natural = channels == own || channels == most || channels == fc_power_of_two_from(channels) ||
+        const bool is_natural = channels == own || channels == most ||
+                                channels == fc_power_of_two_from(channels) ||
                                 (searched > 2 && channels % searched == 0);
         candidate.recipe.channels = channels;
-        if (options->limits.channels > 0 ? channels == options->limits.channels : is_natural && channels <= most)
+        if (options->limits.channels > 0 ? channels == options->limits.channels
+                                         : is_natural && channels <= most)
             g_array_append_val(candidates, candidate);
     }
 }
 
-static void add_candidates(const FcPlanner *planner, const FcSearchOptions *options, int64_t bytes, GArray *candidates)
+static void add_candidates(const FcPlanner *planner, const FcSearchOptions *options, int64_t bytes,
+                           GArray *candidates)
 {
     /* Sends have their peers fixed by rank. */
     const bool may_reorder = !fc_collective_is_p2p(planner->collective) && fc_job_is_scattered(planner->job);
@@ -29,7 +36,10 @@ static void add_candidates(const FcPlanner *planner, const FcSearchOptions *opti
         for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++)
             for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++)
                 if (fc_limits_allow(&options->limits, planner, algorithm, protocol))
-                    add_channel_counts(planner, options, (FcOutcome){bytes, {algorithm, protocol, .order = order}, .is_timed = false}, candidates);
+                    add_channel_counts(
+                        planner, options,
+                        (FcOutcome){bytes, {algorithm, protocol, .order = order}, .is_timed = false},
+                        candidates);
 }
 
 static bool is_faster(const FcOutcome *a, const FcOutcome *b)
@@ -42,7 +52,8 @@ static bool is_within_cap(const FcSearchOptions *options, const FcOutcome *outco
     return options->most_channels == 0 || outcome->schedule.channels <= options->most_channels;
 }
 
-static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count, GError **error)
+static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
+                       GError **error)
 {
     g_autofree FcOutcome *both = FC_NEW(FcOutcome, 2 * count);
     for (int32_t i = 0; i < count; i++) {
@@ -53,12 +64,15 @@ static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVer
         return false;
     for (int32_t i = 0; i < count; i++) {
         verdicts[i].nccl = both[count + i];
-        verdicts[i].best = is_faster(&both[count + i], &both[i]) && is_within_cap(options, &both[count + i]) ? both[count + i] : both[i];
+        verdicts[i].best = is_faster(&both[count + i], &both[i]) && is_within_cap(options, &both[count + i])
+                               ? both[count + i]
+                               : both[i];
     }
     return true;
 }
 
-bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count, GError **error)
+bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
+                      GError **error)
 {
     const FcNcclEnv *env = &planner->job->cluster->env;
     FcLimits nccl_limits = options->limits;
@@ -88,7 +102,8 @@ bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerd
             if (is_faster(&candidates[j], &verdicts[i].best) && is_within_cap(options, &candidates[j]))
                 verdicts[i].best = candidates[j];
         if (!verdicts[i].nccl.is_timed || !verdicts[i].best.is_timed)
-            return fc_fail(error, "%s", failure ? failure->message : "no schedule fits within the channel limit; raise it");
+            return fc_fail(error, "%s",
+                           failure ? failure->message : "no schedule fits within the channel limit; raise it");
     }
 
     if (options->engine != FC_ENGINE_FLOW && !time_again(planner, options, verdicts, count, error))
@@ -113,8 +128,8 @@ GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int
 {
     GArray *list = FC_ARRAY_OF(FcPlanEntry);
     for (int32_t i = 0; i < count; i++) {
-        const FcPlanEntry entry = {FC_COMMAND_LINE, planner->collective, planner->job->rank_count, verdicts[i].bytes,
-                                   verdicts[i].bytes, verdicts[i].best.recipe};
+        const FcPlanEntry entry = {FC_COMMAND_LINE,   planner->collective, planner->job->rank_count,
+                                   verdicts[i].bytes, verdicts[i].bytes,   verdicts[i].best.recipe};
         g_array_append_val(list, entry);
     }
     g_array_sort(list, compare_entries);

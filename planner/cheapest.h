@@ -3,7 +3,9 @@
 
 #include "planner/choice.h"
 
-enum { FC_DEFAULT_MOST_CHANNELS = 32 };
+enum {
+    FC_DEFAULT_MOST_CHANNELS = 32
+};
 
 typedef struct {
     int64_t bytes;
@@ -18,9 +20,11 @@ typedef struct {
     FcEngine engine;       /* times the two results; the search always uses the flow engine */
 } FcSearchOptions;
 
-/* Fills a verdict for each `bytes`. Candidates are every allowed algorithm and protocol, with NCCL's own channel
- * count, the powers of two and the multiples of the searched graph, in rank order and in fabric order. */
-bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count, GError **error);
+/* Fills a verdict for each `bytes`. Candidates are every allowed algorithm and protocol, with NCCL's own
+ * channel count, the powers of two and the multiples of the searched graph, in rank order and in fabric order.
+ */
+bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
+                      GError **error);
 
 /* The verdicts as plan entries (FcPlanEntry), each reaching up to the next size. */
 GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int32_t count);

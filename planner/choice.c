@@ -8,7 +8,8 @@ typedef struct {
 } Selection;
 
 /* Names may be written as NCCL logs them: "NVLS_TREE". */
-static bool find_name(const FcSetting *setting, const char *const *names, const char *word, int32_t *index, GError **error)
+static bool find_name(const FcSetting *setting, const char *const *names, const char *word, int32_t *index,
+                      GError **error)
 {
     g_autoptr(GString) plain = g_string_new(word);
     g_string_replace(plain, "_", "", 0);
@@ -18,7 +19,8 @@ static bool find_name(const FcSetting *setting, const char *const *names, const 
     return !advice || fc_setting_fail(setting, error, "names \"%s\", which is not known; %s", word, advice);
 }
 
-static bool read_list(const FcSetting *setting, const char *const *names, char *list, Selection *selection, GError **error)
+static bool read_list(const FcSetting *setting, const char *const *names, char *list, Selection *selection,
+                      GError **error)
 {
     const bool is_exclusion = *g_strstrip(list) == '^';
     g_auto(GStrv) words = g_strsplit(list + is_exclusion, ",", -1);
@@ -31,7 +33,8 @@ static bool read_list(const FcSetting *setting, const char *const *names, char *
     }
     const uint32_t all = FC_BIT(g_strv_length((char **)names)) - 1;
     *selection = (Selection){is_exclusion ? all & ~listed : listed, is_exclusion ? 0 : listed};
-    return selection->set != 0 || fc_setting_fail(setting, error, "leaves nothing to choose from; name at least one");
+    return selection->set != 0 ||
+           fc_setting_fail(setting, error, "leaves nothing to choose from; name at least one");
 }
 
 static bool read_selection(const FcSetting *setting, const char *const *names, FcCollective collective,
@@ -56,8 +59,8 @@ static bool read_selection(const FcSetting *setting, const char *const *names, F
     return true;
 }
 
-bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms, const FcSetting *protocols,
-                    GError **error)
+bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms,
+                    const FcSetting *protocols, GError **error)
 {
     Selection algorithm = {0};
     Selection protocol = {0};
@@ -78,7 +81,8 @@ static bool is_in(uint32_t set, uint32_t index)
     return set == 0 || set & FC_BIT(index);
 }
 
-bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm, FcProtocol protocol)
+bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,
+                     FcProtocol protocol)
 {
     const FcCommunicator *communicator = &planner->sizing.communicator;
     const uint32_t served = fc_algorithms[algorithm]->protocols;
@@ -87,10 +91,12 @@ bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorit
     /* Sends have one algorithm, and no LL buffers on the network unless LL is all that is left. */
     if (algorithm == FC_DIRECT) {
         const uint32_t allowed = limits->protocols & served ? limits->protocols & served : served;
-        return allowed & FC_BIT(protocol) && (protocol == FC_PROTOCOL_SIMPLE || communicator->islands == 1 || allowed != served);
+        return allowed & FC_BIT(protocol) &&
+               (protocol == FC_PROTOCOL_SIMPLE || communicator->islands == 1 || allowed != served);
     }
     return is_in(limits->algorithms, algorithm) && is_in(limits->protocols, protocol) &&
-           (protocol != FC_PROTOCOL_LL128 || limits->forces_ll128 || fc_nccl_trusts_ll128(communicator, algorithm));
+           (protocol != FC_PROTOCOL_LL128 || limits->forces_ll128 ||
+            fc_nccl_trusts_ll128(communicator, algorithm));
 }
 
 static bool explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error)
@@ -101,22 +107,26 @@ static bool explain_refusal(const FcPlanner *planner, const FcLimits *limits, GE
             continue;
         g_autoptr(GError) mismatch = NULL;
         if (!planner->refusals[i] && !(fc_algorithms[i]->protocols & limits->protocols))
-            fc_algorithm_check_protocol((FcAlgorithmId)i, (FcProtocol)g_bit_nth_lsf(limits->protocols, -1), &mismatch);
+            fc_algorithm_check_protocol((FcAlgorithmId)i, (FcProtocol)g_bit_nth_lsf(limits->protocols, -1),
+                                        &mismatch);
         const GError *reason = planner->refusals[i] ? planner->refusals[i] : mismatch;
-        g_string_append_printf(reasons, "%s; ", reason ? reason->message : "LL128 is unsafe on these paths unless it is named");
+        g_string_append_printf(reasons, "%s; ",
+                               reason ? reason->message : "LL128 is unsafe on these paths unless it is named");
     }
     return fc_fail(error, "%schange that, or allow another algorithm or protocol", reasons->str);
 }
 
 static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limits, int64_t bytes)
 {
-    FcRecipe recipe = {.algorithm = FC_DIRECT, .protocol = fc_sizing_send_protocol(&planner->sizing, planner->collective, bytes)};
+    FcRecipe recipe = {.algorithm = FC_DIRECT,
+                       .protocol = fc_sizing_send_protocol(&planner->sizing, planner->collective, bytes)};
     if (!fc_limits_allow(limits, planner, FC_DIRECT, recipe.protocol))
         recipe.protocol = recipe.protocol == FC_PROTOCOL_LL ? FC_PROTOCOL_SIMPLE : FC_PROTOCOL_LL;
     return recipe;
 }
 
-bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe, GError **error)
+bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,
+                    GError **error)
 {
     const FcSizing *sizing = &planner->sizing;
     bool is_found = fc_collective_is_p2p(planner->collective);
@@ -127,7 +137,8 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
         for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++) {
             if (!fc_limits_allow(limits, planner, algorithm, protocol))
                 continue;
-            const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm, protocol, bytes, sizing->channels);
+            const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm,
+                                                   protocol, bytes, sizing->channels);
             if (!is_found || time_us < least_us) {
                 *recipe = (FcRecipe){.algorithm = algorithm, .protocol = protocol};
                 least_us = time_us;
@@ -138,6 +149,7 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
     if (!is_found)
         return explain_refusal(planner, limits, error);
     recipe->channels = limits->channels > 0 ? limits->channels
-                                            : fc_sizing_channels(sizing, planner->collective, recipe->algorithm, recipe->protocol, bytes);
+                                            : fc_sizing_channels(sizing, planner->collective, recipe->algorithm,
+                                                                 recipe->protocol, bytes);
     return true;
 }

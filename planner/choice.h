@@ -13,11 +13,13 @@ typedef struct {
 
 /* Reads lists as NCCL_ALGO and NCCL_PROTO take them: "ring,tree", "^ll", "ring;allreduce:tree". Either setting
  * may be NULL. Sets that `limits` already has are kept. */
-bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms, const FcSetting *protocols,
-                    GError **error);
+bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms,
+                    const FcSetting *protocols, GError **error);
 
 /* Whether the pair can run and is allowed. */
-bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm, FcProtocol protocol);
+bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,
+                     FcProtocol protocol);
 
 /* Fails, saying why, if the limits leave nothing that can run. */
-bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe, GError **error);
+bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,
+                    GError **error);

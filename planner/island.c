@@ -14,7 +14,8 @@ static const FcRank *rank_of(const FcIsland *island, int32_t member)
 
 static FcLeg leg_of(const FcIsland *island, int32_t member, const FcPath *path)
 {
-    return (FcLeg){fc_type_path_links(type_of(island, member), path), path->count, island->first_budgets[member]};
+    return (FcLeg){fc_type_path_links(type_of(island, member), path), path->count,
+                   island->first_budgets[member]};
 }
 
 FcWay fc_island_between(const FcIsland *island, int32_t from, int32_t to)
@@ -24,13 +25,16 @@ FcWay fc_island_between(const FcIsland *island, int32_t from, int32_t to)
         const FcPath *path = fc_type_between(type, rank_of(island, from)->gpu, rank_of(island, to)->gpu);
         /* Intel's root complex splits peer traffic into small packets. */
         const bool is_split = path->type == FC_PATH_PHB && type->node->cpu->vendor == FC_VENDOR_INTEL;
-        return (FcWay){path->type, path->planning_bytes_per_s / FC_GBS, is_split ? 1.2 : 1, {leg_of(island, from, path)}};
+        return (FcWay){
+            path->type, path->planning_bytes_per_s / FC_GBS, is_split ? 1.2 : 1, {leg_of(island, from, path)}};
     }
     const int32_t *out = &type->gpus[rank_of(island, from)->gpu].switch_out;
     const int32_t *in = &type_of(island, to)->gpus[rank_of(island, to)->gpu].switch_in;
     if (*out == FC_NONE || *in == FC_NONE)
         return (FcWay){.type = FC_PATH_DIS};
-    return (FcWay){FC_PATH_NVL, fc_type_link(type, *out)->planning_bytes_per_s / FC_GBS, 1,
+    return (FcWay){FC_PATH_NVL,
+                   fc_type_link(type, *out)->planning_bytes_per_s / FC_GBS,
+                   1,
                    {{out, 1, island->first_budgets[from]}, {in, 1, island->first_budgets[to]}}};
 }
 
@@ -43,8 +47,11 @@ FcWay fc_island_nic_way(const FcIsland *island, int32_t member, int32_t nic, boo
     const FcNicReach reach = fc_job_reach(island->job, island->ranks[member], it->index, is_sending);
     const int32_t *port = is_sending ? &type->nics[it->index].port_out : &type->nics[it->index].port_in;
     const double rate = MIN(reach.planning_bytes_per_s, fc_type_link(type, *port)->planning_bytes_per_s);
-    return (FcWay){reach.type, rate / FC_GBS, 1,
-                   {leg_of(island, member, reach.path), {port, 1, island->first_budgets[member]},
+    return (FcWay){reach.type,
+                   rate / FC_GBS,
+                   1,
+                   {leg_of(island, member, reach.path),
+                    {port, 1, island->first_budgets[member]},
                     reach.to_relay ? leg_of(island, member, reach.to_relay) : (FcLeg){0}}};
 }
 
@@ -104,7 +111,8 @@ static void add_budgets(FcIsland *island)
         double nvlink_gbs = 0;
         for (int32_t i = 0; i < FC_LEN(type->links); i++) {
             const FcNodeLink *link = fc_type_link(type, i);
-            const double gbs = island->spare_gbs[island->first_budgets[member] + i] = link->planning_bytes_per_s / FC_GBS;
+            const double gbs = island->spare_gbs[island->first_budgets[member] + i] =
+                link->planning_bytes_per_s / FC_GBS;
             island->is_pcie[island->first_budgets[member] + i] = link->kind == FC_LINK_PCIE;
             nvlink_gbs += link->from == device && link->kind == FC_LINK_NVLINK ? gbs : 0;
             island->total_gbs = MAX(island->total_gbs, link->from == device ? MAX(gbs, nvlink_gbs) : 0);
@@ -117,7 +125,8 @@ static double declared_latency_s(const FcIsland *island, const FcNic *nic)
     const FcNetModel *net = island->job->cluster->network;
     if (nic->planning_latency_s > 0)
         return nic->planning_latency_s;
-    return nic->rate_bytes_per_s / MAX(nic->adapters, 1) >= 200 * FC_GBPS ? net->fast_planning_latency_s : net->planning_latency_s;
+    return nic->rate_bytes_per_s / MAX(nic->adapters, 1) >= 200 * FC_GBPS ? net->fast_planning_latency_s
+                                                                          : net->planning_latency_s;
 }
 
 static void add_nic(FcIsland *island, int32_t first, int32_t members, int32_t index)
@@ -129,16 +138,24 @@ static void add_nic(FcIsland *island, int32_t first, int32_t members, int32_t in
         return;
     const int32_t nic = island->nic_count++;
     FcIslandNic *added = &island->nics[nic];
-    *added = (FcIslandNic){first, members, index, first, FC_PATH_DIS, 0, declared_latency_s(island, fc_type_nic(type_of(island, first), index))};
+    *added = (FcIslandNic){first,
+                           members,
+                           index,
+                           first,
+                           FC_PATH_DIS,
+                           0,
+                           declared_latency_s(island, fc_type_nic(type_of(island, first), index))};
     for (int32_t member = first; member < first + members; member++) {
         const FcWay in = fc_island_nic_way(island, member, nic, false);
-        const bool owns = rank_of(island, member)->gpu == fc_job_affinity(island->job, island->ranks[member])->nic_owner[index];
+        const bool owns = rank_of(island, member)->gpu ==
+                          fc_job_affinity(island->job, island->ranks[member])->nic_owner[index];
         if (in.type < added->type || (in.type == added->type && owns)) {
             added->owner = member;
             added->type = in.type;
             added->gbs = in.gbs;
         }
-        island->inter_types |= UINT32_C(1) << in.type | UINT32_C(1) << fc_island_nic_way(island, member, nic, true).type;
+        island->inter_types |=
+            UINT32_C(1) << in.type | UINT32_C(1) << fc_island_nic_way(island, member, nic, true).type;
         island->best_gbs = MAX(island->best_gbs, in.gbs);
     }
 }
@@ -170,7 +187,8 @@ static void survey_pairs(FcIsland *island)
         island->is_switched &= gpu->switch_links > 0;
         for (int32_t to = from + 1; to < MIN(island->size, from + FC_MOST_NODE_GPUS); to++) {
             const FcWay way = fc_island_between(island, from, to);
-            island->intra_types |= UINT32_C(1) << way.type | UINT32_C(1) << fc_island_between(island, to, from).type;
+            island->intra_types |= UINT32_C(1) << way.type | UINT32_C(1)
+                                                                 << fc_island_between(island, to, from).type;
             island->is_switched &= way.type == FC_PATH_NVL;
             island->best_gbs = island->has_network ? 0 : MAX(island->best_gbs, way.gbs);
         }
@@ -182,7 +200,9 @@ static void survey_pairs(FcIsland *island)
 FcIsland *fc_island_new(const FcJob *job, int32_t index)
 {
     FcIsland *island = g_new(FcIsland, 1);
-    *island = (FcIsland){.job = job, .ranks = fc_job_island(job, index), .size = fc_job_island_size(job, index),
+    *island = (FcIsland){.job = job,
+                         .ranks = fc_job_island(job, index),
+                         .size = fc_job_island_size(job, index),
                          .has_network = job->island_count > 1};
     add_budgets(island);
     survey_pairs(island);

@@ -19,8 +19,8 @@ typedef struct {
 typedef struct {
     int32_t first_member; /* of its node in this island */
     int32_t members;
-    int32_t index;  /* in its node */
-    int32_t owner;  /* the member that reaches it best */
+    int32_t index;   /* in its node */
+    int32_t owner;   /* the member that reaches it best */
     FcPathType type; /* from that member */
     double gbs;
     double latency_s;

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-enum { MOST_MOVES = 1 << 14 };
+enum {
+    MOST_MOVES = 1 << 14
+};
 
 typedef struct {
     FcIsland *island;
@@ -49,14 +51,16 @@ static void keep_if_better(const Packing *packing)
     FcIslandGraph *best = packing->best;
     FcGraphSummary found = packing->attempt->rules;
     found.channels = packing->count;
-    if (found.channels < packing->attempt->least_channels || bandwidth_of(&found) <= bandwidth_of(&best->summary))
+    if (found.channels < packing->attempt->least_channels ||
+        bandwidth_of(&found) <= bandwidth_of(&best->summary))
         return;
     found.nic_latency_s = island->has_network ? island->nics[packing->nics[0][0]].latency_s : 0;
     best->summary = found;
     memcpy(best->orders, packing->orders, (size_t)found.channels * (size_t)island->size * sizeof(int32_t));
     for (int32_t channel = 0; channel < found.channels; channel++)
         for (int32_t end = 0; end < 2; end++)
-            best->nics[channel][end] = (int8_t)(island->has_network ? island->nics[packing->nics[channel][end]].index : FC_NONE);
+            best->nics[channel][end] =
+                (int8_t)(island->has_network ? island->nics[packing->nics[channel][end]].index : FC_NONE);
 }
 
 static void complete_channel(Packing *packing)
@@ -112,11 +116,13 @@ static void close_channel(Packing *packing)
     } else if (!packing->attempt->is_ring) {
         close_tree(packing, order, entry);
     } else if (!rules->crosses_nics || packing->count % 2 == 1) {
-        leave_by(packing, last, rules->crosses_nics ? packing->nics[packing->count - 1][0] : entry, rules->inter_gbs);
+        leave_by(packing, last, rules->crosses_nics ? packing->nics[packing->count - 1][0] : entry,
+                 rules->inter_gbs);
     } else {
         for (int32_t i = 1; i <= island->nic_count && packing->moves_left > 0; i++) {
             const int32_t nic = (entry + i) % island->nic_count;
-            if (island->nics[nic].first_member <= last && last < island->nics[nic].first_member + island->nics[nic].members)
+            if (island->nics[nic].first_member <= last &&
+                last < island->nics[nic].first_member + island->nics[nic].members)
                 leave_by(packing, last, nic, rules->inter_gbs);
         }
     }
@@ -141,7 +147,8 @@ static void follow_order(Packing *packing)
     }
 }
 
-/* The unvisited member with the fastest path from `from` that has not been tried; among equals, the next in turn. */
+/* The unvisited member with the fastest path from `from` that has not been tried; among equals, the next in
+ * turn. */
 static int32_t next_member(const Packing *packing, int32_t from, uint64_t excluded, FcWay *way)
 {
     const FcIsland *island = packing->island;
@@ -152,7 +159,8 @@ static int32_t next_member(const Packing *packing, int32_t from, uint64_t exclud
             continue;
         const FcWay candidate = fc_island_between(island, from, to);
         if (candidate.type <= packing->attempt->rules.intra_type &&
-            (next == FC_NONE || candidate.gbs > way->gbs || (candidate.gbs == way->gbs && candidate.type < way->type))) {
+            (next == FC_NONE || candidate.gbs > way->gbs ||
+             (candidate.gbs == way->gbs && candidate.type < way->type))) {
             next = to;
             *way = candidate;
         }
@@ -223,7 +231,8 @@ static void start_channel(Packing *packing)
 {
     const FcIsland *island = packing->island;
     if (!island->has_network) {
-        for (int32_t first = 0; first < (packing->attempt->is_ring ? 1 : island->size) && packing->moves_left > 0; first++)
+        for (int32_t first = 0;
+             first < (packing->attempt->is_ring ? 1 : island->size) && packing->moves_left > 0; first++)
             start_at(packing, first);
     } else if (packing->attempt->rules.crosses_nics && packing->count % 2 == 1) {
         enter_by(packing, packing->nics[packing->count - 1][1]);
@@ -243,16 +252,21 @@ static int32_t bound_channels(const FcIsland *island, const FcAttempt *attempt)
         bound = MIN(bound, floor(floor(island->total_gbs / rules->intra_gbs + 1e-6) * island->size / hops));
     double by_nics = 0;
     for (int32_t nic = 0; nic < island->nic_count; nic++)
-        by_nics += island->nics[nic].type <= rules->inter_type ? floor(island->nics[nic].gbs / rules->inter_gbs + 1e-6) : 0;
+        by_nics += island->nics[nic].type <= rules->inter_type
+                       ? floor(island->nics[nic].gbs / rules->inter_gbs + 1e-6)
+                       : 0;
     return (int32_t)(island->has_network ? MIN(bound, by_nics) : bound);
 }
 
 void fc_pack_channels(FcIsland *island, const FcAttempt *attempt, FcIslandGraph *best)
 {
-    Packing packing = {.island = island, .attempt = attempt, .best = best, .bound = bound_channels(island, attempt)};
-    if (packing.bound < attempt->least_channels || packing.bound * attempt->rules.intra_gbs <= bandwidth_of(&best->summary))
+    Packing packing = {
+        .island = island, .attempt = attempt, .best = best, .bound = bound_channels(island, attempt)};
+    if (packing.bound < attempt->least_channels ||
+        packing.bound * attempt->rules.intra_gbs <= bandwidth_of(&best->summary))
         return;
-    packing.moves_left = (attempt->rules.has_same_orders ? MOST_MOVES / 16 : MOST_MOVES) + (int64_t)8 * packing.bound * island->size;
+    packing.moves_left = (attempt->rules.has_same_orders ? MOST_MOVES / 16 : MOST_MOVES) +
+                         (int64_t)8 * packing.bound * island->size;
     g_autofree int32_t *orders = packing.orders = FC_NEW(int32_t, (int64_t)packing.bound * island->size);
     start_channel(&packing);
 }

@@ -10,7 +10,8 @@ const char *const fc_engine_names[] = {"flow", "step", NULL};
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
 {
     FcPlanner *planner = g_new(FcPlanner, 1);
-    *planner = (FcPlanner){.job = job, .collective = collective, .graphs = fc_search_graphs(job), .gpus_a_thread = 1};
+    *planner =
+        (FcPlanner){.job = job, .collective = collective, .graphs = fc_search_graphs(job), .gpus_a_thread = 1};
     planner->sizing = fc_sizing_of(planner->graphs);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
         fc_algorithm_check((FcAlgorithmId)i, planner->graphs, collective, &planner->refusals[i]);
@@ -30,7 +31,8 @@ void fc_planner_free(FcPlanner *planner)
     g_free(planner);
 }
 
-bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule, GError **error)
+bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
+                         GError **error)
 {
     if (planner->refusals[recipe->algorithm])
         return fc_fail(error, "%s", planner->refusals[recipe->algorithm]->message);
@@ -69,7 +71,8 @@ static void trace(int32_t index, void *context)
 {
     const Batch *batch = context;
     TraceTask *task = &batch->traces[index];
-    task->traffic = fc_traffic_new(batch->planner->job, task->layout, task->channels, batch->planner->shortcuts, &batch->errors[index]);
+    task->traffic = fc_traffic_new(batch->planner->job, task->layout, task->channels, batch->planner->shortcuts,
+                                   &batch->errors[index]);
 }
 
 static void run_flow_engine(int32_t index, void *context)
@@ -96,7 +99,8 @@ static void predict_by_flow(Batch *batch)
     g_autofree int32_t *engine_of = batch->engine_of = FC_NEW(int32_t, batch->count);
     for (int32_t i = 0; i < batch->count; i++) {
         const FcSchedule *schedule = &batch->outcomes[i].schedule;
-        const EngineKey key = {fc_intern(layouts, &(uint64_t){(uintptr_t)schedule->layout}), schedule->channels};
+        const EngineKey key = {fc_intern(layouts, &(uint64_t){(uintptr_t)schedule->layout}),
+                               schedule->channels};
         traces[key.trace] = (TraceTask){schedule->layout, MAX(traces[key.trace].channels, key.channels), NULL};
         engine_of[i] = fc_intern(engines, &key);
     }
@@ -110,15 +114,17 @@ static void run_step_engine(int32_t index, void *context)
 {
     const Batch *batch = context;
     FcOutcome *outcome = &batch->outcomes[index];
-    outcome->is_timed = fc_step_engine_predict(batch->planner->job, &outcome->schedule, batch->planner->gpus_a_thread,
-                                               &outcome->prediction, &batch->errors[index]);
+    outcome->is_timed =
+        fc_step_engine_predict(batch->planner->job, &outcome->schedule, batch->planner->gpus_a_thread,
+                               &outcome->prediction, &batch->errors[index]);
 }
 
 bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count, GError **error)
 {
     for (int32_t i = 0; i < count; i++) {
         outcomes[i].is_timed = false;
-        if (!fc_planner_schedule(planner, &outcomes[i].recipe, outcomes[i].bytes, &outcomes[i].schedule, error) ||
+        if (!fc_planner_schedule(planner, &outcomes[i].recipe, outcomes[i].bytes, &outcomes[i].schedule,
+                                 error) ||
             (engine == FC_ENGINE_STEP && !fc_step_engine_check_size(&outcomes[i].schedule, error)))
             return false;
     }

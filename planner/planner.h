@@ -18,7 +18,7 @@ typedef struct {
     FcCollective collective;
     FcGraphs *graphs;
     FcSizing sizing;
-    GError *refusals[FC_ALGORITHM_COUNT]; /* why each cannot run, or NULL */
+    GError *refusals[FC_ALGORITHM_COUNT];                  /* why each cannot run, or NULL */
     FcLayout *layouts[FC_ALGORITHM_COUNT][FC_ORDER_COUNT]; /* built on first use */
     int32_t gpus_a_thread;
     int32_t threads; /* 0: one a core */
@@ -39,8 +39,10 @@ void fc_planner_free(FcPlanner *planner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlanner, fc_planner_free)
 
 /* Fails, saying why, if the recipe cannot run here. */
-bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule, GError **error);
+bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
+                         GError **error);
 
 /* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
  * others still are. The result does not depend on the number of threads. */
-bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count, GError **error);
+bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count,
+                        GError **error);

@@ -37,12 +37,15 @@ static void try_path_types(Search *search)
     const FcIsland *island = search->island;
     const FcGraphSummary *best = &search->best->summary;
     FcGraphSummary *rules = &search->attempt.rules;
-    const uint32_t inter_types = island->has_network ? island->inter_types | UINT32_C(1) << FC_PATH_SYS : UINT32_C(1) << FC_PATH_PIX;
+    const uint32_t inter_types =
+        island->has_network ? island->inter_types | UINT32_C(1) << FC_PATH_SYS : UINT32_C(1) << FC_PATH_PIX;
     for (FcPathType inter = FC_PATH_PIX; inter <= FC_PATH_SYS; inter++) {
         if (best->channels > 0 && inter > MAX(best->inter_type, FC_PATH_PXN))
             return;
-        const bool may_matter = inter_types >> inter & 1 || (island->has_network && island->intra_types >> inter & 1);
-        for (FcPathType intra = FC_PATH_LOC; may_matter && intra <= (island->has_network ? inter : FC_PATH_SYS); intra++) {
+        const bool may_matter =
+            inter_types >> inter & 1 || (island->has_network && island->intra_types >> inter & 1);
+        for (FcPathType intra = FC_PATH_LOC; may_matter && intra <= (island->has_network ? inter : FC_PATH_SYS);
+             intra++) {
             if (!(island->intra_types >> intra & 1) || (best->channels > 0 && intra > best->intra_type))
                 continue;
             rules->intra_type = intra;
@@ -58,11 +61,13 @@ static void lower_speeds(Search *search)
     const FcGraphSummary *best = &search->best->summary;
     FcAttempt *attempt = &search->attempt;
     /* A tree has one hop fewer than a ring. */
-    const double total_gbs = island->total_gbs * (attempt->is_ring || island->size == 1 ? 1 : island->size / (island->size - 1.0));
+    const double total_gbs =
+        island->total_gbs * (attempt->is_ring || island->size == 1 ? 1 : island->size / (island->size - 1.0));
     const double *speed = fc_island_speeds(island);
     while (speed[1] > 0 && (*speed > island->best_gbs + 1e-6 || *speed * attempt->least_channels > total_gbs))
         speed++;
-    for (; *speed > 0 && !is_done(search) && (best->channels == 0 || *speed / best->inter_gbs > 0.49); speed++) {
+    for (; *speed > 0 && !is_done(search) && (best->channels == 0 || *speed / best->inter_gbs > 0.49);
+         speed++) {
         attempt->rules.intra_gbs = attempt->rules.inter_gbs = *speed;
         for (int32_t crosses = search->cross_nic == 1; crosses <= (search->cross_nic > 0); crosses++) {
             attempt->rules.crosses_nics = crosses;
@@ -81,7 +86,8 @@ static void split_channels(const Search *search)
         return;
     summary->channels = MIN(2 * had, search->attempt.most_channels);
     for (int32_t channel = had; channel < summary->channels; channel++) {
-        memcpy(fc_graph_order(graph, channel), fc_graph_order(graph, channel - had), (size_t)graph->size * sizeof(int32_t));
+        memcpy(fc_graph_order(graph, channel), fc_graph_order(graph, channel - had),
+               (size_t)graph->size * sizeof(int32_t));
         memcpy(graph->nics[channel], graph->nics[channel - had], sizeof graph->nics[channel]);
     }
     summary->intra_gbs /= fc_ceil_div32(summary->channels, had);
@@ -100,7 +106,8 @@ static void raise_speeds(Search *search)
     *rules = *best;
     rules->intra_gbs = rules->inter_gbs = speeds[index];
     search->attempt.least_channels = best->channels;
-    while (index-- > 0 && (search->attempt.is_ring || (rules->intra_gbs == best->intra_gbs && rules->intra_gbs < 2 * rules->inter_gbs))) {
+    while (index-- > 0 && (search->attempt.is_ring ||
+                           (rules->intra_gbs == best->intra_gbs && rules->intra_gbs < 2 * rules->inter_gbs))) {
         rules->intra_gbs = speeds[index];
         if (search->attempt.is_ring)
             rules->inter_gbs = speeds[index];
@@ -111,8 +118,12 @@ static void raise_speeds(Search *search)
 /* What NCCL does when it finds nothing: one channel through the GPUs in order. */
 static void fall_back(const FcIsland *island, FcIslandGraph *graph)
 {
-    graph->summary = (FcGraphSummary){.channels = 1, .intra_gbs = 0.1, .inter_gbs = 0.1, .intra_type = FC_PATH_SYS,
-                                      .inter_type = FC_PATH_SYS, .has_same_orders = true};
+    graph->summary = (FcGraphSummary){.channels = 1,
+                                      .intra_gbs = 0.1,
+                                      .inter_gbs = 0.1,
+                                      .intra_type = FC_PATH_SYS,
+                                      .inter_type = FC_PATH_SYS,
+                                      .has_same_orders = true};
     for (int32_t member = 0; member < island->size; member++)
         graph->orders[member] = member;
     graph->nics[0][0] = (int8_t)fc_job_own_nic(island->job, island->ranks[0], 0);
@@ -125,9 +136,13 @@ static void search_chains(FcIsland *island, FcGraphKind kind, int32_t least, int
     const bool may_cross = kind == FC_GRAPH_RING && island->nic_count > 1 && island->size > 1 &&
                            cluster->fabric->design.wiring != FC_WIRING_RAIL_ONLY;
     Search search = {
-        island, {.is_ring = kind == FC_GRAPH_RING, .least_channels = least, .most_channels = most}, graph,
+        island,
+        {.is_ring = kind == FC_GRAPH_RING, .least_channels = least, .most_channels = most},
+        graph,
         .may_balance = kind == FC_GRAPH_TREE && island->size > 1,
-        .cross_nic = !may_cross ? 0 : cluster->env.cross_nic == FC_UNSET ? 2 : cluster->env.cross_nic,
+        .cross_nic = !may_cross                           ? 0
+                     : cluster->env.cross_nic == FC_UNSET ? 2
+                                                          : cluster->env.cross_nic,
     };
     if (island->size > 1 || island->has_network)
         lower_speeds(&search);
@@ -142,7 +157,8 @@ static void search_chains(FcIsland *island, FcGraphKind kind, int32_t least, int
     }
 }
 
-/* Without a network every GPU is a head; with one, each GPU that owns a NIC. Returns their NICs' lowest rate. */
+/* Without a network every GPU is a head; with one, each GPU that owns a NIC. Returns their NICs' lowest rate.
+ */
 static double choose_heads(const FcIsland *island, int32_t most, FcIslandGraph *graph)
 {
     FcGraphSummary *summary = &graph->summary;
@@ -151,7 +167,8 @@ static double choose_heads(const FcIsland *island, int32_t most, FcIslandGraph *
     FcPathType worst = FC_PATH_DIS;
     for (int32_t nic = 0; nic < island->nic_count; nic++)
         worst = MIN(worst, MAX(island->nics[nic].type, FC_PATH_P2C));
-    for (int32_t i = 0; i < (island->has_network ? island->nic_count : island->size) && summary->channels < most; i++) {
+    for (int32_t i = 0;
+         i < (island->has_network ? island->nic_count : island->size) && summary->channels < most; i++) {
         const FcIslandNic *nic = island->has_network ? &island->nics[i] : NULL;
         const int32_t head = nic ? nic->owner : i;
         if (is_head[head] || (nic && nic->type > worst))
@@ -179,11 +196,14 @@ static double speed_within(const FcIsland *island, double most_gbs, double other
 
 static void search_heads(const FcIsland *island, FcGraphKind kind, FcIslandGraph *graph)
 {
-    enum { MOST_DIRECT_HEADS = 8 };
+    enum {
+        MOST_DIRECT_HEADS = 8
+    };
     if (!island->is_switched)
         return;
     FcGraphSummary *summary = &graph->summary;
-    const double nic_gbs = choose_heads(island, kind == FC_GRAPH_NVLS ? FC_MOST_GRAPH_CHANNELS : MOST_DIRECT_HEADS, graph);
+    const double nic_gbs =
+        choose_heads(island, kind == FC_GRAPH_NVLS ? FC_MOST_GRAPH_CHANNELS : MOST_DIRECT_HEADS, graph);
     /* With NVLS each head costs every GPU its speed, and itself twice that. */
     const double link_gbs = island->total_gbs / (kind == FC_GRAPH_NVLS ? summary->channels + 1 : 2);
     const double common_gbs = speed_within(island, MIN(link_gbs, nic_gbs), G_MAXDOUBLE);
@@ -198,9 +218,11 @@ static FcIslandGraphs *search_island(const FcJob *job, int32_t index)
     FcIslandGraphs *graphs = g_new0(FcIslandGraphs, 1);
     FcIslandGraph *kinds = graphs->kinds;
     for (int32_t kind = 0; kind < FC_GRAPH_COUNT; kind++)
-        kinds[kind] = (FcIslandGraph){.size = island->size, .orders = FC_NEW(int32_t, (int64_t)FC_MOST_GRAPH_CHANNELS * island->size)};
+        kinds[kind] = (FcIslandGraph){
+            .size = island->size, .orders = FC_NEW(int32_t, (int64_t)FC_MOST_GRAPH_CHANNELS * island->size)};
 
-    search_chains(island, FC_GRAPH_RING, 1, FC_MOST_GRAPH_CHANNELS / (job->cluster->env.release < 25 ? 2 : 1), &kinds[FC_GRAPH_RING]);
+    search_chains(island, FC_GRAPH_RING, 1, FC_MOST_GRAPH_CHANNELS / (job->cluster->env.release < 25 ? 2 : 1),
+                  &kinds[FC_GRAPH_RING]);
     const int32_t rings = kinds[FC_GRAPH_RING].summary.channels;
     search_chains(island, FC_GRAPH_TREE, rings, rings, &kinds[FC_GRAPH_TREE]);
     if (job->cluster->has_sharp && island->has_network) {
@@ -226,7 +248,8 @@ static uint64_t island_signature(const FcJob *job, int32_t island)
     for (int32_t member = 0; member < fc_job_island_size(job, island); member++) {
         const FcRank *rank = &job->ranks[ranks[member]];
         const bool starts_node = member == 0 || job->ranks[ranks[member - 1]].node != rank->node;
-        hash = fc_mix(hash, (uint64_t)job->cluster->nodes[rank->node].type << 16 | (uint64_t)rank->gpu << 1 | starts_node);
+        hash = fc_mix(hash, (uint64_t)job->cluster->nodes[rank->node].type << 16 | (uint64_t)rank->gpu << 1 |
+                                starts_node);
     }
     return hash;
 }
@@ -248,7 +271,8 @@ static void agree(FcGraphSummary *all, const FcGraphSummary *one)
 FcGraphs *fc_search_graphs(const FcJob *job)
 {
     FcGraphs *graphs = g_new(FcGraphs, 1);
-    *graphs = (FcGraphs){.job = job, .distinct = g_ptr_array_new_with_free_func(island_graphs_free),
+    *graphs = (FcGraphs){.job = job,
+                         .distinct = g_ptr_array_new_with_free_func(island_graphs_free),
                          .of_island = FC_NEW(int32_t, job->island_count)};
     g_autoptr(FcIntern) signatures = fc_intern_new(sizeof(uint64_t));
     for (int32_t island = 0; island < job->island_count; island++) {

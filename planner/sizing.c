@@ -3,7 +3,10 @@
 #include "base/units.h"
 #include "schedules/algorithms/parts.h"
 
-enum { FIFO_SLOTS = 8, LL_SEND_BYTES = 16 * 1024 };
+enum {
+    FIFO_SLOTS = 8,
+    LL_SEND_BYTES = 16 * 1024
+};
 
 static int32_t running_channels(const FcGraphs *graphs, const FcCommunicator *on)
 {
@@ -11,7 +14,8 @@ static int32_t running_channels(const FcGraphs *graphs, const FcCommunicator *on
     const FcGraphSummary *chain = &on->graphs[FC_GRAPH_CHAIN];
     const int32_t most = FC_MOST_CHANNELS / (on->release < 25 ? 2 : 1);
     int32_t channels = 2 * on->graphs[FC_GRAPH_RING].channels;
-    if (!fc_why_no_sharp(graphs, FC_GRAPH_CHAIN) && chain->intra_gbs > chain->inter_gbs && on->ranks > on->islands)
+    if (!fc_why_no_sharp(graphs, FC_GRAPH_CHAIN) && chain->intra_gbs > chain->inter_gbs &&
+        on->ranks > on->islands)
         channels += channels / 2;
     if (on->least_sm >= 90 && on->islands > 1 && on->graphs[FC_GRAPH_RING].intra_gbs > 45 && channels < 16)
         channels *= 2;
@@ -31,7 +35,9 @@ static double own_nic_gbs(const FcJob *job, int32_t rank, int32_t *count)
             break;
         seen |= UINT64_C(1) << nic;
         ++*count;
-        gbs += MIN(fc_job_reach(job, rank, nic, false).planning_bytes_per_s, fc_type_nic(fc_job_type(job, rank), nic)->rate_bytes_per_s) / FC_GBS;
+        gbs += MIN(fc_job_reach(job, rank, nic, false).planning_bytes_per_s,
+                   fc_type_nic(fc_job_type(job, rank), nic)->rate_bytes_per_s) /
+               FC_GBS;
     }
     return gbs;
 }
@@ -41,7 +47,8 @@ static int32_t nvls_channels(const FcJob *job, const FcCommunicator *on)
     int32_t nics = 0;
     const double gbs = own_nic_gbs(job, 0, &nics);
     int32_t channels = on->least_sm < 100 ? 16 : 24;
-    if (on->least_sm >= 100 && on->islands > 1 && !(on->islands > 2 && gbs >= 48 && (gbs < 96 || on->largest_island <= 8)))
+    if (on->least_sm >= 100 && on->islands > 1 &&
+        !(on->islands > 2 && gbs >= 48 && (gbs < 96 || on->largest_island <= 8)))
         channels = 32;
     const FcNcclEnv *env = &job->cluster->env;
     return env->max_channels == FC_UNSET ? channels : MIN(channels, env->max_channels);
@@ -50,13 +57,16 @@ static int32_t nvls_channels(const FcJob *job, const FcCommunicator *on)
 /* The fewest channels that any peer of this rank deserves. */
 static int32_t peer_channels_of(const FcJob *job, int32_t rank, bool *is_all_nvlink)
 {
-    enum { GBS_A_CHANNEL = 14 };
+    enum {
+        GBS_A_CHANNEL = 14
+    };
     const FcNodeType *type = fc_job_type(job, rank);
     const FcGpu *gpu = fc_job_gpu(job, rank);
     int32_t channels = gpu->switch_links > 0 ? 2 * gpu->switch_links : FC_MOST_CHANNELS;
     for (int32_t peer = 0; peer < fc_job_affinity(job, rank)->used_gpus; peer++) {
         const FcPath *path = fc_type_between(type, job->ranks[rank].gpu, peer);
-        const int32_t links = (int32_t)(path->planning_bytes_per_s / gpu->model->link_planning_bytes_per_s + 1e-6);
+        const int32_t links =
+            (int32_t)(path->planning_bytes_per_s / gpu->model->link_planning_bytes_per_s + 1e-6);
         *is_all_nvlink &= path->type <= FC_PATH_NVB;
         if (path->type != FC_PATH_LOC)
             channels = MIN(channels, path->type <= FC_PATH_NVB ? 2 * MAX(links, 1) : 2);
@@ -68,10 +78,14 @@ static int32_t peer_channels_of(const FcJob *job, int32_t rank, bool *is_all_nvl
 
 FcSizing fc_sizing_of(const FcGraphs *graphs)
 {
-    enum { PEERS_A_CHANNEL = 8 };
+    enum {
+        PEERS_A_CHANNEL = 8
+    };
     const FcJob *job = graphs->job;
     const int64_t buffer_bytes = job->cluster->env.buffer_bytes;
-    FcSizing sizing = {.communicator = fc_communicator_of(graphs), .peer_channels = FC_MOST_CHANNELS, .is_all_nvlink = true,
+    FcSizing sizing = {.communicator = fc_communicator_of(graphs),
+                       .peer_channels = FC_MOST_CHANNELS,
+                       .is_all_nvlink = true,
                        .buffer_bytes = buffer_bytes == FC_UNSET ? 4 * FC_MIB : buffer_bytes};
     sizing.channels = running_channels(graphs, &sizing.communicator);
     sizing.nvls_channels = nvls_channels(job, &sizing.communicator);
@@ -88,7 +102,9 @@ FcSizing fc_sizing_of(const FcGraphs *graphs)
 static int64_t send_chunk_bytes(const FcSizing *sizing)
 {
     const FcCommunicator *on = &sizing->communicator;
-    const int64_t kib = on->islands == 1 ? (sizing->is_all_nvlink ? 512 : 128) : on->has_arm_cpu && on->least_sm >= 100 ? 256 : 128;
+    const int64_t kib = on->islands == 1                         ? (sizing->is_all_nvlink ? 512 : 128)
+                        : on->has_arm_cpu && on->least_sm >= 100 ? 256
+                                                                 : 128;
     return MIN(kib * FC_KIB, sizing->buffer_bytes / FIFO_SLOTS);
 }
 
@@ -105,8 +121,10 @@ static int32_t send_channels(const FcSizing *sizing, int64_t peer_bytes)
 {
     const bool has_network = sizing->communicator.islands > 1;
     const int64_t chunk_bytes = send_chunk_bytes(sizing);
-    int32_t channels = (int32_t)CLAMP(fc_ceil_div(peer_bytes, chunk_bytes / (has_network ? 2 : 8)), 1, fewest_send_channels(sizing));
-    while (fc_ceil_div(peer_bytes, channels) > chunk_bytes * (has_network ? 1 : 32) && 2 * channels <= sizing->peer_channels)
+    int32_t channels = (int32_t)CLAMP(fc_ceil_div(peer_bytes, chunk_bytes / (has_network ? 2 : 8)), 1,
+                                      fewest_send_channels(sizing));
+    while (fc_ceil_div(peer_bytes, channels) > chunk_bytes * (has_network ? 1 : 32) &&
+           2 * channels <= sizing->peer_channels)
         channels *= 2;
     return channels;
 }
@@ -115,7 +133,8 @@ FcProtocol fc_sizing_send_protocol(const FcSizing *sizing, FcCollective collecti
 {
     const FcCommunicator *on = &sizing->communicator;
     const int64_t peer_bytes = fc_collective_block_bytes(collective, on->ranks, bytes);
-    const int64_t channels = on->release <= 27 ? fewest_send_channels(sizing) : send_channels(sizing, peer_bytes);
+    const int64_t channels =
+        on->release <= 27 ? fewest_send_channels(sizing) : send_channels(sizing, peer_bytes);
     return on->islands == 1 && peer_bytes <= channels * LL_SEND_BYTES ? FC_PROTOCOL_LL : FC_PROTOCOL_SIMPLE;
 }
 
@@ -128,7 +147,8 @@ int32_t fc_sizing_most_channels(const FcSizing *sizing, FcCollective collective,
     if (algorithm == FC_DIRECT) {
         most = MIN(most, MIN(sizing->peer_channels, fc_ceil_div(block_bytes, LL_SEND_BYTES)));
     } else {
-        const int64_t traffic_bytes = bytes * (collective == FC_ALLREDUCE ? 2 : 1) * (protocol == FC_PROTOCOL_LL ? 4 : 1);
+        const int64_t traffic_bytes =
+            bytes * (collective == FC_ALLREDUCE ? 2 : 1) * (protocol == FC_PROTOCOL_LL ? 4 : 1);
         most = MIN(most, fc_ceil_div(traffic_bytes, (release <= 28 ? 16 : 32) * FC_KIB));
     }
     return sizing->communicator.ranks == 1 ? 1 : (int32_t)CLAMP(most, 1, FC_MOST_CHANNELS);
@@ -154,10 +174,12 @@ int32_t fc_sizing_channels(const FcSizing *sizing, FcCollective collective, FcAl
 {
     const FcCommunicator *on = &sizing->communicator;
     if (algorithm == FC_DIRECT)
-        return on->ranks == 1 ? 1 : send_channels(sizing, fc_collective_block_bytes(collective, on->ranks, bytes));
+        return on->ranks == 1 ? 1
+                              : send_channels(sizing, fc_collective_block_bytes(collective, on->ranks, bytes));
     int64_t channels = sizing->channels;
     if (algorithm == FC_NVLS_TREE || algorithm == FC_NVLS)
-        channels = algorithm == FC_NVLS && on->islands > 1 ? MIN(channels, sizing->nvls_channels) : sizing->nvls_channels;
+        channels = algorithm == FC_NVLS && on->islands > 1 ? MIN(channels, sizing->nvls_channels)
+                                                           : sizing->nvls_channels;
     channels = MIN(channels, bytes / channel_threshold_bytes(on, algorithm, protocol));
     return (int32_t)CLAMP(channels, 1, fc_sizing_most_channels(sizing, collective, algorithm, protocol, bytes));
 }
@@ -170,16 +192,20 @@ static int64_t halve(int64_t chunk_bytes, double channel_bytes, double least_chu
     return chunk_bytes;
 }
 
-static int64_t nvls_chunk_bytes(const FcCommunicator *on, FcAlgorithmId algorithm, FcCollective collective, double bytes)
+static int64_t nvls_chunk_bytes(const FcCommunicator *on, FcAlgorithmId algorithm, FcCollective collective,
+                                double bytes)
 {
     const double heads = on->graphs[FC_GRAPH_NVLS].channels;
     if (algorithm == FC_NVLS_TREE)
         return halve(halve((on->islands >= 4 ? 64 : 128) * FC_KIB, bytes, 4 * heads, 64), bytes, heads, 32);
-    const bool is_slow = on->islands > 1 && fc_nccl_estimate(on, collective, FC_NVLS, FC_PROTOCOL_SIMPLE).gbs < 150;
-    return halve(halve(halve((is_slow ? 32 : 128) * FC_KIB, bytes, 64 * heads, 64), bytes, 8 * heads, 32), bytes, 2 * heads, 16);
+    const bool is_slow =
+        on->islands > 1 && fc_nccl_estimate(on, collective, FC_NVLS, FC_PROTOCOL_SIMPLE).gbs < 150;
+    return halve(halve(halve((is_slow ? 32 : 128) * FC_KIB, bytes, 64 * heads, 64), bytes, 8 * heads, 32),
+                 bytes, 2 * heads, 16);
 }
 
-static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorithm, FcCollective collective, double bytes)
+static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorithm, FcCollective collective,
+                                  double bytes)
 {
     const FcCommunicator *on = &sizing->communicator;
     const int64_t slot_bytes = sizing->buffer_bytes / FIFO_SLOTS;
@@ -192,7 +218,8 @@ static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorith
     case FC_COLLNET_DIRECT:
         return halve(halve(slot_bytes, bytes, 128 * heads, 128), bytes, 16 * heads, 32);
     case FC_COLLNET_CHAIN:
-        return halve(halve(halve(MIN(slot_bytes, 256 * FC_KIB), bytes, 64 * depth, 128), bytes, 8 * depth, 64), bytes, depth, 32);
+        return halve(halve(halve(MIN(slot_bytes, 256 * FC_KIB), bytes, 64 * depth, 128), bytes, 8 * depth, 64),
+                     bytes, depth, 32);
     case FC_PAT:
         return halve(slot_bytes, bytes, collective == FC_ALLGATHER ? 32 : 16, 64);
     default:
@@ -200,9 +227,14 @@ static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorith
     }
 }
 
-static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, const FcSchedule *schedule, int64_t bytes)
+static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, const FcSchedule *schedule,
+                              int64_t bytes)
 {
-    enum { LL_CHUNK_BYTES = 32768, LL128_SLOT_BYTES = 614400, LL128_CHUNK_BYTES = 576000 };
+    enum {
+        LL_CHUNK_BYTES = 32768,
+        LL128_SLOT_BYTES = 614400,
+        LL128_CHUNK_BYTES = 576000
+    };
     const FcCommunicator *on = &sizing->communicator;
     const double channel_bytes = (double)bytes / schedule->channels;
     if (recipe->protocol == FC_PROTOCOL_LL)
@@ -210,33 +242,45 @@ static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, co
     if (recipe->protocol == FC_PROTOCOL_LL128 && recipe->algorithm == FC_TREE) {
         const double ranks_a_node = (double)on->ranks / on->islands;
         const double steps = (1 + fc_log2(on->islands) + 0.1 * ranks_a_node) / ranks_a_node;
-        return halve(halve(LL128_SLOT_BYTES, channel_bytes, 64 * steps, 128), channel_bytes, 16 * steps, 32) / 16 * 15;
+        return halve(halve(LL128_SLOT_BYTES, channel_bytes, 64 * steps, 128), channel_bytes, 16 * steps, 32) /
+               16 * 15;
     }
     if (recipe->protocol == FC_PROTOCOL_LL128)
         return LL128_CHUNK_BYTES;
     if (recipe->algorithm != FC_DIRECT)
-        return simple_chunk_bytes(sizing, recipe->algorithm, schedule->layout->collective, channel_bytes) * (schedule->slices > 1 ? 4 : 1);
+        return simple_chunk_bytes(sizing, recipe->algorithm, schedule->layout->collective, channel_bytes) *
+               (schedule->slices > 1 ? 4 : 1);
     const int64_t chunk_bytes = send_chunk_bytes(sizing);
     if (on->islands == 1 || schedule->block_bytes >= 8 * chunk_bytes)
         return chunk_bytes;
     return chunk_bytes / (schedule->block_bytes < chunk_bytes ? 4 : 2);
 }
 
-FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, const FcRecipe *recipe, int64_t bytes)
+FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, const FcRecipe *recipe,
+                              int64_t bytes)
 {
     const FcCollective collective = layout->collective;
     const int32_t ranks = layout->rank_count;
     /* A Simple ring's chunk fills four slots, and goes as two slices. */
-    const bool is_sliced = recipe->protocol == FC_PROTOCOL_SIMPLE && fc_channel_lane(fc_layout_channel(layout, 0), 0)->pattern->is_cyclic;
+    const bool is_sliced = recipe->protocol == FC_PROTOCOL_SIMPLE &&
+                           fc_channel_lane(fc_layout_channel(layout, 0), 0)->pattern->is_cyclic;
     FcSchedule schedule = {
-        .layout = layout, .block_bytes = fc_collective_block_bytes(collective, ranks, bytes), .protocol = recipe->protocol,
-        .slices = is_sliced ? 2 : 1, .fifo_depth = FIFO_SLOTS / (is_sliced ? 2 : 1),
+        .layout = layout,
+        .block_bytes = fc_collective_block_bytes(collective, ranks, bytes),
+        .protocol = recipe->protocol,
+        .slices = is_sliced ? 2 : 1,
+        .fifo_depth = FIFO_SLOTS / (is_sliced ? 2 : 1),
     };
-    schedule.channels = ranks == 1 ? 1 : (int32_t)CLAMP(fc_ceil_div(schedule.block_bytes, FC_ALIGNMENT_BYTES), 1, recipe->channels);
+    schedule.channels =
+        ranks == 1 ? 1
+                   : (int32_t)CLAMP(fc_ceil_div(schedule.block_bytes, FC_ALIGNMENT_BYTES), 1, recipe->channels);
     schedule.thread_blocks = schedule.channels;
     if (collective == FC_ALLTOALL)
-        schedule.thread_blocks = (int32_t)MIN((int64_t)schedule.channels * ranks, MAX(sizing->p2p_channels, schedule.channels));
-    schedule.chunk_bytes = recipe->chunk_bytes > 0 ? recipe->chunk_bytes : chunk_bytes_of(sizing, recipe, &schedule, bytes);
-    schedule.chunk_bytes = ranks == 1 ? FC_MOST_MESSAGE_BYTES : schedule.chunk_bytes / FC_ALIGNMENT_BYTES * FC_ALIGNMENT_BYTES;
+        schedule.thread_blocks =
+            (int32_t)MIN((int64_t)schedule.channels * ranks, MAX(sizing->p2p_channels, schedule.channels));
+    schedule.chunk_bytes =
+        recipe->chunk_bytes > 0 ? recipe->chunk_bytes : chunk_bytes_of(sizing, recipe, &schedule, bytes);
+    schedule.chunk_bytes =
+        ranks == 1 ? FC_MOST_MESSAGE_BYTES : schedule.chunk_bytes / FC_ALIGNMENT_BYTES * FC_ALIGNMENT_BYTES;
     return schedule;
 }

@@ -24,4 +24,5 @@ int32_t fc_sizing_most_channels(const FcSizing *sizing, FcCollective collective,
                                 FcProtocol protocol, int64_t bytes);
 FcProtocol fc_sizing_send_protocol(const FcSizing *sizing, FcCollective collective, int64_t bytes);
 
-FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, const FcRecipe *recipe, int64_t bytes);
+FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, const FcRecipe *recipe,
+                              int64_t bytes);

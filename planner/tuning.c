@@ -2,10 +2,20 @@
 
 #include "schedules/algorithms/parts.h"
 
-enum { NVLINK, PCI, NET };
-enum { VOLTA, AMPERE, HOPPER, BLACKWELL };
+enum {
+    NVLINK,
+    PCI,
+    NET
+};
+enum {
+    VOLTA,
+    AMPERE,
+    HOPPER,
+    BLACKWELL
+};
 
-/* NCCL 2.30's constants. Latencies are by algorithm and protocol; caps by generation, and 1, 2 or more nodes. */
+/* NCCL 2.30's constants. Latencies are by algorithm and protocol; caps by generation, and 1, 2 or more nodes.
+ */
 static const double base_us[FC_DIRECT][FC_PROTOCOL_COUNT] = {
     [FC_TREE] = {6.8, 14, 8.4}, [FC_RING] = {6.6, 14, 8.4}, [FC_PAT] = {8, 8, 8}};
 static const double link_us[FC_DIRECT][3][FC_PROTOCOL_COUNT] = {
@@ -19,9 +29,11 @@ static const double link_us[FC_DIRECT][3][FC_PROTOCOL_COUNT] = {
 };
 static const double ll_cap_gbs[4][3] = {{39, 39, 20.4}, {87.7, 22.5, 19}, {141, 45, 35}, {282, 90, 70}};
 static const double ring_ll128_cap_gbs[4][3] = {{20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 36.7}, {40, 40, 40}};
-static const double tree_ll128_cap_gbs[4][3] = {{20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 29}, {55.6, 31.67, 20}};
+static const double tree_ll128_cap_gbs[4][3] = {
+    {20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 29}, {55.6, 31.67, 20}};
 static const double tree_cap_gbs[4][3] = {{26.5, 18.5, 10}, {24, 23.6, 17.8}, {38.7, 41.4, 36}, {70, 42.8, 24}};
-static const double nvls_tree_cap_gbs[4][3] = {{26.5, 18.5, 10}, {24, 23.6, 17.8}, {0, 57.7, 45.5}, {0, 96, 80}};
+static const double nvls_tree_cap_gbs[4][3] = {
+    {26.5, 18.5, 10}, {24, 23.6, 17.8}, {0, 57.7, 45.5}, {0, 96, 80}};
 static const double nvls_efficiency[4] = {0, 0, 0.85, 0.74};
 /* By protocol, and size from 64 B in powers of two. */
 static const double tree_correction[FC_PROTOCOL_COUNT][24] = {
@@ -43,8 +55,11 @@ typedef struct {
 FcCommunicator fc_communicator_of(const FcGraphs *graphs)
 {
     const FcJob *job = graphs->job;
-    FcCommunicator on = {.release = job->cluster->env.release, .ranks = job->rank_count, .islands = job->island_count,
-                         .largest_island = fc_largest_island(job), .least_sm = INT32_MAX};
+    FcCommunicator on = {.release = job->cluster->env.release,
+                         .ranks = job->rank_count,
+                         .islands = job->island_count,
+                         .largest_island = fc_largest_island(job),
+                         .least_sm = INT32_MAX};
     memcpy(on.graphs, graphs->summaries, sizeof on.graphs);
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         const FcCpuModel *cpu = fc_job_type(job, rank)->node->cpu;
@@ -85,7 +100,9 @@ static double ring_bus_gbs(const Entry *entry, double plain_gbs)
 {
     const FcCommunicator *on = entry->on;
     if (entry->protocol == FC_PROTOCOL_LL) {
-        const double share = on->release > 18 ? 0.5 : on->islands > 1 || entry->collective == FC_ALLREDUCE ? 0.25 : 1 / 3.0;
+        const double share = on->release > 18                                       ? 0.5
+                             : on->islands > 1 || entry->collective == FC_ALLREDUCE ? 0.25
+                                                                                    : 1 / 3.0;
         return MIN(ll_cap(on), plain_gbs * share);
     }
     if (entry->protocol == FC_PROTOCOL_LL128)
@@ -102,7 +119,8 @@ static double tree_bus_gbs(const Entry *entry, double plain_gbs)
     if (entry->protocol == FC_PROTOCOL_LL)
         gbs = MIN(gbs / 3.8, ll_cap(on));
     if (entry->protocol == FC_PROTOCOL_LL128)
-        gbs = MIN(gbs * (on->islands == 1 ? 7 / 9.0 : 120 / 128.0), channels * cap_of(on, tree_ll128_cap_gbs, generation_of(on)));
+        gbs = MIN(gbs * (on->islands == 1 ? 7 / 9.0 : 120 / 128.0),
+                  channels * cap_of(on, tree_ll128_cap_gbs, generation_of(on)));
     return entry->graph->is_balanced ? gbs : 0.85 * gbs;
 }
 
@@ -112,11 +130,14 @@ static double nvls_gbs(const Entry *entry)
     const FcGraphSummary *graph = entry->graph;
     const bool is_tree = entry->algorithm == FC_NVLS_TREE;
     if (on->release <= 27) {
-        const double bus_gbs = graph->channels * MIN(graph->intra_gbs, graph->inter_gbs / (is_tree && on->islands > 2 ? 2 : 1));
-        return entry->collective == FC_ALLREDUCE ? bus_gbs * (on->release >= 19 ? 5 / 6.0 : 0.75) : bus_gbs * 5 / 6;
+        const double bus_gbs =
+            graph->channels * MIN(graph->intra_gbs, graph->inter_gbs / (is_tree && on->islands > 2 ? 2 : 1));
+        return entry->collective == FC_ALLREDUCE ? bus_gbs * (on->release >= 19 ? 5 / 6.0 : 0.75)
+                                                 : bus_gbs * 5 / 6;
     }
-    const double intra_gbs = graph->intra_gbs * nvls_efficiency[generation_of(on)] * (graph->channels - 1) / graph->channels *
-                             (entry->collective == FC_ALLREDUCE ? 2 : (entry->ranks_a_node - 1) / entry->ranks_a_node);
+    const double intra_gbs =
+        graph->intra_gbs * nvls_efficiency[generation_of(on)] * (graph->channels - 1) / graph->channels *
+        (entry->collective == FC_ALLREDUCE ? 2 : (entry->ranks_a_node - 1) / entry->ranks_a_node);
     double gbs = MIN(intra_gbs, graph->inter_gbs * (is_tree && on->islands <= 2 ? 2 : 1));
     if (is_tree)
         gbs = MIN(gbs, cap_of(on, nvls_tree_cap_gbs, generation_of(on)));
@@ -165,13 +186,15 @@ static double ring_latency_us(const Entry *entry, int32_t link, double inter_us)
     const bool is_simple = entry->protocol == FC_PROTOCOL_SIMPLE;
     if (entry->collective == FC_BROADCAST || entry->collective == FC_REDUCE) {
         const int32_t widest = on->islands == 1 ? link : NET;
-        return entry->graph->has_same_orders ? hop_us(entry, FC_RING, widest)
-                                             : entry->steps * hop_us(entry, is_simple ? FC_TREE : FC_RING, widest);
+        return entry->graph->has_same_orders
+                   ? hop_us(entry, FC_RING, widest)
+                   : entry->steps * hop_us(entry, is_simple ? FC_TREE : FC_RING, widest);
     }
     if (on->islands == 1)
         return entry->steps * hop_us(entry, FC_RING, link);
     const double proxy_us = (on->has_amd_cpu ? 2 : 1) * (is_simple ? 3 : 1);
-    const int32_t crossings = entry->collective != FC_ALLREDUCE ? on->islands - 1 : 2 * (on->islands - (on->release > 22));
+    const int32_t crossings =
+        entry->collective != FC_ALLREDUCE ? on->islands - 1 : 2 * (on->islands - (on->release > 22));
     return (entry->steps - crossings) * MAX(hop_us(entry, FC_RING, link), proxy_us) + crossings * inter_us;
 }
 
@@ -182,14 +205,16 @@ static double latency_us(const Entry *entry)
     const int32_t chain = on->ranks / on->islands - 1;
     const int32_t depth = fc_log2(on->islands);
     const double intra_us = hop_us(entry, entry->algorithm, link);
-    const double inter_us = hop_us(entry, on->ranks == on->islands && on->release > 22 ? FC_TREE : entry->algorithm, NET) +
-                            entry->graph->nic_latency_s * 1e6 * (entry->protocol == FC_PROTOCOL_SIMPLE ? 2 : 1);
+    const double inter_us =
+        hop_us(entry, on->ranks == on->islands && on->release > 22 ? FC_TREE : entry->algorithm, NET) +
+        entry->graph->nic_latency_s * 1e6 * (entry->protocol == FC_PROTOCOL_SIMPLE ? 2 : 1);
     const double start_us = base_us[entry->algorithm][entry->protocol];
     switch (entry->algorithm) {
     case FC_RING:
         return start_us + ring_latency_us(entry, link, inter_us);
     case FC_TREE:
-        return (on->release == 21 && entry->protocol == FC_PROTOCOL_SIMPLE ? 0 : start_us) + 2 * (chain * intra_us + depth * inter_us);
+        return (on->release == 21 && entry->protocol == FC_PROTOCOL_SIMPLE ? 0 : start_us) +
+               2 * (chain * intra_us + depth * inter_us);
     case FC_COLLNET_DIRECT:
         return 2 * (MIN(1, chain) * intra_us + 0.4 * chain) + inter_us;
     case FC_COLLNET_CHAIN:
@@ -203,14 +228,18 @@ static double latency_us(const Entry *entry)
     }
 }
 
-FcEstimate fc_nccl_estimate(const FcCommunicator *communicator, FcCollective collective, FcAlgorithmId algorithm,
-                            FcProtocol protocol)
+FcEstimate fc_nccl_estimate(const FcCommunicator *communicator, FcCollective collective,
+                            FcAlgorithmId algorithm, FcProtocol protocol)
 {
     const int32_t ranks = communicator->ranks;
     if (ranks == 1)
         return (FcEstimate){algorithm != FC_RING || protocol != FC_PROTOCOL_SIMPLE, 1};
     const bool is_chain = collective == FC_BROADCAST || collective == FC_REDUCE;
-    const Entry entry = {communicator, graph_of(communicator, algorithm), collective, algorithm, protocol,
+    const Entry entry = {communicator,
+                         graph_of(communicator, algorithm),
+                         collective,
+                         algorithm,
+                         protocol,
                          (double)ranks / communicator->islands,
                          is_chain ? ranks : (ranks - 1) * (collective == FC_ALLREDUCE ? 2 : 1)};
     return (FcEstimate){latency_us(&entry), algorithm_gbs(&entry)};
@@ -223,10 +252,11 @@ double fc_nccl_time_us(const FcCommunicator *communicator, FcCollective collecti
     const int32_t octave = fc_log2(bytes >> 6);
     if (algorithm == FC_TREE && octave < 23)
         estimate.gbs *= tree_correction[protocol][octave];
-    if (algorithm == FC_NVLS_TREE && octave < 24 && communicator->least_sm >= 100 && !communicator->has_arm_cpu && communicator->release > 27)
+    if (algorithm == FC_NVLS_TREE && octave < 24 && communicator->least_sm >= 100 &&
+        !communicator->has_arm_cpu && communicator->release > 27)
         estimate.gbs *= tree_correction[FC_PROTOCOL_SIMPLE][octave];
-    if (algorithm == FC_RING && protocol == FC_PROTOCOL_SIMPLE && collective == FC_ALLREDUCE && communicator->islands > 1 &&
-        bytes / channels / communicator->ranks >= 64)
+    if (algorithm == FC_RING && protocol == FC_PROTOCOL_SIMPLE && collective == FC_ALLREDUCE &&
+        communicator->islands > 1 && bytes / channels / communicator->ranks >= 64)
         estimate.latency_us *= communicator->least_sm < 80 ? 1.9 : 1.4;
     return estimate.latency_us + (double)bytes / (1000 * estimate.gbs);
 }
@@ -235,6 +265,8 @@ bool fc_nccl_trusts_ll128(const FcCommunicator *communicator, FcAlgorithmId algo
 {
     const FcGraphSummary *graph = graph_of(communicator, algorithm);
     const bool is_hopper_or_later = communicator->least_sm >= 90;
-    return graph->intra_type <= FC_PATH_NVB && graph->inter_type <= (is_hopper_or_later ? FC_PATH_PXN : FC_PATH_PXB) &&
-           communicator->least_sm >= 70 && (is_hopper_or_later || communicator->least_sm == communicator->most_sm);
+    return graph->intra_type <= FC_PATH_NVB &&
+           graph->inter_type <= (is_hopper_or_later ? FC_PATH_PXN : FC_PATH_PXB) &&
+           communicator->least_sm >= 70 &&
+           (is_hopper_or_later || communicator->least_sm == communicator->most_sm);
 }

@@ -25,8 +25,8 @@ typedef struct {
 FcCommunicator fc_communicator_of(const FcGraphs *graphs);
 
 /* The entry of NCCL's table. The algorithm is one of NCCL's seven, and must serve the collective. */
-FcEstimate fc_nccl_estimate(const FcCommunicator *communicator, FcCollective collective, FcAlgorithmId algorithm,
-                            FcProtocol protocol);
+FcEstimate fc_nccl_estimate(const FcCommunicator *communicator, FcCollective collective,
+                            FcAlgorithmId algorithm, FcProtocol protocol);
 /* The time that NCCL compares, for a call over `channels`. */
 double fc_nccl_time_us(const FcCommunicator *communicator, FcCollective collective, FcAlgorithmId algorithm,
                        FcProtocol protocol, int64_t bytes, int32_t channels);

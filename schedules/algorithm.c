@@ -2,8 +2,8 @@
 
 #include "schedules/algorithms/parts.h"
 
-const char *const fc_algorithm_names[] = {"tree", "ring", "collnetdirect", "collnetchain", "nvls",
-                                          "nvlstree", "pat", "direct", NULL};
+const char *const fc_algorithm_names[] = {
+    "tree", "ring", "collnetdirect", "collnetchain", "nvls", "nvlstree", "pat", "direct", NULL};
 const char *const fc_order_names[] = {"placed", "packed", NULL};
 
 const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT] = {
@@ -26,12 +26,14 @@ static char *list_bits(uint32_t bits, const char *const *names)
     return g_string_free(list, FALSE);
 }
 
-bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective, GError **error)
+bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
+                        GError **error)
 {
     const FcAlgorithm *it = fc_algorithms[algorithm];
     if (!(it->collectives & FC_BIT(collective))) {
         g_autofree char *served = list_bits(it->collectives, fc_collective_names);
-        return fc_fail(error, "%s does not serve %s, only %s", it->title, fc_collective_names[collective], served);
+        return fc_fail(error, "%s does not serve %s, only %s", it->title, fc_collective_names[collective],
+                       served);
     }
     if (graphs->job->cluster->env.release < it->first_release)
         return fc_fail(error, "%s needs NCCL 2.%d or later", it->title, it->first_release);
@@ -45,7 +47,8 @@ bool fc_algorithm_check_protocol(FcAlgorithmId algorithm, FcProtocol protocol, G
     if (it->protocols & FC_BIT(protocol))
         return true;
     g_autofree char *served = list_bits(it->protocols, fc_protocol_names);
-    return fc_fail(error, "%s does not run with protocol %s, only %s", it->title, fc_protocol_names[protocol], served);
+    return fc_fail(error, "%s does not run with protocol %s, only %s", it->title, fc_protocol_names[protocol],
+                   served);
 }
 
 static int32_t first_node(const FcJob *job, int32_t island)
@@ -70,13 +73,19 @@ bool fc_job_is_scattered(const FcJob *job)
 static void build_copy(FcLayout *layout)
 {
     const FcLane copy = {
-        .pattern = &fc_pattern_tree, .operation = FC_BROADCAST, .size = 1, .ranks = FC_LAYOUT_NEW(layout, int32_t, 1),
-        .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_MEMCPY, .shape = fc_chain_shape_new(layout, 1, false),
+        .pattern = &fc_pattern_tree,
+        .operation = FC_BROADCAST,
+        .size = 1,
+        .ranks = FC_LAYOUT_NEW(layout, int32_t, 1),
+        .target = FC_BUFFER_OUTPUT,
+        .role = FC_ROLE_MEMCPY,
+        .shape = fc_chain_shape_new(layout, 1, false),
     };
     fc_channel_add(fc_layout_add_channel(layout), FC_NEXT_PHASE, copy);
 }
 
-FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective, FcOrder order)
+FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
+                             FcOrder order)
 {
     const FcJob *job = graphs->job;
     g_autoptr(GArray) islands = FC_ARRAY_OF(int32_t);

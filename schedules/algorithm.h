@@ -50,11 +50,13 @@ typedef struct {
 extern const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT];
 
 /* Fails, saying why, if the algorithm cannot run this collective on this job. */
-bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective, GError **error);
+bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
+                        GError **error);
 bool fc_algorithm_check_protocol(FcAlgorithmId algorithm, FcProtocol protocol, GError **error);
 
 /* The algorithm must have passed its check. */
-FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective, FcOrder order);
+FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
+                             FcOrder order);
 
 /* Whether packing would change the order of the job's islands. */
 bool fc_job_is_scattered(const FcJob *job);

@@ -13,7 +13,9 @@ typedef enum {
     FC_GRAPH_COUNT,
 } FcGraphKind;
 
-enum { FC_MOST_GRAPH_CHANNELS = 32 };
+enum {
+    FC_MOST_GRAPH_CHANNELS = 32
+};
 
 /* What NCCL logs of a graph, and what its tuning model reads. */
 typedef struct {

@@ -3,7 +3,10 @@
 #include "base/intern.h"
 #include "base/random.h"
 
-enum { MOST_CELLS = 1 << 28, MANY_WORKERS = -1 };
+enum {
+    MOST_CELLS = 1 << 28,
+    MANY_WORKERS = -1
+};
 
 /* The last write of a cell, and its reads in the latest phase that read it. Phases count from 1. */
 typedef struct {
@@ -87,7 +90,8 @@ FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **er
     ledger->boundaries = find_boundaries(schedule, channel);
     ledger->cells = ledger->boundaries->count - 1;
     if ((double)ledger->cells * ledger->blocks * layout->rank_count > MOST_CELLS) {
-        fc_fail(error, "%d ranks are too many to verify this schedule in memory; verify a plan for fewer nodes", layout->rank_count);
+        fc_fail(error, "%d ranks are too many to verify this schedule in memory; verify a plan for fewer nodes",
+                layout->rank_count);
         return NULL;
     }
     ledger->has_one_worker_a_rank = lanes->lanes->len == 1 && fc_channel_lane(lanes, 0)->pattern->is_cyclic;
@@ -118,7 +122,8 @@ bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cell
     cells->first = fc_intern_find(ledger->boundaries, &piece->range.offset);
     cells->count = fc_intern_find(ledger->boundaries, &end) - cells->first;
     if (cells->first < 0 || cells->count < 0)
-        return fc_refute(error, "a step handles bytes %" PRId64 " to %" PRId64 ", outside its channel's share", piece->range.offset, end);
+        return fc_refute(error, "a step handles bytes %" PRId64 " to %" PRId64 ", outside its channel's share",
+                         piece->range.offset, end);
     return true;
 }
 
@@ -144,14 +149,16 @@ static void allocate(FcLedger *ledger, FcBuffer buffer)
 
 static bool refute_race(const FcAccess *access, FcBuffer buffer, GError **error)
 {
-    return fc_refute(error, "two workers of rank %d touch the same bytes of its %s, and neither waits for the other",
+    return fc_refute(error,
+                     "two workers of rank %d touch the same bytes of its %s, and neither waits for the other",
                      access->rank, buffer_names[buffer]);
 }
 
 static bool note_read(History *history, const FcAccess *access)
 {
     const uint8_t phase = (uint8_t)(access->lane->phase + 1);
-    history->reader = history->read_phase != phase || history->reader == access->worker ? access->worker : MANY_WORKERS;
+    history->reader =
+        history->read_phase != phase || history->reader == access->worker ? access->worker : MANY_WORKERS;
     history->read_phase = phase;
     return history->write_phase < phase || history->writer == access->worker ||
            (history->write_stage < access->lane->stage && history->write_loop <= access->loop);
@@ -171,11 +178,12 @@ static bool note_write(History *history, const FcAccess *access)
 
 static bool has_input(const FcLayout *layout, int32_t rank, int32_t block)
 {
-    return layout->collective == FC_ALLGATHER ? block == rank : layout->collective != FC_BROADCAST || rank == layout->root;
+    return layout->collective == FC_ALLGATHER ? block == rank
+                                              : layout->collective != FC_BROADCAST || rank == layout->root;
 }
 
-bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
-                    uint64_t *values, GError **error)
+bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                    FcCells cells, uint64_t *values, GError **error)
 {
     if (buffer != FC_BUFFER_INPUT)
         allocate(ledger, buffer);
@@ -189,8 +197,9 @@ bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, c
             else if (has_input(ledger->layout, access->rank, block))
                 value = ledger->rank_hashes[access->rank] * place_hash(ledger, block, cell);
             if (value == 0)
-                return fc_refute(error, "rank %d reads byte %" PRId64 " of block %d of its %s, where nothing was put",
-                                 access->rank, FC_INTERNED(ledger->boundaries, int64_t)[cell], block, buffer_names[buffer]);
+                return fc_refute(
+                    error, "rank %d reads byte %" PRId64 " of block %d of its %s, where nothing was put",
+                    access->rank, FC_INTERNED(ledger->boundaries, int64_t)[cell], block, buffer_names[buffer]);
             if (ledger->histories[buffer] && !note_read(&ledger->histories[buffer][place], access))
                 return refute_race(access, buffer, error);
             *values++ += value;
@@ -199,8 +208,8 @@ bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, c
     return true;
 }
 
-bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
-                     const uint64_t *values, GError **error)
+bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                     FcCells cells, const uint64_t *values, GError **error)
 {
     if (buffer == FC_BUFFER_INPUT)
         return fc_refute(error, "rank %d overwrites its input", access->rank);
@@ -211,7 +220,8 @@ bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, 
             if (ledger->histories[buffer] && !note_write(&ledger->histories[buffer][place], access))
                 return refute_race(access, buffer, error);
             if (ledger->values[buffer][place] == *values)
-                return fc_refute(error, "rank %d stores the same data in its %s twice", access->rank, buffer_names[buffer]);
+                return fc_refute(error, "rank %d stores the same data in its %s twice", access->rank,
+                                 buffer_names[buffer]);
             ledger->values[buffer][place] = *values++;
         }
     }
@@ -246,7 +256,8 @@ bool fc_ledger_check(const FcLedger *ledger, GError **error)
     for (int32_t rank = 0; rank < layout->rank_count; rank++) {
         if (layout->collective == FC_REDUCE && rank != layout->root)
             continue;
-        for (int32_t block = keeps_own_block ? rank : 0; block < (keeps_own_block ? rank + 1 : ledger->blocks); block++) {
+        for (int32_t block = keeps_own_block ? rank : 0; block < (keeps_own_block ? rank + 1 : ledger->blocks);
+             block++) {
             for (int32_t cell = 0; cell < ledger->cells; cell++, results++) {
                 const uint64_t value = output ? output[place_of(ledger, rank, block, cell)] : 0;
                 if (value != expected_value(ledger, rank, block, cell))
@@ -256,5 +267,6 @@ bool fc_ledger_check(const FcLedger *ledger, GError **error)
             }
         }
     }
-    return results == ledger->output_writes || fc_refute(error, "a rank writes output that the collective does not ask for");
+    return results == ledger->output_writes ||
+           fc_refute(error, "a rank writes output that the collective does not ask for");
 }

@@ -32,10 +32,10 @@ bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cell
 
 /* `values` holds the piece's cells block by block. Reading adds to it. Both fail on an access that the
  * schedule's waits do not order against another worker's, and reading fails on memory never written. */
-bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
-                    uint64_t *values, GError **error);
-bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece, FcCells cells,
-                     const uint64_t *values, GError **error);
+bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                    FcCells cells, uint64_t *values, GError **error);
+bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                     FcCells cells, const uint64_t *values, GError **error);
 
 /* Whether every rank's output holds what the collective asks, and nothing else was written to it. */
 bool fc_ledger_check(const FcLedger *ledger, GError **error);

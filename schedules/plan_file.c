@@ -3,18 +3,24 @@
 #include "base/file.h"
 #include "base/units.h"
 
-enum { NEWEST_FORMAT = 1, MOST_ENTRIES = 4096 };
+enum {
+    NEWEST_FORMAT = 1,
+    MOST_ENTRIES = 4096
+};
 
 static bool check_complete(const FcXml *element, GError **error)
 {
-    static const char *const attributes[] = {"chunk-bytes", "order", "collective", "ranks", "min-bytes",
-                                             "max-bytes", "algo", "proto", "channels", NULL};
-    enum { OPTIONAL = 2 };
+    static const char *const attributes[] = {"chunk-bytes", "order", "collective", "ranks",    "min-bytes",
+                                             "max-bytes",   "algo",  "proto",      "channels", NULL};
+    enum {
+        OPTIONAL = 2
+    };
     if (!fc_xml_check(element, attributes, (const char *const[]){NULL}, error))
         return false;
     for (const char *const *name = attributes + OPTIONAL; *name; name++)
         if (!fc_settings_find(element->attributes, *name))
-            return fc_fail_at(error, element->origin, "<recipe> has no %s; add it, or write the plan again", *name);
+            return fc_fail_at(error, element->origin, "<recipe> has no %s; add it, or write the plan again",
+                              *name);
     return true;
 }
 
@@ -34,7 +40,8 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
         !fc_settings_integer(attributes, "ranks", 1, FC_MOST_GPUS, &entry->ranks, error) ||
         !fc_settings_integer(attributes, "channels", 1, FC_MOST_CHANNELS, &entry->recipe.channels, error) ||
         !fc_settings_bytes(attributes, "min-bytes", 0, FC_MOST_MESSAGE_BYTES, &entry->least_bytes, error) ||
-        !fc_settings_bytes(attributes, "max-bytes", entry->least_bytes, FC_MOST_MESSAGE_BYTES, &entry->most_bytes, error) ||
+        !fc_settings_bytes(attributes, "max-bytes", entry->least_bytes, FC_MOST_MESSAGE_BYTES,
+                           &entry->most_bytes, error) ||
         !fc_settings_bytes(attributes, "chunk-bytes", 512, FC_GIB, &entry->recipe.chunk_bytes, error))
         return false;
     entry->collective = (FcCollective)collective;
@@ -44,11 +51,13 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
     return true;
 }
 
-static const FcPlanEntry *find_overlap(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t least, int64_t most)
+static const FcPlanEntry *find_overlap(const FcPlan *plan, FcCollective collective, int32_t ranks,
+                                       int64_t least, int64_t most)
 {
     for (int32_t i = 0; i < FC_LEN(plan->entries); i++) {
         const FcPlanEntry *entry = &FC_ITEMS(plan->entries, FcPlanEntry)[i];
-        if (entry->collective == collective && entry->ranks == ranks && entry->least_bytes <= most && least <= entry->most_bytes)
+        if (entry->collective == collective && entry->ranks == ranks && entry->least_bytes <= most &&
+            least <= entry->most_bytes)
             return entry;
     }
     return NULL;
@@ -62,7 +71,8 @@ const FcPlanEntry *fc_plan_find(const FcPlan *plan, FcCollective collective, int
 static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
 {
     if (FC_LEN(root->children) > MOST_ENTRIES)
-        return fc_fail_at(error, root->origin, "the plan is past the limit of %d recipes; merge ranges", MOST_ENTRIES);
+        return fc_fail_at(error, root->origin, "the plan is past the limit of %d recipes; merge ranges",
+                          MOST_ENTRIES);
     for (int32_t i = 0; i < FC_LEN(root->children); i++) {
         const FcXml *child = fc_xml_child(root, i);
         if (fc_xml_is(child, "cluster")) {
@@ -76,13 +86,17 @@ static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
         FcPlanEntry entry;
         if (!read_entry(child, &entry, error))
             return false;
-        const FcPlanEntry *other = find_overlap(plan, entry.collective, entry.ranks, entry.least_bytes, entry.most_bytes);
+        const FcPlanEntry *other =
+            find_overlap(plan, entry.collective, entry.ranks, entry.least_bytes, entry.most_bytes);
         if (other)
-            return fc_fail_at(error, entry.origin, "this recipe's sizes overlap those on line %d; give each size one recipe", other->origin.line);
+            return fc_fail_at(error, entry.origin,
+                              "this recipe's sizes overlap those on line %d; give each size one recipe",
+                              other->origin.line);
         g_array_append_val(plan->entries, entry);
     }
     if (!plan->spec || plan->entries->len == 0)
-        return fc_fail_at(error, root->origin, "the plan has no <%s>; write it again with `fabricast plan --output`",
+        return fc_fail_at(error, root->origin,
+                          "the plan has no <%s>; write it again with `fabricast plan --output`",
                           plan->spec ? "recipe" : "cluster");
     return true;
 }
@@ -93,13 +107,16 @@ FcPlan *fc_plan_read(const char *path, GError **error)
     if (!root)
         return NULL;
     if (!fc_xml_is(root, "plan")) {
-        fc_fail_at(error, root->origin, "the file starts with <%s>, not <plan>; give one that `fabricast plan --output` wrote", root->name);
+        fc_fail_at(error, root->origin,
+                   "the file starts with <%s>, not <plan>; give one that `fabricast plan --output` wrote",
+                   root->name);
         return NULL;
     }
     g_autoptr(FcPlan) plan = g_new0(FcPlan, 1);
     plan->entries = FC_ARRAY_OF(FcPlanEntry);
     if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !fc_xml_check(root, (const char *const[]){"format", NULL}, (const char *const[]){"cluster", "recipe", NULL}, error) ||
+        !fc_xml_check(root, (const char *const[]){"format", NULL},
+                      (const char *const[]){"cluster", "recipe", NULL}, error) ||
         !read_children(root, plan, error))
         return NULL;
     return g_steal_pointer(&plan);

@@ -57,9 +57,14 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             continue;
         FcWorker *worker = &program->workers[program->worker_count];
         *worker = (FcWorker){
-            .lane = lane, .index = index, .member = step->member,
-            .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member], .role = step->role,
-            .pieces = step->piece_count, .first_in = FC_LEN(builder->ins), .first_out = FC_LEN(builder->connections),
+            .lane = lane,
+            .index = index,
+            .member = step->member,
+            .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member],
+            .role = step->role,
+            .pieces = step->piece_count,
+            .first_in = FC_LEN(builder->ins),
+            .first_out = FC_LEN(builder->connections),
         };
         add_taps(builder, worker, step);
         builder->worker_of[index] = program->worker_count++;
@@ -82,12 +87,14 @@ static void add_waits(FcProgram *program, int32_t index, const int32_t *earlier,
     FcWorker *worker = &program->workers[index];
     worker->first_wait = FC_LEN(waits);
     int32_t previous_phase = -1;
-    for (int32_t i = earlier[index]; i >= 0 && program->workers[i].lane->phase >= previous_phase; i = earlier[i]) {
+    for (int32_t i = earlier[index]; i >= 0 && program->workers[i].lane->phase >= previous_phase;
+         i = earlier[i]) {
         const FcWorker *other = &program->workers[i];
         const FcWait wait = {i, other->lane->phase == worker->lane->phase};
         if (!wait.is_by_loop)
             previous_phase = other->lane->phase;
-        if (!wait.is_by_loop || (other->lane->stage < worker->lane->stage && other->writes_memory && worker->reads_memory))
+        if (!wait.is_by_loop ||
+            (other->lane->stage < worker->lane->stage && other->writes_memory && worker->reads_memory))
             g_array_append_val(waits, wait);
     }
     worker->wait_count = FC_LEN(waits) - worker->first_wait;

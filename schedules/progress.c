@@ -10,7 +10,8 @@ FcProgress *fc_progress_new(const FcProgram *program, const FcSchedule *schedule
         progress->cuts[phase] = fc_schedule_cut(schedule, channel, phase);
     for (int32_t i = 0; i < program->worker_count; i++) {
         const FcLane *lane = program->workers[i].lane;
-        progress->workers[i].steps = lane->pattern->steps(lane, &progress->cuts[lane->phase], program->workers[i].index);
+        progress->workers[i].steps =
+            lane->pattern->steps(lane, &progress->cuts[lane->phase], program->workers[i].index);
     }
     for (int32_t i = 0; i < program->connection_count; i++)
         progress->fifos[i].credits = schedule->fifo_depth;

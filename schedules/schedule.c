@@ -7,12 +7,15 @@ const char *const fc_collective_names[] = {"allreduce", "allgather", "reducescat
 
 int32_t fc_collective_blocks(FcCollective collective, int32_t ranks)
 {
-    return collective == FC_ALLGATHER || collective == FC_REDUCESCATTER || collective == FC_ALLTOALL ? ranks : 1;
+    return collective == FC_ALLGATHER || collective == FC_REDUCESCATTER || collective == FC_ALLTOALL ? ranks
+                                                                                                     : 1;
 }
 
 int64_t fc_collective_block_bytes(FcCollective collective, int32_t ranks, int64_t bytes)
 {
-    enum { ELEMENT_BYTES = 4 };
+    enum {
+        ELEMENT_BYTES = 4
+    };
     const int64_t blocks = fc_collective_blocks(collective, ranks);
     return blocks == 1 ? bytes : fc_ceil_div(bytes, blocks * ELEMENT_BYTES) * ELEMENT_BYTES;
 }

@@ -86,7 +86,9 @@ typedef enum {
     FC_NEXT_PHASE,
 } FcSequence;
 
-enum { FC_MOST_STAGES = 8 };
+enum {
+    FC_MOST_STAGES = 8
+};
 
 typedef struct {
     int32_t first_lane;
@@ -131,7 +133,9 @@ typedef struct {
     int32_t slices;
 } FcCut;
 
-enum { FC_ALIGNMENT_BYTES = 16 };
+enum {
+    FC_ALIGNMENT_BYTES = 16
+};
 
 /* Part `index` of `parts` that are equal to within 16 bytes, the larger first. */
 static inline FcRange fc_range_part(FcRange range, int64_t index, int64_t parts)
@@ -140,7 +144,8 @@ static inline FcRange fc_range_part(FcRange range, int64_t index, int64_t parts)
     const int64_t each = units / parts;
     const int64_t extra = units % parts;
     const int64_t start = MIN((index * each + MIN(index, extra)) * FC_ALIGNMENT_BYTES, range.bytes);
-    return (FcRange){range.offset + start, MIN((each + (index < extra)) * FC_ALIGNMENT_BYTES, range.bytes - start)};
+    return (FcRange){range.offset + start,
+                     MIN((each + (index < extra)) * FC_ALIGNMENT_BYTES, range.bytes - start)};
 }
 
 /* The blocks that a collective addresses. */

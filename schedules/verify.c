@@ -84,8 +84,10 @@ static bool receive(Run *run, int32_t connection, const FcTap *tap, GError **err
     const int64_t start = run->starts[first_piece(tap)];
     const int64_t bytes = fc_step_bytes(run->step, tap->piece);
     if (message->bytes != bytes || message->count != run->starts[end_piece(tap, run->step)] - start)
-        return fc_refute(error, "rank %d expects %" PRId64 " bytes from rank %d, and the next message is another, of %" PRId64,
-                         program->workers[ends->to].rank, bytes, program->workers[ends->from].rank, message->bytes);
+        return fc_refute(
+            error,
+            "rank %d expects %" PRId64 " bytes from rank %d, and the next message is another, of %" PRId64,
+            program->workers[ends->to].rank, bytes, program->workers[ends->from].rank, message->bytes);
     for (int64_t i = 0; i < message->count; i++)
         run->values[start + i] += message->many ? message->many[i] : message->only;
     g_clear_pointer(&message->many, g_free);
@@ -111,8 +113,10 @@ static bool touch_memory(Run *run, const FcAccess *access, const FcTap *tap, boo
     for (int32_t i = first_piece(tap); i < end_piece(tap, run->step); i++) {
         const FcPiece *piece = &run->step->pieces[i];
         uint64_t *values = run->values + run->starts[i];
-        if (is_write ? !fc_ledger_write(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values, error)
-                     : !fc_ledger_read(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values, error))
+        if (is_write ? !fc_ledger_write(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values,
+                                        error)
+                     : !fc_ledger_read(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values,
+                                       error))
             return false;
     }
     return true;
@@ -129,7 +133,8 @@ static bool do_step(Run *run, int32_t index, GError **error)
         return false;
     for (int32_t i = 0, in = worker->first_in; i < step->in_count; i++) {
         const FcTap *tap = &step->ins[i];
-        if (tap->place == FC_PEER ? !receive(run, program->ins[in++], tap, error) : !touch_memory(run, &access, tap, false, error))
+        if (tap->place == FC_PEER ? !receive(run, program->ins[in++], tap, error)
+                                  : !touch_memory(run, &access, tap, false, error))
             return false;
     }
     for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++) {
@@ -147,19 +152,22 @@ static bool do_step(Run *run, int32_t index, GError **error)
 static bool check_all_ended(const Run *run, GError **error)
 {
     static const char *const awaited[] = {[FC_TURN_AWAITS_STAGE] = "an earlier stage",
-                                          [FC_TURN_AWAITS_DATA] = "a message", [FC_TURN_AWAITS_ROOM] = "room to send"};
+                                          [FC_TURN_AWAITS_DATA] = "a message",
+                                          [FC_TURN_AWAITS_ROOM] = "room to send"};
     const FcProgram *program = run->progress->program;
     for (int32_t i = 0; i < program->worker_count; i++) {
         const FcTurn turn = fc_progress_peek(run->progress, i, run->step);
         if (turn != FC_TURN_FINISHED)
-            return fc_refute(error, "deadlock: at step %" PRId64 " of its %s lane, rank %d waits for %s that never comes",
-                             run->progress->workers[i].next, program->workers[i].lane->pattern->name,
-                             program->workers[i].rank, awaited[turn]);
+            return fc_refute(
+                error, "deadlock: at step %" PRId64 " of its %s lane, rank %d waits for %s that never comes",
+                run->progress->workers[i].next, program->workers[i].lane->pattern->name,
+                program->workers[i].rank, awaited[turn]);
     }
     for (int32_t i = 0; i < program->connection_count; i++)
         if (run->progress->fifos[i].arrived > 0)
             return fc_refute(error, "rank %d never receives a message from rank %d",
-                             program->workers[program->connections[i].to].rank, program->workers[program->connections[i].from].rank);
+                             program->workers[program->connections[i].to].rank,
+                             program->workers[program->connections[i].from].rank);
     return true;
 }
 
@@ -240,9 +248,18 @@ static bool hash_ranks(Shape *shape, const int32_t *ranks, int32_t count)
 
 static bool hash_lane(Shape *shape, const FcLane *lane)
 {
-    const int32_t fields[] = {(int32_t)lane->operation, lane->size, (int32_t)lane->source, (int32_t)lane->target,
-                              lane->part, lane->parts, lane->owners, lane->blocks ? lane->blocks_per_owner : 0,
-                              lane->distance, lane->phase, lane->stage, (int32_t)g_str_hash(lane->pattern->name)};
+    const int32_t fields[] = {(int32_t)lane->operation,
+                              lane->size,
+                              (int32_t)lane->source,
+                              (int32_t)lane->target,
+                              lane->part,
+                              lane->parts,
+                              lane->owners,
+                              lane->blocks ? lane->blocks_per_owner : 0,
+                              lane->distance,
+                              lane->phase,
+                              lane->stage,
+                              (int32_t)g_str_hash(lane->pattern->name)};
     for (int32_t i = 0; i < FC_COUNT(fields); i++)
         shape->hash = fc_mix(shape->hash, (uint64_t)fields[i]);
     for (int32_t i = 0; lane->shape && i < lane->size; i++)
@@ -280,16 +297,21 @@ static int64_t most_loops(const FcSchedule *schedule, int32_t channel)
  * two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
 static FcSchedule shorten(FcSchedule schedule, int32_t channel)
 {
-    enum { GENERAL_CHUNK_BYTES = 4096, RAGGED_BYTES = 100 };
+    enum {
+        GENERAL_CHUNK_BYTES = 4096,
+        RAGGED_BYTES = 100
+    };
     while (fc_schedule_step_count(&schedule, channel) > SHORT_STEPS && most_loops(&schedule, channel) > 2)
         schedule.chunk_bytes *= 2;
     if (fc_schedule_step_count(&schedule, channel) <= SHORT_STEPS)
         return schedule;
     const int32_t depth = CLAMP(schedule.fifo_depth / schedule.slices, 1, 2);
-    schedule = (FcSchedule){schedule.layout, 0, channel + 1, channel + 1, schedule.protocol, GENERAL_CHUNK_BYTES, 1, depth};
+    schedule = (FcSchedule){schedule.layout,     0, channel + 1, channel + 1, schedule.protocol,
+                            GENERAL_CHUNK_BYTES, 1, depth};
     const int64_t ranks = schedule.layout->rank_count;
     const int64_t share_bytes = 2 * ranks * GENERAL_CHUNK_BYTES - RAGGED_BYTES;
-    schedule.block_bytes = channel * fc_ceil_div(share_bytes, FC_ALIGNMENT_BYTES) * FC_ALIGNMENT_BYTES + share_bytes;
+    schedule.block_bytes =
+        channel * fc_ceil_div(share_bytes, FC_ALIGNMENT_BYTES) * FC_ALIGNMENT_BYTES + share_bytes;
     while (most_loops(&schedule, channel) > 2)
         schedule.chunk_bytes *= 2;
     return schedule;
@@ -303,15 +325,18 @@ static bool is_explicit(const FcChannel *channel)
     return false;
 }
 
-static bool verify_channel(FcVerifier *verifier, const FcSchedule *whole, int32_t channel, uint64_t shape, GError **error)
+static bool verify_channel(FcVerifier *verifier, const FcSchedule *whole, int32_t channel, uint64_t shape,
+                           GError **error)
 {
     if (is_explicit(fc_layout_channel(whole->layout, channel)))
         return follow_channel(verifier, whole, channel, error);
     const FcSchedule schedule = shorten(*whole, channel);
     if (fc_schedule_step_count(&schedule, channel) > MOST_STEPS)
-        return fc_fail(error, "%d ranks are too many to follow every step of this schedule; verify a plan for fewer nodes",
-                       schedule.layout->rank_count);
-    const int64_t fields[] = {fc_schedule_share(&schedule, channel).bytes, schedule.chunk_bytes, schedule.slices, schedule.fifo_depth};
+        return fc_fail(
+            error, "%d ranks are too many to follow every step of this schedule; verify a plan for fewer nodes",
+            schedule.layout->rank_count);
+    const int64_t fields[] = {fc_schedule_share(&schedule, channel).bytes, schedule.chunk_bytes,
+                              schedule.slices, schedule.fifo_depth};
     for (int32_t i = 0; i < FC_COUNT(fields); i++)
         shape = fc_mix(shape, (uint64_t)fields[i]);
     if (fc_intern_find(verifier->proved, &shape) < 0 && !follow_channel(verifier, &schedule, channel, error))
@@ -329,12 +354,14 @@ bool fc_verify(FcVerifier *verifier, const FcSchedule *schedule, GError **error)
         const FcRange share = fc_schedule_share(schedule, channel);
         covered += share.offset == covered ? share.bytes : 0;
         if ((channel < distinct && !hash_channel(schedule->layout, channel, &shapes[channel], error)) ||
-            (share.bytes > 0 && !verify_channel(verifier, schedule, channel, shapes[channel % distinct], error))) {
+            (share.bytes > 0 &&
+             !verify_channel(verifier, schedule, channel, shapes[channel % distinct], error))) {
             g_prefix_error(error, "channel %d: ", channel);
             return false;
         }
     }
-    return covered == schedule->block_bytes || fc_refute(error, "no channel carries the bytes from %" PRId64 " on", covered);
+    return covered == schedule->block_bytes ||
+           fc_refute(error, "no channel carries the bytes from %" PRId64 " on", covered);
 }
 
 FcVerifier *fc_verifier_new(void)

@@ -47,7 +47,8 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
     const FcKernelModel *kernel = job->cluster->model->kernel;
     const FcGpu *gpu = fc_job_gpu(job, worker->rank);
     if (worker->role == FC_ROLE_MEMCPY) /* reads and writes each byte */
-        return (FcWorkCost){.copy_s_per_byte = 2 * gpu->slowdown / gpu->model->memory_bytes_per_s, .role = FC_ROLE_MEMCPY};
+        return (FcWorkCost){.copy_s_per_byte = 2 * gpu->slowdown / gpu->model->memory_bytes_per_s,
+                            .role = FC_ROLE_MEMCPY};
     const double scale = gpu->model->step_scale * gpu->slowdown;
     return (FcWorkCost){
         .step_scale = scale,
@@ -74,7 +75,8 @@ typedef struct {
 static bool find_route(Router *router, const FcWorker *from, const FcWorker *to, GError **error)
 {
     if (from->rank != FC_SWITCH && to->rank != FC_SWITCH)
-        return fc_route_between(router->job, endpoint_of(from), endpoint_of(to), router->channel, &router->route, error);
+        return fc_route_between(router->job, endpoint_of(from), endpoint_of(to), router->channel,
+                                &router->route, error);
     const FcLane *lane = from->lane;
     if (router->tree_lane != lane) {
         fc_switch_tree_free(router->tree);
@@ -83,7 +85,8 @@ static bool find_route(Router *router, const FcWorker *from, const FcWorker *to,
     }
     const bool is_up = to->rank == FC_SWITCH;
     const bool is_merged = lane->operation != (is_up ? FC_ALLGATHER : FC_REDUCESCATTER);
-    return fc_switch_tree_route(router->tree, is_up ? from->member : to->member, is_up, is_merged, &router->route, error);
+    return fc_switch_tree_route(router->tree, is_up ? from->member : to->member, is_up, is_merged,
+                                &router->route, error);
 }
 
 static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
@@ -91,7 +94,8 @@ static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
     FcHopCost hop = {.latency_s = route->latency_s, .kind = route->kind};
     if (route->kind == FC_ROUTE_NETWORK) {
         hop.rendezvous_s = route->net->rendezvous_s;
-        hop.wire_s_per_byte = 1 / (route->net->qp_bytes_per_s * (route->net == cluster->sockets ? 1 : cluster->qps));
+        hop.wire_s_per_byte =
+            1 / (route->net->qp_bytes_per_s * (route->net == cluster->sockets ? 1 : cluster->qps));
     }
     return hop;
 }
@@ -132,7 +136,8 @@ void fc_costs_free(FcCosts *costs)
 FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)
 {
     const FcKernelModel *kernel = job->cluster->model->kernel;
-    const int32_t peers = collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
+    const int32_t peers =
+        collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
     FcLaunch launch = {0, kernel->host_s + kernel->host_peer_s * peers};
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         const int32_t island = job->ranks[rank].island;
@@ -140,8 +145,9 @@ FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)
         if (collective != FC_ALLTOALL)
             near = job->ranks[(rank + 1) % job->rank_count].island == island ? peers : 0;
         const FcGpu *gpu = fc_job_gpu(job, rank);
-        launch.launch_s = MAX(launch.launch_s, gpu->model->launch_s * gpu->slowdown + near * kernel->near_peer_s +
-                                                   (peers - near) * kernel->far_peer_s);
+        launch.launch_s =
+            MAX(launch.launch_s, gpu->model->launch_s * gpu->slowdown + near * kernel->near_peer_s +
+                                     (peers - near) * kernel->far_peer_s);
     }
     return launch;
 }

@@ -46,7 +46,9 @@ static inline double fc_step_copy_s(const FcPace *pace, const FcWorkCost *work, 
 /* From the last byte leaving the links to the receiver seeing it. */
 static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, double bytes)
 {
-    enum { EAGER_BYTES = 8192 }; /* messages well under this are sent without a handshake */
+    enum {
+        EAGER_BYTES = 8192
+    }; /* messages well under this are sent without a handshake */
     if (hop->kind != FC_ROUTE_NETWORK)
         return hop->latency_s;
     return hop->latency_s + pace->protocol->net_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES);
@@ -57,7 +59,8 @@ static inline double fc_hop_busy_s(const FcPace *pace, const FcHopCost *hop, dou
 {
     if (hop->kind != FC_ROUTE_NETWORK)
         return 0;
-    return bytes * MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
+    return bytes *
+           MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
 }
 
 /* A program on a job's hardware. */

@@ -7,7 +7,7 @@
 
 typedef struct {
     FcPhaseLoad load;
-    GArray *link_rates;   /* double: the links that the flows compete for */
+    GArray *link_rates;    /* double: the links that the flows compete for */
     FcLinkList *flow_uses; /* by flow */
 } Phase;
 
@@ -22,7 +22,9 @@ struct FcFlowEngine {
 
 static int32_t repeats_of(const FcFlowEngine *engine, int64_t traced)
 {
-    return traced < engine->flow_count ? fc_ceil_div32(engine->channels - (int32_t)traced, engine->traffic->traced) : 0;
+    return traced < engine->flow_count
+               ? fc_ceil_div32(engine->channels - (int32_t)traced, engine->traffic->traced)
+               : 0;
 }
 
 /* The traffic's loads for this channel count, keyed by term or else by flow. */
@@ -38,7 +40,8 @@ static FcLoadTable *regroup(const FcFlowEngine *engine, const FcLoadTable *trace
         int32_t count = 0;
         for (; count < row->count && loads[count].key >> 32 < engine->flow_count; count++) {
             const int64_t key = loads[count].key;
-            g_array_index(kept, FcLoad, count) = (FcLoad){is_by_term ? key & INT32_MAX : key >> 32, loads[count].weight * repeats_of(engine, key >> 32)};
+            g_array_index(kept, FcLoad, count) = (FcLoad){is_by_term ? key & INT32_MAX : key >> 32,
+                                                          loads[count].weight * repeats_of(engine, key >> 32)};
         }
         fc_load_table_add(table, *row, FC_ITEMS(kept, FcLoad), count);
     }
@@ -66,7 +69,8 @@ static void choose_links(FcFlowEngine *engine, Phase *phase, const FcLoadTable *
 
 static gboolean rings_equal(gconstpointer a, gconstpointer b)
 {
-    return memcmp(((const GArray *)a)->data, ((const GArray *)b)->data, ((const GArray *)a)->len * sizeof(int32_t)) == 0;
+    return memcmp(((const GArray *)a)->data, ((const GArray *)b)->data,
+                  ((const GArray *)a)->len * sizeof(int32_t)) == 0;
 }
 
 static void choose_terms(const FcFlowEngine *engine, const FcPhaseTraffic *traced, FcPhaseLoad *load)
@@ -81,7 +85,8 @@ static void choose_terms(const FcFlowEngine *engine, const FcPhaseTraffic *trace
             is_listed[term] = true;
         }
         if (flow < FC_LEN(traced->channel_rings) &&
-            !g_ptr_array_find_with_equal_func(load->rings, traced->channel_rings->pdata[flow], rings_equal, NULL))
+            !g_ptr_array_find_with_equal_func(load->rings, traced->channel_rings->pdata[flow], rings_equal,
+                                              NULL))
             g_ptr_array_add(load->rings, traced->channel_rings->pdata[flow]);
     }
 }
@@ -108,13 +113,15 @@ static void find_busiest(FcFlowEngine *engine)
 FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels)
 {
     FcFlowEngine *engine = g_new(FcFlowEngine, 1);
-    *engine = (FcFlowEngine){traffic, channels, MIN(channels, traffic->traced), FC_NEW(Phase, traffic->phase_count),
-                             .launch = fc_launch_of(traffic->job, traffic->layout->collective)};
+    *engine =
+        (FcFlowEngine){traffic, channels, MIN(channels, traffic->traced), FC_NEW(Phase, traffic->phase_count),
+                       .launch = fc_launch_of(traffic->job, traffic->layout->collective)};
     for (int32_t i = 0; i < traffic->phase_count; i++) {
         const FcPhaseTraffic *traced = &traffic->phases[i];
         Phase *phase = &engine->phases[i];
         *phase = (Phase){{regroup(engine, traced->loads, true), FC_ARRAY_OF(int32_t), g_ptr_array_new()},
-                         FC_ARRAY_OF(double), FC_NEW(FcLinkList, engine->flow_count)};
+                         FC_ARRAY_OF(double),
+                         FC_NEW(FcLinkList, engine->flow_count)};
         g_autoptr(FcLoadTable) by_flow = regroup(engine, traced->loads, false);
         choose_links(engine, phase, by_flow);
         choose_terms(engine, traced, &phase->load);
@@ -142,20 +149,27 @@ void fc_flow_engine_free(FcFlowEngine *engine)
 }
 
 /* Returns how long the phase's flows run. A unit of work is one byte of the share on the wire. */
-static double run_flows(const FcFlowEngine *engine, const Phase *phase, double work, const FcTiming *timing, int64_t *events)
+static double run_flows(const FcFlowEngine *engine, const Phase *phase, double work, const FcTiming *timing,
+                        int64_t *events)
 {
     FcFlow flows[FC_MOST_CHANNELS];
     for (int32_t i = 0; i < engine->flow_count; i++)
-        flows[i] = (FcFlow){timing->lead_s, work, timing->paced_s > 0 ? work / timing->paced_s : INFINITY,
-                            phase->flow_uses[i].items, phase->flow_uses[i].count, 0};
-    *events += fc_share_links(flows, engine->flow_count, FC_ITEMS(phase->link_rates, double), FC_LEN(phase->link_rates));
+        flows[i] = (FcFlow){timing->lead_s,
+                            work,
+                            timing->paced_s > 0 ? work / timing->paced_s : INFINITY,
+                            phase->flow_uses[i].items,
+                            phase->flow_uses[i].count,
+                            0};
+    *events += fc_share_links(flows, engine->flow_count, FC_ITEMS(phase->link_rates, double),
+                              FC_LEN(phase->link_rates));
     double end_s = 0;
     for (int32_t i = 0; i < engine->flow_count; i++)
         end_s = MAX(end_s, flows[i].end_s);
     return end_s - timing->lead_s;
 }
 
-FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule, int32_t gpus_a_thread)
+FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,
+                                    int32_t gpus_a_thread)
 {
     g_assert(schedule->layout == engine->traffic->layout && schedule->channels == engine->channels);
     const FcProtocolModel *protocol = engine->traffic->job->cluster->model->protocols[schedule->protocol];
@@ -171,7 +185,9 @@ FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule
         prediction.latency_s += timing.lead_s;
         prediction.transfer_s += transfer_s;
         if (transfer_s > longest_s)
-            prediction.transfer_limit = transfer_s > timing.paced_s * (1 + 1e-6) && prediction.busy_count > 0 ? FC_LIMIT_LINK : timing.limit;
+            prediction.transfer_limit = transfer_s > timing.paced_s * (1 + 1e-6) && prediction.busy_count > 0
+                                            ? FC_LIMIT_LINK
+                                            : timing.limit;
         longest_s = MAX(longest_s, transfer_s);
     }
     fc_prediction_finish(&prediction, engine->launch, gpus_a_thread);

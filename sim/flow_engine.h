@@ -1,6 +1,6 @@
-/* The default engine. Each channel is one flow, weighted by the bytes that it puts on each link, and flows share
- * links max-min fairly (sharing.h). A flow starts after the latency that no transfer hides, and never outruns
- * its thread blocks, queue pairs or buffers (timing.h). Phases follow one another. */
+/* The default engine. Each channel is one flow, weighted by the bytes that it puts on each link, and flows
+ * share links max-min fairly (sharing.h). A flow starts after the latency that no transfer hides, and never
+ * outruns its thread blocks, queue pairs or buffers (timing.h). Phases follow one another. */
 #pragma once
 
 #include "sim/prediction.h"
@@ -15,4 +15,5 @@ void fc_flow_engine_free(FcFlowEngine *engine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFlowEngine, fc_flow_engine_free)
 
 /* The schedule must have the engine's layout and channel count. */
-FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule, int32_t gpus_a_thread);
+FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,
+                                    int32_t gpus_a_thread);

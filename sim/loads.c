@@ -7,7 +7,8 @@
 FcLoadTable *fc_load_table_new(bool merges_rows)
 {
     FcLoadTable *table = g_new(FcLoadTable, 1);
-    *table = (FcLoadTable){FC_ARRAY_OF(FcLoadRow), FC_ARRAY_OF(FcLoad), merges_rows ? fc_intern_new(sizeof(uint64_t)) : NULL};
+    *table = (FcLoadTable){FC_ARRAY_OF(FcLoadRow), FC_ARRAY_OF(FcLoad),
+                           merges_rows ? fc_intern_new(sizeof(uint64_t)) : NULL};
     return table;
 }
 
@@ -23,7 +24,8 @@ void fc_load_table_free(FcLoadTable *table)
 
 static int compare_keys(const void *a, const void *b)
 {
-    return (((const FcLoad *)a)->key > ((const FcLoad *)b)->key) - (((const FcLoad *)a)->key < ((const FcLoad *)b)->key);
+    return (((const FcLoad *)a)->key > ((const FcLoad *)b)->key) -
+           (((const FcLoad *)a)->key < ((const FcLoad *)b)->key);
 }
 
 /* Rows are mostly short and nearly in order. */

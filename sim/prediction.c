@@ -37,7 +37,8 @@ void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpu
     else if (prediction->launch_s >= MAX(prediction->latency_s, prediction->transfer_s))
         prediction->limit = FC_LIMIT_LAUNCH;
     else
-        prediction->limit = prediction->latency_s > prediction->transfer_s ? FC_LIMIT_LATENCY : prediction->transfer_limit;
+        prediction->limit =
+            prediction->latency_s > prediction->transfer_s ? FC_LIMIT_LATENCY : prediction->transfer_limit;
 }
 
 static const char *connection_limit(const FcJob *job, FcProtocol protocol)
@@ -72,7 +73,8 @@ char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job,
 
 FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes)
 {
-    const FcRangeModel *range = fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
+    const FcRangeModel *range =
+        fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
     const int32_t band = (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
     return (FcUncertainty){range->low[band], range->high[band], range->error[band]};
 }

@@ -1,4 +1,5 @@
-/* A predicted time and its explanation. It means what nccl-tests prints: the mean of calls queued back to back. */
+/* A predicted time and its explanation. It means what nccl-tests prints: the mean of calls queued back to back.
+ */
 #pragma once
 
 #include "sim/cost.h"
@@ -19,10 +20,12 @@ typedef struct {
     double busy_s;
 } FcBusyLink;
 
-enum { FC_BUSY_LINKS = 5 };
+enum {
+    FC_BUSY_LINKS = 5
+};
 
 typedef struct {
-    double time_s;     /* the sum of the next three */
+    double time_s; /* the sum of the next three */
     double launch_s;
     double latency_s;  /* steps, hops and pipeline fill that no transfer hides */
     double transfer_s; /* the time that the tightest rate limit needs for the bytes */

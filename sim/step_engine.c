@@ -11,11 +11,13 @@ typedef enum {
     LINKS_FREE,
     MESSAGE_ARRIVES,
     CREDIT_RETURNS,
+    WORKER_DRAINS, /* its last message has left the links */
 } EventKind;
 
 typedef struct {
     bool is_busy;
-    double copy_s; /* so far */
+    int32_t undrained; /* workers of the phase before, on its rank */
+    double copy_s;     /* so far */
 } WorkerState;
 
 typedef struct {
@@ -52,6 +54,7 @@ typedef struct {
     const FcJob *job;
     FcPace pace;
     int32_t depth;
+    bool has_phases;
     int32_t channel_count;
     Channel *channels;
     Queue *links;
@@ -76,12 +79,19 @@ static Message *message_at(const Engine *engine, const Channel *channel, int32_t
     return &channel->messages[(int64_t)connection * engine->depth + number % engine->depth];
 }
 
-/* Puts the connection's next message on its links, if that message is written and the one before has left. */
+/* A receiver clears a message to be sent only once it has reached that phase itself. */
+static bool has_message(const Channel *channel, int32_t connection)
+{
+    return channel->connections[connection].sent < channel->connections[connection].written &&
+           channel->workers[channel->program->connections[connection].to].undrained == 0;
+}
+
+/* Puts the connection's next message on its links, if the one before has left. */
 static void occupy_route(const Engine *engine, const Channel *channel, int32_t connection)
 {
     const FcCosts *costs = channel->costs;
     ConnectionState *state = &channel->connections[connection];
-    state->is_starting = state->sent < state->written && state->queue.free_at_s <= engine->now_s;
+    state->is_starting = has_message(channel, connection) && state->queue.free_at_s <= engine->now_s;
     if (!state->is_starting)
         return;
     const double bytes = message_at(engine, channel, connection, state->sent)->bytes;
@@ -101,7 +111,8 @@ static void post_arrival(Engine *engine, int32_t index, int32_t connection)
     ConnectionState *state = &channel->connections[connection];
     const Message *message = message_at(engine, channel, connection, state->sent++);
     for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++)
-        state->queue.free_at_s = MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
+        state->queue.free_at_s =
+            MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
     const double arrival_s = MAX(message->copied_s, state->queue.free_at_s) + message->fence_s +
                              fc_hop_latency_s(&engine->pace, &costs->hops[connection], message->bytes);
     state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
@@ -118,16 +129,43 @@ static void transmit(Engine *engine, int32_t index, int32_t first, int32_t count
         ConnectionState *state = &channel->connections[i];
         if (state->is_starting)
             post_arrival(engine, index, i);
-        if (state->sent < state->written && !state->awaits_links) {
+        if (has_message(channel, i) && !state->awaits_links) {
             state->awaits_links = true;
             post(engine, state->queue.free_at_s, LINKS_FREE, index, i);
         }
     }
 }
 
+/* Called whenever the worker may have sent its last message; only one such call finds that it has. */
+static void watch_draining(Engine *engine, int32_t index, int32_t worker)
+{
+    const Channel *channel = &engine->channels[index];
+    const FcWorker *self = &channel->program->workers[worker];
+    if (!engine->has_phases ||
+        channel->progress->workers[worker].next < channel->progress->workers[worker].steps)
+        return;
+    double drained_s = engine->now_s;
+    for (int32_t i = self->first_out; i < self->first_out + self->out_count; i++) {
+        if (channel->connections[i].sent < channel->connections[i].begun)
+            return;
+        drained_s = MAX(drained_s, channel->connections[i].queue.free_at_s);
+    }
+    post(engine, drained_s, WORKER_DRAINS, index, worker);
+}
+
+static void resume(Engine *engine, int32_t index, int32_t connection)
+{
+    const Channel *channel = &engine->channels[index];
+    const int64_t sent = channel->connections[connection].sent;
+    transmit(engine, index, connection, 1);
+    if (channel->connections[connection].sent > sent)
+        watch_draining(engine, index, channel->program->connections[connection].from);
+}
+
 /* A store is under way from the step's start, and is seen after the copy and its fence. Any other message is
  * written when the step ends. */
-static void note_messages(const Engine *engine, const Channel *channel, const FcWorker *worker, double copy_s, double fence_s)
+static void note_messages(const Engine *engine, const Channel *channel, const FcWorker *worker, double copy_s,
+                          double fence_s)
 {
     const FcStep *step = engine->step;
     for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++) {
@@ -135,8 +173,8 @@ static void note_messages(const Engine *engine, const Channel *channel, const Fc
             continue;
         ConnectionState *state = &channel->connections[out];
         const bool is_store = channel->costs->hops[out].kind == FC_ROUTE_STORE;
-        *message_at(engine, channel, out++, state->begun++) =
-            (Message){(double)fc_step_bytes(step, step->outs[i].piece), engine->now_s + copy_s, is_store ? fence_s : 0};
+        *message_at(engine, channel, out++, state->begun++) = (Message){
+            (double)fc_step_bytes(step, step->outs[i].piece), engine->now_s + copy_s, is_store ? fence_s : 0};
         state->written += is_store;
     }
 }
@@ -147,7 +185,8 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
     const FcWorker *worker = &channel->program->workers[worker_index];
     const FcStep *step = engine->step;
     WorkerState *state = &channel->workers[worker_index];
-    if (state->is_busy || fc_progress_peek(channel->progress, worker_index, engine->step) != FC_TURN_READY)
+    if (state->is_busy || state->undrained > 0 ||
+        fc_progress_peek(channel->progress, worker_index, engine->step) != FC_TURN_READY)
         return;
     fc_progress_start(channel->progress, worker_index, step);
     const FcWorkCost *work = &channel->costs->works[worker_index];
@@ -180,6 +219,47 @@ static void end_step(Engine *engine, int32_t index, int32_t worker)
     for (int32_t i = program->waiter_starts[worker]; i < program->waiter_starts[worker + 1]; i++)
         try_start(engine, index, program->waiters[i]);
     try_start(engine, index, worker);
+    watch_draining(engine, index, worker);
+}
+
+static void begin_next_phase(Engine *engine, int32_t index, int32_t drained)
+{
+    const Channel *channel = &engine->channels[index];
+    const FcProgram *program = channel->program;
+    for (int32_t i = program->waiter_starts[drained]; i < program->waiter_starts[drained + 1]; i++) {
+        const FcWorker *waiter = &program->workers[program->waiters[i]];
+        if (waiter->lane->phase == program->workers[drained].lane->phase ||
+            --channel->workers[program->waiters[i]].undrained > 0)
+            continue;
+        try_start(engine, index, program->waiters[i]);
+        for (int32_t j = 0; j < waiter->in_count; j++)
+            resume(engine, index, program->ins[waiter->first_in + j]);
+    }
+}
+
+static void handle(Engine *engine, EventKind kind, int32_t index, int32_t subject)
+{
+    const Channel *channel = &engine->channels[index];
+    switch (kind) {
+    case STEP_ENDS:
+        end_step(engine, index, subject);
+        break;
+    case LINKS_FREE:
+        channel->connections[subject].awaits_links = false;
+        resume(engine, index, subject);
+        break;
+    case MESSAGE_ARRIVES:
+        if (channel->progress->fifos[subject].arrived++ == 0)
+            try_start(engine, index, channel->program->connections[subject].to);
+        break;
+    case CREDIT_RETURNS:
+        if (channel->progress->fifos[subject].credits++ == 0)
+            try_start(engine, index, channel->program->connections[subject].from);
+        break;
+    case WORKER_DRAINS:
+        begin_next_phase(engine, index, subject);
+        break;
+    }
 }
 
 /* Returns the time at which the last step ends. */
@@ -191,21 +271,10 @@ static double run(Engine *engine, int64_t *events)
             try_start(engine, index, worker);
     for (; engine->events.count > 0; ++*events) {
         const FcEvent event = fc_heap_pop(&engine->events);
-        const int32_t index = event.kind % FC_MOST_CHANNELS;
-        const Channel *channel = &engine->channels[index];
+        const EventKind kind = (EventKind)(event.kind / FC_MOST_CHANNELS);
         engine->now_s = event.time_s;
-        if (event.kind / FC_MOST_CHANNELS == STEP_ENDS) {
-            end_s = event.time_s;
-            end_step(engine, index, event.subject);
-        } else if (event.kind / FC_MOST_CHANNELS == LINKS_FREE) {
-            channel->connections[event.subject].awaits_links = false;
-            transmit(engine, index, event.subject, 1);
-        } else if (event.kind / FC_MOST_CHANNELS == MESSAGE_ARRIVES) {
-            if (channel->progress->fifos[event.subject].arrived++ == 0)
-                try_start(engine, index, channel->program->connections[event.subject].to);
-        } else if (channel->progress->fifos[event.subject].credits++ == 0) {
-            try_start(engine, index, channel->program->connections[event.subject].from);
-        }
+        end_s = kind == STEP_ENDS ? event.time_s : end_s;
+        handle(engine, kind, event.kind % FC_MOST_CHANNELS, event.subject);
     }
     return end_s;
 }
@@ -231,7 +300,8 @@ static bool explain(const Engine *engine, double end_s, FcPrediction *prediction
         for (int32_t i = 0; i < channel->program->worker_count; i++) {
             consider_limit(prediction, channel->workers[i].copy_s, FC_LIMIT_THREAD_BLOCK);
             if (channel->progress->workers[i].next < channel->progress->workers[i].steps) {
-                fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "deadlock: rank %d has work left on channel %d, and nothing is under way",
+                fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE,
+                             "deadlock: rank %d has work left on channel %d, and nothing is under way",
                              channel->program->workers[i].rank, index);
                 return false;
             }
@@ -249,8 +319,10 @@ bool fc_step_engine_check_size(const FcSchedule *schedule, GError **error)
         workers += fc_channel_lane(lanes, i)->pattern->workers(fc_channel_lane(lanes, i));
     const double steps = fc_schedule_step_count(schedule, 0) * schedule->channels;
     return (steps <= MOST_STEPS && workers * schedule->channels <= MOST_WORKERS) ||
-           fc_fail(error, "the step engine would follow %.2g steps of %.2g workers, past its limit of %.0e and %.0e; "
-                   "use --engine flow, or fewer nodes or bytes", steps, workers * schedule->channels, MOST_STEPS, MOST_WORKERS);
+           fc_fail(error,
+                   "the step engine would follow %.2g steps of %.2g workers, past its limit of %.0e and %.0e; "
+                   "use --engine flow, or fewer nodes or bytes",
+                   steps, workers * schedule->channels, MOST_STEPS, MOST_WORKERS);
 }
 
 static bool set_up_channel(Engine *engine, const FcSchedule *schedule, int32_t index, GError **error)
@@ -262,6 +334,11 @@ static bool set_up_channel(Engine *engine, const FcSchedule *schedule, int32_t i
     channel->workers = FC_NEW(WorkerState, channel->program->worker_count);
     channel->connections = FC_NEW(ConnectionState, channel->program->connection_count);
     channel->messages = FC_NEW(Message, (int64_t)channel->program->connection_count * engine->depth);
+    for (int32_t i = 0; i < channel->program->worker_count; i++) {
+        const FcWorker *worker = &channel->program->workers[i];
+        for (int32_t j = 0; j < worker->wait_count; j++)
+            channel->workers[i].undrained += !channel->program->waits[worker->first_wait + j].is_by_loop;
+    }
     channel->costs = fc_costs_new(engine->job, channel->program, index, error);
     return channel->costs != NULL;
 }
@@ -291,8 +368,13 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
     if (!fc_step_engine_check_size(schedule, error))
         return false;
     g_auto(Engine) engine = {
-        .job = job, .pace = fc_pace_of(job, schedule), .depth = schedule->fifo_depth, .channel_count = schedule->channels,
-        .channels = FC_NEW(Channel, schedule->channels), .links = FC_NEW(Queue, job->cluster->link_count),
+        .job = job,
+        .pace = fc_pace_of(job, schedule),
+        .depth = schedule->fifo_depth,
+        .has_phases = fc_layout_channel(schedule->layout, 0)->phases->len > 1,
+        .channel_count = schedule->channels,
+        .channels = FC_NEW(Channel, schedule->channels),
+        .links = FC_NEW(Queue, job->cluster->link_count),
         .step = fc_step_new(job->rank_count),
     };
     for (int32_t i = 0; i < schedule->channels; i++)

@@ -18,6 +18,7 @@ typedef struct {
     double head_s;
     double tail_s;
     double wave_s; /* one message of each connection */
+    double last_round;
 } Visit;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
     const FcSchedule *schedule;
     FcPace pace;
     double share_bytes;
-    double messages; /* on each connection; for a ring, chunks */
+    double messages;          /* on each connection; for a ring, chunks */
     double first_slice_share; /* of a ring's chunk */
     EdgeTime *edges;
     double *formulas;
@@ -82,7 +83,9 @@ static void consider_pace(Phase *phase, double time_s, FcLimit limit)
 /* From a sender using a FIFO slot until it has that slot back. */
 static double slot_cycle_s(const EdgeTime *edges, const FcTerm *term)
 {
-    return term->receiver == FC_NONE ? 0 : edges[term->edge].delay_s + edges[term->receiver].work_s + edges[term->edge].credit_s;
+    return term->receiver == FC_NONE
+               ? 0
+               : edges[term->edge].delay_s + edges[term->receiver].work_s + edges[term->edge].credit_s;
 }
 
 /* Seconds of a link's time for a load of weight 1 in one message. */
@@ -104,7 +107,8 @@ static void list_visits(const Phase *phase, const FcLoadRow *row, Visit *visits)
     for (int32_t i = 0; i < row->count; i++) {
         const FcTerm *term = term_at(phase, loads[i].key);
         const EdgeTime *edge = &phase->edges[term->edge];
-        const Visit visit = {phase->formulas[term->head] + edge->offset_s, edge->after_s + phase->formulas[term->tail], loads[i].weight * scale};
+        const Visit visit = {phase->formulas[term->head] + edge->offset_s,
+                             edge->after_s + phase->formulas[term->tail], loads[i].weight * scale, 0};
         int32_t at = i;
         for (; at > 0 && visits[at - 1].head_s < visit.head_s; at--)
             visits[at] = visits[at - 1];
@@ -129,6 +133,76 @@ static double longest_queue_s(const Visit *visits, int32_t count, double waves)
     return longest_s;
 }
 
+/* The same when the link serves all present visits in turn, as it does, and not the most urgent first. They
+ * advance message by message together, and so finish in the order in which they began. */
+static double fair_queue_s(Visit *visits, int32_t count, double waves, double least_round_s)
+{
+    double now_s = 0;
+    double rounds = 0;
+    double round_s = 0;
+    double end_s = 0;
+    for (int32_t next = count - 1, oldest = count - 1; oldest >= 0;) {
+        const double pace_s = MAX(round_s, least_round_s);
+        const double finish_s =
+            next == oldest ? INFINITY : now_s + (visits[oldest].last_round - rounds) * pace_s;
+        if (next >= 0 && visits[next].head_s <= finish_s) {
+            rounds += next == oldest || pace_s <= 0 ? 0 : (visits[next].head_s - now_s) / pace_s;
+            now_s = visits[next].head_s;
+            visits[next].last_round = rounds + waves;
+            round_s += visits[next--].wave_s;
+        } else {
+            now_s = finish_s;
+            rounds = visits[oldest].last_round;
+            end_s = MAX(end_s, now_s + visits[oldest].tail_s);
+            round_s -= visits[oldest--].wave_s;
+        }
+    }
+    return end_s;
+}
+
+static double term_period_s(const Phase *phase, const FcTerm *term)
+{
+    const EdgeTime *edge = &phase->edges[term->edge];
+    return MAX(MAX(edge->work_s, edge->busy_s),
+               term->receiver == FC_NONE ? 0 : phase->edges[term->receiver].work_s);
+}
+
+static double message_weight(const Phase *phase, const FcLoad *load)
+{
+    return FC_INTERNED(phase->traffic->edges, FcEdge)[term_at(phase, load->key)->edge].message_weight;
+}
+
+/* On a link that is kept busy, a small message waits its turn behind a round of larger ones. */
+static void wait_behind_larger(Phase *phase)
+{
+    double period_s = 0;
+    for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++)
+        period_s =
+            MAX(period_s, term_period_s(phase, term_at(phase, g_array_index(phase->load->terms, int32_t, i))));
+    if (phase->load->loads->rows->len > 0)
+        period_s = MAX(period_s, busy_s(phase, fc_load_row(phase->load->loads, 0)) / phase->messages);
+    g_autofree double *waits_s = FC_NEW(double, phase->traffic->edges->count);
+    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
+        const FcLoad *loads = fc_row_loads(phase->load->loads, row);
+        double largest = 0;
+        double round_s = 0;
+        for (int32_t j = 0; j < row->count; j++)
+            largest = MAX(largest, message_weight(phase, &loads[j]));
+        for (int32_t j = 0; j < row->count; j++)
+            round_s +=
+                message_weight(phase, &loads[j]) == largest ? loads[j].weight * wave_scale(phase, row) : 0;
+        /* A round, times how often one is in the way: the link is that busy, for all loops but the last. */
+        const double wait_s = round_s * (round_s / period_s) * (1 - 1 / phase->messages);
+        for (int32_t j = 0; j < row->count; j++) {
+            double *held_s = &waits_s[term_at(phase, loads[j].key)->edge];
+            *held_s = MAX(*held_s, wait_s * (1 - message_weight(phase, &loads[j]) / largest));
+        }
+    }
+    for (int32_t i = 0; i < phase->traffic->edges->count; i++)
+        phase->edges[i].delay_s += waits_s[i];
+}
+
 /* A pipeline: the first message's way through, and then one period for each further message. */
 static double time_pipeline(Phase *phase)
 {
@@ -141,8 +215,9 @@ static double time_pipeline(Phase *phase)
         const EdgeTime *edge = &phase->edges[term->edge];
         const EdgeTime *receiver = &phase->edges[term->receiver == FC_NONE ? term->edge : term->receiver];
         const double through_s = phase->formulas[term->head] + edge->delay_s + phase->formulas[term->tail];
-        const double period_s = MAX(MAX(edge->work_s, receiver->work_s), edge->busy_s);
-        const double stall_s = floor(later / depth) * MAX(slot_cycle_s(phase->edges, term) - depth * period_s, 0);
+        const double period_s = term_period_s(phase, term);
+        const double stall_s =
+            floor(later / depth) * MAX(slot_cycle_s(phase->edges, term) - depth * period_s, 0);
         fill_s = MAX(fill_s, through_s);
         end_s = MAX(end_s, through_s + later * period_s + stall_s);
         consider_pace(phase, phase->messages * MAX(edge->copy_s, receiver->copy_s), FC_LIMIT_THREAD_BLOCK);
@@ -151,18 +226,21 @@ static double time_pipeline(Phase *phase)
     }
 
     const double streaming_s = end_s - fill_s;
-    g_autoptr(GArray) visits = FC_ARRAY_OF(Visit);
+    g_autoptr(GArray) list = FC_ARRAY_OF(Visit);
     for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
         const FcLoadRow *row = fc_load_row(phase->load->loads, i);
-        const double most_s = fill_s + MAX(busy_s(phase, row), streaming_s + busy_s(phase, row) / phase->messages);
+        const double most_s =
+            fill_s + MAX(busy_s(phase, row), streaming_s + busy_s(phase, row) / phase->messages);
         if (most_s <= end_s && phase->traffic->shortcuts == FC_SHORTCUTS_ON)
             break;
-        if (row->count > FC_LEN(visits))
-            g_array_set_size(visits, (guint)row->count);
-        list_visits(phase, row, FC_ITEMS(visits, Visit));
-        end_s = MAX(end_s, longest_queue_s(FC_ITEMS(visits, Visit), row->count, phase->messages));
+        Visit *visits = FC_ITEMS(g_array_set_size(list, (guint)MAX(row->count, FC_LEN(list))), Visit);
+        list_visits(phase, row, visits);
+        const double least_s = longest_queue_s(visits, row->count, phase->messages);
+        const double fair_s = fair_queue_s(visits, row->count, phase->messages, streaming_s / phase->messages);
+        /* Whole messages go first come, first served, which spares half a round of the sharing. */
+        end_s = MAX(end_s, least_s + MAX(fair_s - least_s, 0) * (1 - 0.5 / phase->messages));
         if (phase->messages > 1)
-            end_s = MAX(end_s, longest_queue_s(FC_ITEMS(visits, Visit), row->count, 1) + streaming_s);
+            end_s = MAX(end_s, longest_queue_s(visits, row->count, 1) + streaming_s);
     }
     return end_s;
 }
@@ -206,8 +284,8 @@ static double ring_path_s(const Phase *phase, double stay_s, double moves)
 typedef struct {
     double fastest_s; /* a worker's slices */
     double slowest_s;
-    double queue_s;   /* a link or connection that all its turn's messages must pass */
-    double cycle_s;   /* a FIFO slot's round trip */
+    double queue_s; /* a link or connection that all its turn's messages must pass */
+    double cycle_s; /* a FIFO slot's round trip */
 } Stays;
 
 static Stays find_stays(Phase *phase, const EdgeTime *chunks, double loops)
@@ -269,18 +347,23 @@ static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
     const double refills = floor((turns - 1) / depth);
     const double stalled_s = refills * stays.cycle_s;
     if (stays.cycle_s > depth * stays.fastest_s && refills > 0)
-        end_s = MAX(end_s, stalled_s + ring_path_s(phase, stays.fastest_s, turns - refills * depth) + stays.fastest_s);
+        end_s = MAX(end_s,
+                    stalled_s + ring_path_s(phase, stays.fastest_s, turns - refills * depth) + stays.fastest_s);
     consider_pace(phase, loops > 1 && stalled_s > path_s ? stalled_s : 0, FC_LIMIT_BUFFER);
     return end_s;
 }
 
-FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule, int32_t index)
+FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                       int32_t index)
 {
     const FcChannel *channel = fc_layout_channel(schedule->layout, 0);
     const FcLane *lane = fc_channel_lane(channel, fc_channel_phase(channel, index)->first_lane);
     const double loops = (double)fc_schedule_cut(schedule, 0, index).loops;
     Phase phase = {
-        .traffic = traffic, .load = load, .schedule = schedule, .pace = fc_pace_of(traffic->job, schedule),
+        .traffic = traffic,
+        .load = load,
+        .schedule = schedule,
+        .pace = fc_pace_of(traffic->job, schedule),
         .share_bytes = (double)schedule->block_bytes / schedule->channels,
         .messages = loops * (lane->pattern->is_cyclic ? fc_ring_sends(lane) : 1),
     };
@@ -292,6 +375,8 @@ FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const 
         phase.first_slice_share = (double)fc_ring_slice(chunk, 0, schedule->slices).bytes / (double)chunk.bytes;
         sliced = phase.edges = time_edges(&phase, unit_bytes * phase.first_slice_share);
     }
+    if (!sliced && loops > 1)
+        wait_behind_larger(&phase);
     evaluate_formulas(&phase);
     const double end_s = sliced ? time_ring(&phase, whole, loops) : time_pipeline(&phase);
     g_free(phase.formulas);

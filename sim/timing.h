@@ -14,9 +14,10 @@ typedef struct {
 } FcPhaseLoad;
 
 typedef struct {
-    double lead_s;   /* the time that no transfer hides */
-    double paced_s;  /* the time that a channel needs for its bytes, on links of any speed */
-    FcLimit limit;   /* what paces it */
+    double lead_s;  /* the time that no transfer hides */
+    double paced_s; /* the time that a channel needs for its bytes, on links of any speed */
+    FcLimit limit;  /* what paces it */
 } FcTiming;
 
-FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule, int32_t phase);
+FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                       int32_t phase);

@@ -15,7 +15,7 @@ typedef struct {
     ListedLoad *loads;
     int32_t load_count;
     int32_t load_room;
-    double *together; /* by link: the weight of messages that cross it at once; zero between uses */
+    double *together;     /* by link: the weight of messages that cross it at once; zero between uses */
     GArray *term_seen_in; /* by term: the channel, plus one, that last had it */
     GArray *terms;        /* of this channel */
 } Tracer;
@@ -36,7 +36,8 @@ typedef struct {
 
 static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
 {
-    for (int32_t i = tracer->newest[link]; i > 0 && tracer->loads[i].load.key >> 32 == tracer->channel; i = tracer->loads[i].next) {
+    for (int32_t i = tracer->newest[link]; i > 0 && tracer->loads[i].load.key >> 32 == tracer->channel;
+         i = tracer->loads[i].next) {
         if (tracer->loads[i].load.key == key) {
             tracer->loads[i].load.weight += weight;
             return;
@@ -80,13 +81,15 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
     for (int32_t pass = 0; pass < 3; pass++) {
         for (int32_t i = 0; i < count; i++) {
             const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
-            const double weight = pass == 0 ? fc_connection_weight(trace->program, &trace->program->connections[connection]) : 0;
+            const double weight =
+                pass == 0 ? fc_connection_weight(trace->program, &trace->program->connections[connection]) : 0;
             for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++) {
                 const FcLinkShare *use = &costs->links.items[j];
                 if (pass == 0)
                     together[use->link] += weight * use->weight;
                 else if (pass == 1)
-                    trace->link_s[connection] = MAX(trace->link_s[connection], together[use->link] / rates[use->link]);
+                    trace->link_s[connection] =
+                        MAX(trace->link_s[connection], together[use->link] / rates[use->link]);
                 else
                     together[use->link] = 0;
             }
@@ -97,7 +100,8 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
 static FcEdge work_edge(const Trace *trace, int32_t index)
 {
     const FcWorker *worker = &trace->program->workers[index];
-    return (FcEdge){.work = trace->costs->works[index], .data_weight = worker->pieces * worker->lane->pattern->piece_weight(worker->lane)};
+    return (FcEdge){.work = trace->costs->works[index],
+                    .data_weight = worker->pieces * worker->lane->pattern->piece_weight(worker->lane)};
 }
 
 static void prepare_workers(const Trace *trace)
@@ -153,12 +157,14 @@ static void find_head(const Trace *trace, int32_t index)
         collide_arrivals(trace, worker);
     for (int32_t i = 0; i < worker->in_count; i++) {
         const int32_t connection = program->ins[worker->first_in + i];
-        trace->heads[index] = add_formula(trace, trace->heads[index], trace->heads[program->connections[connection].from],
-                                          add_edge(trace, connection));
+        trace->heads[index] =
+            add_formula(trace, trace->heads[index], trace->heads[program->connections[connection].from],
+                        add_edge(trace, connection));
     }
     for (int32_t i = 0; i < worker->wait_count; i++) {
         const int32_t earlier = program->waits[worker->first_wait + i].worker;
-        trace->heads[index] = add_formula(trace, trace->heads[index], trace->heads[earlier], trace->own_edges[earlier]);
+        trace->heads[index] =
+            add_formula(trace, trace->heads[index], trace->heads[earlier], trace->own_edges[earlier]);
     }
 }
 
@@ -223,7 +229,8 @@ static void go_round_ring(const Trace *trace, GPtrArray *rings)
         add_edge(trace, i);
         trace->tails[i] = add_formula(trace, 0, 0, trace->own_edges[i]);
     }
-    g_ptr_array_add(rings, g_array_append_vals(FC_ARRAY_OF(int32_t), trace->edges, (guint)trace->program->worker_count));
+    g_ptr_array_add(
+        rings, g_array_append_vals(FC_ARRAY_OF(int32_t), trace->edges, (guint)trace->program->worker_count));
 }
 
 static void load_links(const Trace *trace)
@@ -231,7 +238,8 @@ static void load_links(const Trace *trace)
     const FcCosts *costs = trace->costs;
     for (int32_t index = 0; index < trace->program->connection_count; index++) {
         const FcConnection *connection = &trace->program->connections[index];
-        const FcTerm term = {trace->heads[connection->from], trace->edges[index], trace->tails[connection->to], trace->own_edges[connection->to]};
+        const FcTerm term = {trace->heads[connection->from], trace->edges[index], trace->tails[connection->to],
+                             trace->own_edges[connection->to]};
         const int64_t key = fc_traffic_key(trace->tracer->channel, add_term(trace->tracer, term));
         const double weight = fc_connection_weight(trace->program, connection);
         for (int32_t i = costs->route_starts[index]; i < costs->route_starts[index + 1]; i++)
@@ -239,7 +247,8 @@ static void load_links(const Trace *trace)
     }
 }
 
-static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, int32_t first_lane, int32_t lane_count, GError **error)
+static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, int32_t first_lane, int32_t lane_count,
+                        GError **error)
 {
     const FcChannel *channel = fc_layout_channel(tracer->traffic->layout, tracer->channel);
     g_autoptr(FcProgram) program = fc_program_new(channel, first_lane, lane_count);
@@ -280,8 +289,9 @@ static void collect_loads(Tracer *tracer, FcLoadTable *table)
             g_array_set_size(row, (guint)count);
         for (int32_t i = tracer->newest[link], at = count; i > 0; i = tracer->loads[i].next)
             g_array_index(row, FcLoad, --at) = tracer->loads[i].load;
-        fc_load_table_add(table, (FcLoadRow){.link = link, .alike = 1, .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
-                          FC_ITEMS(row, FcLoad), count);
+        fc_load_table_add(
+            table, (FcLoadRow){.link = link, .alike = 1, .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
+            FC_ITEMS(row, FcLoad), count);
         tracer->newest[link] = 0;
     }
 }
@@ -312,12 +322,19 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
 FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t channels, FcShortcuts shortcuts,
                           GError **error)
 {
-    const bool repeats = shortcuts == FC_SHORTCUTS_ON && !fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective));
+    const bool repeats = shortcuts == FC_SHORTCUTS_ON &&
+                         !fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective));
     g_autoptr(FcTraffic) traffic = g_new(FcTraffic, 1);
     const int32_t phases = FC_LEN(fc_layout_channel(layout, 0)->phases);
-    *traffic = (FcTraffic){job, layout, shortcuts, repeats ? MIN(channels, FC_LEN(layout->channels)) : channels, phases,
-                           FC_NEW(FcPhaseTraffic, phases), fc_intern_new(sizeof(FcEdge)),
-                           fc_intern_new(sizeof(FcFormula)), fc_intern_new(sizeof(FcTerm))};
+    *traffic = (FcTraffic){job,
+                           layout,
+                           shortcuts,
+                           repeats ? MIN(channels, FC_LEN(layout->channels)) : channels,
+                           phases,
+                           FC_NEW(FcPhaseTraffic, phases),
+                           fc_intern_new(sizeof(FcEdge)),
+                           fc_intern_new(sizeof(FcFormula)),
+                           fc_intern_new(sizeof(FcTerm))};
     fc_intern(traffic->formulas, &(FcFormula){FC_NONE, FC_NONE, FC_NONE});
 
     Tracer tracer = {.traffic = traffic};

@@ -1,8 +1,8 @@
 /* A layout's footprint on a job's hardware, traced once to serve every size, protocol and channel count.
  *
- * Beside the bytes on each link it keeps how long the first message takes to reach each connection, and the last
- * to get from there to the end. Those times are formulas of sums and maxima over edges. Equal edges and formulas
- * are stored once, so a regular cluster of any size reduces to a few thousand of them. */
+ * Beside the bytes on each link it keeps how long the first message takes to reach each connection, and the
+ * last to get from there to the end. Those times are formulas of sums and maxima over edges. Equal edges and
+ * formulas are stored once, so a regular cluster of any size reduces to a few thousand of them. */
 #pragma once
 
 #include "sim/cost.h"
@@ -11,13 +11,15 @@
 /* From the start of one worker's step to the start of the next worker's. Weights are multiples of the share. */
 typedef struct {
     FcWorkCost work;
-    FcHopCost hop;         /* zero between stages on one rank, and after the last worker */
-    double data_weight;    /* what the worker handles */
-    double message_weight; /* what the connection carries */
-    double link_s_per_byte; /* of the share: its slowest link, with whatever crosses that link at the same moment */
+    FcHopCost hop;          /* zero between stages on one rank, and after the last worker */
+    double data_weight;     /* what the worker handles */
+    double message_weight;  /* what the connection carries */
+    double link_s_per_byte; /* of the share: its slowest link, with whatever crosses that link at the same
+                               moment */
 } FcEdge;
 
-/* The larger of formula `rival`, and formula `base` plus an edge. Formula 0 is zero; others refer to earlier ones. */
+/* The larger of formula `rival`, and formula `base` plus an edge. Formula 0 is zero; others refer to earlier
+ * ones. */
 typedef struct {
     int32_t rival;
     int32_t base;

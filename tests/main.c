@@ -5,7 +5,10 @@
 
 #include "tests/support.h"
 
-enum { MOST_TESTS = 1024, TIMEOUT_S = 600 };
+enum {
+    MOST_TESTS = 1024,
+    TIMEOUT_S = 600
+};
 
 typedef struct {
     const TTest *test;

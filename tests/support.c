@@ -11,10 +11,10 @@ typedef struct {
 static GArray *kept;
 static char *scratch_folder;
 
-#define FORMATTED(format)                                                                                       \
-    va_list arguments;                                                                                          \
-    va_start(arguments, format);                                                                                \
-    const char *text = keep(g_strdup_vprintf(format, arguments), g_free);                                       \
+#define FORMATTED(format)                                                                                      \
+    va_list arguments;                                                                                         \
+    va_start(arguments, format);                                                                               \
+    const char *text = keep(g_strdup_vprintf(format, arguments), g_free);                                      \
     va_end(arguments)
 
 void *keep(void *memory, GDestroyNotify release)
@@ -34,15 +34,17 @@ void release_kept(void)
     scratch_folder = NULL;
 }
 
-void check_near(double value, double expected, double tolerance, const char *what, const char *file, int32_t line)
+void check_near(double value, double expected, double tolerance, const char *what, const char *file,
+                int32_t line)
 {
-    ck_assert_msg(fabs(value - expected) <= tolerance * fabs(expected), "%s:%d: %s is %.10g, not %.10g within %g", file, line,
-                  what, value, expected, tolerance);
+    ck_assert_msg(fabs(value - expected) <= tolerance * fabs(expected),
+                  "%s:%d: %s is %.10g, not %.10g within %g", file, line, what, value, expected, tolerance);
 }
 
 void check_mentions(const char *text, const char *part, const char *file, int32_t line)
 {
-    ck_assert_msg(text && strstr(text, part), "%s:%d: \"%.900s\" does not mention \"%s\"", file, line, text ? text : "", part);
+    ck_assert_msg(text && strstr(text, part), "%s:%d: \"%.900s\" does not mention \"%s\"", file, line,
+                  text ? text : "", part);
 }
 
 const char *text_of(const char *format, ...)
@@ -81,7 +83,8 @@ static void invocation_free(gpointer invocation)
 
 static FcInvocation *invoke(const FcCommand *command, const char *line, GError **error)
 {
-    const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify, &fc_command_topo};
+    const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify,
+                                         &fc_command_topo};
     g_auto(GStrv) words = NULL;
     ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
     for (int32_t i = 0; i < FC_COUNT(commands); i++)
@@ -118,7 +121,8 @@ json_t *field(json_t *root, const char *path)
 {
     g_auto(GStrv) keys = g_strsplit(path, ".", -1);
     for (char **key = keys; *key; key++)
-        root = json_is_array(root) ? json_array_get(root, g_ascii_strtoull(*key, NULL, 10)) : json_object_get(root, *key);
+        root = json_is_array(root) ? json_array_get(root, g_ascii_strtoull(*key, NULL, 10))
+                                   : json_object_get(root, *key);
     ck_assert_msg(root, "there is no field %s", path);
     return root;
 }
@@ -160,14 +164,17 @@ static void site_free(gpointer site)
 
 const FcJob *job_with(const char *options, FcShortcuts shortcuts)
 {
-    const FcCommand parser = {"job", "", "", "", .takes_cluster = true, .options = (const FcOption[]){{0}}, .run = only_parse};
+    const FcCommand parser = {
+        "job", "", "", "", .takes_cluster = true, .options = (const FcOption[]){{0}}, .run = only_parse};
     g_autoptr(GError) error = NULL;
     FcInvocation *invocation = invoke(&parser, text_of("job %s", options), &error);
     FcSite *site = keep(g_new0(FcSite, 1), site_free);
-    ck_assert_msg(!error && fc_site_open(site, invocation, NULL, &error), "%s: %s", options, error ? error->message : "");
+    ck_assert_msg(!error && fc_site_open(site, invocation, NULL, &error), "%s: %s", options,
+                  error ? error->message : "");
     if (shortcuts == FC_SHORTCUTS_ON)
         return site->job;
-    const FcCluster *cluster = keep(fc_cluster_new(site->spec, shortcuts, invocation->warnings, NULL), (GDestroyNotify)fc_cluster_free);
+    const FcCluster *cluster = keep(fc_cluster_new(site->spec, shortcuts, invocation->warnings, NULL),
+                                    (GDestroyNotify)fc_cluster_free);
     return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
 }
 

@@ -11,17 +11,17 @@
 void register_test(const TTest *test, const char *file, bool needs_shared);
 
 /* Expands to the head of a function, which the runner finds by itself. */
-#define REGISTERED_TEST(name, needs_shared)                                                                     \
-    static void name##_body(void);                                                                              \
-    START_TEST(name)                                                                                            \
-    {                                                                                                           \
-        name##_body();                                                                                          \
-    }                                                                                                           \
-    END_TEST                                                                                                    \
-    __attribute__((constructor)) static void register_##name(void)                                              \
-    {                                                                                                           \
-        register_test(name, __FILE__, needs_shared);                                                            \
-    }                                                                                                           \
+#define REGISTERED_TEST(name, needs_shared)                                                                    \
+    static void name##_body(void);                                                                             \
+    START_TEST(name)                                                                                           \
+    {                                                                                                          \
+        name##_body();                                                                                         \
+    }                                                                                                          \
+    END_TEST                                                                                                   \
+    __attribute__((constructor)) static void register_##name(void)                                             \
+    {                                                                                                          \
+        register_test(name, __FILE__, needs_shared);                                                           \
+    }                                                                                                          \
     static void name##_body(void)
 
 #define TEST(name) REGISTERED_TEST(name, false)
@@ -29,8 +29,10 @@ void register_test(const TTest *test, const char *file, bool needs_shared);
 #define SHARED_TEST(name) REGISTERED_TEST(name, true)
 #define SHARED "../shared"
 
-#define assert_near(value, expected, tolerance) check_near(value, expected, tolerance, #value, __FILE__, __LINE__)
-void check_near(double value, double expected, double tolerance, const char *what, const char *file, int32_t line);
+#define assert_near(value, expected, tolerance)                                                                \
+    check_near(value, expected, tolerance, #value, __FILE__, __LINE__)
+void check_near(double value, double expected, double tolerance, const char *what, const char *file,
+                int32_t line);
 #define assert_mentions(text, part) check_mentions(text, part, __FILE__, __LINE__)
 void check_mentions(const char *text, const char *part, const char *file, int32_t line);
 

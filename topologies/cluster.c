@@ -5,16 +5,18 @@
 #include "topologies/group.h"
 #include "topologies/preset.h"
 
-enum { MOST_LINKS = 1 << 28 };
+enum {
+    MOST_LINKS = 1 << 28
+};
 
 typedef struct {
     FcCluster *cluster;
     FcWarnings *warnings;
-    GPtrArray *groups;    /* FcGroup */
-    GPtrArray *hosts;     /* each node's healthy FcNode, borrowed from its group */
-    GPtrArray *kinds;     /* the distinct ones */
-    GArray *faults;       /* FcFault */
-    GArray *trunk_rates;  /* double */
+    GPtrArray *groups;      /* FcGroup */
+    GPtrArray *hosts;       /* each node's healthy FcNode, borrowed from its group */
+    GPtrArray *kinds;       /* the distinct ones */
+    GArray *faults;         /* FcFault */
+    GArray *trunk_rates;    /* double */
     double nic_bytes_per_s; /* the fastest */
     int32_t rails;
 } Builder;
@@ -26,17 +28,20 @@ static bool build_groups(Builder *builder, GError **error)
     int64_t gpus = 0;
     for (int32_t i = 0; i < FC_LEN(descriptions); i++) {
         const FcNodeGroup *description = descriptions->pdata[i];
-        FcGroup *group = fc_group_new(description, cluster->model, descriptions->len > 1, builder->warnings, error);
+        FcGroup *group =
+            fc_group_new(description, cluster->model, descriptions->len > 1, builder->warnings, error);
         if (!group)
             return false;
         g_ptr_array_add(builder->groups, group);
         const int32_t kinds = FC_LEN(group->hosts);
         for (int32_t j = 0; j < kinds; j++) {
             g_ptr_array_add(builder->kinds, fc_group_host(group, j));
-            gpus += fc_ceil_div(group->count - j, kinds) * fc_node_count(fc_group_host(group, j), FC_DEVICE_GPU);
+            gpus +=
+                fc_ceil_div(group->count - j, kinds) * fc_node_count(fc_group_host(group, j), FC_DEVICE_GPU);
         }
         if (gpus > FC_MOST_GPUS)
-            return fc_fail_at(error, description->origin, "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
+            return fc_fail_at(error, description->origin,
+                              "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
         for (int32_t j = 0; j < group->count; j++)
             g_ptr_array_add(builder->hosts, fc_group_host(group, j));
     }
@@ -69,7 +74,8 @@ static FcNet implied_net(const Builder *builder)
     const FcNic *nic = nics->len ? &fc_node_device(node, g_array_index(nics, int32_t, 0))->nic : NULL;
     const FcNet net = !nic ? FC_NET_IB : nic->is_efa ? FC_NET_EFA : nic->is_rdma ? FC_NET_IB : FC_NET_TCP;
     if (net != FC_NET_IB && builder->cluster->node_count > 1)
-        fc_warn(builder->warnings, "the node lists only %s, so the network is taken as %s; give --net to choose",
+        fc_warn(builder->warnings,
+                "the node lists only %s, so the network is taken as %s; give --net to choose",
                 net == FC_NET_EFA ? "EFA devices" : "socket interfaces", fc_net_names[net]);
     return net;
 }
@@ -112,7 +118,8 @@ static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GE
     if (cluster->env.qps != FC_UNSET)
         cluster->qps = cluster->env.qps;
     if (cluster->has_sharp && !(switch_model ? switch_model->has_sharp : net == FC_NET_IB)) {
-        fc_warn(builder->warnings, "sharp has no effect: %s switches cannot reduce", switch_model ? switch_model->name : fc_net_names[net]);
+        fc_warn(builder->warnings, "sharp has no effect: %s switches cannot reduce",
+                switch_model ? switch_model->name : fc_net_names[net]);
         cluster->has_sharp = false;
     }
     if (cluster->env.collnet == 1 && !cluster->has_sharp)
@@ -135,17 +142,24 @@ static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error
     FcCluster *cluster = builder->cluster;
     const FcSettings *settings = cluster->spec->settings;
     const FcSetting *named = fc_settings_find(settings, "switch");
-    const FcSwitchModel *switch_model = named ? fc_model_require(cluster->model, FC_PART_SWITCH, named, error) : NULL;
+    const FcSwitchModel *switch_model =
+        named ? fc_model_require(cluster->model, FC_PART_SWITCH, named, error) : NULL;
     if ((named && !switch_model) || !read_network(builder, switch_model, error))
         return false;
 
     const bool is_ethernet = cluster->net == FC_NET_ROCE || cluster->net == FC_NET_TCP;
     FcFabricDesign design = {
-        .routing = is_ethernet ? FC_ROUTING_ECMP : FC_ROUTING_ADAPTIVE, .nodes = cluster->node_count,
-        .rails = builder->rails, .radix = 64, .planes = 1, .taper = 1, .pod_taper = 1,
+        .routing = is_ethernet ? FC_ROUTING_ECMP : FC_ROUTING_ADAPTIVE,
+        .nodes = cluster->node_count,
+        .rails = builder->rails,
+        .radix = 64,
+        .planes = 1,
+        .taper = 1,
+        .pod_taper = 1,
     };
     if (switch_model && builder->rails > 0)
-        design.radix = (int32_t)CLAMP(switch_model->ports * switch_model->port_bytes_per_s / builder->nic_bytes_per_s, 2, 4096);
+        design.radix = (int32_t)CLAMP(
+            switch_model->ports * switch_model->port_bytes_per_s / builder->nic_bytes_per_s, 2, 4096);
     if (!fc_settings_choice(settings, "wiring", fc_wiring_names, &design.wiring, error) ||
         !fc_settings_choice(settings, "routing", fc_routing_names, &design.routing, error) ||
         !fc_settings_integer(settings, "radix", 2, 4096, &design.radix, error) ||
@@ -155,8 +169,8 @@ static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error
         !fc_settings_real(settings, "pod-taper", 1, 4096, &design.pod_taper, error))
         return false;
     if (needs_fabric(builder)) {
-        cluster->fabric = fc_fabric_new(&design, builder->nic_bytes_per_s, builder->faults, shortcuts == FC_SHORTCUTS_OFF,
-                                        builder->warnings, error);
+        cluster->fabric = fc_fabric_new(&design, builder->nic_bytes_per_s, builder->faults,
+                                        shortcuts == FC_SHORTCUTS_OFF, builder->warnings, error);
         return cluster->fabric != NULL;
     }
     for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
@@ -180,14 +194,16 @@ static bool add_type(const Builder *builder, const TypeKey *key, GError **error)
     g_autoptr(FcNode) node = fc_node_copy(key->host);
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(nics); i++)
-        fc_node_device(node, g_array_index(nics, int32_t, i))->nic.is_down |= (key->detached_nics >> i & 1) != 0;
+        fc_node_device(node, g_array_index(nics, int32_t, i))->nic.is_down |=
+            (key->detached_nics >> i & 1) != 0;
     for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
         const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
         if (!fc_fault_is_in_fabric(fault) && (fault->node == FC_NONE || fault->node == key->faulty_node) &&
             !fc_fault_apply(fault, node, builder->warnings, error))
             return false;
     }
-    g_ptr_array_add(cluster->types, fc_node_type_new(g_steal_pointer(&node), cluster->model, cluster->net, &cluster->env));
+    g_ptr_array_add(cluster->types,
+                    fc_node_type_new(g_steal_pointer(&node), cluster->model, cluster->net, &cluster->env));
     return true;
 }
 
@@ -213,7 +229,8 @@ static bool build_types(const Builder *builder, GError **error)
         first_gpu += fc_cluster_type(cluster, i)->gpu_count;
         cluster->link_count += FC_LEN(fc_cluster_type(cluster, i)->links);
         if (cluster->link_count > MOST_LINKS)
-            return fc_fail(error, "the cluster is past the limit of %d links; give fewer or simpler nodes", MOST_LINKS);
+            return fc_fail(error, "the cluster is past the limit of %d links; give fewer or simpler nodes",
+                           MOST_LINKS);
     }
     return true;
 }
@@ -227,7 +244,8 @@ static void join_trunk(const Builder *builder, const FcGroup *group, int32_t nod
     cluster->gpus[cluster->nodes[node].first_gpu + gpu].trunk = cluster->trunk_count - 1;
     const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
     g_array_index(builder->trunk_rates, double, cluster->trunk_count - 1) +=
-        fc_type_gpu(type, gpu)->listed_links * model->link_bytes_per_s * model->link_efficiency / group->trunk_taper;
+        fc_type_gpu(type, gpu)->listed_links * model->link_bytes_per_s * model->link_efficiency /
+        group->trunk_taper;
 }
 
 /* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
@@ -264,7 +282,8 @@ static bool name_and_join_nodes(const Builder *builder, GError **error)
             cluster->nodes[first_node + j].name = g_strdup(group->names->pdata[j]);
             if (!g_hash_table_add(names, group->names->pdata[j]))
                 return fc_fail_at(error, ((const FcNodeGroup *)cluster->spec->groups->pdata[i])->origin,
-                                  "two nodes are named \"%s\"; give each its own name", (char *)group->names->pdata[j]);
+                                  "two nodes are named \"%s\"; give each its own name",
+                                  (char *)group->names->pdata[j]);
         }
         assign_domains(builder, group, first_node, domains);
         first_node += group->count;
@@ -306,7 +325,9 @@ static char *describe_nics(const FcNodeType *type)
 
 static void flag_unequal_nics(const Builder *builder)
 {
-    enum { MOST_NAMED = 8 };
+    enum {
+        MOST_NAMED = 8
+    };
     const FcCluster *cluster = builder->cluster;
     g_autofree char *first = describe_nics(fc_cluster_type(cluster, 0));
     g_autofree char *first_name = fc_cluster_node_name(cluster, 0);
@@ -319,8 +340,10 @@ static void flag_unequal_nics(const Builder *builder)
         if (strcmp(first, other) == 0)
             continue;
         named++;
-        fc_warn(builder->warnings, "the nodes' NICs differ: %s has %s and %s has %s. The weaker bounds the traffic, "
-                "and NCCL may refuse or hang on such a mismatch", name, other, first_name, first);
+        fc_warn(builder->warnings,
+                "the nodes' NICs differ: %s has %s and %s has %s. The weaker bounds the traffic, "
+                "and NCCL may refuse or hang on such a mismatch",
+                name, other, first_name, first);
     }
 }
 
@@ -338,9 +361,11 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
 
     cluster->model = fc_model_new(spec->parameters, error);
     if (!cluster->model ||
-        !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings, error) ||
-        !build_groups(&builder, error) || !read_faults(&builder, error) || !build_fabric(&builder, shortcuts, error) ||
-        !build_types(&builder, error) || !name_and_join_nodes(&builder, error))
+        !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,
+                          error) ||
+        !build_groups(&builder, error) || !read_faults(&builder, error) ||
+        !build_fabric(&builder, shortcuts, error) || !build_types(&builder, error) ||
+        !name_and_join_nodes(&builder, error))
         return NULL;
     number_links(&builder);
     flag_unequal_nics(&builder);
@@ -388,10 +413,12 @@ char *fc_cluster_link_name(const FcCluster *cluster, int32_t link)
     const int32_t node = fc_cluster_node_of_link(cluster, link);
     const int32_t trunk_link = link - cluster->first_trunk_link;
     if (node == FC_NONE && trunk_link < 2 * cluster->trunk_count)
-        return g_strdup_printf("scale-up switch %d uplinks, %s", trunk_link / 2, trunk_link % 2 ? "down" : "up");
+        return g_strdup_printf("scale-up switch %d uplinks, %s", trunk_link / 2,
+                               trunk_link % 2 ? "down" : "up");
     if (node == FC_NONE)
         return fc_fabric_link_name(cluster->fabric, link);
     g_autofree char *name = fc_cluster_node_name(cluster, node);
-    g_autofree char *local = fc_type_link_name(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link);
+    g_autofree char *local =
+        fc_type_link_name(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link);
     return g_strconcat(name, " ", local, NULL);
 }

@@ -1,6 +1,8 @@
 #include "topologies/fabric.h"
 
-enum { MOST_CABLES = 1 << 26 };
+enum {
+    MOST_CABLES = 1 << 26
+};
 
 static bool is_adaptive(const FcFabric *fabric)
 {
@@ -46,7 +48,8 @@ static void stop_spine(FcFabric *fabric, int32_t spine)
     const int32_t network = spine / shape->spines_per_pod / shape->pods;
     const int32_t first = spine / shape->spines_per_pod % shape->pods * shape->leaves_per_pod;
     for (int32_t leaf = first; leaf < MIN(first + shape->leaves_per_pod, shape->leaves); leaf++)
-        for (int32_t uplink = spine % shape->spines_per_pod; uplink < shape->leaf_uplinks; uplink += shape->spines_per_pod)
+        for (int32_t uplink = spine % shape->spines_per_pod; uplink < shape->leaf_uplinks;
+             uplink += shape->spines_per_pod)
             *leaf_cable(fabric, network * shape->leaves + leaf, uplink) = 0;
 }
 
@@ -56,7 +59,8 @@ static void stop_core(FcFabric *fabric, int32_t core)
     const int32_t network = core / shape->cores_per_column / shape->spines_per_pod;
     const int32_t column = core / shape->cores_per_column % shape->spines_per_pod;
     for (int32_t pod = network * shape->pods; pod < (network + 1) * shape->pods; pod++)
-        for (int32_t uplink = core % shape->cores_per_column; uplink < shape->spine_uplinks; uplink += shape->cores_per_column)
+        for (int32_t uplink = core % shape->cores_per_column; uplink < shape->spine_uplinks;
+             uplink += shape->cores_per_column)
             *spine_cable(fabric, pod * shape->spines_per_pod + column, uplink) = 0;
 }
 
@@ -85,7 +89,8 @@ static void classify_columns(FcFabric *fabric, bool keeps_cables_apart)
     const int32_t columns = shape->spines_per_pod;
     g_autofree bool *is_touched = FC_NEW(bool, columns);
     for (int32_t i = 0; i < switches.leaves * shape->leaf_uplinks; i++)
-        is_touched[i % shape->leaf_uplinks % columns] |= keeps_cables_apart || fabric->leaf_tier.cable_health[i] < 1;
+        is_touched[i % shape->leaf_uplinks % columns] |=
+            keeps_cables_apart || fabric->leaf_tier.cable_health[i] < 1;
     for (int32_t i = 0; i < switches.spines * shape->spine_uplinks; i++)
         is_touched[i / shape->spine_uplinks % columns] |= fabric->spine_tier.cable_health[i] < 1;
 
@@ -150,7 +155,8 @@ FcFabric *fc_fabric_new(const FcFabricDesign *design, double cable_bytes_per_s, 
     fabric->cable_bytes_per_s = cable_bytes_per_s / design->planes;
     const FcFabricShape *shape = &fabric->shape;
     if ((double)shape->networks * shape->pods * shape->leaves_per_pod * shape->leaf_downlinks > MOST_CABLES) {
-        fc_fail(error, "the fabric is past the limit of %d leaf ports; use larger pods or fewer planes", MOST_CABLES);
+        fc_fail(error, "the fabric is past the limit of %d leaf ports; use larger pods or fewer planes",
+                MOST_CABLES);
         return NULL;
     }
     const FcSwitchCount switches = fc_fabric_switches(shape);
@@ -224,9 +230,11 @@ char *fc_fabric_link_name(const FcFabric *fabric, int32_t link)
         return g_strdup_printf("%s %d uplink %d, %s", is_on_leaf ? "leaf" : "spine", owner, bundle, way);
     const int32_t class = is_on_leaf ? bundle : bundle / fabric->shape.cores_per_column;
     if (class + 1 == fabric->classes)
-        return g_strdup_printf("%s %d %s, %s", is_on_leaf ? "leaf" : "pod", owner, is_on_leaf ? "uplinks" : "uplinks to the core", way);
+        return g_strdup_printf("%s %d %s, %s", is_on_leaf ? "leaf" : "pod", owner,
+                               is_on_leaf ? "uplinks" : "uplinks to the core", way);
     if (is_on_leaf)
-        return g_strdup_printf("leaf %d uplink %d and its parallels, %s", owner, first_column_of(fabric, class), way);
+        return g_strdup_printf("leaf %d uplink %d and its parallels, %s", owner, first_column_of(fabric, class),
+                               way);
     return g_strdup_printf("spine %d uplink %d and its parallels, %s",
                            owner * fabric->shape.spines_per_pod + first_column_of(fabric, class),
                            bundle % fabric->shape.cores_per_column, way);

@@ -39,9 +39,9 @@ typedef struct {
 typedef struct {
     FcPort from;
     FcPort to;
-    uint64_t flow;     /* tells this connection from others between the same ports */
+    uint64_t flow; /* tells this connection from others between the same ports */
     int32_t qps;
-    bool is_tree;      /* pinned by `flow` alone, so that all members of a reduction tree agree */
+    bool is_tree;         /* pinned by `flow` alone, so that all members of a reduction tree agree */
     double weights[3][2]; /* by tier (plane link, leaf, spine), up and down; 0 leaves those links out */
 } FcFabricQuery;
 

@@ -3,8 +3,15 @@
 #include "base/random.h"
 #include "topologies/fabric.h"
 
-enum { UP, DOWN };
-enum { PLANE, LEAF, SPINE };
+enum {
+    UP,
+    DOWN
+};
+enum {
+    PLANE,
+    LEAF,
+    SPINE
+};
 
 /* The two ends of a route within one network, numbered across all networks. Index them by UP and DOWN. */
 typedef struct {
@@ -16,12 +23,14 @@ typedef struct {
     int32_t destination; /* the receiving port's number in its network */
 } Crossing;
 
-static void use(const Crossing *crossing, int32_t level, int32_t way, int32_t owner, int32_t bundle, double share)
+static void use(const Crossing *crossing, int32_t level, int32_t way, int32_t owner, int32_t bundle,
+                double share)
 {
     const FcTier *tier = level == LEAF ? &crossing->fabric->leaf_tier : &crossing->fabric->spine_tier;
     const double weight = share * crossing->query->weights[level][way];
     if (weight > 0)
-        fc_link_list_add(crossing->links, tier->first_link + 2 * (owner * tier->bundles + bundle) + way, weight);
+        fc_link_list_add(crossing->links, tier->first_link + 2 * (owner * tier->bundles + bundle) + way,
+                         weight);
 }
 
 static double capacity(const FcTier *tier, int32_t owner, int32_t bundle)
@@ -52,7 +61,8 @@ static double core_capacity(const Crossing *crossing, int32_t class)
 static double class_health(const Crossing *crossing, int32_t class)
 {
     const FcFabricShape *shape = &crossing->fabric->shape;
-    const double health = narrower(&crossing->fabric->leaf_tier, crossing->leaf, class) * shape->spines_per_pod / shape->leaf_uplinks;
+    const double health = narrower(&crossing->fabric->leaf_tier, crossing->leaf, class) *
+                          shape->spines_per_pod / shape->leaf_uplinks;
     if (crossing->pod[UP] == crossing->pod[DOWN])
         return health;
     return MIN(health, core_capacity(crossing, class) / shape->spine_uplinks);
@@ -62,9 +72,9 @@ static bool spread(const Crossing *crossing)
 {
     const FcFabric *fabric = crossing->fabric;
     double total = 0;
-    for (int32_t class = 0; class < fabric->classes; class++)
+    for (int32_t class = 0; class < fabric->classes; class ++)
         total += class_health(crossing, class);
-    for (int32_t class = 0; class < fabric->classes && total > 0; class++) {
+    for (int32_t class = 0; class < fabric->classes && total > 0; class ++) {
         const double share = class_health(crossing, class) / total;
         use(crossing, LEAF, UP, crossing->leaf[UP], class, share);
         use(crossing, LEAF, DOWN, crossing->leaf[DOWN], class, share);
@@ -102,7 +112,8 @@ typedef struct {
  * does; static routes move to the next cable. Later attempts walk all cables, so a live one is found. */
 static int32_t nth_uplink(Pin pin, int32_t attempt, int32_t uplinks)
 {
-    const uint64_t draw = pin.is_hashed && attempt < uplinks ? fc_mix(pin.key, (uint64_t)attempt) : pin.key + (uint64_t)attempt;
+    const uint64_t draw =
+        pin.is_hashed && attempt < uplinks ? fc_mix(pin.key, (uint64_t)attempt) : pin.key + (uint64_t)attempt;
     return (int32_t)(draw % (uint64_t)uplinks);
 }
 
@@ -119,8 +130,10 @@ static bool pin_tier(const Crossing *crossing, int32_t level, const int32_t owne
         if (capacity(tier, owners[UP], up) == 0 || down == FC_NONE)
             continue;
         if (level == LEAF && crossing->pod[UP] != crossing->pod[DOWN]) {
-            const int32_t spines[2] = {crossing->pod[UP] * columns + up % columns, crossing->pod[DOWN] * columns + up % columns};
-            const Pin above = {pin.is_hashed, pin.is_hashed ? fc_mix(~pin.key, 2) >> 1 : pin.key / (uint64_t)columns};
+            const int32_t spines[2] = {crossing->pod[UP] * columns + up % columns,
+                                       crossing->pod[DOWN] * columns + up % columns};
+            const Pin above = {pin.is_hashed,
+                               pin.is_hashed ? fc_mix(~pin.key, 2) >> 1 : pin.key / (uint64_t)columns};
             if (!pin_tier(crossing, SPINE, spines, above, share))
                 continue;
         }
@@ -158,7 +171,8 @@ static void use_plane(const Crossing *crossing, FcPort port, int32_t plane, int3
     const FcFabric *fabric = crossing->fabric;
     const int32_t index = (port.node * fabric->design.rails + port.nic) * fabric->design.planes + plane;
     if (fabric->design.planes > 1 && crossing->query->weights[PLANE][way] > 0)
-        fc_link_list_add(crossing->links, fabric->first_plane_link + 2 * index + way, crossing->query->weights[PLANE][way]);
+        fc_link_list_add(crossing->links, fabric->first_plane_link + 2 * index + way,
+                         crossing->query->weights[PLANE][way]);
 }
 
 int32_t fc_fabric_route(const FcFabric *fabric, const FcFabricQuery *query, FcLinkList *links)
@@ -168,10 +182,13 @@ int32_t fc_fabric_route(const FcFabric *fabric, const FcFabricQuery *query, FcLi
     int32_t live_planes = 0;
     int32_t switches = 0;
     for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-        const FcSocket from = fc_fabric_socket(&fabric->design, shape, query->from.node, query->from.nic, plane);
+        const FcSocket from =
+            fc_fabric_socket(&fabric->design, shape, query->from.node, query->from.nic, plane);
         const FcSocket to = fc_fabric_socket(&fabric->design, shape, query->to.node, query->to.nic, plane);
         const Crossing crossing = {
-            fabric, query, links,
+            fabric,
+            query,
+            links,
             .leaf = {from.network * shape->leaves + from.leaf, to.network * shape->leaves + to.leaf},
             .pod = {from.network * shape->pods + from.pod, to.network * shape->pods + to.pod},
             .destination = to.leaf * shape->leaf_downlinks + to.port,

@@ -41,10 +41,12 @@ static void check_ports(const char *tier, int64_t ports, int32_t radix, FcWarnin
     if (ports > radix)
         fc_warn(warnings,
                 "each %s needs %" PRId64 " ports and a switch has %d, so each is simulated and counted as one "
-                "non-blocking chassis; a larger radix or another pod size avoids that", tier, ports, radix);
+                "non-blocking chassis; a larger radix or another pod size avoids that",
+                tier, ports, radix);
 }
 
-static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, int32_t radix, FcWarnings *warnings)
+static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, int32_t radix,
+                            FcWarnings *warnings)
 {
     shape->leaf_uplinks = tapered(shape->leaf_downlinks, design->taper);
     shape->spines_per_pod =
@@ -53,7 +55,8 @@ static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, 
     if (shape->pods > 1) {
         shape->spine_uplinks = tapered(spine_downlinks, design->pod_taper);
         shape->cores_per_column = switches_above(shape->pods, shape->spine_uplinks, radix);
-        check_ports("core switch", (int64_t)shape->pods * (shape->spine_uplinks / shape->cores_per_column), radix, warnings);
+        check_ports("core switch", (int64_t)shape->pods * (shape->spine_uplinks / shape->cores_per_column),
+                    radix, warnings);
     }
     check_ports("spine", spine_downlinks + shape->spine_uplinks, radix, warnings);
 }
@@ -71,7 +74,8 @@ FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings
     if (has_pods || leaves_for(design, &shape, design->nodes) > 1)
         shape.leaf_downlinks = radix / 2;
 
-    shape.pod_nodes = MIN(design->pod_nodes > 0 ? design->pod_nodes : default_pod(design, &shape, radix), design->nodes);
+    shape.pod_nodes =
+        MIN(design->pod_nodes > 0 ? design->pod_nodes : default_pod(design, &shape, radix), design->nodes);
     shape.pods = fc_ceil_div32(design->nodes, shape.pod_nodes);
     shape.leaves_per_pod = leaves_for(design, &shape, shape.pod_nodes);
     shape.leaves = (shape.pods - 1) * shape.leaves_per_pod +

@@ -3,8 +3,9 @@
 #include "base/units.h"
 
 const char *const fc_fault_names[] = {
-    "nic-slow",     "nic-down",   "nic-far",  "gpu-far",      "pcie-narrow", "gpu-slow",  "gdr-off",
-    "tcp-fallback", "nvlink-off", "nvls-off", "clique-split", "link-slow",   "link-down", "switch-down", NULL,
+    "nic-slow",     "nic-down",  "nic-far",      "gpu-far",     "pcie-narrow",
+    "gpu-slow",     "gdr-off",   "tcp-fallback", "nvlink-off",  "nvls-off",
+    "clique-split", "link-slow", "link-down",    "switch-down", NULL,
 };
 
 #define KEYS(...) ((const char *const[]){"kind", "at", __VA_ARGS__, NULL})
@@ -51,8 +52,8 @@ static bool check_fabric_keys(const FcFault *fault, GError **error)
         return switches == 1 ||
                fc_fail_at(error, fault->origin, "switch-down names one switch; give leaf=, spine= or core=");
     return (switches == 1 && fault->uplink != FC_NONE) ||
-           fc_fail_at(error, fault->origin, "%s names one cable; give leaf= or spine=, and uplink=",
-                      fc_fault_names[fault->kind]);
+           fc_fail_at(error, fault->origin,
+                      "%s names one cable; give leaf= or spine=, and uplink=", fc_fault_names[fault->kind]);
 }
 
 bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GError **error)
@@ -62,8 +63,8 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         return false;
     if (kind == FC_NONE)
         return fc_fail_at(error, origin, "<fault> has no kind; add one such as kind=\"nic-slow\"");
-    *fault = (FcFault){(FcFaultKind)kind, origin, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE, FC_NONE,
-                       .lanes = 8, .factor = 2};
+    *fault = (FcFault){(FcFaultKind)kind, origin,  FC_NONE, FC_NONE,    FC_NONE,    FC_NONE,
+                       FC_NONE,           FC_NONE, FC_NONE, .lanes = 8, .factor = 2};
     double gbps = 0;
     double at_s = 0;
     if (!fc_settings_check_names(keys, keys_of[kind], fc_fault_names[kind], "key", error) ||
@@ -80,8 +81,9 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         !fc_settings_real(keys, "at", 0, 1e9, &at_s, error))
         return false;
     if (at_s > 0)
-        return fc_setting_fail(fc_settings_find(keys, "at"), error,
-                               "asks for a fault in mid-run, but a collective is timed in a steady state; leave it out");
+        return fc_setting_fail(
+            fc_settings_find(keys, "at"), error,
+            "asks for a fault in mid-run, but a collective is timed in a steady state; leave it out");
     fault->rate_bytes_per_s = gbps * FC_GBPS;
     return !fc_fault_is_in_fabric(fault) || check_fabric_keys(fault, error);
 }
@@ -102,7 +104,8 @@ static bool move_to_other_cpu(const FcFault *fault, FcNode *node, int32_t device
     g_autoptr(GArray) cpus = fc_node_list(node, FC_DEVICE_CPU);
     const int32_t count = FC_LEN(cpus);
     if (count < 2)
-        return fc_fail_at(error, fault->origin, "%s needs a second CPU, and this node has one; remove the fault",
+        return fc_fail_at(error, fault->origin,
+                          "%s needs a second CPU, and this node has one; remove the fault",
                           fc_fault_names[fault->kind]);
     int32_t own = 0;
     while (g_array_index(cpus, int32_t, own) != fc_node_cpu_of(node, device))
@@ -122,7 +125,8 @@ static void cut_nvlinks(FcNode *node, int32_t device)
     node->is_own_clique = true;
 }
 
-static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, FcWarnings *warnings, GError **error)
+static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, FcWarnings *warnings,
+                            GError **error)
 {
     FcDevice *device = fc_node_device(node, index);
     switch (fault->kind) {

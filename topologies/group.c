@@ -25,7 +25,8 @@ static bool find_parts(Request *request, GError **error)
         return false;
     request->gpu = gpu ? fc_model_require(request->model, FC_PART_GPU, gpu, error) : NULL;
     double gbps = nic_model ? nic_model->rate_bytes_per_s / FC_GBPS : 0;
-    if ((gpu && !request->gpu) || !fc_settings_integer(settings, "nics", 0, FC_MOST_NODE_NICS, &request->nics, error) ||
+    if ((gpu && !request->gpu) ||
+        !fc_settings_integer(settings, "nics", 0, FC_MOST_NODE_NICS, &request->nics, error) ||
         !fc_settings_real(settings, "nic-gbps", 1e-6, 1e6, &gbps, error))
         return false;
     request->nic_bytes_per_s = gbps * FC_GBPS;
@@ -38,9 +39,10 @@ static bool find_preset(Request *request, GError **error)
     const FcModel *model = request->model;
     const FcSetting *node = fc_settings_find(request->description->settings, "node");
     if (!node && !request->gpu)
-        return fc_fail_at(error, request->description->origin,
-                          "no node is described; give a preset such as --node h100, a topology file, or a ready "
-                          "cluster such as superpod-256");
+        return fc_fail_at(
+            error, request->description->origin,
+            "no node is described; give a preset such as --node h100, a topology file, or a ready "
+            "cluster such as superpod-256");
     request->preset = node ? fc_model_find(model, FC_PART_NODE, node->value) : NULL;
     const FcGpuModel *named = node ? fc_model_find(model, FC_PART_GPU, node->value) : request->gpu;
     if (!request->preset && !named) {
@@ -73,7 +75,8 @@ static void assume_nics(const Request *request, FcNode *node, int32_t count, dou
 
 static void fit_nics(const Request *request, FcNode *node, bool needs_network)
 {
-    const FcNodeModel *usual = request->preset ? request->preset : fc_model_usual_node(request->model, first_gpu(node)->model);
+    const FcNodeModel *usual =
+        request->preset ? request->preset : fc_model_usual_node(request->model, first_gpu(node)->model);
     g_autoptr(GArray) listed = fc_node_list(node, FC_DEVICE_NIC);
     const FcNic *first = listed->len ? &fc_node_device(node, g_array_index(listed, int32_t, 0))->nic : NULL;
     const bool has_rdma = first && first->is_rdma;
@@ -86,17 +89,20 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
     if (request->nics != FC_NONE || request->preset)
         fc_node_set_nic_count(node, request->nics != FC_NONE ? request->nics : usual->nics, rate);
     else if (!first && needs_network)
-        assume_nics(request, node, fc_ceil_div32(usual->nics * fc_node_count(node, FC_DEVICE_GPU), usual->gpus), rate);
+        assume_nics(request, node, fc_ceil_div32(usual->nics * fc_node_count(node, FC_DEVICE_GPU), usual->gpus),
+                    rate);
 
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(nics); i++) {
         FcDevice *device = fc_node_device(node, g_array_index(nics, int32_t, i));
         if (request->nic_bytes_per_s > 0)
             device->nic.rate_bytes_per_s = rate;
-        const double slot = device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
+        const double slot =
+            device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
         if (needs_network && slot > 0 && slot < device->nic.rate_bytes_per_s)
             fc_warn(request->warnings, "a %g Gb/s NIC is held back by its slot: PCIe %d x%d carries %.0f Gb/s",
-                    device->nic.rate_bytes_per_s / FC_GBPS, device->pcie_generation, device->pcie_lanes, slot / FC_GBPS);
+                    device->nic.rate_bytes_per_s / FC_GBPS, device->pcie_generation, device->pcie_lanes,
+                    slot / FC_GBPS);
     }
 }
 
@@ -118,14 +124,18 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
     const FcSetting *domain = fc_settings_find(settings, "domain");
     if (first_gpu(host)->switch_links == 0 && group->domain_gpus > 0 && node_gpus % group->domain_gpus != 0) {
         if (domain)
-            return fc_setting_fail(domain, error, "spans nodes, which takes a scale-up switch that this node lacks; "
+            return fc_setting_fail(domain, error,
+                                   "spans nodes, which takes a scale-up switch that this node lacks; "
                                    "leave it out or choose a node such as gb200");
         group->domain_gpus = 0;
     }
-    const bool has_levels = levels == 2 && (group->domain_gpus ? group->domain_gpus : node_gpus) > group->trunk_gpus;
+    const bool has_levels =
+        levels == 2 && (group->domain_gpus ? group->domain_gpus : node_gpus) > group->trunk_gpus;
     if (levels == 2 && !has_levels)
-        fc_warn(request->warnings, "domain-levels=2 has no effect: one first-level switch holds a domain; give a larger --domain");
-    if (levels == 1 && (fc_settings_find(settings, "domain-group") || fc_settings_find(settings, "domain-taper")))
+        fc_warn(request->warnings,
+                "domain-levels=2 has no effect: one first-level switch holds a domain; give a larger --domain");
+    if (levels == 1 &&
+        (fc_settings_find(settings, "domain-group") || fc_settings_find(settings, "domain-taper")))
         fc_warn(request->warnings, "domain-group and domain-taper have no effect without domain-levels=2");
     if (!has_levels)
         group->trunk_gpus = 0;
@@ -144,7 +154,8 @@ static bool read_names(const Request *request, FcGroup *group, GError **error)
         group->count = FC_LEN(group->names);
     const bool is_resized = count && !count->origin.file && names->origin.file;
     if (FC_LEN(group->names) != group->count && !is_resized)
-        return fc_setting_fail(names, error, "names %d nodes, and there are %d; make them agree", FC_LEN(group->names), group->count);
+        return fc_setting_fail(names, error, "names %d nodes, and there are %d; make them agree",
+                               FC_LEN(group->names), group->count);
     g_ptr_array_set_size(group->names, MIN(FC_LEN(group->names), group->count));
     return true;
 }
@@ -158,7 +169,8 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
     if (!find_parts(&request, error))
         return NULL;
     if (description->system) {
-        group->hosts = fc_nccl_xml_read(description->system, model, request.gpu, request.nic_bytes_per_s > 0, warnings, error);
+        group->hosts = fc_nccl_xml_read(description->system, model, request.gpu, request.nic_bytes_per_s > 0,
+                                        warnings, error);
     } else if (find_preset(&request, error)) {
         group->hosts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_node_free);
         g_ptr_array_add(group->hosts, fc_node_from_preset(model, request.preset, request.gpu));
@@ -175,7 +187,10 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
         fit_nics(&request, group->hosts->pdata[i], needs_network || group->count > 1);
         const FcGpuModel *gpu = first_gpu(group->hosts->pdata[i])->model;
         if (gpu->is_foreign && gpu->is_accelerator)
-            fc_warn(warnings, "%s is simulated with NCCL's algorithms and NVIDIA's kernel costs; no timings of it were fitted", gpu->name);
+            fc_warn(warnings,
+                    "%s is simulated with NCCL's algorithms and NVIDIA's kernel costs; no timings of it were "
+                    "fitted",
+                    gpu->name);
     }
     return g_steal_pointer(&group);
 }

@@ -29,7 +29,8 @@ static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, G
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int32_t node = 0; node < cluster->node_count; node++)
         if (cluster->nodes[node].name)
-            g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1), GINT_TO_POINTER(node + 1));
+            g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1),
+                                GINT_TO_POINTER(node + 1));
     g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
     g_autofree char *first = fc_cluster_node_name(cluster, 0);
     g_autofree char *last = fc_cluster_node_name(cluster, cluster->node_count - 1);
@@ -37,9 +38,12 @@ static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, G
         const char *name = names->pdata[i];
         const int32_t node = find_node(cluster, numbers, name);
         if (node == FC_NONE)
-            return fc_fail_at(error, hosts->origin, "no node is named \"%s\"; they run from %s to %s, and --names changes that", name, first, last);
+            return fc_fail_at(error, hosts->origin,
+                              "no node is named \"%s\"; they run from %s to %s, and --names changes that", name,
+                              first, last);
         if (is_taken[node] && g_array_index(nodes, int32_t, nodes->len - 1) != node)
-            return fc_fail_at(error, hosts->origin, "\"%s\" is listed in two places; keep a node's ranks together", name);
+            return fc_fail_at(error, hosts->origin,
+                              "\"%s\" is listed in two places; keep a node's ranks together", name);
         if (!is_taken[node])
             g_array_append_val(nodes, node);
         is_taken[node] = true;
@@ -79,9 +83,11 @@ static int32_t owner_of(const FcNodeType *type, const FcAffinity *affinity, int3
     for (int32_t gpu = 1; gpu < affinity->used_gpus; gpu++) {
         const FcPath *path = fc_type_to_nic(type, gpu, nic);
         const FcPath *best = fc_type_to_nic(type, owner, nic);
-        const bool is_equal = path->type == best->type && path->planning_bytes_per_s == best->planning_bytes_per_s;
+        const bool is_equal =
+            path->type == best->type && path->planning_bytes_per_s == best->planning_bytes_per_s;
         if (is_equal ? affinity->own_nic[gpu][0] == nic && affinity->own_nic[owner][0] != nic
-                     : path->type < best->type || (path->type == best->type && path->planning_bytes_per_s > best->planning_bytes_per_s))
+                     : path->type < best->type || (path->type == best->type &&
+                                                   path->planning_bytes_per_s > best->planning_bytes_per_s))
             owner = gpu;
     }
     return owner;
@@ -131,7 +137,8 @@ FcJob *fc_job_new(const FcCluster *cluster, GError **error)
         return NULL;
     int32_t gpus_per_node = 1;
     for (int32_t i = 0; i < FC_LEN(nodes); i++)
-        gpus_per_node = MAX(gpus_per_node, fc_cluster_type(cluster, g_array_index(nodes, int32_t, i))->gpu_count);
+        gpus_per_node =
+            MAX(gpus_per_node, fc_cluster_type(cluster, g_array_index(nodes, int32_t, i))->gpu_count);
     if (!fc_settings_integer(cluster->spec->settings, "gpus-per-node", 1, gpus_per_node, &gpus_per_node, error))
         return NULL;
 
@@ -157,7 +164,9 @@ void fc_job_free(FcJob *job)
 
 FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sending)
 {
-    enum { FIRST_RELEASE_WITH_PXN = 12 };
+    enum {
+        FIRST_RELEASE_WITH_PXN = 12
+    };
     const FcNodeType *type = fc_job_type(job, rank);
     const FcNcclEnv *env = &job->cluster->env;
     const int32_t gpu = job->ranks[rank].gpu;

@@ -63,8 +63,12 @@ static bool identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_t 
                      : gpu_by_sm(draft->model, likely_sm, host->is_arm || device->gpu.c2c_bytes_per_s > 0);
         if (!asked)
             fc_warn_at(draft->warnings, whole_file(draft),
-                       "the file names no GPU that the catalogue knows; assumed %s, the nearest by %s. Give --gpu to choose",
-                       model->name, *gcn ? "vendor" : sm ? "compute capability" : "PCIe speed");
+                       "the file names no GPU that the catalogue knows; assumed %s, the nearest by %s. Give "
+                       "--gpu to choose",
+                       model->name,
+                       *gcn ? "vendor"
+                       : sm ? "compute capability"
+                            : "PCIe speed");
     }
     if (asked && asked != model)
         fc_warn_at(draft->warnings, whole_file(draft), "the file describes %s GPUs, so gpu=%s is not used",
@@ -77,12 +81,14 @@ static bool identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_t 
 static int32_t device_at(const FcNode *node, FcDeviceKind kind, const char *busid)
 {
     for (int32_t i = 0; *busid && i < FC_LEN(node->devices); i++)
-        if (fc_node_device(node, i)->kind == kind && g_ascii_strcasecmp(fc_node_device(node, i)->name, busid) == 0)
+        if (fc_node_device(node, i)->kind == kind &&
+            g_ascii_strcasecmp(fc_node_device(node, i)->name, busid) == 0)
             return i;
     return FC_NONE;
 }
 
-static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index, const FcXml *link, GError **error)
+static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index, const FcXml *link,
+                          GError **error)
 {
     FcGpu *gpu = &fc_node_device(host->node, index)->gpu;
     g_autofree char *far_class = g_ascii_strdown(attribute_of(link, "tclass"), -1);
@@ -103,8 +109,9 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
         gpu->switch_links += count;
         host->has_remote_switch |= g_ascii_strncasecmp(target, "fffffff", 7) == 0;
     } else if (peer == FC_NONE || peer == index) {
-        fc_warn_at(draft->warnings, link->origin, "<%s> leads to %s, so it is not used; set target to the other GPU's busid",
-                   link->name, peer == index ? "its own GPU" : "a GPU that the file does not hold");
+        fc_warn_at(draft->warnings, link->origin,
+                   "<%s> leads to %s, so it is not used; set target to the other GPU's busid", link->name,
+                   peer == index ? "its own GPU" : "a GPU that the file does not hold");
     } else if (count > 0) {
         fc_node_add_direct_links(host->node, index, peer, count);
     }
@@ -121,7 +128,8 @@ static bool place_loose_link(const FcDraft *draft, FcHostDraft *host, const FcXm
         return false;
     if (FC_LEN(gpus) != 2 || target == FC_NONE) {
         fc_warn_at(draft->warnings, link->origin,
-                   "<nvlink> stands outside any GPU and its ends cannot be told, so it is ignored; move it into a <gpu>");
+                   "<nvlink> stands outside any GPU and its ends cannot be told, so it is ignored; move it "
+                   "into a <gpu>");
         return true;
     }
     for (int32_t i = 0; i < 2; i++) {
@@ -130,7 +138,8 @@ static bool place_loose_link(const FcDraft *draft, FcHostDraft *host, const FcXm
         fc_node_device(host->node, from)->gpu.listed_links += count;
     }
     fc_warn_at(draft->warnings, link->origin,
-               "<nvlink> stands outside any GPU, where NCCL ignores it; read as %d links joining the two GPUs", count);
+               "<nvlink> stands outside any GPU, where NCCL ignores it; read as %d links joining the two GPUs",
+               count);
     return true;
 }
 
@@ -171,15 +180,17 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
     if (is_linked || usual == FC_SCALE_UP_NONE || (is_described && FC_LEN(gpus) == 1))
         return true;
     if (is_described) {
-        fc_warn_at(draft->warnings, whole_file(draft),
-                   "the GPUs list no <nvlink>, so they talk over PCIe; if they have NVLink, add it or use node=%s",
-                   model->node);
+        fc_warn_at(
+            draft->warnings, whole_file(draft),
+            "the GPUs list no <nvlink>, so they talk over PCIe; if they have NVLink, add it or use node=%s",
+            model->node);
         return true;
     }
     fc_node_add_scale_up(host->node, usual);
     fc_warn_at(draft->warnings, whole_file(draft),
                "the file gives only the PCI tree; assumed %s GPUs with %d NVLinks each (%g GB/s one way), %s",
-               model->name, model->links, rate_gbs, usual == FC_SCALE_UP_SWITCH ? "through NVSwitch" : "in a mesh");
+               model->name, model->links, rate_gbs,
+               usual == FC_SCALE_UP_SWITCH ? "through NVSwitch" : "in a mesh");
     return true;
 }
 
@@ -193,14 +204,16 @@ static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeM
                                 fc_node_device(node, device->parent)->kind == FC_DEVICE_CPU;
         if (device->kind != FC_DEVICE_CPU && !is_virtual && device->pcie_generation == 0) {
             device->pcie_generation = device->pcie_planning_generation = usual->pcie_generation;
-            fc_warn_at(draft->warnings, whole_file(draft), "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
+            fc_warn_at(draft->warnings, whole_file(draft),
+                       "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
                        usual->pcie_generation, usual->name);
         }
         const FcXml *side = pci ? fc_xml_find(pci, "pcilink") : NULL;
         if (side)
             device->side_link = device_at(node, FC_DEVICE_SWITCH, attribute_of(side, "target"));
         if (side && device->side_link == FC_NONE)
-            fc_warn_at(draft->warnings, side->origin, "<pcilink> leads to no switch in the file, so it is ignored");
+            fc_warn_at(draft->warnings, side->origin,
+                       "<pcilink> leads to no switch in the file, so it is ignored");
     }
     /* Hypervisors report 2.5 GT/s x1 for the switches that they invent. */
     for (int32_t i = FC_LEN(node->devices) - 1; i >= 0; i--) {
@@ -211,12 +224,14 @@ static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeM
         above->pcie_generation = device->pcie_generation;
         above->pcie_lanes = device->pcie_lanes;
         fc_warn_at(draft->warnings, whole_file(draft),
-                   "switch uplinks read 2.5 GT/s x1, as virtual switches do; assumed as fast as the devices below them");
+                   "switch uplinks read 2.5 GT/s x1, as virtual switches do; assumed as fast as the devices "
+                   "below them");
     }
 }
 
 /* A tutorial's <net ib="mlx5_0" gpu_bw="25GB/s"/> under <system> gives a NIC's rate. */
-static bool read_loose_net(const FcDraft *draft, const FcXml *net, const GArray *nics, FcNode *node, GError **error)
+static bool read_loose_net(const FcDraft *draft, const FcXml *net, const GArray *nics, FcNode *node,
+                           GError **error)
 {
     const FcSetting *rate = fc_settings_find(net->attributes, "gpu_bw");
     char *unit = NULL;
@@ -260,7 +275,8 @@ static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel 
 {
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(draft->loose); i++)
-        if (fc_xml_is(draft->loose->pdata[i], "net") && !read_loose_net(draft, draft->loose->pdata[i], nics, node, error))
+        if (fc_xml_is(draft->loose->pdata[i], "net") &&
+            !read_loose_net(draft, draft->loose->pdata[i], nics, node, error))
             return false;
     for (int32_t i = 0; i < FC_LEN(nics); i++) {
         FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
@@ -271,7 +287,8 @@ static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel 
         /* Every EFA device of the instances that ship such files runs at 100 Gb/s. */
         nic->rate_bytes_per_s = nic->is_efa ? 100 * FC_GBPS : usual->nic_bytes_per_s;
         if (!draft->knows_nic_rate)
-            fc_warn_at(draft->warnings, whole_file(draft), "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
+            fc_warn_at(draft->warnings, whole_file(draft),
+                       "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
                        nic->rate_bytes_per_s / FC_GBPS);
     }
     choose_compute_nics(node, nics);
@@ -282,11 +299,14 @@ static bool refuse_without_gpus(const FcDraft *draft, GError **error)
 {
     if (draft->unnamed_leaves == 0)
         return fc_fail_at(error, draft->system->origin,
-                          "a host has no GPU; add <pci class=\"0x030200\"> under a <cpu>, or use a preset such as --node h100");
-    return fc_fail_at(error, draft->system->origin,
-                      "the file names no GPUs or NICs: its %d innermost <pci> elements lack a class attribute. Add "
-                      "class=\"0x030200\" to each GPU and class=\"0x020000\" to each NIC, or dump the whole topology "
-                      "on the machine with NCCL_TOPO_DUMP_FILE", draft->unnamed_leaves);
+                          "a host has no GPU; add <pci class=\"0x030200\"> under a <cpu>, or use a preset such "
+                          "as --node h100");
+    return fc_fail_at(
+        error, draft->system->origin,
+        "the file names no GPUs or NICs: its %d innermost <pci> elements lack a class attribute. Add "
+        "class=\"0x030200\" to each GPU and class=\"0x020000\" to each NIC, or dump the whole topology "
+        "on the machine with NCCL_TOPO_DUMP_FILE",
+        draft->unnamed_leaves);
 }
 
 static bool check_devices(const FcDraft *draft, const FcHostDraft *host, GError **error)
@@ -294,13 +314,16 @@ static bool check_devices(const FcDraft *draft, const FcHostDraft *host, GError 
     const FcNode *node = host->node;
     if (fc_node_count(node, FC_DEVICE_GPU) == 0)
         return refuse_without_gpus(draft, error);
-    if (fc_node_count(node, FC_DEVICE_GPU) > FC_MOST_NODE_GPUS || fc_node_count(node, FC_DEVICE_NIC) > FC_MOST_NODE_NICS ||
+    if (fc_node_count(node, FC_DEVICE_GPU) > FC_MOST_NODE_GPUS ||
+        fc_node_count(node, FC_DEVICE_NIC) > FC_MOST_NODE_NICS ||
         fc_node_count(node, FC_DEVICE_CPU) > FC_MOST_NODE_CPUS)
-        return fc_fail_at(error, draft->system->origin,
-                          "a host is past the limit of 64 GPUs, NICs or CPUs; give each host's <cpu> a host_hash");
+        return fc_fail_at(
+            error, draft->system->origin,
+            "a host is past the limit of 64 GPUs, NICs or CPUs; give each host's <cpu> a host_hash");
     for (int32_t i = 0; i < FC_LEN(node->devices); i++) {
         const FcDevice *device = fc_node_device(node, i);
-        const int32_t first = device->kind == FC_DEVICE_GPU ? device_at(node, FC_DEVICE_GPU, device->name) : FC_NONE;
+        const int32_t first =
+            device->kind == FC_DEVICE_GPU ? device_at(node, FC_DEVICE_GPU, device->name) : FC_NONE;
         if (first != FC_NONE && first != i)
             return fc_fail_at(error, fc_draft_source(host, i)->pci->origin,
                               "busid %s is also on line %d; give each GPU its own, and each host a host_hash",
@@ -350,7 +373,8 @@ static void settle_domain(const FcDraft *draft)
     for (int32_t i = 0; i < FC_LEN(draft->hosts); i++)
         ((FcHostDraft *)draft->hosts->pdata[i])->node->domain_gpus = is_joined ? gpus : 0;
     fc_warn_at(draft->warnings, whole_file(draft), "the %d hosts are read as %s; --domain overrides that",
-               FC_LEN(draft->hosts), is_joined ? "one NVLink domain" : "separate servers, joined by the network");
+               FC_LEN(draft->hosts),
+               is_joined ? "one NVLink domain" : "separate servers, joined by the network");
 }
 
 bool fc_draft_complete(FcDraft *draft, GError **error)
@@ -361,7 +385,8 @@ bool fc_draft_complete(FcDraft *draft, GError **error)
         if (!complete_host(draft, draft->hosts->pdata[i], error))
             return false;
     if (draft->unnamed_leaves > 0)
-        fc_warn_at(draft->warnings, whole_file(draft), "%d <pci> elements have no class and are left out; add class to each GPU and NIC",
+        fc_warn_at(draft->warnings, whole_file(draft),
+                   "%d <pci> elements have no class and are left out; add class to each GPU and NIC",
                    draft->unnamed_leaves);
     if (FC_LEN(draft->hosts) > 1)
         settle_domain(draft);

@@ -7,10 +7,21 @@ const char *const fc_path_type_names[] = {"LOC", "NVL", "NVB", "C2C", "PIX", "PX
                                           "PXN", "PHB", "SYS", "NET", "DIS", NULL};
 
 static const char *const modelled[] = {
-    "NCCL_ALGO",          "NCCL_PROTO",          "NCCL_BUFFSIZE",     "NCCL_MIN_NCHANNELS",
-    "NCCL_MAX_NCHANNELS", "NCCL_IB_HCA",         "NCCL_CROSS_NIC",    "NCCL_IB_QPS_PER_CONNECTION",
-    "NCCL_P2P_LEVEL",     "NCCL_NET_GDR_LEVEL",  "NCCL_NVLS_ENABLE",  "NCCL_COLLNET_ENABLE",
-    "NCCL_MNNVL_ENABLE",  "NCCL_PXN_DISABLE",    NULL,
+    "NCCL_ALGO",
+    "NCCL_PROTO",
+    "NCCL_BUFFSIZE",
+    "NCCL_MIN_NCHANNELS",
+    "NCCL_MAX_NCHANNELS",
+    "NCCL_IB_HCA",
+    "NCCL_CROSS_NIC",
+    "NCCL_IB_QPS_PER_CONNECTION",
+    "NCCL_P2P_LEVEL",
+    "NCCL_NET_GDR_LEVEL",
+    "NCCL_NVLS_ENABLE",
+    "NCCL_COLLNET_ENABLE",
+    "NCCL_MNNVL_ENABLE",
+    "NCCL_PXN_DISABLE",
+    NULL,
 };
 
 static bool read_release(const FcSetting *setting, int32_t *release, FcWarnings *warnings, GError **error)
@@ -21,14 +32,16 @@ static bool read_release(const FcSetting *setting, int32_t *release, FcWarnings 
     g_auto(GStrv) numbers = g_strsplit_set(setting->value + (setting->value[0] == 'v'), ".+-", -1);
     int64_t major = 0;
     int64_t minor = 0;
-    if (g_strv_length(numbers) < 2 || !fc_parse_integer(numbers[0], &major) || !fc_parse_integer(numbers[1], &minor))
+    if (g_strv_length(numbers) < 2 || !fc_parse_integer(numbers[0], &major) ||
+        !fc_parse_integer(numbers[1], &minor))
         return fc_setting_fail(setting, error, "is not a release; write it like 2.21.5");
     if (major == 2)
         *release = (int32_t)CLAMP(minor, FC_OLDEST_NCCL, FC_NEWEST_NCCL);
     else if (major < 2)
         *release = FC_OLDEST_NCCL;
     if (major != 2 || minor != *release)
-        fc_warn_at(warnings, setting->origin, "NCCL %s is not known; using the rules of 2.%d", setting->value, *release);
+        fc_warn_at(warnings, setting->origin, "NCCL %s is not known; using the rules of 2.%d", setting->value,
+                   *release);
     return true;
 }
 
@@ -51,13 +64,22 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
         if (g_strv_contains(modelled, variable->name))
             continue;
         const char *nearest = fc_names_nearest(modelled, variable->name);
-        fc_warn_at(warnings, variable->origin, "%s is not modelled and has no effect here%s%s%s", variable->name,
-                   nearest ? "; did you mean " : "", nearest ? nearest : "", nearest ? "?" : "");
+        fc_warn_at(warnings, variable->origin, "%s is not modelled and has no effect here%s%s%s",
+                   variable->name, nearest ? "; did you mean " : "", nearest ? nearest : "",
+                   nearest ? "?" : "");
     }
     *env = (FcNcclEnv){
-        .p2p_level = FC_UNSET, .gdr_level = FC_UNSET, .min_channels = FC_UNSET, .max_channels = FC_UNSET,
-        .qps = FC_UNSET, .cross_nic = FC_UNSET, .nvls = FC_UNSET, .collnet = FC_UNSET, .mnnvl = FC_UNSET,
-        .pxn_disable = FC_UNSET, .buffer_bytes = FC_UNSET,
+        .p2p_level = FC_UNSET,
+        .gdr_level = FC_UNSET,
+        .min_channels = FC_UNSET,
+        .max_channels = FC_UNSET,
+        .qps = FC_UNSET,
+        .cross_nic = FC_UNSET,
+        .nvls = FC_UNSET,
+        .collnet = FC_UNSET,
+        .mnnvl = FC_UNSET,
+        .pxn_disable = FC_UNSET,
+        .buffer_bytes = FC_UNSET,
         .algorithms = fc_settings_find(variables, "NCCL_ALGO"),
         .protocols = fc_settings_find(variables, "NCCL_PROTO"),
         .adapters = fc_settings_find(variables, "NCCL_IB_HCA"),
@@ -89,7 +111,8 @@ bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports)
         bool is_listed = false;
         for (char **pattern = wanted; *pattern; pattern++) {
             (*pattern)[strcspn(g_strstrip(*pattern), ":")] = '\0';
-            is_listed |= **pattern && (is_exact ? strcmp(*name, *pattern) == 0 : g_str_has_prefix(*name, *pattern));
+            is_listed |=
+                **pattern && (is_exact ? strcmp(*name, *pattern) == 0 : g_str_has_prefix(*name, *pattern));
         }
         if (is_listed != is_exclusion)
             return true;

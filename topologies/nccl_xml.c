@@ -22,8 +22,8 @@ static const Vocabulary vocabulary[] = {
     {"c2c", NAMES("bw", "count")},
     {"pcilink", NAMES("target")},
     {"nic", NAMES("id", "name", "type", "port", "speed")},
-    {"net", NAMES("name", "dev", "speed", "latency", "port", "guid", "maxconn", "gdr", "coll", "net", "gin", "rma",
-                  "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw")},
+    {"net", NAMES("name", "dev", "speed", "latency", "port", "guid", "maxconn", "gdr", "coll", "net", "gin",
+                  "rma", "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw")},
     {"node", NAMES("id")},
     {"nvswitch", NAMES("dev", "busid")},
 };
@@ -65,7 +65,8 @@ static bool add_device(FcHostDraft *host, const FcXml *element, FcDeviceKind kin
                        int32_t *device, GError **error)
 {
     if (FC_LEN(host->node->devices) == FC_MOST_NODE_DEVICES)
-        return fc_fail_at(error, element->origin, "one host has more than %d devices; give each host a host_hash",
+        return fc_fail_at(error, element->origin,
+                          "one host has more than %d devices; give each host a host_hash",
                           FC_MOST_NODE_DEVICES);
     *device = fc_node_add(host->node, kind, parent, 0);
     g_array_set_size(host->sources, host->node->devices->len);
@@ -87,8 +88,8 @@ static int32_t generation_of(const char *speed)
 
 static bool nccl_reads_speed(const char *speed)
 {
-    static const char *const forms[] = {"2.5 GT/s",      "5 GT/s",         "8 GT/s",         "16 GT/s",
-                                        "32 GT/s",       "5.0 GT/s PCIe",  "8.0 GT/s PCIe",  "16.0 GT/s PCIe",
+    static const char *const forms[] = {"2.5 GT/s",       "5 GT/s",        "8 GT/s",        "16 GT/s",
+                                        "32 GT/s",        "5.0 GT/s PCIe", "8.0 GT/s PCIe", "16.0 GT/s PCIe",
                                         "32.0 GT/s PCIe", "64.0 GT/s PCIe"};
     for (int32_t i = 0; i < FC_COUNT(forms); i++)
         if (g_ascii_strncasecmp(speed, forms[i], strlen(forms[i])) == 0)
@@ -99,7 +100,9 @@ static bool nccl_reads_speed(const char *speed)
 /* A link without `link_speed` keeps generation 0 for fc_draft_complete, as NCCL would ask the machine. */
 static bool read_pcie_link(const FcDraft *draft, const FcXml *pci, FcDevice *device, GError **error)
 {
-    enum { NCCL_FALLBACK_GENERATION = 3 };
+    enum {
+        NCCL_FALLBACK_GENERATION = 3
+    };
     g_strlcpy(device->name, fc_settings_text(pci->attributes, "busid", ""), sizeof device->name);
     if (*fc_settings_text(pci->attributes, "link_width", "") &&
         !fc_settings_integer(pci->attributes, "link_width", 0, 255, &device->pcie_lanes, error))
@@ -117,16 +120,18 @@ static bool read_pcie_link(const FcDraft *draft, const FcXml *pci, FcDevice *dev
         fc_warn_at(draft->warnings, pci->origin,
                    "link_speed \"%.40s\" is unreadable; assumed 8 GT/s as NCCL does (12 GB/s at x16)", speed);
     else if (device->pcie_planning_generation != generation)
-        fc_warn_at(draft->warnings, pci->origin,
-                   "NCCL does not read link_speed \"%.40s\" and plans with 8 GT/s; the link is simulated at its "
-                   "real rate. Write it like \"16.0 GT/s PCIe\"", speed);
+        fc_warn_at(
+            draft->warnings, pci->origin,
+            "NCCL does not read link_speed \"%.40s\" and plans with 8 GT/s; the link is simulated at its "
+            "real rate. Write it like \"16.0 GT/s PCIe\"",
+            speed);
     return true;
 }
 
 static bool is_named_like_rdma(const char *name)
 {
-    static const char *const prefixes[] = {"mlx", "rdma", "efa", "cxi", "bnxt_re", "ionic", "irdma",
-                                           "roce", "hfi", "rxe", "ibp"};
+    static const char *const prefixes[] = {"mlx",   "rdma", "efa", "cxi", "bnxt_re", "ionic",
+                                           "irdma", "roce", "hfi", "rxe", "ibp"};
     for (int32_t i = 0; i < FC_COUNT(prefixes); i++)
         if (g_ascii_strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -139,7 +144,8 @@ static bool repeats_a_port(const FcXml *nic, int32_t index)
     const FcSettings *port = fc_xml_child(nic, index)->attributes;
     for (int32_t i = 0; i < index && fc_settings_find(port, "guid"); i++) {
         const FcSettings *earlier = fc_xml_child(nic, i)->attributes;
-        if (g_ascii_strcasecmp(fc_settings_text(port, "guid", ""), fc_settings_text(earlier, "guid", "")) == 0 &&
+        if (g_ascii_strcasecmp(fc_settings_text(port, "guid", ""), fc_settings_text(earlier, "guid", "")) ==
+                0 &&
             strcmp(fc_settings_text(port, "port", "0"), fc_settings_text(earlier, "port", "0")) == 0)
             return true;
     }
@@ -161,7 +167,8 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
         return false;
     if (mbps <= 0 && fc_settings_find(port->attributes, "speed")) {
         mbps = 10000;
-        fc_warn_at(draft->warnings, port->origin, "the port's speed is not positive; assumed 10 Gb/s as NCCL does");
+        fc_warn_at(draft->warnings, port->origin,
+                   "the port's speed is not positive; assumed 10 Gb/s as NCCL does");
     }
     const bool is_rdma = has_gdr || !*name || is_named_like_rdma(name);
     const double rate = mbps / 1000 * FC_GBPS;
@@ -182,9 +189,12 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
 
 static bool read_nic(const FcDraft *draft, const FcXml *element, FcNic *nic, GError **error)
 {
-    enum { MOST_PORTS = 4096 };
+    enum {
+        MOST_PORTS = 4096
+    };
     if (FC_LEN(element->children) > MOST_PORTS)
-        return fc_fail_at(error, element->origin, "<nic> has more than %d ports; remove the unused", MOST_PORTS);
+        return fc_fail_at(error, element->origin, "<nic> has more than %d ports; remove the unused",
+                          MOST_PORTS);
     if (g_ascii_strcasecmp(fc_settings_text(element->attributes, "type", ""), "ib") == 0)
         nic->is_infiniband = true;
     bool is_first = true;
@@ -192,7 +202,8 @@ static bool read_nic(const FcDraft *draft, const FcXml *element, FcNic *nic, GEr
         const FcXml *child = fc_xml_child(element, i);
         if (!fc_xml_is(child, "net")) {
             skip(draft, element, child, NAMES("net"));
-        } else if (!repeats_a_port(element, i) && strcmp(fc_settings_text(child->attributes, "net", "1"), "0") != 0) {
+        } else if (!repeats_a_port(element, i) &&
+                   strcmp(fc_settings_text(child->attributes, "net", "1"), "0") != 0) {
             if (!read_port(draft, child, nic, is_first, error))
                 return false;
             is_first = false;
@@ -200,12 +211,14 @@ static bool read_nic(const FcDraft *draft, const FcXml *element, FcNic *nic, GEr
     }
     if (!is_first || FC_LEN(element->attributes) == 0)
         return true;
-    fc_warn_at(draft->warnings, element->origin,
-               "NCCL reads a port from <net> inside <nic>, not from <nic>'s own attributes; they are used here");
+    fc_warn_at(
+        draft->warnings, element->origin,
+        "NCCL reads a port from <net> inside <nic>, not from <nic>'s own attributes; they are used here");
     return read_port(draft, element, nic, true, error);
 }
 
-static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t device, GError **error)
+static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t device,
+                     GError **error)
 {
     FcGpu *gpu = &fc_node_device(host->node, device)->gpu;
     fc_draft_source(host, device)->gpu = element;
@@ -239,7 +252,8 @@ static int32_t count_children(const FcXml *element, const char *name)
     for (int32_t i = 0; i < FC_LEN(element->children); i++) {
         const FcXml *child = fc_xml_child(element, i);
         /* The second partition of a split GPU is not another device. */
-        count += fc_xml_is(child, name) && strcmp(fc_settings_text(child->attributes, "mlopart", "0"), "1") != 0;
+        count +=
+            fc_xml_is(child, name) && strcmp(fc_settings_text(child->attributes, "mlopart", "0"), "1") != 0;
     }
     return count;
 }
@@ -256,7 +270,8 @@ static FcDeviceKind kind_of(const FcXml *pci)
     if (gpus == 1 || has_prefix(pci, "class", "0x03") || has_prefix(pci, "class", "0x12") ||
         has_prefix(pci, "class", "gpu"))
         return FC_DEVICE_GPU;
-    return has_prefix(pci, "class", "0x02") || has_prefix(pci, "class", "nic") ? FC_DEVICE_NIC : FC_DEVICE_SWITCH;
+    return has_prefix(pci, "class", "0x02") || has_prefix(pci, "class", "nic") ? FC_DEVICE_NIC
+                                                                               : FC_DEVICE_SWITCH;
 }
 
 /* One Broadcom switch shows in sysfs as two levels, which NCCL flattens. */
@@ -274,7 +289,8 @@ static bool is_inner_level(const FcXml *outer, const FcXml *inner)
 static bool read_pci(FcDraft *draft, const FcXml *pci, FcHostDraft *host, int32_t parent, GError **error);
 
 /* Reads a <gpu> or <nic> under `owner`: the device itself, or else the switch or CPU that it hangs on. */
-static bool read_endpoint(FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t owner, GError **error)
+static bool read_endpoint(FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t owner,
+                          GError **error)
 {
     const FcDeviceKind kind = fc_xml_is(element, "gpu") ? FC_DEVICE_GPU : FC_DEVICE_NIC;
     const FcDevice above = *fc_node_device(host->node, owner);
@@ -287,16 +303,19 @@ static bool read_endpoint(FcDraft *draft, const FcXml *element, FcHostDraft *hos
         added->pcie_planning_generation = above.pcie_planning_generation;
         added->pcie_lanes = above.pcie_lanes;
         if (kind == FC_DEVICE_GPU || above.kind != FC_DEVICE_CPU)
-            fc_warn_at(draft->warnings, element->origin,
-                       "this is not NCCL's layout, where each <%s> has a <pci> of its own; it is read as a device "
-                       "under the element that holds it", element->name);
+            fc_warn_at(
+                draft->warnings, element->origin,
+                "this is not NCCL's layout, where each <%s> has a <pci> of its own; it is read as a device "
+                "under the element that holds it",
+                element->name);
     }
     if (kind == FC_DEVICE_GPU)
         return read_gpu(draft, element, host, device, error);
     return read_nic(draft, element, &fc_node_device(host->node, device)->nic, error);
 }
 
-static bool read_children(FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t device, GError **error)
+static bool read_children(FcDraft *draft, const FcXml *element, FcHostDraft *host, int32_t device,
+                          GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(element->children); i++) {
         const FcXml *child = fc_xml_child(element, i);
@@ -305,7 +324,8 @@ static bool read_children(FcDraft *draft, const FcXml *element, FcHostDraft *hos
             ok = read_children(draft, child, host, device, error);
         else if (fc_xml_is(child, "pci"))
             ok = read_pci(draft, child, host, device, error);
-        else if (fc_xml_is(child, "gpu") && strcmp(fc_settings_text(child->attributes, "mlopart", "0"), "1") == 0)
+        else if (fc_xml_is(child, "gpu") &&
+                 strcmp(fc_settings_text(child->attributes, "mlopart", "0"), "1") == 0)
             fc_warn_at(draft->warnings, child->origin, "a GPU split into partitions is simulated as one rank");
         else if (fc_xml_is(child, "gpu") || fc_xml_is(child, "nic"))
             ok = read_endpoint(draft, child, host, device, error);
@@ -345,7 +365,8 @@ static FcHostDraft *host_of(FcDraft *draft, const char *hash)
             return host;
     }
     FcHostDraft *host = g_new(FcHostDraft, 1);
-    *host = (FcHostDraft){.node = fc_node_new(), .sources = FC_ARRAY_OF(FcDeviceSource), .hash = g_strdup(hash)};
+    *host =
+        (FcHostDraft){.node = fc_node_new(), .sources = FC_ARRAY_OF(FcDeviceSource), .hash = g_strdup(hash)};
     g_ptr_array_add(draft->hosts, host);
     return host;
 }
@@ -410,7 +431,9 @@ static bool read_node(FcDraft *draft, const FcXml *node, GError **error)
 
 static bool read_system(FcDraft *draft, GError **error)
 {
-    enum { MOST_HOSTS = 4096 };
+    enum {
+        MOST_HOSTS = 4096
+    };
     const FcXml *system = draft->system;
     int32_t version = 1;
     if (!fc_settings_integer(system->attributes, "version", 1, 2, &version, error))
@@ -420,9 +443,12 @@ static bool read_system(FcDraft *draft, GError **error)
         const FcXml *child = fc_xml_child(system, i);
         bool ok = true;
         if (FC_LEN(draft->hosts) > MOST_HOSTS)
-            ok = fc_fail_at(error, child->origin, "the file has more than %d hosts; describe one and repeat it with --nodes", MOST_HOSTS);
+            ok = fc_fail_at(error, child->origin,
+                            "the file has more than %d hosts; describe one and repeat it with --nodes",
+                            MOST_HOSTS);
         else if (fc_xml_is(child, "cpu"))
-            ok = read_cpu(draft, child, host_of(draft, fc_settings_text(child->attributes, "host_hash", "0")), error);
+            ok = read_cpu(draft, child, host_of(draft, fc_settings_text(child->attributes, "host_hash", "0")),
+                          error);
         else if (fc_xml_is(child, "node"))
             ok = read_node(draft, child, error);
         else if (fc_names_find(NAMES("nvlink", "nvswitch", "net"), child->name) >= 0)

@@ -30,7 +30,8 @@ static int32_t add_link(FcNodeType *type, FcNodeLink link)
 }
 
 /* Adds a link and then its reverse, and returns the first. */
-static int32_t add_duplex(FcNodeType *type, FcLinkKind kind, int32_t from, int32_t to, double rate, double planning)
+static int32_t add_duplex(FcNodeType *type, FcLinkKind kind, int32_t from, int32_t to, double rate,
+                          double planning)
 {
     add_link(type, (FcNodeLink){kind, from, to, rate, planning});
     return add_link(type, (FcNodeLink){kind, to, from, rate, planning}) - 1;
@@ -75,7 +76,8 @@ static void add_tree_links(Builder *builder)
                 fc_pcie_planning_bytes_per_s(device->pcie_planning_generation, lanes));
         const double c2c = device->gpu.c2c_bytes_per_s;
         if (c2c > 0)
-            builder->devices[i].c2c_up = add_duplex(type, FC_LINK_C2C, i, fc_node_cpu_of(type->node, i), c2c, c2c);
+            builder->devices[i].c2c_up =
+                add_duplex(type, FC_LINK_C2C, i, fc_node_cpu_of(type->node, i), c2c, c2c);
     }
 }
 
@@ -91,8 +93,9 @@ static void add_gpus(const Builder *builder)
         type->gpus[i] = (FcTypeGpu){device, FC_NONE, FC_NONE, i};
         if (gpu->switch_links == 0)
             continue;
-        type->gpus[i].switch_out = add_duplex(type, FC_LINK_NVLINK, device, FC_NONE, nvlink_rate(gpu->model, gpu->switch_links),
-                                              gpu->switch_links * gpu->model->link_planning_bytes_per_s);
+        type->gpus[i].switch_out =
+            add_duplex(type, FC_LINK_NVLINK, device, FC_NONE, nvlink_rate(gpu->model, gpu->switch_links),
+                       gpu->switch_links * gpu->model->link_planning_bytes_per_s);
         type->gpus[i].switch_in = type->gpus[i].switch_out + 1;
     }
     for (int32_t i = 0; i < FC_LEN(type->node->direct_links); i++) {
@@ -114,18 +117,22 @@ static void add_nics(const Builder *builder, FcNet net)
         const int32_t device = g_array_index(list, int32_t, i);
         const FcNic *nic = &device_of(builder, device)->nic;
         const double rate = nic->slowed_bytes_per_s > 0 ? nic->slowed_bytes_per_s : nic->rate_bytes_per_s;
-        const int32_t port = add_duplex(type, FC_LINK_PORT, device, FC_NONE, rate * network->efficiency, nic->rate_bytes_per_s);
+        const int32_t port =
+            add_duplex(type, FC_LINK_PORT, device, FC_NONE, rate * network->efficiency, nic->rate_bytes_per_s);
         const bool is_admitted = type->node->uses_sockets || fc_nccl_env_admits(builder->env, nic->ports);
         type->nics[i] = (FcTypeNic){device, port, port + 1, !nic->is_down && is_admitted};
     }
-    type->sockets_out = add_duplex(type, FC_LINK_SOCKETS, 0, FC_NONE,
-                                   fc_model_net(builder->model, FC_NET_TCP)->host_bytes_per_s, UNLIMITED_BYTES_PER_S);
+    type->sockets_out =
+        add_duplex(type, FC_LINK_SOCKETS, 0, FC_NONE,
+                   fc_model_net(builder->model, FC_NET_TCP)->host_bytes_per_s, UNLIMITED_BYTES_PER_S);
     type->sockets_in = type->sockets_out + 1;
 }
 
 static FcPath begin_path(const Builder *builder, FcPathType kind)
 {
-    return (FcPath){.type = kind, .first = FC_LEN(builder->type->path_links), .pcie_weight = 1,
+    return (FcPath){.type = kind,
+                    .first = FC_LEN(builder->type->path_links),
+                    .pcie_weight = 1,
                     .planning_bytes_per_s = UNLIMITED_BYTES_PER_S};
 }
 
@@ -134,7 +141,8 @@ static void extend(const Builder *builder, FcPath *path, int32_t link)
 {
     g_array_append_val(builder->type->path_links, link);
     path->count++;
-    path->planning_bytes_per_s = MIN(path->planning_bytes_per_s, fc_type_link(builder->type, link)->planning_bytes_per_s);
+    path->planning_bytes_per_s =
+        MIN(path->planning_bytes_per_s, fc_type_link(builder->type, link)->planning_bytes_per_s);
 }
 
 /* Adds the links between a device and one above it, upward or downward. */
@@ -206,7 +214,8 @@ static int32_t nvlink_hop(const FcNodeType *type, int32_t from, int32_t to, int3
     links[0] = find_link(type, FC_LINK_NVLINK, type->gpus[from].device, type->gpus[to].device);
     const int32_t out = type->gpus[from].switch_out;
     if (out == FC_NONE || type->gpus[to].switch_in == FC_NONE ||
-        (links[0] != FC_NONE && fc_type_link(type, links[0])->rate_bytes_per_s >= fc_type_link(type, out)->rate_bytes_per_s))
+        (links[0] != FC_NONE &&
+         fc_type_link(type, links[0])->rate_bytes_per_s >= fc_type_link(type, out)->rate_bytes_per_s))
         return links[0] != FC_NONE;
     links[0] = out;
     links[1] = type->gpus[to].switch_in;
@@ -221,12 +230,14 @@ static FcPath nvlink_path(const Builder *builder, int32_t from, int32_t to)
     int32_t count = nvlink_hop(type, from, to, best);
     FcPath path = begin_path(builder, count > 0 ? FC_PATH_NVL : FC_PATH_DIS);
     double best_rate = 0;
-    for (int32_t via = 0; path.type != FC_PATH_NVL && FC_LEN(type->node->direct_links) > 0 && via < type->gpu_count; via++) {
+    for (int32_t via = 0;
+         path.type != FC_PATH_NVL && FC_LEN(type->node->direct_links) > 0 && via < type->gpu_count; via++) {
         int32_t links[4] = {0};
         const int32_t first = via == from || via == to ? 0 : nvlink_hop(type, from, via, links);
         const int32_t second = first > 0 ? nvlink_hop(type, via, to, links + first) : 0;
         const double rate = second > 0 ? MIN(fc_type_link(type, links[0])->rate_bytes_per_s,
-                                             fc_type_link(type, links[first])->rate_bytes_per_s) : 0;
+                                             fc_type_link(type, links[first])->rate_bytes_per_s)
+                                       : 0;
         if (rate > best_rate) {
             best_rate = rate;
             count = first + second;
@@ -259,7 +270,8 @@ static FcPath gpu_path(const Builder *builder, int32_t from, int32_t to)
         return path;
 
     const FcPathType kind = pcie_type(builder, type->gpus[from].device, type->gpus[to].device);
-    const bool is_direct = (int32_t)kind <= peer_level(builder) && fc_type_gpu(type, from)->model->has_peer_access &&
+    const bool is_direct = (int32_t)kind <= peer_level(builder) &&
+                           fc_type_gpu(type, from)->model->has_peer_access &&
                            fc_type_gpu(type, to)->model->has_peer_access;
     path = pcie_path(builder, type->gpus[from].device, type->gpus[to].device, kind, !is_direct);
     path.latency_s += links->pcie_s * (is_direct ? 1 : 2);
@@ -418,7 +430,8 @@ static FcShortText device_name(const FcNodeType *type, int32_t device, const cha
 
 char *fc_type_link_name(const FcNodeType *type, int32_t link)
 {
-    static const char *const kinds[] = {"NVLink", "C2C link", "PCIe link", "CPU link", "NIC port", "socket stack"};
+    static const char *const kinds[] = {"NVLink",   "C2C link", "PCIe link",
+                                        "CPU link", "NIC port", "socket stack"};
     const FcNodeLink *it = fc_type_link(type, link);
     const char *outside = it->kind == FC_LINK_NVLINK ? "NVSwitch" : "network";
     return g_strdup_printf("%s, %s to %s", kinds[it->kind], device_name(type, it->from, outside).text,

@@ -102,7 +102,8 @@ FcNode *fc_node_from_preset(const FcModel *model, const FcNodeModel *preset, con
             parent = cpu;
         else if (i % preset->gpus_per_switch == 0)
             parent = fc_node_add(node, FC_DEVICE_SWITCH, cpu, preset->pcie_generation);
-        FcDevice *device = fc_node_device(node, fc_node_add(node, FC_DEVICE_GPU, parent, preset->pcie_generation));
+        FcDevice *device =
+            fc_node_device(node, fc_node_add(node, FC_DEVICE_GPU, parent, preset->pcie_generation));
         device->gpu.model = gpu;
         device->gpu.has_gdr = gpu->has_peer_access;
         device->gpu.c2c_bytes_per_s = preset->c2c_bytes_per_s;

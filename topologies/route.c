@@ -10,7 +10,8 @@ static int32_t first_link_of(const FcJob *job, int32_t rank)
 
 static int32_t trunk_of(const FcJob *job, int32_t rank)
 {
-    return job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu].trunk;
+    return job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu]
+        .trunk;
 }
 
 static void add_path(const FcJob *job, int32_t rank, const FcPath *path, double weight, FcRoute *route)
@@ -28,7 +29,8 @@ static void add_path(const FcJob *job, int32_t rank, const FcPath *path, double 
 static void add_switch_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
 {
     const FcTypeGpu *gpu = &fc_job_type(job, rank)->gpus[job->ranks[rank].gpu];
-    fc_link_list_add(&route->links, first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in), weight);
+    fc_link_list_add(&route->links, first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in),
+                     weight);
 }
 
 static void add_trunk_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
@@ -46,14 +48,17 @@ static bool route_in_island(const FcJob *job, int32_t from, int32_t to, FcRoute 
 {
     const bool is_switched = is_on_switch(job, from) && is_on_switch(job, to);
     if (job->ranks[from].node == job->ranks[to].node) {
-        add_path(job, from, fc_type_between(fc_job_type(job, from), job->ranks[from].gpu, job->ranks[to].gpu), 1, route);
+        add_path(job, from, fc_type_between(fc_job_type(job, from), job->ranks[from].gpu, job->ranks[to].gpu),
+                 1, route);
     } else if (is_switched) {
         add_switch_link(job, from, true, 1, route);
         add_switch_link(job, to, false, 1, route);
         route->latency_s += job->cluster->model->links->nvlink_s;
     } else {
-        return fc_fail(error, "ranks %d and %d share a scale-up domain, but one has no link to its switch; "
-                       "give that GPU its <nvlink>, or a --domain of one node", from, to);
+        return fc_fail(error,
+                       "ranks %d and %d share a scale-up domain, but one has no link to its switch; "
+                       "give that GPU its <nvlink>, or a --domain of one node",
+                       from, to);
     }
     if (is_switched && trunk_of(job, from) != trunk_of(job, to)) {
         add_trunk_link(job, from, true, 1, route);
@@ -73,7 +78,9 @@ static void add_nic_path(const FcJob *job, FcEndpoint end, bool is_sending, doub
     add_path(job, end.rank, reach.path, 1, route);
     if (route->net == job->cluster->sockets)
         fc_link_list_add(&route->links, first + (is_sending ? type->sockets_out : type->sockets_in), 1);
-    fc_link_list_add(&route->links, first + (is_sending ? type->nics[end.nic].port_out : type->nics[end.nic].port_in), port_weight);
+    fc_link_list_add(&route->links,
+                     first + (is_sending ? type->nics[end.nic].port_out : type->nics[end.nic].port_in),
+                     port_weight);
 }
 
 static bool has_nic(const FcJob *job, int32_t rank, int32_t nic)
@@ -90,15 +97,17 @@ static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_
     const FcFabricQuery query = {
         .from = {job->ranks[from.rank].node, from.nic},
         .to = {job->ranks[to.rank].node, to.nic},
-        .flow = fc_mix((uint64_t)cluster->seed, (uint64_t)channel << 16 | (uint64_t)job->ranks[from.rank].gpu << 8 |
-                                                    (uint64_t)job->ranks[to.rank].gpu),
+        .flow =
+            fc_mix((uint64_t)cluster->seed, (uint64_t)channel << 16 | (uint64_t)job->ranks[from.rank].gpu << 8 |
+                                                (uint64_t)job->ranks[to.rank].gpu),
         .qps = cluster->qps,
         .weights = {{1, 1}, {1, 1}, {1, 1}},
     };
     const int32_t switches = fc_fabric_route(cluster->fabric, &query, &route->links);
     if (switches == 0)
         return false;
-    const bool uses_sockets = fc_job_type(job, from.rank)->node->uses_sockets || fc_job_type(job, to.rank)->node->uses_sockets;
+    const bool uses_sockets =
+        fc_job_type(job, from.rank)->node->uses_sockets || fc_job_type(job, to.rank)->node->uses_sockets;
     route->kind = FC_ROUTE_NETWORK;
     route->net = uses_sockets ? cluster->sockets : cluster->network;
     route->latency_s += route->net->latency_s + switches * cluster->network->switch_s;
@@ -113,10 +122,13 @@ static bool refuse_route(const FcJob *job, int32_t from, int32_t to, GError **er
     g_autofree char *from_name = fc_cluster_node_name(job->cluster, job->ranks[from].node);
     g_autofree char *to_name = fc_cluster_node_name(job->cluster, job->ranks[to].node);
     if (fc_job_own_nic(job, stranded, 0) == FC_NONE)
-        return fc_fail(error, "%s has no usable NIC, so the job cannot reach it; give it one, undo the fault or "
-                       "NCCL_IB_HCA, or leave the node out with --hosts", stranded == from ? from_name : to_name);
-    return fc_fail(error, "no path is left between %s and %s on any rail; undo a fault, or leave a node out with --hosts",
-                   from_name, to_name);
+        return fc_fail(error,
+                       "%s has no usable NIC, so the job cannot reach it; give it one, undo the fault or "
+                       "NCCL_IB_HCA, or leave the node out with --hosts",
+                       stranded == from ? from_name : to_name);
+    return fc_fail(
+        error, "no path is left between %s and %s on any rail; undo a fault, or leave a node out with --hosts",
+        from_name, to_name);
 }
 
 bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
@@ -129,7 +141,8 @@ bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t 
     if (to.nic == FC_NONE)
         to.nic = fc_job_own_nic(job, to.rank, channel);
     if (from.nic == FC_NONE) {
-        const bool reaches_rail = has_nic(job, from.rank, to.nic) && fc_job_reach(job, from.rank, to.nic, true).type <= FC_PATH_PXN;
+        const bool reaches_rail =
+            has_nic(job, from.rank, to.nic) && fc_job_reach(job, from.rank, to.nic, true).type <= FC_PATH_PXN;
         from.nic = reaches_rail ? to.nic : fc_job_own_nic(job, from.rank, channel);
     }
     if (try_network(job, from, to, channel, route))
@@ -155,7 +168,11 @@ bool fc_route_depends_on_channel(const FcJob *job, bool chooses_nics)
 }
 
 /* A member's switches from the bottom up: its leaf and pod, or its first-level scale-up switch twice. */
-enum { LOWER, UPPER, LEVELS };
+enum {
+    LOWER,
+    UPPER,
+    LEVELS
+};
 
 struct FcSwitchTree {
     const FcJob *job;
@@ -221,17 +238,24 @@ static bool climb_network(const FcSwitchTree *tree, int32_t member, bool is_up, 
     const FcCluster *cluster = tree->job->cluster;
     const double weight = 1 / cluster->model->links->sharp_efficiency;
     const int32_t far = tree->levels > 0 && tree->places[tree->levels - 1][member] == 0 ? tree->outsider : 0;
-    FcFabricQuery query = {.from = port_of(tree, is_up ? member : far), .to = port_of(tree, is_up ? far : member),
-                           .flow = (uint64_t)tree->nics[0], .qps = 1, .is_tree = true};
+    FcFabricQuery query = {.from = port_of(tree, is_up ? member : far),
+                           .to = port_of(tree, is_up ? far : member),
+                           .flow = (uint64_t)tree->nics[0],
+                           .qps = 1,
+                           .is_tree = true};
     query.weights[0][!is_up] = weight;
     query.weights[1][!is_up] = shares[LOWER];
     query.weights[2][!is_up] = shares[UPPER];
     if (fc_fabric_route(cluster->fabric, &query, &route->links) == 0)
-        return fc_fail(error, "no reduction tree joins the NICs of ranks %d and %d; undo a fault, or use another algorithm",
-                       tree->ranks[member], tree->ranks[far]);
+        return fc_fail(
+            error,
+            "no reduction tree joins the NICs of ranks %d and %d; undo a fault, or use another algorithm",
+            tree->ranks[member], tree->ranks[far]);
     route->kind = is_up ? FC_ROUTE_NETWORK : FC_ROUTE_FROM_NETWORK_SWITCH;
     route->net = cluster->network;
-    route->latency_s += (route->net->latency_s + cluster->model->links->sharp_s + (2 * tree->levels + 1) * route->net->switch_s) / 2;
+    route->latency_s += (route->net->latency_s + cluster->model->links->sharp_s +
+                         (2 * tree->levels + 1) * route->net->switch_s) /
+                        2;
     add_nic_path(tree->job, (FcEndpoint){tree->ranks[member], tree->nics[member]}, is_up, weight, route);
     return true;
 }

@@ -6,7 +6,12 @@
 #include "models/profile.h"
 #include "topologies/fault.h"
 
-enum { NEWEST_FORMAT = 1, MOST_GROUPS = 4096, MOST_FAULTS = 65536, MOST_PAIRS = 4096 };
+enum {
+    NEWEST_FORMAT = 1,
+    MOST_GROUPS = 4096,
+    MOST_FAULTS = 65536,
+    MOST_PAIRS = 4096
+};
 
 const FcSpecOption fc_spec_options[] = {
     {"node", FC_SCOPE_NODES, "NAME|FILE", "A preset server, such as h100, gb200 or a100-pcie, or a node file"},
@@ -32,7 +37,8 @@ const FcSpecOption fc_spec_options[] = {
     {"qps", FC_SCOPE_FABRIC, "N", "Queue pairs a connection (1)"},
     {"sharp", FC_SCOPE_FABRIC, NULL, "The network's switches can reduce"},
     {"no-nvls", FC_SCOPE_FABRIC, NULL, "No reduction in NVSwitch"},
-    {"profile", FC_SCOPE_FABRIC, "FILE", "A bandwidth and latency model to lay over the catalogue, or \"ideal\""},
+    {"profile", FC_SCOPE_FABRIC, "FILE",
+     "A bandwidth and latency model to lay over the catalogue, or \"ideal\""},
     {"use-nodes", FC_SCOPE_JOB, "N", "Nodes that the job uses (all)"},
     {"gpus-per-node", FC_SCOPE_JOB, "N", "GPUs that it uses on each (all)"},
     {"placement", FC_SCOPE_JOB, "HOW", "Which nodes the ranks get: packed, random or a host file (packed)"},
@@ -106,7 +112,8 @@ static bool refuse_root(const FcXml *root, const char *wanted, GError **error)
 {
     if (fc_xml_is(root, "graphs"))
         return fc_fail_at(error, root->origin,
-                          "this is NCCL graph XML, which lists channels and no hardware; give the file that NCCL_TOPO_DUMP_FILE writes");
+                          "this is NCCL graph XML, which lists channels and no hardware; give the file that "
+                          "NCCL_TOPO_DUMP_FILE writes");
     return fc_fail_at(error, root->origin, "the file starts with <%s>; give %s", root->name, wanted);
 }
 
@@ -120,8 +127,9 @@ static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **erro
     }
     fc_settings_remove(group->settings, "node");
     group->system = fc_xml_read(path, error);
-    return group->system && (fc_xml_is(group->system, "system") ||
-                             refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
+    return group->system &&
+           (fc_xml_is(group->system, "system") ||
+            refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
 }
 
 static bool set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
@@ -170,7 +178,8 @@ static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
 {
     g_autofree char *path = path_of(setting);
     const bool is_file = g_file_test(path, G_FILE_TEST_EXISTS);
-    return fc_profile_load(is_file || strchr(setting->value, '.') ? path : setting->value, spec->parameters, error);
+    return fc_profile_load(is_file || strchr(setting->value, '.') ? path : setting->value, spec->parameters,
+                           error);
 }
 
 /* The total replaces the count of a lone group; of several, the last grows or the later ones go. */
@@ -263,7 +272,8 @@ static bool read_options(const FcXml *element, const char *const *own_attributes
             if (!set_in_group(group, setting, error))
                 return false;
         } else if (earlier && g_ascii_strcasecmp(earlier->value, setting->value) != 0) {
-            return fc_setting_fail(setting, error, "disagrees with line %d, and holds for the whole cluster; keep one",
+            return fc_setting_fail(setting, error,
+                                   "disagrees with line %d, and holds for the whole cluster; keep one",
                                    earlier->origin.line);
         } else if (option) {
             fc_settings_set(shared, setting->name, setting->value, setting->origin);
@@ -276,7 +286,8 @@ static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, G
 {
     FcNodeGroup *group = add_group(spec, element->origin);
     int32_t nodes = 1;
-    if (!read_options(element, (const char *const[]){"count", NULL}, (const char *const[]){"system", NULL}, group, shared, error) ||
+    if (!read_options(element, (const char *const[]){"count", NULL}, (const char *const[]){"system", NULL},
+                      group, shared, error) ||
         !fc_settings_integer(element->attributes, "count", 1, FC_MOST_GPUS, &nodes, error))
         return false;
     const FcSetting *count = fc_settings_find(element->attributes, "count");
@@ -285,7 +296,8 @@ static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, G
     if (count)
         fc_settings_set(group->settings, "nodes", count->value, count->origin);
     if (FC_LEN(element->children) + (fc_settings_find(element->attributes, "node") != NULL) > 1)
-        return fc_fail_at(error, element->origin, "<nodes> describes its node twice; keep node= or one <system>");
+        return fc_fail_at(error, element->origin,
+                          "<nodes> describes its node twice; keep node= or one <system>");
     if (FC_LEN(element->children) == 1)
         group->system = fc_xml_ref(fc_xml_child(element, 0));
     return true;
@@ -298,7 +310,8 @@ static bool read_pair(const FcXml *element, FcSettings *settings, GError **error
     if (!fc_xml_check(element, (const char *const[]){"name", "value", NULL}, no_names, error))
         return false;
     if (!name || !value)
-        return fc_fail_at(error, element->origin, "<%s> is incomplete; give it name= and value=", element->name);
+        return fc_fail_at(error, element->origin,
+                          "<%s> is incomplete; give it name= and value=", element->name);
     fc_settings_set(settings, name, value, element->origin);
     return true;
 }
@@ -318,7 +331,8 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
         bool ok = true;
         if (FC_LEN(spec->groups) > MOST_GROUPS || FC_LEN(spec->faults) > MOST_FAULTS ||
             FC_LEN(parameters) + FC_LEN(spec->variables) > MOST_PAIRS)
-            ok = fc_fail_at(error, child->origin, "the cluster is past the limit of %d <nodes>, %d <fault> or %d <set>; merge some",
+            ok = fc_fail_at(error, child->origin,
+                            "the cluster is past the limit of %d <nodes>, %d <fault> or %d <set>; merge some",
                             MOST_GROUPS, MOST_FAULTS, MOST_PAIRS);
         else if (fc_xml_is(child, "nodes"))
             ok = read_group(spec, child, shared, error);
@@ -348,8 +362,9 @@ FcSpec *fc_spec_from_xml(const FcXml *root, GError **error)
         root = fc_xml_find(root, "cluster");
     if (fc_xml_is(root, "system"))
         ((FcNodeGroup *)spec->groups->pdata[0])->system = fc_xml_ref(root);
-    else if (fc_xml_is(root, "cluster") ? !read_cluster(spec, root, error)
-                                        : !refuse_root(root, "a <cluster>, or NCCL topology XML, which starts with <system>", error))
+    else if (fc_xml_is(root, "cluster")
+                 ? !read_cluster(spec, root, error)
+                 : !refuse_root(root, "a <cluster>, or NCCL topology XML, which starts with <system>", error))
         return NULL;
     if (!spec->name && root->origin.file)
         spec->name = g_path_get_basename(root->origin.file);
@@ -363,12 +378,14 @@ GStrv fc_spec_ready_names(void)
 
 FcSpec *fc_spec_open(const char *path_or_name, GError **error)
 {
-    const bool exists = g_file_test(path_or_name, G_FILE_TEST_EXISTS) && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR);
+    const bool exists =
+        g_file_test(path_or_name, G_FILE_TEST_EXISTS) && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR);
     const char *ready = exists ? NULL : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
     if (!exists && !ready && !strpbrk(path_or_name, "/.")) {
         g_auto(GStrv) names = fc_spec_ready_names();
         g_autofree char *advice = fc_names_advice((const char *const *)names, path_or_name);
-        fc_fail(error, "\"%s\" is neither a file nor a ready cluster (a preset server goes after --node); %s", path_or_name, advice);
+        fc_fail(error, "\"%s\" is neither a file nor a ready cluster (a preset server goes after --node); %s",
+                path_or_name, advice);
         return NULL;
     }
     g_autoptr(FcXml) root = ready ? fc_xml_parse(ready, path_or_name, error) : fc_xml_read(path_or_name, error);

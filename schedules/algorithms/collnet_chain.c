@@ -7,7 +7,8 @@ static const char *why_not(const FcGraphs *graphs, G_GNUC_UNUSED FcCollective co
 }
 
 /* `chains` holds the shape for each island size. */
-static void add_chains(const FcBlueprint *blueprint, FcChannel *channel, const FcTreeShape *const *chains, FcLane lane)
+static void add_chains(const FcBlueprint *blueprint, FcChannel *channel, const FcTreeShape *const *chains,
+                       FcLane lane)
 {
     lane.pattern = &fc_pattern_tree;
     lane.role = FC_ROLE_TREE;
@@ -34,12 +35,21 @@ static void add_channel(const FcBlueprint *blueprint, int32_t index, const FcTre
         place += fc_job_island_size(blueprint->job, blueprint->islands[i]);
     }
     FcChannel *channel = fc_layout_add_channel(layout);
-    add_chains(blueprint, channel, chains, (FcLane){.operation = FC_REDUCE, .ranks = ranks, .target = FC_BUFFER_PARTIAL});
-    fc_channel_add(channel, FC_NEXT_STAGE,
-                   (FcLane){.pattern = &fc_pattern_switch, .operation = FC_ALLREDUCE, .size = islands, .ranks = firsts,
-                            .nics = first_nics, .source = FC_BUFFER_PARTIAL, .target = FC_BUFFER_RESULT, .role = FC_ROLE_FREE});
     add_chains(blueprint, channel, chains,
-               (FcLane){.operation = FC_BROADCAST, .ranks = ranks, .source = FC_BUFFER_RESULT, .target = FC_BUFFER_OUTPUT});
+               (FcLane){.operation = FC_REDUCE, .ranks = ranks, .target = FC_BUFFER_PARTIAL});
+    fc_channel_add(channel, FC_NEXT_STAGE,
+                   (FcLane){.pattern = &fc_pattern_switch,
+                            .operation = FC_ALLREDUCE,
+                            .size = islands,
+                            .ranks = firsts,
+                            .nics = first_nics,
+                            .source = FC_BUFFER_PARTIAL,
+                            .target = FC_BUFFER_RESULT,
+                            .role = FC_ROLE_FREE});
+    add_chains(
+        blueprint, channel, chains,
+        (FcLane){
+            .operation = FC_BROADCAST, .ranks = ranks, .source = FC_BUFFER_RESULT, .target = FC_BUFFER_OUTPUT});
 }
 
 static void build(const FcBlueprint *blueprint)

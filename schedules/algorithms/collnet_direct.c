@@ -7,14 +7,16 @@ static const char *why_not(const FcGraphs *graphs, FcCollective collective)
     for (int32_t rank = 0; rank < graphs->job->rank_count && !reason; rank++)
         if (fc_job_gpu(graphs->job, rank)->switch_links == 0)
             reason = "CollNetDirect needs every GPU to be on an NVSwitch";
-    if (!reason && collective != FC_ALLREDUCE && fc_largest_island(graphs->job) > graphs->summaries[FC_GRAPH_DIRECT].channels)
+    if (!reason && collective != FC_ALLREDUCE &&
+        fc_largest_island(graphs->job) > graphs->summaries[FC_GRAPH_DIRECT].channels)
         reason = "CollNetDirect gathers and scatters only where every GPU has its own NIC";
     return reason;
 }
 
 static void build(const FcBlueprint *blueprint)
 {
-    fc_build_with_heads(blueprint, &(FcHeadPlan){FC_GRAPH_DIRECT, &fc_pattern_direct, FC_ROLE_BLOCK, FC_ROLE_HALF, false});
+    fc_build_with_heads(blueprint,
+                        &(FcHeadPlan){FC_GRAPH_DIRECT, &fc_pattern_direct, FC_ROLE_BLOCK, FC_ROLE_HALF, false});
 }
 
 const FcAlgorithm fc_algorithm_collnet_direct = {

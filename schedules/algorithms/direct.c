@@ -13,8 +13,13 @@ static void build(const FcBlueprint *blueprint)
     FcChannel *channel = fc_layout_add_channel(layout);
     for (int32_t distance = is_to_all ? 0 : 1; distance < (is_to_all ? size : 2); distance++)
         fc_channel_add(channel, FC_SAME_STAGE,
-                       (FcLane){.pattern = &fc_pattern_exchange, .operation = layout->collective, .size = size, .ranks = ranks,
-                                .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_P2P, .distance = distance});
+                       (FcLane){.pattern = &fc_pattern_exchange,
+                                .operation = layout->collective,
+                                .size = size,
+                                .ranks = ranks,
+                                .target = FC_BUFFER_OUTPUT,
+                                .role = FC_ROLE_P2P,
+                                .distance = distance});
 }
 
 const FcAlgorithm fc_algorithm_direct = {

@@ -6,7 +6,7 @@ typedef struct {
     const FcBlueprint *blueprint;
     const FcHeadPlan *plan;
     int32_t heads;
-    int32_t *members; /* island by island in visiting order, each with its heads first */
+    int32_t *members;    /* island by island in visiting order, each with its heads first */
     int32_t *rail_ranks; /* [head][island] */
     int8_t *rail_nics;
 } Heads;
@@ -51,13 +51,19 @@ static void add_island_stage(const Heads *heads, FcChannel *channel, FcLane lane
 }
 
 /* With SHARP a head's threads pass data to the NIC within their own step, so this stage costs them nothing. */
-static void add_rail_stage(const Heads *heads, FcChannel *channel, const FcTreeShape *tree, FcBuffer source, FcBuffer target)
+static void add_rail_stage(const Heads *heads, FcChannel *channel, const FcTreeShape *tree, FcBuffer source,
+                           FcBuffer target)
 {
     const int32_t islands = heads->blueprint->job->island_count;
     FcLane lane = {
-        .pattern = tree ? &fc_pattern_tree : &fc_pattern_switch, .operation = heads->blueprint->layout->collective,
-        .size = islands, .source = source, .target = target, .role = tree ? FC_ROLE_TREE : FC_ROLE_FREE,
-        .owner_role = tree ? FC_ROLE_ROOT : FC_ROLE_FREE, .shape = tree,
+        .pattern = tree ? &fc_pattern_tree : &fc_pattern_switch,
+        .operation = heads->blueprint->layout->collective,
+        .size = islands,
+        .source = source,
+        .target = target,
+        .role = tree ? FC_ROLE_TREE : FC_ROLE_FREE,
+        .owner_role = tree ? FC_ROLE_ROOT : FC_ROLE_FREE,
+        .shape = tree,
     };
     for (int32_t head = 0; head < heads->heads; head++) {
         lane.ranks = heads->rail_ranks + (ptrdiff_t)head * islands;
@@ -95,21 +101,29 @@ static void add_channel(const Heads *heads, const FcTreeShape *tree)
     FcBuffer data = FC_BUFFER_INPUT;
     if (reduces) {
         data = gathers || has_rails ? FC_BUFFER_PARTIAL : FC_BUFFER_OUTPUT;
-        add_island_stage(heads, channel, (FcLane){.operation = FC_REDUCESCATTER, .target = data, .owner_role = load_role});
+        add_island_stage(heads, channel,
+                         (FcLane){.operation = FC_REDUCESCATTER, .target = data, .owner_role = load_role});
     }
     if (has_rails) {
         add_rail_stage(heads, channel, tree, data, gathers ? FC_BUFFER_RESULT : FC_BUFFER_OUTPUT);
         data = FC_BUFFER_RESULT;
     }
     if (gathers)
-        add_island_stage(heads, channel, (FcLane){.operation = FC_ALLGATHER, .source = data, .target = FC_BUFFER_OUTPUT, .owner_role = store_role});
+        add_island_stage(heads, channel,
+                         (FcLane){.operation = FC_ALLGATHER,
+                                  .source = data,
+                                  .target = FC_BUFFER_OUTPUT,
+                                  .owner_role = store_role});
 }
 
 void fc_build_with_heads(const FcBlueprint *blueprint, const FcHeadPlan *plan)
 {
     FcLayout *layout = blueprint->layout;
     const int32_t count = blueprint->graphs->summaries[plan->kind].channels;
-    Heads heads = {blueprint, plan, count, FC_LAYOUT_NEW(layout, int32_t, layout->rank_count),
+    Heads heads = {blueprint,
+                   plan,
+                   count,
+                   FC_LAYOUT_NEW(layout, int32_t, layout->rank_count),
                    FC_LAYOUT_NEW(layout, int32_t, count * blueprint->job->island_count),
                    FC_LAYOUT_NEW(layout, int8_t, count * blueprint->job->island_count)};
     list_members(&heads);

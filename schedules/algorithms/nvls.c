@@ -10,14 +10,17 @@ static const char *why_not(const FcGraphs *graphs, FcCollective collective)
         reason = "NVLS between nodes needs SHARP switches (--sharp, on InfiniBand), as NVLSTree does not";
     if (!reason && job->island_count > 1)
         reason = fc_why_no_sharp(graphs, FC_GRAPH_NVLS);
-    if (!reason && collective != FC_ALLREDUCE && fc_largest_island(job) > graphs->summaries[FC_GRAPH_NVLS].channels)
-        reason = "NVLS gathers and scatters only among at most 32 GPUs a domain, each with its own NIC between nodes";
+    if (!reason && collective != FC_ALLREDUCE &&
+        fc_largest_island(job) > graphs->summaries[FC_GRAPH_NVLS].channels)
+        reason = "NVLS gathers and scatters only among at most 32 GPUs a domain, each with its own NIC between "
+                 "nodes";
     return reason;
 }
 
 static void build(const FcBlueprint *blueprint)
 {
-    fc_build_with_heads(blueprint, &(FcHeadPlan){FC_GRAPH_NVLS, &fc_pattern_switch, FC_ROLE_STAGING, FC_ROLE_MULTIMEM, false});
+    fc_build_with_heads(
+        blueprint, &(FcHeadPlan){FC_GRAPH_NVLS, &fc_pattern_switch, FC_ROLE_STAGING, FC_ROLE_MULTIMEM, false});
 }
 
 const FcAlgorithm fc_algorithm_nvls = {

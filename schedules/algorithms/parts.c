@@ -42,7 +42,8 @@ static bool keeps_to_rails(const FcGraphs *graphs, FcGraphKind kind)
 {
     for (int32_t island = 1; island < graphs->job->island_count; island++)
         for (int32_t channel = 0; channel < graphs->summaries[kind].channels; channel++)
-            if (fc_graphs_of(graphs, island, kind)->nics[channel][0] != fc_graphs_of(graphs, 0, kind)->nics[channel][0])
+            if (fc_graphs_of(graphs, island, kind)->nics[channel][0] !=
+                fc_graphs_of(graphs, 0, kind)->nics[channel][0])
                 return false;
     return true;
 }

@@ -14,7 +14,8 @@ extern const FcAlgorithm fc_algorithm_direct;
 
 #define FC_GATHERS_AND_REDUCES (FC_BIT(FC_ALLREDUCE) | FC_BIT(FC_ALLGATHER) | FC_BIT(FC_REDUCESCATTER))
 
-/* Writes an island's ranks in a channel's order, with the graph's NICs in their places and FC_NONE elsewhere. */
+/* Writes an island's ranks in a channel's order, with the graph's NICs in their places and FC_NONE elsewhere.
+ */
 void fc_string_island(const FcBlueprint *blueprint, int32_t island, FcGraphKind kind, int32_t channel,
                       int32_t *ranks, int8_t *nics);
 

@@ -3,7 +3,9 @@
 
 static const char *why_not(const FcGraphs *graphs, G_GNUC_UNUSED FcCollective collective)
 {
-    return fc_largest_island(graphs->job) > 1 ? "PAT needs one rank a node or scale-up domain (--gpus-per-node 1)" : NULL;
+    return fc_largest_island(graphs->job) > 1
+               ? "PAT needs one rank a node or scale-up domain (--gpus-per-node 1)"
+               : NULL;
 }
 
 static void build(const FcBlueprint *blueprint)
@@ -20,8 +22,14 @@ static void build(const FcBlueprint *blueprint)
         for (int32_t round = 0; round < rounds; round++) {
             const int32_t distance = 1 << (layout->collective == FC_ALLGATHER ? rounds - 1 - round : round);
             fc_channel_add(channel, FC_NEXT_PHASE,
-                           (FcLane){.pattern = &fc_pattern_exchange, .operation = layout->collective, .size = size, .ranks = ranks,
-                                    .nics = nics, .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_HALF, .distance = distance});
+                           (FcLane){.pattern = &fc_pattern_exchange,
+                                    .operation = layout->collective,
+                                    .size = size,
+                                    .ranks = ranks,
+                                    .nics = nics,
+                                    .target = FC_BUFFER_OUTPUT,
+                                    .role = FC_ROLE_HALF,
+                                    .distance = distance});
         }
     }
 }

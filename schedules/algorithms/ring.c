@@ -14,13 +14,19 @@ static FcLane string_ring(const FcBlueprint *blueprint, int32_t channel)
         const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, island, FC_GRAPH_RING);
         /* Odd islands swap the channels of a pair, so that each hop stays on its rail. */
         const bool swaps = graph->summary.crosses_nics && i % 2 == 1 && (channel ^ 1) < channels;
-        fc_string_island(blueprint, island, FC_GRAPH_RING, swaps ? channel ^ 1 : channel, ranks + place, nics + place);
+        fc_string_island(blueprint, island, FC_GRAPH_RING, swaps ? channel ^ 1 : channel, ranks + place,
+                         nics + place);
         place += graph->size;
     }
     memcpy(ranks + size, ranks, (size_t)size * sizeof *ranks);
     memcpy(nics + size, nics, (size_t)size);
-    return (FcLane){.pattern = &fc_pattern_ring, .operation = blueprint->layout->collective, .size = size,
-                    .ranks = ranks, .nics = nics, .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_BLOCK};
+    return (FcLane){.pattern = &fc_pattern_ring,
+                    .operation = blueprint->layout->collective,
+                    .size = size,
+                    .ranks = ranks,
+                    .nics = nics,
+                    .target = FC_BUFFER_OUTPUT,
+                    .role = FC_ROLE_BLOCK};
 }
 
 static void build(const FcBlueprint *blueprint)

@@ -2,7 +2,8 @@
  * island the GPUs form a chain. */
 #include "schedules/algorithms/parts.h"
 
-static void add_channel(const FcBlueprint *blueprint, const int32_t *starts, int32_t channel, bool is_second_tree)
+static void add_channel(const FcBlueprint *blueprint, const int32_t *starts, int32_t channel,
+                        bool is_second_tree)
 {
     FcLayout *layout = blueprint->layout;
     const int32_t islands = blueprint->job->island_count;
@@ -10,17 +11,26 @@ static void add_channel(const FcBlueprint *blueprint, const int32_t *starts, int
     int32_t *parents = FC_LAYOUT_NEW(layout, int32_t, layout->rank_count);
     int8_t *nics = FC_LAYOUT_NEW(layout, int8_t, layout->rank_count);
     for (int32_t i = 0; i < islands; i++) {
-        fc_string_island(blueprint, blueprint->islands[i], FC_GRAPH_TREE, channel, ranks + starts[i], nics + starts[i]);
+        fc_string_island(blueprint, blueprint->islands[i], FC_GRAPH_TREE, channel, ranks + starts[i],
+                         nics + starts[i]);
         for (int32_t member = starts[i] + 1; member < starts[i + 1]; member++)
             parents[member] = member - 1;
         const FcTreeLink link = fc_double_tree_link(islands, i, is_second_tree);
         const bool meets_second_gpu =
-            link.is_first_child && fc_graphs_of(blueprint->graphs, blueprint->islands[link.parent], FC_GRAPH_TREE)->summary.is_balanced;
+            link.is_first_child &&
+            fc_graphs_of(blueprint->graphs, blueprint->islands[link.parent], FC_GRAPH_TREE)
+                ->summary.is_balanced;
         parents[starts[i]] = link.parent < 0 ? -1 : starts[link.parent] + meets_second_gpu;
     }
     const FcLane lane = {
-        .pattern = &fc_pattern_tree, .operation = FC_ALLREDUCE, .size = layout->rank_count, .ranks = ranks,
-        .nics = nics, .target = FC_BUFFER_OUTPUT, .role = FC_ROLE_TREE, .owner_role = FC_ROLE_ROOT,
+        .pattern = &fc_pattern_tree,
+        .operation = FC_ALLREDUCE,
+        .size = layout->rank_count,
+        .ranks = ranks,
+        .nics = nics,
+        .target = FC_BUFFER_OUTPUT,
+        .role = FC_ROLE_TREE,
+        .owner_role = FC_ROLE_ROOT,
         .shape = fc_tree_shape_new(layout, parents, layout->rank_count),
     };
     fc_channel_add(fc_layout_add_channel(layout), FC_NEXT_PHASE, lane);

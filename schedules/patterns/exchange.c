@@ -13,7 +13,9 @@ static int32_t workers(const FcLane *lane)
 
 static int32_t block_count(const FcLane *lane)
 {
-    return fc_collective_is_p2p(lane->operation) ? 1 : fc_ceil_div32(lane->size - lane->distance, 2 * lane->distance);
+    return fc_collective_is_p2p(lane->operation)
+               ? 1
+               : fc_ceil_div32(lane->size - lane->distance, 2 * lane->distance);
 }
 
 /* The member that `member` sends to, or with `way` -1 receives from. */
@@ -102,7 +104,10 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     FcPiece *piece = &step->pieces[0];
     *piece = (FcPiece){fc_range_part(cut->share, index % messages_a_group, messages_a_group),
                        lane->operation == FC_SENDRECV ? NULL : lane->ranks,
-                       first_block(lane, step->member, is_sender) + from * stride, stride, to - from, lane->size};
+                       first_block(lane, step->member, is_sender) + from * stride,
+                       stride,
+                       to - from,
+                       lane->size};
 
     /* Nobody has yet added to the block of the member just behind, so it has no partial sum. */
     if (is_sender && has_partial_sums(lane) && lane->distance + (to - 1) * stride == lane->size - 1) {
@@ -113,4 +118,5 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     }
 }
 
-const FcPattern fc_pattern_exchange = {"exchange", false, workers, describe, piece_weight, loops, fc_stream_steps, step_at};
+const FcPattern fc_pattern_exchange = {"exchange",   false, workers,         describe,
+                                       piece_weight, loops, fc_stream_steps, step_at};

@@ -66,9 +66,11 @@ static int64_t steps(const FcLane *lane, G_GNUC_UNUSED const FcCut *cut, int32_t
     return ((const GPtrArray *)lane->lists->workers->pdata[worker])->len;
 }
 
-static void step_at(const FcLane *lane, G_GNUC_UNUSED const FcCut *cut, int32_t worker, int64_t index, FcStep *step)
+static void step_at(const FcLane *lane, G_GNUC_UNUSED const FcCut *cut, int32_t worker, int64_t index,
+                    FcStep *step)
 {
     copy_step(((const GPtrArray *)lane->lists->workers->pdata[worker])->pdata[index], step);
 }
 
-const FcPattern fc_pattern_explicit = {"explicit", false, workers, describe, piece_weight, loops, steps, step_at};
+const FcPattern fc_pattern_explicit = {"explicit",   false, workers, describe,
+                                       piece_weight, loops, steps,   step_at};

@@ -9,7 +9,9 @@ int32_t fc_ring_sends(const FcLane *lane)
 /* NCCL leaves the later slices of a short chunk empty. */
 FcRange fc_ring_slice(FcRange chunk, int32_t slice, int32_t slices)
 {
-    enum { SMALLEST_SLICE_BYTES = 32 * 1024 };
+    enum {
+        SMALLEST_SLICE_BYTES = 32 * 1024
+    };
     if (slices == 1)
         return chunk;
     const int64_t each = MAX(fc_range_part(chunk, 0, slices).bytes, SMALLEST_SLICE_BYTES);
@@ -52,7 +54,8 @@ static double piece_weight(const FcLane *lane)
 
 static int64_t loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes)
 {
-    return fc_ceil_div(fc_range_part((FcRange){0, share_bytes}, 0, lane->parts).bytes, chunk_bytes * chunks_a_loop(lane));
+    return fc_ceil_div(fc_range_part((FcRange){0, share_bytes}, 0, lane->parts).bytes,
+                       chunk_bytes * chunks_a_loop(lane));
 }
 
 static int64_t steps(const FcLane *lane, const FcCut *cut, G_GNUC_UNUSED int32_t worker)
@@ -78,7 +81,11 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     const FcRange chunk = is_one_block ? fc_range_part(range, step->loop * size + position, cut->loops * size)
                                        : fc_range_part(range, step->loop, cut->loops);
     step->pieces[0] = (FcPiece){fc_ring_slice(chunk, in_loop - turn * cut->slices, cut->slices),
-                                is_one_block ? NULL : lane->ranks, position, 1, 1, size};
+                                is_one_block ? NULL : lane->ranks,
+                                position,
+                                1,
+                                1,
+                                size};
 }
 
 const FcPattern fc_pattern_ring = {"ring", true, workers, describe, piece_weight, loops, steps, step_at};

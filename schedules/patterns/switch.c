@@ -49,5 +49,6 @@ static void describe(const FcLane *lane, int32_t worker, FcStep *step)
 }
 
 const FcPattern fc_pattern_switch = {
-    "switch", false, workers, describe, fc_stream_piece_weight, fc_stream_loops, fc_stream_steps, fc_stream_step,
+    "switch",        false,           workers,        describe, fc_stream_piece_weight,
+    fc_stream_loops, fc_stream_steps, fc_stream_step,
 };

@@ -64,7 +64,8 @@ static void describe_down(const FcLane *lane, int32_t member, FcStep *step)
     if (parent < 0)
         fc_step_read(step, lane->source);
     else
-        fc_step_receive(step, turns_round && lane->shape->parents[parent] < 0 ? parent : lane->size + parent, FC_ALL_PIECES);
+        fc_step_receive(step, turns_round && lane->shape->parents[parent] < 0 ? parent : lane->size + parent,
+                        FC_ALL_PIECES);
     pass_down(lane, member, step);
 }
 
