@@ -38,7 +38,7 @@ static void add_candidates(const FcPlanner *planner, const FcSearchOptions *opti
                 if (fc_limits_allow(&options->limits, planner, algorithm, protocol))
                     add_channel_counts(
                         planner, options,
-                        (FcOutcome){bytes, {algorithm, protocol, .order = order}, .is_timed = false},
+                        (FcOutcome){bytes, {algorithm, protocol, .order = order}, .is_contender = true},
                         candidates);
 }
 
@@ -58,6 +58,7 @@ static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVer
     g_autofree FcOutcome *both = FC_NEW(FcOutcome, 2 * count);
     for (int32_t i = 0; i < count; i++) {
         both[i] = verdicts[i].best;
+        both[i].is_contender = false;
         both[count + i] = verdicts[i].nccl;
     }
     if (!fc_planner_predict(planner, options->engine, both, 2 * count, error))

@@ -1,9 +1,13 @@
 #include "planner/planner.h"
 
+#include <math.h>
+
 #include "base/intern.h"
 #include "base/parallel.h"
 #include "sim/flow_engine.h"
 #include "sim/step_engine.h"
+
+#define CLEARLY_SLOWER 1.001
 
 const char *const fc_engine_names[] = {"flow", "step", NULL};
 
@@ -65,6 +69,9 @@ typedef struct {
     FcIntern *engines;  /* EngineKey */
     int32_t *engine_of; /* by outcome */
     GError **errors;    /* by task */
+    FcIntern *sizes;    /* int64_t */
+    double *to_beat_s;  /* by size: the fastest contender so far */
+    GMutex lock;        /* on that */
 } Batch;
 
 static void trace(int32_t index, void *context)
@@ -75,19 +82,35 @@ static void trace(int32_t index, void *context)
                                    &batch->errors[index]);
 }
 
-static void run_flow_engine(int32_t index, void *context)
+/* Enters a time for the outcome's size, and returns the fastest so far. */
+static double contend(Batch *batch, const FcOutcome *outcome, double time_s)
 {
-    const Batch *batch = context;
+    double *to_beat_s = &batch->to_beat_s[fc_intern_find(batch->sizes, &outcome->bytes)];
+    g_mutex_lock(&batch->lock);
+    time_s = *to_beat_s = MIN(*to_beat_s, time_s);
+    g_mutex_unlock(&batch->lock);
+    return time_s;
+}
+
+/* Tasks run from the last engine to the first, since later candidates tend to be faster and so cut more. */
+static void run_flow_engine(int32_t task, void *context)
+{
+    Batch *batch = context;
+    const int32_t index = batch->engines->count - 1 - task;
     const EngineKey *key = &FC_INTERNED(batch->engines, EngineKey)[index];
     if (!batch->traces[key->trace].traffic)
         return;
     g_autoptr(FcFlowEngine) engine = fc_flow_engine_new(batch->traces[key->trace].traffic, key->channels);
     for (int32_t i = 0; i < batch->count; i++) {
         FcOutcome *outcome = &batch->outcomes[i];
-        if (batch->engine_of[i] != index)
+        const bool may_cut = outcome->is_contender && batch->planner->shortcuts == FC_SHORTCUTS_ON;
+        if (batch->engine_of[i] != index || (may_cut && fc_flow_engine_bound_s(engine, &outcome->schedule) >
+                                                            CLEARLY_SLOWER * contend(batch, outcome, INFINITY)))
             continue;
         outcome->prediction = fc_flow_engine_predict(engine, &outcome->schedule, batch->planner->gpus_a_thread);
         outcome->is_timed = true;
+        if (may_cut)
+            contend(batch, outcome, outcome->prediction.time_s);
     }
 }
 
@@ -96,6 +119,8 @@ static void predict_by_flow(Batch *batch)
     g_autoptr(FcIntern) layouts = fc_intern_new(sizeof(uint64_t));
     g_autoptr(FcIntern) engines = batch->engines = fc_intern_new(sizeof(EngineKey));
     g_autofree TraceTask *traces = batch->traces = FC_NEW(TraceTask, FC_ALGORITHM_COUNT * FC_ORDER_COUNT);
+    g_autoptr(FcIntern) sizes = batch->sizes = fc_intern_new(sizeof(int64_t));
+    g_autofree double *to_beat_s = batch->to_beat_s = FC_NEW(double, batch->count);
     g_autofree int32_t *engine_of = batch->engine_of = FC_NEW(int32_t, batch->count);
     for (int32_t i = 0; i < batch->count; i++) {
         const FcSchedule *schedule = &batch->outcomes[i].schedule;
@@ -103,9 +128,12 @@ static void predict_by_flow(Batch *batch)
                                schedule->channels};
         traces[key.trace] = (TraceTask){schedule->layout, MAX(traces[key.trace].channels, key.channels), NULL};
         engine_of[i] = fc_intern(engines, &key);
+        to_beat_s[fc_intern(sizes, &batch->outcomes[i].bytes)] = INFINITY;
     }
+    g_mutex_init(&batch->lock);
     fc_parallel_for(layouts->count, batch->planner->threads, trace, batch);
     fc_parallel_for(engines->count, batch->planner->threads, run_flow_engine, batch);
+    g_mutex_clear(&batch->lock);
     for (int32_t i = 0; i < layouts->count; i++)
         fc_traffic_free(traces[i].traffic);
 }

@@ -32,6 +32,7 @@ typedef struct {
     FcSchedule schedule; /* its layout belongs to the planner */
     FcPrediction prediction;
     bool is_timed;
+    bool is_contender; /* only wanted if no other outcome of its size is faster, so it may be left untimed */
 } FcOutcome;
 
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective);
@@ -43,6 +44,6 @@ bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t byt
                          GError **error);
 
 /* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
- * others still are. The result does not depend on the number of threads. */
+ * others still are. No time, and no size's winner, depends on the number of threads. */
 bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count,
                         GError **error);

@@ -91,6 +91,20 @@ static void choose_terms(const FcFlowEngine *engine, const FcPhaseTraffic *trace
     }
 }
 
+static void find_mixed_rows(const FcTraffic *traffic, FcPhaseLoad *load)
+{
+    for (int32_t i = 0; i < FC_LEN(load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(load->loads, i);
+        const FcLoad *loads = fc_row_loads(load->loads, row);
+        int32_t alike = 1;
+        while (alike < row->count && fc_traffic_message_weight(traffic, loads[alike].key) ==
+                                         fc_traffic_message_weight(traffic, loads[0].key))
+            alike++;
+        if (alike < row->count)
+            g_array_append_val(load->mixed_rows, i);
+    }
+}
+
 /* A link's time adds up over the phases in which it stands for its row. */
 static void find_busiest(FcFlowEngine *engine)
 {
@@ -119,12 +133,14 @@ FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels)
     for (int32_t i = 0; i < traffic->phase_count; i++) {
         const FcPhaseTraffic *traced = &traffic->phases[i];
         Phase *phase = &engine->phases[i];
-        *phase = (Phase){{regroup(engine, traced->loads, true), FC_ARRAY_OF(int32_t), g_ptr_array_new()},
+        *phase = (Phase){{regroup(engine, traced->loads, true), FC_ARRAY_OF(int32_t), g_ptr_array_new(),
+                          FC_ARRAY_OF(int32_t)},
                          FC_ARRAY_OF(double),
                          FC_NEW(FcLinkList, engine->flow_count)};
         g_autoptr(FcLoadTable) by_flow = regroup(engine, traced->loads, false);
         choose_links(engine, phase, by_flow);
         choose_terms(engine, traced, &phase->load);
+        find_mixed_rows(traffic, &phase->load);
     }
     find_busiest(engine);
     return engine;
@@ -138,6 +154,7 @@ void fc_flow_engine_free(FcFlowEngine *engine)
         Phase *phase = &engine->phases[i];
         fc_load_table_free(phase->load.loads);
         g_array_unref(phase->load.terms);
+        g_array_unref(phase->load.mixed_rows);
         g_ptr_array_unref(phase->load.rings);
         g_array_unref(phase->link_rates);
         for (int32_t flow = 0; flow < engine->flow_count; flow++)
@@ -166,6 +183,14 @@ static double run_flows(const FcFlowEngine *engine, const Phase *phase, double w
     for (int32_t i = 0; i < engine->flow_count; i++)
         end_s = MAX(end_s, flows[i].end_s);
     return end_s - timing->lead_s;
+}
+
+double fc_flow_engine_bound_s(const FcFlowEngine *engine, const FcSchedule *schedule)
+{
+    double bound_s = engine->launch.launch_s;
+    for (int32_t i = 0; i < engine->traffic->phase_count && schedule->block_bytes > 0; i++)
+        bound_s += fc_phase_bound_s(engine->traffic, &engine->phases[i].load, schedule, i);
+    return bound_s;
 }
 
 FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,

@@ -14,6 +14,9 @@ FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels);
 void fc_flow_engine_free(FcFlowEngine *engine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFlowEngine, fc_flow_engine_free)
 
+/* A time that the prediction cannot beat, found at a small part of its cost. */
+double fc_flow_engine_bound_s(const FcFlowEngine *engine, const FcSchedule *schedule);
+
 /* The schedule must have the engine's layout and channel count. */
 FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,
                                     int32_t gpus_a_thread);

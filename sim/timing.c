@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "sim/queue.h"
+
 /* An edge at one message size. */
 typedef struct {
     double copy_s;
@@ -13,20 +15,13 @@ typedef struct {
     double credit_s;
 } EdgeTime;
 
-/* A term's messages on one link. */
-typedef struct {
-    double head_s;
-    double tail_s;
-    double wave_s; /* one message of each connection */
-    double last_round;
-} Visit;
-
 typedef struct {
     const FcTraffic *traffic;
     const FcPhaseLoad *load;
     const FcSchedule *schedule;
     FcPace pace;
     double share_bytes;
+    double loops;
     double messages;          /* on each connection; for a ring, chunks */
     double first_slice_share; /* of a ring's chunk */
     EdgeTime *edges;
@@ -99,65 +94,25 @@ static double busy_s(const Phase *phase, const FcLoadRow *row)
     return row->busy_s_per_byte * phase->share_bytes / phase->pace.protocol->payload_share;
 }
 
-/* Orders the row's visits by head, latest first. */
-static void list_visits(const Phase *phase, const FcLoadRow *row, Visit *visits)
+static double busiest_link_s(const Phase *phase)
+{
+    return phase->load->loads->rows->len > 0 ? busy_s(phase, fc_load_row(phase->load->loads, 0)) : 0;
+}
+
+/* Returns the longest way through the link, not counting the link itself. */
+static double list_visits(const Phase *phase, const FcLoadRow *row, FcVisit *visits)
 {
     const FcLoad *loads = fc_row_loads(phase->load->loads, row);
     const double scale = wave_scale(phase, row);
+    double longest_s = 0;
     for (int32_t i = 0; i < row->count; i++) {
         const FcTerm *term = term_at(phase, loads[i].key);
         const EdgeTime *edge = &phase->edges[term->edge];
-        const Visit visit = {phase->formulas[term->head] + edge->offset_s,
-                             edge->after_s + phase->formulas[term->tail], loads[i].weight * scale, 0};
-        int32_t at = i;
-        for (; at > 0 && visits[at - 1].head_s < visit.head_s; at--)
-            visits[at] = visits[at - 1];
-        visits[at] = visit;
-    }
-}
-
-/* No set of visits can start before its first head or end before its shortest tail, and the link serves them
- * one after another. This is the longest such set, with `waves` messages on each connection. */
-static double longest_queue_s(const Visit *visits, int32_t count, double waves)
-{
-    double longest_s = 0;
-    for (int32_t shortest = 0; shortest < count; shortest++) {
-        double served_s = 0;
-        for (int32_t i = 0; i < count; i++) {
-            if (visits[i].tail_s < visits[shortest].tail_s)
-                continue;
-            served_s += visits[i].wave_s * waves;
-            longest_s = MAX(longest_s, visits[i].head_s + served_s + visits[shortest].tail_s);
-        }
+        visits[i] = (FcVisit){phase->formulas[term->head] + edge->offset_s,
+                              edge->after_s + phase->formulas[term->tail], loads[i].weight * scale, 0};
+        longest_s = MAX(longest_s, visits[i].head_s + visits[i].tail_s);
     }
     return longest_s;
-}
-
-/* The same when the link serves all present visits in turn, as it does, and not the most urgent first. They
- * advance message by message together, and so finish in the order in which they began. */
-static double fair_queue_s(Visit *visits, int32_t count, double waves, double least_round_s)
-{
-    double now_s = 0;
-    double rounds = 0;
-    double round_s = 0;
-    double end_s = 0;
-    for (int32_t next = count - 1, oldest = count - 1; oldest >= 0;) {
-        const double pace_s = MAX(round_s, least_round_s);
-        const double finish_s =
-            next == oldest ? INFINITY : now_s + (visits[oldest].last_round - rounds) * pace_s;
-        if (next >= 0 && visits[next].head_s <= finish_s) {
-            rounds += next == oldest || pace_s <= 0 ? 0 : (visits[next].head_s - now_s) / pace_s;
-            now_s = visits[next].head_s;
-            visits[next].last_round = rounds + waves;
-            round_s += visits[next--].wave_s;
-        } else {
-            now_s = finish_s;
-            rounds = visits[oldest].last_round;
-            end_s = MAX(end_s, now_s + visits[oldest].tail_s);
-            round_s -= visits[oldest--].wave_s;
-        }
-    }
-    return end_s;
 }
 
 static double term_period_s(const Phase *phase, const FcTerm *term)
@@ -167,40 +122,55 @@ static double term_period_s(const Phase *phase, const FcTerm *term)
                term->receiver == FC_NONE ? 0 : phase->edges[term->receiver].work_s);
 }
 
-static double message_weight(const Phase *phase, const FcLoad *load)
-{
-    return FC_INTERNED(phase->traffic->edges, FcEdge)[term_at(phase, load->key)->edge].message_weight;
-}
-
 /* On a link that is kept busy, a small message waits its turn behind a round of larger ones. */
 static void wait_behind_larger(Phase *phase)
 {
-    double period_s = 0;
+    double period_s = busiest_link_s(phase) / phase->messages;
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++)
         period_s =
             MAX(period_s, term_period_s(phase, term_at(phase, g_array_index(phase->load->terms, int32_t, i))));
-    if (phase->load->loads->rows->len > 0)
-        period_s = MAX(period_s, busy_s(phase, fc_load_row(phase->load->loads, 0)) / phase->messages);
     g_autofree double *waits_s = FC_NEW(double, phase->traffic->edges->count);
-    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
-        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
+    for (int32_t i = 0; i < FC_LEN(phase->load->mixed_rows); i++) {
+        const FcLoadRow *row =
+            fc_load_row(phase->load->loads, g_array_index(phase->load->mixed_rows, int32_t, i));
         const FcLoad *loads = fc_row_loads(phase->load->loads, row);
         double largest = 0;
         double round_s = 0;
         for (int32_t j = 0; j < row->count; j++)
-            largest = MAX(largest, message_weight(phase, &loads[j]));
+            largest = MAX(largest, fc_traffic_message_weight(phase->traffic, loads[j].key));
         for (int32_t j = 0; j < row->count; j++)
-            round_s +=
-                message_weight(phase, &loads[j]) == largest ? loads[j].weight * wave_scale(phase, row) : 0;
+            round_s += fc_traffic_message_weight(phase->traffic, loads[j].key) == largest
+                           ? loads[j].weight * wave_scale(phase, row)
+                           : 0;
         /* A round, times how often one is in the way: the link is that busy, for all loops but the last. */
         const double wait_s = round_s * (round_s / period_s) * (1 - 1 / phase->messages);
         for (int32_t j = 0; j < row->count; j++) {
             double *held_s = &waits_s[term_at(phase, loads[j].key)->edge];
-            *held_s = MAX(*held_s, wait_s * (1 - message_weight(phase, &loads[j]) / largest));
+            *held_s =
+                MAX(*held_s, wait_s * (1 - fc_traffic_message_weight(phase->traffic, loads[j].key) / largest));
         }
     }
     for (int32_t i = 0; i < phase->traffic->edges->count; i++)
         phase->edges[i].delay_s += waits_s[i];
+}
+
+/* `end_s` is the pipeline's end on idle links. Rows come busiest first, so once the fill and all of a link's
+ * work are too short to matter, so are the rest. */
+static double queue_on_links(const Phase *phase, double fill_s, double end_s)
+{
+    const double streaming_s = end_s - fill_s;
+    const bool may_skip = phase->traffic->shortcuts == FC_SHORTCUTS_ON;
+    g_autoptr(GArray) list = FC_ARRAY_OF(FcVisit);
+    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
+        const double most_s = fc_queue_most_s(busy_s(phase, row), streaming_s);
+        if (may_skip && fill_s + most_s <= end_s)
+            break;
+        FcVisit *visits = FC_ITEMS(g_array_set_size(list, (guint)MAX(row->count, FC_LEN(list))), FcVisit);
+        if (list_visits(phase, row, visits) + most_s > end_s || !may_skip)
+            end_s = MAX(end_s, fc_queue_end_s(visits, row->count, phase->messages, streaming_s));
+    }
+    return end_s;
 }
 
 /* A pipeline: the first message's way through, and then one period for each further message. */
@@ -225,24 +195,7 @@ static double time_pipeline(Phase *phase)
         consider_pace(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
     }
 
-    const double streaming_s = end_s - fill_s;
-    g_autoptr(GArray) list = FC_ARRAY_OF(Visit);
-    for (int32_t i = 0; i < FC_LEN(phase->load->loads->rows); i++) {
-        const FcLoadRow *row = fc_load_row(phase->load->loads, i);
-        const double most_s =
-            fill_s + MAX(busy_s(phase, row), streaming_s + busy_s(phase, row) / phase->messages);
-        if (most_s <= end_s && phase->traffic->shortcuts == FC_SHORTCUTS_ON)
-            break;
-        Visit *visits = FC_ITEMS(g_array_set_size(list, (guint)MAX(row->count, FC_LEN(list))), Visit);
-        list_visits(phase, row, visits);
-        const double least_s = longest_queue_s(visits, row->count, phase->messages);
-        const double fair_s = fair_queue_s(visits, row->count, phase->messages, streaming_s / phase->messages);
-        /* Whole messages go first come, first served, which spares half a round of the sharing. */
-        end_s = MAX(end_s, least_s + MAX(fair_s - least_s, 0) * (1 - 0.5 / phase->messages));
-        if (phase->messages > 1)
-            end_s = MAX(end_s, longest_queue_s(visits, row->count, 1) + streaming_s);
-    }
-    return end_s;
+    return queue_on_links(phase, fill_s, end_s);
 }
 
 /* The most that following consecutive edges of the ring, up to `moves` of them, takes beyond `stay_s` each. */
@@ -288,9 +241,9 @@ typedef struct {
     double cycle_s; /* a FIFO slot's round trip */
 } Stays;
 
-static Stays find_stays(Phase *phase, const EdgeTime *chunks, double loops)
+static Stays find_stays(Phase *phase, const EdgeTime *chunks)
 {
-    Stays stays = {.fastest_s = INFINITY};
+    Stays stays = {.fastest_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
         const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
         const EdgeTime *chunk = &chunks[term->edge];
@@ -299,11 +252,9 @@ static Stays find_stays(Phase *phase, const EdgeTime *chunks, double loops)
         stays.slowest_s = MAX(stays.slowest_s, stay_s);
         stays.queue_s = MAX(stays.queue_s, chunk->busy_s);
         stays.cycle_s = MAX(stays.cycle_s, slot_cycle_s(phase->edges, term));
-        consider_pace(phase, (phase->messages + loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
+        consider_pace(phase, (phase->messages + phase->loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
         consider_pace(phase, phase->messages * chunk->busy_s, FC_LIMIT_CONNECTION);
     }
-    if (phase->load->loads->rows->len > 0)
-        stays.queue_s = MAX(stays.queue_s, busy_s(phase, fc_load_row(phase->load->loads, 0)) / phase->messages);
     return stays;
 }
 
@@ -331,9 +282,10 @@ static double queue_on_ring(const Phase *phase, const EdgeTime *chunks, double p
 }
 
 /* `chunks` are the edges for a whole chunk; the phase's own are for its first slice. */
-static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
+static double time_ring(Phase *phase, const EdgeTime *chunks)
 {
-    const Stays stays = find_stays(phase, chunks, loops);
+    const Stays stays = find_stays(phase, chunks);
+    const double loops = phase->loops;
     const double turns = phase->messages;
     /* Each loop ends with a turn that only receives. */
     double path_s = ring_path_s(phase, stays.fastest_s, turns) + loops * stays.fastest_s;
@@ -353,20 +305,49 @@ static double time_ring(Phase *phase, const EdgeTime *chunks, double loops)
     return end_s;
 }
 
-FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
-                       int32_t index)
+static const FcLane *first_lane(const FcSchedule *schedule, int32_t phase)
 {
     const FcChannel *channel = fc_layout_channel(schedule->layout, 0);
-    const FcLane *lane = fc_channel_lane(channel, fc_channel_phase(channel, index)->first_lane);
+    return fc_channel_lane(channel, fc_channel_phase(channel, phase)->first_lane);
+}
+
+static Phase begin_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                         int32_t index)
+{
+    const FcLane *lane = first_lane(schedule, index);
     const double loops = (double)fc_schedule_cut(schedule, 0, index).loops;
-    Phase phase = {
+    return (Phase){
         .traffic = traffic,
         .load = load,
         .schedule = schedule,
         .pace = fc_pace_of(traffic->job, schedule),
         .share_bytes = (double)schedule->block_bytes / schedule->channels,
+        .loops = loops,
         .messages = loops * (lane->pattern->is_cyclic ? fc_ring_sends(lane) : 1),
     };
+}
+
+double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                        int32_t index)
+{
+    enum {
+        TERMS_SAMPLED = 64
+    };
+    const Phase phase = begin_phase(traffic, load, schedule, index);
+    g_autofree EdgeTime *edges = time_edges(&phase, phase.share_bytes / phase.messages);
+    double bound_s = busiest_link_s(&phase);
+    for (int32_t i = 0; i < FC_LEN(load->terms); i += fc_ceil_div32(FC_LEN(load->terms), TERMS_SAMPLED)) {
+        const EdgeTime *edge = &edges[term_at(&phase, g_array_index(load->terms, int32_t, i))->edge];
+        bound_s = MAX(bound_s, phase.messages * MAX(edge->work_s, edge->busy_s));
+    }
+    return bound_s;
+}
+
+FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                       int32_t index)
+{
+    const FcLane *lane = first_lane(schedule, index);
+    Phase phase = begin_phase(traffic, load, schedule, index);
     const double unit_bytes = phase.share_bytes / phase.messages;
     g_autofree EdgeTime *whole = phase.edges = time_edges(&phase, unit_bytes);
     g_autofree EdgeTime *sliced = NULL;
@@ -374,14 +355,12 @@ FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const 
         const FcRange chunk = {0, (int64_t)ceil(lane->pattern->piece_weight(lane) * unit_bytes)};
         phase.first_slice_share = (double)fc_ring_slice(chunk, 0, schedule->slices).bytes / (double)chunk.bytes;
         sliced = phase.edges = time_edges(&phase, unit_bytes * phase.first_slice_share);
-    }
-    if (!sliced && loops > 1)
+    } else if (phase.loops > 1 && load->mixed_rows->len > 0) {
         wait_behind_larger(&phase);
+    }
     evaluate_formulas(&phase);
-    const double end_s = sliced ? time_ring(&phase, whole, loops) : time_pipeline(&phase);
+    const double end_s = sliced ? time_ring(&phase, whole) : time_pipeline(&phase);
     g_free(phase.formulas);
-
-    const double links_s = load->loads->rows->len ? busy_s(&phase, fc_load_row(load->loads, 0)) : 0;
-    phase.result.lead_s = MAX(end_s - MAX(links_s, phase.result.paced_s), 0);
+    phase.result.lead_s = MAX(end_s - MAX(busiest_link_s(&phase), phase.result.paced_s), 0);
     return phase.result;
 }

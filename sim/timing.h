@@ -11,6 +11,7 @@ typedef struct {
     FcLoadTable *loads; /* keyed by term, the busiest first */
     GArray *terms;      /* int32_t */
     GPtrArray *rings;   /* the distinct ones, borrowed from the traffic */
+    GArray *mixed_rows; /* int32_t: those that carry messages of different sizes */
 } FcPhaseLoad;
 
 typedef struct {
@@ -21,3 +22,7 @@ typedef struct {
 
 FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
                        int32_t phase);
+
+/* A time that the phase cannot beat: that of its busiest link, or of its slowest worker. */
+double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                        int32_t phase);

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+#include "sim/symmetry.h"
+
+#define MOST_PAIRS 3e8
+
 /* Each link's loads are a list, newest first, in one array whose element 0 ends them all. */
 typedef struct {
     FcLoad load;
@@ -10,6 +14,7 @@ typedef struct {
 
 typedef struct {
     FcTraffic *traffic;
+    const FcSymmetry *symmetry; /* or NULL */
     int32_t channel;
     int32_t *newest; /* by link */
     ListedLoad *loads;
@@ -104,15 +109,26 @@ static FcEdge work_edge(const Trace *trace, int32_t index)
                     .data_weight = worker->pieces * worker->lane->pattern->piece_weight(worker->lane)};
 }
 
+static bool works_equal(const FcWorkCost *a, const FcWorkCost *b)
+{
+    return a->role == b->role && a->step_scale == b->step_scale && a->fixed_s == b->fixed_s &&
+           a->copy_s_per_byte == b->copy_s_per_byte;
+}
+
 static void prepare_workers(const Trace *trace)
 {
     for (int32_t index = 0; index < trace->program->worker_count; index++) {
         const FcWorker *worker = &trace->program->workers[index];
-        const FcEdge edge = work_edge(trace, index);
-        trace->own_edges[index] = fc_intern(trace->tracer->traffic->edges, &edge);
+        const bool is_like_last = index > 0 && worker->lane == worker[-1].lane &&
+                                  worker->pieces == worker[-1].pieces &&
+                                  works_equal(&trace->costs->works[index], &trace->costs->works[index - 1]);
+        const FcEdge edge = is_like_last ? (FcEdge){0} : work_edge(trace, index);
+        trace->own_edges[index] =
+            is_like_last ? trace->own_edges[index - 1] : fc_intern(trace->tracer->traffic->edges, &edge);
         for (int32_t i = 0; i < worker->out_count; i++)
             trace->scratch[i] = worker->first_out + i;
-        share_links(trace, trace->scratch, worker->out_count);
+        if (worker->out_count > 0)
+            share_links(trace, trace->scratch, worker->out_count);
     }
 }
 
@@ -242,15 +258,22 @@ static void load_links(const Trace *trace)
                              trace->own_edges[connection->to]};
         const int64_t key = fc_traffic_key(trace->tracer->channel, add_term(trace->tracer, term));
         const double weight = fc_connection_weight(trace->program, connection);
-        for (int32_t i = costs->route_starts[index]; i < costs->route_starts[index + 1]; i++)
-            add_load(trace->tracer, costs->links.items[i].link, key, weight * costs->links.items[i].weight);
+        const FcWorker *workers = trace->program->workers;
+        const FcSymmetry *symmetry = trace->tracer->symmetry;
+        for (int32_t i = costs->route_starts[index]; i < costs->route_starts[index + 1]; i++) {
+            const FcLinkShare *use = &costs->links.items[i];
+            const double factor = symmetry ? fc_symmetry_factor(symmetry, workers[connection->from].rank,
+                                                                workers[connection->to].rank, use->link)
+                                           : 1;
+            if (factor > 0)
+                add_load(trace->tracer, use->link, key, weight * use->weight * factor);
+        }
     }
 }
 
-static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, int32_t first_lane, int32_t lane_count,
-                        GError **error)
+static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *channel, int32_t first_lane,
+                        int32_t lane_count, GError **error)
 {
-    const FcChannel *channel = fc_layout_channel(tracer->traffic->layout, tracer->channel);
     g_autoptr(FcProgram) program = fc_program_new(channel, first_lane, lane_count);
     g_autoptr(FcCosts) costs = fc_costs_new(tracer->traffic->job, program, tracer->channel, error);
     if (!costs)
@@ -289,14 +312,53 @@ static void collect_loads(Tracer *tracer, FcLoadTable *table)
             g_array_set_size(row, (guint)count);
         for (int32_t i = tracer->newest[link], at = count; i > 0; i = tracer->loads[i].next)
             g_array_index(row, FcLoad, --at) = tracer->loads[i].load;
-        fc_load_table_add(
-            table, (FcLoadRow){.link = link, .alike = 1, .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
-            FC_ITEMS(row, FcLoad), count);
+        fc_load_table_add(table,
+                          (FcLoadRow){.link = link,
+                                      .alike = tracer->symmetry ? fc_symmetry_alike(tracer->symmetry, link) : 1,
+                                      .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
+                          FC_ITEMS(row, FcLoad), count);
         tracer->newest[link] = 0;
     }
 }
 
+static bool trace_representatives(Tracer *tracer, FcPhaseTraffic *phase, const FcLane *model, GError **error)
+{
+    for (int32_t class = 0; class < fc_symmetry_classes(tracer->symmetry); class ++) {
+        g_autoptr(FcLayout) pairs = fc_symmetry_pairs(tracer->symmetry, class, model);
+        const FcChannel *channel = fc_layout_channel(pairs, 0);
+        if (!trace_lanes(tracer, phase, channel, 0, FC_LEN(channel->lanes), error))
+            return false;
+    }
+    return true;
+}
+
 /* The lanes of a lone stage do not feed each other, so they are traced one at a time to save memory. */
+static bool trace_channel(Tracer *tracer, int32_t index, GError **error)
+{
+    FcPhaseTraffic *phase = &tracer->traffic->phases[index];
+    const FcChannel *channel = fc_layout_channel(tracer->traffic->layout, tracer->channel);
+    const FcPhase *lanes = fc_channel_phase(channel, index);
+    if (tracer->symmetry)
+        return trace_representatives(tracer, phase, fc_channel_lane(channel, 0), error);
+    const int32_t together = lanes->stage_count == 1 ? 1 : lanes->lane_count;
+    for (int32_t lane = 0; lane < lanes->lane_count; lane += together)
+        if (!trace_lanes(tracer, phase, channel, lanes->first_lane + lane, together, error))
+            return false;
+    return true;
+}
+
+static bool check_pairs(const FcTraffic *traffic, const FcSymmetry *symmetry, GError **error)
+{
+    const FcJob *job = traffic->job;
+    const double ranks =
+        symmetry ? (double)job->rank_count * fc_symmetry_classes(symmetry) / job->node_count : job->rank_count;
+    return ranks * ranks * traffic->traced <= MOST_PAIRS ||
+           fc_fail(error,
+                   "this all-to-all has %.2g routes to follow, past the limit of %.0e; use fewer nodes, or "
+                   "adaptive routing on one plane",
+                   ranks * ranks * traffic->traced, MOST_PAIRS);
+}
+
 static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
 {
     FcTraffic *traffic = tracer->traffic;
@@ -307,13 +369,10 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
     tracer->load_count = 1;
     g_array_set_size(tracer->term_seen_in, 0);
     for (tracer->channel = 0; tracer->channel < traffic->traced; tracer->channel++) {
-        const FcPhase *lanes = fc_channel_phase(fc_layout_channel(traffic->layout, tracer->channel), index);
-        const int32_t together = lanes->stage_count == 1 ? 1 : lanes->lane_count;
         tracer->terms = FC_ARRAY_OF(int32_t);
         g_ptr_array_add(phase->channel_terms, tracer->terms);
-        for (int32_t lane = 0; lane < lanes->lane_count; lane += together)
-            if (!trace_lanes(tracer, phase, lanes->first_lane + lane, together, error))
-                return false;
+        if (!trace_channel(tracer, index, error))
+            return false;
     }
     collect_loads(tracer, phase->loads);
     return true;
@@ -337,7 +396,11 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t chan
                            fc_intern_new(sizeof(FcTerm))};
     fc_intern(traffic->formulas, &(FcFormula){FC_NONE, FC_NONE, FC_NONE});
 
-    Tracer tracer = {.traffic = traffic};
+    const bool is_to_all = layout->collective == FC_ALLTOALL && job->rank_count > 1;
+    g_autoptr(FcSymmetry) symmetry = is_to_all && shortcuts == FC_SHORTCUTS_ON ? fc_symmetry_new(job) : NULL;
+    if (is_to_all && !check_pairs(traffic, symmetry, error))
+        return NULL;
+    Tracer tracer = {.traffic = traffic, .symmetry = symmetry};
     g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
     g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);

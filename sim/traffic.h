@@ -57,6 +57,11 @@ static inline int64_t fc_traffic_key(int32_t channel, int32_t term)
     return (int64_t)channel << 32 | term;
 }
 
+static inline double fc_traffic_message_weight(const FcTraffic *traffic, int64_t term)
+{
+    return FC_INTERNED(traffic->edges, FcEdge)[FC_INTERNED(traffic->terms, FcTerm)[term].edge].message_weight;
+}
+
 /* Serves schedules of up to `channels`. Fails if a connection has no route. */
 FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t channels, FcShortcuts shortcuts,
                           GError **error);
