@@ -38,6 +38,7 @@ static const FcField gpu_fields[] = {
     {TIME("launch_us", launch_s)},
     {FACTOR("step_scale", step_scale)},
     {RATE("copy_gbs", copy_bytes_per_s)},
+    {FACTOR("tree_share", tree_share)},
     {0},
 };
 #undef PART
@@ -75,6 +76,7 @@ static const FcField net_fields[] = {
     {TIME("planning_latency_us", planning_latency_s)},
     {TIME("fast_planning_latency_us", fast_planning_latency_s)},
     {SHARE("efficiency", efficiency)},
+    {SHARE("incast_efficiency", incast_efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
     {0},
@@ -104,6 +106,8 @@ static const FcField protocol_fields[] = {
     {TIME("step_us", step_s)},
     {FACTOR("copy_share", copy_share)},
     {TIME("net_us", net_s)},
+    {TIME("proxy_us", proxy_s)},
+    {FIELD("cut_through", cuts_through, FC_FIELD_FLAG)},
     {RATE("proxy_gbs", proxy_bytes_per_s), .fallback = "1e9"},
     {0},
 };
@@ -113,7 +117,7 @@ static const FcField protocol_fields[] = {
 static const FcField kernel_fields[] = {
     {TIME("host_us", host_s)},
     {TIME("host_peer_us", host_peer_s)},
-    {FACTOR("tree_share", tree_share)},
+    {REAL("overlap_share", overlap_share, 0, 1, 1)},
     {REAL("fan_share", fan_share, 0, 10, 1)},
     {FACTOR("staging_share", staging_share)},
     {FACTOR("multimem_share", multimem_share)},
@@ -151,6 +155,7 @@ static const FcField range_fields[] = {
     {SHARE("large_low", low[2])},
     {REAL("large_high", high[2], 1, 1e3, 1)},
     {REAL("large_error", error[2], 0, 1e3, 1)},
+    {REAL("unmeasured_power", unmeasured_power, 1, 10, 1)},
     {0},
 };
 #undef PART

@@ -54,6 +54,7 @@ typedef struct {
     double launch_s;
     double step_scale;
     double copy_bytes_per_s;
+    double tree_share;
 } FcGpuModel;
 
 typedef struct {
@@ -85,6 +86,7 @@ typedef struct {
     double planning_latency_s;
     double fast_planning_latency_s;
     double efficiency;
+    double incast_efficiency;
     double qp_bytes_per_s;
     double host_bytes_per_s;
 } FcNetModel;
@@ -108,14 +110,16 @@ typedef struct {
     double step_s;
     double copy_share;
     double net_s;
+    double proxy_s;
     double proxy_bytes_per_s;
+    bool cuts_through;
 } FcProtocolModel;
 
 typedef struct {
     const char *name;
     double host_s;
     double host_peer_s;
-    double tree_share;
+    double overlap_share;
     double fan_share;
     double staging_share;
     double multimem_share;
@@ -143,6 +147,7 @@ typedef struct {
     double low[3]; /* by band: under 64 KiB, up to 16 MiB, above */
     double high[3];
     double error[3];
+    double unmeasured_power;
 } FcRangeModel;
 
 typedef enum {

@@ -125,6 +125,15 @@ static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limit
     return recipe;
 }
 
+/* Published timings of NVLink domains with more GPUs than NVLS has heads show trees and rings between them,
+ * where the tuning table alone would give NVLSTree. */
+static bool is_shunned(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
+{
+    const uint32_t others = FC_BIT(FC_TREE) | FC_BIT(FC_RING);
+    return algorithm == FC_NVLS_TREE && planner->sizing.communicator.largest_island > FC_MOST_GRAPH_CHANNELS &&
+           (limits->algorithms == 0 || limits->algorithms & others);
+}
+
 bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,
                     GError **error)
 {
@@ -135,7 +144,8 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
     double least_us = 0;
     for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_DIRECT; algorithm++) {
         for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++) {
-            if (!fc_limits_allow(limits, planner, algorithm, protocol))
+            if (!fc_limits_allow(limits, planner, algorithm, protocol) ||
+                is_shunned(planner, limits, algorithm))
                 continue;
             const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm,
                                                    protocol, bytes, sizing->channels);

@@ -117,10 +117,12 @@ static int32_t fewest_send_channels(const FcSizing *sizing)
 }
 
 /* A send starts on its share of the channels, and doubles only while its parts are long. */
-static int32_t send_channels(const FcSizing *sizing, int64_t peer_bytes)
+static int32_t send_channels(const FcSizing *sizing, FcProtocol protocol, int64_t peer_bytes)
 {
     const bool has_network = sizing->communicator.islands > 1;
-    const int64_t chunk_bytes = send_chunk_bytes(sizing);
+    /* Up to 2.27 the protocol was chosen first, and LL's smaller slots cut a send finer. */
+    const bool has_ll_slots = protocol == FC_PROTOCOL_LL && sizing->communicator.release <= 27;
+    const int64_t chunk_bytes = has_ll_slots ? 64 * FC_KIB : send_chunk_bytes(sizing);
     int32_t channels = (int32_t)CLAMP(fc_ceil_div(peer_bytes, chunk_bytes / (has_network ? 2 : 8)), 1,
                                       fewest_send_channels(sizing));
     while (fc_ceil_div(peer_bytes, channels) > chunk_bytes * (has_network ? 1 : 32) &&
@@ -133,8 +135,8 @@ FcProtocol fc_sizing_send_protocol(const FcSizing *sizing, FcCollective collecti
 {
     const FcCommunicator *on = &sizing->communicator;
     const int64_t peer_bytes = fc_collective_block_bytes(collective, on->ranks, bytes);
-    const int64_t channels =
-        on->release <= 27 ? fewest_send_channels(sizing) : send_channels(sizing, peer_bytes);
+    const int64_t channels = on->release <= 27 ? fewest_send_channels(sizing)
+                                               : send_channels(sizing, FC_PROTOCOL_SIMPLE, peer_bytes);
     return on->islands == 1 && peer_bytes <= channels * LL_SEND_BYTES ? FC_PROTOCOL_LL : FC_PROTOCOL_SIMPLE;
 }
 
@@ -174,8 +176,9 @@ int32_t fc_sizing_channels(const FcSizing *sizing, FcCollective collective, FcAl
 {
     const FcCommunicator *on = &sizing->communicator;
     if (algorithm == FC_DIRECT)
-        return on->ranks == 1 ? 1
-                              : send_channels(sizing, fc_collective_block_bytes(collective, on->ranks, bytes));
+        return on->ranks == 1
+                   ? 1
+                   : send_channels(sizing, protocol, fc_collective_block_bytes(collective, on->ranks, bytes));
     int64_t channels = sizing->channels;
     if (algorithm == FC_NVLS_TREE || algorithm == FC_NVLS)
         channels = algorithm == FC_NVLS && on->islands > 1 ? MIN(channels, sizing->nvls_channels)
@@ -282,5 +285,12 @@ FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, co
         recipe->chunk_bytes > 0 ? recipe->chunk_bytes : chunk_bytes_of(sizing, recipe, &schedule, bytes);
     schedule.chunk_bytes =
         ranks == 1 ? FC_MOST_MESSAGE_BYTES : schedule.chunk_bytes / FC_ALIGNMENT_BYTES * FC_ALIGNMENT_BYTES;
+    /* The second slice of a short chunk is empty, and NCCL spends no fence on it. */
+    const FcRange chunk =
+        fc_range_part(fc_schedule_share(&schedule, 0), 0, collective == FC_ALLREDUCE ? ranks : 1);
+    if (is_sliced && fc_ring_slice(chunk, 1, schedule.slices).bytes == 0) {
+        schedule.fifo_depth /= schedule.slices;
+        schedule.slices = 1;
+    }
     return schedule;
 }

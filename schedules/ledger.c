@@ -133,16 +133,17 @@ static uint64_t place_hash(const FcLedger *ledger, int32_t block, int32_t cell)
     return fc_mix(2, (uint64_t)block * (uint64_t)ledger->cells + (uint64_t)cell) | 1;
 }
 
+/* Ranks lie side by side, since a cell travels from one to the next. */
 static int64_t place_of(const FcLedger *ledger, int32_t rank, int32_t block, int32_t cell)
 {
-    return ((int64_t)rank * ledger->blocks + block) * ledger->cells + cell;
+    return ((int64_t)block * ledger->cells + cell) * ledger->layout->rank_count + rank;
 }
 
 static void allocate(FcLedger *ledger, FcBuffer buffer)
 {
     if (ledger->values[buffer])
         return;
-    const int64_t places = place_of(ledger, ledger->layout->rank_count, 0, 0);
+    const int64_t places = place_of(ledger, 0, ledger->blocks, 0);
     ledger->values[buffer] = FC_NEW(uint64_t, places);
     ledger->histories[buffer] = ledger->has_one_worker_a_rank ? NULL : FC_NEW(History, places);
 }
@@ -215,8 +216,9 @@ bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, 
         return fc_refute(error, "rank %d overwrites its input", access->rank);
     allocate(ledger, buffer);
     for (int32_t i = 0; i < piece->count; i++) {
-        const int64_t first = place_of(ledger, access->rank, fc_piece_block(piece, i), cells.first);
-        for (int64_t place = first; place < first + cells.count; place++) {
+        const int32_t block = fc_piece_block(piece, i);
+        for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+            const int64_t place = place_of(ledger, access->rank, block, cell);
             if (ledger->histories[buffer] && !note_write(&ledger->histories[buffer][place], access))
                 return refute_race(access, buffer, error);
             if (ledger->values[buffer][place] == *values)
@@ -247,18 +249,24 @@ static uint64_t expected_value(const FcLedger *ledger, int32_t rank, int32_t blo
     }
 }
 
+/* The ranks that must end up with a block: `first` up to `end`. */
+static void find_holders(const FcLayout *layout, int32_t block, int32_t *first, int32_t *end)
+{
+    const bool has_one = layout->collective == FC_REDUCESCATTER || layout->collective == FC_REDUCE;
+    *first = !has_one ? 0 : layout->collective == FC_REDUCE ? layout->root : block;
+    *end = has_one ? *first + 1 : layout->rank_count;
+}
+
 bool fc_ledger_check(const FcLedger *ledger, GError **error)
 {
-    const FcLayout *layout = ledger->layout;
     const uint64_t *output = ledger->values[FC_BUFFER_OUTPUT];
-    const bool keeps_own_block = layout->collective == FC_REDUCESCATTER;
     int64_t results = 0;
-    for (int32_t rank = 0; rank < layout->rank_count; rank++) {
-        if (layout->collective == FC_REDUCE && rank != layout->root)
-            continue;
-        for (int32_t block = keeps_own_block ? rank : 0; block < (keeps_own_block ? rank + 1 : ledger->blocks);
-             block++) {
-            for (int32_t cell = 0; cell < ledger->cells; cell++, results++) {
+    for (int32_t block = 0; block < ledger->blocks; block++) {
+        int32_t first = 0;
+        int32_t end = 0;
+        find_holders(ledger->layout, block, &first, &end);
+        for (int32_t cell = 0; cell < ledger->cells; cell++) {
+            for (int32_t rank = first; rank < end; rank++, results++) {
                 const uint64_t value = output ? output[place_of(ledger, rank, block, cell)] : 0;
                 if (value != expected_value(ledger, rank, block, cell))
                     return fc_refute(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,

@@ -294,7 +294,7 @@ static int64_t most_loops(const FcSchedule *schedule, int32_t channel)
 }
 
 /* Fewer, larger chunks; and if that is still long, one general case that stands for every size and protocol:
- * two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
+ * at most two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
 static FcSchedule shorten(FcSchedule schedule, int32_t channel)
 {
     enum {
@@ -305,6 +305,7 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
         schedule.chunk_bytes *= 2;
     if (fc_schedule_step_count(&schedule, channel) <= SHORT_STEPS)
         return schedule;
+    const int64_t loops = MIN(most_loops(&schedule, channel), 2);
     const int32_t depth = CLAMP(schedule.fifo_depth / schedule.slices, 1, 2);
     schedule = (FcSchedule){schedule.layout,     0, channel + 1, channel + 1, schedule.protocol,
                             GENERAL_CHUNK_BYTES, 1, depth};
@@ -312,7 +313,7 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
     const int64_t share_bytes = 2 * ranks * GENERAL_CHUNK_BYTES - RAGGED_BYTES;
     schedule.block_bytes =
         channel * fc_ceil_div(share_bytes, FC_ALIGNMENT_BYTES) * FC_ALIGNMENT_BYTES + share_bytes;
-    while (most_loops(&schedule, channel) > 2)
+    while (most_loops(&schedule, channel) > loops)
         schedule.chunk_bytes *= 2;
     return schedule;
 }

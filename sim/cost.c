@@ -8,15 +8,15 @@ FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
 }
 
 /* A role's copy rate as a share of a whole block's. */
-static double role_share(const FcKernelModel *kernel, FcRole role)
+static double role_share(const FcKernelModel *kernel, const FcGpuModel *gpu, FcRole role)
 {
     switch (role) {
     case FC_ROLE_HALF:
         return 0.5;
     case FC_ROLE_TREE:
-        return kernel->tree_share;
+        return gpu->tree_share;
     case FC_ROLE_ROOT:
-        return 2 * kernel->tree_share;
+        return 2 * gpu->tree_share;
     case FC_ROLE_STAGING:
         return kernel->staging_share;
     case FC_ROLE_MULTIMEM:
@@ -54,7 +54,7 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
         .step_scale = scale,
         .fixed_s = scale * kernel->piece_s * (worker->pieces - 1),
         .copy_s_per_byte = gpu->slowdown * (1 + kernel->fan_share * extra_peers(program, worker)) /
-                           (gpu->model->copy_bytes_per_s * role_share(kernel, worker->role)),
+                           (gpu->model->copy_bytes_per_s * role_share(kernel, gpu->model, worker->role)),
         .role = worker->role,
     };
 }
@@ -115,6 +115,10 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
         const FcConnection *connection = &program->connections[i];
         ok = find_route(&router, &program->workers[connection->from], &program->workers[connection->to], error);
         costs->hops[i] = hop_cost(job->cluster, &router.route);
+        costs->hops[i].receiver_s_per_byte = costs->works[connection->to].copy_s_per_byte;
+        if (router.route.net && program->workers[connection->from].lane->operation == FC_ALLTOALL)
+            for (int32_t j = costs->route_starts[i]; j < router.route.links.count; j++)
+                router.route.links.items[j].weight /= router.route.net->incast_efficiency;
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;
@@ -131,6 +135,19 @@ void fc_costs_free(FcCosts *costs)
     g_free(costs->route_starts);
     fc_link_list_clear(&costs->links);
     g_free(costs);
+}
+
+double fc_hidden_fill_share(const FcJob *job, const FcSchedule *schedule)
+{
+    const FcLayout *layout = schedule->layout;
+    if (layout->collective != FC_BROADCAST && layout->collective != FC_REDUCE)
+        return 0;
+    const FcLane *first = fc_channel_lane(fc_layout_channel(layout, 0), 0);
+    for (int32_t i = 1; i < MIN(schedule->channels, FC_LEN(layout->channels)); i++)
+        if (memcmp(first->ranks, fc_channel_lane(fc_layout_channel(layout, i), 0)->ranks,
+                   (size_t)first->size * sizeof(int32_t)) != 0)
+            return 0;
+    return job->cluster->model->kernel->overlap_share;
 }
 
 FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)

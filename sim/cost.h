@@ -18,8 +18,9 @@ typedef struct {
 typedef struct {
     double latency_s;
     double rendezvous_s;
-    double wire_s_per_byte; /* the limit of its queue pairs or sockets */
-    int64_t kind;           /* FcRouteKind */
+    double wire_s_per_byte;     /* the limit of its queue pairs or sockets */
+    double receiver_s_per_byte; /* of the message: the receiving worker's copy */
+    int64_t kind;               /* FcRouteKind */
 } FcHopCost;
 
 /* What the schedule adds to them. */
@@ -54,13 +55,22 @@ static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, 
     return hop->latency_s + pace->protocol->net_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES);
 }
 
+/* How long before a store's last byte its receiver can start, where flags travel with the data: so early that
+ * it ends as the last byte comes, but not before the first. `span_s` is the time from first byte to last. */
+static inline double fc_hop_overlap_s(const FcPace *pace, const FcHopCost *hop, double bytes, double span_s)
+{
+    if (hop->kind != FC_ROUTE_STORE || !pace->protocol->cuts_through)
+        return 0;
+    return MIN(span_s, bytes * hop->receiver_s_per_byte / pace->protocol->copy_share);
+}
+
 /* How long the connection itself is busy with a message, whatever its links could do. */
 static inline double fc_hop_busy_s(const FcPace *pace, const FcHopCost *hop, double bytes)
 {
     if (hop->kind != FC_ROUTE_NETWORK)
         return 0;
-    return bytes *
-           MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
+    return pace->protocol->proxy_s + bytes * MAX(hop->wire_s_per_byte / pace->protocol->payload_share,
+                                                 1 / pace->protocol->proxy_bytes_per_s);
 }
 
 /* A program on a job's hardware. */
@@ -81,5 +91,9 @@ typedef struct {
     double launch_s; /* on the GPUs */
     double host_s;   /* on the CPU thread, for each GPU that it drives */
 } FcLaunch;
+
+/* Where all channels run one way through the ranks, a call starts while the one before is still draining. This
+ * is the share of the pipeline's fill that is thus hidden. */
+double fc_hidden_fill_share(const FcJob *job, const FcSchedule *schedule);
 
 FcLaunch fc_launch_of(const FcJob *job, FcCollective collective);

@@ -21,7 +21,8 @@ typedef struct {
 } FcBusyLink;
 
 enum {
-    FC_BUSY_LINKS = 5
+    FC_BUSY_LINKS = 5,
+    FC_MOST_MEASURED_RANKS = 2048,
 };
 
 typedef struct {

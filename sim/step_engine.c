@@ -47,7 +47,8 @@ typedef struct {
     FcProgress *progress;
     WorkerState *workers;
     ConnectionState *connections;
-    Message *messages; /* [connection][slot] */
+    double last_start_s; /* of a worker's first step */
+    Message *messages;   /* [connection][slot] */
 } Channel;
 
 typedef struct {
@@ -113,8 +114,11 @@ static void post_arrival(Engine *engine, int32_t index, int32_t connection)
     for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++)
         state->queue.free_at_s =
             MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
-    const double arrival_s = MAX(message->copied_s, state->queue.free_at_s) + message->fence_s +
-                             fc_hop_latency_s(&engine->pace, &costs->hops[connection], message->bytes);
+    const FcHopCost *hop = &costs->hops[connection];
+    const double served_s = MAX(message->copied_s, state->queue.free_at_s);
+    const double arrival_s = served_s + message->fence_s +
+                             fc_hop_latency_s(&engine->pace, hop, message->bytes) -
+                             fc_hop_overlap_s(&engine->pace, hop, message->bytes, served_s - engine->now_s);
     state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
     post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, connection);
 }
@@ -193,6 +197,8 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
     const double copy_s = fc_step_copy_s(&engine->pace, work, (double)fc_step_bytes(step, FC_ALL_PIECES));
     const double fence_s = fc_step_overhead_s(&engine->pace, work);
     const double end_s = engine->now_s + copy_s + fence_s;
+    if (channel->progress->workers[worker_index].next == 0)
+        engine->channels[index].last_start_s = engine->now_s;
     state->is_busy = true;
     state->copy_s += copy_s;
 
@@ -277,6 +283,16 @@ static double run(Engine *engine, int64_t *events)
         handle(engine, kind, event.kind % FC_MOST_CHANNELS, event.subject);
     }
     return end_s;
+}
+
+/* How long the first data takes to reach the last worker. The soonest channel shows it; the others
+ * also queue behind that one. */
+static double fill_s(const Engine *engine, const FcSchedule *schedule)
+{
+    double soonest_s = engine->channels[0].last_start_s;
+    for (int32_t i = 1; i < schedule->channels; i++)
+        soonest_s = MIN(soonest_s, engine->channels[i].last_start_s);
+    return soonest_s;
 }
 
 static void consider_limit(FcPrediction *prediction, double time_s, FcLimit limit)
@@ -381,7 +397,9 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
         if (!set_up_channel(&engine, schedule, i, error))
             return false;
     *prediction = (FcPrediction){0};
-    if (!explain(&engine, run(&engine, &prediction->events), prediction, error))
+    const double end_s = run(&engine, &prediction->events);
+    if (!explain(&engine, end_s - fc_hidden_fill_share(job, schedule) * fill_s(&engine, schedule), prediction,
+                 error))
         return false;
     fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective), gpus_a_thread);
     return true;

@@ -50,8 +50,10 @@ static EdgeTime *time_edges(const Phase *phase, double unit_bytes)
         time->work_s = time->copy_s + overhead_s;
         time->busy_s = fc_hop_busy_s(pace, &edge->hop, bytes);
         time->offset_s = is_store ? 0 : time->work_s;
-        time->after_s = fc_hop_latency_s(pace, &edge->hop, bytes) + (is_store ? overhead_s : 0);
-        time->delay_s = time->offset_s + MAX(link_s, is_store ? time->copy_s : time->busy_s) + time->after_s;
+        const double span_s = MAX(link_s, is_store ? time->copy_s : time->busy_s);
+        time->after_s = fc_hop_latency_s(pace, &edge->hop, bytes) + (is_store ? overhead_s : 0) -
+                        fc_hop_overlap_s(pace, &edge->hop, bytes, span_s);
+        time->delay_s = time->offset_s + span_s + time->after_s;
         time->credit_s = edge->hop.latency_s;
     }
     return times;
@@ -180,6 +182,7 @@ static double time_pipeline(Phase *phase)
     const double depth = phase->schedule->fifo_depth;
     double end_s = 0;
     double fill_s = 0;
+    double last_start_s = 0;
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
         const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
         const EdgeTime *edge = &phase->edges[term->edge];
@@ -189,13 +192,16 @@ static double time_pipeline(Phase *phase)
         const double stall_s =
             floor(later / depth) * MAX(slot_cycle_s(phase->edges, term) - depth * period_s, 0);
         fill_s = MAX(fill_s, through_s);
+        last_start_s =
+            MAX(last_start_s, term->receiver == FC_NONE ? 0 : phase->formulas[term->head] + edge->delay_s);
         end_s = MAX(end_s, through_s + later * period_s + stall_s);
         consider_pace(phase, phase->messages * MAX(edge->copy_s, receiver->copy_s), FC_LIMIT_THREAD_BLOCK);
         consider_pace(phase, phase->messages * edge->busy_s, FC_LIMIT_CONNECTION);
         consider_pace(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
     }
 
-    return queue_on_links(phase, fill_s, end_s);
+    return queue_on_links(phase, fill_s, end_s) -
+           fc_hidden_fill_share(phase->traffic->job, phase->schedule) * last_start_s;
 }
 
 /* The most that following consecutive edges of the ring, up to `moves` of them, takes beyond `stay_s` each. */

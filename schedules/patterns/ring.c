@@ -68,14 +68,16 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     const int32_t size = lane->size;
     const int32_t last = fc_ring_sends(lane);
     const int32_t loop_steps = (last + 1) * cut->slices;
-    const int32_t in_loop = (int32_t)(index % loop_steps);
-    const int32_t turn = in_loop / cut->slices;
+    const int64_t loop = index < loop_steps ? 0 : index / loop_steps;
+    const int32_t in_loop = (int32_t)(index - loop * loop_steps);
+    const int32_t turn = cut->slices == 1 ? in_loop : in_loop / cut->slices;
     /* The turn at which the chunk in hand is complete: it is added to until then, and stored from then on. */
     const int32_t complete = lane->operation == FC_ALLGATHER ? 0 : size - 1;
     add_taps(lane, worker, (const bool[]){turn > 0, turn <= complete, turn >= complete, turn < last}, step);
-    step->loop = index / loop_steps;
+    step->loop = loop;
 
-    const int32_t position = (worker + complete - turn + 2 * size) % size;
+    const int32_t unwrapped = worker + complete - turn;
+    const int32_t position = unwrapped + (unwrapped < 0 ? size : unwrapped >= size ? -size : 0);
     const FcRange range = lane->parts == 1 ? cut->share : fc_range_part(cut->share, lane->part, lane->parts);
     const bool is_one_block = lane->operation == FC_ALLREDUCE;
     const FcRange chunk = is_one_block ? fc_range_part(range, step->loop * size + position, cut->loops * size)
