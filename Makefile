@@ -7,62 +7,76 @@ PACKAGES := glib-2.0 libxml-2.0 jansson
 FOLDERS := base models topologies schedules sim planner cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
-flags_of = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
+# Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
+flags_of = $(patsubst -I%,-isystem %,$(foreach name,$(1),$(shell pkg-config --cflags $(name) 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 # Fused multiply-adds would make results differ between processors.
-LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check)
+LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check cminpack)
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
+# the user gave -j.
+SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
 
 SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
-BENCH_SOURCES := $(wildcard tests/bench/*.c)
-HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h)
+FIT_SOURCES := $(wildcard tests/fit/*.c)
+C_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
+PEER_SOURCE := tests/bench/simgrid_peer.cpp
+HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h)
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/bench/run
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
 OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/embedded.o
 
-.PHONY: all help demo test check sanitize lint format bench clean libraries
+.PHONY: all help demo test check sanitize lint format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fabricast ## build build/fabricast
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
 
 demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
 	@scripts/install-packages build
-	@$(MAKE) --no-print-directory all
+	@$(MAKE) $(SUBMAKE) all
 	$(BUILD)/fabricast plan superpod-4096
 
 test: ## install what is missing, build, and run the tests
 	@scripts/install-packages build test
-	@$(MAKE) --no-print-directory check
+	@$(MAKE) $(SUBMAKE) check
 
 check: $(BUILD)/fabricast $(BUILD)/run-tests ## run the tests, installing nothing
 	FABRICAST=$(BUILD)/fabricast $(BUILD)/run-tests
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	@G_SLICE=always-malloc $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' check
+	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' check
 
 lint: ## check formatting, types, clang-tidy and the shell scripts
 	@scripts/install-packages build test lint
-	clang-format --dry-run --Werror $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(HEADERS) tests/bench/*.cpp
+	clang-format --dry-run --Werror $(C_SOURCES) $(HEADERS) $(PEER_SOURCE)
 	shellcheck $(SCRIPTS)
-	@$(MAKE) --no-print-directory BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all $(BUILD)/strict/run-tests
+	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all $(BUILD)/strict/run-tests \
+		$(patsubst %.c,$(BUILD)/strict/obj/%.o,$(FIT_SOURCES))
 	@echo clang-tidy
-	@printf '%s\n' $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) | xargs -P "$$(nproc)" -I FILE \
+	@printf '%s\n' $(C_SOURCES) | xargs -P "$$(nproc)" -I FILE \
 		clang-tidy --quiet FILE -- $(LANGUAGE) -fno-caret-diagnostics
-	@clang-tidy --quiet tests/bench/*.cpp -- -std=c++17 -fno-caret-diagnostics
+	@clang-tidy --quiet $(PEER_SOURCE) -- -std=c++17 -fno-caret-diagnostics
 
 format: ## format the C code
-	clang-format -i $(SOURCES) $(TEST_SOURCES) $(BENCH_SOURCES) $(HEADERS) $(wildcard tests/bench/*.cpp)
+	clang-format -i $(C_SOURCES) $(HEADERS) $(PEER_SOURCE)
 
 bench: ## measure speed and memory, and compare with SimGrid
-	@scripts/install-packages build test bench
-	@$(MAKE) --no-print-directory all $(BUILD)/simgrid-peer
-	@tests/bench/run $(BUILD)
+bench-quick: ## only check that predictions agree with SimGrid's, at 64 GPUs
+bench bench-quick:
+	@scripts/install-packages build bench
+	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer
+	@tests/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
+
+fit: ## refit the catalogue to ../shared/measurements and print the left-out error
+	@scripts/install-packages build test
+	@$(MAKE) $(SUBMAKE) $(BUILD)/fit
+	$(BUILD)/fit ../shared/measurements/collectives.jsonl
 
 clean: ## remove everything built
 	rm -rf $(BUILD)
@@ -79,9 +93,14 @@ $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
 	@echo LINK $@
 	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
-$(BUILD)/simgrid-peer: tests/bench/simgrid_peer.cpp
+$(BUILD)/fit: $(call objects_of,$(FIT_SOURCES)) $(OBJECTS)
+	@echo LINK $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs cminpack)
+
+$(BUILD)/simgrid-peer: $(PEER_SOURCE)
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 -O2 -o $@ $< -lsimgrid
+	@echo CXX $<
+	@$(CXX) -std=c++17 -O2 -Wall -Wextra -o $@ $< -lsimgrid
 
 $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)
@@ -93,4 +112,4 @@ $(BUILD)/obj/embedded.o: $(DATA) scripts/embed base/file.h | libraries
 	@scripts/embed $(DATA) >$(BUILD)/obj/embedded.c
 	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(BUILD)/obj/embedded.c
 
--include $(patsubst %.o,%.d,$(call objects_of,$(SOURCES) $(TEST_SOURCES)))
+-include $(patsubst %.o,%.d,$(call objects_of,$(C_SOURCES)))
