@@ -14,6 +14,7 @@ namespace
 {
 
 using Hosts = std::vector<s4u::Host *>;
+using Flow = std::pair<s4u::Host *, s4u::Host *>;
 
 constexpr uint64_t BUFFER_BYTES = uint64_t{1} << 30;
 constexpr double HOST_FLOPS = 1; // nothing computes
@@ -54,22 +55,17 @@ Hosts add_nvswitch(s4u::NetZone *root, unsigned node)
     return gpus;
 }
 
-// One hop of a ring. It sends step s + 1 only once the hop before has delivered step s.
-void add_hop(s4u::Host *from, s4u::Host *to, unsigned steps, uint64_t bytes, const s4u::SemaphorePtr &may_send,
-             const s4u::SemaphorePtr &next_may_send)
+// Runs all the flows at once, `steps` times over.
+void add_steps(const std::vector<Flow> &flows, unsigned steps, uint64_t bytes)
 {
-    s4u::Mailbox *mailbox =
-        s4u::Mailbox::by_name(std::to_string(s4u::Engine::get_instance()->get_actor_count()));
-    s4u::Actor::create("sender", from, [=] {
+    s4u::Actor::create("driver", flows[0].first, [=] {
         for (unsigned step = 0; step < steps; step++) {
-            may_send->acquire();
-            mailbox->put(mailbox, bytes);
-        }
-    });
-    s4u::Actor::create("receiver", to, [=] {
-        for (unsigned step = 0; step < steps; step++) {
-            mailbox->get<s4u::Mailbox>();
-            next_may_send->release();
+            std::vector<s4u::CommPtr> running;
+            running.reserve(flows.size());
+            for (const auto &[from, to] : flows)
+                running.push_back(s4u::Comm::sendto_async(from, to, bytes));
+            for (const s4u::CommPtr &flow : running)
+                flow->wait();
         }
     });
 }
@@ -85,20 +81,15 @@ void add_ring_allreduce(s4u::NetZone *root, unsigned ranks)
         gpus.push_back(add_nvswitch(root, node));
     root->seal();
 
+    std::vector<Flow> flows;
     for (unsigned ring = 0; ring < NODE_GPUS; ring++) {
-        std::vector<s4u::SemaphorePtr> may_send(ranks);
-        for (s4u::SemaphorePtr &semaphore : may_send)
-            semaphore = s4u::Semaphore::create(1);
-        for (unsigned place = 0; place < ranks; place++) {
-            const unsigned node = place / NODE_GPUS;
-            const unsigned gpu = (ring + place) % NODE_GPUS;
-            const bool leaves_node = (place + 1) % NODE_GPUS == 0;
-            add_hop(leaves_node ? ports[ring * nodes + node] : gpus[node][gpu],
-                    leaves_node ? ports[ring * nodes + (node + 1) % nodes] : gpus[node][(gpu + 1) % NODE_GPUS],
-                    2 * (ranks - 1), BUFFER_BYTES / NODE_GPUS / ranks, may_send[place],
-                    may_send[(place + 1) % ranks]);
+        for (unsigned node = 0; node < nodes; node++) {
+            for (unsigned gpu = ring; gpu + 1 < ring + NODE_GPUS; gpu++)
+                flows.emplace_back(gpus[node][gpu % NODE_GPUS], gpus[node][(gpu + 1) % NODE_GPUS]);
+            flows.emplace_back(ports[ring * nodes + node], ports[ring * nodes + (node + 1) % nodes]);
         }
     }
+    add_steps(flows, 2 * (ranks - 1), BUFFER_BYTES / NODE_GPUS / ranks);
 }
 
 // Every pair at once, on leaves with 8 ports down and 2 up.
@@ -106,15 +97,12 @@ void add_alltoall(s4u::NetZone *root, unsigned ranks)
 {
     const Hosts hosts = add_fat_tree(root, ranks, 8, 2, HOST_NIC_BYTES_PER_S);
     root->seal();
-    s4u::Actor::create("driver", hosts[0], [hosts] {
-        std::vector<s4u::CommPtr> flows;
-        for (s4u::Host *from : hosts)
-            for (s4u::Host *to : hosts)
-                if (from != to)
-                    flows.push_back(s4u::Comm::sendto_async(from, to, BUFFER_BYTES / hosts.size()));
-        for (const s4u::CommPtr &flow : flows)
-            flow->wait();
-    });
+    std::vector<Flow> flows;
+    for (s4u::Host *from : hosts)
+        for (s4u::Host *to : hosts)
+            if (from != to)
+                flows.emplace_back(from, to);
+    add_steps(flows, 1, BUFFER_BYTES / ranks);
 }
 
 } // namespace
