@@ -281,6 +281,10 @@ static void print_element(GString *text, const FcXml *element, int32_t depth)
     for (int32_t i = 0; i < FC_LEN(element->attributes); i++) {
         const FcSetting *attribute = fc_settings_at(element->attributes, i);
         g_autofree char *valid = g_utf8_make_valid(attribute->value, -1);
+        /* XML reads line ends in a value as blanks, and forbids the other controls. */
+        for (char *c = valid; *c; c++)
+            if (g_ascii_iscntrl(*c))
+                *c = ' ';
         g_autofree char *value = g_markup_escape_text(valid, -1);
         g_string_append_printf(text, " %s=\"%s\"", attribute->name, value);
     }

@@ -359,6 +359,8 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
     Builder builder = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
 
+    for (int32_t i = 0; i < FC_LEN(spec->warnings); i++)
+        fc_warn(warnings, "%s", (const char *)spec->warnings->pdata[i]);
     cluster->model = fc_model_new(spec->parameters, error);
     if (!cluster->model ||
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,

@@ -152,11 +152,9 @@ static bool read_names(const Request *request, FcGroup *group, GError **error)
         return false;
     if (!count && FC_LEN(group->names) > 0)
         group->count = FC_LEN(group->names);
-    const bool is_resized = count && !count->origin.file && names->origin.file;
-    if (FC_LEN(group->names) != group->count && !is_resized)
+    if (FC_LEN(group->names) != group->count)
         return fc_setting_fail(names, error, "names %d nodes, and there are %d; make them agree",
                                FC_LEN(group->names), group->count);
-    g_ptr_array_set_size(group->names, MIN(FC_LEN(group->names), group->count));
     return true;
 }
 

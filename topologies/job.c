@@ -5,14 +5,15 @@
 #include "base/random.h"
 #include "base/units.h"
 
-/* Finds a node by its name, that name without its DNS domain, or its number. FC_NONE if there is none. */
+/* Finds a node by its name or number, or by the name before a DNS domain. FC_NONE if there is none. */
 static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
     int32_t found = GPOINTER_TO_INT(g_hash_table_lookup(numbers, lower));
+    if (found || g_hostname_is_ip_address(lower))
+        return found - 1;
     lower[strcspn(lower, ".")] = '\0';
-    if (!found)
-        found = GPOINTER_TO_INT(g_hash_table_lookup(numbers, lower));
+    found = GPOINTER_TO_INT(g_hash_table_lookup(numbers, lower));
     int64_t number = 0;
     if (!found && fc_parse_integer(lower + (g_str_has_prefix(lower, "node") ? 4 : 0), &number) && number >= 0 &&
         number < cluster->node_count && !cluster->nodes[number].name)
@@ -20,33 +21,51 @@ static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const ch
     return found - 1;
 }
 
+typedef struct {
+    const FcCluster *cluster;
+    GHashTable *numbers; /* by name in lower case, counted from 1 */
+    bool *is_taken;
+    GArray *nodes;
+} Listing;
+
 /* A name may stand on consecutive lines, once for each rank, as srun's host files have it. */
+static bool list_node(const Listing *listing, const char *name, FcOrigin origin, GError **error)
+{
+    const FcCluster *cluster = listing->cluster;
+    const int32_t node = find_node(cluster, listing->numbers, name);
+    if (node == FC_NONE) {
+        g_autofree char *first = fc_cluster_node_name(cluster, 0);
+        g_autofree char *last = fc_cluster_node_name(cluster, cluster->node_count - 1);
+        return fc_fail_at(error, origin,
+                          "no node is named \"%s\"; they run from %s to %s, and --names changes that", name,
+                          first, last);
+    }
+    if (listing->is_taken[node])
+        return g_array_index(listing->nodes, int32_t, listing->nodes->len - 1) == node ||
+               fc_fail_at(error, origin, "\"%s\" is listed in two places; keep a node's ranks together", name);
+    g_array_append_val(listing->nodes, node);
+    listing->is_taken[node] = true;
+    return true;
+}
+
 static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GArray *nodes, GError **error)
 {
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    if (!fc_hostlist_expand(hosts->value, FC_MOST_GPUS, hosts->origin, names, error))
-        return false;
     g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int32_t node = 0; node < cluster->node_count; node++)
         if (cluster->nodes[node].name)
             g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1),
                                 GINT_TO_POINTER(node + 1));
     g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
-    g_autofree char *first = fc_cluster_node_name(cluster, 0);
-    g_autofree char *last = fc_cluster_node_name(cluster, cluster->node_count - 1);
-    for (int32_t i = 0; i < FC_LEN(names); i++) {
-        const char *name = names->pdata[i];
-        const int32_t node = find_node(cluster, numbers, name);
-        if (node == FC_NONE)
-            return fc_fail_at(error, hosts->origin,
-                              "no node is named \"%s\"; they run from %s to %s, and --names changes that", name,
-                              first, last);
-        if (is_taken[node] && g_array_index(nodes, int32_t, nodes->len - 1) != node)
-            return fc_fail_at(error, hosts->origin,
-                              "\"%s\" is listed in two places; keep a node's ranks together", name);
-        if (!is_taken[node])
-            g_array_append_val(nodes, node);
-        is_taken[node] = true;
+    const Listing listing = {cluster, numbers, is_taken, nodes};
+    g_auto(GStrv) lines = g_strsplit(hosts->value, "\n", -1);
+    for (int32_t i = 0; lines[i]; i++) {
+        const FcOrigin origin = {hosts->origin.file, hosts->origin.line + i};
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        if (!fc_hostlist_expand(lines[i], FC_MOST_GPUS, origin, names, error))
+            return false;
+        for (int32_t j = 0; j < FC_LEN(names); j++)
+            if (!list_node(&listing, names->pdata[j], origin, error))
+                return false;
     }
     return nodes->len > 0 || fc_fail_at(error, hosts->origin, "no host is listed; give one name a line");
 }

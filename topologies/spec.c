@@ -5,6 +5,7 @@
 #include "base/names.h"
 #include "models/profile.h"
 #include "topologies/fault.h"
+#include "topologies/host_file.h"
 
 enum {
     NEWEST_FORMAT = 1,
@@ -49,6 +50,7 @@ const FcSpecOption fc_spec_options[] = {
 };
 
 static const char *const no_names[] = {NULL};
+static const char *const placements[] = {"packed", "random", NULL};
 
 static const FcSpecOption *find_option(const char *name)
 {
@@ -82,6 +84,7 @@ FcSpec *fc_spec_new(void)
     spec->faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref);
     spec->parameters = fc_settings_new();
     spec->variables = fc_settings_new();
+    spec->warnings = fc_warnings_new();
     add_group(spec, FC_COMMAND_LINE);
     return spec;
 }
@@ -96,6 +99,7 @@ void fc_spec_free(FcSpec *spec)
     g_ptr_array_unref(spec->faults);
     g_ptr_array_unref(spec->parameters);
     g_ptr_array_unref(spec->variables);
+    g_ptr_array_unref(spec->warnings);
     g_free(spec);
 }
 
@@ -134,23 +138,14 @@ static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **erro
 
 static bool set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
 {
-    if (strcmp(setting->name, "node") == 0)
-        return set_node(group, setting, error);
-    /* An option that names a model overrides a file's figure, as it would the same attribute. */
+    /* An option that names a model overrides what a file says of that model's parts. */
+    if (!setting->origin.file && strcmp(setting->name, "node") == 0)
+        fc_settings_remove(group->settings, "gpu");
     if (!setting->origin.file && strcmp(setting->name, "nic") == 0)
         fc_settings_remove(group->settings, "nic-gbps");
+    if (strcmp(setting->name, "node") == 0)
+        return set_node(group, setting, error);
     fc_settings_set(group->settings, setting->name, setting->value, setting->origin);
-    return true;
-}
-
-/* Takes a line's names, leaving out remarks and the slot counts of mpirun and MPICH. */
-static bool read_host_line(char *line, FcOrigin origin, GPtrArray *names, GError **error)
-{
-    line[strcspn(line, "#:")] = '\0';
-    g_auto(GStrv) words = g_strsplit_set(line, " \t", -1);
-    for (char **word = words; *word; word++)
-        if (!strchr(*word, '=') && !fc_hostlist_expand(*word, FC_MOST_GPUS, origin, names, error))
-            return false;
     return true;
 }
 
@@ -159,19 +154,8 @@ static bool read_host_file(FcSpec *spec, const FcSetting *setting, GError **erro
     g_autofree char *path = path_of(setting);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return fc_setting_fail(setting, error, "is no file; give packed, random or the path of a host file");
-    g_autofree char *text = fc_file_read_text(path, error);
-    if (!text)
-        return false;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (int32_t i = 0; lines[i]; i++)
-        if (!read_host_line(lines[i], fc_origin(path, i + 1), names, error))
-            return false;
-    g_ptr_array_add(names, NULL);
-    g_autofree char *list = g_strjoinv(",", (char **)names->pdata);
     fc_settings_remove(spec->settings, "placement");
-    fc_settings_set(spec->settings, "hosts", list, fc_origin(path, 0));
-    return true;
+    return fc_host_file_read(path, spec->settings, spec->warnings, error);
 }
 
 static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
@@ -182,24 +166,49 @@ static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
                            error);
 }
 
+/* Keeps the names in step with the count, so that the description can be written and read again. */
+static void resize_group(FcNodeGroup *group, GPtrArray *names, int32_t first_node, int32_t count)
+{
+    g_autofree char *text = g_strdup_printf("%d", count);
+    fc_settings_set(group->settings, "nodes", text, FC_COMMAND_LINE);
+    const FcSetting *list = fc_settings_find(group->settings, "names");
+    const int32_t named = FC_LEN(names);
+    if (named == 0 || named == count)
+        return;
+    if (named > count)
+        g_ptr_array_set_size(names, count);
+    else
+        g_ptr_array_add(names, g_strdup_printf("node[%d-%d]", first_node + named, first_node + count - 1));
+    g_ptr_array_add(names, NULL);
+    g_autofree char *joined = g_strjoinv(",", (char **)names->pdata);
+    fc_settings_set(group->settings, "names", joined, list->origin);
+}
+
 /* The total replaces the count of a lone group; of several, the last grows or the later ones go. */
 static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **error)
 {
-    int32_t left = 1;
-    if (!fc_settings_integer(options, "nodes", 1, FC_MOST_GPUS, &left, error))
+    int32_t total = 1;
+    if (!fc_settings_integer(options, "nodes", 1, FC_MOST_GPUS, &total, error))
         return false;
+    /* Only an option may cut or outgrow a file's names; a file must agree with itself. */
+    const bool is_option = !fc_settings_find(options, "nodes")->origin.file;
     int32_t kept = 0;
-    while (left > 0) {
+    for (int32_t first_node = 0; first_node < total;) {
         FcNodeGroup *group = spec->groups->pdata[kept++];
-        int32_t count = 1;
+        const FcSetting *list = is_option ? fc_settings_find(group->settings, "names") : NULL;
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        if (list && !fc_hostlist_expand(list->value, FC_MOST_GPUS, list->origin, names, error))
+            return false;
+        int32_t count = MAX(1, FC_LEN(names));
         if (!fc_settings_integer(group->settings, "nodes", 1, FC_MOST_GPUS, &count, error))
             return false;
-        if (count >= left || kept == FC_LEN(spec->groups)) {
-            g_autofree char *text = g_strdup_printf("%d", left);
-            fc_settings_set(group->settings, "nodes", text, FC_COMMAND_LINE);
-            count = left;
-        }
-        left -= count;
+        if (kept < FC_LEN(spec->groups) && group->system && !list &&
+            !fc_settings_find(group->settings, "nodes"))
+            return fc_fail_at(error, group->origin,
+                              "<nodes> needs a count to take its share of the total; add count=");
+        count = kept == FC_LEN(spec->groups) ? total - first_node : MIN(count, total - first_node);
+        resize_group(group, names, first_node, count);
+        first_node += count;
     }
     g_ptr_array_set_size(spec->groups, kept);
     return true;
@@ -207,7 +216,6 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
 
 static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **error)
 {
-    static const char *const placements[] = {"packed", "random", NULL};
     if (find_option(setting->name)->scope == FC_SCOPE_NODES) {
         for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
             if (!set_in_group(spec->groups->pdata[i], setting, error))
@@ -231,6 +239,12 @@ static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **erro
 /* Options apply in the table's order, so that a figure comes after the model that it refines. */
 bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error)
 {
+    const FcSetting *placement = fc_settings_find(options, "placement");
+    if (fc_settings_find(options, "hosts")) {
+        if (placement && fc_names_find(placements, placement->value) < 0)
+            return fc_setting_fail(placement, error, "and hosts both list the job's nodes; keep one");
+        fc_settings_remove(spec->settings, "placement");
+    }
     for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
         const FcSetting *setting = fc_settings_find(options, option->name);
         if (setting && !(strcmp(option->name, "nodes") == 0 ? set_total_nodes(spec, options, error)
@@ -303,6 +317,24 @@ static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, G
     return true;
 }
 
+/* What a file says outside <nodes> holds for every group, so no group may say otherwise. */
+static bool check_groups_agree(const FcSpec *spec, const FcSettings *shared, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
+        const FcSettings *own = ((const FcNodeGroup *)spec->groups->pdata[i])->settings;
+        for (int32_t j = 0; j < FC_LEN(own); j++) {
+            const FcSetting *setting = fc_settings_at(own, j);
+            const FcSetting *other = fc_settings_find(shared, setting->name);
+            const bool is_total = strcmp(setting->name, "nodes") == 0 && FC_LEN(spec->groups) > 1;
+            if (other && !is_total && g_ascii_strcasecmp(other->value, setting->value) != 0)
+                return fc_setting_fail(setting, error,
+                                       "disagrees with line %d, which holds for every node; keep one",
+                                       other->origin.line);
+        }
+    }
+    return true;
+}
+
 static bool read_pair(const FcXml *element, FcSettings *settings, GError **error)
 {
     const char *name = fc_settings_text(element->attributes, "name", NULL);
@@ -312,6 +344,10 @@ static bool read_pair(const FcXml *element, FcSettings *settings, GError **error
     if (!name || !value)
         return fc_fail_at(error, element->origin,
                           "<%s> is incomplete; give it name= and value=", element->name);
+    const FcSetting *earlier = fc_settings_find(settings, name);
+    if (earlier)
+        return fc_fail_at(error, element->origin, "%s was already set on line %d; remove one", name,
+                          earlier->origin.line);
     fc_settings_set(settings, name, value, element->origin);
     return true;
 }
@@ -349,7 +385,7 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
     }
     if (FC_LEN(spec->groups) == 0)
         add_group(spec, root->origin);
-    if (!fc_spec_apply(spec, shared, error))
+    if (!check_groups_agree(spec, shared, error) || !fc_spec_apply(spec, shared, error))
         return false;
     fc_settings_overlay(spec->parameters, parameters);
     return true;

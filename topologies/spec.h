@@ -34,6 +34,7 @@ typedef struct {
     GPtrArray *faults;      /* FcXml */
     FcSettings *parameters; /* laid over the catalogue */
     FcSettings *variables;  /* NCCL_* */
+    FcWarnings *warnings;   /* raised in reading it; building the cluster passes them on */
 } FcSpec;
 
 /* One node, not yet described. */
