@@ -48,6 +48,7 @@ bool fc_settings_assign(FcSettings *settings, const char *assignment, const char
     g_auto(GStrv) sides = g_strsplit(assignment, "=", 2);
     if (!sides[0] || !sides[1] || !*g_strstrip(sides[0]))
         return fc_fail(error, "\"%s\" is not NAME=VALUE; %s", assignment, usage);
+    fc_settings_remove(settings, sides[0]);
     fc_settings_set(settings, sides[0], sides[1], FC_COMMAND_LINE);
     return true;
 }
@@ -56,6 +57,7 @@ void fc_settings_overlay(FcSettings *settings, const FcSettings *overrides)
 {
     for (int32_t i = 0; i < FC_LEN(overrides); i++) {
         const FcSetting *override = fc_settings_at(overrides, i);
+        fc_settings_remove(settings, override->name);
         fc_settings_set(settings, override->name, override->value, override->origin);
     }
 }

@@ -17,6 +17,7 @@ FcSettings *fc_settings_new(void);
 void fc_settings_set(FcSettings *settings, const char *name, const char *value, FcOrigin origin);
 /* Splits "NAME=VALUE" and sets it. `usage` ends the message if there is no "=". */
 bool fc_settings_assign(FcSettings *settings, const char *assignment, const char *usage, GError **error);
+/* Here and in fc_settings_assign a name that was set before moves to the end, so that order is precedence. */
 void fc_settings_overlay(FcSettings *settings, const FcSettings *overrides);
 void fc_settings_remove(FcSettings *settings, const char *name);
 const FcSetting *fc_settings_find(const FcSettings *settings, const char *name);

@@ -76,12 +76,20 @@ static bool check_key(const FcSetting *parameter, FcPartKind kind, const char *k
                                  fc_part_schemas[kind].name, key, advice);
 }
 
+static bool is_inherited(FcPartKind kind, const char *key)
+{
+    const FcField *field = fc_part_schemas[kind].fields;
+    while (field->key && strcmp(field->key, key) != 0)
+        field++;
+    return field->key && !field->is_own;
+}
+
 static bool add_parameter(Builder *builder, const FcSetting *parameter, bool is_users, GError **error)
 {
     g_autofree char *lower = g_ascii_strdown(parameter->name, -1);
     g_auto(GStrv) words = g_strsplit(lower, ".", -1);
     FcPartKind kind = FC_PART_GPU;
-    if (g_strv_length(words) != 3)
+    if (g_strv_length(words) != 3 || !*words[1])
         return fc_fail_at(error, parameter->origin,
                           "\"%s\" is not a parameter; name one as KIND.PART.KEY, like gpu.h100.copy_gbs",
                           parameter->name);
@@ -98,7 +106,12 @@ static bool add_parameter(Builder *builder, const FcSetting *parameter, bool is_
     g_autofree char *value = g_ascii_strdown(parameter->value, -1);
     for (int32_t i = 0; i < FC_LEN(builder->sections); i++) {
         const Section *section = builder->sections->pdata[i];
-        if (section->kind == kind && (is_all || strcmp(section->name, words[1]) == 0))
+        if (section->kind != kind || (!is_all && strcmp(section->name, words[1]) != 0))
+            continue;
+        /* "*" reaches a part through what it is like, so that a later change to that still shows. */
+        if (is_all && is_inherited(kind, words[2]) && fc_settings_find(section->keys, "like"))
+            fc_settings_remove(section->keys, words[2]);
+        else
             fc_settings_set(section->keys, words[2], value, parameter->origin);
     }
     return true;

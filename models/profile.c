@@ -34,7 +34,10 @@ static bool read_heading(Reader *reader, char *line, GError **error)
 static bool read_format(Reader *reader, const char *value, GError **error)
 {
     int64_t format = 0;
-    if (!fc_parse_integer(value, &format) || format < 1 || format > NEWEST_FORMAT)
+    if (!fc_parse_integer(value, &format) || format < 1)
+        return fc_fail_at(error, reader->origin, "\"%.20s\" is not a version; write `format = %d`", value,
+                          NEWEST_FORMAT);
+    if (format > NEWEST_FORMAT)
         return fc_fail_at(
             error, reader->origin,
             "this profile has format \"%.20s\", and this release reads format %d; upgrade fabricast", value,
@@ -43,11 +46,20 @@ static bool read_format(Reader *reader, const char *value, GError **error)
     return true;
 }
 
+static char *unquote(char *value)
+{
+    const size_t length = strlen(g_strstrip(value));
+    if (length < 2 || !strchr("\"'", value[0]) || value[length - 1] != value[0])
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
 static bool read_line(Reader *reader, char *line, GError **error)
 {
-    line[strcspn(line, "#")] = '\0';
+    line[strcspn(line, "#;")] = '\0';
     g_strstrip(line);
-    if (!*line || *line == ';')
+    if (!*line)
         return true;
     if (*line == '[')
         return read_heading(reader, line, error);
@@ -56,9 +68,10 @@ static bool read_line(Reader *reader, char *line, GError **error)
         return fc_fail_at(error, reader->origin,
                           "\"%.60s\" is neither `key = value` nor a [heading]; start remarks with #", line);
     *value++ = '\0';
+    value = unquote(value);
     g_strstrip(line);
     if (!reader->section && strcmp(line, "format") == 0)
-        return read_format(reader, g_strstrip(value), error);
+        return read_format(reader, value, error);
 
     g_autofree char *name = reader->section ? g_strconcat(reader->section, ".", line, NULL) : g_strdup(line);
     const FcSetting *earlier = fc_settings_find(reader->read, name);
