@@ -1,10 +1,27 @@
 #include "cli/site.h"
 
+static void warn_of_idle_faults(const FcSite *site, FcWarnings *warnings)
+{
+    g_autofree bool *is_used = FC_NEW(bool, site->cluster->node_count);
+    for (int32_t rank = 0; rank < site->job->rank_count; rank++)
+        is_used[site->job->ranks[rank].node] = true;
+    for (int32_t i = 0; i < FC_LEN(site->spec->faults); i++) {
+        const FcXml *element = site->spec->faults->pdata[i];
+        FcFault fault;
+        if (fc_fault_read(element->attributes, element->origin, &fault, NULL) && fault.node != FC_NONE &&
+            !is_used[fault.node])
+            fc_warn_at(warnings, fault.origin, "%s has no effect: the job does not use node %d",
+                       fc_fault_names[fault.kind], fault.node);
+    }
+}
+
 bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **error)
 {
     site->spec = spec;
     site->cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, warnings, error);
     site->job = site->cluster ? fc_job_new(site->cluster, error) : NULL;
+    if (site->job)
+        warn_of_idle_faults(site, warnings);
     return site->job != NULL;
 }
 

@@ -115,6 +115,9 @@ static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GE
     cluster->network = fc_model_net(cluster->model, cluster->net);
     cluster->sockets = fc_model_net(cluster->model, FC_NET_TCP);
     cluster->allows_nvls = !has_no_nvls && cluster->env.nvls != 0;
+    if (cluster->env.qps != FC_UNSET && cluster->env.qps != cluster->qps && fc_settings_find(settings, "qps"))
+        fc_warn(builder->warnings, "NCCL_IB_QPS_PER_CONNECTION=%d overrides qps=%d", cluster->env.qps,
+                cluster->qps);
     if (cluster->env.qps != FC_UNSET)
         cluster->qps = cluster->env.qps;
     if (cluster->has_sharp && !(switch_model ? switch_model->has_sharp : net == FC_NET_IB)) {

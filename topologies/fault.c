@@ -84,6 +84,9 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         return fc_setting_fail(
             fc_settings_find(keys, "at"), error,
             "asks for a fault in mid-run, but a collective is timed in a steady state; leave it out");
+    if (fault->lanes != fc_power_of_two_from(fault->lanes))
+        return fc_setting_fail(fc_settings_find(keys, "width"), error,
+                               "is not a PCIe width; give 1, 2, 4, 8 or 16");
     fault->rate_bytes_per_s = gbps * FC_GBPS;
     return !fc_fault_is_in_fabric(fault) || check_fabric_keys(fault, error);
 }
@@ -125,18 +128,54 @@ static void cut_nvlinks(FcNode *node, int32_t device)
     node->is_own_clique = true;
 }
 
-static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, FcWarnings *warnings,
-                            GError **error)
+static void slow_nic(const FcFault *fault, FcNic *nic)
+{
+    const double rate = fault->rate_bytes_per_s > 0 ? fault->rate_bytes_per_s : nic->rate_bytes_per_s / 2;
+    nic->slowed_bytes_per_s = MIN(rate, fc_nic_bytes_per_s(nic));
+}
+
+static bool has_nvlink(const FcNode *node, int32_t device)
+{
+    bool is_linked = fc_node_device(node, device)->gpu.switch_links > 0;
+    for (int32_t i = 0; i < FC_LEN(node->direct_links); i++)
+        is_linked |= FC_ITEMS(node->direct_links, FcDirectLink)[i].from == device;
+    return is_linked;
+}
+
+/* Why the fault would leave this device as it is, or NULL. */
+static const char *why_harmless(const FcFault *fault, const FcNode *node, int32_t index)
+{
+    const FcDevice *device = fc_node_device(node, index);
+    switch (fault->kind) {
+    case FC_FAULT_NIC_SLOW:
+        return fault->rate_bytes_per_s >= fc_nic_bytes_per_s(&device->nic) ? "the NIC is no faster than that"
+                                                                           : NULL;
+    case FC_FAULT_PCIE_NARROW:
+        return fault->lanes >= device->pcie_lanes ? "the link is no wider than that" : NULL;
+    case FC_FAULT_GDR_OFF:
+        return device->gpu.has_gdr && device->gpu.model->is_accelerator ? NULL
+                                                                        : "the node has no GPUDirect to lose";
+    case FC_FAULT_TCP_FALLBACK:
+        return node->uses_sockets ? "the node uses sockets already" : NULL;
+    case FC_FAULT_NVLINK_OFF:
+        return has_nvlink(node, index) ? NULL : "the GPU has no NVLink to lose";
+    case FC_FAULT_NVLS_OFF:
+        return device->gpu.switch_links > 0 && device->gpu.model->nvls_efficiency > 0
+                   ? NULL
+                   : "the GPU has no NVLS to lose";
+    case FC_FAULT_CLIQUE_SPLIT:
+        return node->domain_gpus > 0 ? NULL : "no scale-up domain spans nodes";
+    default:
+        return NULL;
+    }
+}
+
+static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, GError **error)
 {
     FcDevice *device = fc_node_device(node, index);
     switch (fault->kind) {
     case FC_FAULT_NIC_SLOW:
-        if (fault->rate_bytes_per_s >= device->nic.rate_bytes_per_s)
-            fc_warn_at(warnings, fault->origin, "nic-slow has no effect: the NIC runs at only %g Gb/s",
-                       device->nic.rate_bytes_per_s / FC_GBPS);
-        device->nic.slowed_bytes_per_s = fault->rate_bytes_per_s > 0
-                                             ? MIN(fault->rate_bytes_per_s, device->nic.rate_bytes_per_s)
-                                             : device->nic.rate_bytes_per_s / 2;
+        slow_nic(fault, &device->nic);
         break;
     case FC_FAULT_NIC_DOWN:
         device->nic.is_down = true;
@@ -169,12 +208,20 @@ bool fc_fault_apply(const FcFault *fault, FcNode *node, FcWarnings *warnings, GE
     g_autoptr(GArray) devices = fc_node_list(node, is_on_nic ? FC_DEVICE_NIC : FC_DEVICE_GPU);
     if (!fc_fault_check_place(fault, is_on_nic ? "nic" : "gpu", MAX(chosen, 0), FC_LEN(devices), error))
         return false;
+    const char *reason = NULL;
+    for (int32_t i = MAX(chosen, 0); i < (chosen == FC_NONE ? FC_LEN(devices) : chosen + 1); i++) {
+        reason = why_harmless(fault, node, g_array_index(devices, int32_t, i));
+        if (!reason)
+            break;
+    }
+    if (reason)
+        fc_warn_at(warnings, fault->origin, "%s has no effect where %s", fc_fault_names[fault->kind], reason);
     node->uses_sockets |= fault->kind == FC_FAULT_TCP_FALLBACK;
     node->is_nvls_off |= fault->kind == FC_FAULT_NVLS_OFF;
     node->is_own_clique |= fault->kind == FC_FAULT_CLIQUE_SPLIT;
     for (int32_t i = 0; i < FC_LEN(devices); i++)
         if ((chosen == FC_NONE || chosen == i) &&
-            !apply_to_device(fault, node, g_array_index(devices, int32_t, i), warnings, error))
+            !apply_to_device(fault, node, g_array_index(devices, int32_t, i), error))
             return false;
     return true;
 }

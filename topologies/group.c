@@ -182,6 +182,10 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
         return NULL;
     g_ptr_array_set_size(group->hosts, MIN(FC_LEN(group->hosts), group->count));
     for (int32_t i = 0; i < FC_LEN(group->hosts); i++) {
+        const bool spans_nodes =
+            group->domain_gpus > 0 &&
+            fc_node_count(fc_group_host(group, i), FC_DEVICE_GPU) % group->domain_gpus != 0;
+        fc_group_host(group, i)->domain_gpus = spans_nodes ? group->domain_gpus : 0;
         fit_nics(&request, group->hosts->pdata[i], needs_network || group->count > 1);
         const FcGpuModel *gpu = first_gpu(group->hosts->pdata[i])->model;
         if (gpu->is_foreign && gpu->is_accelerator)

@@ -56,18 +56,27 @@ static bool read_level(const FcSettings *variables, const char *name, int32_t *l
     return true;
 }
 
+static void warn_unmodelled(const FcSetting *variable, FcWarnings *warnings)
+{
+    static const char *const stand_ins[][2] = {
+        {"NCCL_P2P_DISABLE", "; NCCL_P2P_LEVEL=LOC does what 1 would"},
+        {"NCCL_IB_DISABLE", "; --fault tcp-fallback does what 1 would"},
+    };
+    const char *nearest = fc_names_nearest(modelled, variable->name);
+    g_autofree char *guess = nearest ? g_strdup_printf("; did you mean %s?", nearest) : g_strdup("");
+    const char *advice = guess;
+    for (int32_t i = 0; i < FC_COUNT(stand_ins); i++)
+        advice = strcmp(variable->name, stand_ins[i][0]) == 0 ? stand_ins[i][1] : advice;
+    fc_warn_at(warnings, variable->origin, "%s is not modelled and has no effect here%s", variable->name,
+               advice);
+}
+
 bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcNcclEnv *env,
                       FcWarnings *warnings, GError **error)
 {
-    for (int32_t i = 0; i < FC_LEN(variables); i++) {
-        const FcSetting *variable = fc_settings_at(variables, i);
-        if (g_strv_contains(modelled, variable->name))
-            continue;
-        const char *nearest = fc_names_nearest(modelled, variable->name);
-        fc_warn_at(warnings, variable->origin, "%s is not modelled and has no effect here%s%s%s",
-                   variable->name, nearest ? "; did you mean " : "", nearest ? nearest : "",
-                   nearest ? "?" : "");
-    }
+    for (int32_t i = 0; i < FC_LEN(variables); i++)
+        if (!g_strv_contains(modelled, fc_settings_at(variables, i)->name))
+            warn_unmodelled(fc_settings_at(variables, i), warnings);
     *env = (FcNcclEnv){
         .p2p_level = FC_UNSET,
         .gdr_level = FC_UNSET,
@@ -98,15 +107,16 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
            fc_settings_bytes(variables, "NCCL_BUFFSIZE", 4 * FC_KIB, FC_GIB, &env->buffer_bytes, error);
 }
 
-bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports)
+double fc_nccl_env_admitted_share(const FcNcclEnv *env, const char *ports)
 {
     if (!env->adapters || !*env->adapters->value)
-        return true;
+        return 1;
     const char *list = env->adapters->value;
     const bool is_exclusion = *list == '^';
     const bool is_exact = list[is_exclusion] == '=';
     g_auto(GStrv) wanted = g_strsplit(list + is_exclusion + is_exact, ",", -1);
     g_auto(GStrv) names = g_strsplit(ports, "+", -1);
+    double admitted = 0;
     for (char **name = names; *name; name++) {
         bool is_listed = false;
         for (char **pattern = wanted; *pattern; pattern++) {
@@ -114,8 +124,7 @@ bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports)
             is_listed |=
                 **pattern && (is_exact ? strcmp(*name, *pattern) == 0 : g_str_has_prefix(*name, *pattern));
         }
-        if (is_listed != is_exclusion)
-            return true;
+        admitted += is_listed != is_exclusion;
     }
-    return false;
+    return admitted / MAX(1, g_strv_length(names));
 }

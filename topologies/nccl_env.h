@@ -51,5 +51,5 @@ typedef struct {
 bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcNcclEnv *env,
                       FcWarnings *warnings, GError **error);
 
-/* Whether NCCL_IB_HCA admits one of `ports`, which are joined by "+". */
-bool fc_nccl_env_admits(const FcNcclEnv *env, const char *ports);
+/* The share of an adapter's `ports`, which are joined by "+", that NCCL_IB_HCA admits. */
+double fc_nccl_env_admitted_share(const FcNcclEnv *env, const char *ports);

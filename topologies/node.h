@@ -46,6 +46,12 @@ typedef struct {
     double planning_latency_s;
 } FcNic;
 
+/* The wire rate with faults applied. */
+static inline double fc_nic_bytes_per_s(const FcNic *nic)
+{
+    return nic->slowed_bytes_per_s > 0 ? nic->slowed_bytes_per_s : nic->rate_bytes_per_s;
+}
+
 typedef struct {
     FcDeviceKind kind;
     int32_t parent;    /* FC_NONE for a CPU */

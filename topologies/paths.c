@@ -115,12 +115,16 @@ static void add_nics(const Builder *builder, FcNet net)
     type->nics = FC_NEW(FcTypeNic, type->nic_count);
     for (int32_t i = 0; i < type->nic_count; i++) {
         const int32_t device = g_array_index(list, int32_t, i);
-        const FcNic *nic = &device_of(builder, device)->nic;
-        const double rate = nic->slowed_bytes_per_s > 0 ? nic->slowed_bytes_per_s : nic->rate_bytes_per_s;
-        const int32_t port =
-            add_duplex(type, FC_LINK_PORT, device, FC_NONE, rate * network->efficiency, nic->rate_bytes_per_s);
-        const bool is_admitted = type->node->uses_sockets || fc_nccl_env_admits(builder->env, nic->ports);
-        type->nics[i] = (FcTypeNic){device, port, port + 1, !nic->is_down && is_admitted};
+        FcNic *nic = &fc_node_device(type->node, device)->nic;
+        const double admitted =
+            type->node->uses_sockets ? 1 : fc_nccl_env_admitted_share(builder->env, nic->ports);
+        if (admitted > 0) {
+            nic->rate_bytes_per_s *= admitted;
+            nic->slowed_bytes_per_s *= admitted;
+        }
+        const int32_t port = add_duplex(type, FC_LINK_PORT, device, FC_NONE,
+                                        fc_nic_bytes_per_s(nic) * network->efficiency, nic->rate_bytes_per_s);
+        type->nics[i] = (FcTypeNic){device, port, port + 1, !nic->is_down && admitted > 0};
     }
     type->sockets_out =
         add_duplex(type, FC_LINK_SOCKETS, 0, FC_NONE,
