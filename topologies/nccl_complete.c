@@ -97,6 +97,8 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
     int32_t count = 1;
     if (!fc_settings_integer(link->attributes, "count", 0, 1024, &count, error))
         return false;
+    if (!fc_settings_find(link->attributes, "count"))
+        fc_warn_at(draft->warnings, link->origin, "<%s> has no count; assumed one link", link->name);
     gpu->listed_links += count;
     if (gpu->listed_links > 1024)
         return fc_fail_at(error, link->origin, "this GPU has more than 1024 links; check each count");
@@ -194,6 +196,24 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
     return true;
 }
 
+static void read_side_links(const FcDraft *draft, const FcXml *pci, const FcNode *node, FcDevice *device)
+{
+    for (int32_t i = 0; i < FC_LEN(pci->children); i++) {
+        const FcXml *link = fc_xml_child(pci, i);
+        if (!fc_xml_is(link, "pcilink"))
+            continue;
+        const int32_t target = device_at(node, FC_DEVICE_SWITCH, attribute_of(link, "target"));
+        if (target == FC_NONE)
+            fc_warn_at(draft->warnings, link->origin,
+                       "<pcilink> leads to no switch in the file, so it is ignored");
+        else if (device->side_link != FC_NONE && device->side_link != target)
+            fc_warn_at(draft->warnings, link->origin,
+                       "only a switch's first <pcilink> is used; list this one under the other switch");
+        else
+            device->side_link = target;
+    }
+}
+
 static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeModel *usual)
 {
     FcNode *node = host->node;
@@ -208,12 +228,8 @@ static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeM
                        "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
                        usual->pcie_generation, usual->name);
         }
-        const FcXml *side = pci ? fc_xml_find(pci, "pcilink") : NULL;
-        if (side)
-            device->side_link = device_at(node, FC_DEVICE_SWITCH, attribute_of(side, "target"));
-        if (side && device->side_link == FC_NONE)
-            fc_warn_at(draft->warnings, side->origin,
-                       "<pcilink> leads to no switch in the file, so it is ignored");
+        if (pci)
+            read_side_links(draft, pci, node, device);
     }
     /* Hypervisors report 2.5 GT/s x1 for the switches that they invent. */
     for (int32_t i = FC_LEN(node->devices) - 1; i >= 0; i--) {
@@ -281,7 +297,7 @@ static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel 
     for (int32_t i = 0; i < FC_LEN(nics); i++) {
         FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
         if (!*nic->ports)
-            g_snprintf(nic->ports, sizeof nic->ports, "mlx5_%d", i);
+            g_snprintf(nic->ports, sizeof nic->ports, nic->is_efa ? "efa_%d" : "mlx5_%d", i);
         if (nic->rate_bytes_per_s > 0)
             continue;
         /* Every EFA device of the instances that ship such files runs at 100 Gb/s. */

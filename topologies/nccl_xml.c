@@ -50,6 +50,10 @@ static void check_attributes(const FcDraft *draft, const FcXml *element)
         fc_warn_at(draft->warnings, element->origin, "<%s> has no attribute \"%s\", so it is ignored; %s",
                    element->name, name, advice);
     }
+    if (FC_LEN(element->children) > 0 &&
+        fc_names_find(NAMES("nvlink", "xgmi", "c2c", "pcilink", "net", "nvswitch"), element->name) >= 0)
+        fc_warn_at(draft->warnings, element->origin,
+                   "<%s> cannot hold other elements, so they are ignored; end it with />", element->name);
     for (int32_t i = 0; known && i < FC_LEN(element->children); i++)
         check_attributes(draft, fc_xml_child(element, i));
 }
@@ -170,6 +174,10 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
         fc_warn_at(draft->warnings, port->origin,
                    "the port's speed is not positive; assumed 10 Gb/s as NCCL does");
     }
+    if (mbps > 0 && mbps < 1000 && has_gdr)
+        fc_warn_at(draft->warnings, port->origin,
+                   "speed is in Mb/s, so this port runs at %g Gb/s; write %g for %g Gb/s", mbps / 1000,
+                   mbps * 1000, mbps);
     const bool is_rdma = has_gdr || !*name || is_named_like_rdma(name);
     const double rate = mbps / 1000 * FC_GBPS;
     if (!is_first && is_rdma && nic->is_rdma) {
@@ -209,7 +217,9 @@ static bool read_nic(const FcDraft *draft, const FcXml *element, FcNic *nic, GEr
             is_first = false;
         }
     }
-    if (!is_first || FC_LEN(element->attributes) == 0)
+    /* An adapter whose every port says net="0" carries no ordinary traffic. */
+    nic->is_compute = !is_first || !fc_xml_find(element, "net");
+    if (fc_xml_find(element, "net") || FC_LEN(element->attributes) == 0)
         return true;
     fc_warn_at(
         draft->warnings, element->origin,
@@ -233,6 +243,9 @@ static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *ho
             skip(draft, element, child, NAMES("nvlink", "xgmi", "c2c"));
         if (!fc_xml_is(child, "c2c"))
             continue;
+        if (!fc_settings_find(child->attributes, "bw"))
+            return fc_fail_at(error, child->origin,
+                              "<c2c> has no rate; add bw= in MB/s a link, like bw=\"44712\"");
         if (!fc_settings_real(child->attributes, "bw", 1, 1e9, &mbytes_per_s, error) ||
             !fc_settings_integer(child->attributes, "count", 0, 1024, &count, error))
             return false;
