@@ -67,6 +67,11 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
     for (int32_t i = 0; word[1] != '-' && i < FC_LEN(parser->options); i++)
         if (g_array_index(parser->options, FcOption, i).letter == word[1])
             name = g_array_index(parser->options, FcOption, i).name;
+    if (value && !*value)
+        return fc_fail(error, "--%s is empty; give it a value or leave it out", name);
+    if (value && strcmp(name, "profile") == 0 &&
+        strcmp(fc_settings_text(invocation->options, name, value), value) != 0)
+        return fc_fail(error, "--profile is given twice; join the files, or add single values with --set");
     if (strcmp(name, "set") == 0)
         return fc_settings_assign(invocation->parameters, value, "write it like --set gpu.h100.copy_gbs=20",
                                   error);
@@ -79,13 +84,42 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
     return TRUE;
 }
 
-/* GOption wants a program name first, and "-b8" as two words. */
-static GStrv prepare_words(char **words)
+/* The flag that a word such as "--sharp=false" gives a value to, or NULL. */
+static const FcOption *valued_flag(const Parser *parser, const char *word)
+{
+    for (int32_t i = 0; i < FC_LEN(parser->options) && g_str_has_prefix(word, "--"); i++) {
+        const FcOption *option = &g_array_index(parser->options, FcOption, i);
+        if (!option->value_name && g_str_has_prefix(word + 2, option->name) &&
+            word[2 + strlen(option->name)] == '=')
+            return option;
+    }
+    return NULL;
+}
+
+/* A flag of the cluster takes a value as its XML attribute does, so that a file's can be switched off. */
+static bool take_valued_flag(const Parser *parser, const FcOption *flag, const char *word, GError **error)
+{
+    for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
+        if (strcmp(option->name, flag->name) == 0) {
+            fc_settings_set(parser->invocation->options, flag->name, strchr(word, '=') + 1, FC_OPTION);
+            return true;
+        }
+    }
+    return fc_fail(error, "--%s takes no value; write it alone or leave it out", flag->name);
+}
+
+/* GOption wants a program name first and "-b8" as two words, and would drop a flag's value. */
+static GStrv prepare_words(const Parser *parser, char **words, GError **error)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_add(builder, "fabricast");
     for (; *words; words++) {
         const char *word = *words;
+        const FcOption *flag = valued_flag(parser, word);
+        if (flag && !take_valued_flag(parser, flag, word, error))
+            return NULL;
+        if (flag)
+            continue;
         const bool is_joined = word[0] == '-' && g_ascii_isalpha(word[1]) && g_ascii_isdigit(word[2]);
         if (is_joined)
             g_strv_builder_add(builder, (const char[]){'-', word[1], '\0'});
@@ -136,8 +170,8 @@ bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invoca
     g_autoptr(GString) help = g_string_new(NULL);
     Parser parser = {invocation, options, help};
     list_options(&parser, command);
-    g_auto(GStrv) rest = prepare_words(words);
-    if (!parse(&parser, &rest, error))
+    g_auto(GStrv) rest = prepare_words(&parser, words, error);
+    if (!rest || !parse(&parser, &rest, error))
         return false;
     if (fc_settings_find(invocation->options, "help")) {
         g_string_assign(invocation->text, help->str);

@@ -75,7 +75,15 @@ static void warn_about_sends(const FcLimits *limits, FcWarnings *warnings)
         fc_warn(warnings, "--proto has no effect: all-to-all and send/receive use only ll and simple");
 }
 
-static bool read_limits(FcRequest *request, FcCollective collective, FcInvocation *invocation, GError **error)
+static void warn_of_override(const FcSetting *option, const FcSetting *variable, FcWarnings *warnings)
+{
+    if (option && variable && g_ascii_strcasecmp(option->value, variable->value) != 0)
+        fc_warn(warnings, "--%s %s overrides %s=%s", option->name, option->value, variable->name,
+                variable->value);
+}
+
+static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective collective,
+                        FcInvocation *invocation, GError **error)
 {
     const FcSettings *options = invocation->options;
     const FcSetting *algorithms = fc_settings_find(options, "algo");
@@ -89,6 +97,8 @@ static bool read_limits(FcRequest *request, FcCollective collective, FcInvocatio
                              search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
                              &search->limits.channels, error))
         return false;
+    warn_of_override(algorithms, env->algorithms, invocation->warnings);
+    warn_of_override(fc_settings_find(options, "proto"), env->protocols, invocation->warnings);
     if (fc_collective_is_p2p(collective))
         warn_about_sends(&search->limits, invocation->warnings);
     return true;
@@ -104,7 +114,7 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
     if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
         !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
         !read_sizes(options, request->sizes, error) ||
-        !read_limits(request, (FcCollective)chosen, invocation, error))
+        !read_limits(request, &site->cluster->env, (FcCollective)chosen, invocation, error))
         return false;
     request->search.engine = (FcEngine)engine;
     request->planner = fc_planner_new(site->job, (FcCollective)chosen);

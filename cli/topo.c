@@ -67,7 +67,7 @@ static json_t *describe_gpu(const FcNodeType *type, int32_t gpu, FcTable *table)
     fc_table_add(table, "%.0f", nvlink_gbs(type, gpu));
     fc_table_add(table, "%.1f", pcie_gbs);
     fc_table_add(table, "%s", path ? fc_type_nic(type, nic)->ports : "none");
-    fc_table_add(table, "%g", path ? fc_type_nic(type, nic)->rate_bytes_per_s / FC_GBPS : 0);
+    fc_table_add(table, "%g", path ? fc_nic_bytes_per_s(fc_type_nic(type, nic)) / FC_GBPS : 0);
     fc_table_add(table, "%s", path ? fc_path_type_names[path->type] : "");
     fc_table_add(table, "%s", path && !path->is_staged ? "yes" : "no");
     fc_table_add(table, "%s", peers->str);
@@ -87,7 +87,7 @@ static json_t *describe_nics(const FcNodeType *type)
         const FcNic *nic = fc_type_nic(type, i);
         json_array_append_new(nics,
                               json_pack("{s:o, s:f, s:i, s:b, s:b, s:b}", "ports", fc_json_text(nic->ports),
-                                        "gbps", nic->rate_bytes_per_s / FC_GBPS, "cpu",
+                                        "gbps", fc_nic_bytes_per_s(nic) / FC_GBPS, "cpu",
                                         cpu_number(type->node, type->nics[i].device), "rdma", nic->is_rdma,
                                         "usable", type->nics[i].is_usable, "assumed", nic->adapters == 0));
     }
@@ -163,6 +163,25 @@ static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
                       design->nodes * design->rails);
 }
 
+/* Each as --fault would take it. */
+static void report_faults(FcInvocation *invocation, const FcSpec *spec)
+{
+    json_t *faults = json_array();
+    json_object_set_new(invocation->json, "faults", faults);
+    for (int32_t i = 0; i < FC_LEN(spec->faults); i++) {
+        const FcSettings *keys = ((const FcXml *)spec->faults->pdata[i])->attributes;
+        g_autoptr(GString) text = g_string_new(fc_settings_text(keys, "kind", ""));
+        for (int32_t j = 0; j < FC_LEN(keys); j++) {
+            const FcSetting *key = fc_settings_at(keys, j);
+            if (strcmp(key->name, "kind") != 0)
+                g_string_append_printf(text, "%c%s=%s", strchr(text->str, ':') ? ',' : ':', key->name,
+                                       key->value);
+        }
+        json_array_append_new(faults, fc_json_text(text->str));
+        fc_print_line(invocation, "%-9s %s", i == 0 ? "Faults" : "", text->str);
+    }
+}
+
 static void report_graphs(FcInvocation *invocation, const FcJob *job)
 {
     static const char *const names[FC_GRAPH_COUNT] = {"ring", "tree", "collnetchain", "collnetdirect", "nvls"};
@@ -211,6 +230,7 @@ static bool run(FcInvocation *invocation, GError **error)
                   cluster->node_count, gpus, nics, cpus, cluster->domain_count,
                   cluster->trunk_count > 0 ? " with two switch levels" : "");
     report_fabric(invocation, cluster);
+    report_faults(invocation, site.spec);
     report_graphs(invocation, site.job);
     report_types(invocation, cluster, uses);
     return true;
