@@ -70,7 +70,9 @@ static void render_json(const FcInvocation *invocation)
 
 int main(G_GNUC_UNUSED int count, char **words)
 {
-    (void)signal(SIGPIPE, SIG_IGN); /* a closed pipe is then a write error like any other */
+    /* A closed pipe and a file size limit are then write errors like any other. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     xmlInitParser();
     g_auto(FcInvocation) invocation = fc_invocation_new();
     g_autoptr(GError) error = NULL;
