@@ -1,6 +1,7 @@
 #include "tests/support.h"
 
 #include <glib/gstdio.h>
+#include <sys/wait.h>
 
 typedef struct {
     void *memory;
@@ -64,6 +65,9 @@ const char *scratch_file(const char *name, const char *text)
     if (!scratch_folder)
         scratch_folder = keep(g_dir_make_tmp("fabricast-XXXXXX", NULL), remove_path);
     const char *path = keep(g_build_filename(scratch_folder, name, NULL), remove_path);
+    /* Without flags, GLib writes over an existing file and leaves its longer tail. */
+    if (text)
+        (void)g_remove(path);
     ck_assert(!text || g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
     return path;
 }
@@ -73,6 +77,36 @@ const char *read_file(const char *path)
     char *text = NULL;
     ck_assert_msg(g_file_get_contents(path, &text, NULL, NULL), "cannot read %s", path);
     return keep(text, g_free);
+}
+
+const char *with_replaced(const char *text, const char *part, const char *replacement)
+{
+    GString *copy = g_string_new(text);
+    ck_assert_msg(g_string_replace(copy, part, replacement, 1) == 1, "there is no \"%s\" to replace", part);
+    return keep(g_string_free(copy, FALSE), g_free);
+}
+
+const GPtrArray *tsv_rows(const char *path)
+{
+    GPtrArray *rows =
+        keep(g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev), (GDestroyNotify)g_ptr_array_unref);
+    g_auto(GStrv) lines = g_strsplit(read_file(path), "\n", -1);
+    for (char **line = lines + 1; *line; line++)
+        if (**line)
+            g_ptr_array_add(rows, g_strsplit(*line, "\t", -1));
+    return rows;
+}
+
+ShellRun shell_run(const char *format, ...)
+{
+    FORMATTED(format);
+    const char *script = text_of("fabricast() { \"${FABRICAST:-build/fabricast}\" \"$@\"; }; %s", text);
+    char *out = NULL;
+    char *err = NULL;
+    int status = 0;
+    ck_assert(g_spawn_sync(NULL, (char *[]){"/bin/sh", "-c", (char *)script, NULL}, NULL, G_SPAWN_DEFAULT, NULL,
+                           NULL, &out, &err, &status, NULL));
+    return (ShellRun){WIFEXITED(status) ? WEXITSTATUS(status) : -1, keep(out, g_free), keep(err, g_free)};
 }
 
 static void invocation_free(gpointer invocation)
@@ -149,6 +183,12 @@ double busbw_gbs(const char *format, ...)
 {
     FORMATTED(format);
     return number(answer("sim %s", text), "results.0.busbw_gbs");
+}
+
+double wire_busbw_gbs(const char *format, ...)
+{
+    FORMATTED(format);
+    return busbw_gbs("--profile ideal --sizes 16G --algo ring --proto simple %s", text);
 }
 
 static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)

@@ -43,11 +43,26 @@ const char *text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Writes a file into the test's own folder and returns its path. `text` may be NULL to write nothing. */
 const char *scratch_file(const char *name, const char *text);
 const char *read_file(const char *path);
+/* The text with its first `part`, which must be there, replaced. */
+const char *with_replaced(const char *text, const char *part, const char *replacement);
+/* The rows of a tab-separated file after its header, each a GStrv. */
+const GPtrArray *tsv_rows(const char *path);
 
 /* Runs a command line such as "sim --node h100" in this process. `answer` expects success and returns the JSON
  * fields, with "warnings" as one text; `refusal` expects an input error and returns its message. */
 json_t *answer(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *refusal(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+#define warnings_from(...) string(answer(__VA_ARGS__), "warnings")
+
+/* Runs a shell line in which `fabricast` is the built program. */
+typedef struct {
+    int32_t status;
+    const char *out;
+    const char *err;
+} ShellRun;
+
+ShellRun shell_run(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Fields by a path such as "results.0.time_us". The field must exist. */
 json_t *field(json_t *root, const char *path);
@@ -57,6 +72,9 @@ const char *string(json_t *root, const char *path);
 /* One field of the first result of `sim`. */
 double time_us(const char *format, ...) G_GNUC_PRINTF(1, 2);
 double busbw_gbs(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The bus bandwidth of a 16 GiB call on links at their wire rate, where closed forms hold. */
+double wire_busbw_gbs(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* The job that cluster options describe. */
 const FcJob *job_of(const char *options);

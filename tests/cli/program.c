@@ -1,0 +1,226 @@
+/* What scripts rely on: fields, formats, streams, exit statuses and limits. */
+#include <unistd.h>
+
+#include "tests/support.h"
+
+static void release_json(gpointer json)
+{
+    json_decref(json);
+}
+
+static json_t *printed_json(const char *line)
+{
+    const ShellRun run = shell_run("fabricast %s --json", line);
+    ck_assert_msg(run.status == 0, "%s: %s", line, run.err);
+    json_t *root = keep(json_loads(run.out, JSON_REJECT_DUPLICATES, NULL), release_json);
+    ck_assert_double_eq(number(root, "format"), 1);
+    ck_assert(json_is_array(field(root, "warnings")));
+    return root;
+}
+
+static void check_result(json_t *result, double bytes, double bus_factor)
+{
+    ck_assert_double_eq(number(result, "bytes"), bytes);
+    ck_assert_double_lt(number(result, "low_us"), number(result, "time_us"));
+    ck_assert_double_gt(number(result, "high_us"), number(result, "time_us"));
+    assert_near(number(result, "algbw_gbs"), bytes / number(result, "time_us") / 1000, 1e-9);
+    assert_near(number(result, "busbw_gbs"), number(result, "algbw_gbs") * bus_factor, 1e-9);
+    ck_assert_double_ge(number(result, "channels"), 1);
+    ck_assert(*string(result, "algo") && *string(result, "proto") && *string(result, "bottleneck"));
+}
+
+TEST(sim_gives_one_result_a_size_in_the_order_asked)
+{
+    json_t *root = printed_json("sim --node a100 --nodes 2 --sizes 8G,8,1M");
+    ck_assert_double_eq(number(root, "ranks"), 16);
+    ck_assert_uint_eq(json_array_size(field(root, "results")), 3);
+    check_result(field(root, "results.0"), 8.0 * FC_GIB, 2 * 15.0 / 16);
+    check_result(field(root, "results.1"), 8, 2 * 15.0 / 16);
+}
+
+TEST(bus_bandwidth_is_scaled_as_nccl_tests_scales_it)
+{
+    const char *collectives[] = {"allgather", "reducescatter", "alltoall", "broadcast", "reduce", "SendRecv"};
+    for (int32_t i = 0; i < FC_COUNT(collectives); i++)
+        check_result(field(answer("sim --node a100 --sizes 1M --collective %s", collectives[i]), "results.0"),
+                     (double)FC_MIB, i < 3 ? 7.0 / 8 : 1);
+}
+
+TEST(plan_gives_nccls_choice_as_sim_does)
+{
+    json_t *result = field(printed_json("plan --node h100 --nodes 2 --sizes 1M"), "results.0");
+    json_t *nccl = field(printed_json("sim --node h100 --nodes 2 --sizes 1M"), "results.0");
+    check_result(result, (double)FC_MIB, 2 * 15.0 / 16);
+    const char *keys[] = {"algo", "proto", "channels", "time_us"};
+    for (int32_t i = 0; i < FC_COUNT(keys); i++)
+        ck_assert(json_equal(field(field(result, "nccl"), keys[i]), field(nccl, keys[i])));
+    ck_assert(json_is_boolean(field(result, "tie")));
+    assert_near(number(result, "time_us"), time_us("--node h100 --nodes 2 --sizes 1M --algo BEST"), 1e-9);
+}
+
+TEST(topo_gives_totals_for_the_cluster)
+{
+    json_t *root = printed_json("topo superpod-4096");
+    const char *keys[] = {"nodes",   "gpus",          "nics",           "cpus",
+                          "domains", "switches.leaf", "switches.spine", "switches.core"};
+    const int32_t totals[] = {512, 4096, 4096, 1024, 512, 128, 128, 64};
+    for (int32_t i = 0; i < FC_COUNT(keys); i++)
+        ck_assert_int_eq(json_integer_value(field(root, keys[i])), totals[i]);
+}
+
+TEST(sizes_run_from_8_to_8g_unless_told)
+{
+    json_t *usual = field(answer("sim --node h100"), "results");
+    ck_assert_uint_eq(json_array_size(usual), 31);
+    ck_assert_double_eq(number(usual, "30.bytes"), 8.0 * FC_GIB);
+    json_t *chosen = field(answer("sim --node h100 -b1K -e 1M -f 32"), "results");
+    ck_assert_uint_eq(json_array_size(chosen), 3);
+    ck_assert_double_eq(number(chosen, "1.bytes"), 32768);
+    ck_assert_uint_eq(json_array_size(field(answer("sim --node h100 -b 0 -e 4"), "results")), 4);
+}
+
+TEST(launches_queue_on_a_thread_that_drives_many_gpus)
+{
+    ck_assert_double_gt(time_us("--node h100 --sizes 8 -g 8"), time_us("--node h100 --sizes 8"));
+}
+
+TEST(warnings_go_to_standard_error_and_into_the_json)
+{
+    const ShellRun run = shell_run("fabricast topo tests/data/misspelt.xml");
+    assert_mentions(run.err, "link_widht");
+    ck_assert_ptr_null(strstr(run.out, "link_widht"));
+    assert_mentions(string(printed_json("topo tests/data/misspelt.xml"), "warnings.0"), "link_widht");
+}
+
+TEST(csv_is_a_header_and_rows_of_equal_length)
+{
+    const struct {
+        const char *line;
+        const char *header;
+        uint32_t rows;
+    } tables[] = {
+        {"sim --node h100 --sizes 8,1G --explain", "bytes,time_us,algbw_gbs,busbw_gbs,", 2},
+        {"plan --node h100 --sizes 8,1G", "bytes,algo,proto,channels,time_us,", 2},
+        {"verify tests/data/plan-format-1.xml", "collective,min_bytes,max_bytes,", 3},
+        {"topo tests/data/plan-format-1.xml", "node_type,gpu,model,", 16},
+    };
+    for (int32_t i = 0; i < FC_COUNT(tables); i++) {
+        g_auto(GStrv) lines =
+            g_strsplit(shell_run("fabricast %s --csv | sed 's/\"[^\"]*\"//g'", tables[i].line).out, "\n", -1);
+        ck_assert_uint_eq(g_strv_length(lines), tables[i].rows + 2);
+        ck_assert(g_str_has_prefix(lines[0], tables[i].header));
+        g_auto(GStrv) titles = g_strsplit(lines[0], ",", -1);
+        for (uint32_t row = 1; row <= tables[i].rows; row++) {
+            g_auto(GStrv) cells = g_strsplit(lines[row], ",", -1);
+            ck_assert_uint_eq(g_strv_length(cells), g_strv_length(titles));
+        }
+    }
+}
+
+TEST(explain_splits_the_time_and_names_the_slow_link)
+{
+    const char *line =
+        "sim --node h100 --nodes 2 --algo ring --sizes 1G --fault nic-slow:node=1,nic=5,gbps=40 --explain";
+    json_t *result = field(printed_json(line), "results.0");
+    assert_near(number(result, "launch_us") + number(result, "latency_us") + number(result, "transfer_us"),
+                number(result, "time_us"), 1e-6);
+    ck_assert(g_regex_match_simple("busy  node1 NIC port.*NIC 5", shell_run("fabricast %s", line).out, 0, 0));
+}
+
+TEST(the_same_input_gives_the_same_output_on_any_number_of_threads)
+{
+    const char *line = "plan lab-8x2x100 --radix 8 --placement random --sizes 1K,1M,1G --json --threads";
+    const ShellRun one = shell_run("fabricast %s 1", line);
+    ck_assert_int_eq(one.status, 0);
+    ck_assert(strcmp(one.out, shell_run("fabricast %s 4", line).out) == 0);
+}
+
+TEST(every_command_has_help_with_examples)
+{
+    const char *commands[] = {"sim", "plan", "verify", "topo"};
+    for (int32_t i = 0; i < FC_COUNT(commands); i++) {
+        const ShellRun run = shell_run("fabricast %s --help", commands[i]);
+        ck_assert_int_eq(run.status, 0);
+        assert_mentions(strstr(run.out, "Examples:"), text_of("  fabricast %s ", commands[i]));
+        assert_mentions(run.out, "--json");
+        assert_mentions(shell_run("fabricast --help").out, text_of("  %s ", commands[i]));
+    }
+}
+
+TEST(bad_usage_exits_2_with_a_remedy_and_no_result)
+{
+    const char *cases[][2] = {
+        {"", "`fabricast --help`"},
+        {"smi", "did you mean \"sim\"?"},
+        {"sim", "--node h100"},
+        {"sim missing.xml --json", "missing.xml: No such file"},
+        {"sim nvl72 nvl72-x8", "takes one file"},
+        {"sim nvl72 --wirng tor", "did you mean --wiring?"},
+        {"sim nvl72 --nodes", "give it a value"},
+        {"sim nvl72 --algo=", "--algo is empty"},
+        {"sim nvl72 --json=no", "takes no value"},
+        {"sim nvl72 --sharp=maybe", "--sharp \"maybe\" is not known"},
+        {"sim nvl72 --json --csv", "keep one"},
+        {"sim nvl72 -b 1G -e 1M", "swap them"},
+        {"sim nvl72 -b 1M --sizes 8", "keep one way"},
+        {"sim nvl72 --profile ideal --profile tests/data/profile-format-1.ini", "given twice"},
+    };
+    for (int32_t i = 0; i < FC_COUNT(cases); i++) {
+        const ShellRun run = shell_run("fabricast %s", cases[i][0]);
+        ck_assert_msg(run.status == 2 && !*run.out, "%s exits %d", cases[i][0], run.status);
+        assert_mentions(run.err, cases[i][1]);
+    }
+}
+
+TEST(output_that_cannot_be_written_exits_3)
+{
+    ck_assert_int_eq(shell_run("fabricast sim --node h100 >/dev/full").status, 3);
+    const ShellRun full = shell_run("fabricast plan --node h100 --sizes 8 --output /dev/full");
+    ck_assert_int_eq(full.status, 3);
+    assert_mentions(full.err, "/dev/full: not written: No space left");
+    ck_assert_int_eq(
+        shell_run("fabricast plan --node h100 --sizes 8 --output %s/plan.xml", scratch_file("absent", NULL))
+            .status,
+        3);
+}
+
+TEST(a_failed_write_leaves_the_old_plan)
+{
+    const char *plan = scratch_file("plan.xml", "old");
+    ck_assert_int_eq(shell_run("ulimit -f 0; fabricast plan --node h100 --sizes 8 --output %s", plan).status,
+                     3);
+    ck_assert_str_eq(read_file(plan), "old");
+}
+
+TEST(a_closed_pipe_is_a_write_error_and_not_a_signal)
+{
+    /* The result is larger than a pipe holds, so the write must meet the closed end. */
+    const ShellRun run =
+        shell_run("(fabricast sim --node host --sizes $(seq -s, 500) --json; echo status $? >&2) | true");
+    assert_mentions(run.err, "the result is incomplete");
+    assert_mentions(run.err, "status 3");
+}
+
+TEST(what_is_past_a_limit_is_refused_by_name)
+{
+    assert_mentions(refusal("sim --node h100 --nodes 131073"), "limit of 1,048,576");
+    ck_assert_double_gt(time_us("--node h100 --sizes 1T"), 1e6);
+    assert_mentions(refusal("sim --node h100 --sizes 1099511627777"), "1 TiB");
+
+    const char *large = scratch_file("large.xml", "");
+    ck_assert_int_eq(truncate(large, 256 * FC_MIB + 1), 0);
+    assert_mentions(refusal("topo %s", large), "limit of 256 MiB");
+    assert_mentions(refusal("verify %s", large), "limit of 256 MiB");
+
+    const char *nest = "<pci class='0x030200'/>";
+    for (int32_t depth = 3; depth < 64; depth++)
+        nest = text_of("<pci>%s</pci>", nest);
+    ck_assert_double_eq(
+        number(answer("topo %s", scratch_file("deep.xml", text_of("<system><cpu>%s</cpu></system>", nest))),
+               "gpus"),
+        1);
+    assert_mentions(
+        refusal("topo %s",
+                scratch_file("deep.xml", text_of("<system><cpu><pci>%s</pci></cpu></system>", nest))),
+        "nesting 64 deep");
+}

@@ -1,0 +1,126 @@
+/* Switch counts, and what wiring, tapers, planes and routing leave of the bandwidth. */
+#include "tests/support.h"
+
+/* Four leaves of four 12.5 GB/s hosts, in a ring whose every hop changes leaf. */
+#define STRIDED "--node host --nodes 16 --radix 8 --hosts 0,4,8,12,1,5,9,13,2,6,10,14,3,7,11,15"
+
+static const char *switches_of(const char *options)
+{
+    json_t *topology = answer("topo %s", options);
+    return text_of("%g %g %g", number(topology, "switches.leaf"), number(topology, "switches.spine"),
+                   number(topology, "switches.core"));
+}
+
+SHARED_TEST(switch_counts_match_the_published_designs)
+{
+    enum {
+        NAME = 0,
+        NODES = 3,
+        RADIX = 6,
+        WIRING = 8,
+        LEAF = 10,
+        SPINE,
+        CORE
+    };
+    const GPtrArray *rows = tsv_rows(SHARED "/measurements/reference-designs.tsv");
+    int32_t checked = 0;
+    for (int32_t i = 0; i < FC_LEN(rows); i++) {
+        char **row = rows->pdata[i];
+        if (!g_regex_match_simple("^(dgx-(h100|ndr|b300)|deepseek-(ft|mpft))", row[NAME], 0, 0))
+            continue;
+        /* The table gives a split NIC's radix at the split rate. */
+        const char *fabric = strcmp(row[WIRING], "rail") == 0 ? text_of("--radix %s", row[RADIX])
+                             : strstr(row[NAME], "deepseek")  ? "--wiring rail-only"
+                                                              : "--planes 2 --radix 64";
+        const char *counted = switches_of(text_of("--node h100 --nodes %s %s", row[NODES], fabric));
+        ck_assert_msg(strcmp(counted, text_of("%s %s %s", row[LEAF], row[SPINE], row[CORE])) == 0, "%s: %s",
+                      row[NAME], counted);
+        checked++;
+    }
+    ck_assert_int_ge(checked, 23);
+}
+
+TEST(switches_are_counted_by_the_rules_of_each_wiring)
+{
+    const char *cases[][2] = {
+        {"--nodes 1", "0 0 0"},
+        {"--nodes 8 --wiring tor", "1 0 0"},
+        {"--nodes 9 --wiring tor", "3 2 0"},
+        {"--nodes 33", "16 8 0"},
+        {"--nodes 95", "24 16 0"}, /* 12 spines have the ports, but do not divide 32 uplinks */
+        {"--nodes 64 --wiring rail-only", "8 0 0"},
+        {"--nodes 128 --wiring rail-only", "32 16 0"},
+        {"--nodes 256 --taper 2", "64 16 0"},
+        {"--nodes 512", "128 128 64"},
+        {"--nodes 512 --pod-taper 4", "128 128 32"},
+        {"--nodes 64 --pod 32", "16 16 8"},
+        {"--nodes 64 --planes 2", "16 8 0"},
+        {"--nodes 64 --switch sn5600", "8 4 0"},
+    };
+    for (int32_t i = 0; i < FC_COUNT(cases); i++)
+        ck_assert_str_eq(switches_of(text_of("--node h100 %s", cases[i][0])), cases[i][1]);
+}
+
+TEST(a_taper_removes_uplinks_rounding_up_to_whole_links)
+{
+    ck_assert_double_eq(number(answer("topo --node h100 --nodes 64 --taper 7"), "fabric.leaf_uplinks"), 5);
+    assert_near(wire_busbw_gbs(STRIDED), 12.5, 0.01);
+    assert_near(wire_busbw_gbs(STRIDED " --taper 4"), 12.5 / 4, 0.01);
+    assert_near(wire_busbw_gbs(STRIDED " --taper 3"), 12.5 / 2, 0.01);
+    assert_near(wire_busbw_gbs("--node host --nodes 16 --radix 8 --taper 4"), 12.5, 0.01);
+}
+
+TEST(a_pod_taper_bounds_only_what_leaves_the_pod)
+{
+    const char *pods = "--node host --nodes 16 --radix 8 --pod 8 --pod-taper 4";
+    assert_near(wire_busbw_gbs("%s --hosts 0,4,1,5,2,6,3,7", pods), 12.5, 0.01);
+    assert_near(wire_busbw_gbs("%s --hosts 0,8,1,9,2,10,3,11,4,12,5,13,6,14,7,15", pods), 12.5 / 4, 0.01);
+}
+
+TEST(a_taper_with_nothing_to_act_on_draws_a_warning)
+{
+    assert_mentions(warnings_from("topo --node host --nodes 4 --taper 2"), "the taper has no effect");
+    assert_mentions(warnings_from("topo --node h100 --nodes 4 --pod-taper 2"), "the pod taper has no effect");
+}
+
+TEST(latency_counts_one_three_or_five_switches)
+{
+    const char *call = "--node host --nodes 16 --radix 8 --pod 8 --profile ideal --set net.ib.switch_us=100 "
+                       "--collective sendrecv --sizes 8";
+    assert_near(time_us("%s --hosts 0,1", call), 100, 0.01);
+    assert_near(time_us("%s --hosts 0,4", call), 300, 0.01);
+    assert_near(time_us("%s --hosts 0,8", call), 500, 0.01);
+}
+
+TEST(static_routes_collide_where_destinations_share_a_port_number)
+{
+    assert_near(wire_busbw_gbs(STRIDED " --routing static"), 12.5, 0.01);
+    const char *to_first_ports = "--node host --nodes 16 --radix 8 --hosts 0,4,1,8,2,12";
+    assert_near(wire_busbw_gbs("%s --routing static", to_first_ports), 12.5 / 3, 0.01);
+    assert_near(wire_busbw_gbs("%s --routing adaptive", to_first_ports), 12.5, 0.01);
+}
+
+TEST(ecmp_collides_and_more_queue_pairs_even_it_out)
+{
+    const double one_gbs = wire_busbw_gbs(STRIDED " --routing ecmp --channels 1");
+    ck_assert_double_le(one_gbs, 12.5 / 2 * 1.01);
+    ck_assert_double_ge(one_gbs, 12.5 / 4 * 0.99);
+    const double many_gbs = wire_busbw_gbs(STRIDED " --routing ecmp --channels 1 --qps 128");
+    ck_assert_double_gt(many_gbs, 12.5 * 0.8);
+    ck_assert_double_le(many_gbs, 12.5);
+}
+
+TEST(planes_add_up_to_the_nic_and_losing_one_leaves_the_rest)
+{
+    const char *planes = "--node host --nodes 4 --planes 4";
+    assert_near(wire_busbw_gbs("%s", planes), 12.5, 0.01);
+    assert_near(wire_busbw_gbs("%s --fault switch-down:leaf=2", planes), 12.5 * 3 / 4, 0.01);
+}
+
+TEST(rail_only_carries_all_to_all_by_crossing_rails_over_nvlink)
+{
+    const char *call =
+        "--node h100 --nodes 4 --wiring rail-only --profile ideal --collective alltoall --sizes 1G";
+    assert_near(time_us("%s", call), 0.75 * FC_GIB / (50 * FC_GBS) / FC_US, 0.02);
+    ck_assert_double_gt(time_us("%s --env NCCL_PXN_DISABLE=1", call), 2 * time_us("%s", call));
+}
