@@ -8,8 +8,12 @@ static void warn_of_idle_faults(const FcSite *site, FcWarnings *warnings)
     for (int32_t i = 0; i < FC_LEN(site->spec->faults); i++) {
         const FcXml *element = site->spec->faults->pdata[i];
         FcFault fault;
-        if (fc_fault_read(element->attributes, element->origin, &fault, NULL) && fault.node != FC_NONE &&
-            !is_used[fault.node])
+        if (!fc_fault_read(element->attributes, element->origin, &fault, NULL))
+            continue;
+        if (site->job->island_count == 1 && fc_fault_is_on_network(&fault))
+            fc_warn_at(warnings, fault.origin, "%s has no effect: the job does not use the network",
+                       fc_fault_names[fault.kind]);
+        else if (fault.node != FC_NONE && !is_used[fault.node])
             fc_warn_at(warnings, fault.origin, "%s has no effect: the job does not use node %d",
                        fc_fault_names[fault.kind], fault.node);
     }

@@ -47,6 +47,12 @@ static inline bool fc_fault_is_in_fabric(const FcFault *fault)
     return fault->kind >= FC_FAULT_LINK_SLOW;
 }
 
+static inline bool fc_fault_is_on_network(const FcFault *fault)
+{
+    return fault->kind <= FC_FAULT_NIC_FAR || fault->kind == FC_FAULT_GDR_OFF ||
+           fault->kind == FC_FAULT_TCP_FALLBACK || fc_fault_is_in_fabric(fault);
+}
+
 /* Fails, naming the fault, unless `index` is below `count`. FC_NONE passes. */
 bool fc_fault_check_place(const FcFault *fault, const char *key, int32_t index, int32_t count, GError **error);
 
