@@ -42,6 +42,7 @@ static bool build_groups(Builder *builder, GError **error)
         if (gpus > FC_MOST_GPUS)
             return fc_fail_at(error, description->origin,
                               "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
+        g_assert(kinds > 0);
         for (int32_t j = 0; j < group->count; j++)
             g_ptr_array_add(builder->hosts, fc_group_host(group, j));
     }

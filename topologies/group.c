@@ -109,7 +109,7 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
 static bool read_domain(const Request *request, FcGroup *group, GError **error)
 {
     const FcSettings *settings = request->description->settings;
-    const FcNode *host = fc_group_host(group, 0);
+    const FcNode *host = group->hosts->pdata[0];
     const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
     int32_t levels = 1;
     group->domain_gpus = host->domain_gpus;
@@ -182,12 +182,12 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
         return NULL;
     g_ptr_array_set_size(group->hosts, MIN(FC_LEN(group->hosts), group->count));
     for (int32_t i = 0; i < FC_LEN(group->hosts); i++) {
+        FcNode *host = group->hosts->pdata[i];
         const bool spans_nodes =
-            group->domain_gpus > 0 &&
-            fc_node_count(fc_group_host(group, i), FC_DEVICE_GPU) % group->domain_gpus != 0;
-        fc_group_host(group, i)->domain_gpus = spans_nodes ? group->domain_gpus : 0;
-        fit_nics(&request, group->hosts->pdata[i], needs_network || group->count > 1);
-        const FcGpuModel *gpu = first_gpu(group->hosts->pdata[i])->model;
+            group->domain_gpus > 0 && fc_node_count(host, FC_DEVICE_GPU) % group->domain_gpus != 0;
+        host->domain_gpus = spans_nodes ? group->domain_gpus : 0;
+        fit_nics(&request, host, needs_network || group->count > 1);
+        const FcGpuModel *gpu = first_gpu(host)->model;
         if (gpu->is_foreign && gpu->is_accelerator)
             fc_warn(warnings,
                     "%s is simulated with NCCL's algorithms and NVIDIA's kernel costs; no timings of it were "

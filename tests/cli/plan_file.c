@@ -15,8 +15,8 @@ TEST(a_saved_plan_verifies_and_replays_to_the_same_times)
         "lab-8x2x100 --nodes 10 --hosts node9,lab2 --collective alltoall",
         "tests/data/cluster-format-1.xml --use-nodes 2",
         "tests/data/word-classes.xml --gpu a100 --nodes 5 --placement random --seed 3 --collective allgather",
-        "--node x1 --nodes 2 --profile tests/data/profile-format-1.ini --set gpu.*.launch_us=50 --net roce "
-        "--no-nvls",
+        "--node x1 --nodes 2 --profile tests/data/profile-format-1.ini --set gpu.*.launch_us=50 --net roce",
+        "--node h100 --no-nvls",
         text_of("--node host --nodes 9 --fault nic-slow:node=4 --placement %s",
                 scratch_file("hosts", "# a\n7\n\n4\n1\n")),
     };

@@ -13,7 +13,7 @@ TEST(every_preset_has_its_gpus_and_their_links)
     const struct {
         const char *name;
         int32_t gpus;
-        double nvlink_gbs;
+        int32_t nvlink_gbs;
         int32_t domains_in_two_nodes;
     } presets[] = {
         {"v100", 8, 150, 2},        {"a100", 8, 300, 2},       {"h100", 8, 450, 2},
