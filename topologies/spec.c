@@ -1,18 +1,10 @@
-#include "topologies/spec.h"
+#include "topologies/spec_parts.h"
 
-#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "models/profile.h"
 #include "topologies/fault.h"
 #include "topologies/host_file.h"
-
-enum {
-    NEWEST_FORMAT = 1,
-    MOST_GROUPS = 4096,
-    MOST_FAULTS = 65536,
-    MOST_PAIRS = 4096
-};
 
 const FcSpecOption fc_spec_options[] = {
     {"node", FC_SCOPE_NODES, "NAME|FILE", "A preset server, such as h100, gb200 or a100-pcie, or a node file"},
@@ -49,10 +41,9 @@ const FcSpecOption fc_spec_options[] = {
     {0},
 };
 
-static const char *const no_names[] = {NULL};
 static const char *const placements[] = {"packed", "random", NULL};
 
-static const FcSpecOption *find_option(const char *name)
+const FcSpecOption *fc_spec_find_option(const char *name)
 {
     const FcSpecOption *option = fc_spec_options;
     while (option->name && strcmp(option->name, name) != 0)
@@ -68,7 +59,7 @@ static void group_free(gpointer data)
     g_free(group);
 }
 
-static FcNodeGroup *add_group(FcSpec *spec, FcOrigin origin)
+FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin)
 {
     FcNodeGroup *group = g_new(FcNodeGroup, 1);
     *group = (FcNodeGroup){origin, fc_settings_new(), NULL};
@@ -85,7 +76,7 @@ FcSpec *fc_spec_new(void)
     spec->parameters = fc_settings_new();
     spec->variables = fc_settings_new();
     spec->warnings = fc_warnings_new();
-    add_group(spec, FC_COMMAND_LINE);
+    fc_spec_add_group(spec, FC_COMMAND_LINE);
     return spec;
 }
 
@@ -112,7 +103,7 @@ static char *path_of(const FcSetting *setting)
     return g_build_filename(folder, setting->value, NULL);
 }
 
-static bool refuse_root(const FcXml *root, const char *wanted, GError **error)
+bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
 {
     if (fc_xml_is(root, "graphs"))
         return fc_fail_at(error, root->origin,
@@ -133,10 +124,10 @@ static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **erro
     group->system = fc_xml_read(path, error);
     return group->system &&
            (fc_xml_is(group->system, "system") ||
-            refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
+            fc_spec_refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
 }
 
-static bool set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
+bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
 {
     /* An option that names a model overrides what a file says of that model's parts. */
     if (!setting->origin.file && strcmp(setting->name, "node") == 0)
@@ -216,9 +207,9 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
 
 static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **error)
 {
-    if (find_option(setting->name)->scope == FC_SCOPE_NODES) {
+    if (fc_spec_find_option(setting->name)->scope == FC_SCOPE_NODES) {
         for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
-            if (!set_in_group(spec->groups->pdata[i], setting, error))
+            if (!fc_spec_set_in_group(spec->groups->pdata[i], setting, error))
                 return false;
         return true;
     }
@@ -263,207 +254,4 @@ bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error)
     fc_settings_overlay(fault->attributes, keys);
     g_ptr_array_add(spec->faults, fault);
     return true;
-}
-
-/* Any element may hold any option. Those of `group`'s scope go to it; the others are the cluster's. */
-static bool read_options(const FcXml *element, const char *const *own_attributes, const char *const *children,
-                         FcNodeGroup *group, FcSettings *shared, GError **error)
-{
-    const char *known[G_N_ELEMENTS(fc_spec_options) + 4] = {NULL};
-    int32_t count = 0;
-    for (; *own_attributes; own_attributes++)
-        known[count++] = *own_attributes;
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++)
-        known[count++] = option->name;
-    if (!fc_xml_check(element, known, children, error))
-        return false;
-
-    for (int32_t i = 0; i < FC_LEN(element->attributes); i++) {
-        const FcSetting *setting = fc_settings_at(element->attributes, i);
-        const FcSpecOption *option = find_option(setting->name);
-        const FcSetting *earlier = fc_settings_find(shared, setting->name);
-        if (option && group && option->scope == FC_SCOPE_NODES) {
-            if (!set_in_group(group, setting, error))
-                return false;
-        } else if (earlier && g_ascii_strcasecmp(earlier->value, setting->value) != 0) {
-            return fc_setting_fail(setting, error,
-                                   "disagrees with line %d, and holds for the whole cluster; keep one",
-                                   earlier->origin.line);
-        } else if (option) {
-            fc_settings_set(shared, setting->name, setting->value, setting->origin);
-        }
-    }
-    return true;
-}
-
-static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, GError **error)
-{
-    FcNodeGroup *group = add_group(spec, element->origin);
-    int32_t nodes = 1;
-    if (!read_options(element, (const char *const[]){"count", NULL}, (const char *const[]){"system", NULL},
-                      group, shared, error) ||
-        !fc_settings_integer(element->attributes, "count", 1, FC_MOST_GPUS, &nodes, error))
-        return false;
-    const FcSetting *count = fc_settings_find(element->attributes, "count");
-    if (count && fc_settings_find(element->attributes, "nodes"))
-        return fc_setting_fail(count, error, "and nodes= mean the same; keep one");
-    if (count)
-        fc_settings_set(group->settings, "nodes", count->value, count->origin);
-    if (FC_LEN(element->children) + (fc_settings_find(element->attributes, "node") != NULL) > 1)
-        return fc_fail_at(error, element->origin,
-                          "<nodes> describes its node twice; keep node= or one <system>");
-    if (FC_LEN(element->children) == 1)
-        group->system = fc_xml_ref(fc_xml_child(element, 0));
-    return true;
-}
-
-/* What a file says outside <nodes> holds for every group, so no group may say otherwise. */
-static bool check_groups_agree(const FcSpec *spec, const FcSettings *shared, GError **error)
-{
-    for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
-        const FcSettings *own = ((const FcNodeGroup *)spec->groups->pdata[i])->settings;
-        for (int32_t j = 0; j < FC_LEN(own); j++) {
-            const FcSetting *setting = fc_settings_at(own, j);
-            const FcSetting *other = fc_settings_find(shared, setting->name);
-            const bool is_total = strcmp(setting->name, "nodes") == 0 && FC_LEN(spec->groups) > 1;
-            if (other && !is_total && g_ascii_strcasecmp(other->value, setting->value) != 0)
-                return fc_setting_fail(setting, error,
-                                       "disagrees with line %d, which holds for every node; keep one",
-                                       other->origin.line);
-        }
-    }
-    return true;
-}
-
-static bool read_pair(const FcXml *element, FcSettings *settings, GError **error)
-{
-    const char *name = fc_settings_text(element->attributes, "name", NULL);
-    const char *value = fc_settings_text(element->attributes, "value", NULL);
-    if (!fc_xml_check(element, (const char *const[]){"name", "value", NULL}, no_names, error))
-        return false;
-    if (!name || !value)
-        return fc_fail_at(error, element->origin,
-                          "<%s> is incomplete; give it name= and value=", element->name);
-    const FcSetting *earlier = fc_settings_find(settings, name);
-    if (earlier)
-        return fc_fail_at(error, element->origin, "%s was already set on line %d; remove one", name,
-                          earlier->origin.line);
-    fc_settings_set(settings, name, value, element->origin);
-    return true;
-}
-
-static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
-{
-    static const char *const children[] = {"nodes", "fabric", "job", "fault", "set", "env", NULL};
-    g_autoptr(FcSettings) shared = fc_settings_new();
-    g_autoptr(FcSettings) parameters = fc_settings_new();
-    if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !read_options(root, (const char *const[]){"format", "name", NULL}, children, NULL, shared, error))
-        return false;
-    spec->name = g_strdup(fc_settings_text(root->attributes, "name", NULL));
-    g_ptr_array_set_size(spec->groups, 0);
-    for (int32_t i = 0; i < FC_LEN(root->children); i++) {
-        const FcXml *child = fc_xml_child(root, i);
-        bool ok = true;
-        if (FC_LEN(spec->groups) > MOST_GROUPS || FC_LEN(spec->faults) > MOST_FAULTS ||
-            FC_LEN(parameters) + FC_LEN(spec->variables) > MOST_PAIRS)
-            ok = fc_fail_at(error, child->origin,
-                            "the cluster is past the limit of %d <nodes>, %d <fault> or %d <set>; merge some",
-                            MOST_GROUPS, MOST_FAULTS, MOST_PAIRS);
-        else if (fc_xml_is(child, "nodes"))
-            ok = read_group(spec, child, shared, error);
-        else if (fc_xml_is(child, "set") || fc_xml_is(child, "env"))
-            ok = read_pair(child, fc_xml_is(child, "set") ? parameters : spec->variables, error);
-        else if (!fc_xml_is(child, "fault"))
-            ok = read_options(child, no_names, no_names, NULL, shared, error);
-        else if (FC_LEN(child->children) > 0)
-            ok = fc_fail_at(error, child->origin, "<fault> cannot hold other elements; end it with />");
-        else
-            g_ptr_array_add(spec->faults, fc_xml_ref(child));
-        if (!ok)
-            return false;
-    }
-    if (FC_LEN(spec->groups) == 0)
-        add_group(spec, root->origin);
-    if (!check_groups_agree(spec, shared, error) || !fc_spec_apply(spec, shared, error))
-        return false;
-    fc_settings_overlay(spec->parameters, parameters);
-    return true;
-}
-
-FcSpec *fc_spec_from_xml(const FcXml *root, GError **error)
-{
-    g_autoptr(FcSpec) spec = fc_spec_new();
-    if (fc_xml_is(root, "plan") && fc_xml_find(root, "cluster"))
-        root = fc_xml_find(root, "cluster");
-    if (fc_xml_is(root, "system"))
-        ((FcNodeGroup *)spec->groups->pdata[0])->system = fc_xml_ref(root);
-    else if (fc_xml_is(root, "cluster")
-                 ? !read_cluster(spec, root, error)
-                 : !refuse_root(root, "a <cluster>, or NCCL topology XML, which starts with <system>", error))
-        return NULL;
-    if (!spec->name && root->origin.file)
-        spec->name = g_path_get_basename(root->origin.file);
-    return g_steal_pointer(&spec);
-}
-
-GStrv fc_spec_ready_names(void)
-{
-    return fc_embedded_names("topologies/clusters", ".xml");
-}
-
-FcSpec *fc_spec_open(const char *path_or_name, GError **error)
-{
-    const bool exists =
-        g_file_test(path_or_name, G_FILE_TEST_EXISTS) && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR);
-    const char *ready = exists ? NULL : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
-    if (!exists && !ready && !strpbrk(path_or_name, "/.")) {
-        g_auto(GStrv) names = fc_spec_ready_names();
-        g_autofree char *advice = fc_names_advice((const char *const *)names, path_or_name);
-        fc_fail(error, "\"%s\" is neither a file nor a ready cluster (a preset server goes after --node); %s",
-                path_or_name, advice);
-        return NULL;
-    }
-    g_autoptr(FcXml) root = ready ? fc_xml_parse(ready, path_or_name, error) : fc_xml_read(path_or_name, error);
-    return root ? fc_spec_from_xml(root, error) : NULL;
-}
-
-static void write_options(FcXml *element, const FcSettings *settings, FcScope scope)
-{
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
-        const char *value = fc_settings_text(settings, option->name, NULL);
-        if (value && option->scope == scope)
-            fc_xml_set(element, strcmp(option->name, "nodes") == 0 ? "count" : option->name, "%s", value);
-    }
-}
-
-static void write_pairs(FcXml *root, const char *name, const FcSettings *settings)
-{
-    for (int32_t i = 0; i < FC_LEN(settings); i++) {
-        FcXml *element = fc_xml_add(root, name);
-        fc_xml_set(element, "name", "%s", fc_settings_at(settings, i)->name);
-        fc_xml_set(element, "value", "%s", fc_settings_at(settings, i)->value);
-    }
-}
-
-FcXml *fc_spec_to_xml(const FcSpec *spec)
-{
-    FcXml *root = fc_xml_new("cluster", FC_COMMAND_LINE);
-    fc_xml_set(root, "format", "%d", NEWEST_FORMAT);
-    if (spec->name)
-        fc_xml_set(root, "name", "%s", spec->name);
-    for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
-        const FcNodeGroup *group = spec->groups->pdata[i];
-        FcXml *element = fc_xml_add(root, "nodes");
-        write_options(element, group->settings, FC_SCOPE_NODES);
-        if (group->system)
-            g_ptr_array_add(element->children, fc_xml_ref(group->system));
-    }
-    write_options(fc_xml_add(root, "fabric"), spec->settings, FC_SCOPE_FABRIC);
-    write_options(fc_xml_add(root, "job"), spec->settings, FC_SCOPE_JOB);
-    for (int32_t i = 0; i < FC_LEN(spec->faults); i++)
-        g_ptr_array_add(root->children, fc_xml_ref(spec->faults->pdata[i]));
-    write_pairs(root, "set", spec->parameters);
-    write_pairs(root, "env", spec->variables);
-    return root;
 }
