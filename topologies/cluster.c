@@ -42,6 +42,7 @@ static bool build_groups(Builder *builder, GError **error)
         if (gpus > FC_MOST_GPUS)
             return fc_fail_at(error, description->origin,
                               "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
+        g_assert(kinds > 0);
         for (int32_t j = 0; j < group->count; j++)
             g_ptr_array_add(builder->hosts, fc_group_host(group, j));
     }
@@ -115,6 +116,9 @@ static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GE
     cluster->network = fc_model_net(cluster->model, cluster->net);
     cluster->sockets = fc_model_net(cluster->model, FC_NET_TCP);
     cluster->allows_nvls = !has_no_nvls && cluster->env.nvls != 0;
+    if (cluster->env.qps != FC_UNSET && cluster->env.qps != cluster->qps && fc_settings_find(settings, "qps"))
+        fc_warn(builder->warnings, "NCCL_IB_QPS_PER_CONNECTION=%d overrides qps=%d", cluster->env.qps,
+                cluster->qps);
     if (cluster->env.qps != FC_UNSET)
         cluster->qps = cluster->env.qps;
     if (cluster->has_sharp && !(switch_model ? switch_model->has_sharp : net == FC_NET_IB)) {
@@ -359,6 +363,8 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
     Builder builder = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
 
+    for (int32_t i = 0; i < FC_LEN(spec->warnings); i++)
+        fc_warn(warnings, "%s", (const char *)spec->warnings->pdata[i]);
     cluster->model = fc_model_new(spec->parameters, error);
     if (!cluster->model ||
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,

@@ -1,17 +1,10 @@
-#include "topologies/spec.h"
+#include "topologies/spec_parts.h"
 
-#include "base/file.h"
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "models/profile.h"
 #include "topologies/fault.h"
-
-enum {
-    NEWEST_FORMAT = 1,
-    MOST_GROUPS = 4096,
-    MOST_FAULTS = 65536,
-    MOST_PAIRS = 4096
-};
+#include "topologies/host_file.h"
 
 const FcSpecOption fc_spec_options[] = {
     {"node", FC_SCOPE_NODES, "NAME|FILE", "A preset server, such as h100, gb200 or a100-pcie, or a node file"},
@@ -48,9 +41,9 @@ const FcSpecOption fc_spec_options[] = {
     {0},
 };
 
-static const char *const no_names[] = {NULL};
+static const char *const placements[] = {"packed", "random", NULL};
 
-static const FcSpecOption *find_option(const char *name)
+const FcSpecOption *fc_spec_find_option(const char *name)
 {
     const FcSpecOption *option = fc_spec_options;
     while (option->name && strcmp(option->name, name) != 0)
@@ -66,7 +59,7 @@ static void group_free(gpointer data)
     g_free(group);
 }
 
-static FcNodeGroup *add_group(FcSpec *spec, FcOrigin origin)
+FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin)
 {
     FcNodeGroup *group = g_new(FcNodeGroup, 1);
     *group = (FcNodeGroup){origin, fc_settings_new(), NULL};
@@ -82,7 +75,8 @@ FcSpec *fc_spec_new(void)
     spec->faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref);
     spec->parameters = fc_settings_new();
     spec->variables = fc_settings_new();
-    add_group(spec, FC_COMMAND_LINE);
+    spec->warnings = fc_warnings_new();
+    fc_spec_add_group(spec, FC_COMMAND_LINE);
     return spec;
 }
 
@@ -96,6 +90,7 @@ void fc_spec_free(FcSpec *spec)
     g_ptr_array_unref(spec->faults);
     g_ptr_array_unref(spec->parameters);
     g_ptr_array_unref(spec->variables);
+    g_ptr_array_unref(spec->warnings);
     g_free(spec);
 }
 
@@ -108,7 +103,7 @@ static char *path_of(const FcSetting *setting)
     return g_build_filename(folder, setting->value, NULL);
 }
 
-static bool refuse_root(const FcXml *root, const char *wanted, GError **error)
+bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
 {
     if (fc_xml_is(root, "graphs"))
         return fc_fail_at(error, root->origin,
@@ -129,28 +124,19 @@ static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **erro
     group->system = fc_xml_read(path, error);
     return group->system &&
            (fc_xml_is(group->system, "system") ||
-            refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
+            fc_spec_refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
 }
 
-static bool set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
+bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
 {
-    if (strcmp(setting->name, "node") == 0)
-        return set_node(group, setting, error);
-    /* An option that names a model overrides a file's figure, as it would the same attribute. */
+    /* An option that names a model overrides what a file says of that model's parts. */
+    if (!setting->origin.file && strcmp(setting->name, "node") == 0)
+        fc_settings_remove(group->settings, "gpu");
     if (!setting->origin.file && strcmp(setting->name, "nic") == 0)
         fc_settings_remove(group->settings, "nic-gbps");
+    if (strcmp(setting->name, "node") == 0)
+        return set_node(group, setting, error);
     fc_settings_set(group->settings, setting->name, setting->value, setting->origin);
-    return true;
-}
-
-/* Takes a line's names, leaving out remarks and the slot counts of mpirun and MPICH. */
-static bool read_host_line(char *line, FcOrigin origin, GPtrArray *names, GError **error)
-{
-    line[strcspn(line, "#:")] = '\0';
-    g_auto(GStrv) words = g_strsplit_set(line, " \t", -1);
-    for (char **word = words; *word; word++)
-        if (!strchr(*word, '=') && !fc_hostlist_expand(*word, FC_MOST_GPUS, origin, names, error))
-            return false;
     return true;
 }
 
@@ -159,19 +145,8 @@ static bool read_host_file(FcSpec *spec, const FcSetting *setting, GError **erro
     g_autofree char *path = path_of(setting);
     if (!g_file_test(path, G_FILE_TEST_EXISTS))
         return fc_setting_fail(setting, error, "is no file; give packed, random or the path of a host file");
-    g_autofree char *text = fc_file_read_text(path, error);
-    if (!text)
-        return false;
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (int32_t i = 0; lines[i]; i++)
-        if (!read_host_line(lines[i], fc_origin(path, i + 1), names, error))
-            return false;
-    g_ptr_array_add(names, NULL);
-    g_autofree char *list = g_strjoinv(",", (char **)names->pdata);
     fc_settings_remove(spec->settings, "placement");
-    fc_settings_set(spec->settings, "hosts", list, fc_origin(path, 0));
-    return true;
+    return fc_host_file_read(path, spec->settings, spec->warnings, error);
 }
 
 static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
@@ -182,24 +157,49 @@ static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
                            error);
 }
 
+/* Keeps the names in step with the count, so that the description can be written and read again. */
+static void resize_group(FcNodeGroup *group, GPtrArray *names, int32_t first_node, int32_t count)
+{
+    g_autofree char *text = g_strdup_printf("%d", count);
+    fc_settings_set(group->settings, "nodes", text, FC_COMMAND_LINE);
+    const FcSetting *list = fc_settings_find(group->settings, "names");
+    const int32_t named = FC_LEN(names);
+    if (named == 0 || named == count)
+        return;
+    if (named > count)
+        g_ptr_array_set_size(names, count);
+    else
+        g_ptr_array_add(names, g_strdup_printf("node[%d-%d]", first_node + named, first_node + count - 1));
+    g_ptr_array_add(names, NULL);
+    g_autofree char *joined = g_strjoinv(",", (char **)names->pdata);
+    fc_settings_set(group->settings, "names", joined, list->origin);
+}
+
 /* The total replaces the count of a lone group; of several, the last grows or the later ones go. */
 static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **error)
 {
-    int32_t left = 1;
-    if (!fc_settings_integer(options, "nodes", 1, FC_MOST_GPUS, &left, error))
+    int32_t total = 1;
+    if (!fc_settings_integer(options, "nodes", 1, FC_MOST_GPUS, &total, error))
         return false;
+    /* Only an option may cut or outgrow a file's names; a file must agree with itself. */
+    const bool is_option = !fc_settings_find(options, "nodes")->origin.file;
     int32_t kept = 0;
-    while (left > 0) {
+    for (int32_t first_node = 0; first_node < total;) {
         FcNodeGroup *group = spec->groups->pdata[kept++];
-        int32_t count = 1;
+        const FcSetting *list = is_option ? fc_settings_find(group->settings, "names") : NULL;
+        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+        if (list && !fc_hostlist_expand(list->value, FC_MOST_GPUS, list->origin, names, error))
+            return false;
+        int32_t count = MAX(1, FC_LEN(names));
         if (!fc_settings_integer(group->settings, "nodes", 1, FC_MOST_GPUS, &count, error))
             return false;
-        if (count >= left || kept == FC_LEN(spec->groups)) {
-            g_autofree char *text = g_strdup_printf("%d", left);
-            fc_settings_set(group->settings, "nodes", text, FC_COMMAND_LINE);
-            count = left;
-        }
-        left -= count;
+        if (kept < FC_LEN(spec->groups) && group->system && !list &&
+            !fc_settings_find(group->settings, "nodes"))
+            return fc_fail_at(error, group->origin,
+                              "<nodes> needs a count to take its share of the total; add count=");
+        count = kept == FC_LEN(spec->groups) ? total - first_node : MIN(count, total - first_node);
+        resize_group(group, names, first_node, count);
+        first_node += count;
     }
     g_ptr_array_set_size(spec->groups, kept);
     return true;
@@ -207,10 +207,9 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
 
 static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **error)
 {
-    static const char *const placements[] = {"packed", "random", NULL};
-    if (find_option(setting->name)->scope == FC_SCOPE_NODES) {
+    if (fc_spec_find_option(setting->name)->scope == FC_SCOPE_NODES) {
         for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
-            if (!set_in_group(spec->groups->pdata[i], setting, error))
+            if (!fc_spec_set_in_group(spec->groups->pdata[i], setting, error))
                 return false;
         return true;
     }
@@ -231,6 +230,12 @@ static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **erro
 /* Options apply in the table's order, so that a figure comes after the model that it refines. */
 bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error)
 {
+    const FcSetting *placement = fc_settings_find(options, "placement");
+    if (fc_settings_find(options, "hosts")) {
+        if (placement && fc_names_find(placements, placement->value) < 0)
+            return fc_setting_fail(placement, error, "and hosts both list the job's nodes; keep one");
+        fc_settings_remove(spec->settings, "placement");
+    }
     for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
         const FcSetting *setting = fc_settings_find(options, option->name);
         if (setting && !(strcmp(option->name, "nodes") == 0 ? set_total_nodes(spec, options, error)
@@ -249,185 +254,4 @@ bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error)
     fc_settings_overlay(fault->attributes, keys);
     g_ptr_array_add(spec->faults, fault);
     return true;
-}
-
-/* Any element may hold any option. Those of `group`'s scope go to it; the others are the cluster's. */
-static bool read_options(const FcXml *element, const char *const *own_attributes, const char *const *children,
-                         FcNodeGroup *group, FcSettings *shared, GError **error)
-{
-    const char *known[G_N_ELEMENTS(fc_spec_options) + 4] = {NULL};
-    int32_t count = 0;
-    for (; *own_attributes; own_attributes++)
-        known[count++] = *own_attributes;
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++)
-        known[count++] = option->name;
-    if (!fc_xml_check(element, known, children, error))
-        return false;
-
-    for (int32_t i = 0; i < FC_LEN(element->attributes); i++) {
-        const FcSetting *setting = fc_settings_at(element->attributes, i);
-        const FcSpecOption *option = find_option(setting->name);
-        const FcSetting *earlier = fc_settings_find(shared, setting->name);
-        if (option && group && option->scope == FC_SCOPE_NODES) {
-            if (!set_in_group(group, setting, error))
-                return false;
-        } else if (earlier && g_ascii_strcasecmp(earlier->value, setting->value) != 0) {
-            return fc_setting_fail(setting, error,
-                                   "disagrees with line %d, and holds for the whole cluster; keep one",
-                                   earlier->origin.line);
-        } else if (option) {
-            fc_settings_set(shared, setting->name, setting->value, setting->origin);
-        }
-    }
-    return true;
-}
-
-static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, GError **error)
-{
-    FcNodeGroup *group = add_group(spec, element->origin);
-    int32_t nodes = 1;
-    if (!read_options(element, (const char *const[]){"count", NULL}, (const char *const[]){"system", NULL},
-                      group, shared, error) ||
-        !fc_settings_integer(element->attributes, "count", 1, FC_MOST_GPUS, &nodes, error))
-        return false;
-    const FcSetting *count = fc_settings_find(element->attributes, "count");
-    if (count && fc_settings_find(element->attributes, "nodes"))
-        return fc_setting_fail(count, error, "and nodes= mean the same; keep one");
-    if (count)
-        fc_settings_set(group->settings, "nodes", count->value, count->origin);
-    if (FC_LEN(element->children) + (fc_settings_find(element->attributes, "node") != NULL) > 1)
-        return fc_fail_at(error, element->origin,
-                          "<nodes> describes its node twice; keep node= or one <system>");
-    if (FC_LEN(element->children) == 1)
-        group->system = fc_xml_ref(fc_xml_child(element, 0));
-    return true;
-}
-
-static bool read_pair(const FcXml *element, FcSettings *settings, GError **error)
-{
-    const char *name = fc_settings_text(element->attributes, "name", NULL);
-    const char *value = fc_settings_text(element->attributes, "value", NULL);
-    if (!fc_xml_check(element, (const char *const[]){"name", "value", NULL}, no_names, error))
-        return false;
-    if (!name || !value)
-        return fc_fail_at(error, element->origin,
-                          "<%s> is incomplete; give it name= and value=", element->name);
-    fc_settings_set(settings, name, value, element->origin);
-    return true;
-}
-
-static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
-{
-    static const char *const children[] = {"nodes", "fabric", "job", "fault", "set", "env", NULL};
-    g_autoptr(FcSettings) shared = fc_settings_new();
-    g_autoptr(FcSettings) parameters = fc_settings_new();
-    if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !read_options(root, (const char *const[]){"format", "name", NULL}, children, NULL, shared, error))
-        return false;
-    spec->name = g_strdup(fc_settings_text(root->attributes, "name", NULL));
-    g_ptr_array_set_size(spec->groups, 0);
-    for (int32_t i = 0; i < FC_LEN(root->children); i++) {
-        const FcXml *child = fc_xml_child(root, i);
-        bool ok = true;
-        if (FC_LEN(spec->groups) > MOST_GROUPS || FC_LEN(spec->faults) > MOST_FAULTS ||
-            FC_LEN(parameters) + FC_LEN(spec->variables) > MOST_PAIRS)
-            ok = fc_fail_at(error, child->origin,
-                            "the cluster is past the limit of %d <nodes>, %d <fault> or %d <set>; merge some",
-                            MOST_GROUPS, MOST_FAULTS, MOST_PAIRS);
-        else if (fc_xml_is(child, "nodes"))
-            ok = read_group(spec, child, shared, error);
-        else if (fc_xml_is(child, "set") || fc_xml_is(child, "env"))
-            ok = read_pair(child, fc_xml_is(child, "set") ? parameters : spec->variables, error);
-        else if (!fc_xml_is(child, "fault"))
-            ok = read_options(child, no_names, no_names, NULL, shared, error);
-        else if (FC_LEN(child->children) > 0)
-            ok = fc_fail_at(error, child->origin, "<fault> cannot hold other elements; end it with />");
-        else
-            g_ptr_array_add(spec->faults, fc_xml_ref(child));
-        if (!ok)
-            return false;
-    }
-    if (FC_LEN(spec->groups) == 0)
-        add_group(spec, root->origin);
-    if (!fc_spec_apply(spec, shared, error))
-        return false;
-    fc_settings_overlay(spec->parameters, parameters);
-    return true;
-}
-
-FcSpec *fc_spec_from_xml(const FcXml *root, GError **error)
-{
-    g_autoptr(FcSpec) spec = fc_spec_new();
-    if (fc_xml_is(root, "plan") && fc_xml_find(root, "cluster"))
-        root = fc_xml_find(root, "cluster");
-    if (fc_xml_is(root, "system"))
-        ((FcNodeGroup *)spec->groups->pdata[0])->system = fc_xml_ref(root);
-    else if (fc_xml_is(root, "cluster")
-                 ? !read_cluster(spec, root, error)
-                 : !refuse_root(root, "a <cluster>, or NCCL topology XML, which starts with <system>", error))
-        return NULL;
-    if (!spec->name && root->origin.file)
-        spec->name = g_path_get_basename(root->origin.file);
-    return g_steal_pointer(&spec);
-}
-
-GStrv fc_spec_ready_names(void)
-{
-    return fc_embedded_names("topologies/clusters", ".xml");
-}
-
-FcSpec *fc_spec_open(const char *path_or_name, GError **error)
-{
-    const bool exists =
-        g_file_test(path_or_name, G_FILE_TEST_EXISTS) && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR);
-    const char *ready = exists ? NULL : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
-    if (!exists && !ready && !strpbrk(path_or_name, "/.")) {
-        g_auto(GStrv) names = fc_spec_ready_names();
-        g_autofree char *advice = fc_names_advice((const char *const *)names, path_or_name);
-        fc_fail(error, "\"%s\" is neither a file nor a ready cluster (a preset server goes after --node); %s",
-                path_or_name, advice);
-        return NULL;
-    }
-    g_autoptr(FcXml) root = ready ? fc_xml_parse(ready, path_or_name, error) : fc_xml_read(path_or_name, error);
-    return root ? fc_spec_from_xml(root, error) : NULL;
-}
-
-static void write_options(FcXml *element, const FcSettings *settings, FcScope scope)
-{
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
-        const char *value = fc_settings_text(settings, option->name, NULL);
-        if (value && option->scope == scope)
-            fc_xml_set(element, strcmp(option->name, "nodes") == 0 ? "count" : option->name, "%s", value);
-    }
-}
-
-static void write_pairs(FcXml *root, const char *name, const FcSettings *settings)
-{
-    for (int32_t i = 0; i < FC_LEN(settings); i++) {
-        FcXml *element = fc_xml_add(root, name);
-        fc_xml_set(element, "name", "%s", fc_settings_at(settings, i)->name);
-        fc_xml_set(element, "value", "%s", fc_settings_at(settings, i)->value);
-    }
-}
-
-FcXml *fc_spec_to_xml(const FcSpec *spec)
-{
-    FcXml *root = fc_xml_new("cluster", FC_COMMAND_LINE);
-    fc_xml_set(root, "format", "%d", NEWEST_FORMAT);
-    if (spec->name)
-        fc_xml_set(root, "name", "%s", spec->name);
-    for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
-        const FcNodeGroup *group = spec->groups->pdata[i];
-        FcXml *element = fc_xml_add(root, "nodes");
-        write_options(element, group->settings, FC_SCOPE_NODES);
-        if (group->system)
-            g_ptr_array_add(element->children, fc_xml_ref(group->system));
-    }
-    write_options(fc_xml_add(root, "fabric"), spec->settings, FC_SCOPE_FABRIC);
-    write_options(fc_xml_add(root, "job"), spec->settings, FC_SCOPE_JOB);
-    for (int32_t i = 0; i < FC_LEN(spec->faults); i++)
-        g_ptr_array_add(root->children, fc_xml_ref(spec->faults->pdata[i]));
-    write_pairs(root, "set", spec->parameters);
-    write_pairs(root, "env", spec->variables);
-    return root;
 }
