@@ -78,6 +78,7 @@ static const FcField net_fields[] = {
     {SHARE("efficiency", efficiency)},
     {SHARE("incast_efficiency", incast_efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
+    {FIELD("gdr_across_cpu", has_gdr_across_cpu, FC_FIELD_FLAG), .fallback = "false"},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
     {0},
 };
@@ -106,7 +107,6 @@ static const FcField protocol_fields[] = {
     {TIME("step_us", step_s)},
     {FACTOR("copy_share", copy_share)},
     {TIME("net_us", net_s)},
-    {TIME("proxy_us", proxy_s)},
     {FIELD("cut_through", cuts_through, FC_FIELD_FLAG)},
     {RATE("proxy_gbs", proxy_bytes_per_s), .fallback = "1e9"},
     {0},
@@ -117,6 +117,8 @@ static const FcField protocol_fields[] = {
 static const FcField kernel_fields[] = {
     {TIME("host_us", host_s)},
     {TIME("host_peer_us", host_peer_s)},
+    {TIME("host_net_us", host_net_s)},
+    {RATE("ll_proxy_gbs", ll_proxy_bytes_per_s)},
     {REAL("overlap_share", overlap_share, 0, 1, 1)},
     {REAL("fan_share", fan_share, 0, 10, 1)},
     {FACTOR("staging_share", staging_share)},

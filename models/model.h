@@ -89,6 +89,7 @@ typedef struct {
     double incast_efficiency;
     double qp_bytes_per_s;
     double host_bytes_per_s;
+    bool has_gdr_across_cpu;
 } FcNetModel;
 
 typedef struct {
@@ -110,7 +111,6 @@ typedef struct {
     double step_s;
     double copy_share;
     double net_s;
-    double proxy_s;
     double proxy_bytes_per_s;
     bool cuts_through;
 } FcProtocolModel;
@@ -119,6 +119,8 @@ typedef struct {
     const char *name;
     double host_s;
     double host_peer_s;
+    double host_net_s;
+    double ll_proxy_bytes_per_s;
     double overlap_share;
     double fan_share;
     double staging_share;

@@ -49,9 +49,10 @@ bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t byt
     return true;
 }
 
-/* A layout is traced once, for the most channels asked of it. */
+/* A layout is traced once for each class of protocol, for the most channels asked of it. */
 typedef struct {
     const FcLayout *layout;
+    FcProtocol protocol;
     int32_t channels;
     FcTraffic *traffic;
 } TraceTask;
@@ -78,8 +79,8 @@ static void trace(int32_t index, void *context)
 {
     const Batch *batch = context;
     TraceTask *task = &batch->traces[index];
-    task->traffic = fc_traffic_new(batch->planner->job, task->layout, task->channels, batch->planner->shortcuts,
-                                   &batch->errors[index]);
+    task->traffic = fc_traffic_new(batch->planner->job, task->layout, task->protocol, task->channels,
+                                   batch->planner->shortcuts, &batch->errors[index]);
 }
 
 /* Enters a time for the outcome's size, and returns the fastest so far. */
@@ -116,17 +117,20 @@ static void run_flow_engine(int32_t task, void *context)
 
 static void predict_by_flow(Batch *batch)
 {
-    g_autoptr(FcIntern) layouts = fc_intern_new(sizeof(uint64_t));
+    g_autoptr(FcIntern) layouts = fc_intern_new(2 * sizeof(uint64_t));
     g_autoptr(FcIntern) engines = batch->engines = fc_intern_new(sizeof(EngineKey));
-    g_autofree TraceTask *traces = batch->traces = FC_NEW(TraceTask, FC_ALGORITHM_COUNT * FC_ORDER_COUNT);
+    g_autofree TraceTask *traces = batch->traces =
+        FC_NEW(TraceTask, FC_ALGORITHM_COUNT * FC_ORDER_COUNT * FC_PROTOCOL_COUNT);
     g_autoptr(FcIntern) sizes = batch->sizes = fc_intern_new(sizeof(int64_t));
     g_autofree double *to_beat_s = batch->to_beat_s = FC_NEW(double, batch->count);
     g_autofree int32_t *engine_of = batch->engine_of = FC_NEW(int32_t, batch->count);
     for (int32_t i = 0; i < batch->count; i++) {
         const FcSchedule *schedule = &batch->outcomes[i].schedule;
-        const EngineKey key = {fc_intern(layouts, &(uint64_t){(uintptr_t)schedule->layout}),
+        const EngineKey key = {fc_intern(layouts, (uint64_t[]){(uintptr_t)schedule->layout,
+                                                               fc_route_class_of(schedule->protocol)}),
                                schedule->channels};
-        traces[key.trace] = (TraceTask){schedule->layout, MAX(traces[key.trace].channels, key.channels), NULL};
+        traces[key.trace] = (TraceTask){schedule->layout, schedule->protocol,
+                                        MAX(traces[key.trace].channels, key.channels), NULL};
         engine_of[i] = fc_intern(engines, &key);
         to_beat_s[fc_intern(sizes, &batch->outcomes[i].bytes)] = INFINITY;
     }

@@ -100,7 +100,22 @@ static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
     return hop;
 }
 
-FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, GError **error)
+/* `first` is where this route's links start. */
+static void add_network_costs(const FcJob *job, const FcWorker *sender, FcProtocol protocol, int32_t first,
+                              FcRoute *route)
+{
+    for (int32_t i = first; sender->lane->operation == FC_ALLTOALL && i < route->links.count; i++)
+        route->links.items[i].weight /= route->net->incast_efficiency;
+    const FcRank *rank = &job->ranks[sender->rank];
+    if (protocol == FC_PROTOCOL_LL)
+        fc_link_list_add(&route->links,
+                         job->cluster->nodes[rank->node].first_link +
+                             fc_job_type(job, sender->rank)->gpus[rank->gpu].proxy,
+                         1);
+}
+
+FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, FcProtocol protocol,
+                      GError **error)
 {
     g_autoptr(FcCosts) costs = g_new0(FcCosts, 1);
     costs->works = g_new(FcWorkCost, (gsize)program->worker_count + 1);
@@ -116,9 +131,9 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
         ok = find_route(&router, &program->workers[connection->from], &program->workers[connection->to], error);
         costs->hops[i] = hop_cost(job->cluster, &router.route);
         costs->hops[i].receiver_s_per_byte = costs->works[connection->to].copy_s_per_byte;
-        if (router.route.net && program->workers[connection->from].lane->operation == FC_ALLTOALL)
-            for (int32_t j = costs->route_starts[i]; j < router.route.links.count; j++)
-                router.route.links.items[j].weight /= router.route.net->incast_efficiency;
+        if (router.route.kind == FC_ROUTE_NETWORK)
+            add_network_costs(job, &program->workers[connection->from], protocol, costs->route_starts[i],
+                              &router.route);
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;
@@ -155,7 +170,8 @@ FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)
     const FcKernelModel *kernel = job->cluster->model->kernel;
     const int32_t peers =
         collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
-    FcLaunch launch = {0, kernel->host_s + kernel->host_peer_s * peers};
+    FcLaunch launch = {0, kernel->host_s + kernel->host_peer_s * peers +
+                              (job->island_count > 1 ? kernel->host_net_s : 0)};
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         const int32_t island = job->ranks[rank].island;
         int32_t near = fc_job_island_size(job, island) - 1;

@@ -69,8 +69,14 @@ static inline double fc_hop_busy_s(const FcPace *pace, const FcHopCost *hop, dou
 {
     if (hop->kind != FC_ROUTE_NETWORK)
         return 0;
-    return pace->protocol->proxy_s + bytes * MAX(hop->wire_s_per_byte / pace->protocol->payload_share,
-                                                 1 / pace->protocol->proxy_bytes_per_s);
+    return bytes *
+           MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
+}
+
+/* Protocols of one class take the same routes: only LL passes through the proxy thread byte by byte. */
+static inline FcProtocol fc_route_class_of(FcProtocol protocol)
+{
+    return protocol == FC_PROTOCOL_LL ? FC_PROTOCOL_LL : FC_PROTOCOL_SIMPLE;
 }
 
 /* A program on a job's hardware. */
@@ -82,7 +88,8 @@ typedef struct {
 } FcCosts;
 
 /* Fails if a connection has no route. */
-FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, GError **error);
+FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, FcProtocol protocol,
+                      GError **error);
 void fc_costs_free(FcCosts *costs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcCosts, fc_costs_free)
 

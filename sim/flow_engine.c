@@ -196,7 +196,8 @@ double fc_flow_engine_bound_s(const FcFlowEngine *engine, const FcSchedule *sche
 FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,
                                     int32_t gpus_a_thread)
 {
-    g_assert(schedule->layout == engine->traffic->layout && schedule->channels == engine->channels);
+    g_assert(schedule->layout == engine->traffic->layout && schedule->channels == engine->channels &&
+             fc_route_class_of(schedule->protocol) == engine->traffic->protocol);
     const FcProtocolModel *protocol = engine->traffic->job->cluster->model->protocols[schedule->protocol];
     const double work = (double)schedule->block_bytes / schedule->channels / protocol->payload_share;
     FcPrediction prediction = work > 0 ? engine->busiest : (FcPrediction){0};

@@ -6,7 +6,7 @@
 #include "sim/prediction.h"
 #include "sim/traffic.h"
 
-/* Some traffic at one channel count. Constant once built, and good for every size and protocol. */
+/* Some traffic at one channel count. Constant once built, and good for every size. */
 typedef struct FcFlowEngine FcFlowEngine;
 
 /* `traffic` must outlive the engine. */
@@ -17,6 +17,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFlowEngine, fc_flow_engine_free)
 /* A time that the prediction cannot beat, found at a small part of its cost. */
 double fc_flow_engine_bound_s(const FcFlowEngine *engine, const FcSchedule *schedule);
 
-/* The schedule must have the engine's layout and channel count. */
+/* The schedule must have the engine's layout, channel count and class of protocol. */
 FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule *schedule,
                                     int32_t gpus_a_thread);

@@ -59,7 +59,8 @@ char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job,
     case FC_LIMIT_LAUNCH:
         return g_strdup("kernel launch");
     case FC_LIMIT_LATENCY:
-        return g_strdup("latency");
+        return g_strdup(4 * prediction->transfer_s > prediction->latency_s ? "latency and pipeline fill"
+                                                                           : "latency");
     case FC_LIMIT_LINK:
         return fc_cluster_link_name(job->cluster, prediction->busiest[0].link);
     case FC_LIMIT_THREAD_BLOCK:

@@ -355,7 +355,7 @@ static bool set_up_channel(Engine *engine, const FcSchedule *schedule, int32_t i
         for (int32_t j = 0; j < worker->wait_count; j++)
             channel->workers[i].undrained += !channel->program->waits[worker->first_wait + j].is_by_loop;
     }
-    channel->costs = fc_costs_new(engine->job, channel->program, index, error);
+    channel->costs = fc_costs_new(engine->job, channel->program, index, schedule->protocol, error);
     return channel->costs != NULL;
 }
 

@@ -275,7 +275,8 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
                         int32_t lane_count, GError **error)
 {
     g_autoptr(FcProgram) program = fc_program_new(channel, first_lane, lane_count);
-    g_autoptr(FcCosts) costs = fc_costs_new(tracer->traffic->job, program, tracer->channel, error);
+    g_autoptr(FcCosts) costs =
+        fc_costs_new(tracer->traffic->job, program, tracer->channel, tracer->traffic->protocol, error);
     if (!costs)
         return false;
     Trace trace = {.tracer = tracer, .program = program, .costs = costs};
@@ -378,8 +379,8 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
     return true;
 }
 
-FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t channels, FcShortcuts shortcuts,
-                          GError **error)
+FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol protocol, int32_t channels,
+                          FcShortcuts shortcuts, GError **error)
 {
     const bool repeats = shortcuts == FC_SHORTCUTS_ON &&
                          !fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective));
@@ -387,6 +388,7 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t chan
     const int32_t phases = FC_LEN(fc_layout_channel(layout, 0)->phases);
     *traffic = (FcTraffic){job,
                            layout,
+                           fc_route_class_of(protocol),
                            shortcuts,
                            repeats ? MIN(channels, FC_LEN(layout->channels)) : channels,
                            phases,

@@ -1,4 +1,5 @@
-/* A layout's footprint on a job's hardware, traced once to serve every size, protocol and channel count.
+/* A layout's footprint on a job's hardware, traced once to serve every size and channel count, and protocols
+ * that route alike.
  *
  * Beside the bytes on each link it keeps how long the first message takes to reach each connection, and the
  * last to get from there to the end. Those times are formulas of sums and maxima over edges. Equal edges and
@@ -43,6 +44,7 @@ typedef struct {
 typedef struct {
     const FcJob *job;
     const FcLayout *layout;
+    FcProtocol protocol; /* stands for its class of routes */
     FcShortcuts shortcuts;
     int32_t traced; /* channel c is like traced channel c modulo this */
     int32_t phase_count;
@@ -63,7 +65,7 @@ static inline double fc_traffic_message_weight(const FcTraffic *traffic, int64_t
 }
 
 /* Serves schedules of up to `channels`. Fails if a connection has no route. */
-FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, int32_t channels, FcShortcuts shortcuts,
-                          GError **error);
+FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol protocol, int32_t channels,
+                          FcShortcuts shortcuts, GError **error);
 void fc_traffic_free(FcTraffic *traffic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcTraffic, fc_traffic_free)

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     FcNodeType *type;
     const FcModel *model;
+    const FcNetModel *network;
     const FcNcclEnv *env;
     DeviceLinks *devices;
 } Builder;
@@ -90,7 +91,10 @@ static void add_gpus(const Builder *builder)
     for (int32_t i = 0; i < type->gpu_count; i++) {
         const int32_t device = g_array_index(list, int32_t, i);
         const FcGpu *gpu = &device_of(builder, device)->gpu;
-        type->gpus[i] = (FcTypeGpu){device, FC_NONE, FC_NONE, i};
+        const double proxy_rate = builder->model->kernel->ll_proxy_bytes_per_s /
+                                  builder->model->protocols[FC_PROTOCOL_LL]->payload_share;
+        const int32_t proxy = add_link(type, (FcNodeLink){FC_LINK_PROXY, FC_NONE, device, proxy_rate, 0});
+        type->gpus[i] = (FcTypeGpu){device, FC_NONE, FC_NONE, proxy, i};
         if (gpu->switch_links == 0)
             continue;
         type->gpus[i].switch_out =
@@ -292,7 +296,8 @@ static FcPath nic_path(const Builder *builder, int32_t gpu, int32_t nic, bool is
     FcPathType kind = pcie_type(builder, ends[0], ends[1]);
     if (kind == FC_PATH_PHB && has_c2c)
         kind = FC_PATH_P2C;
-    const int32_t level = builder->env->gdr_level == FC_UNSET ? FC_PATH_P2C : builder->env->gdr_level;
+    const int32_t usual_level = builder->network->has_gdr_across_cpu ? FC_PATH_PHB : FC_PATH_P2C;
+    const int32_t level = builder->env->gdr_level == FC_UNSET ? usual_level : builder->env->gdr_level;
     const bool has_gdr = fc_type_gpu(type, gpu)->has_gdr && fc_type_nic(type, nic)->has_gdr &&
                          !type->node->uses_sockets && (int32_t)kind <= level;
     /* A process on the CPU has its data in host memory already. */
@@ -300,8 +305,10 @@ static FcPath nic_path(const Builder *builder, int32_t gpu, int32_t nic, bool is
     FcPath path = pcie_path(builder, ends[!is_sending], ends[is_sending], kind, is_staged);
     if (path.type >= FC_PATH_PHB && !has_c2c)
         path.pcie_weight = MAX(1, links->pcie_efficiency / links->bridge_efficiency);
-    if (is_staged)
-        path.latency_s += links->pcie_s;
+    /* Under a switch, staged data crosses its uplink twice. Straight on the CPU, it crosses host memory twice.
+     */
+    if (is_staged && kind >= FC_PATH_PHB)
+        path.pcie_weight *= 2;
     return path;
 }
 
@@ -341,7 +348,7 @@ FcNodeType *fc_node_type_new(FcNode *node, const FcModel *model, FcNet net, cons
     type->links = FC_ARRAY_OF(FcNodeLink);
     type->path_links = g_array_sized_new(FALSE, FALSE, sizeof(int32_t), 1);
     g_autofree DeviceLinks *devices = FC_NEW(DeviceLinks, node->devices->len);
-    Builder builder = {type, model, env, devices};
+    Builder builder = {type, model, fc_model_net(model, net), env, devices};
     add_gpus(&builder);
     add_tree_links(&builder);
     add_nics(&builder, net);
@@ -434,9 +441,11 @@ static FcShortText device_name(const FcNodeType *type, int32_t device, const cha
 
 char *fc_type_link_name(const FcNodeType *type, int32_t link)
 {
-    static const char *const kinds[] = {"NVLink",   "C2C link", "PCIe link",
-                                        "CPU link", "NIC port", "socket stack"};
+    static const char *const kinds[] = {"NVLink",   "C2C link", "PCIe link",   "CPU link",
+                                        "NIC port", "",         "socket stack"};
     const FcNodeLink *it = fc_type_link(type, link);
+    if (it->kind == FC_LINK_PROXY)
+        return g_strdup_printf("proxy thread of %s, checking LL flags", device_name(type, it->to, "").text);
     const char *outside = it->kind == FC_LINK_NVLINK ? "NVSwitch" : "network";
     return g_strdup_printf("%s, %s to %s", kinds[it->kind], device_name(type, it->from, outside).text,
                            device_name(type, it->to, outside).text);

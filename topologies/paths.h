@@ -11,6 +11,7 @@ typedef enum {
     FC_LINK_PCIE,
     FC_LINK_CPU,
     FC_LINK_PORT,    /* a NIC's cable */
+    FC_LINK_PROXY,   /* a GPU's proxy thread, which must check every flag of an LL message */
     FC_LINK_SOCKETS, /* the host's network stack */
 } FcLinkKind;
 
@@ -36,6 +37,7 @@ typedef struct {
     int32_t device;
     int32_t switch_out; /* links, or FC_NONE */
     int32_t switch_in;
+    int32_t proxy;
     int32_t group; /* the lowest GPU that it reaches without the network, when a network is there */
 } FcTypeGpu;
 

@@ -3,10 +3,11 @@
 
 static const char *why_not(const FcGraphs *graphs, FcCollective collective)
 {
+    const FcJob *job = graphs->job;
+    for (int32_t rank = 0; rank < job->rank_count && job->cluster->has_sharp; rank++)
+        if (fc_job_gpu(job, rank)->switch_links == 0)
+            return "CollNetDirect needs every GPU to be on an NVSwitch";
     const char *reason = fc_why_no_sharp(graphs, FC_GRAPH_DIRECT);
-    for (int32_t rank = 0; rank < graphs->job->rank_count && !reason; rank++)
-        if (fc_job_gpu(graphs->job, rank)->switch_links == 0)
-            reason = "CollNetDirect needs every GPU to be on an NVSwitch";
     if (!reason && collective != FC_ALLREDUCE &&
         fc_largest_island(graphs->job) > graphs->summaries[FC_GRAPH_DIRECT].channels)
         reason = "CollNetDirect gathers and scatters only where every GPU has its own NIC";

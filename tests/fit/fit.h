@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *name;
-    double prior; /* a physical first guess, which the fit is weakly held to */
+    double prior;  /* a physical first guess, which the fit is weakly held to */
     double spread; /* how far off that guess may be, as a logarithm */
     double most;
 } Parameter;
@@ -42,10 +42,15 @@ bool read_measurements(const char *path, Measurements *measurements, GError **er
 
 /* Sets log(predicted / measured) for the points of the wanted sweeps, or of all if `is_wanted` is NULL.
  * `logs` are the logarithms of the parameters. */
-void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted, double *residuals);
+void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted,
+                    double *residuals);
 
 /* Prints the error table, and returns the text of fitted.ini. */
-char *report(const Measurements *measurements, const double *logs, const double *fitted, const double *left_out);
+char *report(const Measurements *measurements, const double *logs, const double *fitted,
+             const double *left_out);
+
+/* For tests/fit/plot.gp: measured and left-out predicted microseconds, and whether a network is crossed. */
+char *list_points(const Measurements *measurements, const double *left_out);
 
 static inline const Point *point_at(const Measurements *measurements, int32_t index)
 {

@@ -1,5 +1,5 @@
-/* Gauss-Newton on the parameters' logarithms. The simulator is dear, so each round takes its slopes once and lets
- * MINPACK minimise the robust loss on that linear model. */
+/* Gauss-Newton on the parameters' logarithms. The simulator is dear, so each round takes its slopes once and
+ * lets MINPACK minimise the robust loss on that linear model. */
 #include <cminpack.h>
 #include <libxml/parser.h>
 #include <math.h>
@@ -13,7 +13,10 @@
 #define STEP_WEIGHT 6e-4  /* keeps a round near where its slopes hold */
 #define NUDGE 0.05
 
-enum { ROUNDS = 6, FOLD_ROUNDS = 2 };
+enum {
+    ROUNDS = 6,
+    FOLD_ROUNDS = 2
+};
 
 typedef struct {
     const Measurements *measurements;
@@ -24,8 +27,8 @@ typedef struct {
     double *residuals;
 } Problem;
 
-static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *step, double *values,
-                        G_GNUC_UNUSED int flag)
+static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *step,
+                        double *values, G_GNUC_UNUSED int flag)
 {
     const Problem *problem = context;
     memcpy(values, problem->residuals, (size_t)problem->points * sizeof *values);
@@ -34,7 +37,10 @@ static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, co
         for (int32_t point = 0; point < problem->points; point++)
             values[point] += slopes[point] * step[i];
         const double beyond = MAX(problem->logs[i] + step[i] - log(parameters[i].most), 0);
-        values[problem->points + i] = sqrt(PRIOR_WEIGHT) * (problem->logs[i] + step[i] - log(parameters[i].prior)) / parameters[i].spread + beyond;
+        values[problem->points + i] = sqrt(PRIOR_WEIGHT) *
+                                          (problem->logs[i] + step[i] - log(parameters[i].prior)) /
+                                          parameters[i].spread +
+                                      beyond;
         values[problem->points + inputs + i] = sqrt(STEP_WEIGHT) * step[i];
     }
     for (int32_t point = 0; point < problem->points; point++) {
@@ -63,9 +69,11 @@ static void take_slopes(Problem *problem, bool *matters, bool is_first_round)
 {
     const GArray *sweeps = problem->measurements->sweeps;
     for (int32_t i = 0; i < parameter_count; i++) {
-        double *slopes = memcpy(problem->slopes + (ptrdiff_t)i * problem->points, problem->residuals, (size_t)problem->points * sizeof(double));
+        double *slopes = memcpy(problem->slopes + (ptrdiff_t)i * problem->points, problem->residuals,
+                                (size_t)problem->points * sizeof(double));
         bool *is_wanted = matters + (ptrdiff_t)i * FC_LEN(sweeps);
-        const bool is_of_network = g_str_has_prefix(parameters[i].name, "net.") || strstr(parameters[i].name, "proxy");
+        const bool is_of_network =
+            g_str_has_prefix(parameters[i].name, "net.") || strstr(parameters[i].name, "proxy");
         for (int32_t j = 0; j < FC_LEN(sweeps) && is_first_round; j++) {
             const Sweep *sweep = &FC_ITEMS(sweeps, Sweep)[j];
             is_wanted[j] = !is_of_network || sweep->site.job->island_count > 1;
@@ -90,7 +98,8 @@ static void weigh(Problem *problem, const char *left_out_fold)
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (int32_t i = 0; i < problem->points; i++) {
         gpointer site = (gpointer)point_at(problem->measurements, i)->site;
-        g_hash_table_insert(counts, site, GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(counts, site)) + 1));
+        g_hash_table_insert(counts, site,
+                            GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(counts, site)) + 1));
     }
     for (int32_t i = 0; i < problem->points; i++) {
         const Point *point = point_at(problem->measurements, i);
@@ -108,22 +117,24 @@ static void leave_out(const Problem *whole, const char *fold, double *left_out)
     g_autofree double *residuals = problem.residuals = FC_COPY(double, whole->residuals, whole->points);
     g_autofree bool *is_in_fold = FC_NEW(bool, measurements->sweeps->len);
     for (int32_t i = 0; i < FC_LEN(measurements->sweeps); i++)
-        is_in_fold[i] = point_at(measurements, FC_ITEMS(measurements->sweeps, Sweep)[i].first_point)->fold == fold;
+        is_in_fold[i] =
+            point_at(measurements, FC_ITEMS(measurements->sweeps, Sweep)[i].first_point)->fold == fold;
     weigh(&problem, fold);
     for (int32_t round = 1; round <= FOLD_ROUNDS; round++) {
         improve(&problem);
-        find_residuals(measurements, logs, round < FOLD_ROUNDS ? NULL : is_in_fold, round < FOLD_ROUNDS ? residuals : left_out);
+        find_residuals(measurements, logs, round < FOLD_ROUNDS ? NULL : is_in_fold,
+                       round < FOLD_ROUNDS ? residuals : left_out);
     }
 }
 
-static char *fit(const Measurements *measurements)
+static bool fit(const Measurements *measurements, GError **error)
 {
     Problem problem = {.measurements = measurements, .points = FC_LEN(measurements->points)};
-    g_autofree double *slopes = problem.slopes = FC_NEW(double, (int64_t)parameter_count * problem.points);
+    g_autofree double *slopes = problem.slopes = FC_NEW(double, (int64_t)parameter_count *problem.points);
     g_autofree double *weights = problem.weights = FC_NEW(double, problem.points);
     g_autofree double *logs = problem.logs = FC_NEW(double, parameter_count);
     g_autofree double *residuals = problem.residuals = FC_NEW(double, problem.points);
-    g_autofree bool *matters = FC_NEW(bool, parameter_count * FC_LEN(measurements->sweeps));
+    g_autofree bool *matters = FC_NEW(bool, parameter_count *FC_LEN(measurements->sweeps));
     for (int32_t i = 0; i < parameter_count; i++)
         logs[i] = log(parameters[i].prior);
     weigh(&problem, NULL);
@@ -141,7 +152,10 @@ static char *fit(const Measurements *measurements)
     for (int32_t i = 0; i < problem.points; i++)
         if (g_hash_table_add(folds, (gpointer)point_at(measurements, i)->fold))
             leave_out(&problem, point_at(measurements, i)->fold, left_out);
-    return report(measurements, logs, residuals, left_out);
+    g_autofree char *catalogue = report(measurements, logs, residuals, left_out);
+    g_autofree char *points = list_points(measurements, left_out);
+    return fc_file_write("models/data/fitted.ini", catalogue, error) &&
+           fc_file_write("build/left-out.tsv", points, error);
 }
 
 int main(int count, char **words)
@@ -153,8 +167,7 @@ int main(int count, char **words)
     xmlInitParser();
     g_autoptr(GError) error = NULL;
     Measurements measurements;
-    g_autofree char *text = read_measurements(words[1], &measurements, &error) ? fit(&measurements) : NULL;
-    if (text && fc_file_write("models/data/fitted.ini", text, &error))
+    if (read_measurements(words[1], &measurements, &error) && fit(&measurements, &error))
         return 0;
     (void)fprintf(stderr, "fit: %s\n", error->message);
     return error->code;

@@ -25,7 +25,8 @@ static bool open_sweep(Sweep *sweep, const char *options, FcLimits *limits, GErr
     FcCommand parser = fc_command_sim;
     parser.run = only_parse;
     g_auto(GStrv) words = g_strsplit(options, " ", -1);
-    if (!fc_command_run(&parser, words, &sweep->invocation, error) || !fc_site_open(&sweep->site, &sweep->invocation, NULL, error) ||
+    if (!fc_command_run(&parser, words, &sweep->invocation, error) ||
+        !fc_site_open(&sweep->site, &sweep->invocation, NULL, error) ||
         !fc_request_read(&sweep->request, &sweep->site, FC_ALLREDUCE, &sweep->invocation, error))
         return false;
     const FcNcclEnv *env = &sweep->site.cluster->env;
@@ -42,20 +43,26 @@ static bool add_sweep(Measurements *measurements, const char *line, FcOrigin ori
     int is_scored = 0;
     int has_network = 0;
     json_t *points = NULL;
-    if (json_unpack(root, "{s:s, s:s, s:b, s:b, s:o}", "site", &site, "options", &options, "scored", &is_scored, "network",
-                    &has_network, "points", &points) != 0)
-        return fc_fail_at(error, origin, "this is not a sweep; each line needs site, options, scored, network and points");
+    if (json_unpack(root, "{s:s, s:s, s:b, s:b, s:o}", "site", &site, "options", &options, "scored", &is_scored,
+                    "network", &has_network, "points", &points) != 0)
+        return fc_fail_at(error, origin,
+                          "this is not a sweep; each line needs site, options, scored, network and points");
     if (!is_scored)
         return true;
-    Sweep sweep = {fc_invocation_new(), .first_point = FC_LEN(measurements->points), .point_count = (int32_t)json_array_size(points)};
+    Sweep sweep = {fc_invocation_new(), .first_point = FC_LEN(measurements->points),
+                   .point_count = (int32_t)json_array_size(points)};
     FcLimits limits;
     if (!open_sweep(&sweep, options, &limits, error))
         return false;
     sweep.outcomes = FC_NEW(FcOutcome, sweep.point_count);
     for (int32_t i = 0; i < sweep.point_count; i++) {
         const json_t *pair = json_array_get(points, (size_t)i);
-        const Point point = {g_intern_string(site), fold_of(site), sweep.request.planner->collective, has_network,
-                             json_integer_value(json_array_get(pair, 0)), json_number_value(json_array_get(pair, 1)) * FC_US};
+        const Point point = {g_intern_string(site),
+                             fold_of(site),
+                             sweep.request.planner->collective,
+                             has_network,
+                             json_integer_value(json_array_get(pair, 0)),
+                             json_number_value(json_array_get(pair, 1)) * FC_US};
         g_array_append_val(measurements->points, point);
         sweep.outcomes[i].bytes = point.bytes;
         if (!fc_nccl_choice(sweep.request.planner, &limits, point.bytes, &sweep.outcomes[i].recipe, error))
@@ -85,7 +92,8 @@ typedef struct {
     double *residuals;
 } Pass;
 
-/* NCCL's graphs and choices do not depend on these parameters, so the planner is kept and only lent a new job. */
+/* NCCL's graphs and choices do not depend on these parameters, so the planner is kept and only lent a new job.
+ */
 static void predict_sweep(int32_t index, void *context)
 {
     const Pass *pass = context;
@@ -94,7 +102,8 @@ static void predict_sweep(int32_t index, void *context)
         return;
     fc_settings_overlay(sweep->site.spec->parameters, pass->values);
     g_autoptr(GError) error = NULL;
-    g_autoptr(FcCluster) cluster = fc_cluster_new(sweep->site.spec, FC_SHORTCUTS_ON, sweep->invocation.warnings, &error);
+    g_autoptr(FcCluster) cluster =
+        fc_cluster_new(sweep->site.spec, FC_SHORTCUTS_ON, sweep->invocation.warnings, &error);
     g_autoptr(FcJob) job = cluster ? fc_job_new(cluster, &error) : NULL;
     FcPlanner *planner = sweep->request.planner;
     planner->job = planner->graphs->job = job;
@@ -103,15 +112,19 @@ static void predict_sweep(int32_t index, void *context)
     planner->job = planner->graphs->job = sweep->site.job;
     for (int32_t i = 0; i < sweep->point_count; i++)
         pass->residuals[sweep->first_point + i] =
-            log(sweep->outcomes[i].prediction.time_s / point_at(pass->measurements, sweep->first_point + i)->measured_s);
+            log(sweep->outcomes[i].prediction.time_s /
+                point_at(pass->measurements, sweep->first_point + i)->measured_s);
 }
 
-void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted, double *residuals)
+void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted,
+                    double *residuals)
 {
     g_autoptr(FcSettings) values = fc_settings_new();
     for (int32_t i = 0; i < parameter_count; i++) {
         char text[G_ASCII_DTOSTR_BUF_SIZE];
-        fc_settings_set(values, parameters[i].name, g_ascii_dtostr(text, sizeof text, MIN(exp(logs[i]), parameters[i].most)), FC_COMMAND_LINE);
+        fc_settings_set(values, parameters[i].name,
+                        g_ascii_dtostr(text, sizeof text, MIN(exp(logs[i]), parameters[i].most)),
+                        FC_COMMAND_LINE);
     }
     Pass pass = {measurements, values, is_wanted, NULL};
     pass.residuals = residuals;

@@ -5,7 +5,9 @@
 #include "base/units.h"
 #include "tests/fit/fit.h"
 
-enum { ANY = -1 };
+enum {
+    ANY = -1
+};
 
 typedef struct {
     const char *title;
@@ -22,17 +24,20 @@ typedef struct {
 static bool is_in(const Point *point, const Row *row)
 {
     const int32_t band = (point->bytes >= 64 * FC_KIB) + (point->bytes > 16 * FC_MIB);
-    return (row->has_network == ANY || row->has_network == point->has_network) && (row->band == ANY || row->band == band) &&
+    return (row->has_network == ANY || row->has_network == point->has_network) &&
+           (row->band == ANY || row->band == band) &&
            (row->collective == ANY || row->collective == (int32_t)point->collective);
 }
 
 static gint compare_samples(gconstpointer a, gconstpointer b)
 {
-    return (((const Sample *)a)->value > ((const Sample *)b)->value) - (((const Sample *)a)->value < ((const Sample *)b)->value);
+    return (((const Sample *)a)->value > ((const Sample *)b)->value) -
+           (((const Sample *)a)->value < ((const Sample *)b)->value);
 }
 
 /* Of the row's residuals, or of their sizes. Within a row every site weighs the same. */
-static double quantile(const Measurements *measurements, const Row *row, const double *residuals, bool is_signed, double share)
+static double quantile(const Measurements *measurements, const Row *row, const double *residuals,
+                       bool is_signed, double share)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) samples = FC_ARRAY_OF(Sample);
@@ -43,7 +48,10 @@ static double quantile(const Measurements *measurements, const Row *row, const d
             if (pass == 0 && is_in(point, row))
                 g_hash_table_insert(counts, (gpointer)point->site, GINT_TO_POINTER(count + 1));
             else if (is_in(point, row))
-                g_array_append_vals(samples, &(Sample){is_signed ? residuals[i] : fabs(residuals[i]), 1.0 / count / g_hash_table_size(counts)}, 1);
+                g_array_append_vals(samples,
+                                    &(Sample){is_signed ? residuals[i] : fabs(residuals[i]),
+                                              1.0 / count / g_hash_table_size(counts)},
+                                    1);
         }
     }
     g_array_sort(samples, compare_samples);
@@ -58,16 +66,25 @@ static double quantile(const Measurements *measurements, const Row *row, const d
 static void print_table(const Measurements *measurements, const double *fitted, const double *left_out)
 {
     static const Row rows[] = {
-        {"all", ANY, ANY, ANY}, {"under 64 KiB", ANY, 0, ANY}, {"64 KiB to 16 MiB", ANY, 1, ANY}, {"over 16 MiB", ANY, 2, ANY},
-        {"one domain, under 64 KiB", 0, 0, ANY}, {"one domain, 64 KiB to 16 MiB", 0, 1, ANY}, {"one domain, over 16 MiB", 0, 2, ANY},
-        {"network, under 64 KiB", 1, 0, ANY}, {"network, 64 KiB to 16 MiB", 1, 1, ANY}, {"network, over 16 MiB", 1, 2, ANY},
+        {"all", ANY, ANY, ANY},
+        {"under 64 KiB", ANY, 0, ANY},
+        {"64 KiB to 16 MiB", ANY, 1, ANY},
+        {"over 16 MiB", ANY, 2, ANY},
+        {"one domain, under 64 KiB", 0, 0, ANY},
+        {"one domain, 64 KiB to 16 MiB", 0, 1, ANY},
+        {"one domain, over 16 MiB", 0, 2, ANY},
+        {"network, under 64 KiB", 1, 0, ANY},
+        {"network, 64 KiB to 16 MiB", 1, 1, ANY},
+        {"network, over 16 MiB", 1, 2, ANY},
         {"all-to-all", ANY, ANY, FC_ALLTOALL},
     };
-    printf("| points | fitted: median | 90th percentile | left out: median | 90th percentile |\n|---|---|---|---|---|\n");
+    printf("| points | fitted: median | 90th percentile | left out: median | 90th percentile "
+           "|\n|---|---|---|---|---|\n");
     for (int32_t i = 0; i < FC_COUNT(rows); i++) {
         printf("| %s |", rows[i].title);
         for (int32_t j = 0; j < 2; j++)
-            printf(" %.1f%% | %.0f%% |", 100 * expm1(quantile(measurements, &rows[i], j ? left_out : fitted, false, 0.5)),
+            printf(" %.1f%% | %.0f%% |",
+                   100 * expm1(quantile(measurements, &rows[i], j ? left_out : fitted, false, 0.5)),
                    100 * expm1(quantile(measurements, &rows[i], j ? left_out : fitted, false, 0.9)));
         printf("\n");
     }
@@ -80,10 +97,10 @@ static void add_ranges(GString *text, const Measurements *measurements, const do
         g_string_append_printf(text, "\n[range %s]\n", has_network ? "network" : "domain");
         for (int32_t band = 0; band < FC_COUNT(bands); band++) {
             const Row row = {"", has_network, band, ANY};
-            g_string_append_printf(text, "%s_low = %.3f\n%s_high = %.3f\n%s_error = %.3f\n",
-                                   bands[band], MIN(exp(-quantile(measurements, &row, left_out, true, 0.9)), 1),
-                                   bands[band], MAX(exp(-quantile(measurements, &row, left_out, true, 0.1)), 1),
-                                   bands[band], expm1(quantile(measurements, &row, left_out, false, 0.5)));
+            g_string_append_printf(text, "%s_low = %.3f\n%s_high = %.3f\n%s_error = %.3f\n", bands[band],
+                                   MIN(exp(-quantile(measurements, &row, left_out, true, 0.9)), 1), bands[band],
+                                   MAX(exp(-quantile(measurements, &row, left_out, true, 0.1)), 1), bands[band],
+                                   expm1(quantile(measurements, &row, left_out, false, 0.5)));
         }
     }
 }
@@ -91,8 +108,9 @@ static void add_ranges(GString *text, const Measurements *measurements, const do
 char *report(const Measurements *measurements, const double *logs, const double *fitted, const double *left_out)
 {
     print_table(measurements, fitted, left_out);
-    GString *text = g_string_new("# Written by `make fit`, from published nccl-tests timings (docs/accuracy.md).\n"
-                                 "# docs/model.md explains each key.\nformat = 1\n");
+    GString *text =
+        g_string_new("# Written by `make fit`, from published nccl-tests timings (docs/accuracy.md).\n"
+                     "# docs/model.md explains each key.\nformat = 1\n");
     for (int32_t i = 0; i < parameter_count; i++) {
         g_auto(GStrv) words = g_strsplit(parameters[i].name, ".", 3);
         const size_t section_length = strlen(parameters[i].name) - strlen(words[2]);
@@ -101,5 +119,16 @@ char *report(const Measurements *measurements, const double *logs, const double 
         g_string_append_printf(text, "%s = %.3g\n", words[2], exp(logs[i]));
     }
     add_ranges(text, measurements, left_out);
+    return g_string_free(text, FALSE);
+}
+
+char *list_points(const Measurements *measurements, const double *left_out)
+{
+    GString *text = g_string_new(NULL);
+    for (int32_t i = 0; i < FC_LEN(measurements->points); i++) {
+        const Point *point = point_at(measurements, i);
+        g_string_append_printf(text, "%g\t%g\t%d\n", point->measured_s / FC_US,
+                               point->measured_s * exp(left_out[i]) / FC_US, point->has_network);
+    }
     return g_string_free(text, FALSE);
 }

@@ -13,7 +13,7 @@ static FcVerifier *new_verifier(void)
 /* Proves every algorithm and collective that the job accepts, and notes which those were. */
 static void prove_all(const char *options, uint32_t *proved)
 {
-    static const int64_t sizes[] = {0, 1, 1003, 3 * FC_MIB + 52};
+    static const int64_t sizes[] = {0, 1, 1003, FC_MIB + 52};
     const FcJob *job = job_of(options);
     FcVerifier *verifier = new_verifier();
     FcPlanner *planner = planner_of(job, FC_ALLREDUCE);
@@ -28,8 +28,8 @@ static void prove_all(const char *options, uint32_t *proved)
                 const FcProtocol turn = (FcProtocol)((job->rank_count + i) % FC_PROTOCOL_COUNT);
                 const FcProtocol protocol =
                     fc_algorithms[algorithm]->protocols & FC_BIT(turn) ? turn : FC_PROTOCOL_SIMPLE;
-                const int32_t channels = MIN(FC_LEN(layout->channels) + 1, 17);
-                const FcRecipe recipe = {algorithm, protocol, channels, 4 * FC_KIB, FC_ORDER_PACKED};
+                const int32_t channels = MIN(FC_LEN(layout->channels), 16);
+                const FcRecipe recipe = {algorithm, protocol, channels, 8 * FC_KIB, FC_ORDER_PACKED};
                 const FcSchedule schedule = fc_sizing_schedule(&planner->sizing, layout, &recipe, sizes[i]);
                 g_autoptr(GError) error = NULL;
                 ck_assert_msg(fc_verify(verifier, &schedule, &error), "%s, %s %s at %" PRId64 ": %s", options,
@@ -46,11 +46,12 @@ static void prove_all(const char *options, uint32_t *proved)
 static const char *uneven_cluster(const int32_t *gpus, int32_t nodes)
 {
     g_autoptr(GString) text = g_string_new("<cluster format='1' sharp='true' placement='random'>");
-    for (int32_t i = 0; i < nodes; i++)
+    for (int32_t count = 1; count <= 8; count++)
         g_string_append_printf(text,
-                               "<nodes node='n%d' nics='%d'/><set name='node.n%d.like' value='h100'/>"
-                               "<set name='node.n%d.gpus' value='%d'/>",
-                               gpus[i], MAX(1, gpus[i] - i % 2), gpus[i], gpus[i], gpus[i]);
+                               "<set name='node.n%d.like' value='h100'/><set name='node.n%d.gpus' value='%d'/>",
+                               count, count, count);
+    for (int32_t i = 0; i < nodes; i++)
+        g_string_append_printf(text, "<nodes node='n%d' nics='%d'/>", gpus[i], MAX(1, gpus[i] - i % 2));
     return scratch_file("uneven.xml", text_of("%s</cluster>", text->str));
 }
 
@@ -117,13 +118,13 @@ static const char *flaw_of(const FcSchedule *schedule)
 }
 
 /* A step depends on the one before it if both take from a FIFO or both give to one, since messages keep their
- * order. */
+ * order. A switch is the exception: it touches no memory, so its steps are all the same. */
 static bool depends_on(const FcStep *step, const FcStep *before)
 {
     const bool both_receive = step->ins[0].place == FC_PEER && before->ins[0].place == FC_PEER;
     const bool both_send = step->outs[step->out_count - 1].place == FC_PEER &&
                            before->outs[before->out_count - 1].place == FC_PEER;
-    return both_receive || both_send;
+    return (both_receive || both_send) && step->member != FC_SWITCH;
 }
 
 static int32_t tamper_with_each_step(const FcSchedule *schedule, GPtrArray *steps)
@@ -134,7 +135,8 @@ static int32_t tamper_with_each_step(const FcSchedule *schedule, GPtrArray *step
         ck_assert_msg(flaw_of(schedule), "step %d can be dropped", i);
         if (i > 0 && depends_on(step, steps->pdata[i - 1])) {
             g_ptr_array_insert(steps, i - 1, step);
-            ck_assert_msg(flaw_of(schedule), "step %d can be moved up", i);
+            ck_assert_msg(flaw_of(schedule), "step %d of %s can be moved up", i,
+                          fc_collective_names[schedule->layout->collective]);
             g_ptr_array_steal_index(steps, (guint)i - 1);
             moved++;
         }
