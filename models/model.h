@@ -1,5 +1,5 @@
 /* How fast things are: the catalogue with a user's parameters laid over it. Constant once built.
- * docs/profiles.md says what each field means. Every part's struct starts with its name. */
+ * docs/profiles.md and docs/model.md say what each field means. Every part's struct starts with its name. */
 #pragma once
 
 #include "base/settings.h"

@@ -244,17 +244,20 @@ typedef struct {
     double fastest_s; /* a worker's slices */
     double slowest_s;
     double queue_s; /* a link or connection that all its turn's messages must pass */
+    double last_s;  /* from the last message leaving its link to the end */
     double cycle_s; /* a FIFO slot's round trip */
 } Stays;
 
 static Stays find_stays(Phase *phase, const EdgeTime *chunks)
 {
-    Stays stays = {.fastest_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
+    Stays stays = {
+        .fastest_s = INFINITY, .last_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
         const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
         const EdgeTime *chunk = &chunks[term->edge];
         const double stay_s = chunk->copy_s + phase->schedule->slices * (chunk->work_s - chunk->copy_s);
         stays.fastest_s = MIN(stays.fastest_s, stay_s);
+        stays.last_s = MIN(stays.last_s, MIN(stay_s, phase->edges[term->edge].after_s + stay_s));
         stays.slowest_s = MAX(stays.slowest_s, stay_s);
         stays.queue_s = MAX(stays.queue_s, chunk->busy_s);
         stays.cycle_s = MAX(stays.cycle_s, slot_cycle_s(phase->edges, term));
@@ -299,7 +302,7 @@ static double time_ring(Phase *phase, const EdgeTime *chunks)
         path_s = MAX(path_s, ring_path_s(phase, stays.slowest_s, turns) + loops * stays.slowest_s);
     double end_s = queue_on_ring(phase, chunks, path_s);
     if (stays.queue_s > stays.fastest_s)
-        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.fastest_s);
+        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.last_s);
 
     const int32_t depth = phase->schedule->fifo_depth / phase->schedule->slices; /* in chunks */
     const double refills = floor((turns - 1) / depth);

@@ -90,6 +90,23 @@ static void print_table(const Measurements *measurements, const double *fitted, 
     }
 }
 
+/* The narrowest range of measured over predicted time that holds eight in ten of the row, and the prediction.
+ */
+static void find_range(const Measurements *measurements, const Row *row, const double *left_out,
+                       double range[2])
+{
+    range[0] = 1;
+    range[1] = INFINITY;
+    for (int32_t percent = 1; percent < 20; percent++) {
+        const double low = MIN(exp(-quantile(measurements, row, left_out, true, 0.8 + percent / 100.0)), 1);
+        const double high = MAX(exp(-quantile(measurements, row, left_out, true, percent / 100.0)), 1);
+        if (high / low < range[1] / range[0]) {
+            range[0] = low;
+            range[1] = high;
+        }
+    }
+}
+
 static void add_ranges(GString *text, const Measurements *measurements, const double *left_out)
 {
     static const char *const bands[] = {"small", "middle", "large"};
@@ -97,9 +114,10 @@ static void add_ranges(GString *text, const Measurements *measurements, const do
         g_string_append_printf(text, "\n[range %s]\n", has_network ? "network" : "domain");
         for (int32_t band = 0; band < FC_COUNT(bands); band++) {
             const Row row = {"", has_network, band, ANY};
+            double range[2];
+            find_range(measurements, &row, left_out, range);
             g_string_append_printf(text, "%s_low = %.3f\n%s_high = %.3f\n%s_error = %.3f\n", bands[band],
-                                   MIN(exp(-quantile(measurements, &row, left_out, true, 0.9)), 1), bands[band],
-                                   MAX(exp(-quantile(measurements, &row, left_out, true, 0.1)), 1), bands[band],
+                                   range[0], bands[band], range[1], bands[band],
                                    expm1(quantile(measurements, &row, left_out, false, 0.5)));
         }
     }
