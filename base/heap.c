@@ -18,6 +18,11 @@ void fc_heap_push(FcHeap *heap, double time_s, int32_t kind, int32_t subject)
     heap->events[at] = event;
 }
 
+const FcEvent *fc_heap_first(const FcHeap *heap)
+{
+    return heap->events;
+}
+
 FcEvent fc_heap_pop(FcHeap *heap)
 {
     FcEvent *events = heap->events;

@@ -18,6 +18,7 @@ typedef struct {
 } FcHeap;
 
 void fc_heap_push(FcHeap *heap, double time_s, int32_t kind, int32_t subject);
-/* The heap must not be empty. */
+/* For these two the heap must not be empty. */
+const FcEvent *fc_heap_first(const FcHeap *heap);
 FcEvent fc_heap_pop(FcHeap *heap);
 void fc_heap_clear(FcHeap *heap);

@@ -44,7 +44,7 @@ typedef struct {
     double total_gbs; /* of the best-connected GPU */
 } FcIsland;
 
-FcIsland *fc_island_new(const FcJob *job, int32_t island);
+FcIsland *fc_island_new(const FcJob *job, int32_t index);
 void fc_island_free(FcIsland *island);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcIsland, fc_island_free)
 

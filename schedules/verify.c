@@ -348,7 +348,9 @@ static bool verify_channel(FcVerifier *verifier, const FcSchedule *whole, int32_
 
 bool fc_verify(FcVerifier *verifier, const FcSchedule *schedule, GError **error)
 {
-    const int32_t distinct = MIN(schedule->channels, FC_LEN(schedule->layout->channels));
+    const int32_t distinct = FC_LEN(schedule->layout->channels);
+    if (distinct == 0)
+        return fc_refute(error, "the schedule has no channel");
     g_autofree uint64_t *shapes = FC_NEW(uint64_t, distinct);
     int64_t covered = 0;
     for (int32_t channel = 0; channel < schedule->channels; channel++) {

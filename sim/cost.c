@@ -78,7 +78,8 @@ static bool find_route(Router *router, const FcWorker *from, const FcWorker *to,
         return fc_route_between(router->job, endpoint_of(from), endpoint_of(to), router->channel,
                                 &router->route, error);
     const FcLane *lane = from->lane;
-    if (router->tree_lane != lane) {
+    g_assert(lane);
+    if (!router->tree || router->tree_lane != lane) {
         fc_switch_tree_free(router->tree);
         router->tree = fc_switch_tree_new(router->job, lane->ranks, lane->nics, lane->size);
         router->tree_lane = lane;
@@ -118,7 +119,7 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
                       GError **error)
 {
     g_autoptr(FcCosts) costs = g_new0(FcCosts, 1);
-    costs->works = g_new(FcWorkCost, (gsize)program->worker_count + 1);
+    costs->works = FC_NEW(FcWorkCost, program->worker_count);
     costs->hops = g_new(FcHopCost, (gsize)program->connection_count + 1);
     costs->route_starts = FC_NEW(int32_t, program->connection_count + 1);
     for (int32_t i = 0; i < program->worker_count; i++)

@@ -27,7 +27,7 @@ static double soonest_end_s(FcVisit *visits, int32_t count, double waves, FcHeap
             visits[next].scratch = visits[next].wave_s * waves;
             fc_heap_push(present, -visits[next].tail_s, 0, next);
         }
-        FcVisit *served = &visits[present->events[0].subject];
+        FcVisit *served = &visits[fc_heap_first(present)->subject];
         if (next < count && now_s + served->scratch > visits[next].head_s) {
             served->scratch -= visits[next].head_s - now_s;
             now_s = visits[next].head_s;

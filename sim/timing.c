@@ -39,6 +39,7 @@ static EdgeTime *time_edges(const Phase *phase, double unit_bytes)
 {
     const FcPace *pace = &phase->pace;
     EdgeTime *times = FC_NEW(EdgeTime, phase->traffic->edges->count);
+    g_assert(times);
     for (int32_t i = 0; i < phase->traffic->edges->count; i++) {
         const FcEdge *edge = &FC_INTERNED(phase->traffic->edges, FcEdge)[i];
         const double bytes = edge->message_weight * unit_bytes;
@@ -208,8 +209,7 @@ static double time_pipeline(Phase *phase)
 static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double stay_s, double moves)
 {
     const int32_t size = FC_LEN(ring);
-    g_autofree double *sums = g_new(double, 3 * (gsize)size + 1);
-    sums[0] = 0;
+    g_autofree double *sums = FC_NEW(double, 3 * size + 1);
     for (int32_t i = 0; i < size; i++)
         sums[i + 1] = sums[i] + edges[g_array_index(ring, int32_t, i)].delay_s - stay_s;
     for (int32_t i = size + 1; i <= 3 * size; i++)
@@ -218,7 +218,7 @@ static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double
     const int32_t window = (int32_t)MIN(moves - laps * size, sums[size] > 0 ? 2 * size : size);
 
     /* The best start for each end, kept as a queue of rising prefix sums. */
-    g_autofree int32_t *starts = g_new(int32_t, 3 * (gsize)size + 1);
+    g_autofree int32_t *starts = FC_NEW(int32_t, 3 * size + 1);
     double longest_s = 0;
     for (int32_t end = 0, oldest = 0, count = 0; end <= size + window; end++) {
         while (count > oldest && sums[starts[count - 1]] >= sums[end])

@@ -21,8 +21,8 @@ typedef struct {
 } FcTiming;
 
 FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
-                       int32_t phase);
+                       int32_t index);
 
 /* A time that the phase cannot beat: that of its busiest link, or of its slowest worker. */
 double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
-                        int32_t phase);
+                        int32_t index);

@@ -46,9 +46,8 @@ TEST(alike_nodes_stand_for_each_other_in_all_to_all)
     static const char *const clusters[] = {
         "--node h100 --nodes 11 --radix 8 --taper 4 --fault link-slow:leaf=1,uplink=0",
         "--node a100 --nodes 12 --nics 2 --radix 16 --wiring tor --pod 6 --pod-taper 4 --placement random",
-        "--node gb200 --nodes 13 --domain 24 --domain-levels 2 --domain-group 8 --domain-taper 8 --fault "
-        "nic-slow:node=2",
-        "--node gb200 --nodes 6 --domain-levels 2 --domain-group 2 --domain-taper 4",
+        "--node gb200 --nodes 13 --domain 24 --domain-levels 2 --domain-group 8 --domain-taper 8",
+        "--node gb200 --nodes 6 --domain-levels 2 --domain-group 2 --fault nic-slow:node=2",
         "--node h100 --nodes 9 --domain 6 --wiring rail-only --radix 8",
     };
     for (int32_t i = 0; i < FC_COUNT(clusters); i++) {
