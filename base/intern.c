@@ -17,8 +17,10 @@ static int32_t *slot_of(const FcIntern *table, const void *record)
 {
     const int32_t words = table->record_words;
     uint64_t hash = 0;
+    /* Rotating and adding is quick; one multiplication at the end spreads the bits. */
     for (int32_t i = 0; i < words; i++)
-        hash = (hash ^ (hash >> 29) ^ word_of(record, i)) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash << 23 | hash >> 41) + word_of(record, i);
+    hash = (hash ^ hash >> 31) * UINT64_C(0x9e3779b97f4a7c15);
     const uint64_t mask = (uint64_t)table->slot_count - 1;
     for (uint64_t at = hash >> 33;; at++) {
         int32_t *slot = &table->slots[at & mask];

@@ -51,6 +51,7 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
     const int32_t first_worker = program->worker_count;
     const int32_t first_connection = FC_LEN(builder->connections);
     const int32_t workers = lane->pattern->workers(lane);
+    const double piece_weight = lane->pattern->piece_weight(lane);
     for (int32_t index = 0; index < workers; index++) {
         lane->pattern->describe(lane, index, step);
         if (step->out_count == 0)
@@ -63,6 +64,7 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member],
             .role = step->role,
             .pieces = step->piece_count,
+            .piece_weight = piece_weight,
             .first_in = FC_LEN(builder->ins),
             .first_out = FC_LEN(builder->connections),
         };

@@ -11,7 +11,8 @@ typedef struct {
     int32_t rank; /* FC_SWITCH for a switch */
     FcRole role;
     int32_t pieces;
-    bool reads_memory; /* other than the input */
+    double piece_weight; /* its lane's */
+    bool reads_memory;   /* other than the input */
     bool writes_memory;
     int32_t first_in; /* in FcProgram.ins */
     int32_t in_count;
@@ -51,8 +52,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcProgram, fc_program_free)
 
 static inline double fc_connection_weight(const FcProgram *program, const FcConnection *connection)
 {
-    const FcLane *lane = program->workers[connection->from].lane;
-    return connection->pieces * lane->pattern->piece_weight(lane);
+    return connection->pieces * program->workers[connection->from].piece_weight;
 }
 
 /* The steps of all workers in one of the schedule's channels, idle ones included. */

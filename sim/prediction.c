@@ -57,7 +57,10 @@ char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job,
     case FC_LIMIT_HOST:
         return g_strdup("host launch rate");
     case FC_LIMIT_LAUNCH:
-        return g_strdup("kernel launch");
+        return g_strdup(prediction->launch_s >
+                                2 * fc_job_gpu(job, 0)->model->launch_s * fc_job_gpu(job, 0)->slowdown
+                            ? "launch, with each peer's setup"
+                            : "kernel launch");
     case FC_LIMIT_LATENCY:
         return g_strdup(4 * prediction->transfer_s > prediction->latency_s ? "latency and pipeline fill"
                                                                            : "latency");

@@ -105,8 +105,7 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
 static FcEdge work_edge(const Trace *trace, int32_t index)
 {
     const FcWorker *worker = &trace->program->workers[index];
-    return (FcEdge){.work = trace->costs->works[index],
-                    .data_weight = worker->pieces * worker->lane->pattern->piece_weight(worker->lane)};
+    return (FcEdge){.work = trace->costs->works[index], .data_weight = worker->pieces * worker->piece_weight};
 }
 
 static bool works_equal(const FcWorkCost *a, const FcWorkCost *b)
