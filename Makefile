@@ -2,16 +2,16 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 libxml-2.0 jansson
+PACKAGES := glib-2.0 libxml-2.0 jansson cminpack
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules sim planner cli
+FOLDERS := base models topologies schedules sim planner validate cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
 flags_of = $(patsubst -I%,-isystem %,$(foreach name,$(1),$(shell pkg-config --cflags $(name) 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 # Fused multiply-adds would make results differ between processors.
-LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check cminpack)
+LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check)
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
@@ -95,7 +95,7 @@ $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
 
 $(BUILD)/fit: $(call objects_of,$(FIT_SOURCES)) $(OBJECTS)
 	@echo LINK $@
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs cminpack)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/simgrid-peer: $(PEER_SOURCE)
 	@mkdir -p $(@D)

@@ -1,0 +1,38 @@
+/* The runs in an invocation's files, each on its cluster and with its prediction. */
+#pragma once
+
+#include "cli/request.h"
+#include "validate/sweep.h"
+
+/* The options that say what was run, for a command's list. */
+#define FC_MEASURED_OPTIONS                                                                                    \
+    {"cluster", 0, "CLUSTER", "The cluster that the runs were made on (the usual server for their GPU)"},      \
+        {"collective", 0, "NAME",                                                                              \
+         "The collective of runs that do not name theirs; runs of others are left out"},                       \
+        {"algo", 0, "NAME,..", "The algorithms that NCCL was held to, as by NCCL_ALGO"},                       \
+        {"proto", 0, "NAME,..", "The protocols that it was held to"},                                          \
+        {"channels", 0, "N", "The channels that it was held to"},                                              \
+        {"ngpus", 'g', "N", "GPUs driven by one thread (as the header says, or 1)"},                           \
+    {                                                                                                          \
+        "threads", 0, "N", "Threads to work with (one a core)"                                                 \
+    }
+
+typedef struct {
+    FcSite site;
+    FcRequest request;
+    FcSweep sweep;
+    char *title; /* "allreduce, 16 ranks on 2 nodes (h100, ib, adaptive routing)" */
+    char *taken; /* the options that the file stood in for */
+} FcMeasuredRun;
+
+typedef struct {
+    GPtrArray *runs;  /* FcRun: all that were read */
+    GPtrArray *items; /* FcMeasuredRun: those that can be compared; at least one */
+} FcMeasured;
+
+bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **error);
+void fc_measured_clear(FcMeasured *measured);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcMeasured, fc_measured_clear)
+
+/* Prints what the run was taken to be, and adds it to the JSON's "runs". Returns its object. */
+json_t *fc_measured_report(FcInvocation *invocation, const FcMeasuredRun *item);

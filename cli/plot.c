@@ -1,0 +1,165 @@
+#include "cli/plot.h"
+
+#include <glib/gstdio.h>
+
+#include "base/units.h"
+#include "cli/result.h"
+
+enum {
+    MOST_NAMED_RUNS = 12,
+    KEY_LINE_PIXELS = 20,
+    PANEL_PIXELS = 480
+};
+
+static bool has_suffix(const char *path, const char *suffix)
+{
+    g_autofree char *lower = g_ascii_strdown(path, -1);
+    return g_str_has_suffix(lower, suffix);
+}
+
+bool fc_plot_check_path(const char *path, GError **error)
+{
+    return has_suffix(path, ".svg") || has_suffix(path, ".png") ||
+           fc_fail(error, "--plot %s is of no known kind; end the name with .svg or .png", path);
+}
+
+/* Within single quotes gnuplot expands nothing. It miscounts doubled ones, so they become typographic. */
+static void append_quoted(GString *script, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_string_append_c(script, '\'');
+    for (const char *c = valid; *c; c++) {
+        if (*c == '\'')
+            g_string_append(script, "\u2019");
+        else
+            g_string_append_c(script, g_ascii_iscntrl(*c) ? ' ' : *c);
+    }
+    g_string_append_c(script, '\'');
+}
+
+static gint by_bytes(gconstpointer one, gconstpointer other, gpointer rows)
+{
+    const int64_t a = ((const FcRow *)rows)[*(const int32_t *)one].bytes;
+    const int64_t b = ((const FcRow *)rows)[*(const int32_t *)other].bytes;
+    return (a > b) - (a < b);
+}
+
+/* Columns: bytes; measured, predicted, low and high time; the bytes that bus bandwidth counts. */
+static void append_data(GString *script, int32_t index, const FcSweep *sweep)
+{
+    g_autoptr(GArray) order = FC_ARRAY_OF(int32_t);
+    for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
+        g_array_append_val(order, i);
+    g_array_sort_with_data(order, by_bytes, sweep->run->rows->data);
+    const double factor = fc_collective_bus_factor(sweep->planner->collective, sweep->planner->job->rank_count);
+    g_string_append_printf(script, "$run%d << END\n", index);
+    for (int32_t i = 0; i < FC_LEN(order); i++) {
+        const FcRow *row = fc_sweep_row(sweep, FC_ITEMS(order, int32_t)[i]);
+        g_auto(FcResult) result = fc_result_of(sweep->planner, &sweep->outcomes[FC_ITEMS(order, int32_t)[i]]);
+        g_string_append_printf(script, "%" PRId64 " %g %g %g %g %g\n", row->bytes, row->time_s / FC_US,
+                               result.time_us, result.low_us, result.high_us,
+                               (double)row->bytes * factor / FC_US / FC_GBS);
+    }
+    g_string_append(script, "END\n");
+}
+
+static void append_panel(GString *script, const FcMeasured *measured, bool is_rate)
+{
+    const char *over = is_rate ? "$6/" : "";
+    g_string_append(script, "plot ");
+    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
+        const FcMeasuredRun *item = measured->items->pdata[i];
+        g_string_append_printf(script, "%s$run%d using 1:(%s$4):(%s$5) with filledcurves lc %d notitle, ",
+                               i ? ", " : "", i, over, over, i + 1);
+        g_string_append_printf(script, "$run%d using 1:(%s$3) with lines lw 2 lc %d notitle, ", i, over, i + 1);
+        g_string_append_printf(script, "$run%d using 1:(%s$2) with points pt %d ps 0.8 lc %d title ", i, over,
+                               7 - 2 * (i / 8 % 2), i + 1);
+        g_autofree char *file = g_path_get_basename(item->sweep.run->origin.file);
+        g_autofree char *title =
+            g_strdup_printf("%.50s:%d: %.100s", file, item->sweep.run->origin.line, item->title);
+        append_quoted(script, i < MOST_NAMED_RUNS ? title : "");
+    }
+    g_string_append_c(script, '\n');
+}
+
+static char *script_of(const FcMeasured *measured, bool is_png)
+{
+    GString *script = g_string_new("set encoding utf8\n");
+    const int32_t key_pixels = KEY_LINE_PIXELS * (1 + MIN(FC_LEN(measured->items), MOST_NAMED_RUNS));
+    const int32_t height = PANEL_PIXELS + key_pixels;
+    g_string_append_printf(script,
+                           "set terminal %s size 1200,%d noenhanced font 'sans,11' background 'white'\n",
+                           is_png ? "pngcairo" : "svg", height);
+    g_string_append(script, "set output 'picture'\n");
+    int64_t least_bytes = INT64_MAX;
+    int64_t most_bytes = 0;
+    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
+        const FcSweep *sweep = &((const FcMeasuredRun *)measured->items->pdata[i])->sweep;
+        append_data(script, i, sweep);
+        for (int32_t row = 0; row < FC_LEN(sweep->run->rows); row++) {
+            least_bytes = MIN(least_bytes, fc_sweep_row(sweep, row)->bytes);
+            most_bytes = MAX(most_bytes, fc_sweep_row(sweep, row)->bytes);
+        }
+    }
+    g_string_append_printf(script,
+                           "set xrange [%g:%g]\nset xtics %d\nset bmargin at screen %g\nset key at screen "
+                           "0.05,%g left top Left reverse\n",
+                           (double)least_bytes / 1.5, (double)most_bytes * 1.5,
+                           most_bytes / least_bytes > 4096 ? 32 : 4, (key_pixels + 60.0) / height,
+                           (double)key_pixels / height);
+    g_string_append(
+        script, "set multiplot layout 1,2 title 'Measured (points), predicted (line), and the range of healthy "
+                "clusters (band)'\n"
+                "set style fill transparent solid 0.15 noborder\nset grid\nset logscale x 2\nset logscale y\n"
+                "set format x '%.0b %BB'\nset xlabel 'size'\nset ylabel 'time (us)'\n");
+    append_panel(script, measured, false);
+    g_string_append(script,
+                    "unset key\nunset logscale y\nset yrange [0:*]\nset ylabel 'bus bandwidth (GB/s)'\n");
+    append_panel(script, measured, true);
+    g_string_append(script, "unset multiplot\nunset output\n");
+    return g_string_free(script, FALSE);
+}
+
+/* gnuplot works in a folder of its own, so it never sees the user's path and cannot leave half a picture. */
+static bool draw(const char *folder, const char *script, const char *path, GError **error)
+{
+    g_autofree char *found = g_find_program_in_path("gnuplot");
+    if (!found) {
+        g_set_error_literal(error, FC_ERROR, FC_ERROR_RUN,
+                            "gnuplot is not installed; install it (Debian: gnuplot-nox), or use --csv");
+        return false;
+    }
+    g_autofree char *program = g_canonicalize_filename(found, NULL);
+    g_autofree char *script_path = g_build_filename(folder, "script", NULL);
+    g_autofree char *picture_path = g_build_filename(folder, "picture", NULL);
+    g_autofree char *complaint = NULL;
+    g_autofree char *picture = NULL;
+    gsize length = 0;
+    int status = 0;
+    bool ok = g_file_set_contents(script_path, script, -1, error) &&
+              g_spawn_sync(folder, (char *[]){program, "--default-settings", "script", NULL}, NULL,
+                           G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &complaint, &status, error);
+    if (ok && (status != 0 || !g_file_get_contents(picture_path, &picture, &length, NULL) || length == 0)) {
+        g_set_error(error, FC_ERROR, FC_ERROR_RUN,
+                    "gnuplot failed (%.300s); check that it is release 5 or later, with cairo",
+                    g_strstrip(g_strdelimit(complaint, "\n", ' ')));
+        ok = false;
+    }
+    (void)g_remove(script_path);
+    (void)g_remove(picture_path);
+    return ok && g_file_set_contents(path, picture, (gssize)length, error);
+}
+
+bool fc_plot_write(const char *path, const FcMeasured *measured, GError **error)
+{
+    g_autofree char *script = script_of(measured, has_suffix(path, ".png"));
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *folder = g_dir_make_tmp("fabricast-XXXXXX", &cause);
+    const bool ok = folder && draw(folder, script, path, &cause);
+    if (folder)
+        (void)g_rmdir(folder);
+    if (!ok)
+        fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0), "not written: %s%s", cause->message,
+                     cause->domain == G_FILE_ERROR ? "; choose another path or free space" : "");
+    return ok;
+}

@@ -1,0 +1,190 @@
+#include "cli/run_site.h"
+
+#include "validate/identify.h"
+
+typedef struct {
+    const FcRun *run;
+    FcInvocation invocation; /* the user's, with options and variables of its own */
+    FcWarnings *warnings;
+    GString *taken;
+} Draft;
+
+static bool has(const Draft *draft, const char *option)
+{
+    return fc_settings_find(draft->invocation.options, option) != NULL;
+}
+
+static void take(Draft *draft, const char *option, const char *value)
+{
+    fc_settings_set(draft->invocation.options, option, value, FC_OPTION);
+    g_string_append_printf(draft->taken, " --%s %s", option, value);
+}
+
+static void take_count(Draft *draft, const char *option, int32_t count)
+{
+    g_autofree char *text = g_strdup_printf("%d", count);
+    take(draft, option, text);
+}
+
+static bool take_node(Draft *draft, GError **error)
+{
+    const FcRun *run = draft->run;
+    g_autoptr(FcModel) catalogue = fc_model_new(NULL, error);
+    if (!catalogue)
+        return false;
+    if (!run->gpu)
+        return fc_fail_at(error, run->origin, "the run does not name its GPU; give --node or --cluster");
+    const FcGpuModel *gpu = fc_gpu_named(catalogue, run->gpu);
+    if (!gpu)
+        return fc_fail_at(error, run->origin,
+                          "the catalogue has no \"%s\"; give the nearest server with --node, or --cluster",
+                          run->gpu);
+    take(draft, "node", gpu->node);
+    if (strcmp(fc_model_usual_node(catalogue, gpu)->gpu, gpu->name) != 0)
+        take(draft, "gpu", gpu->name);
+    fc_warn(draft->warnings,
+            "\"%s\" is assumed to sit in the usual %s server; --node or --cluster says otherwise", run->gpu,
+            gpu->node);
+    return true;
+}
+
+/* The header says what this run had, so it beats a cluster file; an option beats both. */
+static void take_software(Draft *draft)
+{
+    const FcRun *run = draft->run;
+    if (run->release && !has(draft, "nccl"))
+        take(draft, "nccl", run->release);
+    for (int32_t i = 0; i < FC_LEN(run->variables); i++) {
+        const FcSetting *variable = fc_settings_at(run->variables, i);
+        if (fc_settings_find(draft->invocation.variables, variable->name))
+            continue;
+        /* The names of a site's adapters mean nothing in a description that has other names for them. */
+        if (strcmp(variable->name, "NCCL_IB_HCA") == 0) {
+            fc_warn(draft->warnings,
+                    "NCCL_IB_HCA=%s is not applied; count those NICs with --nics, or give it with --env",
+                    variable->value);
+            continue;
+        }
+        fc_settings_set(draft->invocation.variables, variable->name, variable->value, variable->origin);
+        g_string_append_printf(draft->taken, " --env %s=%s", variable->name, variable->value);
+    }
+}
+
+static bool take_hardware(Draft *draft, GError **error)
+{
+    bool has_count = has(draft, "nodes") || has(draft, "names");
+    if (draft->invocation.operand) {
+        g_autoptr(FcSpec) spec = fc_spec_open(draft->invocation.operand, error);
+        if (!spec)
+            return false;
+        const FcNodeGroup *group = spec->groups->pdata[0];
+        has_count |= spec->groups->len > 1 || fc_settings_find(group->settings, "nodes") ||
+                     fc_settings_find(group->settings, "names");
+    } else if (!has(draft, "node") && !has(draft, "gpu") && !take_node(draft, error)) {
+        return false;
+    }
+    if (!has_count && draft->run->nodes > 1)
+        take_count(draft, "nodes", draft->run->nodes);
+    return true;
+}
+
+static bool reopen(FcSite *site, Draft *draft, GError **error)
+{
+    fc_site_clear(site);
+    *site = (FcSite){0};
+    g_ptr_array_set_size(draft->invocation.warnings, 0);
+    return fc_site_open(site, &draft->invocation, NULL, error);
+}
+
+/* A run may use part of a cluster. Counts that the user gave as options stay, and are checked. */
+static bool narrow(FcSite *site, Draft *draft, bool is_counted, int32_t ranks, GError **error)
+{
+    const FcJob *job = site->job;
+    const int32_t nodes = draft->run->nodes;
+    const int32_t ranks_a_node = nodes == 0 && job->node_count == 1 ? ranks : draft->run->ranks_a_node;
+    const bool has_fewer_nodes = !is_counted && nodes > 0 && nodes < job->node_count;
+    const bool has_fewer_gpus =
+        !has(draft, "gpus-per-node") && ranks_a_node > 0 && ranks_a_node < job->rank_count / job->node_count;
+    if (job->rank_count == ranks || (!has_fewer_nodes && !has_fewer_gpus))
+        return true;
+    if (has_fewer_nodes) {
+        take_count(draft, "use-nodes", nodes);
+        fc_warn(draft->warnings, "a run has fewer ranks than the cluster, and is assumed to use its first "
+                                 "nodes; --placement says otherwise");
+    }
+    if (has_fewer_gpus)
+        take_count(draft, "gpus-per-node", ranks_a_node);
+    return reopen(site, draft, error);
+}
+
+static bool check_size(const FcSite *site, const Draft *draft, FcCollective collective, GError **error)
+{
+    const FcRun *run = draft->run;
+    const FcJob *job = site->job;
+    const int32_t ranks = fc_run_ranks(run, collective);
+    g_autofree char *where = fc_site_describe(site);
+    const char *remedy = "correct --nodes, --use-nodes or --gpus-per-node";
+    if (ranks > 0 && ranks != job->rank_count)
+        return fc_fail_at(error, run->origin, "the run has %d ranks%s, and the cluster as described has %s; %s",
+                          ranks, run->ranks > 0 ? "" : " by its rows", where, remedy);
+    if (ranks == 0 && !fc_run_fits_ranks(run, collective, job->rank_count))
+        return fc_fail_at(error, run->origin, "the run's busbw over algbw is not that of %s on %s; %s",
+                          fc_collective_names[collective], where, remedy);
+    if (ranks == 0)
+        fc_warn_at(draft->warnings, run->origin, "the run does not list its ranks; %s are assumed", where);
+    if (run->nodes > 1 && run->nodes != job->node_count)
+        return fc_fail_at(error, run->origin, "the run has %d nodes, and the cluster as described has %s; %s",
+                          run->nodes, where, remedy);
+    /* Containers on several machines may all have one name. */
+    if (run->nodes == 1 && job->node_count > 1)
+        fc_warn_at(draft->warnings, run->origin, "the run names one host, and is predicted on %d nodes",
+                   job->node_count);
+    return true;
+}
+
+static void warn_of_assumptions(const FcSite *site, const Draft *draft)
+{
+    const FcRun *run = draft->run;
+    const FcGpuModel *gpu = fc_job_gpu(site->job, 0)->model;
+    if (run->gpu && fc_gpu_named(site->cluster->model, run->gpu) != gpu)
+        fc_warn(draft->warnings, "a run on \"%s\" is compared with a prediction for %s", run->gpu, gpu->name);
+    if (site->job->island_count > 1 && !draft->invocation.operand && !has(draft, "net") &&
+        !has(draft, "nics") && !has(draft, "nic-gbps") && !has(draft, "nic"))
+        fc_warn(draft->warnings,
+                "nccl-tests does not print the network; %s and the server's usual NICs are assumed "
+                "(--net, --nics, --nic-gbps)",
+                fc_net_names[site->cluster->net]);
+    if (!fc_settings_find(site->spec->settings, "nccl"))
+        fc_warn(draft->warnings, "a run does not name its NCCL release; 2.%d is assumed (--nccl)",
+                FC_NEWEST_NCCL);
+}
+
+bool fc_run_site_open(FcSite *site, const FcRun *run, FcCollective collective, const FcInvocation *invocation,
+                      char **taken, GError **error)
+{
+    g_autoptr(FcSettings) options = fc_settings_new();
+    g_autoptr(FcSettings) variables = fc_settings_new();
+    g_autoptr(FcWarnings) of_cluster = fc_warnings_new();
+    g_autoptr(GString) text = g_string_new(NULL);
+    fc_settings_overlay(options, invocation->options);
+    fc_settings_overlay(variables, invocation->variables);
+    Draft draft = {run, *invocation, invocation->warnings, text};
+    draft.invocation.operand = fc_settings_text(invocation->options, "cluster", NULL);
+    draft.invocation.options = options;
+    draft.invocation.variables = variables;
+    draft.invocation.warnings = of_cluster;
+
+    const bool is_counted = has(&draft, "nodes") || has(&draft, "use-nodes") || has(&draft, "hosts");
+    if (!take_hardware(&draft, error))
+        return false;
+    take_software(&draft);
+    if (!reopen(site, &draft, error) ||
+        !narrow(site, &draft, is_counted, fc_run_ranks(run, collective), error) ||
+        !check_size(site, &draft, collective, error))
+        return false;
+    for (int32_t i = 0; i < FC_LEN(of_cluster); i++)
+        fc_warn(invocation->warnings, "%s", (const char *)of_cluster->pdata[i]);
+    warn_of_assumptions(site, &draft);
+    *taken = g_strdup(text->str);
+    return true;
+}

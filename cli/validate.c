@@ -1,0 +1,173 @@
+#include <math.h>
+
+#include "base/units.h"
+#include "cli/plot.h"
+#include "cli/result.h"
+#include "cli/table.h"
+
+/* The last four tell the runs apart in CSV, which has no headings between them. */
+static const FcColumn columns[] = {
+    {"size", "(B)", "bytes", false},
+    {"measured", "(us)", "measured_us", false},
+    {"predicted", "(us)", "predicted_us", false},
+    {"low", "(us)", "low_us", false},
+    {"high", "(us)", "high_us", false},
+    {"error", "", "error", false},
+    {"measured is", "", "verdict", true},
+    {"algo", "", "algo", true},
+    {"proto", "", "proto", true},
+    {"", "", "collective", true},
+    {"", "", "ranks", false},
+    {"", "", "file", true},
+    {"", "", "line", false},
+};
+
+enum {
+    RUN_COLUMNS = 4
+};
+
+typedef struct {
+    FcInvocation *invocation;
+    FcTable *table;
+    GArray *residuals; /* double: of every row so far */
+    int32_t in_range;
+} Report;
+
+static bool read_tolerance(const FcSettings *options, double *tolerance, GError **error)
+{
+    const FcSetting *setting = fc_settings_find(options, "tolerance");
+    if (!setting)
+        return true;
+    g_autofree char *text = g_strstrip(g_strdup(setting->value));
+    const bool is_percent = g_str_has_suffix(text, "%");
+    if (is_percent)
+        text[strlen(text) - 1] = '\0';
+    if (!fc_parse_real(text, tolerance) || *tolerance < 0)
+        return fc_setting_fail(setting, error, "is no share; write it like 20%% or 0.2");
+    *tolerance /= is_percent ? 100 : 1;
+    return true;
+}
+
+static void add_row(Report *report, const FcSweep *sweep, int32_t index)
+{
+    const FcRow *row = fc_sweep_row(sweep, index);
+    g_auto(FcResult) result = fc_result_of(sweep->planner, &sweep->outcomes[index]);
+    const double measured_us = row->time_s / FC_US;
+    const double residual = log(MAX(result.time_us, 1e-6) / measured_us);
+    const bool is_in_range = measured_us >= result.low_us && measured_us <= result.high_us;
+    const char *verdict = is_in_range ? "in range" : measured_us > result.high_us ? "slower" : "faster";
+    g_array_append_val(report->residuals, residual);
+    report->in_range += is_in_range;
+
+    FcTable *table = report->table;
+    const bool is_csv = report->invocation->format == FC_FORMAT_CSV;
+    fc_table_add(table, "%" PRId64, row->bytes);
+    const double figures[] = {measured_us, result.time_us, result.low_us, result.high_us};
+    for (int32_t i = 0; i < FC_COUNT(figures); i++)
+        fc_table_add(table, "%.2f", figures[i]);
+    fc_table_add(table, is_csv ? "%.4f" : "%.1f%%", fc_error_of(residual) * (is_csv ? 1 : 100));
+    fc_table_add(table, "%s", verdict);
+    fc_table_add(table, "%s", result.algorithm);
+    fc_table_add(table, "%s", result.protocol);
+    if (is_csv) {
+        fc_table_add(table, "%s", fc_collective_names[sweep->planner->collective]);
+        fc_table_add(table, "%d", sweep->planner->job->rank_count);
+        fc_table_add(table, "%s", sweep->run->origin.file);
+        fc_table_add(table, "%d", row->line);
+    }
+    json_t *json = report->invocation->json;
+    json_array_append_new(
+        json_object_get(json, "results"),
+        json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:s, s:s, s:I, s:i}", "bytes", (json_int_t)row->bytes,
+                  "measured_us", measured_us, "predicted_us", result.time_us, "low_us", result.low_us,
+                  "high_us", result.high_us, "error", fc_error_of(residual), "in_range", is_in_range, "algo",
+                  result.algorithm, "proto", result.protocol, "run",
+                  (json_int_t)json_array_size(json_object_get(json, "runs")) - 1, "line", row->line));
+}
+
+/* Reports the rows from `first` on. */
+static FcErrors summarise(const Report *report, int32_t first, int32_t in_range, const char *label,
+                          json_t *object)
+{
+    const int32_t count = FC_LEN(report->residuals) - first;
+    const FcErrors errors = fc_errors_of(FC_ITEMS(report->residuals, double) + first, count);
+    json_object_update_new(object, json_pack("{s:f, s:f, s:f}", "median_error", errors.median, "p90_error",
+                                             errors.p90, "in_range", (double)in_range / count));
+    if (label)
+        fc_print_line(report->invocation,
+                      "# %s: median error %.1f%%, 90th percentile %.1f%%; %d of %d sizes in range", label,
+                      100 * errors.median, 100 * errors.p90, in_range, count);
+    return errors;
+}
+
+static FcErrors print_report(FcInvocation *invocation, const FcMeasured *measured)
+{
+    const bool is_csv = invocation->format == FC_FORMAT_CSV;
+    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns) - (is_csv ? 0 : RUN_COLUMNS));
+    g_autoptr(GArray) residuals = FC_ARRAY_OF(double);
+    Report report = {invocation, table, residuals, 0};
+    json_object_set_new(invocation->json, "results", json_array());
+    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
+        const FcMeasuredRun *item = measured->items->pdata[i];
+        const int32_t first = FC_LEN(residuals);
+        const int32_t in_range_before = report.in_range;
+        json_t *object = fc_measured_report(invocation, item);
+        fc_print_line(invocation, "#");
+        for (int32_t row = 0; row < FC_LEN(item->sweep.run->rows); row++)
+            add_row(&report, &item->sweep, row);
+        if (!is_csv) {
+            fc_table_print(table, invocation);
+            g_ptr_array_set_size(table->cells, 0);
+        }
+        summarise(&report, first, report.in_range - in_range_before,
+                  measured->items->len > 1 ? "This run" : NULL, object);
+        fc_print_line(invocation, "#");
+    }
+    if (is_csv)
+        fc_table_print(table, invocation);
+    return summarise(&report, 0, report.in_range, "In all", invocation->json);
+}
+
+static bool run(FcInvocation *invocation, GError **error)
+{
+    double tolerance = INFINITY;
+    const char *plot_path = fc_settings_text(invocation->options, "plot", NULL);
+    g_auto(FcMeasured) measured = {0};
+    if (!read_tolerance(invocation->options, &tolerance, error) ||
+        (plot_path && !fc_plot_check_path(plot_path, error)) ||
+        !fc_measured_open(&measured, invocation, error) ||
+        (plot_path && !fc_plot_write(plot_path, &measured, error)))
+        return false;
+    const char *asked = fc_settings_text(invocation->options, "tolerance", "");
+    if (*asked && !strchr(asked, '%') && tolerance > 1)
+        fc_warn(invocation->warnings, "--tolerance %s means %g%%; write %s%% for per cent", asked,
+                100 * tolerance, asked);
+    const FcErrors errors = print_report(invocation, &measured);
+    if (errors.median > tolerance)
+        fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE,
+                     "the median error of %.1f%% is beyond the tolerance of %g%%; check the cluster's "
+                     "description, or fit "
+                     "the model with `fabricast calibrate`",
+                     100 * errors.median, 100 * tolerance);
+    return errors.median <= tolerance;
+}
+
+const FcCommand fc_command_validate = {
+    .name = "validate",
+    .operand_name = "FILE...",
+    .summary = "How far are these measurements from the prediction?",
+    .examples = "  fabricast validate all_reduce.log\n"
+                "  fabricast validate slurm-*.out --cluster superpod-256 --tolerance 20% --plot runs.svg\n"
+                "  fabricast validate old.log --collective allgather --node a100 --net roce --nic-gbps 100\n",
+    .takes_cluster = true,
+    .takes_files = true,
+    .options =
+        (const FcOption[]){
+            {"tolerance", 0, "SHARE", "Exit with 1 if the median error of all rows is above this: 20% or 0.2"},
+            {"plot", 0, "FILE", "Draw measured and predicted into an .svg or .png file, with gnuplot"},
+            FC_MEASURED_OPTIONS,
+            {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,93 @@
+/* Finds a file's layout from its content, and tidies the runs that its reader finds. */
+#include "validate/readers.h"
+
+#include "validate/identify.h"
+
+static bool have_same_variables(const FcRun *one, const FcRun *other)
+{
+    for (int32_t i = 0; i < FC_LEN(one->variables); i++) {
+        const FcSetting *variable = fc_settings_at(one->variables, i);
+        if (strcmp(variable->value, fc_settings_text(other->variables, variable->name, "")) != 0)
+            return false;
+    }
+    return one->variables->len == other->variables->len;
+}
+
+/* A script that runs one size at a time leaves many runs of one row. Their rates may have too few digits to
+ * tell the collective, so only the columns are compared; runs of several rows stay apart. */
+static bool continues(const FcRun *run, const FcRun *next)
+{
+    const FcRow *last = &FC_ITEMS(run->rows, FcRow)[run->rows->len - 1];
+    return next->rows->len == 1 && FC_ITEMS(next->rows, FcRow)->bytes > last->bytes &&
+           g_strcmp0(run->program, next->program) == 0 &&
+           g_strcmp0(run->program_hint, next->program_hint) == 0 && g_strcmp0(run->gpu, next->gpu) == 0 &&
+           g_strcmp0(run->release, next->release) == 0 && run->ranks == next->ranks &&
+           run->nodes == next->nodes && run->gpus_a_thread == next->gpus_a_thread &&
+           run->obstacle == next->obstacle && fc_clues_agree(&run->clues, &next->clues) &&
+           have_same_variables(run, next);
+}
+
+static void check_devices(FcRun *run, FcWarnings *warnings)
+{
+    if (run->listed_ranks < run->ranks) {
+        run->nodes = run->ranks_a_node = 0;
+        fc_warn_at(warnings, run->origin, "the list of devices has gaps, so only its last rank is used");
+    } else if (run->nodes > 0 && (int64_t)run->nodes * run->ranks_a_node != run->ranks) {
+        fc_warn_at(warnings, run->origin,
+                   "the hosts have unequal numbers of ranks; describe them with --cluster");
+        run->ranks_a_node = 0;
+    }
+    if (run->has_mixed_gpus)
+        fc_warn_at(warnings, run->origin, "the run has GPUs of several models; describe them with --cluster");
+    if (run->has_wrong_results)
+        fc_warn_at(warnings, run->origin, "nccl-tests found wrong results in this run; distrust its times");
+}
+
+static void adopt(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
+{
+    FcRun *last = NULL;
+    for (int32_t i = 0; i < FC_LEN(found); i++) {
+        FcRun *run = found->pdata[i];
+        if (run->empty_rows > 0)
+            fc_warn_at(warnings, run->origin, "rows of size 0 move no data; %d left out", run->empty_rows);
+        if (run->rows->len == 0)
+            continue;
+        check_devices(run, warnings);
+        if (last && continues(last, run)) {
+            g_array_append_vals(last->rows, run->rows->data, run->rows->len);
+            last->clues = run->clues.algbw_gbs > last->clues.algbw_gbs ? run->clues : last->clues;
+        } else {
+            last = run;
+            found->pdata[i] = NULL;
+            g_ptr_array_add(runs, run);
+        }
+    }
+}
+
+bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(FcLines) lines = fc_lines_open(path, error);
+    if (!lines)
+        return false;
+    const char *line = fc_lines_next(lines);
+    while (line && !line[strspn(line, " \t")])
+        line = fc_lines_next(lines);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
+    g_autoptr(GError) failure = NULL;
+    if (line && fc_is_json_start(line))
+        fc_runs_read_json(lines, found, warnings, &failure);
+    else if (line && fc_is_csv_heading(line))
+        fc_runs_read_csv(lines, found, warnings, &failure);
+    else if (line)
+        fc_runs_read_text(lines, found, warnings, &failure);
+    if (lines->failure || failure) {
+        g_propagate_error(error, g_error_copy(lines->failure ? lines->failure : failure));
+        return false;
+    }
+    const int32_t before = FC_LEN(runs);
+    adopt(found, runs, warnings);
+    return FC_LEN(runs) > before ||
+           fc_fail_at(error, fc_origin(path, 0),
+                      "no timed row was found; give what nccl-tests printed, its JSON file, or CSV whose first "
+                      "line names the columns bytes and time_us");
+}

@@ -1,0 +1,15 @@
+/* One reader a layout. Each starts at the current line, reads to the end, and appends to `runs`. */
+#pragma once
+
+#include "validate/lines.h"
+#include "validate/run.h"
+
+/* What nccl-tests prints, among whatever else the job printed. */
+bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
+/* What its -J option writes. */
+bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
+/* Sizes and times under a heading that gives their units. */
+bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
+
+bool fc_is_json_start(const char *line);
+bool fc_is_csv_heading(const char *line);

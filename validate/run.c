@@ -1,0 +1,172 @@
+#include "validate/run.h"
+
+#include "base/units.h"
+#include "schedules/plan_file.h"
+#include "topologies/node.h"
+
+enum {
+    MOST_ROWS = 1 << 20,
+    LONGEST_PROGRAM = 32
+};
+
+FcRun *fc_run_new(FcOrigin origin)
+{
+    FcRun *run = g_new(FcRun, 1);
+    *run = (FcRun){.origin = origin,
+                   .variables = fc_settings_new(),
+                   .hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .rows = FC_ARRAY_OF(FcRow)};
+    return run;
+}
+
+void fc_run_free(FcRun *run)
+{
+    if (!run)
+        return;
+    g_free(run->program);
+    g_free(run->program_hint);
+    g_free(run->gpu);
+    g_free(run->release);
+    g_ptr_array_unref(run->variables);
+    g_hash_table_unref(run->hosts);
+    g_array_unref(run->rows);
+    g_free(run);
+}
+
+bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, const char *gpu,
+                     FcOrigin origin, GError **error)
+{
+    if (rank < 0 || rank >= FC_MOST_GPUS)
+        return fc_fail_at(error, origin, "the rank is past the limit of 1,048,576 GPUs; check the line");
+    const int32_t colour = (int32_t)(group % INT32_MAX);
+    if (run->listed_ranks == 0) {
+        run->gpu = g_strstrip(g_strndup(gpu, 100));
+        run->first_group = colour;
+    }
+    if (colour != run->first_group)
+        run->obstacle = "it runs several groups at once (NCCL_TESTS_SPLIT), which is not modelled";
+    else if (rank < run->ranks && !run->obstacle)
+        return fc_fail_at(error, origin,
+                          "rank %" PRId64
+                          " comes after rank %d, so several jobs printed into this file at once; "
+                          "give each its own file, or build nccl-tests with MPI=1",
+                          rank, run->ranks - 1);
+    run->has_mixed_gpus |= !g_str_has_prefix(gpu, run->gpu);
+    run->ranks = MAX(run->ranks, (int32_t)rank + 1);
+    run->listed_ranks += run->listed_ranks < FC_MOST_GPUS;
+    const int32_t on_host = GPOINTER_TO_INT(g_hash_table_lookup(run->hosts, host)) + 1;
+    g_hash_table_insert(run->hosts, g_strdup(host), GINT_TO_POINTER(on_host));
+    run->ranks_a_node = MAX(run->ranks_a_node, on_host);
+    run->nodes = (int32_t)g_hash_table_size(run->hosts);
+    return true;
+}
+
+bool fc_run_add_row(FcRun *run, int64_t bytes, double time_us, const FcClues *clues, FcOrigin origin,
+                    GError **error)
+{
+    if (bytes == 0) {
+        run->empty_rows += run->empty_rows < INT32_MAX;
+        return true;
+    }
+    if (bytes < 0 || bytes > FC_MOST_MESSAGE_BYTES)
+        return fc_fail_at(error, origin, "the size is not from 0 to the limit of 1 TiB; remove the row");
+    if (!(time_us >= 1e-3 && time_us <= 1e12))
+        return fc_fail_at(error, origin, "%g us is no time that a call can take; remove the row", time_us);
+    if (FC_LEN(run->rows) == MOST_ROWS)
+        return fc_fail_at(error, origin, "the run is past the limit of 1,048,576 rows; shorten it");
+    if (run->rows->len == 0 || clues->algbw_gbs >= run->clues.algbw_gbs)
+        run->clues = *clues;
+    const FcRow row = {origin.line, bytes, time_us * FC_US};
+    g_array_append_val(run->rows, row);
+    return true;
+}
+
+void fc_run_set_release(FcRun *run, int64_t code)
+{
+    /* The code gained a digit in 2.9. */
+    const int64_t major = code < 10000 ? 1000 : 10000;
+    if (code <= 0)
+        return;
+    g_free(run->release);
+    run->release =
+        g_strdup_printf("%" PRId64 ".%" PRId64 ".%" PRId64, code / major, code % major / 100, code % 100);
+}
+
+void fc_run_keep_variable(FcSettings *variables, const char *name, const char *value, FcOrigin origin)
+{
+    static const char *const kept[] = {"NCCL_ALGO",
+                                       "NCCL_PROTO",
+                                       "NCCL_BUFFSIZE",
+                                       "NCCL_MIN_NCHANNELS",
+                                       "NCCL_MAX_NCHANNELS",
+                                       "NCCL_IB_HCA",
+                                       "NCCL_IB_QPS_PER_CONNECTION",
+                                       "NCCL_CROSS_NIC",
+                                       "NCCL_P2P_LEVEL",
+                                       "NCCL_NET_GDR_LEVEL",
+                                       "NCCL_NVLS_ENABLE",
+                                       "NCCL_COLLNET_ENABLE",
+                                       "NCCL_MNNVL_ENABLE",
+                                       "NCCL_PXN_DISABLE",
+                                       NULL};
+    /* These have no effect on the model, which says so where they are switched on. */
+    static const char *const drastic[] = {"NCCL_P2P_DISABLE", "NCCL_IB_DISABLE", "NCCL_SHM_DISABLE", NULL};
+    if (*value && (g_strv_contains(kept, name) || (g_strv_contains(drastic, name) && strcmp(value, "0") != 0)))
+        fc_settings_set(variables, name, value, origin);
+    else
+        fc_settings_remove(variables, name);
+}
+
+void fc_run_note_modes(const FcRun *run, int64_t grouped_calls, int64_t graph_launches, bool is_blocking,
+                       FcWarnings *warnings)
+{
+    const char *const modes[] = {grouped_calls > 1 ? "groups its calls (-m)" : NULL,
+                                 graph_launches > 0 ? "launches CUDA graphs (-G)" : NULL,
+                                 is_blocking ? "waits after each call (-z)" : NULL};
+    for (int32_t i = 0; i < FC_COUNT(modes); i++)
+        if (modes[i])
+            fc_warn_at(warnings, run->origin,
+                       "the run %s, and the prediction is of plain calls back to back; "
+                       "expect small sizes to differ",
+                       modes[i]);
+}
+
+char *fc_program_in(const char *text)
+{
+    static const char *const programs[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
+                                           "reduce",     "alltoall",   "sendrecv",       "gather",
+                                           "scatter",    "hypercube",  "alltoallv",      NULL};
+    for (const char *end = text; (end = strstr(end, "_perf")); end++) {
+        const char *start = end;
+        while (start > text && end - start < LONGEST_PROGRAM &&
+               (g_ascii_isalpha(start[-1]) || start[-1] == '_'))
+            start--;
+        g_autofree char *name = g_strndup(start, (gsize)(end - start));
+        if (g_strv_contains(programs, name))
+            return g_steal_pointer(&name);
+    }
+    return NULL;
+}
+
+int32_t fc_type_bytes(const char *text)
+{
+    static const struct {
+        const char *name;
+        int32_t bytes;
+    } types[] = {{"float", 4},  {"half", 2},   {"bfloat16", 2}, {"double", 8}, {"int8", 1},
+                 {"uint8", 1},  {"int32", 4},  {"uint32", 4},   {"int64", 8},  {"uint64", 8},
+                 {"f8e4m3", 1}, {"f8e5m2", 1}, {"fp8_e", 1},    {"char", 1},   {"int", 4}};
+    for (int32_t i = 0; i < FC_COUNT(types); i++)
+        if (g_str_has_prefix(text, types[i].name))
+            return types[i].bytes;
+    return 0;
+}
+
+bool fc_is_reduction(const char *text)
+{
+    static const char *const reductions[] = {"sum", "prod", "max", "min", "avg", "mulsum"};
+    for (int32_t i = 0; i < FC_COUNT(reductions); i++)
+        if (g_str_has_prefix(text, reductions[i]))
+            return true;
+    return false;
+}

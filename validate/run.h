@@ -1,0 +1,73 @@
+/* One run of nccl-tests as its output tells it: what was run, on what, and the time of each size. */
+#pragma once
+
+#include "schedules/schedule.h"
+
+typedef struct {
+    int32_t line;
+    int64_t bytes;
+    double time_s; /* out of place, where both were timed */
+} FcRow;
+
+/* What a row holds beside its time. It tells the collective and the ranks where no header does. */
+typedef struct {
+    double algbw_gbs;
+    double busbw_gbs;
+    int64_t blocks; /* the size over the count column's bytes: 1, the ranks, or 0 if unknown */
+    bool reduces;
+    bool has_root;
+    bool is_out_of_place_checked;
+    bool is_in_place_checked;
+    bool is_in_place_unchecked; /* neither of the two is set where that half is missing */
+} FcClues;
+
+/* Counts are 0 and texts NULL where the output does not say. */
+typedef struct {
+    FcOrigin origin;
+    char *program;      /* "all_reduce" */
+    char *program_hint; /* from a command line above the run, which may belong to another */
+    char *gpu;          /* as CUDA names it */
+    char *release;      /* of NCCL: "2.29.3" */
+    FcSettings *variables;
+    int32_t ranks;
+    int32_t listed_ranks;
+    GHashTable *hosts; /* name to its count of ranks */
+    int32_t nodes;
+    int32_t ranks_a_node;
+    int32_t gpus_a_thread;
+    int32_t first_group;
+    const char *obstacle; /* why its times cannot be compared; static text */
+    bool has_mixed_gpus;
+    bool has_wrong_results;
+    bool lacks_redop_column;
+    int32_t empty_rows;
+    GArray *rows;  /* FcRow */
+    FcClues clues; /* of the fastest row, whose rates have the most digits */
+} FcRun;
+
+FcRun *fc_run_new(FcOrigin origin);
+void fc_run_free(FcRun *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcRun, fc_run_free)
+
+/* Appends the runs of a file of any known layout to `runs`, which owns them. Runs that follow each other with
+ * the same settings become one. Fails if the file has no timed row. */
+bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GError **error);
+
+/* For the readers. */
+bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, const char *gpu,
+                     FcOrigin origin, GError **error);
+bool fc_run_add_row(FcRun *run, int64_t bytes, double time_us, const FcClues *clues, FcOrigin origin,
+                    GError **error);
+/* `code` is as NCCL_VERSION_CODE. */
+void fc_run_set_release(FcRun *run, int64_t code);
+/* Keeps the variable if it is one that the model uses. */
+void fc_run_keep_variable(FcSettings *variables, const char *name, const char *value, FcOrigin origin);
+/* Warns of the settings that change what a time means. */
+void fc_run_note_modes(const FcRun *run, int64_t grouped_calls, int64_t graph_launches, bool is_blocking,
+                       FcWarnings *warnings);
+/* The program that a text such as "./build/all_reduce_perf -b 8" names, or NULL. */
+char *fc_program_in(const char *text);
+/* The bytes of the type whose name starts `text`, or 0. */
+int32_t fc_type_bytes(const char *text);
+/* Whether `text` starts with the name of a reduction. */
+bool fc_is_reduction(const char *text);

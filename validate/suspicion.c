@@ -1,0 +1,52 @@
+#include "validate/suspicion.h"
+
+#include <math.h>
+
+#include "base/units.h"
+
+/* The mildest faults halve a rate. Only large calls are judged, since the links alone set their time. */
+#define MOST_RATIO 1.6
+#define LARGE_BYTES (128 * FC_MIB)
+
+void fc_suspect_sweep(const FcSweep *sweep, GPtrArray *suspicions)
+{
+    int64_t largest = 0;
+    for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
+        largest = MAX(largest, fc_sweep_row(sweep, i)->bytes);
+    /* Every one of the largest rows must be off, so that one disturbed row raises no alarm. */
+    double least = INFINITY;
+    double most = 0;
+    for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++) {
+        const FcRow *row = fc_sweep_row(sweep, i);
+        const FcPrediction *prediction = &sweep->outcomes[i].prediction;
+        if (row->bytes >= MAX(LARGE_BYTES, largest / 4) && prediction->transfer_s > prediction->time_s / 2) {
+            least = MIN(least, row->time_s / prediction->time_s);
+            most = MAX(most, row->time_s / prediction->time_s);
+        }
+    }
+    const FcOrigin origin = sweep->run->origin;
+    if (most > 0 && least > MOST_RATIO)
+        g_ptr_array_add(
+            suspicions,
+            g_strdup_printf(
+                "%s:%d: the largest sizes take %.1f times as long as predicted; try --fault with %s",
+                origin.file, origin.line, least, fc_job_faults(sweep->planner->job)));
+    else if (most > 0 && most < 1 / MOST_RATIO)
+        g_ptr_array_add(
+            suspicions,
+            g_strdup_printf("%s:%d: the largest sizes are %.1f times as fast as the cluster described allows; "
+                            "check --node, --nics, --nic-gbps and --sharp",
+                            origin.file, origin.line, 1 / most));
+}
+
+void fc_suspect_parameter(const FcParameter *parameter, GPtrArray *suspicions)
+{
+    if (parameter->state == FC_FIT_FAULT)
+        g_ptr_array_add(
+            suspicions,
+            g_strdup_printf(
+                "%s comes out at %.3g, where the catalogue has %.3g and healthy machines end at %.3g; "
+                "try --fault with %s",
+                parameter->name, parameter->value, parameter->catalogue, parameter->healthy_limit,
+                fc_parameter_faults(parameter)));
+}

@@ -1,0 +1,10 @@
+/* Signs that runs come from a faulty machine, or from another than the one described. Each function appends a
+ * text to `suspicions` if it finds one. */
+#pragma once
+
+#include "validate/parameters.h"
+
+/* Judges the sweep's prediction before any fit, so that several parameters cannot share a fault between them.
+ */
+void fc_suspect_sweep(const FcSweep *sweep, GPtrArray *suspicions);
+void fc_suspect_parameter(const FcParameter *parameter, GPtrArray *suspicions);
