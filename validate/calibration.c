@@ -12,7 +12,7 @@
 #define LOSS_KNEE 0.1        /* errors beyond it count in proportion, not squared */
 #define LEAST_NOISE 0.02     /* two sweeps of one machine differ by this much */
 #define PRIOR_SPREAD 0.5     /* how far a parameter is expected to be from its start, as a logarithm */
-#define MOST_UNCERTAINTY 0.1 /* of a parameter that counts as determined */
+#define MOST_UNCERTAINTY 0.2 /* of a parameter that counts as determined */
 #define NUDGE 0.03           /* downward, since efficiencies are bounded above */
 #define NO_SLOPE 1e-6
 #define MEDIAN_TO_DEVIATION 1.48
@@ -175,6 +175,53 @@ static void minimise(Fit *fit)
     predict(fit, NULL, fit->residuals);
 }
 
+static double loss_of(const Fit *fit, const double *residuals)
+{
+    double loss = 0;
+    for (int32_t point = 0; point < fit->points; point++)
+        loss += pow(soften(residuals[point]), 2);
+    for (int32_t i = 0; i < fit->count; i++)
+        loss += pow(LEAST_NOISE / PRIOR_SPREAD * fit->logs[i], 2);
+    return loss;
+}
+
+/* A link that is not the bottleneck has no slope, however slow it really is, and the fit would blame one that
+ * has. So each link rate is first lowered in long steps. Moves the one that helps most, if any does. */
+static bool probe_links(Fit *fit)
+{
+    static const double shares[] = {0.9, 0.8, 0.7, 0.6, 0.5, 0.35, 0.25, 0.125, 0.06};
+    g_autofree double *residuals = FC_NEW(double, fit->points);
+    const double start_loss = loss_of(fit, fit->residuals);
+    double best_loss = start_loss - pow(3 * LEAST_NOISE, 2);
+    int32_t best = -1;
+    double best_log = 0;
+    for (int32_t i = 0; i < fit->count; i++) {
+        if (!fc_parameter_is_link_rate(&fit->parameters[i]) || fit->parameters[i].state == FC_FIT_HELD ||
+            fit->logs[i] != 0)
+            continue;
+        double least_loss = start_loss;
+        for (int32_t step = 0; step < FC_COUNT(shares); step++) {
+            fit->logs[i] = log(shares[step]);
+            predict(fit, NULL, residuals);
+            const double loss = loss_of(fit, residuals);
+            if (loss < best_loss) {
+                best = i;
+                best_loss = loss;
+                best_log = fit->logs[i];
+            }
+            if (loss > least_loss + pow(3 * LEAST_NOISE, 2))
+                break;
+            least_loss = MIN(least_loss, loss);
+        }
+        fit->logs[i] = 0;
+    }
+    if (best < 0)
+        return false;
+    fit->logs[best] = best_log;
+    predict(fit, NULL, fit->residuals);
+    return true;
+}
+
 /* Chooses the parameters to fit by the slopes here, and puts the others back. Returns whether the choice
  * changed. */
 static bool choose(Fit *fit, double noise)
@@ -184,7 +231,7 @@ static bool choose(Fit *fit, double noise)
     g_autofree double *weights = FC_NEW(double, fit->points);
     g_autofree double *uncertainties = FC_NEW(double, fit->count);
     for (int32_t point = 0; point < fit->points; point++)
-        weights[point] = 1 / hypot(1, fit->residuals[point] / LOSS_KNEE) / pow(fit->noise, 2);
+        weights[point] = 1 / hypot(1, fit->residuals[point] / MAX(LOSS_KNEE, fit->noise)) / pow(fit->noise, 2);
     for (int32_t i = 0; i < fit->count; i++) {
         if (fit->parameters[i].state != FC_FIT_HELD)
             take_slopes(fit, i, true);
@@ -268,6 +315,8 @@ FcCalibration *fc_calibrate(const FcSweep *sweeps, int32_t count, const FcSettin
 
     predict(&fit, NULL, fit.residuals);
     result->before = FC_COPY(double, fit.residuals, points);
+    while (!fit.failure && probe_links(&fit))
+        continue;
     /* What limits a call changes as the values move, and the noise is known only after a fit, so choose again.
      */
     double noise = LEAST_NOISE;
@@ -280,10 +329,13 @@ FcCalibration *fc_calibrate(const FcSweep *sweeps, int32_t count, const FcSettin
         g_propagate_error(error, fit.failure);
         return NULL;
     }
-    for (int32_t i = 0; i < count; i++)
+    bool has_network = false;
+    for (int32_t i = 0; i < count; i++) {
         fc_suspect_sweep(&sweeps[i], result->suspicions);
+        has_network |= sweeps[i].planner->job->island_count > 1;
+    }
     for (int32_t i = 0; i < fit.count; i++)
-        fc_suspect_parameter(&fit.parameters[i], result->suspicions);
+        fc_suspect_parameter(&fit.parameters[i], has_network, result->suspicions);
     return g_steal_pointer(&result);
 }
 

@@ -4,13 +4,15 @@
 #include "models/fields.h"
 #include "models/profile.h"
 
-/* Healthy sites reach a link's rate within a few per cent, and the mildest fault halves it. Their latencies and
- * copy rates differ far more, with the CPU, the driver and the NCCL release. */
+/* Healthy sites reach a scale-up link's rate within a few per cent, and a network's within a third; the mildest
+ * faults halve a rate. Latencies differ far more, with the CPU, the driver and the NCCL release. */
+#define MOST_SCALE_UP_SLOWDOWN 1.25
 #define MOST_LINK_SLOWDOWN 1.5
+#define MOST_COPY_SLOWDOWN 1.8
 #define MOST_OTHER_SLOWDOWN 4.0
 
-#define NETWORK_FAULTS "nic-slow, nic-down, gdr-off, nic-far, pcie-narrow, link-slow, tcp-fallback"
-#define NODE_FAULTS "nvlink-off, nvls-off, gpu-slow, pcie-narrow"
+#define NETWORK_FAULTS "nic-slow, nic-down, gdr-off, nic-far, link-slow, tcp-fallback"
+#define NODE_FAULTS "nvlink-off, nvls-off, gpu-slow, gpu-far, pcie-narrow"
 
 const char *const fc_fit_state_names[] = {"no effect", "not determined", "held",
                                           "fitted",    "likely fault",   NULL};
@@ -93,12 +95,23 @@ GArray *fc_parameters_list(const FcSweep *sweeps, int32_t count, GError **error)
     return parameters;
 }
 
-void fc_parameter_judge(FcParameter *parameter, bool is_slower_when_larger)
+bool fc_parameter_is_link_rate(const FcParameter *parameter)
 {
     const char *name = parameter->name;
-    const bool is_of_link =
-        (g_str_has_suffix(name, "efficiency") && !strstr(name, "incast")) || g_str_has_suffix(name, "qp_gbs");
-    const double slowdown = is_of_link ? MOST_LINK_SLOWDOWN : MOST_OTHER_SLOWDOWN;
+    return (g_str_has_suffix(name, "efficiency") && !strstr(name, "incast")) ||
+           g_str_has_suffix(name, "qp_gbs");
+}
+
+static double most_slowdown(const FcParameter *parameter)
+{
+    if (fc_parameter_is_link_rate(parameter))
+        return g_str_has_prefix(parameter->name, "gpu.") ? MOST_SCALE_UP_SLOWDOWN : MOST_LINK_SLOWDOWN;
+    return g_str_has_suffix(parameter->name, "copy_gbs") ? MOST_COPY_SLOWDOWN : MOST_OTHER_SLOWDOWN;
+}
+
+void fc_parameter_judge(FcParameter *parameter, bool is_slower_when_larger)
+{
+    const double slowdown = most_slowdown(parameter);
     const double limit = parameter->healthy_limit =
         parameter->catalogue * (is_slower_when_larger ? slowdown : 1 / slowdown);
     if (parameter->state == FC_FIT_FITTED &&
@@ -106,19 +119,17 @@ void fc_parameter_judge(FcParameter *parameter, bool is_slower_when_larger)
         parameter->state = FC_FIT_FAULT;
 }
 
-const char *fc_parameter_faults(const FcParameter *parameter)
+const char *fc_parameter_faults(const FcParameter *parameter, bool has_network)
 {
-    static const char *const faults[][2] = {{"net.", NETWORK_FAULTS},          {"net_us", NETWORK_FAULTS},
-                                            {"proxy", NETWORK_FAULTS},         {"far_peer", NETWORK_FAULTS},
-                                            {"sharp", NETWORK_FAULTS},         {"nvls", "nvls-off, nvlink-off"},
-                                            {"bridge", "pcie-narrow, gpu-far"}};
-    for (int32_t i = 0; i < FC_COUNT(faults); i++)
-        if (strstr(parameter->name, faults[i][0]))
-            return faults[i][1];
-    return NODE_FAULTS;
+    static const char *const of_network[] = {"net.", "net_us", "proxy", "far_peer", "sharp"};
+    for (int32_t i = 0; i < FC_COUNT(of_network); i++)
+        if (strstr(parameter->name, of_network[i]))
+            return NETWORK_FAULTS;
+    /* A slow NIC can look like a slow link in the node, since the slowest of the two sets the time. */
+    return has_network ? NODE_FAULTS ", " NETWORK_FAULTS : NODE_FAULTS;
 }
 
 const char *fc_job_faults(const FcJob *job)
 {
-    return job->island_count > 1 ? NETWORK_FAULTS ", gpu-slow, nvlink-off" : NODE_FAULTS;
+    return job->island_count > 1 ? NETWORK_FAULTS ", " NODE_FAULTS : NODE_FAULTS;
 }

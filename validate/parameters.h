@@ -30,9 +30,11 @@ typedef struct {
  * networks of these sweeps. */
 GArray *fc_parameters_list(const FcSweep *sweeps, int32_t count, GError **error);
 
+bool fc_parameter_is_link_rate(const FcParameter *parameter);
+
 /* Sets the healthy limit, and the state of a fitted parameter that is past it. */
 void fc_parameter_judge(FcParameter *parameter, bool is_slower_when_larger);
 
 /* The fault kinds that would slow this parameter, or this job as a whole. */
-const char *fc_parameter_faults(const FcParameter *parameter);
+const char *fc_parameter_faults(const FcParameter *parameter, bool has_network);
 const char *fc_job_faults(const FcJob *job);

@@ -39,7 +39,7 @@ void fc_suspect_sweep(const FcSweep *sweep, GPtrArray *suspicions)
                             origin.file, origin.line, 1 / most));
 }
 
-void fc_suspect_parameter(const FcParameter *parameter, GPtrArray *suspicions)
+void fc_suspect_parameter(const FcParameter *parameter, bool has_network, GPtrArray *suspicions)
 {
     if (parameter->state == FC_FIT_FAULT)
         g_ptr_array_add(
@@ -48,5 +48,5 @@ void fc_suspect_parameter(const FcParameter *parameter, GPtrArray *suspicions)
                 "%s comes out at %.3g, where the catalogue has %.3g and healthy machines end at %.3g; "
                 "try --fault with %s",
                 parameter->name, parameter->value, parameter->catalogue, parameter->healthy_limit,
-                fc_parameter_faults(parameter)));
+                fc_parameter_faults(parameter, has_network)));
 }

@@ -7,4 +7,4 @@
 /* Judges the sweep's prediction before any fit, so that several parameters cannot share a fault between them.
  */
 void fc_suspect_sweep(const FcSweep *sweep, GPtrArray *suspicions);
-void fc_suspect_parameter(const FcParameter *parameter, GPtrArray *suspicions);
+void fc_suspect_parameter(const FcParameter *parameter, bool has_network, GPtrArray *suspicions);
