@@ -32,8 +32,10 @@ static void report_parameters(FcInvocation *invocation, const FcCalibration *cal
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     json_t *list = json_array();
     int32_t idle = 0;
+    bool has_fitted = false;
     for (int32_t i = 0; i < FC_LEN(calibration->parameters); i++) {
         const FcParameter *parameter = &FC_ITEMS(calibration->parameters, FcParameter)[i];
+        has_fitted |= parameter->uncertainty > 0;
         idle += parameter->state == FC_FIT_NO_EFFECT;
         if (is_csv || parameter->state != FC_FIT_NO_EFFECT)
             add_row(table, parameter, is_csv);
@@ -44,6 +46,9 @@ static void report_parameters(FcInvocation *invocation, const FcCalibration *cal
                             "state", fc_fit_state_names[parameter->state]));
     }
     json_object_set_new(invocation->json, "parameters", list);
+    if (!has_fitted)
+        fc_warn(invocation->warnings,
+                "these runs determine no parameter; give whole sweeps, on one node and on several");
     fc_table_print(table, invocation);
     fc_print_line(invocation, "# %d more have no effect on these runs. Only fitted ones are changed.", idle);
 }

@@ -1,6 +1,7 @@
 #include "cli/plot.h"
 
 #include <glib/gstdio.h>
+#include <stdlib.h>
 
 #include "base/units.h"
 #include "cli/result.h"
@@ -147,7 +148,9 @@ static bool draw(const char *folder, const char *script, const char *path, GErro
     }
     (void)g_remove(script_path);
     (void)g_remove(picture_path);
-    return ok && g_file_set_contents(path, picture, (gssize)length, error);
+    /* The rename must replace the file that a link points to, and not the link. */
+    g_autofree char *target = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? realpath(path, NULL) : NULL;
+    return ok && g_file_set_contents(target ? target : path, picture, (gssize)length, error);
 }
 
 bool fc_plot_write(const char *path, const FcMeasured *measured, GError **error)

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "base/parallel.h"
+#include "base/units.h"
 #include "validate/selection.h"
 #include "validate/suspicion.h"
 
@@ -274,13 +275,18 @@ static void settle(Fit *fit)
     predict(fit, NULL, fit->residuals);
 }
 
-static bool is_held(const FcSettings *held, const char *name)
+/* A setting may reach the part through "*" or through what it is like; then it shows in the starting value. */
+static bool is_held(const FcSettings *held, const FcParameter *parameter)
 {
-    g_autofree char *any_part = g_strdup_printf("%.*s.*%s", (int)strcspn(name, "."), name, strrchr(name, '.'));
-    for (int32_t i = 0; i < FC_LEN(held); i++)
-        if (g_ascii_strcasecmp(fc_settings_at(held, i)->name, name) == 0 ||
-            g_ascii_strcasecmp(fc_settings_at(held, i)->name, any_part) == 0)
+    for (int32_t i = 0; i < FC_LEN(held); i++) {
+        const FcSetting *setting = fc_settings_at(held, i);
+        const char *key = strrchr(setting->name, '.');
+        double value = 0;
+        if (key && g_ascii_strcasecmp(key, strrchr(parameter->name, '.')) == 0 &&
+            g_ascii_strncasecmp(setting->name, parameter->name, strcspn(parameter->name, ".") + 1) == 0 &&
+            fc_parse_real(setting->value, &value) && fabs(value / parameter->start - 1) < 1e-9)
             return true;
+    }
     return false;
 }
 
@@ -310,7 +316,7 @@ FcCalibration *fc_calibrate(const FcSweep *sweeps, int32_t count, const FcSettin
                .residuals = result->after,
                .slopes = slopes};
     for (int32_t i = 0; i < fit.count; i++)
-        if (is_held(held, fit.parameters[i].name))
+        if (is_held(held, &fit.parameters[i]))
             fit.parameters[i].state = FC_FIT_HELD;
 
     predict(&fit, NULL, fit.residuals);

@@ -53,6 +53,8 @@ static Heading read_heading(const char *line)
 
 bool fc_is_csv_heading(const char *line)
 {
+    if (!strpbrk(line, ",;\t"))
+        return false;
     const Heading heading = read_heading(line);
     return heading.places[SIZE] >= 0 && heading.places[TIME] >= 0;
 }
@@ -95,7 +97,7 @@ bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GEr
     FcRun *run = fc_run_new(lines->origin);
     g_ptr_array_add(runs, run);
     for (const char *line; (line = fc_lines_next(lines));)
-        if (line[strspn(line, " \t,;\"")] && *line != '#' && !fc_is_csv_heading(line) &&
+        if (line[strspn(line, " \t,;\"`")] && *line != '#' && !fc_is_csv_heading(line) &&
             !read_row(run, &heading, line, lines->origin, error))
             return false;
     return true;

@@ -147,7 +147,7 @@ bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
         if (!root)
             return fc_fail_at(error, fc_origin(origin.file, origin.line + MAX(problem.line, 1) - 1),
                               "this is not valid JSON: %s; give the file as nccl-tests wrote it", problem.text);
-        if (!read_run(root, origin, runs, warnings, error))
+        if (!read_run(root, origin, runs, warnings, error) || !fc_runs_check_count(runs, origin, error))
             return false;
         const char *end = is_cut ? text + strlen(text) : text + problem.position;
         for (end += strspn(end, " \t\n"); text < end; text++)

@@ -16,7 +16,8 @@ typedef enum {
 } Part;
 
 enum {
-    LONGEST_USEFUL_LINE = 4096
+    LONGEST_USEFUL_LINE = 4096,
+    MOST_NAMED_ROWS = 20
 };
 
 typedef struct {
@@ -30,6 +31,8 @@ typedef struct {
     FcOrigin row_origin; /* its file is set while `row` waits for its time */
     FcRun *next;         /* what the job's script said of the run to come */
     FcSettings *exported;
+    FcSettings *echoed; /* set for one run, for all that the log shows */
+    int64_t dropped_rows;
     GRegex *device;
     GRegex *assignment;
     GRegex *report;
@@ -37,7 +40,7 @@ typedef struct {
 
 static void drop_waiting_row(Reader *reader)
 {
-    if (reader->row_origin.file)
+    if (reader->row_origin.file && ++reader->dropped_rows <= MOST_NAMED_ROWS)
         fc_warn_at(reader->warnings, reader->row_origin,
                    "the row of %" PRId64 " bytes is left out: it has no time, or one that its rate contradicts",
                    reader->row.bytes);
@@ -53,6 +56,13 @@ static void end_run(Reader *reader, bool is_complete)
     else if (run && reader->has_header && !is_complete)
         fc_warn_at(reader->warnings, run->origin, "the run was cut short; its %d whole rows are used",
                    FC_LEN(run->rows));
+    for (int32_t i = 0; run && i < FC_LEN(reader->echoed); i++) {
+        const FcSetting *variable = fc_settings_at(reader->echoed, i);
+        if (variable->origin.line < run->origin.line && !fc_settings_find(run->variables, variable->name))
+            fc_warn_at(reader->warnings, variable->origin,
+                       "%s is applied only to the run that follows; if it held for all, give it with --env",
+                       variable->name);
+    }
     reader->run = NULL;
 }
 
@@ -161,8 +171,13 @@ static void read_script_line(Reader *reader, const char *line)
         if (is_label && fc_names_find(fc_algorithm_names, parts[2]) < 0 &&
             fc_names_find(fc_protocol_names, parts[2]) < 0)
             continue;
-        fc_run_keep_variable(strstr(line, "export ") ? reader->exported : reader->next->variables, name,
-                             parts[2], reader->origin);
+        if (!is_label && line[strspn(line, " \t")] == '#')
+            continue;
+        const bool is_exported = strstr(line, "export ") != NULL;
+        fc_run_keep_variable(is_exported ? reader->exported : reader->next->variables, name, parts[2],
+                             reader->origin);
+        if (!is_exported)
+            fc_run_keep_variable(reader->echoed, name, parts[2], reader->origin);
     }
 }
 
@@ -211,6 +226,7 @@ static bool read_line(Reader *reader, const char *whole, GError **error)
 bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcSettings) exported = fc_settings_new();
+    g_autoptr(FcSettings) echoed = fc_settings_new();
     g_autoptr(GRegex) device = g_regex_new("Rank\\s+(\\d+)\\s+(?:Group\\s+(\\d+)\\s+)?Pid\\s+\\d+\\s+on\\s+("
                                            "\\S+)\\s+device\\s+\\d+\\s+\\[[^]]*]\\s*(.*)",
                                            0, 0, NULL);
@@ -222,16 +238,24 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
                      .warnings = warnings,
                      .next = fc_run_new(lines->origin),
                      .exported = exported,
+                     .echoed = echoed,
                      .device = device,
                      .assignment = assignment,
                      .report = report};
     bool ok = true;
     for (const char *line = lines->line->str; line && ok; line = fc_lines_next(lines)) {
         reader.origin = lines->origin;
-        ok = read_line(&reader, line, error);
+        /* A table may have a title or remarks above its heading. */
+        if (runs->len == 0 && fc_is_csv_heading(line))
+            ok = fc_runs_read_csv(lines, runs, warnings, error);
+        else
+            ok = read_line(&reader, line, error) && fc_runs_check_count(runs, reader.origin, error);
     }
     if (ok)
         end_run(&reader, false);
+    if (reader.dropped_rows > MOST_NAMED_ROWS)
+        fc_warn_at(warnings, fc_origin(lines->origin.file, 0),
+                   "%" PRId64 " rows in all are left out for that reason", reader.dropped_rows);
     fc_run_free(reader.next);
     return ok;
 }

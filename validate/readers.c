@@ -3,6 +3,16 @@
 
 #include "validate/identify.h"
 
+enum {
+    MOST_RUNS = 10000
+};
+
+bool fc_runs_check_count(const GPtrArray *runs, FcOrigin origin, GError **error)
+{
+    return FC_LEN(runs) <= MOST_RUNS ||
+           fc_fail_at(error, origin, "the file is past the limit of 10,000 runs; split it");
+}
+
 static bool have_same_variables(const FcRun *one, const FcRun *other)
 {
     for (int32_t i = 0; i < FC_LEN(one->variables); i++) {
@@ -76,8 +86,6 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
     g_autoptr(GError) failure = NULL;
     if (line && fc_is_json_start(line))
         fc_runs_read_json(lines, found, warnings, &failure);
-    else if (line && fc_is_csv_heading(line))
-        fc_runs_read_csv(lines, found, warnings, &failure);
     else if (line)
         fc_runs_read_text(lines, found, warnings, &failure);
     if (lines->failure || failure) {
@@ -88,6 +96,6 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
     adopt(found, runs, warnings);
     return FC_LEN(runs) > before ||
            fc_fail_at(error, fc_origin(path, 0),
-                      "no timed row was found; give what nccl-tests printed, its JSON file, or CSV whose first "
-                      "line names the columns bytes and time_us");
+                      "no timed row was found; give what nccl-tests printed, its JSON file, or CSV whose "
+                      "heading names the columns bytes and time_us");
 }

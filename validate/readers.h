@@ -11,5 +11,8 @@ bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
 /* Sizes and times under a heading that gives their units. */
 bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
 
+/* Fails once a file has more runs than can be predicted in reasonable time. */
+bool fc_runs_check_count(const GPtrArray *runs, FcOrigin origin, GError **error);
+
 bool fc_is_json_start(const char *line);
 bool fc_is_csv_heading(const char *line);

@@ -59,10 +59,10 @@ TEST(the_profile_gives_the_error_reported_and_keeps_what_was_set)
     const char *run = synthetic_run("run.log", "all_gather", 1, "--set gpu.h100.launch_us=12");
     const char *base = scratch_file("base.ini", "format = 1\n[net roce]\nlatency_us = 7\n");
     const char *profile = scratch_file("fit.ini", NULL);
-    json_t *root =
-        answer("calibrate %s --profile %s --set gpu.h100.link_efficiency=0.6 --output %s", run, base, profile);
+    json_t *root = answer("calibrate %s --profile %s --set gpu.hopper.link_efficiency=0.6 --output %s", run,
+                          base, profile);
     ck_assert_str_eq(string(parameter(root, "gpu.h100.link_efficiency"), "state"), "held");
-    assert_mentions(read_file(profile), "gpu.h100.link_efficiency = 0.6\n");
+    assert_mentions(read_file(profile), "gpu.hopper.link_efficiency = 0.6\n");
     assert_mentions(read_file(profile), "net.roce.latency_us = 7\n");
     assert_near(number(answer("validate %s --profile %s", run, profile), "p90_error"),
                 number(root, "after.p90_error"), 1e-6);

@@ -127,6 +127,7 @@ TEST(csv_is_read_only_in_units_that_agree)
 {
     const char *csv = "size_bytes;time_us;algbw_GBs;busbw_GBs\n1024;20.48;0.05;0.08\n1000000000;5000;200;300\n";
     assert_is_plain(validated(csv, "--node h100"));
+    assert_is_plain(validated(text_of("Our results\n```\n%s```\n", csv), "--node h100"));
     assert_mentions(refused(with_replaced(csv, "5000", "5"), "--node h100"),
                     "run.log:3: the size over the time");
     assert_mentions(refused(with_replaced(csv, "20.48", "20,48"), "--node h100"), "\"20,48\"");
@@ -176,6 +177,9 @@ TEST(each_run_has_its_own_variables_and_an_option_beats_them)
     ck_assert_str_eq(string(root, "results.1.algo"), "tree");
     ck_assert_str_eq(string(root, "results.3.algo"), "ring");
     ck_assert_str_eq(string(root, "results.5.proto"), "ll");
+    assert_mentions(string(root, "warnings"), "run.log:2: NCCL_ALGO is applied only to the run that follows");
+    ck_assert_ptr_null(
+        strstr(string(validated("#export NCCL_ALGO=Tree\n" PLAIN, ""), "runs.0.from_file"), "NCCL_ALGO"));
     ck_assert_ptr_null(strstr(string(root, "runs.2.from_file"), "NCCL_ALGO"));
     ck_assert_str_eq(string(validated(runs, "--env NCCL_ALGO=Ring"), "results.1.algo"), "ring");
 }
