@@ -39,6 +39,7 @@ static EdgeTime *time_edges(const Phase *phase, double unit_bytes)
 {
     const FcPace *pace = &phase->pace;
     EdgeTime *times = FC_NEW(EdgeTime, phase->traffic->edges->count);
+    g_assert(times);
     for (int32_t i = 0; i < phase->traffic->edges->count; i++) {
         const FcEdge *edge = &FC_INTERNED(phase->traffic->edges, FcEdge)[i];
         const double bytes = edge->message_weight * unit_bytes;
@@ -208,8 +209,7 @@ static double time_pipeline(Phase *phase)
 static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double stay_s, double moves)
 {
     const int32_t size = FC_LEN(ring);
-    g_autofree double *sums = g_new(double, 3 * (gsize)size + 1);
-    sums[0] = 0;
+    g_autofree double *sums = FC_NEW(double, 3 * size + 1);
     for (int32_t i = 0; i < size; i++)
         sums[i + 1] = sums[i] + edges[g_array_index(ring, int32_t, i)].delay_s - stay_s;
     for (int32_t i = size + 1; i <= 3 * size; i++)
@@ -218,7 +218,7 @@ static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double
     const int32_t window = (int32_t)MIN(moves - laps * size, sums[size] > 0 ? 2 * size : size);
 
     /* The best start for each end, kept as a queue of rising prefix sums. */
-    g_autofree int32_t *starts = g_new(int32_t, 3 * (gsize)size + 1);
+    g_autofree int32_t *starts = FC_NEW(int32_t, 3 * size + 1);
     double longest_s = 0;
     for (int32_t end = 0, oldest = 0, count = 0; end <= size + window; end++) {
         while (count > oldest && sums[starts[count - 1]] >= sums[end])
@@ -244,17 +244,20 @@ typedef struct {
     double fastest_s; /* a worker's slices */
     double slowest_s;
     double queue_s; /* a link or connection that all its turn's messages must pass */
+    double last_s;  /* from the last message leaving its link to the end */
     double cycle_s; /* a FIFO slot's round trip */
 } Stays;
 
 static Stays find_stays(Phase *phase, const EdgeTime *chunks)
 {
-    Stays stays = {.fastest_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
+    Stays stays = {
+        .fastest_s = INFINITY, .last_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
         const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
         const EdgeTime *chunk = &chunks[term->edge];
         const double stay_s = chunk->copy_s + phase->schedule->slices * (chunk->work_s - chunk->copy_s);
         stays.fastest_s = MIN(stays.fastest_s, stay_s);
+        stays.last_s = MIN(stays.last_s, MIN(stay_s, phase->edges[term->edge].after_s + stay_s));
         stays.slowest_s = MAX(stays.slowest_s, stay_s);
         stays.queue_s = MAX(stays.queue_s, chunk->busy_s);
         stays.cycle_s = MAX(stays.cycle_s, slot_cycle_s(phase->edges, term));
@@ -299,7 +302,7 @@ static double time_ring(Phase *phase, const EdgeTime *chunks)
         path_s = MAX(path_s, ring_path_s(phase, stays.slowest_s, turns) + loops * stays.slowest_s);
     double end_s = queue_on_ring(phase, chunks, path_s);
     if (stays.queue_s > stays.fastest_s)
-        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.fastest_s);
+        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.last_s);
 
     const int32_t depth = phase->schedule->fifo_depth / phase->schedule->slices; /* in chunks */
     const double refills = floor((turns - 1) / depth);
