@@ -105,7 +105,8 @@ static FcCalibration *calibrate(const FcInvocation *invocation, const FcMeasured
         fc_fail(error, "the runs are past the limit of %d rows for a fit; give fewer", MOST_ROWS);
         return NULL;
     }
-    return fc_calibrate(sweeps, FC_LEN(measured->items), invocation->parameters, sweeps[0].planner->threads,
+    const FcMeasuredRun *first = measured->items->pdata[0];
+    return fc_calibrate(sweeps, FC_LEN(measured->items), invocation->parameters, first->sweep.planner->threads,
                         error);
 }
 
