@@ -183,6 +183,8 @@ bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invoca
             are_options_over = true;
         else if (!are_options_over && **word == '-')
             return refuse_option(&parser, command, *word, error);
+        else if (command->takes_files)
+            g_ptr_array_add(invocation->files, (gpointer)g_intern_string(*word));
         else if (invocation->operand)
             return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name,
                            *word, invocation->operand);
@@ -200,6 +202,7 @@ bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invoca
 FcInvocation fc_invocation_new(void)
 {
     return (FcInvocation){
+        .files = g_ptr_array_new(),
         .options = fc_settings_new(),
         .faults = g_ptr_array_new_with_free_func(g_free),
         .parameters = fc_settings_new(),
@@ -212,6 +215,7 @@ FcInvocation fc_invocation_new(void)
 
 void fc_invocation_clear(FcInvocation *invocation)
 {
+    g_ptr_array_unref(invocation->files);
     g_ptr_array_unref(invocation->options);
     g_ptr_array_unref(invocation->faults);
     g_ptr_array_unref(invocation->parameters);

@@ -21,6 +21,7 @@ typedef enum {
 /* One run of a command. It prints nothing itself: main does, so that a failure leaves no half output. */
 typedef struct {
     const char *operand; /* or NULL */
+    GPtrArray *files;    /* the operands of a command that takes files; interned */
     FcSettings *options; /* the last value of each; flags are "true" */
     GPtrArray *faults;   /* the repeatable options' texts */
     FcSettings *parameters;
@@ -38,6 +39,7 @@ typedef struct {
     const char *examples;
     bool takes_cluster;
     bool takes_collective;
+    bool takes_files;
     const FcOption *options; /* its own; ends with a null name */
     /* A failed check returns false with FC_ERROR_CHECK, and its result is still printed. */
     bool (*run)(FcInvocation *invocation, GError **error);
@@ -47,6 +49,8 @@ extern const FcCommand fc_command_sim;
 extern const FcCommand fc_command_plan;
 extern const FcCommand fc_command_verify;
 extern const FcCommand fc_command_topo;
+extern const FcCommand fc_command_validate;
+extern const FcCommand fc_command_calibrate;
 
 /* Parses the words after the command's name and runs it. Sets no result for --help but the help text. */
 bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invocation, GError **error);

@@ -14,8 +14,8 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim, &fc_command_plan, &fc_command_verify,
-                                            &fc_command_topo};
+static const FcCommand *const commands[] = {&fc_command_sim,  &fc_command_plan,     &fc_command_verify,
+                                            &fc_command_topo, &fc_command_validate, &fc_command_calibrate};
 
 static void describe_program(GString *text)
 {
@@ -24,7 +24,7 @@ static void describe_program(GString *text)
         "fabricast predicts how fast GPU collectives run on a cluster, and plans the cheapest schedule.\n\n"
         "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
     for (int32_t i = 0; i < FC_COUNT(commands); i++)
-        g_string_append_printf(text, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        g_string_append_printf(text, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     g_string_append(
         text,
         "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
