@@ -6,7 +6,7 @@
 const char *const fc_path_type_names[] = {"LOC", "NVL", "NVB", "C2C", "PIX", "PXB", "P2C",
                                           "PXN", "PHB", "SYS", "NET", "DIS", NULL};
 
-static const char *const modelled[] = {
+const char *const fc_modelled_variables[] = {
     "NCCL_ALGO",
     "NCCL_PROTO",
     "NCCL_BUFFSIZE",
@@ -62,7 +62,7 @@ static void warn_unmodelled(const FcSetting *variable, FcWarnings *warnings)
         {"NCCL_P2P_DISABLE", "; NCCL_P2P_LEVEL=LOC does what 1 would"},
         {"NCCL_IB_DISABLE", "; --fault tcp-fallback does what 1 would"},
     };
-    const char *nearest = fc_names_nearest(modelled, variable->name);
+    const char *nearest = fc_names_nearest(fc_modelled_variables, variable->name);
     g_autofree char *guess = nearest ? g_strdup_printf("; did you mean %s?", nearest) : g_strdup("");
     const char *advice = guess;
     for (int32_t i = 0; i < FC_COUNT(stand_ins); i++)
@@ -75,7 +75,7 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
                       FcWarnings *warnings, GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(variables); i++)
-        if (!g_strv_contains(modelled, fc_settings_at(variables, i)->name))
+        if (!g_strv_contains(fc_modelled_variables, fc_settings_at(variables, i)->name))
             warn_unmodelled(fc_settings_at(variables, i), warnings);
     *env = (FcNcclEnv){
         .p2p_level = FC_UNSET,

@@ -20,6 +20,8 @@ typedef enum {
 } FcPathType;
 
 extern const char *const fc_path_type_names[];
+/* The NCCL_* variables that change a prediction. Ends with NULL. */
+extern const char *const fc_modelled_variables[];
 
 enum {
     FC_OLDEST_NCCL = 7, /* minor versions of NCCL 2 */

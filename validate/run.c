@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "schedules/plan_file.h"
+#include "topologies/nccl_env.h"
 #include "topologies/node.h"
 
 enum {
@@ -94,24 +95,10 @@ void fc_run_set_release(FcRun *run, int64_t code)
 
 void fc_run_keep_variable(FcSettings *variables, const char *name, const char *value, FcOrigin origin)
 {
-    static const char *const kept[] = {"NCCL_ALGO",
-                                       "NCCL_PROTO",
-                                       "NCCL_BUFFSIZE",
-                                       "NCCL_MIN_NCHANNELS",
-                                       "NCCL_MAX_NCHANNELS",
-                                       "NCCL_IB_HCA",
-                                       "NCCL_IB_QPS_PER_CONNECTION",
-                                       "NCCL_CROSS_NIC",
-                                       "NCCL_P2P_LEVEL",
-                                       "NCCL_NET_GDR_LEVEL",
-                                       "NCCL_NVLS_ENABLE",
-                                       "NCCL_COLLNET_ENABLE",
-                                       "NCCL_MNNVL_ENABLE",
-                                       "NCCL_PXN_DISABLE",
-                                       NULL};
     /* These have no effect on the model, which says so where they are switched on. */
     static const char *const drastic[] = {"NCCL_P2P_DISABLE", "NCCL_IB_DISABLE", "NCCL_SHM_DISABLE", NULL};
-    if (*value && (g_strv_contains(kept, name) || (g_strv_contains(drastic, name) && strcmp(value, "0") != 0)))
+    if (*value && (g_strv_contains(fc_modelled_variables, name) ||
+                   (g_strv_contains(drastic, name) && strcmp(value, "0") != 0)))
         fc_settings_set(variables, name, value, origin);
     else
         fc_settings_remove(variables, name);
