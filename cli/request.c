@@ -3,8 +3,7 @@
 #include "base/units.h"
 
 enum {
-    MOST_SIZES = 4096,
-    MOST_MEASURED_RANKS = 2048
+    MOST_SIZES = 4096
 };
 
 const FcOption fc_request_options[] = {
@@ -118,7 +117,7 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
         return false;
     request->search.engine = (FcEngine)engine;
     request->planner = fc_planner_new(site->job, (FcCollective)chosen);
-    if (site->job->rank_count > MOST_MEASURED_RANKS)
+    if (site->job->rank_count > FC_MOST_MEASURED_RANKS)
         fc_warn(invocation->warnings,
                 "the model was checked against measurements of up to 2,048 GPUs; this job has %d",
                 site->job->rank_count);
