@@ -39,9 +39,8 @@ static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutco
                            FcWarnings *warnings, GError **error)
 {
     FcPlanner *planner = request->planner;
-    const FcNcclEnv *env = &planner->job->cluster->env;
     FcLimits limits = request->search.limits;
-    if (!fc_limits_read(&limits, planner->collective, env->algorithms, env->protocols, error))
+    if (!fc_limits_add_variables(&limits, planner, error))
         return false;
     int32_t unplanned = 0;
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {

@@ -75,9 +75,8 @@ static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVer
 bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
                       GError **error)
 {
-    const FcNcclEnv *env = &planner->job->cluster->env;
     FcLimits nccl_limits = options->limits;
-    if (!fc_limits_read(&nccl_limits, planner->collective, env->algorithms, env->protocols, error))
+    if (!fc_limits_add_variables(&nccl_limits, planner, error))
         return false;
 
     /* Each size's candidates start with NCCL's own choice. */

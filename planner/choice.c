@@ -76,6 +76,12 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
     return true;
 }
 
+bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error)
+{
+    const FcNcclEnv *env = &planner->job->cluster->env;
+    return fc_limits_read(limits, planner->collective, env->algorithms, env->protocols, error);
+}
+
 static bool is_in(uint32_t set, uint32_t index)
 {
     return set == 0 || set & FC_BIT(index);

@@ -16,6 +16,9 @@ typedef struct {
 bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms,
                     const FcSetting *protocols, GError **error);
 
+/* Fills the sets that `limits` leaves open from the job's NCCL_ALGO and NCCL_PROTO. */
+bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error);
+
 /* Whether the pair can run and is allowed. */
 bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,
                      FcProtocol protocol);

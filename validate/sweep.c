@@ -6,10 +6,9 @@
 bool fc_sweep_predict(FcSweep *sweep, FcLimits limits, FcEngine engine, GError **error)
 {
     FcPlanner *planner = sweep->planner;
-    const FcNcclEnv *env = &planner->job->cluster->env;
     const int32_t count = FC_LEN(sweep->run->rows);
     sweep->outcomes = FC_NEW(FcOutcome, count);
-    if (!fc_limits_read(&limits, planner->collective, env->algorithms, env->protocols, error))
+    if (!fc_limits_add_variables(&limits, planner, error))
         return false;
     for (int32_t i = 0; i < count; i++) {
         FcOutcome *outcome = &sweep->outcomes[i];

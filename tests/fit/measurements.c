@@ -29,10 +29,9 @@ static bool open_sweep(Sweep *sweep, const char *options, FcLimits *limits, GErr
         !fc_site_open(&sweep->site, &sweep->invocation, NULL, error) ||
         !fc_request_read(&sweep->request, &sweep->site, FC_ALLREDUCE, &sweep->invocation, error))
         return false;
-    const FcNcclEnv *env = &sweep->site.cluster->env;
     sweep->request.planner->threads = 1;
     *limits = sweep->request.search.limits;
-    return fc_limits_read(limits, sweep->request.planner->collective, env->algorithms, env->protocols, error);
+    return fc_limits_add_variables(limits, sweep->request.planner, error);
 }
 
 static bool add_sweep(Measurements *measurements, const char *line, FcOrigin origin, GError **error)
