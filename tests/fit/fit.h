@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/request.h"
+#include "validate/sweep.h"
 
 typedef struct {
     const char *name;
@@ -28,7 +29,7 @@ typedef struct {
     FcInvocation invocation;
     FcSite site;
     FcRequest request;
-    FcOutcome *outcomes;
+    FcSweep timed;
     int32_t first_point;
     int32_t point_count;
 } Sweep;

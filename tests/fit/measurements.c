@@ -20,7 +20,7 @@ static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GEr
     return true;
 }
 
-static bool open_sweep(Sweep *sweep, const char *options, FcLimits *limits, GError **error)
+static bool open_sweep(Sweep *sweep, const char *options, GError **error)
 {
     FcCommand parser = fc_command_sim;
     parser.run = only_parse;
@@ -29,9 +29,8 @@ static bool open_sweep(Sweep *sweep, const char *options, FcLimits *limits, GErr
         !fc_site_open(&sweep->site, &sweep->invocation, NULL, error) ||
         !fc_request_read(&sweep->request, &sweep->site, FC_ALLREDUCE, &sweep->invocation, error))
         return false;
-    sweep->request.planner->threads = 1;
-    *limits = sweep->request.search.limits;
-    return fc_limits_add_variables(limits, sweep->request.planner, error);
+    sweep->timed.planner = sweep->request.planner;
+    return true;
 }
 
 static bool add_sweep(Measurements *measurements, const char *line, FcOrigin origin, GError **error)
@@ -48,25 +47,22 @@ static bool add_sweep(Measurements *measurements, const char *line, FcOrigin ori
                           "this is not a sweep; each line needs site, options, scored, network and points");
     if (!is_scored)
         return true;
-    Sweep sweep = {fc_invocation_new(), .first_point = FC_LEN(measurements->points),
+    FcRun *run = fc_run_new(origin);
+    Sweep sweep = {fc_invocation_new(), .timed.run = run, .first_point = FC_LEN(measurements->points),
                    .point_count = (int32_t)json_array_size(points)};
-    FcLimits limits;
-    if (!open_sweep(&sweep, options, &limits, error))
+    if (!open_sweep(&sweep, options, error))
         return false;
-    sweep.outcomes = FC_NEW(FcOutcome, sweep.point_count);
     for (int32_t i = 0; i < sweep.point_count; i++) {
         const json_t *pair = json_array_get(points, (size_t)i);
-        const Point point = {g_intern_string(site),
-                             fold_of(site),
-                             sweep.request.planner->collective,
-                             has_network,
-                             json_integer_value(json_array_get(pair, 0)),
-                             json_number_value(json_array_get(pair, 1)) * FC_US};
+        const FcRow row = {origin.line, json_integer_value(json_array_get(pair, 0)),
+                           json_number_value(json_array_get(pair, 1)) * FC_US};
+        const Point point = {g_intern_string(site), fold_of(site), sweep.request.planner->collective,
+                             has_network,           row.bytes,     row.time_s};
+        g_array_append_val(run->rows, row);
         g_array_append_val(measurements->points, point);
-        sweep.outcomes[i].bytes = point.bytes;
-        if (!fc_nccl_choice(sweep.request.planner, &limits, point.bytes, &sweep.outcomes[i].recipe, error))
-            return false;
     }
+    if (!fc_sweep_predict(&sweep.timed, sweep.request.search.limits, FC_ENGINE_FLOW, error))
+        return false;
     g_array_append_val(measurements->sweeps, sweep);
     return true;
 }
@@ -91,28 +87,14 @@ typedef struct {
     double *residuals;
 } Pass;
 
-/* NCCL's graphs and choices do not depend on these parameters, so the planner is kept and only lent a new job.
- */
 static void predict_sweep(int32_t index, void *context)
 {
     const Pass *pass = context;
-    Sweep *sweep = &FC_ITEMS(pass->measurements->sweeps, Sweep)[index];
-    if (pass->is_wanted && !pass->is_wanted[index])
-        return;
-    fc_settings_overlay(sweep->site.spec->parameters, pass->values);
+    const Sweep *sweep = &FC_ITEMS(pass->measurements->sweeps, Sweep)[index];
     g_autoptr(GError) error = NULL;
-    g_autoptr(FcCluster) cluster =
-        fc_cluster_new(sweep->site.spec, FC_SHORTCUTS_ON, sweep->invocation.warnings, &error);
-    g_autoptr(FcJob) job = cluster ? fc_job_new(cluster, &error) : NULL;
-    FcPlanner *planner = sweep->request.planner;
-    planner->job = planner->graphs->job = job;
-    if (!job || !fc_planner_predict(planner, FC_ENGINE_FLOW, sweep->outcomes, sweep->point_count, &error))
+    if ((!pass->is_wanted || pass->is_wanted[index]) &&
+        !fc_sweep_residuals(&sweep->timed, pass->values, pass->residuals + sweep->first_point, &error))
         g_error("%s", error->message);
-    planner->job = planner->graphs->job = sweep->site.job;
-    for (int32_t i = 0; i < sweep->point_count; i++)
-        pass->residuals[sweep->first_point + i] =
-            log(sweep->outcomes[i].prediction.time_s /
-                point_at(pass->measurements, sweep->first_point + i)->measured_s);
 }
 
 void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted,
