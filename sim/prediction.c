@@ -95,11 +95,16 @@ static bool is_unmeasured(const FcJob *job)
     return false;
 }
 
+int32_t fc_size_band(int64_t bytes)
+{
+    return (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
+}
+
 FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes)
 {
     const FcRangeModel *range =
         fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
-    const int32_t band = (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
+    const int32_t band = fc_size_band(bytes);
     const double power = is_unmeasured(job) ? range->unmeasured_power : 1;
     return (FcUncertainty){pow(range->low[band], power), pow(range->high[band], power), range->error[band]};
 }

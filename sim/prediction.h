@@ -52,4 +52,7 @@ typedef struct {
     double median_error;
 } FcUncertainty;
 
+/* Indexes FcRangeModel's arrays. */
+int32_t fc_size_band(int64_t bytes);
+
 FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes);

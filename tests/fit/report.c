@@ -23,9 +23,8 @@ typedef struct {
 
 static bool is_in(const Point *point, const Row *row)
 {
-    const int32_t band = (point->bytes >= 64 * FC_KIB) + (point->bytes > 16 * FC_MIB);
     return (row->has_network == ANY || row->has_network == point->has_network) &&
-           (row->band == ANY || row->band == band) &&
+           (row->band == ANY || row->band == fc_size_band(point->bytes)) &&
            (row->collective == ANY || row->collective == (int32_t)point->collective);
 }
 
