@@ -84,10 +84,10 @@ char *fc_file_read_text(const char *path, GError **error)
     return g_steal_pointer(&text);
 }
 
-static bool write_stream(const char *path, const char *text, GError **error)
+static bool write_stream(const char *path, const char *bytes, size_t length, GError **error)
 {
     FILE *file = fopen(path, "w");
-    bool written = file && fputs(text, file) >= 0;
+    bool written = file && fwrite(bytes, 1, length, file) == length;
     if (file && fclose(file) != 0)
         written = false;
     if (!written)
@@ -95,7 +95,7 @@ static bool write_stream(const char *path, const char *text, GError **error)
     return written;
 }
 
-bool fc_file_write(const char *path, const char *text, GError **error)
+bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GError **error)
 {
     /* A rename must replace the file that a link points to, and never a device or a pipe. */
     struct stat status;
@@ -103,15 +103,20 @@ bool fc_file_write(const char *path, const char *text, GError **error)
     g_autofree char *target = exists ? realpath(path, NULL) : NULL;
     g_autoptr(GError) cause = NULL;
     if (exists && !S_ISREG(status.st_mode))
-        write_stream(path, text, &cause);
+        write_stream(path, bytes, length, &cause);
     else
-        g_file_set_contents_full(target ? target : path, text, -1,
+        g_file_set_contents_full(target ? target : path, bytes, (gssize)length,
                                  G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                  exists ? (int)(status.st_mode & 0777) : 0666, &cause);
     if (cause)
         fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0),
                      "not written: %s; choose another path or free space", cause->message);
     return !cause;
+}
+
+bool fc_file_write(const char *path, const char *text, GError **error)
+{
+    return fc_file_write_bytes(path, text, strlen(text), error);
 }
 
 const char *fc_embedded_text(const char *folder, const char *name, const char *suffix)

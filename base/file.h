@@ -9,6 +9,7 @@ char *fc_file_read_text(const char *path, GError **error);
 
 /* Replaces the file with `text`, or leaves it as it was and sets a run error. */
 bool fc_file_write(const char *path, const char *text, GError **error);
+bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GError **error);
 
 typedef struct {
     const char *path; /* as in the source tree */

@@ -1,8 +1,8 @@
 #include "cli/plot.h"
 
 #include <glib/gstdio.h>
-#include <stdlib.h>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "cli/result.h"
 
@@ -122,7 +122,7 @@ static char *script_of(const FcMeasured *measured, bool is_png)
 }
 
 /* gnuplot works in a folder of its own, so it never sees the user's path and cannot leave half a picture. */
-static bool draw(const char *folder, const char *script, const char *path, GError **error)
+static bool draw(const char *folder, const char *script, char **picture, gsize *length, GError **error)
 {
     g_autofree char *found = g_find_program_in_path("gnuplot");
     if (!found) {
@@ -134,13 +134,11 @@ static bool draw(const char *folder, const char *script, const char *path, GErro
     g_autofree char *script_path = g_build_filename(folder, "script", NULL);
     g_autofree char *picture_path = g_build_filename(folder, "picture", NULL);
     g_autofree char *complaint = NULL;
-    g_autofree char *picture = NULL;
-    gsize length = 0;
     int status = 0;
     bool ok = g_file_set_contents(script_path, script, -1, error) &&
               g_spawn_sync(folder, (char *[]){program, "--default-settings", "script", NULL}, NULL,
                            G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, &complaint, &status, error);
-    if (ok && (status != 0 || !g_file_get_contents(picture_path, &picture, &length, NULL) || length == 0)) {
+    if (ok && (status != 0 || !g_file_get_contents(picture_path, picture, length, NULL) || *length == 0)) {
         g_set_error(error, FC_ERROR, FC_ERROR_RUN,
                     "gnuplot failed (%.300s); check that it is release 5 or later, with cairo",
                     g_strstrip(g_strdelimit(complaint, "\n", ' ')));
@@ -148,9 +146,7 @@ static bool draw(const char *folder, const char *script, const char *path, GErro
     }
     (void)g_remove(script_path);
     (void)g_remove(picture_path);
-    /* The rename must replace the file that a link points to, and not the link. */
-    g_autofree char *target = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? realpath(path, NULL) : NULL;
-    return ok && g_file_set_contents(target ? target : path, picture, (gssize)length, error);
+    return ok;
 }
 
 bool fc_plot_write(const char *path, const FcMeasured *measured, GError **error)
@@ -158,11 +154,13 @@ bool fc_plot_write(const char *path, const FcMeasured *measured, GError **error)
     g_autofree char *script = script_of(measured, has_suffix(path, ".png"));
     g_autoptr(GError) cause = NULL;
     g_autofree char *folder = g_dir_make_tmp("fabricast-XXXXXX", &cause);
-    const bool ok = folder && draw(folder, script, path, &cause);
+    g_autofree char *picture = NULL;
+    gsize length = 0;
+    const bool ok = folder && draw(folder, script, &picture, &length, &cause);
     if (folder)
         (void)g_rmdir(folder);
     if (!ok)
         fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0), "not written: %s%s", cause->message,
                      cause->domain == G_FILE_ERROR ? "; choose another path or free space" : "");
-    return ok;
+    return ok && fc_file_write_bytes(path, picture, length, error);
 }
