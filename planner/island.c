@@ -154,8 +154,7 @@ static void add_nic(FcIsland *island, int32_t first, int32_t members, int32_t in
             added->type = in.type;
             added->gbs = in.gbs;
         }
-        island->inter_types |=
-            UINT32_C(1) << in.type | UINT32_C(1) << fc_island_nic_way(island, member, nic, true).type;
+        island->inter_types |= FC_BIT(in.type) | FC_BIT(fc_island_nic_way(island, member, nic, true).type);
         island->best_gbs = MAX(island->best_gbs, in.gbs);
     }
 }
@@ -187,14 +186,13 @@ static void survey_pairs(FcIsland *island)
         island->is_switched &= gpu->switch_links > 0;
         for (int32_t to = from + 1; to < MIN(island->size, from + FC_MOST_NODE_GPUS); to++) {
             const FcWay way = fc_island_between(island, from, to);
-            island->intra_types |= UINT32_C(1) << way.type | UINT32_C(1)
-                                                                 << fc_island_between(island, to, from).type;
+            island->intra_types |= FC_BIT(way.type) | FC_BIT(fc_island_between(island, to, from).type);
             island->is_switched &= way.type == FC_PATH_NVL;
             island->best_gbs = island->has_network ? 0 : MAX(island->best_gbs, way.gbs);
         }
     }
     if (island->size == 1)
-        island->intra_types = UINT32_C(1) << FC_PATH_LOC;
+        island->intra_types = FC_BIT(FC_PATH_LOC);
 }
 
 FcIsland *fc_island_new(const FcJob *job, int32_t index)

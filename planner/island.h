@@ -1,7 +1,7 @@
 /* One island as NCCL's channel search sees it: paths with their planning rates, and a budget on each link. */
 #pragma once
 
-#include "schedules/graphs.h"
+#include "schedules/algorithm.h"
 
 typedef struct {
     const int32_t *links; /* of one node */

@@ -38,15 +38,15 @@ static void try_path_types(Search *search)
     const FcGraphSummary *best = &search->best->summary;
     FcGraphSummary *rules = &search->attempt.rules;
     const uint32_t inter_types =
-        island->has_network ? island->inter_types | UINT32_C(1) << FC_PATH_SYS : UINT32_C(1) << FC_PATH_PIX;
+        island->has_network ? island->inter_types | FC_BIT(FC_PATH_SYS) : FC_BIT(FC_PATH_PIX);
     for (FcPathType inter = FC_PATH_PIX; inter <= FC_PATH_SYS; inter++) {
         if (best->channels > 0 && inter > MAX(best->inter_type, FC_PATH_PXN))
             return;
         const bool may_matter =
-            inter_types >> inter & 1 || (island->has_network && island->intra_types >> inter & 1);
+            inter_types & FC_BIT(inter) || (island->has_network && island->intra_types & FC_BIT(inter));
         for (FcPathType intra = FC_PATH_LOC; may_matter && intra <= (island->has_network ? inter : FC_PATH_SYS);
              intra++) {
-            if (!(island->intra_types >> intra & 1) || (best->channels > 0 && intra > best->intra_type))
+            if (!(island->intra_types & FC_BIT(intra)) || (best->channels > 0 && intra > best->intra_type))
                 continue;
             rules->intra_type = intra;
             rules->inter_type = inter;

@@ -3,16 +3,12 @@
 #include <math.h>
 
 #include "base/names.h"
+#include "schedules/algorithm.h"
 #include "topologies/node.h"
 
 enum {
     MOST_TOLD_RANKS = 256
 }; /* past this, neighbouring counts have the same factor to the digits printed */
-
-static uint32_t bit(FcCollective collective)
-{
-    return UINT32_C(1) << collective;
-}
 
 FcCollective fc_program_collective(const char *program)
 {
@@ -58,18 +54,18 @@ static uint32_t possible_by_columns(const FcRun *run)
 {
     const FcClues *clues = &run->clues;
     if (clues->blocks == 0 || run->ranks == 1)
-        return bit(FC_COLLECTIVE_COUNT) - 1;
+        return FC_BIT(FC_COLLECTIVE_COUNT) - 1;
     if (clues->has_root)
-        return bit(clues->blocks > 1 ? FC_OTHER_COLLECTIVE : clues->reduces ? FC_REDUCE : FC_BROADCAST);
+        return FC_BIT(clues->blocks > 1 ? FC_OTHER_COLLECTIVE : clues->reduces ? FC_REDUCE : FC_BROADCAST);
     if (clues->blocks > 1 && clues->reduces)
-        return bit(FC_REDUCESCATTER);
+        return FC_BIT(FC_REDUCESCATTER);
     if (clues->blocks > 1 && run->lacks_redop_column)
-        return bit(FC_ALLGATHER);
+        return FC_BIT(FC_ALLGATHER);
     if (clues->blocks == 1 && !clues->reduces)
-        return bit(FC_SENDRECV);
+        return FC_BIT(FC_SENDRECV);
     /* All-to-all and send/receive cannot work in place, so that half is never checked. */
-    const uint32_t checked = bit(clues->blocks > 1 ? FC_ALLGATHER : FC_ALLREDUCE);
-    const uint32_t unchecked = bit(clues->blocks > 1 ? FC_ALLTOALL : FC_SENDRECV);
+    const uint32_t checked = FC_BIT(clues->blocks > 1 ? FC_ALLGATHER : FC_ALLREDUCE);
+    const uint32_t unchecked = FC_BIT(clues->blocks > 1 ? FC_ALLTOALL : FC_SENDRECV);
     if (clues->is_in_place_checked)
         return checked;
     return clues->is_out_of_place_checked && clues->is_in_place_unchecked ? unchecked : checked | unchecked;
@@ -90,7 +86,7 @@ uint32_t fc_run_possible_collectives(const FcRun *run)
     uint32_t possible = possible_by_columns(run);
     for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++)
         if (!factor_allows(run, collective))
-            possible &= ~bit(collective);
+            possible &= ~FC_BIT(collective);
     return possible;
 }
 
