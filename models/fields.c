@@ -174,3 +174,11 @@ const FcPartSchema fc_part_schemas[FC_PART_COUNT] = {
     [FC_PART_LINKS] = {"links", sizeof(FcLinkModel), false, link_fields},
     [FC_PART_RANGE] = {"range", sizeof(FcRangeModel), false, range_fields},
 };
+
+const FcField *fc_field_find(FcPartKind kind, const char *key)
+{
+    const FcField *field = fc_part_schemas[kind].fields;
+    while (field->key && strcmp(field->key, key) != 0)
+        field++;
+    return field->key ? field : NULL;
+}

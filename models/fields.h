@@ -31,3 +31,6 @@ typedef struct {
 } FcPartSchema;
 
 extern const FcPartSchema fc_part_schemas[FC_PART_COUNT];
+
+/* NULL if that kind of part has no such key. */
+const FcField *fc_field_find(FcPartKind kind, const char *key);

@@ -78,10 +78,8 @@ static bool check_key(const FcSetting *parameter, FcPartKind kind, const char *k
 
 static bool is_inherited(FcPartKind kind, const char *key)
 {
-    const FcField *field = fc_part_schemas[kind].fields;
-    while (field->key && strcmp(field->key, key) != 0)
-        field++;
-    return field->key && !field->is_own;
+    const FcField *field = fc_field_find(kind, key);
+    return field && !field->is_own;
 }
 
 static bool add_parameter(Builder *builder, const FcSetting *parameter, bool is_users, GError **error)

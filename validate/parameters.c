@@ -20,17 +20,16 @@ const char *const fc_fit_state_names[] = {"no effect", "not determined", "held",
 /* False if the model lacks the part, or the key is no real number. */
 static bool look_up(const FcModel *model, char *const *words, double *value, const FcField **field)
 {
-    for (int32_t kind = 0; kind < FC_PART_COUNT; kind++) {
-        const FcPartSchema *schema = &fc_part_schemas[kind];
-        const char *part =
-            strcmp(schema->name, words[0]) == 0 ? fc_model_find(model, (FcPartKind)kind, words[1]) : NULL;
-        for (*field = schema->fields; part && (*field)->key; (*field)++) {
-            if ((*field)->type == FC_FIELD_REAL && strcmp((*field)->key, words[2]) == 0) {
-                memcpy(value, part + (*field)->offset, sizeof *value);
-                *value /= (*field)->unit;
-                return true;
-            }
-        }
+    for (FcPartKind kind = FC_PART_GPU; kind < FC_PART_COUNT; kind++) {
+        if (strcmp(fc_part_schemas[kind].name, words[0]) != 0)
+            continue;
+        const char *part = fc_model_find(model, kind, words[1]);
+        *field = fc_field_find(kind, words[2]);
+        if (!part || !*field || (*field)->type != FC_FIELD_REAL)
+            return false;
+        memcpy(value, part + (*field)->offset, sizeof *value);
+        *value /= (*field)->unit;
+        return true;
     }
     return false;
 }
