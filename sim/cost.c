@@ -153,13 +153,12 @@ void fc_costs_free(FcCosts *costs)
     g_free(costs);
 }
 
-double fc_hidden_fill_share(const FcJob *job, const FcSchedule *schedule)
+double fc_hidden_fill_share(const FcJob *job, const FcLayout *layout, int32_t channels)
 {
-    const FcLayout *layout = schedule->layout;
     if (layout->collective != FC_BROADCAST && layout->collective != FC_REDUCE)
         return 0;
     const FcLane *first = fc_channel_lane(fc_layout_channel(layout, 0), 0);
-    for (int32_t i = 1; i < MIN(schedule->channels, FC_LEN(layout->channels)); i++)
+    for (int32_t i = 1; i < MIN(channels, FC_LEN(layout->channels)); i++)
         if (memcmp(first->ranks, fc_channel_lane(fc_layout_channel(layout, i), 0)->ranks,
                    (size_t)first->size * sizeof(int32_t)) != 0)
             return 0;

@@ -99,8 +99,8 @@ typedef struct {
     double host_s;   /* on the CPU thread, for each GPU that it drives */
 } FcLaunch;
 
+FcLaunch fc_launch_of(const FcJob *job, FcCollective collective);
+
 /* Where all channels run one way through the ranks, a call starts while the one before is still draining. This
  * is the share of the pipeline's fill that is thus hidden. */
-double fc_hidden_fill_share(const FcJob *job, const FcSchedule *schedule);
-
-FcLaunch fc_launch_of(const FcJob *job, FcCollective collective);
+double fc_hidden_fill_share(const FcJob *job, const FcLayout *layout, int32_t channels);

@@ -130,11 +130,12 @@ FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels)
     *engine =
         (FcFlowEngine){traffic, channels, MIN(channels, traffic->traced), FC_NEW(Phase, traffic->phase_count),
                        .launch = fc_launch_of(traffic->job, traffic->layout->collective)};
+    const double hidden_fill_share = fc_hidden_fill_share(traffic->job, traffic->layout, channels);
     for (int32_t i = 0; i < traffic->phase_count; i++) {
         const FcPhaseTraffic *traced = &traffic->phases[i];
         Phase *phase = &engine->phases[i];
         *phase = (Phase){{regroup(engine, traced->loads, true), FC_ARRAY_OF(int32_t), g_ptr_array_new(),
-                          FC_ARRAY_OF(int32_t)},
+                          FC_ARRAY_OF(int32_t), hidden_fill_share},
                          FC_ARRAY_OF(double),
                          FC_NEW(FcLinkList, engine->flow_count)};
         g_autoptr(FcLoadTable) by_flow = regroup(engine, traced->loads, false);

@@ -398,8 +398,9 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
             return false;
     *prediction = (FcPrediction){0};
     const double end_s = run(&engine, &prediction->events);
-    if (!explain(&engine, end_s - fc_hidden_fill_share(job, schedule) * fill_s(&engine, schedule), prediction,
-                 error))
+    const double hidden_s =
+        fc_hidden_fill_share(job, schedule->layout, schedule->channels) * fill_s(&engine, schedule);
+    if (!explain(&engine, end_s - hidden_s, prediction, error))
         return false;
     fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective), gpus_a_thread);
     return true;

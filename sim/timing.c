@@ -201,8 +201,7 @@ static double time_pipeline(Phase *phase)
         consider_pace(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
     }
 
-    return queue_on_links(phase, fill_s, end_s) -
-           fc_hidden_fill_share(phase->traffic->job, phase->schedule) * last_start_s;
+    return queue_on_links(phase, fill_s, end_s) - phase->load->hidden_fill_share * last_start_s;
 }
 
 /* The most that following consecutive edges of the ring, up to `moves` of them, takes beyond `stay_s` each. */

@@ -12,6 +12,7 @@ typedef struct {
     GArray *terms;      /* int32_t */
     GPtrArray *rings;   /* the distinct ones, borrowed from the traffic */
     GArray *mixed_rows; /* int32_t: those that carry messages of different sizes */
+    double hidden_fill_share;
 } FcPhaseLoad;
 
 typedef struct {
