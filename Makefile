@@ -4,26 +4,26 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PACKAGES := glib-2.0 libxml-2.0 jansson cminpack
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules sim planner validate cli
+FOLDERS := base models topologies schedules sim planner exec validate cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
 flags_of = $(patsubst -I%,-isystem %,$(foreach name,$(1),$(shell pkg-config --cflags $(name) 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 # Fused multiply-adds would make results differ between processors.
-LANGUAGE := -std=c11 -D_XOPEN_SOURCE=700 -ffp-contract=off -I. $(call flags_of,$(PACKAGES) check)
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm
+LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -I. $(call flags_of,$(PACKAGES) check)
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl -pthread
 SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
 # the user gave -j.
 SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
 
-SOURCES := $(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c))
+SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/%,$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tests/fit/*.c)
 C_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
-HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h)
+HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
 SCRIPTS := .ci/run $(wildcard scripts/*) tests/bench/run
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
@@ -32,10 +32,12 @@ OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/e
 .PHONY: all help demo test check sanitize lint format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/fabricast ## build build/fabricast
+all: $(BUILD)/fabricast ## build build/fabricast, and each module whose library is installed
+
+include exec/modules.mk
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile exec/modules.mk | expand -t 14
 
 demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
 	@scripts/install-packages build
@@ -85,9 +87,10 @@ libraries:
 	@pkg-config --exists $(PACKAGES) || \
 		{ echo 'Needs pkg-config and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
 
+# Modules call back into the program.
 $(BUILD)/fabricast: $(call objects_of,cli/main.c) $(OBJECTS)
 	@echo LINK $@
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
 	@echo LINK $@

@@ -32,6 +32,8 @@ void fc_set_error(GError **error, FcErrorCode code, FcOrigin origin, const char 
 /* Both set an input error and yield false, so that a caller can `return fc_fail(...)`. */
 #define fc_fail_at(error, origin, ...) (fc_set_error(error, FC_ERROR_INPUT, origin, __VA_ARGS__), fc_false())
 #define fc_fail(error, ...) fc_fail_at(error, FC_COMMAND_LINE, __VA_ARGS__)
+/* The same for a run error. */
+#define fc_fail_run(error, ...) (fc_set_error(error, FC_ERROR_RUN, FC_COMMAND_LINE, __VA_ARGS__), fc_false())
 
 static inline bool fc_false(void)
 {

@@ -164,7 +164,7 @@ static bool parse(Parser *parser, GStrv *words, GError **error)
            fc_fail(error, "%s%s", failure->message, failure->domain == FC_ERROR ? "" : "; give it a value");
 }
 
-bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invocation, GError **error)
+bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error)
 {
     g_autoptr(GArray) options = FC_ARRAY_OF(FcOption);
     g_autoptr(GString) help = g_string_new(NULL);

@@ -19,7 +19,7 @@ typedef enum {
 } FcFormat;
 
 /* One run of a command. It prints nothing itself: main does, so that a failure leaves no half output. */
-typedef struct {
+typedef struct FcInvocation {
     const char *operand; /* or NULL */
     GPtrArray *files;    /* the operands of a command that takes files; interned */
     FcSettings *options; /* the last value of each; flags are "true" */
@@ -30,6 +30,8 @@ typedef struct {
     FcWarnings *warnings;
     GString *text; /* the result, as text or CSV */
     json_t *json;  /* the result's fields, beside "format" and "warnings" */
+    int32_t printed_warnings;
+    bool (*print)(struct FcInvocation *invocation, GError **error); /* may be NULL */
 } FcInvocation;
 
 typedef struct {
@@ -49,15 +51,22 @@ extern const FcCommand fc_command_sim;
 extern const FcCommand fc_command_plan;
 extern const FcCommand fc_command_verify;
 extern const FcCommand fc_command_topo;
+extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;
 
 /* Parses the words after the command's name and runs it. Sets no result for --help but the help text. */
-bool fc_command_run(const FcCommand *command, char **words, FcInvocation *invocation, GError **error);
+bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error);
 
 FcInvocation fc_invocation_new(void);
 void fc_invocation_clear(FcInvocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcInvocation, fc_invocation_clear)
+
+/* Has the warnings and text so far printed now, for a command whose rows are slow to come. */
+static inline bool fc_invocation_flush(FcInvocation *invocation, GError **error)
+{
+    return !invocation->print || invocation->print(invocation, error);
+}
 
 /* A JSON string of any bytes. */
 json_t *fc_json_text(const char *text);

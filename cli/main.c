@@ -14,8 +14,9 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim,  &fc_command_plan,     &fc_command_verify,
-                                            &fc_command_topo, &fc_command_validate, &fc_command_calibrate};
+static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan, &fc_command_verify,
+                                            &fc_command_topo,     &fc_command_run,  &fc_command_validate,
+                                            &fc_command_calibrate};
 
 static void describe_program(GString *text)
 {
@@ -51,8 +52,8 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
         g_autofree char *advice = fc_names_advice(names, words[wants_help]);
         return fc_fail(error, "there is no command \"%s\"; %s", words[wants_help], advice);
     }
-    return fc_command_run(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation,
-                          error);
+    return fc_command_invoke(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation,
+                             error);
 }
 
 static void render_json(const FcInvocation *invocation)
@@ -68,6 +69,17 @@ static void render_json(const FcInvocation *invocation)
     json_decref(root);
 }
 
+static bool print(FcInvocation *invocation, GError **error)
+{
+    while (invocation->printed_warnings < FC_LEN(invocation->warnings))
+        (void)fprintf(stderr, "fabricast: warning: %s\n",
+                      (const char *)invocation->warnings->pdata[invocation->printed_warnings++]);
+    const bool ok =
+        invocation->text->len == 0 || (fputs(invocation->text->str, stdout) >= 0 && fflush(stdout) == 0);
+    g_string_truncate(invocation->text, 0);
+    return ok || fc_fail_run(error, "standard output: %s; the result is incomplete", g_strerror(errno));
+}
+
 int main(G_GNUC_UNUSED int count, char **words)
 {
     /* A closed pipe and a file size limit are then write errors like any other. */
@@ -75,16 +87,18 @@ int main(G_GNUC_UNUSED int count, char **words)
     (void)signal(SIGXFSZ, SIG_IGN);
     xmlInitParser();
     g_auto(FcInvocation) invocation = fc_invocation_new();
+    invocation.print = print;
     g_autoptr(GError) error = NULL;
     const bool has_result = dispatch(words + 1, &invocation, &error) || error->code == FC_ERROR_CHECK;
 
-    for (int32_t i = 0; i < FC_LEN(invocation.warnings); i++)
-        (void)fprintf(stderr, "fabricast: warning: %s\n", (const char *)invocation.warnings->pdata[i]);
-    if (has_result && invocation.format == FC_FORMAT_JSON)
+    if (!has_result)
+        g_string_truncate(invocation.text, 0);
+    else if (invocation.format == FC_FORMAT_JSON)
         render_json(&invocation);
-    if (has_result && (fputs(invocation.text->str, stdout) < 0 || fflush(stdout) != 0)) {
-        (void)fprintf(stderr, "fabricast: standard output: %s; the result is incomplete\n", g_strerror(errno));
-        return FC_ERROR_RUN;
+    g_autoptr(GError) unprinted = NULL;
+    if (!print(&invocation, &unprinted)) {
+        g_clear_error(&error);
+        error = g_steal_pointer(&unprinted);
     }
     if (error)
         (void)fprintf(stderr, "fabricast: %s\n", error->message);

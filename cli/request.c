@@ -10,7 +10,7 @@ const FcOption fc_request_options[] = {
     {"collective", 0, "NAME",
      "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv (allreduce)"},
     {"minbytes", 'b', "SIZE", "The smallest size, as nccl-tests means it; K, M, G are powers of 1024 (8)"},
-    {"maxbytes", 'e', "SIZE", "The largest (8G)"},
+    {"maxbytes", 'e', "SIZE", "The largest (8G; for run, 128M)"},
     {"stepfactor", 'f', "N", "The factor between sizes (2)"},
     {"sizes", 0, "A,B,..", "Exactly these sizes"},
     {"algo", 0, "NAME,..",
@@ -18,7 +18,7 @@ const FcOption fc_request_options[] = {
     {"proto", 0, "NAME,..", "Some of ll, ll128, simple"},
     {"channels", 0, "N", "This many channels; for sends, this many a peer"},
     {"max-channels", 0, "N", "The most channels that the search may take (32, or NCCL's own count)"},
-    {"ngpus", 'g', "N", "GPUs driven by one thread, whose launches queue (1)"},
+    {"ngpus", 'g', "N", "GPUs driven by one thread, whose launches queue; for run, ranks a process (1)"},
     {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
     {"threads", 0, "N", "Threads to work with (one a core)"},
     {0},
@@ -39,7 +39,7 @@ static bool list_sizes(const FcSetting *list, GArray *sizes, GError **error)
            fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
 }
 
-static bool read_sizes(const FcSettings *options, GArray *sizes, GError **error)
+static bool read_sizes(const FcSettings *options, int64_t most, GArray *sizes, GError **error)
 {
     const FcSetting *list = fc_settings_find(options, "sizes");
     const bool has_least = fc_settings_find(options, "minbytes");
@@ -50,7 +50,6 @@ static bool read_sizes(const FcSettings *options, GArray *sizes, GError **error)
         return list_sizes(list, sizes, error);
 
     int64_t least = 8;
-    int64_t most = 8 * FC_GIB;
     int32_t factor = 2;
     if (!fc_settings_bytes(options, "minbytes", 0, FC_MOST_MESSAGE_BYTES, &least, error) ||
         !fc_settings_bytes(options, "maxbytes", 0, FC_MOST_MESSAGE_BYTES, &most, error) ||
@@ -112,7 +111,8 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
     request->sizes = FC_ARRAY_OF(int64_t);
     if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
         !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
-        !read_sizes(options, request->sizes, error) ||
+        !read_sizes(options, request->usual_most_bytes ? request->usual_most_bytes : 8 * FC_GIB, request->sizes,
+                    error) ||
         !read_limits(request, &site->cluster->env, (FcCollective)chosen, invocation, error))
         return false;
     request->search.engine = (FcEngine)engine;
@@ -140,4 +140,68 @@ FcVerdict *fc_request_search(const FcRequest *request, GError **error)
     return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error)
                ? g_steal_pointer(&verdicts)
                : NULL;
+}
+
+static bool check_options(const FcInvocation *invocation, const FcRequest *request, GError **error)
+{
+    static const char *const choosers[] = {"algo", "proto", "channels", "max-channels"};
+    for (int32_t i = 0; i < FC_COUNT(choosers); i++)
+        if (fc_settings_find(invocation->options, "plan") && fc_settings_find(invocation->options, choosers[i]))
+            return fc_fail(error, "--plan and --%s both choose the schedule; keep one", choosers[i]);
+    return request->wants_best || request->search.most_channels == 0 ||
+           fc_fail(error, "--max-channels bounds the search; add --algo best, or bound NCCL with --env "
+                          "NCCL_MAX_NCHANNELS=N");
+}
+
+bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocation *invocation, GError **error)
+{
+    const char *path = fc_settings_text(invocation->options, "plan", NULL);
+    if (path && !(*plan = fc_plan_read(path, error)))
+        return false;
+    const FcCollective collective =
+        path ? g_array_index((*plan)->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
+    return fc_site_open(site, invocation, path ? &(*plan)->spec : NULL, error) &&
+           fc_request_read(request, site, collective, invocation, error) &&
+           check_options(invocation, request, error);
+}
+
+static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes,
+                           FcWarnings *warnings, GError **error)
+{
+    FcPlanner *planner = request->planner;
+    FcLimits limits = request->search.limits;
+    if (!fc_limits_add_variables(&limits, planner, error))
+        return false;
+    int32_t unplanned = 0;
+    for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
+        FcOutcome *outcome = &outcomes[i];
+        outcome->bytes = g_array_index(request->sizes, int64_t, i);
+        const FcPlanEntry *entry =
+            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
+        unplanned += plan && !entry;
+        g_autoptr(GError) refusal = NULL;
+        if (entry &&
+            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
+            return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
+        if (entry)
+            outcome->recipe = entry->recipe;
+        else if (!fc_nccl_choice(planner, &limits, outcome->bytes, &outcome->recipe, error))
+            return false;
+    }
+    if (unplanned > 0)
+        fc_warn(warnings,
+                "the plan has no recipe for %s on %d ranks at %d of these sizes; they get NCCL's choice",
+                fc_collective_names[planner->collective], planner->job->rank_count, unplanned);
+    return true;
+}
+
+FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWarnings *warnings, GError **error)
+{
+    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, request->sizes->len);
+    if (!request->wants_best)
+        return choose_recipes(request, plan, outcomes, warnings, error) ? g_steal_pointer(&outcomes) : NULL;
+    g_autofree FcVerdict *verdicts = fc_request_search(request, error);
+    for (int32_t i = 0; verdicts && i < FC_LEN(request->sizes); i++)
+        outcomes[i] = verdicts[i].best;
+    return verdicts ? g_steal_pointer(&outcomes) : NULL;
 }

@@ -1,4 +1,4 @@
-/* The collective options that sim and plan share. */
+/* The collective options that sim, plan and run share. */
 #pragma once
 
 #include "cli/site.h"
@@ -6,11 +6,17 @@
 
 extern const FcOption fc_request_options[];
 
+#define FC_PLAN_OPTION                                                                                         \
+    {                                                                                                          \
+        "plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given"                         \
+    }
+
 typedef struct {
     FcPlanner *planner;
     GArray *sizes; /* int64_t */
     FcSearchOptions search;
     bool wants_best;
+    int64_t usual_most_bytes; /* the default of -e, set before reading; 0 for 8 GiB */
 } FcRequest;
 
 /* `collective` is the default. */
@@ -18,6 +24,14 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
                      GError **error);
 void fc_request_clear(FcRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcRequest, fc_request_clear)
+
+/* Opens the plan if --plan names one, the site and the request, for a command that follows one schedule a size.
+ */
+bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocation *invocation, GError **error);
+/* The size and recipe of each outcome, or NULL: the cheapest if that is wanted, which comes timed; else the
+ * plan's where it has one, and otherwise NCCL's choice. */
+FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWarnings *warnings,
+                             GError **error);
 
 /* A verdict for each size, or NULL. */
 FcVerdict *fc_request_search(const FcRequest *request, GError **error);

@@ -160,6 +160,16 @@ static inline bool fc_collective_is_p2p(FcCollective collective)
     return collective == FC_ALLTOALL || collective == FC_SENDRECV;
 }
 
+static inline bool fc_collective_reduces(FcCollective collective)
+{
+    return collective == FC_ALLREDUCE || collective == FC_REDUCESCATTER || collective == FC_REDUCE;
+}
+
+static inline bool fc_collective_has_root(FcCollective collective)
+{
+    return collective == FC_BROADCAST || collective == FC_REDUCE;
+}
+
 FcLayout *fc_layout_new(FcCollective collective, int32_t rank_count);
 void fc_layout_free(FcLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLayout, fc_layout_free)

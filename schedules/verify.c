@@ -274,7 +274,7 @@ static bool hash_channel(const FcLayout *layout, int32_t channel, uint64_t *hash
     g_autofree int32_t *labels = FC_NEW(int32_t, layout->rank_count);
     Shape shape = {labels, 0, layout->rank_count, fc_mix(layout->collective, (uint64_t)layout->rank_count)};
     /* Ranks that the collective itself tells apart cannot be renamed. */
-    if (layout->collective == FC_BROADCAST || layout->collective == FC_REDUCE)
+    if (fc_collective_has_root(layout->collective))
         hash_ranks(&shape, &layout->root, 1);
     for (int32_t rank = 0; layout->collective == FC_SENDRECV && rank < layout->rank_count; rank++)
         hash_ranks(&shape, &rank, 1);

@@ -1,0 +1,237 @@
+/* A GPU as a device: the kernel follows the script, and a proxy thread drives the transport. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "exec/cuda/launch.h"
+#include "exec/cuda/pools.h"
+
+enum {
+    WARP_THREADS = 32
+};
+
+/* exec/cuda/kernel.cu as nvcc built it, which the Makefile names. */
+__asm__(".pushsection .rodata\n.balign 16\nfc_kernel_image:\n.incbin \"" FC_KERNEL_IMAGE "\"\n.popsection");
+extern const char fc_kernel_image[] __attribute__((visibility("hidden")));
+
+typedef struct {
+    FcCudaGpu gpu;
+    CUmodule module;
+    uint32_t *abort;
+    bool needs_flush;
+    FcCudaPools *pools; /* this and the rest are for the case in hand */
+    char *parts[FC_SCRIPT_PART_COUNT];
+    CUfunction kernel;
+    int32_t threads;
+    int32_t sharers; /* ranks of this process on this GPU */
+    FcLaunchParameters launch;
+    pthread_t proxy;
+    bool has_proxy;
+    atomic_bool stops_proxy;
+} Cuda;
+
+static bool flush(GError **error)
+{
+    return fc_cuda_check(cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                                    CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+                         "order a NIC's writes", error);
+}
+
+static void find_gpu_direct(FcRunner *runner)
+{
+    Cuda *cuda = runner->device_state;
+    if (!runner->transport || !runner->transport->reaches)
+        return;
+    cuda->needs_flush = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
+                        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+    const bool can_flush = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+                           CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
+    runner->seat.has_gpu_direct = (!cuda->needs_flush || can_flush) && fc_cuda_has_gpu_direct(runner);
+    if (!runner->seat.has_gpu_direct)
+        fc_member_warn(runner->member, "GPUDirect RDMA is not available, so data is staged through the host; it needs "
+                                       "the open kernel driver's dma-buf, or nvidia-peermem");
+}
+
+static bool open_device(FcRunner *runner, GError **error)
+{
+    Cuda *cuda = runner->device_state = g_new0(Cuda, 1);
+    CUdeviceptr abort = 0;
+    if (!fc_cuda_open(runner, error) ||
+        !fc_cuda_check(cuModuleLoadData(&cuda->module, fc_kernel_image),
+                       "load the kernel, which needs sm_80 or later and a driver as new as its nvcc", error) ||
+        !fc_cuda_check(cuMemHostAlloc((void **)&cuda->abort, sizeof *cuda->abort, CU_MEMHOSTALLOC_DEVICEMAP),
+                       "pin host memory", error) ||
+        !fc_cuda_check(cuMemHostGetDevicePointer(&abort, cuda->abort, 0), "reach host memory", error))
+        return false;
+    *cuda->abort = 0;
+    cuda->launch.abort = (const uint32_t *)(void *)fc_cuda_address(abort);
+    runner->seat.has_multicast = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) != 0;
+    find_gpu_direct(runner);
+    return true;
+}
+
+static void close_device(FcRunner *runner)
+{
+    const Cuda *cuda = runner->device_state;
+    if (cuda->abort)
+        (void)cuMemFreeHost(cuda->abort);
+    if (cuda->module)
+        (void)cuModuleUnload(cuda->module);
+    fc_cuda_close(runner);
+}
+
+static void count_sharers(FcRunner *runner)
+{
+    Cuda *cuda = runner->device_state;
+    cuda->sharers = 0;
+    for (int32_t rank = 0; rank < runner->trial->job->rank_count; rank++) {
+        const bool shares = runner->seats[rank].gpu == runner->seat.gpu;
+        cuda->sharers += shares && fc_runner_is_same_process(runner, rank);
+        if (shares && !fc_runner_is_same_process(runner, rank) && runner->item == runner->trial->cases)
+            fc_member_warn(runner->member, "processes take turns on one GPU, which costs milliseconds a step; with "
+                                           "-g, ranks share a process and run at once");
+    }
+}
+
+/* Blocks wait for each other, so all of them must be on the GPU at once. Smaller ones fit more to an SM. */
+static bool choose_kernel(FcRunner *runner, GError **error)
+{
+    static const char *const names[] = FC_KERNEL_NAMES;
+    Cuda *cuda = runner->device_state;
+    const FcScriptText *text = runner->rig->text;
+    const int32_t blocks = cuda->sharers * FC_LEN(text->parts[FC_CREWS]);
+    const int32_t processors = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    if (!fc_cuda_check(cuModuleGetFunction(&cuda->kernel, cuda->module, names[text->script.framing - FC_FRAMING_SIMPLE]),
+                       "find the kernel", error) ||
+        !fc_cuda_check(cuFuncGetAttribute(&cuda->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, cuda->kernel),
+                       "size a block", error))
+        return false;
+    for (int each = 0;; cuda->threads /= 2) {
+        if (!fc_cuda_check(cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, cuda->kernel, cuda->threads, 0),
+                           "size a block", error))
+            return false;
+        if (each * processors >= blocks)
+            return true;
+        if (cuda->threads <= WARP_THREADS)
+            return fc_fail_run(error, "its GPU holds %d thread blocks at once, and the plan needs %d; use fewer "
+                                      "--channels, or fewer ranks a GPU", each * processors, blocks);
+    }
+}
+
+static bool upload_script(FcRunner *runner, GError **error)
+{
+    Cuda *cuda = runner->device_state;
+    const FcScriptText *text = runner->rig->text;
+    for (int32_t part = 0; part < FC_SCRIPT_PART_COUNT; part++) {
+        const int64_t bytes = fc_script_part_bytes(text, part);
+        if (!(cuda->parts[part] = fc_cuda_allocate(runner, bytes, error)) ||
+            !fc_cuda_copy(runner, cuda->parts[part], text->parts[part]->data, bytes, error))
+            return false;
+    }
+    cuda->launch.script = fc_script_at(text, cuda->parts);
+    return true;
+}
+
+static void *run_proxy(void *data)
+{
+    FcRunner *runner = data;
+    Cuda *cuda = runner->device_state;
+    g_autoptr(GError) failure = NULL;
+    bool ok = fc_cuda_check(cuCtxSetCurrent(cuda->gpu.context), "open the GPU", &failure);
+    while (ok && !atomic_load(&cuda->stops_proxy))
+        ok = fc_rig_progress(runner, false, &failure);
+    if (!ok)
+        fc_member_fail(runner->member, failure);
+    return NULL;
+}
+
+static bool start_proxy(FcRunner *runner, GError **error)
+{
+    Cuda *cuda = runner->device_state;
+    if (runner->rig->cargo.count == 0)
+        return true;
+    atomic_store(&cuda->stops_proxy, false);
+    const int problem = pthread_create(&cuda->proxy, NULL, run_proxy, runner);
+    cuda->has_proxy = problem == 0;
+    return cuda->has_proxy || fc_fail_run(error, "cannot start its proxy thread: %s", g_strerror(problem));
+}
+
+static void stop_proxy(Cuda *cuda)
+{
+    atomic_store(&cuda->stops_proxy, true);
+    if (cuda->has_proxy)
+        pthread_join(cuda->proxy, NULL);
+    cuda->has_proxy = false;
+}
+
+static bool prepare(FcRunner *runner, GError **error)
+{
+    Cuda *cuda = runner->device_state;
+    count_sharers(runner);
+    if (!fc_rig_open(runner, error) || !choose_kernel(runner, error) ||
+        !fc_cuda_pools_open(runner, &cuda->pools, error))
+        return false;
+    runner->rig->cargo.flush = cuda->needs_flush ? flush : NULL;
+    return fc_rig_connect(runner, error) && upload_script(runner, error) && start_proxy(runner, error);
+}
+
+/* A call is a launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one's next launch
+ * would hold back the other's present one; so each of their launches runs several calls, and is waited for. */
+static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
+{
+    Cuda *cuda = runner->device_state;
+    cuda->launch.script.buffers[FC_BUFFER_INPUT] = input;
+    cuda->launch.script.buffers[FC_BUFFER_OUTPUT] = output;
+    cuda->launch.calls = cuda->sharers > 1 ? calls : 1;
+    for (int32_t i = 0; i < calls; i += cuda->launch.calls)
+        if (!fc_cuda_check(cuLaunchKernel(cuda->kernel, runner->rig->text->parts[FC_CREWS]->len, 1, 1,
+                                          (unsigned)cuda->threads, 1, 1, 0, cuda->gpu.stream,
+                                          (void *[]){&cuda->launch}, NULL),
+                           "launch the kernel", error))
+            return false;
+    return true;
+}
+
+static bool call(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
+{
+    const Cuda *cuda = runner->device_state;
+    return fc_cuda_call(runner, &(FcCudaQueue){launch, NULL, cuda->sharers > 1}, input, output, calls, error);
+}
+
+/* No connection may close while the proxy at its other end still runs. */
+static bool conclude(FcRunner *runner, GError **error)
+{
+    Cuda *cuda = runner->device_state;
+    const FcScriptText *text = runner->rig->text;
+    stop_proxy(cuda);
+    return fc_cuda_copy(runner, text->parts[FC_ENDS]->data, cuda->parts[FC_ENDS], fc_script_part_bytes(text, FC_ENDS),
+                        error) &&
+           fc_member_barrier(runner->member, error);
+}
+
+static void finish(FcRunner *runner)
+{
+    Cuda *cuda = runner->device_state;
+    if (!fc_member_goes_on(runner->member, NULL)) {
+        __atomic_store_n(cuda->abort, 1, __ATOMIC_RELAXED);
+        (void)cuStreamSynchronize(cuda->gpu.stream);
+    }
+    stop_proxy(cuda);
+    for (int32_t part = 0; part < FC_SCRIPT_PART_COUNT; part++)
+        fc_cuda_release(runner, g_steal_pointer(&cuda->parts[part]));
+    fc_rig_disconnect(runner);
+    fc_cuda_pools_close(g_steal_pointer(&cuda->pools));
+    fc_rig_close(runner);
+}
+
+const FcDeviceOps fc_device_cuda = {
+    .count_gpus = fc_cuda_count_gpus,
+    .open = open_device,
+    .close = close_device,
+    .allocate = fc_cuda_allocate,
+    .release = fc_cuda_release,
+    .copy = fc_cuda_copy,
+    .prepare = prepare,
+    .call = call,
+    .conclude = conclude,
+    .finish = finish,
+};

@@ -1,0 +1,145 @@
+#include "exec/cuda/gpu.h"
+
+#include <sched.h>
+
+#include "base/random.h"
+#include "base/units.h"
+
+enum {
+    SHORT_CALLS_A_MARK = 64,
+    CROWDED_PAUSE_US = 100,
+};
+
+/* A mark after each call shows progress, and costs nothing beside a call of this size. */
+#define LONG_CALL_BYTES (64 * FC_MIB)
+
+bool fc_cuda_check(CUresult result, const char *doing, GError **error)
+{
+    const char *text = NULL;
+    if (result != CUDA_SUCCESS)
+        (void)cuGetErrorString(result, &text);
+    return result == CUDA_SUCCESS ||
+           fc_fail_run(error, "CUDA cannot %s: %s (error %d)%s", doing, text ? text : "no reason given", (int)result,
+                       result == CUDA_ERROR_OUT_OF_MEMORY ? "; lower the largest size (-e) or --channels" : "");
+}
+
+int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute)
+{
+    int value = 0;
+    return cuDeviceGetAttribute(&value, attribute, gpu->device) == CUDA_SUCCESS ? value : 0;
+}
+
+int32_t fc_cuda_count_gpus(GError **error)
+{
+    int count = 0;
+    if (fc_cuda_check(cuInit(0), "start", error) && fc_cuda_check(cuDeviceGetCount(&count), "count GPUs", error) &&
+        count == 0)
+        fc_fail_run(error, "CUDA sees no GPU");
+    return count;
+}
+
+static void describe(FcSeat *seat, const FcCudaGpu *gpu)
+{
+    CUuuid identity = {0};
+    (void)cuDeviceGetName(seat->gpu_name, sizeof seat->gpu_name, gpu->device);
+    (void)cuDeviceGetUuid(&identity, gpu->device);
+    for (size_t i = 0; i < sizeof identity.bytes; i++)
+        seat->gpu = fc_mix(seat->gpu, (uint8_t)identity.bytes[i]);
+    seat->gpu_bus = fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
+}
+
+bool fc_cuda_open(FcRunner *runner, GError **error)
+{
+    FcCudaGpu *gpu = runner->device_state;
+    int32_t before = 0;
+    for (int32_t rank = 0; rank < runner->rank; rank++)
+        before += fc_runner_is_same_machine(runner, rank);
+    runner->seat.gpu_index = before % runner->seat.gpu_count;
+    bool ok = fc_cuda_check(cuDeviceGet(&gpu->device, runner->seat.gpu_index), "find the GPU", error) &&
+              fc_cuda_check(cuDevicePrimaryCtxRetain(&gpu->context, gpu->device), "open the GPU", error) &&
+              fc_cuda_check(cuCtxSetCurrent(gpu->context), "open the GPU", error) &&
+              fc_cuda_check(cuStreamCreate(&gpu->stream, CU_STREAM_NON_BLOCKING), "make a stream", error);
+    for (int32_t i = 0; ok && i < FC_GPU_MARKS; i++)
+        ok = fc_cuda_check(cuEventCreate(&gpu->marks[i], CU_EVENT_DISABLE_TIMING), "make an event", error);
+    describe(&runner->seat, gpu);
+    return ok;
+}
+
+void fc_cuda_close(FcRunner *runner)
+{
+    FcCudaGpu *gpu = runner->device_state;
+    for (int32_t i = 0; i < FC_GPU_MARKS && gpu->marks[i]; i++)
+        (void)cuEventDestroy(gpu->marks[i]);
+    if (gpu->stream)
+        (void)cuStreamDestroy(gpu->stream);
+    if (gpu->context)
+        (void)cuDevicePrimaryCtxRelease(gpu->device);
+    g_free(gpu);
+}
+
+char *fc_cuda_allocate(G_GNUC_UNUSED FcRunner *runner, int64_t bytes, GError **error)
+{
+    CUdeviceptr memory = 0;
+    g_autofree char *doing = g_strdup_printf("find %s of memory on the GPU", fc_format_bytes(bytes).text);
+    return fc_cuda_check(cuMemAlloc(&memory, (size_t)MAX(bytes, 1)), doing, error) ? fc_cuda_address(memory) : NULL;
+}
+
+void fc_cuda_release(G_GNUC_UNUSED FcRunner *runner, char *memory)
+{
+    if (memory)
+        (void)cuMemFree(fc_cuda_pointer(memory));
+}
+
+bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, GError **error)
+{
+    const FcCudaGpu *gpu = runner->device_state;
+    return bytes == 0 ||
+           (fc_cuda_check(cuMemcpyAsync(fc_cuda_pointer(to), fc_cuda_pointer(from), (size_t)bytes, gpu->stream),
+                          "copy", error) &&
+            fc_cuda_check(cuStreamSynchronize(gpu->stream), "copy", error));
+}
+
+/* Waits for a mark, or without one for the whole stream. */
+static bool await(FcRunner *runner, const FcCudaQueue *queue, CUevent mark, GError **error)
+{
+    const FcCudaGpu *gpu = runner->device_state;
+    CUresult result;
+    while ((result = mark ? cuEventQuery(mark) : cuStreamQuery(gpu->stream)) == CUDA_ERROR_NOT_READY) {
+        if (!fc_member_goes_on(runner->member, error) || (queue->is_healthy && !queue->is_healthy(runner, error)))
+            return false;
+        if (runner->is_crowded)
+            g_usleep(CROWDED_PAUSE_US);
+        else
+            (void)sched_yield();
+    }
+    fc_member_note_progress(runner->member);
+    return fc_cuda_check(result, "finish the collective", error);
+}
+
+bool fc_cuda_call(FcRunner *runner, const FcCudaQueue *queue, char *input, char *output, int32_t calls,
+                  GError **error)
+{
+    const FcCudaGpu *gpu = runner->device_state;
+    const FcSchedule *schedule = &runner->item->schedule;
+    const int64_t bytes =
+        schedule->block_bytes * fc_collective_blocks(schedule->layout->collective, schedule->layout->rank_count);
+    const int32_t together = bytes >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_A_MARK;
+    int32_t set = 0;
+    int32_t passed = 0;
+    for (int32_t left = calls; left > 0; left -= together) {
+        if (!queue->launch(runner, input, output, MIN(left, together), error))
+            return false;
+        if (left <= together)
+            break;
+        if (queue->waits_for_each ? !await(runner, queue, NULL, error)
+                                  : !fc_cuda_check(cuEventRecord(gpu->marks[set++ % FC_GPU_MARKS], gpu->stream),
+                                                   "mark the stream", error))
+            return false;
+        if (set - passed == FC_GPU_MARKS && !await(runner, queue, gpu->marks[passed++ % FC_GPU_MARKS], error))
+            return false;
+    }
+    while (passed < set)
+        if (!await(runner, queue, gpu->marks[passed++ % FC_GPU_MARKS], error))
+            return false;
+    return await(runner, queue, NULL, error);
+}

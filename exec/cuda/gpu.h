@@ -1,0 +1,51 @@
+/* A rank's GPU through the CUDA driver: what our kernel and NCCL both need of it. */
+#pragma once
+
+#include <cuda.h>
+
+#include "exec/runner.h"
+
+enum {
+    FC_GPU_MARKS = 8
+};
+
+/* The first member of both devices' state. */
+typedef struct {
+    CUdevice device;
+    CUcontext context;
+    CUstream stream;
+    CUevent marks[FC_GPU_MARKS];
+} FcCudaGpu;
+
+/* `doing` completes "CUDA cannot ...". */
+bool fc_cuda_check(CUresult result, const char *doing, GError **error);
+int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute);
+
+/* Ranks take their machine's GPUs in turn. Fills the seat. */
+bool fc_cuda_open(FcRunner *runner, GError **error);
+void fc_cuda_close(FcRunner *runner);
+int32_t fc_cuda_count_gpus(GError **error);
+char *fc_cuda_allocate(FcRunner *runner, int64_t bytes, GError **error);
+void fc_cuda_release(FcRunner *runner, char *memory);
+bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, GError **error);
+
+typedef struct {
+    /* Queues so many calls on the GPU's stream. */
+    bool (*launch)(FcRunner *runner, char *input, char *output, int32_t calls, GError **error);
+    bool (*is_healthy)(FcRunner *runner, GError **error); /* may be NULL */
+    bool waits_for_each;                                  /* no launch may queue behind another */
+} FcCudaQueue;
+
+/* Keeps the stream fed without ever blocking in the driver, and returns when the calls have ended. */
+bool fc_cuda_call(FcRunner *runner, const FcCudaQueue *queue, char *input, char *output, int32_t calls,
+                  GError **error);
+
+static inline CUdeviceptr fc_cuda_pointer(const void *address)
+{
+    return (CUdeviceptr)(uintptr_t)address;
+}
+
+static inline char *fc_cuda_address(CUdeviceptr pointer)
+{
+    return (char *)(uintptr_t)pointer;
+}

@@ -1,0 +1,110 @@
+/* The kernel: each thread block follows one crew of a rank's script. Its first warp looks for a task that is
+ * ready, and the whole block then does that task's step.
+ *
+ * In Simple a sender raises its counter after a fence. In LL and LL128 it raises it as the step begins, with no
+ * fence, and the receiver waits on the flags in the data. A step that has begun waits only for steps that began
+ * before it, so that adds no deadlock. A transport cannot read flags, and gets a fenced counter in all three.
+ */
+#pragma once
+
+#include "exec/cuda/moves.h"
+
+/* Tasks take turns, starting after the one that ran last. Returns -1 if the host has given up. */
+FC_INLINE int32_t await_task(const FcLaunchParameters *launch, const FcCrew *crew, int32_t last)
+{
+    const FcScript *script = &launch->script;
+    uint32_t spins = 0;
+    do {
+        for (int32_t start = 0; start < crew->task_count; start += FC_WARP_THREADS) {
+            const FcTask *task =
+                &script->tasks[crew->first_task + (last + 1 + start + FC_THREAD) % crew->task_count];
+            const int32_t lane =
+                fc_first_in_warp(start + FC_THREAD < crew->task_count && fc_task_is_ready(script, task));
+            if (lane >= 0)
+                return (last + 1 + start + lane) % crew->task_count;
+        }
+    } while (fc_first_in_warp(gives_up(launch, &spins)) < 0);
+    return -1;
+}
+
+FC_INLINE bool announces_early(FcFraming framing, const FcEnd *end)
+{
+    return framing != FC_FRAMING_SIMPLE && !end->is_carried;
+}
+
+/* A credit needs no fence: every load from its slot has returned by then. */
+FC_INLINE void end_step(FcFraming framing, const FcScript *script, const FcTask *task, const FcTaskStep *step)
+{
+    const int32_t last = task->in_count + (step->gives ? task->out_count : 0);
+    for (int32_t i = (step->takes ? 0 : task->in_count) + FC_THREAD; i < last; i += FC_THREADS) {
+        FcEnd *end = &script->ends[task->first_end + i];
+        const bool sends = i >= task->in_count;
+        if (sends)
+            fc_end_note_parcel(script, end, &script->parcels[step->first_parcel + i - task->in_count]);
+        end->done++;
+        if (!sends || !announces_early(framing, end))
+            fc_publish(end, end->done, sends);
+    }
+}
+
+FC_INLINE void do_step(FcFraming framing, const FcLaunchParameters *launch, FcTask *shared_task)
+{
+    const FcScript *script = &launch->script;
+    const FcTask task = *shared_task;
+    const FcTaskStep step = script->steps[task.first_step + task.next];
+    for (int32_t i = FC_THREAD; framing != FC_FRAMING_SIMPLE && step.gives && i < task.out_count;
+         i += FC_THREADS) {
+        const FcEnd *end = &script->ends[task.first_end + task.in_count + i];
+        if (announces_early(framing, end))
+            fc_publish(end, end->done + 1, false);
+    }
+    if (script->uses_multicast)
+        fc_fence_aliases();
+    for (int32_t i = 0; i < step.move_count; i++)
+        make_move(framing, launch, &script->moves[step.first_move + i]);
+    if (script->uses_multicast)
+        fc_fence_aliases();
+    fc_sync_block();
+    end_step(framing, script, &task, &step);
+    if (FC_THREAD == 0)
+        shared_task->next++;
+}
+
+FC_INLINE void follow_crew(FcFraming framing, const FcLaunchParameters *launch)
+{
+    const FcCrew crew = launch->script.crews[FC_BLOCK];
+    FcTask *tasks = &launch->script.tasks[crew.first_task];
+    int32_t task = -1;
+    for (int32_t call = 0; call < launch->calls; call++) {
+        for (int32_t i = FC_THREAD; i < crew.task_count; i += FC_THREADS)
+            tasks[i].next = 0;
+        fc_sync_block();
+        for (int32_t step = 0; step < crew.step_count; step++) {
+            if (FC_THREAD < FC_WARP_THREADS)
+                task = await_task(launch, &crew, task);
+            if (FC_THREAD == 0)
+                *fc_block_word() = task;
+            fc_sync_block();
+            task = *fc_block_word();
+            if (task < 0)
+                return;
+            do_step(framing, launch, &tasks[task]);
+            fc_sync_block();
+        }
+    }
+}
+
+FC_KERNEL fc_kernel_simple(FC_LAUNCH_PARAMETER launch)
+{
+    follow_crew(FC_FRAMING_SIMPLE, &launch);
+}
+
+FC_KERNEL fc_kernel_ll(FC_LAUNCH_PARAMETER launch)
+{
+    follow_crew(FC_FRAMING_LL, &launch);
+}
+
+FC_KERNEL fc_kernel_ll128(FC_LAUNCH_PARAMETER launch)
+{
+    follow_crew(FC_FRAMING_LL128, &launch);
+}

@@ -1,0 +1,26 @@
+/* What the host hands to the kernel. */
+#pragma once
+
+#include "exec/script.h"
+
+enum {
+    FC_MOST_BLOCK_THREADS = 512,
+    FC_LINE_LANES = FC_LINE_BYTES / FC_VECTOR_BYTES,
+    FC_FLAG_LANE = FC_LINE_LANES - 1,
+};
+
+typedef struct __attribute__((aligned(16))) {
+    uint32_t words[4];
+} FcVector;
+
+typedef struct {
+    FcScript script;
+    const uint32_t *abort; /* the host raises it to end a kernel that waits in vain */
+    int32_t calls;
+} FcLaunchParameters;
+
+/* By framing, from FC_FRAMING_SIMPLE on. Each takes one FcLaunchParameters, and a block for each crew. */
+#define FC_KERNEL_NAMES                                                                                        \
+    {                                                                                                          \
+        "fc_kernel_simple", "fc_kernel_ll", "fc_kernel_ll128"                                                  \
+    }

@@ -1,0 +1,154 @@
+/* The host as a device: one thread follows all the rank's crews, and drives the transport between their steps.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/units.h"
+#include "exec/host/reduce.h"
+#include "exec/rig.h"
+
+enum {
+    TILE_BYTES = 8192, /* stays in the first-level cache */
+    PAGE_BYTES = 4096,
+    HUGE_PAGE_BYTES = 2 << 20,
+};
+
+static bool open_device(FcRunner *runner, G_GNUC_UNUSED GError **error)
+{
+    g_strlcpy(runner->seat.gpu_name, "host", sizeof runner->seat.gpu_name);
+    return true;
+}
+
+static char *allocate(G_GNUC_UNUSED FcRunner *runner, int64_t bytes, GError **error)
+{
+    void *memory = NULL;
+    const bool is_large = bytes >= HUGE_PAGE_BYTES;
+    const int problem = posix_memalign(&memory, is_large ? HUGE_PAGE_BYTES : PAGE_BYTES, (size_t)MAX(bytes, 1));
+    if (problem)
+        fc_fail_run(error,
+                    "too little memory for a buffer of %s; lower the largest size (-e), or raise `ulimit -v`",
+                    fc_format_bytes(bytes).text);
+    else if (is_large)
+        (void)madvise(memory, (size_t)bytes, MADV_HUGEPAGE);
+    return problem ? NULL : memory;
+}
+
+static void release(G_GNUC_UNUSED FcRunner *runner, char *memory)
+{
+    free(memory);
+}
+
+static bool copy(G_GNUC_UNUSED FcRunner *runner, void *to, const void *from, int64_t bytes,
+                 G_GNUC_UNUSED GError **error)
+{
+    memcpy(to, from, (size_t)bytes);
+    return true;
+}
+
+static bool prepare(FcRunner *runner, GError **error)
+{
+    return fc_rig_open(runner, error) && fc_rig_connect(runner, error);
+}
+
+/* In place, a target may be one of the sources, so no target is written until the last source is read. */
+static void make_move(const FcScript *script, const FcMove *move)
+{
+    _Alignas(64) char partial[TILE_BYTES];
+    const FcRef *sources = &script->refs[move->first_ref];
+    const FcRef *targets = sources + move->source_count;
+    const int64_t tile_bytes = move->source_count <= 2 && move->target_count == 1 ? move->bytes : TILE_BYTES;
+    for (int64_t at = 0; at < move->bytes; at += tile_bytes) {
+        const int64_t bytes = MIN(tile_bytes, move->bytes - at);
+        const char *value = fc_ref_address(script, sources) + at;
+        for (int32_t i = 1; i < move->source_count; i++) {
+            char *result = i + 1 < move->source_count ? partial : fc_ref_address(script, targets) + at;
+            fc_reduce(script->element, script->operation, result, value,
+                      fc_ref_address(script, &sources[i]) + at, bytes);
+            value = result;
+        }
+        for (int32_t i = 0; i < move->target_count; i++) {
+            char *target = fc_ref_address(script, &targets[i]) + at;
+            if (target != value)
+                memcpy(target, value, (size_t)bytes);
+        }
+    }
+}
+
+static void do_step(const FcScript *script, FcTask *task)
+{
+    const FcTaskStep *step = &script->steps[task->first_step + task->next++];
+    FcEnd *ends = &script->ends[task->first_end];
+    for (int32_t i = 0; i < step->move_count; i++)
+        make_move(script, &script->moves[step->first_move + i]);
+    for (int32_t i = step->takes ? 0 : task->in_count; i < task->in_count + (step->gives ? task->out_count : 0);
+         i++) {
+        if (i >= task->in_count)
+            fc_end_note_parcel(script, &ends[i], &script->parcels[step->first_parcel + i - task->in_count]);
+        __atomic_store_n(ends[i].ours, ++ends[i].done, __ATOMIC_RELEASE);
+    }
+}
+
+static void note_wait(FcRunner *runner, const FcScript *script, int32_t task_count)
+{
+    for (const FcTask *task = script->tasks; task < script->tasks + task_count; task++) {
+        const int32_t end =
+            task->next < task->step_count
+                ? fc_task_closed_end(script, task, &script->steps[task->first_step + task->next])
+                : FC_NONE;
+        if (end >= 0 && script->ends[end].peer >= 0) {
+            fc_member_note_state(runner->member, "waits for", script->ends[end].peer);
+            return;
+        }
+    }
+}
+
+/* The rank loop: gives each task that is ready one step, until all have ended. */
+static bool follow(FcRunner *runner, const FcScript *script, GError **error)
+{
+    const FcScriptText *text = runner->rig->text;
+    const int32_t task_count = FC_LEN(text->parts[FC_TASKS]);
+    for (int32_t i = 0; i < task_count; i++)
+        script->tasks[i].next = 0;
+    for (int32_t left = FC_LEN(text->parts[FC_STEPS]); left > 0;) {
+        const int32_t before = left;
+        for (FcTask *task = script->tasks; task < script->tasks + task_count; task++) {
+            if (fc_task_is_ready(script, task)) {
+                do_step(script, task);
+                left--;
+            }
+        }
+        if (runner->rig->wait_s > 0)
+            note_wait(runner, script, task_count);
+        if (!fc_rig_progress(runner, left < before, error))
+            return false;
+    }
+    return true;
+}
+
+static bool call(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
+{
+    char *parts[FC_SCRIPT_PART_COUNT];
+    for (int32_t part = 0; part < FC_SCRIPT_PART_COUNT; part++)
+        parts[part] = runner->rig->text->parts[part]->data;
+    FcScript script = fc_script_at(runner->rig->text, parts);
+    script.buffers[FC_BUFFER_INPUT] = input;
+    script.buffers[FC_BUFFER_OUTPUT] = output;
+    for (int32_t i = 0; i < calls; i++)
+        if (!follow(runner, &script, error))
+            return false;
+    while (!fc_rig_is_drained(runner->rig))
+        if (!fc_rig_progress(runner, false, error))
+            return false;
+    return true;
+}
+
+const FcDeviceOps fc_device_host = {
+    .open = open_device,
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .prepare = prepare,
+    .call = call,
+    .finish = fc_rig_close,
+};

@@ -1,0 +1,106 @@
+/* Finds a process's place in its job from the variables that its launcher set. */
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "exec/trial.h"
+
+enum {
+    /* Below the ports that the kernel hands out. */
+    FIRST_DERIVED_PORT = 20000,
+    DERIVED_PORTS = 12000,
+};
+
+typedef struct {
+    const char *name;
+    const char *rank;
+    const char *size;
+    const char *local_size; /* the processes on this machine */
+    const char *job[2];
+} Launcher;
+
+/* The innermost launcher comes first. A batch script has SLURM_PROCID too, but no step. */
+static const Launcher launchers[] = {
+    {"RANK", "RANK", "WORLD_SIZE", NULL, {NULL}},
+    {"mpirun",
+     "OMPI_COMM_WORLD_RANK",
+     "OMPI_COMM_WORLD_SIZE",
+     "OMPI_COMM_WORLD_LOCAL_SIZE",
+     {"PMIX_NAMESPACE"}},
+    {"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {NULL}},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", NULL, {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+};
+
+static const char *variable(const char *name)
+{
+    const char *value = name ? g_getenv(name) : NULL;
+    return value && *value ? value : NULL;
+}
+
+static bool read_number(const char *name, int32_t least, int32_t most, int32_t *number, GError **error)
+{
+    int64_t value = 0;
+    if (!variable(name))
+        return fc_fail(error, "%s is not set; a rank needs RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
+                       name);
+    if (!fc_parse_integer(variable(name), &value) || value < least || value > most)
+        return fc_fail(error, "%s=%s is no whole number from %d to %d; correct it", name, variable(name), least,
+                       most);
+    *number = (int32_t)value;
+    return true;
+}
+
+/* srun's PMI plugins set PMI_RANK as well, and then Slurm's variables say more. */
+static const Launcher *find_launcher(void)
+{
+    if (variable(launchers[0].rank))
+        return &launchers[0];
+    for (int32_t i = 1; i < FC_COUNT(launchers); i++) {
+        const Launcher *launcher = &launchers[i];
+        if (variable(launcher->rank) && variable(launcher->size) &&
+            (!launcher->local_size || variable(launcher->local_size)))
+            return launcher;
+    }
+    return NULL;
+}
+
+static bool find_address(FcLaunchPlace *place, const Launcher *launcher, GError **error)
+{
+    const char *address = variable("MASTER_ADDR");
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(g_free);
+    if (!address && launcher->local_size &&
+        strcmp(variable(launcher->local_size), variable(launcher->size)) == 0)
+        address = "127.0.0.1";
+    if (!address && launcher == &launchers[FC_COUNT(launchers) - 1] && variable("SLURM_STEP_NODELIST")) {
+        if (!fc_hostlist_expand(variable("SLURM_STEP_NODELIST"), FC_MOST_GPUS,
+                                fc_origin("SLURM_STEP_NODELIST", 0), hosts, error))
+            return false;
+        address = hosts->len > 1 ? hosts->pdata[0] : "127.0.0.1";
+    }
+    if (!address)
+        return fc_fail(error, "MASTER_ADDR is not set; set it on every rank to the host of rank 0%s",
+                       strcmp(launcher->name, "mpirun") == 0 ? ", as with `mpirun -x MASTER_ADDR=HOST`" : "");
+    g_strlcpy(place->address, address, sizeof place->address);
+    return true;
+}
+
+bool fc_launch_place_read(FcLaunchPlace *place, GError **error)
+{
+    const Launcher *launcher = find_launcher();
+    *place = (FcLaunchPlace){.processes = 1,
+                             .key = variable("FABRICAST_JOB_KEY") ? variable("FABRICAST_JOB_KEY") : ""};
+    if (!launcher)
+        return true;
+    if (!read_number(launcher->size, 1, FC_MOST_GPUS, &place->processes, error) ||
+        !read_number(launcher->rank, 0, place->processes - 1, &place->process, error))
+        return false;
+    /* One task, such as an interactive shell under srun, is no different from a start by hand. */
+    if (place->processes == 1 && launcher != &launchers[0])
+        return true;
+    place->launcher = launcher->name;
+    for (int32_t i = 0; i < FC_COUNT(launcher->job) && variable(launcher->job[i]); i++) {
+        g_strlcat(place->job, variable(launcher->job[i]), sizeof place->job);
+        g_strlcat(place->job, ".", sizeof place->job);
+    }
+    place->port = FIRST_DERIVED_PORT + (int32_t)(g_str_hash(place->job) % DERIVED_PORTS);
+    return find_address(place, launcher, error) && ((launcher != &launchers[0] && !variable("MASTER_PORT")) ||
+                                                    read_number("MASTER_PORT", 1, 65535, &place->port, error));
+}

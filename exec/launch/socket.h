@@ -1,0 +1,59 @@
+/* Sockets that never block, and a door that keeps strangers from holding anyone up. */
+#pragma once
+
+#include <netinet/in.h>
+#include <poll.h>
+
+#include "base/error.h"
+
+typedef union {
+    struct sockaddr_in6 v6;
+    struct sockaddr_in v4;
+    struct sockaddr any;
+} FcAddress;
+
+typedef struct {
+    char text[64];
+} FcAddressText;
+
+FcAddress fc_address_loopback(void);
+/* Every address of the same family, at the same port. */
+FcAddress fc_address_anywhere(FcAddress like);
+bool fc_address_resolve(const char *name, int32_t port, FcAddress *address, GError **error);
+bool fc_address_of_interface(const char *name, FcAddress *address, GError **error);
+bool fc_address_is_loopback(FcAddress address);
+FcAddress fc_address_with_port(FcAddress address, int32_t port);
+int32_t fc_address_port(FcAddress address);
+FcAddressText fc_address_text(FcAddress address);
+
+FcAddress fc_socket_own_address(int descriptor);
+FcAddress fc_socket_peer_address(int descriptor);
+/* Starts to connect, through `interface` unless it is NULL. Returns -1 with errno set if that fails at once. */
+int fc_socket_connect(FcAddress to, const char *interface);
+void fc_socket_set(int descriptor, int level, int option, int value);
+
+/* Closes the descriptor unless it is -1, which it then becomes. */
+void fc_close(int *descriptor);
+void fc_polls_add(GArray *polls, int descriptor, int events);
+/* Returns how many are ready. */
+int fc_polls_wait(GArray *polls, double seconds);
+double fc_now_s(void);
+/* Unpredictable bytes. */
+void fc_random_secret(void *secret, size_t bytes);
+
+enum {
+    FC_SECRET_BYTES = 32
+};
+
+/* A listener. It sends each caller a fresh challenge if asked to, and holds it until its greeting is whole. */
+typedef struct FcDoor FcDoor;
+
+/* NULL with errno set if the address cannot be had. */
+FcDoor *fc_door_new(FcAddress address, size_t greeting_bytes, bool sends_challenge);
+void fc_door_free(FcDoor *door);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcDoor, fc_door_free)
+
+int32_t fc_door_port(const FcDoor *door);
+void fc_door_add_polls(const FcDoor *door, GArray *polls);
+/* Hands over a caller that has greeted, or returns -1. `challenge` may be NULL. */
+int fc_door_next(FcDoor *door, void *greeting, uint8_t challenge[FC_SECRET_BYTES]);

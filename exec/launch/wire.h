@@ -1,0 +1,64 @@
+/* What a process and the hub say to each other once it has joined: frames over one socket. */
+#pragma once
+
+#include "exec/launch/socket.h"
+
+typedef enum {
+    FC_FRAME_BEAT,       /* either way; from a process, `detail` is 1 after progress, and the text its state */
+    FC_FRAME_LETTERS,    /* either way; records of `detail` bytes that each start with a rank */
+    FC_FRAME_SEAT,       /* the rest go to the hub: an FcSeat */
+    FC_FRAME_DELIVERIES, /* FcDelivery records */
+    FC_FRAME_TIMES,      /* an FcRankTimes */
+    FC_FRAME_WARNING,    /* text */
+    FC_FRAME_FAILED,     /* either way; `detail` is an FcErrorCode, and the text says why */
+    FC_FRAME_DONE,       /* either way; from the hub, the wrong elements as an int64_t */
+} FcFrameKind;
+
+typedef struct {
+    int32_t kind;
+    int32_t rank;
+    int32_t detail;
+    int32_t bytes;
+} FcFrame;
+
+/* Shares of the timeout. A silent process is noticed first, then a link that carries nothing, and only then a
+ * job that stands still, so that the message names the cause and not its echo. What is left is for ending. */
+#define FC_SILENCE_SHARE 0.45
+#define FC_DEAD_LINK_SHARE 0.6
+#define FC_STALL_SHARE 0.8
+#define FC_GRACE_SHARE 0.05
+
+typedef struct {
+    int descriptor;
+    GByteArray *in;
+    guint in_used;
+    GByteArray *out;
+    guint out_used;
+    double silent_s;
+    const char *breakage; /* why nothing more will come, or NULL */
+} FcWire;
+
+/* Takes the socket over. */
+FcWire *fc_wire_new(int descriptor);
+void fc_wire_free(FcWire *wire);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWire, fc_wire_free)
+
+/* Queues the frame and sends what the socket takes. A failure shows when the wire is next read. */
+void fc_wire_send(FcWire *wire, FcFrame frame, const void *payload);
+void fc_wire_send_text(FcWire *wire, FcFrameKind kind, int32_t rank, int32_t detail, const char *text);
+void fc_wire_add_poll(const FcWire *wire, GArray *polls);
+/* Sends and receives what the socket allows. */
+void fc_wire_pump(FcWire *wire);
+/* The next whole frame's payload, which may be unaligned and lasts until the next pump; or NULL. */
+const void *fc_wire_next(FcWire *wire, FcFrame *frame);
+
+/* Counts time in beats. Time that this process itself spent suspended is held against nobody. */
+typedef struct {
+    double beat_s;
+    double last_s;
+} FcPulse;
+
+FcPulse fc_pulse_start(double timeout_s);
+/* The seconds to charge if a beat is due, else 0. */
+double fc_pulse_take(FcPulse *pulse);
+double fc_pulse_left_s(const FcPulse *pulse);

@@ -1,0 +1,107 @@
+/* A running rank, and the two tables of functions that hide its hardware. */
+#pragma once
+
+#include "exec/launch/team.h"
+#include "exec/plumbing.h"
+
+typedef struct FcRunner FcRunner;
+
+/* Where the buffers live and who follows the script. `open` and `prepare` are called by all ranks together;
+ * `close` and `finish` follow them even if they failed. */
+typedef struct {
+    int32_t (*count_gpus)(GError **error); /* NULL for the host. 0 comes with an error. */
+    bool (*open)(FcRunner *runner, GError **error);
+    void (*close)(FcRunner *runner);
+    char *(*allocate)(FcRunner *runner, int64_t bytes, GError **error);
+    void (*release)(FcRunner *runner, char *memory);
+    /* Between the host's memory and the device's, either way. */
+    bool (*copy)(FcRunner *runner, void *to, const void *from, int64_t bytes, GError **error);
+    bool (*prepare)(FcRunner *runner, GError **error);
+    /* Queues the calls back to back, and returns when they have ended. */
+    bool (*call)(FcRunner *runner, char *input, char *output, int32_t calls, GError **error);
+    /* Called by all ranks together after the last call, unless the job has failed. May be NULL. */
+    bool (*conclude)(FcRunner *runner, GError **error);
+    void (*finish)(FcRunner *runner);
+} FcDeviceOps;
+
+typedef struct {
+    char *base;
+    int64_t bytes;
+    int dma_buffer; /* a descriptor for GPU memory, or -1 */
+} FcRegion;
+
+/* What a transport carries for one case. */
+typedef struct {
+    FcCarrier *carriers;
+    int32_t count;
+    int32_t fifo_depth;
+    FcRegion regions[FC_POOL_DEVICE + 1];
+    /* Makes what a NIC wrote to the GPU visible to a running kernel. NULL where it already is. */
+    bool (*flush)(GError **error);
+} FcCargo;
+
+/* The index of the carrier with that id, or FC_NONE. */
+int32_t fc_cargo_find(const FcCargo *cargo, int64_t id);
+
+typedef enum {
+    FC_PROGRESS_FAILED,
+    FC_PROGRESS_NONE,
+    FC_PROGRESS_MADE,
+} FcProgressMade;
+
+/* Joins FIFOs across the network. As with a device, `close` and `disconnect` follow even a failure. */
+typedef struct {
+    bool (*is_present)(const FcTrial *trial, GError **error);
+    bool (*open)(FcRunner *runner, GError **error);
+    void (*close)(FcRunner *runner);
+    bool (*reaches)(FcRunner *runner, const FcRegion *gpu_memory); /* may be NULL */
+    /* Called by all ranks together. `cargo` lasts until `disconnect`. */
+    bool (*connect)(FcRunner *runner, const FcCargo *cargo, GError **error);
+    /* Moves what it can. With nothing to move, it waits for up to `wait_s`. */
+    FcProgressMade (*progress)(FcRunner *runner, double wait_s, GError **error);
+    void (*disconnect)(FcRunner *runner);
+} FcTransportOps;
+
+typedef struct FcRig FcRig;
+
+struct FcRunner {
+    FcMember *member;
+    const FcTrial *trial;
+    int32_t rank;
+    FcSeat seat;
+    FcSeat *seats; /* everyone's, without the names */
+    int32_t ranks_on_kernel;
+    bool is_crowded;      /* they outnumber the cores */
+    int64_t memory_bytes; /* that was free for them at the start */
+    int mailbox;
+    const FcDeviceOps *device;
+    void *device_state;
+    const FcTransportOps *transport; /* NULL if all ranks share memory, or NCCL carries the data */
+    void *transport_state;
+    const FcCase *item;
+    FcRig *rig; /* NULL for a device that follows no script */
+};
+
+extern const FcDeviceOps fc_device_host;
+extern const FcTransportOps fc_transport_tcp;
+/* These are in modules. */
+extern const FcDeviceOps fc_device_cuda;
+extern const FcDeviceOps fc_device_nccl;
+extern const FcTransportOps fc_transport_verbs;
+
+/* Agrees with the other ranks on a device and a transport, and opens them. */
+bool fc_runner_open(FcRunner *runner, FcMember *member, GError **error);
+void fc_runner_close(FcRunner *runner);
+
+/* The nodes of the cluster that come before this rank's on its machine. */
+int32_t fc_runner_nodes_before(const FcRunner *runner);
+
+static inline bool fc_runner_is_same_process(const FcRunner *runner, int32_t rank)
+{
+    return rank / runner->trial->ranks_a_process == runner->rank / runner->trial->ranks_a_process;
+}
+
+static inline bool fc_runner_is_same_machine(const FcRunner *runner, int32_t rank)
+{
+    return runner->seats[rank].machine == runner->seat.machine;
+}

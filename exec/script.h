@@ -1,0 +1,180 @@
+/* A script: one rank's part in one schedule, written out as plain data. The host's loop and the CUDA kernel
+ * both follow it, so neither knows a pattern or an algorithm. Also compiled by nvcc, so it has no GLib.
+ *
+ * A crew is what one thread block does. Its tasks are the rank's workers, each a list of steps. A step takes a
+ * message from all of its task's incoming FIFOs or none, makes its moves, and gives one to all outgoing FIFOs
+ * or none. A move combines its sources and writes the result to its targets. */
+#pragma once
+
+#include "exec/elements.h"
+
+/* How a message lies in its slot. All but the first pad each move to whole 16-byte vectors. */
+typedef enum {
+    FC_FRAMING_PACKED,
+    FC_FRAMING_SIMPLE,
+    FC_FRAMING_LL,    /* a 4-byte flag after every 4 bytes */
+    FC_FRAMING_LL128, /* an 8-byte flag at the end of every 128-byte line */
+} FcFraming;
+
+enum {
+    FC_SCRIPT_BUFFERS = 4, /* as FcBuffer */
+    FC_VECTOR_BYTES = 16,
+    FC_LINE_BYTES = 128,
+    FC_LINE_PAIR_VECTORS = 15, /* what two LL128 lines hold */
+};
+
+/* A FIFO as the task at one end sees it. Its tail counts the messages sent, and its head those taken. */
+typedef struct {
+    char *slots;
+    uint64_t *theirs; /* the counter that the other end raises */
+    uint64_t *ours;
+    int64_t *sizes; /* by slot, for a transport to read; NULL where there is none */
+    int64_t slot_bytes;
+    int32_t peer;
+    bool is_carried;   /* the other end is a transport */
+    bool is_multicast; /* the pointers reach every GPU's copy at once */
+    uint64_t done;     /* messages; this and the rest change as the script runs */
+    uint64_t seen;     /* of `theirs` */
+    int64_t sent_bytes;
+} FcEnd;
+
+typedef struct {
+    int64_t offset;
+    int32_t place; /* a buffer, or FC_SCRIPT_BUFFERS plus an end */
+} FcRef;
+
+typedef struct {
+    int64_t bytes;
+    int32_t first_ref; /* sources, then targets */
+    int32_t source_count;
+    int32_t target_count;
+} FcMove;
+
+typedef struct {
+    int64_t payload_bytes;
+    int64_t framed_bytes;
+} FcParcel;
+
+typedef struct {
+    int64_t loop;
+    int32_t first_move;
+    int32_t move_count;
+    int32_t first_parcel; /* one for each outgoing FIFO, if it gives */
+    bool takes;
+    bool gives;
+} FcTaskStep;
+
+typedef struct {
+    int32_t task;
+    bool is_by_loop;
+} FcTaskWait;
+
+typedef struct {
+    int32_t first_step;
+    int32_t step_count;
+    int32_t first_end; /* incoming, then outgoing */
+    int32_t in_count;
+    int32_t out_count;
+    int32_t first_wait;
+    int32_t wait_count;
+    int32_t next; /* its step; changes as the script runs */
+} FcTask;
+
+typedef struct {
+    int32_t first_task;
+    int32_t task_count;
+    int32_t step_count;
+} FcCrew;
+
+typedef struct {
+    const FcCrew *crews;
+    FcTask *tasks;
+    const FcTaskWait *waits;
+    const FcTaskStep *steps;
+    const FcMove *moves;
+    const FcRef *refs;
+    const FcParcel *parcels;
+    FcEnd *ends;
+    char *buffers[FC_SCRIPT_BUFFERS];
+    int32_t fifo_depth;
+    FcFraming framing;
+    FcElement element;
+    FcOperator operation;
+    bool uses_multicast;
+} FcScript;
+
+#ifdef __CUDACC__
+FC_INLINE uint64_t fc_end_poll(const FcEnd *end)
+{
+    uint64_t count;
+#if __CUDA_ARCH__ >= 900
+    if (end->is_multicast) {
+        asm volatile("multimem.ld_reduce.acquire.sys.global.min.u64 %0, [%1];"
+                     : "=l"(count)
+                     : "l"(end->theirs)
+                     : "memory");
+        return count;
+    }
+#endif
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(count) : "l"(end->theirs) : "memory");
+    return count;
+}
+#elif !defined(fc_end_poll)
+#define fc_end_poll(end) __atomic_load_n((end)->theirs, __ATOMIC_ACQUIRE)
+#endif
+
+/* Whether the other end's counter, with `lead` added, is past this end's. */
+FC_INLINE bool fc_end_is_open(FcEnd *end, uint64_t lead)
+{
+    if (end->seen + lead <= end->done)
+        end->seen = fc_end_poll(end);
+    return end->seen + lead > end->done;
+}
+
+/* The first of the step's ends that holds it up, or -1. */
+FC_INLINE int32_t fc_task_closed_end(const FcScript *script, const FcTask *task, const FcTaskStep *step)
+{
+    const int32_t last = task->in_count + (step->gives ? task->out_count : 0);
+    for (int32_t i = step->takes ? 0 : task->in_count; i < last; i++)
+        if (!fc_end_is_open(&script->ends[task->first_end + i],
+                            i < task->in_count ? 0 : (uint64_t)script->fifo_depth))
+            return task->first_end + i;
+    return -1;
+}
+
+/* The rules are those of schedules/progress.h, which the verifier proves free of deadlock. */
+FC_INLINE bool fc_task_is_ready(const FcScript *script, const FcTask *task)
+{
+    if (task->next == task->step_count)
+        return false;
+    const FcTaskStep *step = &script->steps[task->first_step + task->next];
+    for (int32_t i = 0; i < task->wait_count; i++) {
+        const FcTaskWait *wait = &script->waits[task->first_wait + i];
+        const FcTask *other = &script->tasks[wait->task];
+        if (other->next < other->step_count &&
+            (!wait->is_by_loop || script->steps[other->first_step + other->next].loop <= step->loop))
+            return false;
+    }
+    return fc_task_closed_end(script, task, step) < 0;
+}
+
+FC_INLINE uint32_t fc_end_slot(const FcScript *script, const FcEnd *end)
+{
+    return (uint32_t)(end->done % (uint32_t)script->fifo_depth);
+}
+
+FC_INLINE char *fc_ref_address(const FcScript *script, const FcRef *ref)
+{
+    if (ref->place < FC_SCRIPT_BUFFERS)
+        return script->buffers[ref->place] + ref->offset;
+    const FcEnd *end = &script->ends[ref->place - FC_SCRIPT_BUFFERS];
+    return end->slots + fc_end_slot(script, end) * end->slot_bytes + ref->offset;
+}
+
+/* Books the message that an outgoing end is about to publish. */
+FC_INLINE void fc_end_note_parcel(const FcScript *script, FcEnd *end, const FcParcel *parcel)
+{
+    end->sent_bytes += parcel->payload_bytes;
+    if (end->sizes)
+        end->sizes[fc_end_slot(script, end)] = parcel->framed_bytes;
+}

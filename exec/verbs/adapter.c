@@ -1,0 +1,192 @@
+#include "exec/verbs/adapter.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "exec/launch/wire.h"
+
+static void adapter_free(gpointer data)
+{
+    FcAdapter *adapter = data;
+    if (adapter->context)
+        (void)ibv_close_device(adapter->context);
+    free(adapter->bus_path);
+    g_free(adapter);
+}
+
+/* NULL if the device cannot be opened or has no such port. */
+static FcAdapter *open_port(struct ibv_device *device, int64_t port)
+{
+    g_autofree char *link = g_strconcat(device->ibdev_path, "/device", NULL);
+    FcAdapter *adapter = g_new(FcAdapter, 1);
+    *adapter = (FcAdapter){.bus_path = realpath(link, NULL), .context = ibv_open_device(device), .port = (uint8_t)port};
+    g_strlcpy(adapter->name, ibv_get_device_name(device), sizeof adapter->name);
+    if (adapter->context && port == adapter->port &&
+        ibv_query_port(adapter->context, adapter->port, &adapter->state) == 0)
+        return adapter;
+    adapter_free(adapter);
+    return NULL;
+}
+
+static bool add_named(GPtrArray *adapters, struct ibv_device **devices, const char *wanted, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(wanted, ":", 2);
+    g_autoptr(GString) known = g_string_new(NULL);
+    FcAdapter *adapter = NULL;
+    int64_t port = 1;
+    const bool is_well_formed = !parts[1] || fc_parse_integer(parts[1], &port);
+    for (struct ibv_device **device = devices; *device && !adapter; device++) {
+        g_string_append_printf(known, "%s%s", known->len ? ", " : "", ibv_get_device_name(*device));
+        if (is_well_formed && strcmp(ibv_get_device_name(*device), parts[0]) == 0)
+            adapter = open_port(*device, port);
+    }
+    if (!adapter)
+        return fc_fail_run(error, "there is no RDMA port \"%s\" that can be opened; this machine has %s", wanted,
+                           known->str);
+    g_ptr_array_add(adapters, adapter);
+    return adapter->state.state == IBV_PORT_ACTIVE ||
+           fc_fail_run(error, "the RDMA port %s is not active (%s); check its cable with `ibstat`", wanted,
+                       ibv_port_state_str(adapter->state.state));
+}
+
+/* Higher is better. Speeds are bits in rising order, and so are widths but for 2x. */
+static double merit_of(const FcAdapter *adapter, FcNet net)
+{
+    static const double lanes[] = {1, 4, 8, 12, 2};
+    static const double lane_gbps[] = {2.5, 5, 10, 10, 14, 25, 50, 100, 200};
+    const int32_t width = fc_log2(adapter->state.active_width);
+    const int32_t speed = fc_log2(adapter->state.active_speed);
+    const bool is_of_kind = (adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET) == (net != FC_NET_IB);
+    return (is_of_kind ? 1e6 : 0) + (width < FC_COUNT(lanes) ? lanes[width] : 1) * lane_gbps[speed];
+}
+
+static gint by_bus(gconstpointer one, gconstpointer other)
+{
+    const FcAdapter *a = *(FcAdapter *const *)one;
+    const FcAdapter *b = *(FcAdapter *const *)other;
+    const int order = g_strcmp0(a->bus_path, b->bus_path);
+    return order ? order : strverscmp(a->name, b->name);
+}
+
+static bool add_best(GPtrArray *adapters, struct ibv_device **devices, const FcCluster *cluster, GError **error)
+{
+    double best = 0;
+    for (struct ibv_device **device = devices; *device; device++) {
+        FcAdapter *adapter = NULL;
+        for (int64_t port = 1; fc_nccl_env_admitted_share(&cluster->env, ibv_get_device_name(*device)) > 0 &&
+                               (adapter = open_port(*device, port));
+             port++) {
+            const double merit = adapter->state.state == IBV_PORT_ACTIVE ? merit_of(adapter, cluster->net) : -1;
+            if (merit > best)
+                g_ptr_array_set_size(adapters, 0);
+            best = MAX(best, merit);
+            if (merit == best)
+                g_ptr_array_add(adapters, adapter);
+            else
+                adapter_free(adapter);
+        }
+    }
+    g_ptr_array_sort(adapters, by_bus);
+    return adapters->len > 0 ||
+           fc_fail_run(error, "no RDMA port is active and open to this user; check `ibstat` and /dev/infiniband");
+}
+
+/* RoCE v2 can be routed, and IPv4 is what fabrics are set up for; a link-local address is the last resort. */
+static int32_t merit_of_gid(const struct ibv_gid_entry *entry)
+{
+    struct in6_addr address;
+    memcpy(&address, entry->gid.raw, sizeof address);
+    return 1 + 4 * (entry->gid_type == IBV_GID_TYPE_ROCE_V2) + 2 * IN6_IS_ADDR_V4MAPPED(&address) +
+           !IN6_IS_ADDR_LINKLOCAL(&address);
+}
+
+static bool choose_gid(FcAdapter *adapter, int32_t asked, GError **error)
+{
+    const bool is_roce = adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET;
+    const int32_t last = asked != FC_NONE ? asked : is_roce ? MIN(adapter->state.gid_tbl_len - 1, UINT8_MAX) : 0;
+    int32_t best = 0;
+    for (int32_t index = MAX(asked, 0); index <= last; index++) {
+        struct ibv_gid_entry entry;
+        if (ibv_query_gid_ex(adapter->context, adapter->port, (uint32_t)index, &entry, 0) == 0 &&
+            merit_of_gid(&entry) > best) {
+            best = merit_of_gid(&entry);
+            adapter->gid = entry.gid;
+            adapter->gid_index = (uint8_t)index;
+        }
+    }
+    return best > 0 || fc_fail_run(error, "%s has no %s; `show_gids` or `ibv_devinfo -v` lists them", adapter->name,
+                                   asked == FC_NONE ? "GID, so give its interface an address" : "GID of that index");
+}
+
+GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error)
+{
+    g_autoptr(GPtrArray) adapters = g_ptr_array_new_with_free_func(adapter_free);
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    bool ok = (devices && *devices) || fc_fail_run(error, "this machine has no RDMA device");
+    for (char **name = trial->adapters; ok && name && *name; name++)
+        ok = add_named(adapters, devices, *name, error);
+    ok = ok && (trial->adapters || add_best(adapters, devices, trial->job->cluster, error));
+    for (int32_t i = 0; ok && i < FC_LEN(adapters); i++)
+        ok = choose_gid(adapters->pdata[i], trial->gid_index, error);
+    if (devices)
+        ibv_free_device_list(devices);
+    return ok ? g_steal_pointer(&adapters) : NULL;
+}
+
+FcQueueAddress fc_adapter_address(const FcAdapter *adapter, const struct ibv_qp *pair)
+{
+    return (FcQueueAddress){adapter->gid, pair->qp_num, adapter->state.lid, (uint8_t)adapter->state.active_mtu,
+                            adapter->state.link_layer};
+}
+
+int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter)
+{
+    struct ibv_qp_attr attributes = {
+        .qp_state = IBV_QPS_INIT, .port_num = adapter->port, .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
+    return ibv_modify_qp(pair, &attributes, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+}
+
+int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
+                          const FcTrial *trial)
+{
+    enum {
+        RETRIES = 6, /* with 7, soft-RoCE never gives up */
+        ENDLESS_RETRIES = 7,
+        RECEIVER_PAUSE = 12, /* 0.64 ms */
+        HOPS = 255,
+    };
+    /* One try lasts 4.096 us times two to this power. */
+    const double power = log2(FC_DEAD_LINK_SHARE * trial->timeout_s / (RETRIES + 1) / (4.096 * FC_US));
+    struct ibv_qp_attr attributes = {
+        .qp_state = IBV_QPS_RTR,
+        .path_mtu = (enum ibv_mtu)MIN(adapter->state.active_mtu, peer->mtu),
+        .dest_qp_num = peer->number,
+        .max_dest_rd_atomic = 1,
+        .max_rd_atomic = 1,
+        .min_rnr_timer = RECEIVER_PAUSE,
+        .timeout = (uint8_t)CLAMP(power, 8, 22),
+        .retry_cnt = RETRIES,
+        .rnr_retry = ENDLESS_RETRIES,
+        .ah_attr = {.dlid = peer->lid,
+                    .port_num = adapter->port,
+                    .is_global = adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET ||
+                                 adapter->state.flags & IBV_QPF_GRH_REQUIRED ||
+                                 peer->gid.global.subnet_prefix != adapter->gid.global.subnet_prefix,
+                    .grh = {.dgid = peer->gid,
+                            .sgid_index = adapter->gid_index,
+                            .hop_limit = HOPS,
+                            .traffic_class = (uint8_t)trial->traffic_class}},
+    };
+    const int problem = peer->link_layer != adapter->state.link_layer
+                            ? EPROTOTYPE
+                            : ibv_modify_qp(pair, &attributes,
+                                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+                                                IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    attributes.qp_state = IBV_QPS_RTS;
+    return problem ? problem
+                   : ibv_modify_qp(pair, &attributes,
+                                   IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                                       IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC);
+}

@@ -1,0 +1,35 @@
+/* This machine's RDMA ports: which to use, and how to address each. */
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include "exec/trial.h"
+
+typedef struct {
+    char name[IBV_SYSFS_NAME_MAX];
+    char *bus_path; /* orders ports as their GPUs are ordered */
+    struct ibv_context *context;
+    uint8_t port;
+    struct ibv_port_attr state;
+    uint8_t gid_index;
+    union ibv_gid gid;
+} FcAdapter;
+
+/* The ports that the trial names, in its order. Otherwise the fastest active ones of the cluster's kind of
+ * network that NCCL_IB_HCA admits, in bus order. The array owns them and is never empty; NULL on failure. */
+GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error);
+
+/* What the far end of a queue pair needs to know of this one. */
+typedef struct {
+    union ibv_gid gid;
+    uint32_t number;
+    uint16_t lid;
+    uint8_t mtu;
+    uint8_t link_layer;
+} FcQueueAddress;
+
+FcQueueAddress fc_adapter_address(const FcAdapter *adapter, const struct ibv_qp *pair);
+/* Each returns 0 or an errno. The first lets receives be posted; the second connects. */
+int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter);
+int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
+                          const FcTrial *trial);

@@ -1,0 +1,397 @@
+/* FIFOs over RDMA. A FIFO has the plan's number of reliable queue pairs, and its messages take turns on them.
+ * Each is a WRITE into the far leg's slot, with the slot as its immediate. Credits come back on the first pair as
+ * empty WRITEs whose immediate counts them. */
+#include <arpa/inet.h>
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "base/units.h"
+#include "exec/runner.h"
+#include "exec/verbs/adapter.h"
+
+enum {
+    ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING,
+    COMPLETIONS_AT_ONCE = 32,
+    MOST_WRITE_BYTES = 8 << 20, /* soft-RoCE's limit; hardware takes 1 GiB */
+};
+
+/* An adapter in use, with what it holds for the case in hand. */
+typedef struct {
+    const FcAdapter *adapter;
+    struct ibv_pd *domain;
+    struct ibv_cq *completions;
+    struct ibv_mr *regions[FC_POOL_DEVICE + 1];
+} Port;
+
+typedef struct {
+    FcCarrier *carrier;
+    Port *port;
+    uint64_t arrived; /* messages, or for a sender credits */
+    uint64_t landed;  /* a bit for each slot whose message has come, perhaps out of turn */
+    uint64_t far_slots;
+    uint32_t far_key;
+} Stream;
+
+typedef struct {
+    Stream *stream;
+    struct ibv_qp *pair;
+    int32_t room; /* for more messages */
+} Strand;
+
+typedef struct {
+    GPtrArray *adapters;
+    Port *ports;
+    int32_t first_port; /* of this rank's node, where several share the machine */
+    const FcCargo *cargo;
+    Stream *streams;
+    int32_t strands_each;
+    Strand *strands;
+} Verbs;
+
+typedef struct {
+    int32_t rank;
+    int32_t strand;
+    int64_t id;
+    FcQueueAddress address;
+    uint64_t slots;
+    uint32_t key;
+} Offer;
+
+static bool is_present(const FcTrial *trial, GError **error)
+{
+    g_autoptr(GPtrArray) adapters = fc_adapters_open(trial, error);
+    return adapters != NULL;
+}
+
+static Port *port_of(const Verbs *verbs, int32_t nic)
+{
+    return &verbs->ports[(verbs->first_port + nic) % FC_LEN(verbs->adapters)];
+}
+
+static void warn_about_ports(const FcRunner *runner, int32_t nics)
+{
+    const Verbs *verbs = runner->transport_state;
+    const int32_t found = FC_LEN(verbs->adapters);
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int32_t nic = 0; nic < nics; nic++) {
+        const char *name = port_of(verbs, nic)->adapter->name;
+        g_string_append_printf(names, "%s%s", nic ? "," : "", name);
+        if (g_str_has_prefix(name, "rxe"))
+            fc_member_warn(runner->member, "soft-RoCE carries the data, so the times are not those of RDMA hardware");
+    }
+    if (runner->seat.lacks_adapters)
+        fc_member_warn(runner->member, "the cluster has more NICs than the %d RDMA ports found, so some are shared",
+                       found);
+    else if (found > nics && runner->ranks_on_kernel <= fc_job_type(runner->trial->job, runner->rank)->gpu_count)
+        fc_member_warn(runner->member, "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise",
+                       found, names->str);
+}
+
+static bool open_transport(FcRunner *runner, GError **error)
+{
+    const int32_t nics = MAX(1, fc_job_type(runner->trial->job, runner->rank)->nic_count);
+    GPtrArray *adapters = fc_adapters_open(runner->trial, error);
+    if (!adapters)
+        return false;
+    Verbs *verbs = runner->transport_state = g_new(Verbs, 1);
+    *verbs = (Verbs){adapters, FC_NEW(Port, adapters->len), fc_runner_nodes_before(runner) * nics,
+                     .strands_each = runner->trial->job->cluster->qps};
+    for (int32_t i = 0; i < FC_LEN(adapters); i++) {
+        Port *port = &verbs->ports[i];
+        port->adapter = adapters->pdata[i];
+        if (!(port->domain = ibv_alloc_pd(port->adapter->context)))
+            return fc_fail_run(error, "%s gives no protection domain: %s", port->adapter->name, g_strerror(errno));
+    }
+    /* A list of just one node's ports is that node's, wherever the others run. */
+    runner->seat.lacks_adapters = FC_LEN(adapters) < nics + (runner->trial->adapters ? 0 : verbs->first_port);
+    warn_about_ports(runner, nics);
+    return true;
+}
+
+static void close_transport(FcRunner *runner)
+{
+    Verbs *verbs = runner->transport_state;
+    for (int32_t i = 0; i < FC_LEN(verbs->adapters) && verbs->ports[i].domain; i++)
+        (void)ibv_dealloc_pd(verbs->ports[i].domain);
+    g_ptr_array_unref(verbs->adapters);
+    g_free(verbs->ports);
+    g_free(verbs);
+}
+
+/* GPU memory is tried as a dma-buf, and then through a peer memory driver such as nvidia-peermem. */
+static struct ibv_mr *register_region(const Port *port, const FcRegion *region)
+{
+    const size_t bytes = (size_t)region->bytes;
+    struct ibv_mr *registered =
+        region->dma_buffer < 0
+            ? NULL
+            : ibv_reg_dmabuf_mr(port->domain, 0, bytes, (uintptr_t)region->base, region->dma_buffer, ACCESS);
+    return registered ? registered : ibv_reg_mr(port->domain, region->base, bytes, ACCESS);
+}
+
+static bool reaches(FcRunner *runner, const FcRegion *gpu_memory)
+{
+    const Verbs *verbs = runner->transport_state;
+    const int32_t nic = fc_job_own_nic(runner->trial->job, runner->rank, 0);
+    struct ibv_mr *registered = register_region(port_of(verbs, MAX(nic, 0)), gpu_memory);
+    return registered && ibv_dereg_mr(registered) == 0;
+}
+
+/* Queues are locked memory too. */
+static bool fail_to_make(const Port *port, const char *what, int problem, GError **error)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    (void)getrlimit(RLIMIT_MEMLOCK, &limit);
+    if ((problem == ENOMEM || problem == EPERM || problem == EAGAIN) && limit.rlim_cur != RLIM_INFINITY)
+        return fc_fail_run(error,
+                           "%s cannot %s: the memlock limit is %s; raise it with `ulimit -l unlimited`, or in "
+                           "limits.conf",
+                           port->adapter->name, what, fc_format_bytes((int64_t)limit.rlim_cur).text);
+    return fc_fail_run(error, "%s cannot %s: %s", port->adapter->name, what, g_strerror(problem));
+}
+
+/* In messages. A credit may overtake the completion that frees its message's place in the queue. */
+static int32_t queue_depth(const Verbs *verbs)
+{
+    return 2 * verbs->cargo->fifo_depth;
+}
+
+static bool equip_port(const Verbs *verbs, Port *port, FcPool pool, GError **error)
+{
+    int32_t pairs = 0;
+    for (int32_t i = 0; i < verbs->cargo->count && !port->completions; i++)
+        pairs += (verbs->streams[i].port == port) * verbs->strands_each;
+    if (!port->completions &&
+        !(port->completions = ibv_create_cq(port->adapter->context, 2 * pairs * queue_depth(verbs), NULL, NULL, 0)))
+        return fail_to_make(port, "make a completion queue", errno, error);
+    const FcRegion *region = &verbs->cargo->regions[pool];
+    if (port->regions[pool] || region->bytes == 0 || (port->regions[pool] = register_region(port, region)))
+        return true;
+    const int problem = errno;
+    g_autofree char *what = g_strdup_printf("register %s of FIFOs", fc_format_bytes(region->bytes).text);
+    return fail_to_make(port, what, problem, error);
+}
+
+static int post_receive(Strand *strand)
+{
+    struct ibv_recv_wr *refused = NULL;
+    return ibv_post_recv(strand->pair, &(struct ibv_recv_wr){.wr_id = (uintptr_t)strand}, &refused);
+}
+
+static const struct ibv_mr *region_of(const Stream *stream)
+{
+    static const struct ibv_mr none;
+    const struct ibv_mr *region = stream->port->regions[stream->carrier->leg.slots.pool];
+    return region ? region : &none;
+}
+
+static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
+{
+    const int64_t most_writes = 1 + strand->stream->carrier->slot_bytes / MOST_WRITE_BYTES;
+    const Port *port = strand->stream->port;
+    struct ibv_qp_init_attr attributes = {
+        .send_cq = port->completions,
+        .recv_cq = port->completions,
+        .qp_type = IBV_QPT_RC,
+        .cap = {(uint32_t)(queue_depth(verbs) * most_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
+    strand->room = queue_depth(verbs);
+    strand->pair = ibv_create_qp(port->domain, &attributes);
+    int problem = strand->pair ? fc_queue_pair_init(strand->pair, port->adapter) : errno;
+    for (int32_t i = 0; i < queue_depth(verbs) && !problem; i++)
+        problem = post_receive(strand);
+    return !problem || fail_to_make(port, "make a queue pair", problem, error);
+}
+
+static bool open_stream(const Verbs *verbs, int32_t index, GArray *offers, GError **error)
+{
+    Stream *stream = &verbs->streams[index];
+    const FcCarrier *carrier = stream->carrier;
+    if (!equip_port(verbs, stream->port, carrier->leg.slots.pool, error))
+        return false;
+    for (int32_t i = 0; i < verbs->strands_each; i++) {
+        Strand *strand = &verbs->strands[index * verbs->strands_each + i];
+        strand->stream = stream;
+        if (!open_strand(verbs, strand, error))
+            return false;
+        const Offer offer = {carrier->peer,
+                             i,
+                             carrier->id,
+                             fc_adapter_address(stream->port->adapter, strand->pair),
+                             (uintptr_t)carrier->slots,
+                             region_of(stream)->rkey};
+        g_array_append_val(offers, offer);
+    }
+    return true;
+}
+
+static bool take_offer(const FcRunner *runner, const Offer *offer, GError **error)
+{
+    const Verbs *verbs = runner->transport_state;
+    const int32_t index = fc_cargo_find(verbs->cargo, offer->id);
+    if (index < 0 || offer->strand < 0 || offer->strand >= verbs->strands_each)
+        return fc_fail_run(error, "rank %d offers a connection that the plan does not have", offer->rank);
+    Stream *stream = &verbs->streams[index];
+    const FcAdapter *adapter = stream->port->adapter;
+    stream->far_slots = offer->slots;
+    stream->far_key = offer->key;
+    const int problem = fc_queue_pair_connect(verbs->strands[index * verbs->strands_each + offer->strand].pair,
+                                              adapter, &offer->address, runner->trial);
+    return !problem ||
+           fc_fail_run(error, "%s cannot reach the port of rank %d: %s; check --adapters and --gid-index",
+                       adapter->name, offer->rank,
+                       problem == EPROTOTYPE ? "one is InfiniBand and the other RoCE" : g_strerror(problem));
+}
+
+static bool connect_cargo(FcRunner *runner, const FcCargo *cargo, GError **error)
+{
+    Verbs *verbs = runner->transport_state;
+    g_assert(cargo->fifo_depth <= 64);
+    verbs->cargo = cargo;
+    verbs->streams = FC_NEW(Stream, cargo->count);
+    verbs->strands = FC_NEW(Strand, cargo->count * verbs->strands_each);
+    for (int32_t i = 0; i < cargo->count; i++)
+        verbs->streams[i] = (Stream){.carrier = &cargo->carriers[i], .port = port_of(verbs, cargo->carriers[i].nic)};
+    g_autoptr(GArray) offers = FC_ARRAY_OF(Offer);
+    bool ok = true;
+    for (int32_t i = 0; ok && i < cargo->count; i++)
+        ok = open_stream(verbs, i, offers, error);
+    ok = ok && fc_member_exchange(runner->member, offers, error);
+    for (int32_t i = 0; ok && i < FC_LEN(offers); i++)
+        ok = take_offer(runner, &FC_ITEMS(offers, Offer)[i], error);
+    return ok;
+}
+
+static void disconnect(FcRunner *runner)
+{
+    Verbs *verbs = runner->transport_state;
+    for (int32_t i = 0; i < verbs->cargo->count * verbs->strands_each; i++)
+        if (verbs->strands[i].pair)
+            (void)ibv_destroy_qp(verbs->strands[i].pair);
+    for (Port *port = verbs->ports; port < verbs->ports + verbs->adapters->len; port++) {
+        g_clear_pointer(&port->completions, ibv_destroy_cq);
+        g_clear_pointer(&port->regions[FC_POOL_HOST], ibv_dereg_mr);
+        g_clear_pointer(&port->regions[FC_POOL_DEVICE], ibv_dereg_mr);
+    }
+    g_clear_pointer(&verbs->streams, g_free);
+    g_clear_pointer(&verbs->strands, g_free);
+}
+
+/* Writes a range of the slots to the same range of the far ones. */
+static int post_write(Strand *strand, FcRange range, uint32_t immediate)
+{
+    const Stream *stream = strand->stream;
+    int problem = 0;
+    do {
+        const int64_t bytes = MIN(range.bytes, MOST_WRITE_BYTES);
+        const bool is_last = bytes == range.bytes;
+        struct ibv_sge part = {(uintptr_t)stream->carrier->slots + (uint64_t)range.offset, (uint32_t)bytes,
+                               region_of(stream)->lkey};
+        struct ibv_send_wr request = {.wr_id = (uintptr_t)strand,
+                                      .sg_list = &part,
+                                      .num_sge = bytes > 0,
+                                      .opcode = is_last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+                                      .send_flags = is_last ? IBV_SEND_SIGNALED : 0,
+                                      .imm_data = htonl(immediate),
+                                      .wr.rdma = {stream->far_slots + (uint64_t)range.offset, stream->far_key}};
+        struct ibv_send_wr *refused = NULL;
+        problem = ibv_post_send(strand->pair, &request, &refused);
+        range = (FcRange){range.offset + bytes, range.bytes - bytes};
+    } while (range.bytes > 0 && !problem);
+    strand->room--;
+    return problem;
+}
+
+static bool fail_stream(const Stream *stream, const char *cause, bool is_silence, GError **error)
+{
+    return fc_fail_run(error, "its RDMA connection with rank %d through %s failed: %s%s", stream->carrier->peer,
+                       stream->port->adapter->name, cause,
+                       is_silence ? "; a link between them is down, or --adapters or --gid-index is wrong" : "");
+}
+
+static bool push(const Verbs *verbs, int32_t index, FcProgressMade *made, GError **error)
+{
+    const Stream *stream = &verbs->streams[index];
+    FcCarrier *carrier = stream->carrier;
+    for (const uint64_t due = fc_carrier_due(carrier); carrier->handed < due; *made = FC_PROGRESS_MADE) {
+        const int32_t turn = carrier->is_sending ? (int32_t)(carrier->handed % (uint64_t)verbs->strands_each) : 0;
+        const uint32_t slot = (uint32_t)(carrier->handed % (uint64_t)verbs->cargo->fifo_depth);
+        Strand *strand = &verbs->strands[index * verbs->strands_each + turn];
+        if (strand->room == 0)
+            break;
+        const int problem = carrier->is_sending
+                                ? post_write(strand, (FcRange){slot * carrier->slot_bytes, carrier->sizes[slot]}, slot)
+                                : post_write(strand, (FcRange){0, 0}, (uint32_t)(due - carrier->handed));
+        if (problem)
+            return fail_stream(stream, g_strerror(problem), false, error);
+        carrier->handed = carrier->is_sending ? carrier->handed + 1 : due;
+    }
+    return true;
+}
+
+static bool take_arrival(const FcCargo *cargo, Stream *stream, uint32_t immediate, GError **error)
+{
+    const FcCarrier *carrier = stream->carrier;
+    const uint64_t depth = (uint64_t)cargo->fifo_depth;
+    if (carrier->is_sending) {
+        __atomic_store_n(carrier->head, stream->arrived += immediate, __ATOMIC_RELEASE);
+        return true;
+    }
+    if (cargo->flush && carrier->leg.slots.pool == FC_POOL_DEVICE && !cargo->flush(error))
+        return false;
+    stream->landed |= UINT64_C(1) << immediate % depth;
+    while (stream->landed >> stream->arrived % depth & 1)
+        stream->landed ^= UINT64_C(1) << stream->arrived++ % depth;
+    __atomic_store_n(carrier->tail, stream->arrived, __ATOMIC_RELEASE);
+    return true;
+}
+
+static bool complete(const Verbs *verbs, const struct ibv_wc *completion, GError **error)
+{
+    Strand *strand = (Strand *)(uintptr_t)completion->wr_id;
+    if (completion->status != IBV_WC_SUCCESS)
+        return fail_stream(strand->stream, ibv_wc_status_str(completion->status),
+                           completion->status == IBV_WC_RETRY_EXC_ERR, error);
+    if (completion->opcode != IBV_WC_RECV_RDMA_WITH_IMM) {
+        strand->room++;
+        return true;
+    }
+    const int problem = post_receive(strand);
+    return problem ? fail_stream(strand->stream, g_strerror(problem), false, error)
+                   : take_arrival(verbs->cargo, strand->stream, ntohl(completion->imm_data), error);
+}
+
+static bool pull(const Verbs *verbs, const Port *port, FcProgressMade *made, GError **error)
+{
+    struct ibv_wc completions[COMPLETIONS_AT_ONCE];
+    const int count = port->completions ? ibv_poll_cq(port->completions, COMPLETIONS_AT_ONCE, completions) : 0;
+    for (int32_t i = 0; i < count; i++)
+        if (!complete(verbs, &completions[i], error))
+            return false;
+    *made = count > 0 ? FC_PROGRESS_MADE : *made;
+    return count >= 0 || fc_fail_run(error, "the completion queue of %s failed", port->adapter->name);
+}
+
+static FcProgressMade progress(FcRunner *runner, double wait_s, GError **error)
+{
+    const Verbs *verbs = runner->transport_state;
+    FcProgressMade made = FC_PROGRESS_NONE;
+    for (int32_t i = 0; i < verbs->cargo->count; i++)
+        if (!push(verbs, i, &made, error))
+            return FC_PROGRESS_FAILED;
+    for (int32_t i = 0; i < FC_LEN(verbs->adapters); i++)
+        if (!pull(verbs, &verbs->ports[i], &made, error))
+            return FC_PROGRESS_FAILED;
+    if (made == FC_PROGRESS_NONE && wait_s > 0)
+        g_usleep((gulong)(wait_s / FC_US));
+    return made;
+}
+
+const FcTransportOps fc_transport_verbs = {
+    .is_present = is_present,
+    .open = open_transport,
+    .close = close_transport,
+    .reaches = reaches,
+    .connect = connect_cargo,
+    .progress = progress,
+    .disconnect = disconnect,
+};

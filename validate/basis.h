@@ -1,0 +1,7 @@
+/* Whether the hardware that a trial ran on is what the cluster's model describes. */
+#pragma once
+
+#include "exec/trial.h"
+
+/* NULL if it is; otherwise how it differs. */
+char *fc_why_other_hardware(const FcJob *job, const FcSeat *seats);
