@@ -48,7 +48,7 @@ test: ## install what is missing, build, and run the tests
 	@scripts/install-packages build test
 	@$(MAKE) $(SUBMAKE) check
 
-check: $(BUILD)/fabricast $(BUILD)/run-tests ## run the tests, installing nothing
+check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
 	FABRICAST=$(BUILD)/fabricast $(BUILD)/run-tests
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -92,9 +92,10 @@ $(BUILD)/fabricast: $(call objects_of,cli/main.c) $(OBJECTS)
 	@echo LINK $@
 	@$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(LIBRARIES)
 
+# tests/exec/host.c damages what recv returns.
 $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
 	@echo LINK $@
-	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=recv -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
 $(BUILD)/fit: $(call objects_of,$(FIT_SOURCES)) $(OBJECTS)
 	@echo LINK $@

@@ -94,8 +94,8 @@ void fc_inputs_free(FcInputs *inputs)
 int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer)
 {
     const FcLayout *layout = item->schedule.layout;
-    const bool is_one_block =
-        layout->collective == (buffer == FC_BUFFER_INPUT ? FC_ALLGATHER : FC_REDUCESCATTER);
+    const bool is_one_block = (buffer == FC_BUFFER_INPUT && layout->collective == FC_ALLGATHER) ||
+                              (buffer == FC_BUFFER_OUTPUT && layout->collective == FC_REDUCESCATTER);
     return item->schedule.block_bytes *
            (is_one_block ? 1 : fc_collective_blocks(layout->collective, layout->rank_count));
 }

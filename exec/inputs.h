@@ -12,7 +12,7 @@ FcInputs *fc_inputs_new(const FcCase *item, int32_t rank, uint64_t seed);
 void fc_inputs_free(FcInputs *inputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcInputs, fc_inputs_free)
 
-/* The size of a rank's input or output. */
+/* The size of one of a rank's buffers. */
 int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer);
 
 /* A byte that no element of a result is made of. */

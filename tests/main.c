@@ -13,22 +13,30 @@ enum {
 typedef struct {
     const TTest *test;
     const char *file;
-    bool needs_shared;
+    const char *need;
 } Entry;
 
 static Entry entries[MOST_TESTS];
 static int32_t entry_count;
 
-void register_test(const TTest *test, const char *file, bool needs_shared)
+void register_test(const TTest *test, const char *file, const char *need)
 {
     g_assert(entry_count < MOST_TESTS);
-    entries[entry_count++] = (Entry){test, file, needs_shared};
+    entries[entry_count++] = (Entry){test, file, need};
+}
+
+static bool is_there(const char *need)
+{
+    g_autofree char *program = g_find_program_in_path(need);
+    const bool is_found =
+        program || g_file_test(need, G_FILE_TEST_EXISTS) || g_file_test(build_path(need), G_FILE_TEST_EXISTS);
+    release_kept();
+    return is_found;
 }
 
 int main(void)
 {
     xmlInitParser();
-    const bool has_shared = g_file_test(SHARED "/samples", G_FILE_TEST_IS_DIR);
     SRunner *runner = srunner_create(NULL);
     Suite *suite = NULL;
     int32_t skipped = 0;
@@ -37,8 +45,8 @@ int main(void)
             suite = suite_create(entries[i].file);
             srunner_add_suite(runner, suite);
         }
-        if (entries[i].needs_shared && !has_shared) {
-            printf("skipped, for want of " SHARED ": %s\n", entries[i].test->name);
+        if (entries[i].need && !is_there(entries[i].need)) {
+            printf("skipped, for want of %s: %s\n", entries[i].need, entries[i].test->name);
             skipped++;
             continue;
         }

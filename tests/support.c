@@ -97,16 +97,41 @@ const GPtrArray *tsv_rows(const char *path)
     return rows;
 }
 
+const char *program_path(void)
+{
+    return g_getenv("FABRICAST") ? g_getenv("FABRICAST") : "build/fabricast";
+}
+
+const char *build_path(const char *name)
+{
+    return text_of("%s/%s", (const char *)keep(g_path_get_dirname(program_path()), g_free), name);
+}
+
 ShellRun shell_run(const char *format, ...)
 {
     FORMATTED(format);
-    const char *script = text_of("fabricast() { \"${FABRICAST:-build/fabricast}\" \"$@\"; }; %s", text);
+    const char *script = text_of("fabricast() { '%s' \"$@\"; }; %s", program_path(), text);
     char *out = NULL;
     char *err = NULL;
     int status = 0;
     ck_assert(g_spawn_sync(NULL, (char *[]){"/bin/sh", "-c", (char *)script, NULL}, NULL, G_SPAWN_DEFAULT, NULL,
                            NULL, &out, &err, &status, NULL));
     return (ShellRun){WIFEXITED(status) ? WEXITSTATUS(status) : -1, keep(out, g_free), keep(err, g_free)};
+}
+
+static void json_free(gpointer json)
+{
+    json_decref(json);
+}
+
+json_t *shell_json(const char *format, ...)
+{
+    FORMATTED(format);
+    const ShellRun run = shell_run("%s", text);
+    ck_assert_msg(run.status == 0, "%s ended with %d: %.1500s", text, run.status, run.err);
+    json_t *json = json_loads(run.out, 0, NULL);
+    ck_assert_msg(json, "%s printed no JSON: %.500s", text, run.out);
+    return keep(json, json_free);
 }
 
 static void invocation_free(gpointer invocation)

@@ -8,10 +8,11 @@
 #include "base/units.h"
 #include "cli/request.h"
 
-void register_test(const TTest *test, const char *file, bool needs_shared);
+void register_test(const TTest *test, const char *file, const char *need);
 
-/* Expands to the head of a function, which the runner finds by itself. */
-#define REGISTERED_TEST(name, needs_shared)                                                                    \
+/* Expands to the head of a function, which the runner finds by itself. It is skipped without `need`: a path, a
+ * program, or a file of the build. */
+#define TEST_WITH(need, name)                                                                                  \
     static void name##_body(void);                                                                             \
     START_TEST(name)                                                                                           \
     {                                                                                                          \
@@ -20,13 +21,13 @@ void register_test(const TTest *test, const char *file, bool needs_shared);
     END_TEST                                                                                                   \
     __attribute__((constructor)) static void register_##name(void)                                             \
     {                                                                                                          \
-        register_test(name, __FILE__, needs_shared);                                                           \
+        register_test(name, __FILE__, need);                                                                   \
     }                                                                                                          \
     static void name##_body(void)
 
-#define TEST(name) REGISTERED_TEST(name, false)
+#define TEST(name) TEST_WITH(NULL, name)
 /* Reads third-party samples or measurements from SHARED, and is skipped where that folder is absent. */
-#define SHARED_TEST(name) REGISTERED_TEST(name, true)
+#define SHARED_TEST(name) TEST_WITH(SHARED "/samples", name)
 #define SHARED "../shared"
 
 #define assert_near(value, expected, tolerance)                                                                \
@@ -63,6 +64,12 @@ typedef struct {
 } ShellRun;
 
 ShellRun shell_run(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The built program, and a file beside it. */
+const char *program_path(void);
+const char *build_path(const char *name);
+/* Expects the shell line to succeed, and returns the JSON that it printed. */
+json_t *shell_json(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Fields by a path such as "results.0.time_us". The field must exist. */
 json_t *field(json_t *root, const char *path);

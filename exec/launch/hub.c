@@ -35,6 +35,7 @@ struct FcHub {
     double still_s;
     FcTally tally;
     GError *failure;
+    bool may_be_echo; /* the failure is what a rank reported */
     int32_t lost;
 };
 
@@ -163,7 +164,7 @@ static bool post_letters(FcHub *hub, FcFrame frame, const guint8 *records)
         g_byte_array_append(pile, (const guint8 *)&frame.rank, sizeof frame.rank);
         g_byte_array_append(pile, records + at + sizeof to, (guint)frame.detail - (guint)sizeof to);
     }
-    if (++hub->posted == ranks && hub->joined == hub->process_count)
+    if (++hub->posted == ranks && hub->joined == hub->process_count && !hub->failure)
         deliver_letters(hub);
     return true;
 }
@@ -180,6 +181,7 @@ static void take_frame(FcHub *hub, int32_t index, FcFrame frame, const void *pay
         g_free(process->state);
         process->state = g_strndup(payload, (gsize)frame.bytes);
     } else if (frame.kind == FC_FRAME_FAILED) {
+        hub->may_be_echo |= !hub->failure;
         fc_set_error(blame(hub), frame.detail == FC_ERROR_INPUT ? FC_ERROR_INPUT : FC_ERROR_RUN,
                      FC_COMMAND_LINE, "rank %d: %.*s", frame.rank, frame.bytes, (const char *)payload);
     } else if (frame.kind == FC_FRAME_DONE) {
@@ -197,7 +199,8 @@ static void hear(FcHub *hub, int32_t index)
     FcFrame frame;
     for (const void *payload; (payload = fc_wire_next(wire, &frame));)
         take_frame(hub, index, frame, payload);
-    if (wire->breakage && hub->lost == FC_NONE) {
+    if (wire->breakage && (!hub->failure || hub->may_be_echo)) {
+        hub->may_be_echo = false;
         hub->lost = index;
         g_clear_error(&hub->failure);
         fc_fail_run(&hub->failure, "rank %d was lost in mid-run: %s", first_rank(hub, index), wire->breakage);
@@ -289,7 +292,7 @@ bool fc_hub_run(FcHub *hub, int64_t *wrong, GError **error)
         fc_fail_run(blame(hub), "the ranks ended before they had run every size");
     /* Processes that are still to come wait a little longer, so that they too hear the reason. */
     const double end_s = fc_now_s() + (hub->door ? MIN(FC_GRACE_SHARE * hub->trial->timeout_s, 1) : ECHO_S);
-    while (hub->failure && (hub->lost == FC_NONE || hub->door) && fc_now_s() < end_s)
+    while (hub->failure && (hub->may_be_echo || hub->door) && fc_now_s() < end_s)
         serve(hub, polls, end_s - fc_now_s());
     announce_end(hub, hub->failure);
     *wrong = hub->tally.wrong;

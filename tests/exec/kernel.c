@@ -1,0 +1,124 @@
+/* The CUDA and NCCL modules on the stand-ins of threads/: the kernel's source runs on host threads. */
+#include "tests/exec/schedules.h"
+
+#define KERNEL_TEST(name) TEST_WITH("threads/libcuda.so.1", name)
+#define QUICK " -w 0 -n 1 --json"
+
+static void use_stand_ins(void)
+{
+    g_setenv("LD_LIBRARY_PATH", build_path("threads"), TRUE);
+}
+
+static void assert_all_exact(json_t *result, int32_t rows, const char *device)
+{
+    ck_assert_str_eq(string(result, "device"), device);
+    ck_assert_int_eq((int32_t)json_array_size(field(result, "results")), rows);
+    for (int32_t i = 0; i < rows; i++)
+        ck_assert(number(result, text_of("results.%d.wrong", i)) == 0);
+}
+
+/* ThreadSanitizer sees between the ranks of one process only. */
+KERNEL_TEST(the_kernel_is_exact_on_every_schedule_within_one_process)
+{
+    use_stand_ins();
+    assert_every_schedule_is_exact(3, "4,5003", "simple,ll,ll128", "--device cuda -g 3");
+    assert_every_schedule_is_exact(4, "3003", "simple", "--device cuda -g 4 --transport tcp");
+}
+
+KERNEL_TEST(the_kernel_is_exact_on_every_schedule_between_processes)
+{
+    use_stand_ins();
+    assert_every_schedule_is_exact(2, "4,1001,70003", "simple,ll,ll128", "--device cuda --transport tcp");
+    assert_every_schedule_is_exact(5, "3003", "simple,ll,ll128", "--device cuda --transport tcp");
+    assert_every_schedule_is_exact(8, "2003", "simple", "--device cuda -g 2");
+    assert_every_schedule_is_exact(16, "1003", "simple", "--device cuda -g 8");
+}
+
+KERNEL_TEST(the_kernel_reduces_every_type_and_multicasts_those_that_a_switch_can)
+{
+    use_stand_ins();
+    json_t *result = shell_json("fabricast run --node h100 --gpus-per-node 3 -g 3 --algo nvls --channels 1 "
+                                "--sizes 1002 -d all -o all" QUICK);
+    assert_all_exact(result, 5 * 4, "cuda");
+    g_autoptr(GString) emulated = g_string_new(NULL);
+    for (int32_t i = 0; i < 5 * 4; i++)
+        g_string_append(emulated, json_is_true(field(result, text_of("results.%d.emulated", i))) ? "e" : "-");
+    /* By type: sum, product, min, max. */
+    ck_assert_str_eq(emulated->str, "-e---e---e---eee-eee");
+    ck_assert(json_is_null(field(result, "results.0.predicted_us")));
+    assert_mentions(string(result, "no_prediction"), "host threads");
+}
+
+KERNEL_TEST(the_bytes_that_the_kernel_sends_are_the_footprint)
+{
+    use_stand_ins();
+    assert_traffic_is_the_footprint("--device cuda --transport tcp");
+}
+
+KERNEL_TEST(ranks_share_one_gpu_and_emulate_its_missing_switch)
+{
+    use_stand_ins();
+    const char *line =
+        "FAKE_GPUS=1 fabricast run --node h100 --gpus-per-node 4 --algo nvls --sizes 2000 --json";
+    json_t *result = shell_json("%s -g 4 --channels 2 -w 0 -n 70", line);
+    assert_all_exact(result, 1, "cuda");
+    ck_assert(json_is_true(field(result, "results.0.emulated")));
+    assert_mentions(shell_run("%s --channels 1 -w 0 -n 1", line).err, "with -g, ranks share a process");
+    const ShellRun crowded = shell_run("%s -g 4 --channels 17", line);
+    ck_assert_int_eq(crowded.status, 3);
+    assert_mentions(crowded.err, "holds 64 thread blocks at once, and the plan needs 68");
+}
+
+KERNEL_TEST(gpus_without_peer_access_meet_in_host_memory)
+{
+    use_stand_ins();
+    assert_all_exact(shell_json("fabricast run --node rtx4090 --gpus-per-node 3 --sizes 8,9000" QUICK), 2,
+                     "cuda");
+}
+
+/* A send keeps to its receiver's rail. */
+KERNEL_TEST(a_send_is_relayed_through_the_gpu_that_owns_the_nic)
+{
+    use_stand_ins();
+    const FcJob *job = job_of("--node h100 --gpus-per-node 2 --nodes 2");
+    ck_assert_ptr_nonnull(fc_job_reach(job, 0, fc_job_own_nic(job, 3, 0), true).to_relay);
+    assert_all_exact(shell_json("fabricast run --node h100 --gpus-per-node 2 --nodes 2 --transport tcp "
+                                "--collective alltoall --sizes 300000" QUICK),
+                     1, "cuda");
+}
+
+KERNEL_TEST(a_gpu_that_is_missing_or_full_is_an_error)
+{
+    use_stand_ins();
+    const ShellRun missing = shell_run("FAKE_GPUS=0 fabricast run --node h100 --gpus-per-node 2 --device cuda");
+    ck_assert_int_eq(missing.status, 3);
+    assert_mentions(missing.err, "--device cuda cannot be used");
+    json_t *fallen = shell_json("FAKE_GPUS=0 fabricast run --node h100 --gpus-per-node 2 --sizes 8" QUICK);
+    ck_assert_str_eq(string(fallen, "device"), "host");
+    assert_mentions(string(fallen, "warnings.0"), "no GPU is used");
+    const ShellRun full = shell_run("fabricast run --node h100 --gpus-per-node 2 --channels 1 --sizes 1G");
+    ck_assert_int_eq(full.status, 3);
+    assert_mentions(full.err, "1 GiB of memory on the GPU: out of memory");
+}
+
+TEST_WITH("threads/libnccl.so.2", nccl_is_held_to_each_recipe_and_its_results_are_checked)
+{
+    use_stand_ins();
+    const char *line = "fabricast run --node h100 --gpus-per-node 3 -g 3 --device nccl";
+    const char *plan = scratch_file(
+        "plan.xml",
+        "<plan format='1'><cluster format='1'><nodes node='h100'/></cluster>"
+        "<recipe collective='allreduce' ranks='3' min-bytes='0' max-bytes='9999' algo='tree' proto='ll' "
+        "channels='2'/>"
+        "<recipe collective='allreduce' ranks='3' min-bytes='10000' max-bytes='1M' algo='nvls' "
+        "proto='simple' channels='5'/></plan>");
+    const ShellRun held = shell_run("%s --plan %s --sizes 1000,2000,100001 -n 2", line, plan);
+    ck_assert_int_eq(held.status, 0);
+    ck_assert_str_eq(held.err, "communicator: Tree ll 2-2\ncommunicator: NVLS simple 5-5\n");
+    for (const char *const *collective = fc_collective_names; *collective; collective++)
+        assert_all_exact(shell_json("%s --collective %s --sizes 10001" QUICK, line, *collective), 1, "nccl");
+    const ShellRun refused = shell_run("%s --sizes 1000 --algo ring --proto ll -o prod", line);
+    ck_assert_int_eq(refused.status, 3);
+    assert_mentions(refused.err, "held to Ring and ll, NCCL cannot run the call");
+    assert_mentions(shell_run("FAKE_GPUS=2 %s --sizes 1000", line).err, "NCCL needs a GPU for each rank");
+}

@@ -1,0 +1,99 @@
+# A leaf-spine network of namespaces, for scripts to source. Eight hosts hang on two leaves by rate-limited links.
+# A separate, unlimited bridge joins the hosts for the launch. All of it ends with the script.
+# The caller sets $fabricast.
+
+if [[ -z ${IN_OWN_NETWORK:-} ]]; then
+    IN_OWN_NETWORK=1 exec unshare --map-root-user --net --mount "$0" "$@"
+fi
+export LC_ALL=C PATH=$PATH:/usr/sbin:/sbin
+mount -t tmpfs tmpfs /run
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+link_mbps=400
+
+# limit NAMESPACE DEVICE MBPS. The queue is deep enough never to drop, as an RDMA fabric does not.
+limit() {
+    tc -n "$1" qdisc replace dev "$2" root tbf rate "$3mbit" burst 96k limit 64m
+}
+
+# cable NAMESPACE DEVICE NAMESPACE DEVICE SUBNET: the ends are SUBNET.1 and SUBNET.2.
+cable() {
+    ip link add "$2" netns "$1" mtu 9000 type veth peer name "$4" netns "$3" mtu 9000
+    ip -n "$1" address add "$5.1/24" dev "$2"
+    ip -n "$3" address add "$5.2/24" dev "$4"
+    ip -n "$1" link set "$2" up
+    ip -n "$3" link set "$4" up
+    limit "$1" "$2" $link_mbps
+    limit "$3" "$4" $link_mbps
+}
+
+add_namespace() {
+    ip netns add "$1"
+    ip -n "$1" link set lo up
+    ip netns exec "$1" sysctl -q net.ipv4.ip_forward=1 net.ipv4.conf.{all,default}.rp_filter=0 \
+        net.ipv4.tcp_slow_start_after_idle=0 net.ipv4.tcp_{r,w}mem='4096 8388608 16777216'
+}
+
+# TCP starts with its window open and leaves the pace to the links, as a NIC does.
+add_host() {
+    add_namespace "host$1"
+    cable "host$1" data "leaf$(($1 / 4))" "down$1" "10.1.$1"
+    ip -n "host$1" route add 10.1.0.0/16 via "10.1.$1.2" congctl reno initcwnd 1000 initrwnd 1000
+    ip link add "launch$1" type veth peer name launch netns "host$1"
+    ip link set "launch$1" master launch up
+    ip -n "host$1" address add "10.0.0.$(($1 + 1))/24" dev launch
+    ip -n "host$1" link set launch up
+}
+
+# build_network UPLINKS: routes are static, by the destination modulo the uplinks.
+build_network() {
+    local host leaf spine
+    ip -all netns delete
+    ip link delete launch 2>/dev/null || :
+    ip link add launch up type bridge
+    add_namespace leaf0
+    add_namespace leaf1
+    for host in {0..7}; do
+        ip link delete "launch$host" 2>/dev/null || :
+        add_host "$host"
+    done
+    for ((spine = 0; spine < $1; spine++)); do
+        add_namespace "spine$spine"
+        for leaf in 0 1; do
+            cable "leaf$leaf" "up$spine" "spine$spine" "down$leaf" "10.$((2 + leaf)).$spine"
+            ip -n "spine$spine" route add "10.1.$((4 * leaf)).0/22" via "10.$((2 + leaf)).$spine.1"
+        done
+    done
+    for host in {0..7}; do
+        leaf=$((1 - host / 4))
+        ip -n "leaf$leaf" route add "10.1.$host.0/24" via "10.$((2 + leaf)).$((host % $1)).2"
+    done
+}
+
+# start_ranks 'HOST...' OPTION...: one rank on each host, in that order. Rank r writes $scratch/r.out and r.err.
+start_ranks() {
+    local hosts rank
+    read -ra hosts <<<"$1"
+    shift
+    ranks=()
+    for rank in "${!hosts[@]}"; do
+        # shellcheck disable=SC2154 # the caller's
+        RANK=$rank WORLD_SIZE=${#hosts[@]} MASTER_ADDR=10.0.0.$((hosts[0] + 1)) MASTER_PORT=29500 \
+            ip netns exec "host${hosts[rank]}" "$fabricast" run "$@" >"$scratch/$rank.out" 2>"$scratch/$rank.err" &
+        ranks+=($!)
+    done
+}
+
+# await_ranks STATUS: fails unless every rank ends with it.
+await_ranks() {
+    local rank status unexpected=0
+    for rank in "${!ranks[@]}"; do
+        status=0
+        wait "${ranks[rank]}" || status=$?
+        if ((status != $1)); then
+            echo "rank $rank ended with $status, not $1:" | cat - "$scratch/$rank.err" >&2
+            unexpected=1
+        fi
+    done
+    return $unexpected
+}
