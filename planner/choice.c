@@ -132,12 +132,15 @@ static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limit
 }
 
 /* Published timings of NVLink domains with more GPUs than NVLS has heads show trees and rings between them,
- * where the tuning table alone would give NVLSTree. */
+ * where the tuning table alone would give NVLSTree. Before 2.28, NCCL sets up no NVLS for two GPUs. */
 static bool is_shunned(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
 {
-    const uint32_t others = FC_BIT(FC_TREE) | FC_BIT(FC_RING);
-    return algorithm == FC_NVLS_TREE && planner->sizing.communicator.largest_island > FC_MOST_GRAPH_CHANNELS &&
-           (limits->algorithms == 0 || limits->algorithms & others);
+    const FcCommunicator *on = &planner->sizing.communicator;
+    if (limits->algorithms != 0 && !(limits->algorithms & (FC_BIT(FC_TREE) | FC_BIT(FC_RING))))
+        return false;
+    if (algorithm == FC_NVLS_TREE && on->largest_island > FC_MOST_GRAPH_CHANNELS)
+        return true;
+    return (algorithm == FC_NVLS || algorithm == FC_NVLS_TREE) && on->largest_island <= 2 && on->release <= 27;
 }
 
 bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,

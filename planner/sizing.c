@@ -54,12 +54,25 @@ static int32_t nvls_channels(const FcJob *job, const FcCommunicator *on)
     return env->max_channels == FC_UNSET ? channels : MIN(channels, env->max_channels);
 }
 
-/* The fewest channels that any peer of this rank deserves. */
-static int32_t peer_channels_of(const FcJob *job, int32_t rank, bool *is_all_nvlink)
+/* Two at first; from 2.20 one in a large job, but one for each of the rank's NICs; from 2.29 by their rate. */
+static int32_t far_peer_channels(const FcSizing *sizing, const FcJob *job, int32_t rank)
 {
     enum {
         GBS_A_CHANNEL = 14
     };
+    const FcCommunicator *on = &sizing->communicator;
+    int32_t nics = 0;
+    const double gbs = own_nic_gbs(job, rank, &nics);
+    if (on->release <= 19 || nics == 0)
+        return 2;
+    if (on->release <= 28)
+        return MAX(nics, on->ranks > 2 * sizing->channels ? 1 : 2);
+    return MAX(nics, fc_ceil_div32((int32_t)MIN(gbs, 1e6), GBS_A_CHANNEL));
+}
+
+/* The fewest channels that any peer of this rank deserves. */
+static int32_t peer_channels_of(FcSizing *sizing, const FcJob *job, int32_t rank)
+{
     const FcNodeType *type = fc_job_type(job, rank);
     const FcGpu *gpu = fc_job_gpu(job, rank);
     int32_t channels = gpu->switch_links > 0 ? 2 * gpu->switch_links : FC_MOST_CHANNELS;
@@ -67,13 +80,11 @@ static int32_t peer_channels_of(const FcJob *job, int32_t rank, bool *is_all_nvl
         const FcPath *path = fc_type_between(type, job->ranks[rank].gpu, peer);
         const int32_t links =
             (int32_t)(path->planning_bytes_per_s / gpu->model->link_planning_bytes_per_s + 1e-6);
-        *is_all_nvlink &= path->type <= FC_PATH_NVB;
+        sizing->is_all_nvlink &= path->type <= FC_PATH_NVB;
         if (path->type != FC_PATH_LOC)
             channels = MIN(channels, path->type <= FC_PATH_NVB ? 2 * MAX(links, 1) : 2);
     }
-    int32_t nics = 0;
-    const double gbs = job->island_count > 1 ? own_nic_gbs(job, rank, &nics) : 0;
-    return nics > 0 ? MIN(channels, MAX(nics, fc_ceil_div32((int32_t)MIN(gbs, 1e6), GBS_A_CHANNEL))) : channels;
+    return job->island_count > 1 ? MIN(channels, far_peer_channels(sizing, job, rank)) : channels;
 }
 
 FcSizing fc_sizing_of(const FcGraphs *graphs)
@@ -91,9 +102,9 @@ FcSizing fc_sizing_of(const FcGraphs *graphs)
     sizing.nvls_channels = nvls_channels(job, &sizing.communicator);
     sizing.p2p_channels = fc_power_of_two_from(sizing.channels);
     for (int32_t rank = 0; rank < job->rank_count; rank++)
-        sizing.peer_channels = MIN(sizing.peer_channels, peer_channels_of(job, rank, &sizing.is_all_nvlink));
+        sizing.peer_channels = MIN(sizing.peer_channels, peer_channels_of(&sizing, job, rank));
     sizing.peer_channels = MIN(fc_power_of_two_from(sizing.peer_channels), sizing.p2p_channels);
-    while (job->island_count > 1 && sizing.peer_channels > 1 &&
+    while (job->island_count > 1 && sizing.communicator.release >= 29 && sizing.peer_channels > 1 &&
            sizing.peer_channels * fc_ceil_div32(job->rank_count, PEERS_A_CHANNEL) > sizing.p2p_channels)
         sizing.peer_channels /= 2;
     return sizing;

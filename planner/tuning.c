@@ -90,24 +90,40 @@ static double cap_of(const FcCommunicator *on, const double caps[4][3], int32_t 
     return generation == BLACKWELL && on->release <= 27 ? 2 * caps[HOPPER][nodes] : caps[generation][nodes];
 }
 
-/* Between nodes LL is limited by the CPU, so its row follows the CPU's vendor. */
+/* Between nodes LL is limited by the CPU, so its row follows the CPU's vendor. Hopper got its own in 2.21. */
 static double ll_cap(const FcCommunicator *on)
 {
-    return cap_of(on, ll_cap_gbs, on->islands == 1 ? generation_of(on) : on->has_amd_cpu ? AMPERE : VOLTA);
+    if (on->islands > 1)
+        return cap_of(on, ll_cap_gbs, on->has_amd_cpu ? AMPERE : VOLTA);
+    return cap_of(on, ll_cap_gbs, on->release <= 20 ? MIN(generation_of(on), AMPERE) : generation_of(on));
+}
+
+static double ring_ll128_cap(const FcCommunicator *on)
+{
+    if (on->release == 28 && generation_of(on) == BLACKWELL)
+        return on->islands == 2 ? 34.6 : 73.4;
+    return cap_of(on, ring_ll128_cap_gbs, generation_of(on));
+}
+
+static double nvls_tree_cap(const FcCommunicator *on)
+{
+    if (on->release <= 29 && generation_of(on) == BLACKWELL && on->islands > 2)
+        return 43.8;
+    return cap_of(on, nvls_tree_cap_gbs, generation_of(on));
 }
 
 static double ring_bus_gbs(const Entry *entry, double plain_gbs)
 {
     const FcCommunicator *on = entry->on;
     if (entry->protocol == FC_PROTOCOL_LL) {
-        const double share = on->release > 18                                       ? 0.5
-                             : on->islands > 1 || entry->collective == FC_ALLREDUCE ? 0.25
-                                                                                    : 1 / 3.0;
+        const bool is_slower =
+            on->islands > 1 || entry->collective == FC_ALLREDUCE || entry->collective == FC_REDUCE;
+        const double share = on->release > 20 ? 0.5 : is_slower ? 0.25 : 1 / 3.0;
         return MIN(ll_cap(on), plain_gbs * share);
     }
     if (entry->protocol == FC_PROTOCOL_LL128)
         return MIN(plain_gbs * (on->release <= 22 && entry->ranks_a_node < 2 ? 0.7 : 0.92),
-                   entry->graph->channels * cap_of(on, ring_ll128_cap_gbs, generation_of(on)));
+                   entry->graph->channels * ring_ll128_cap(on));
     return plain_gbs;
 }
 
@@ -129,18 +145,20 @@ static double nvls_gbs(const Entry *entry)
     const FcCommunicator *on = entry->on;
     const FcGraphSummary *graph = entry->graph;
     const bool is_tree = entry->algorithm == FC_NVLS_TREE;
+    if (on->release <= 18 && is_tree)
+        return graph->channels * (on->islands <= 2 ? graph->intra_gbs : graph->inter_gbs) * 0.7 * on->islands /
+               (2 * (on->islands - 1));
     if (on->release <= 27) {
         const double bus_gbs =
             graph->channels * MIN(graph->intra_gbs, graph->inter_gbs / (is_tree && on->islands > 2 ? 2 : 1));
-        return entry->collective == FC_ALLREDUCE ? bus_gbs * (on->release >= 19 ? 5 / 6.0 : 0.75)
-                                                 : bus_gbs * 5 / 6;
+        return bus_gbs * (on->release >= 18 ? 5 / 6.0 : 0.75);
     }
     const double intra_gbs =
         graph->intra_gbs * nvls_efficiency[generation_of(on)] * (graph->channels - 1) / graph->channels *
         (entry->collective == FC_ALLREDUCE ? 2 : (entry->ranks_a_node - 1) / entry->ranks_a_node);
     double gbs = MIN(intra_gbs, graph->inter_gbs * (is_tree && on->islands <= 2 ? 2 : 1));
     if (is_tree)
-        gbs = MIN(gbs, cap_of(on, nvls_tree_cap_gbs, generation_of(on)));
+        gbs = MIN(gbs, nvls_tree_cap(on));
     return graph->channels * gbs * (entry->collective == FC_ALLREDUCE ? (double)on->ranks / entry->steps : 1);
 }
 
@@ -171,11 +189,11 @@ static double algorithm_gbs(const Entry *entry)
 static double hop_us(const Entry *entry, FcAlgorithmId algorithm, int32_t link)
 {
     const int32_t release = entry->on->release;
-    if (algorithm == FC_TREE && entry->protocol == FC_PROTOCOL_SIMPLE && release <= 22)
+    if (algorithm == FC_TREE && entry->protocol == FC_PROTOCOL_SIMPLE && release <= 22 && release != 18)
         return 28;
     if (algorithm == FC_NVLS_TREE && link == NET && release <= 27)
         return 14;
-    if ((algorithm == FC_NVLS || algorithm == FC_NVLS_TREE) && link == NVLINK && release >= 19 && release <= 20)
+    if ((algorithm == FC_NVLS || algorithm == FC_NVLS_TREE) && link == NVLINK && release >= 18 && release <= 20)
         return 23;
     return link_us[algorithm][link][entry->protocol];
 }
@@ -213,7 +231,7 @@ static double latency_us(const Entry *entry)
     case FC_RING:
         return start_us + ring_latency_us(entry, link, inter_us);
     case FC_TREE:
-        return (on->release == 21 && entry->protocol == FC_PROTOCOL_SIMPLE ? 0 : start_us) +
+        return (on->release <= 22 && entry->protocol == FC_PROTOCOL_SIMPLE ? 0 : start_us) +
                2 * (chain * intra_us + depth * inter_us);
     case FC_COLLNET_DIRECT:
         return 2 * (MIN(1, chain) * intra_us + 0.4 * chain) + inter_us;
@@ -222,7 +240,7 @@ static double latency_us(const Entry *entry)
     case FC_NVLS:
         return intra_us + (on->islands > 1 ? inter_us : 0);
     case FC_NVLS_TREE:
-        return intra_us + 2 * depth * inter_us;
+        return on->release <= 18 ? 23 + 2 * (on->islands - 1) * 19 : intra_us + 2 * depth * inter_us;
     default:
         return start_us + depth * inter_us / 3.5 + 2.8 * on->ranks;
     }
@@ -253,7 +271,7 @@ double fc_nccl_time_us(const FcCommunicator *communicator, FcCollective collecti
     if (algorithm == FC_TREE && octave < 23)
         estimate.gbs *= tree_correction[protocol][octave];
     if (algorithm == FC_NVLS_TREE && octave < 24 && communicator->least_sm >= 100 &&
-        !communicator->has_arm_cpu && communicator->release > 27)
+        !communicator->has_arm_cpu && communicator->release > 28)
         estimate.gbs *= tree_correction[FC_PROTOCOL_SIMPLE][octave];
     if (algorithm == FC_RING && protocol == FC_PROTOCOL_SIMPLE && collective == FC_ALLREDUCE &&
         communicator->islands > 1 && bytes / channels / communicator->ranks >= 64)
