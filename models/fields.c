@@ -79,6 +79,7 @@ static const FcField net_fields[] = {
     {SHARE("incast_efficiency", incast_efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
     {FIELD("gdr_across_cpu", has_gdr_across_cpu, FC_FIELD_FLAG), .fallback = "false"},
+    {INTEGER("gdr_least_sm", gdr_least_sm, 0, 999), .fallback = "0"},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
     {0},
 };

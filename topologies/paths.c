@@ -299,7 +299,8 @@ static FcPath nic_path(const Builder *builder, int32_t gpu, int32_t nic, bool is
     const int32_t usual_level = builder->network->has_gdr_across_cpu ? FC_PATH_PHB : FC_PATH_P2C;
     const int32_t level = builder->env->gdr_level == FC_UNSET ? usual_level : builder->env->gdr_level;
     const bool has_gdr = fc_type_gpu(type, gpu)->has_gdr && fc_type_nic(type, nic)->has_gdr &&
-                         !type->node->uses_sockets && (int32_t)kind <= level;
+                         !type->node->uses_sockets && (int32_t)kind <= level &&
+                         fc_type_gpu(type, gpu)->model->sm >= builder->network->gdr_least_sm;
     /* A process on the CPU has its data in host memory already. */
     const bool is_staged = !has_gdr && fc_type_gpu(type, gpu)->model->is_accelerator;
     FcPath path = pcie_path(builder, ends[!is_sending], ends[is_sending], kind, is_staged);
