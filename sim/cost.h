@@ -55,11 +55,11 @@ static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, 
     return hop->latency_s + pace->protocol->net_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES);
 }
 
-/* How long before a store's last byte its receiver can start, where flags travel with the data: so early that
+/* How long before a message's last byte its receiver can start, where flags travel with the data: so early that
  * it ends as the last byte comes, but not before the first. `span_s` is the time from first byte to last. */
 static inline double fc_hop_overlap_s(const FcPace *pace, const FcHopCost *hop, double bytes, double span_s)
 {
-    if (hop->kind != FC_ROUTE_STORE || !pace->protocol->cuts_through)
+    if (!pace->protocol->cuts_through)
         return 0;
     return MIN(span_s, bytes * hop->receiver_s_per_byte / pace->protocol->copy_share);
 }
