@@ -218,6 +218,12 @@ static int64_t nvls_chunk_bytes(const FcCommunicator *on, FcAlgorithmId algorith
                  bytes, 2 * heads, 16);
 }
 
+/* Tree Simple's chunk up to 2.19. */
+static int64_t halve_by_depth(int64_t chunk_bytes, double bytes, double depth)
+{
+    return halve(halve(halve(chunk_bytes, bytes, 8 * depth, 128), bytes, 4 * depth, 64), bytes, depth, 32);
+}
+
 static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorithm, FcCollective collective,
                                   double bytes)
 {
@@ -234,6 +240,9 @@ static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorith
     case FC_COLLNET_CHAIN:
         return halve(halve(halve(MIN(slot_bytes, 256 * FC_KIB), bytes, 64 * depth, 128), bytes, 8 * depth, 64),
                      bytes, depth, 32);
+    case FC_TREE:
+        return on->release > 19 ? slot_bytes
+                                : halve_by_depth(slot_bytes, bytes, depth - 1 + fc_log2(on->islands));
     case FC_PAT:
         return halve(slot_bytes, bytes, collective == FC_ALLGATHER ? 32 : 16, 64);
     default:

@@ -56,6 +56,7 @@ FcCommunicator fc_communicator_of(const FcGraphs *graphs)
 {
     const FcJob *job = graphs->job;
     FcCommunicator on = {.release = job->cluster->env.release,
+                         .patch = job->cluster->env.patch,
                          .ranks = job->rank_count,
                          .islands = job->island_count,
                          .largest_island = fc_largest_island(job),
@@ -102,6 +103,8 @@ static double ring_ll128_cap(const FcCommunicator *on)
 {
     if (on->release == 28 && generation_of(on) == BLACKWELL)
         return on->islands == 2 ? 34.6 : 73.4;
+    if (on->release == 29 && on->patch < 7 && generation_of(on) == BLACKWELL)
+        return 34.5;
     return cap_of(on, ring_ll128_cap_gbs, generation_of(on));
 }
 
@@ -189,7 +192,8 @@ static double algorithm_gbs(const Entry *entry)
 static double hop_us(const Entry *entry, FcAlgorithmId algorithm, int32_t link)
 {
     const int32_t release = entry->on->release;
-    if (algorithm == FC_TREE && entry->protocol == FC_PROTOCOL_SIMPLE && release <= 22 && release != 18)
+    if (algorithm == FC_TREE && entry->protocol == FC_PROTOCOL_SIMPLE && release <= 22 &&
+        (release != 18 || entry->on->patch < 3))
         return 28;
     if (algorithm == FC_NVLS_TREE && link == NET && release <= 27)
         return 14;

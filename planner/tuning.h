@@ -7,6 +7,7 @@
 /* All that NCCL's model reads of a communicator. */
 typedef struct {
     int32_t release;
+    int32_t patch;
     int32_t ranks;
     int32_t islands;
     int32_t largest_island;

@@ -24,24 +24,28 @@ const char *const fc_modelled_variables[] = {
     NULL,
 };
 
-static bool read_release(const FcSetting *setting, int32_t *release, FcWarnings *warnings, GError **error)
+static bool read_release(const FcSetting *setting, FcNcclEnv *env, FcWarnings *warnings, GError **error)
 {
-    *release = FC_NEWEST_NCCL;
+    env->release = FC_NEWEST_NCCL;
+    env->patch = INT32_MAX;
     if (!setting)
         return true;
     g_auto(GStrv) numbers = g_strsplit_set(setting->value + (setting->value[0] == 'v'), ".+-", -1);
     int64_t major = 0;
     int64_t minor = 0;
+    int64_t patch = 0;
     if (g_strv_length(numbers) < 2 || !fc_parse_integer(numbers[0], &major) ||
         !fc_parse_integer(numbers[1], &minor))
         return fc_setting_fail(setting, error, "is not a release; write it like 2.21.5");
     if (major == 2)
-        *release = (int32_t)CLAMP(minor, FC_OLDEST_NCCL, FC_NEWEST_NCCL);
+        env->release = (int32_t)CLAMP(minor, FC_OLDEST_NCCL, FC_NEWEST_NCCL);
     else if (major < 2)
-        *release = FC_OLDEST_NCCL;
-    if (major != 2 || minor != *release)
+        env->release = FC_OLDEST_NCCL;
+    if (major != 2 || minor != env->release)
         fc_warn_at(warnings, setting->origin, "NCCL %s is not known; using the rules of 2.%d", setting->value,
-                   *release);
+                   env->release);
+    else if (numbers[2] && fc_parse_integer(numbers[2], &patch))
+        env->patch = (int32_t)CLAMP(patch, 0, INT32_MAX);
     return true;
 }
 
@@ -93,7 +97,7 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
         .protocols = fc_settings_find(variables, "NCCL_PROTO"),
         .adapters = fc_settings_find(variables, "NCCL_IB_HCA"),
     };
-    return read_release(release, &env->release, warnings, error) &&
+    return read_release(release, env, warnings, error) &&
            read_level(variables, "NCCL_P2P_LEVEL", &env->p2p_level, error) &&
            read_level(variables, "NCCL_NET_GDR_LEVEL", &env->gdr_level, error) &&
            fc_settings_integer(variables, "NCCL_MIN_NCHANNELS", 0, 1024, &env->min_channels, error) &&

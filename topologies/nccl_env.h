@@ -33,6 +33,7 @@ enum {
 /* Numbers are FC_UNSET where the variable is. The settings belong to whoever passed the variables in. */
 typedef struct {
     int32_t release;
+    int32_t patch;     /* INT32_MAX, the last, unless it is named */
     int32_t p2p_level; /* FcPathType */
     int32_t gdr_level;
     int32_t min_channels;

@@ -117,6 +117,33 @@ TEST(eight_h100s_get_the_logged_algorithms_and_channels)
     ck_assert_str_eq(choice("--node h100 --sizes 2M"), "nvls simple 16");
 }
 
+TEST(the_choice_follows_the_release)
+{
+    static const char *const cases[][5] = {
+        {"--node h100 --sizes 1M", "2.20.5", "nvls", "2.21.5", "ring ll "},
+        {"--node b200 --collective allgather --sizes 16M", "2.29.3", "ring simple", "2.29.7", "ring ll128"},
+        {"--node b200 --nodes 2 --collective sendrecv --sizes 1G", "2.28.9", "simple 2", "2.29.7", "simple 4"},
+    };
+    for (int32_t i = 0; i < FC_COUNT(cases); i++) {
+        assert_mentions(choice(text_of("%s --nccl %s", cases[i][0], cases[i][1])), cases[i][2]);
+        assert_mentions(choice(text_of("%s --nccl %s", cases[i][0], cases[i][3])), cases[i][4]);
+    }
+}
+
+TEST(before_2_28_two_gpus_a_node_get_no_nvls)
+{
+    const char *options = "--node h100 --nodes 2 --nccl 2.27.7 --algo ring,nvlstree --sizes 8G";
+    assert_mentions(choice(text_of("%s --gpus-per-node 2", options)), "ring");
+    assert_mentions(choice(text_of("%s --gpus-per-node 4", options)), "nvlstree");
+}
+
+TEST(v100s_on_efa_have_no_gpudirect_and_so_no_ll128)
+{
+    const char *options = "--node v100 --nodes 2 --nics 1 --algo ring --sizes 1M";
+    assert_mentions(choice(options), "ll128");
+    ck_assert_ptr_null(strstr(choice(text_of("%s --net efa", options)), "ll128"));
+}
+
 TEST(nccls_variables_bound_its_choice)
 {
     ck_assert_str_eq(choice("--node h100 --sizes 1G --env NCCL_ALGO=^NVLS"), "ring simple 24");
