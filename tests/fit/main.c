@@ -8,15 +8,18 @@
 #include "base/file.h"
 #include "tests/fit/fit.h"
 
-#define LOSS_KNEE 0.1     /* errors beyond it count in proportion, not squared */
-#define PRIOR_WEIGHT 3e-4 /* of a squared log ratio to the first guess; all points together weigh 1 */
-#define STEP_WEIGHT 6e-4  /* keeps a round near where its slopes hold */
+#define PRIOR_WEIGHT 1e-2 /* of a squared log ratio to the first guess; all points together weigh 1 */
+#define STEP_WEIGHT 4e-3  /* keeps a round near where its slopes hold */
 #define NUDGE 0.05
 
 enum {
     ROUNDS = 6,
     FOLD_ROUNDS = 2
 };
+
+/* By size band: how far healthy sites with the same hardware lie apart, as a logarithm. It is the scale of
+ * a Cauchy loss, under which a point far from the others hardly pulls on the fit. */
+static const double site_spreads[] = {0.15, 0.15, 0.05};
 
 typedef struct {
     const Measurements *measurements;
@@ -44,8 +47,9 @@ static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, co
         values[problem->points + inputs + i] = sqrt(STEP_WEIGHT) * step[i];
     }
     for (int32_t point = 0; point < problem->points; point++) {
-        const double ratio = values[point] / LOSS_KNEE;
-        values[point] *= sqrt(2 * problem->weights[point] / (1 + sqrt(1 + ratio * ratio)));
+        const double ratio =
+            values[point] / site_spreads[fc_size_band(point_at(problem->measurements, point)->bytes)];
+        values[point] = copysign(sqrt(problem->weights[point] * log1p(ratio * ratio)), ratio);
     }
     return 0;
 }
@@ -58,7 +62,7 @@ static void improve(Problem *problem)
     g_autofree double *values = FC_NEW(double, outputs);
     g_autofree int *pivots = FC_NEW(int, parameter_count);
     g_autofree double *work = FC_NEW(double, room);
-    lmdif1(linear_model, problem, outputs, parameter_count, step, values, 1e-4, pivots, work, room);
+    lmdif1(linear_model, problem, outputs, parameter_count, step, values, 1e-6, pivots, work, room);
     for (int32_t i = 0; i < parameter_count; i++)
         problem->logs[i] = MIN(problem->logs[i] + step[i], log(parameters[i].most));
 }
