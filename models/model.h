@@ -52,7 +52,9 @@ typedef struct {
     double nvls_efficiency;
     double memory_bytes_per_s;
     double launch_s;
+    double host_channel_s;
     double step_scale;
+    double store_s;
     double copy_bytes_per_s;
     double tree_share;
 } FcGpuModel;
@@ -110,6 +112,7 @@ typedef struct {
     const char *name;
     double payload_share;
     double step_s;
+    double fence_share;
     double copy_share;
     double net_s;
     double proxy_bytes_per_s;
@@ -121,6 +124,7 @@ typedef struct {
     double host_s;
     double host_peer_s;
     double host_net_s;
+    double straggle_share;
     double ll_proxy_bytes_per_s;
     double overlap_share;
     double fan_share;

@@ -1,10 +1,16 @@
 #include "sim/cost.h"
 
+#include <math.h>
+
 FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
 {
     const int32_t peers = schedule->layout->collective == FC_ALLTOALL ? schedule->layout->rank_count : 1;
-    return (FcPace){job->cluster->model->protocols[schedule->protocol],
-                    MIN(1, (double)schedule->thread_blocks / schedule->channels / peers)};
+    const FcModel *model = job->cluster->model;
+    /* A call waits for the slowest of its network connections, which is later the more there are. */
+    const double connections = MAX(schedule->channels * job->island_count / 2.0, 1);
+    return (FcPace){model->protocols[schedule->protocol],
+                    MIN(1, (double)schedule->thread_blocks / schedule->channels / peers),
+                    1 + model->kernel->straggle_share * log2(connections)};
 }
 
 /* A role's copy rate as a share of a whole block's. */
@@ -56,6 +62,7 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
         .copy_s_per_byte = gpu->slowdown * (1 + kernel->fan_share * extra_peers(program, worker)) /
                            (gpu->model->copy_bytes_per_s * role_share(kernel, gpu->model, worker->role)),
         .role = worker->role,
+        .sends = worker->out_count > 0,
     };
 }
 
@@ -90,9 +97,12 @@ static bool find_route(Router *router, const FcWorker *from, const FcWorker *to,
                                 &router->route, error);
 }
 
-static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
+static FcHopCost hop_cost(const FcJob *job, const FcWorker *sender, const FcRoute *route)
 {
+    const FcCluster *cluster = job->cluster;
     FcHopCost hop = {.latency_s = route->latency_s, .kind = route->kind};
+    if (route->kind == FC_ROUTE_STORE)
+        hop.latency_s += fc_job_gpu(job, sender->rank)->model->store_s;
     if (route->kind == FC_ROUTE_NETWORK) {
         hop.rendezvous_s = route->net->rendezvous_s;
         hop.wire_s_per_byte =
@@ -101,11 +111,18 @@ static FcHopCost hop_cost(const FcCluster *cluster, const FcRoute *route)
     return hop;
 }
 
-/* `first` is where this route's links start. */
-static void add_network_costs(const FcJob *job, const FcWorker *sender, FcProtocol protocol, int32_t first,
-                              FcRoute *route)
+/* Whether other nodes send to the same NIC at once: in an all-to-all, or on the way up a tree. */
+static bool has_incast(const FcJob *job, const FcWorker *receiver)
 {
-    for (int32_t i = first; sender->lane->operation == FC_ALLTOALL && i < route->links.count; i++)
+    return receiver->lane->operation == FC_ALLTOALL ||
+           (receiver->lane->pattern == &fc_pattern_tree && receiver->in_count > 1 && job->island_count > 2);
+}
+
+/* `first` is where this route's links start. */
+static void add_network_costs(const FcJob *job, const FcWorker *sender, const FcWorker *receiver,
+                              FcProtocol protocol, int32_t first, FcRoute *route)
+{
+    for (int32_t i = first; has_incast(job, receiver) && i < route->links.count; i++)
         route->links.items[i].weight /= route->net->incast_efficiency;
     const FcRank *rank = &job->ranks[sender->rank];
     if (protocol == FC_PROTOCOL_LL)
@@ -129,12 +146,13 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
     bool ok = true;
     for (int32_t i = 0; i < program->connection_count && ok; i++) {
         const FcConnection *connection = &program->connections[i];
-        ok = find_route(&router, &program->workers[connection->from], &program->workers[connection->to], error);
-        costs->hops[i] = hop_cost(job->cluster, &router.route);
+        const FcWorker *from = &program->workers[connection->from];
+        const FcWorker *to = &program->workers[connection->to];
+        ok = find_route(&router, from, to, error);
+        costs->hops[i] = hop_cost(job, from, &router.route);
         costs->hops[i].receiver_s_per_byte = costs->works[connection->to].copy_s_per_byte;
         if (router.route.kind == FC_ROUTE_NETWORK)
-            add_network_costs(job, &program->workers[connection->from], protocol, costs->route_starts[i],
-                              &router.route);
+            add_network_costs(job, from, to, protocol, costs->route_starts[i], &router.route);
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;
@@ -165,22 +183,25 @@ double fc_hidden_fill_share(const FcJob *job, const FcLayout *layout, int32_t ch
     return job->cluster->model->kernel->overlap_share;
 }
 
-FcLaunch fc_launch_of(const FcJob *job, FcCollective collective)
+FcLaunch fc_launch_of(const FcJob *job, FcCollective collective, int32_t channels)
 {
     const FcKernelModel *kernel = job->cluster->model->kernel;
     const int32_t peers =
         collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
-    FcLaunch launch = {0, kernel->host_s + kernel->host_peer_s * peers +
-                              (job->island_count > 1 ? kernel->host_net_s : 0)};
+    const double call_s =
+        kernel->host_s + kernel->host_peer_s * peers + (job->island_count > 1 ? kernel->host_net_s : 0);
+    FcLaunch launch = {0};
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         const int32_t island = job->ranks[rank].island;
         int32_t near = fc_job_island_size(job, island) - 1;
         if (collective != FC_ALLTOALL)
             near = job->ranks[(rank + 1) % job->rank_count].island == island ? peers : 0;
         const FcGpu *gpu = fc_job_gpu(job, rank);
-        launch.launch_s =
-            MAX(launch.launch_s, gpu->model->launch_s * gpu->slowdown + near * kernel->near_peer_s +
-                                     (peers - near) * kernel->far_peer_s);
+        const double kernel_s = gpu->model->launch_s * gpu->slowdown + near * kernel->near_peer_s;
+        /* The proxy thread works while the kernel starts, and a hop's latency counts its first peer. */
+        const double proxy_s = (peers - near - 1) * kernel->far_peer_s;
+        launch.launch_s = MAX(launch.launch_s, MAX(kernel_s, proxy_s));
+        launch.host_s = MAX(launch.host_s, call_s + (channels - 1) * gpu->model->host_channel_s);
     }
     return launch;
 }

@@ -12,7 +12,8 @@ typedef struct {
     double step_scale;
     double fixed_s;
     double copy_s_per_byte; /* of the step's data, counting its extra peers */
-    int64_t role;           /* FcRole */
+    int32_t role;           /* FcRole */
+    int32_t sends;          /* 1 or 0 */
 } FcWorkCost;
 
 typedef struct {
@@ -27,13 +28,15 @@ typedef struct {
 typedef struct {
     const FcProtocolModel *protocol;
     double p2p_thread_share;
+    double straggle; /* multiplies a network hop's latency */
 } FcPace;
 
 FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule);
 
 static inline double fc_step_overhead_s(const FcPace *pace, const FcWorkCost *work)
 {
-    return work->step_scale * pace->protocol->step_s + work->fixed_s;
+    const double share = work->sends ? 1 : 1 - pace->protocol->fence_share;
+    return work->step_scale * pace->protocol->step_s * share + work->fixed_s;
 }
 
 static inline double fc_step_copy_s(const FcPace *pace, const FcWorkCost *work, double bytes)
@@ -52,7 +55,8 @@ static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, 
     }; /* messages well under this are sent without a handshake */
     if (hop->kind != FC_ROUTE_NETWORK)
         return hop->latency_s;
-    return hop->latency_s + pace->protocol->net_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES);
+    return pace->straggle * (hop->latency_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES)) +
+           pace->protocol->net_s;
 }
 
 /* How long before a message's last byte its receiver can start, where flags travel with the data: so early that
@@ -99,7 +103,7 @@ typedef struct {
     double host_s;   /* on the CPU thread, for each GPU that it drives */
 } FcLaunch;
 
-FcLaunch fc_launch_of(const FcJob *job, FcCollective collective);
+FcLaunch fc_launch_of(const FcJob *job, FcCollective collective, int32_t channels);
 
 /* Where all channels run one way through the ranks, a call starts while the one before is still draining. This
  * is the share of the pipeline's fill that is thus hidden. */

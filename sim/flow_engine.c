@@ -129,7 +129,7 @@ FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels)
     FcFlowEngine *engine = g_new(FcFlowEngine, 1);
     *engine =
         (FcFlowEngine){traffic, channels, MIN(channels, traffic->traced), FC_NEW(Phase, traffic->phase_count),
-                       .launch = fc_launch_of(traffic->job, traffic->layout->collective)};
+                       .launch = fc_launch_of(traffic->job, traffic->layout->collective, channels)};
     const double hidden_fill_share = fc_hidden_fill_share(traffic->job, traffic->layout, channels);
     for (int32_t i = 0; i < traffic->phase_count; i++) {
         const FcPhaseTraffic *traced = &traffic->phases[i];

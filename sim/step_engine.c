@@ -34,7 +34,8 @@ typedef struct {
 typedef struct {
     Queue queue; /* free when the links have served its latest message */
     double last_arrival_s;
-    int64_t begun; /* counts of messages */
+    double alone_s; /* what its latest message would take on idle links */
+    int64_t begun;  /* counts of messages */
     int64_t written;
     int64_t sent;
     bool is_starting;
@@ -97,11 +98,13 @@ static void occupy_route(const Engine *engine, const Channel *channel, int32_t c
         return;
     const double bytes = message_at(engine, channel, connection, state->sent)->bytes;
     const double wire_bytes = bytes / engine->pace.protocol->payload_share;
-    enqueue(&state->queue, engine->now_s, fc_hop_busy_s(&engine->pace, &costs->hops[connection], bytes));
+    state->alone_s = fc_hop_busy_s(&engine->pace, &costs->hops[connection], bytes);
+    enqueue(&state->queue, engine->now_s, state->alone_s);
     for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++) {
         const FcLinkShare *use = &costs->links.items[i];
-        enqueue(&engine->links[use->link], engine->now_s,
-                wire_bytes * use->weight / engine->job->cluster->link_bytes_per_s[use->link]);
+        const double link_s = wire_bytes * use->weight / engine->job->cluster->link_bytes_per_s[use->link];
+        enqueue(&engine->links[use->link], engine->now_s, link_s);
+        state->alone_s = MAX(state->alone_s, link_s);
     }
 }
 
@@ -116,9 +119,11 @@ static void post_arrival(Engine *engine, int32_t index, int32_t connection)
             MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
     const FcHopCost *hop = &costs->hops[connection];
     const double served_s = MAX(message->copied_s, state->queue.free_at_s);
+    /* Stores trickle out from the start, but a NIC's message waits its turn whole. */
+    const double span_s = hop->kind == FC_ROUTE_STORE ? served_s - engine->now_s : state->alone_s;
     const double arrival_s = served_s + message->fence_s +
                              fc_hop_latency_s(&engine->pace, hop, message->bytes) -
-                             fc_hop_overlap_s(&engine->pace, hop, message->bytes, served_s - engine->now_s);
+                             fc_hop_overlap_s(&engine->pace, hop, message->bytes, span_s);
     state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
     post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, connection);
 }
@@ -402,6 +407,7 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
         fc_hidden_fill_share(job, schedule->layout, schedule->channels) * fill_s(&engine, schedule);
     if (!explain(&engine, end_s - hidden_s, prediction, error))
         return false;
-    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective), gpus_a_thread);
+    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective, schedule->channels),
+                         gpus_a_thread);
     return true;
 }

@@ -110,8 +110,8 @@ static FcEdge work_edge(const Trace *trace, int32_t index)
 
 static bool works_equal(const FcWorkCost *a, const FcWorkCost *b)
 {
-    return a->role == b->role && a->step_scale == b->step_scale && a->fixed_s == b->fixed_s &&
-           a->copy_s_per_byte == b->copy_s_per_byte;
+    return a->role == b->role && a->sends == b->sends && a->step_scale == b->step_scale &&
+           a->fixed_s == b->fixed_s && a->copy_s_per_byte == b->copy_s_per_byte;
 }
 
 static void prepare_workers(const Trace *trace)

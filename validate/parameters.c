@@ -120,7 +120,7 @@ void fc_parameter_judge(FcParameter *parameter, bool is_slower_when_larger)
 
 const char *fc_parameter_faults(const FcParameter *parameter, bool has_network)
 {
-    static const char *const of_network[] = {"net.", "net_us", "proxy", "far_peer", "sharp"};
+    static const char *const of_network[] = {"net.", "net_us", "proxy", "far_peer", "straggle", "sharp"};
     for (int32_t i = 0; i < FC_COUNT(of_network); i++)
         if (strstr(parameter->name, of_network[i]))
             return NETWORK_FAULTS;

@@ -81,6 +81,45 @@ TEST(a_small_tree_pays_its_depth_twice)
                      2 * 4 * 10 * FC_US, 1e-3);
 }
 
+TEST(each_doubling_of_network_connections_adds_a_share_of_the_latency)
+{
+    /* Sixteen nodes with two channels have sixteen times the connections of a lone pair. */
+    assert_both_take("--node h100 --nodes 16 --gpus-per-node 1 --algo ring --proto ll --channels 2 --sizes 512 "
+                     "--set net.ib.latency_us=10 --set kernel.nccl.straggle_share=0.25",
+                     30 * 10 * (1 + 0.25 * 4) * FC_US, 1e-3);
+}
+
+TEST(a_store_pays_its_gpus_latency_and_only_a_sender_the_fence)
+{
+    assert_both_take("--node h100 --collective sendrecv --proto simple --sizes 8 --set gpu.h100.store_us=2 "
+                     "--set protocol.simple.step_us=4 --set protocol.simple.fence_share=0.75",
+                     (4 + 2 + 1) * FC_US, 1e-4);
+}
+
+TEST(an_ll128_receiver_copies_while_the_network_delivers)
+{
+    /* One message. The receiver's copy is shorter than the wire's time, which hides it. */
+    const char *options = "--node h100 --nodes 2 --gpus-per-node 1 --collective broadcast --channels 1 "
+                          "--sizes 500000 --set gpu.h100.copy_gbs=100 --set protocol.ll128.copy_share=1";
+    assert_both_take(text_of("%s --proto simple", options), (5 + 10 + 5) * FC_US, 1e-3);
+    assert_both_take(text_of("%s --proto ll128", options), (5 + 10) * FC_US, 1e-3);
+}
+
+TEST(incast_slows_the_way_up_a_tree_and_not_the_way_down)
+{
+    assert_both_take("--node h100 --nodes 8 --gpus-per-node 1 --algo tree --proto simple --sizes 4G --set "
+                     "net.ib.incast_efficiency=0.5",
+                     (2 + 1) * 4 * GIB / 50e9, 1e-2);
+}
+
+TEST(far_peers_are_set_up_while_the_kernel_starts)
+{
+    const char *options =
+        "--node h100 --nodes 2 --collective alltoall --sizes 256 --set kernel.nccl.far_peer_us=5";
+    assert_both_take(text_of("%s --set gpu.h100.launch_us=10", options), 7 * 5 * FC_US, 1e-3);
+    assert_both_take(text_of("%s --set gpu.h100.launch_us=50", options), 50 * FC_US, 1e-3);
+}
+
 TEST(a_thread_block_bounds_its_channel)
 {
     /* Two ranks: three steps, each over half of the channel's share. */
@@ -109,6 +148,8 @@ TEST(a_buffer_over_the_round_trip_bounds_a_connection)
 TEST(launches_queue_behind_one_host_thread)
 {
     assert_both_take("--node h100 -g 8 --sizes 8 --set kernel.nccl.host_us=5", 40 * FC_US, 1e-9);
+    assert_both_take("--node h100 -g 8 --sizes 64K --channels 4 --set gpu.h100.host_channel_us=1", 24 * FC_US,
+                     1e-9);
 }
 
 TEST(calls_along_one_chain_hide_each_others_fill)
