@@ -36,7 +36,9 @@ static const FcField gpu_fields[] = {
     {REAL("nvls_efficiency", nvls_efficiency, 0, 1, 1)},
     {RATE("memory_gbs", memory_bytes_per_s)},
     {TIME("launch_us", launch_s)},
+    {TIME("host_channel_us", host_channel_s), .fallback = "0"},
     {FACTOR("step_scale", step_scale)},
+    {TIME("store_us", store_s), .fallback = "0"},
     {RATE("copy_gbs", copy_bytes_per_s)},
     {FACTOR("tree_share", tree_share)},
     {0},
@@ -79,6 +81,7 @@ static const FcField net_fields[] = {
     {SHARE("incast_efficiency", incast_efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
     {FIELD("gdr_across_cpu", has_gdr_across_cpu, FC_FIELD_FLAG), .fallback = "false"},
+    {INTEGER("gdr_least_sm", gdr_least_sm, 0, 999), .fallback = "0"},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
     {0},
 };
@@ -105,6 +108,7 @@ static const FcField switch_fields[] = {
 static const FcField protocol_fields[] = {
     {SHARE("payload_share", payload_share)},
     {TIME("step_us", step_s)},
+    {REAL("fence_share", fence_share, 0, 1, 1), .fallback = "0"},
     {FACTOR("copy_share", copy_share)},
     {TIME("net_us", net_s)},
     {FIELD("cut_through", cuts_through, FC_FIELD_FLAG)},
@@ -118,6 +122,7 @@ static const FcField kernel_fields[] = {
     {TIME("host_us", host_s)},
     {TIME("host_peer_us", host_peer_s)},
     {TIME("host_net_us", host_net_s)},
+    {REAL("straggle_share", straggle_share, 0, 10, 1)},
     {RATE("ll_proxy_gbs", ll_proxy_bytes_per_s)},
     {REAL("overlap_share", overlap_share, 0, 1, 1)},
     {REAL("fan_share", fan_share, 0, 10, 1)},
