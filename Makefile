@@ -17,27 +17,31 @@ SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitiz
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
 # the user gave -j.
 SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
+# The arguments for a build with other flags, in a folder of its own. They do not change what nvcc makes.
+variant = BUILD=$(BUILD)/$(1) CFLAGS='$(2)' KERNEL_IMAGE=$(KERNEL_IMAGE)
 
 SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/%,$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tests/fit/*.c)
 C_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
+MPI_SOURCE := tests/bench/mpi_peer.c
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
-SCRIPTS := .ci/run $(wildcard scripts/*) tests/bench/run
+FORMATTED = $(C_SOURCES) $(ALL_MODULE_SOURCES) $(HEADERS) $(PEER_SOURCE) $(MPI_SOURCE) exec/cuda/kernel.cu
+SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests) $(wildcard tests/*/*.bash)
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
 OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/embedded.o
 
-.PHONY: all help demo test check sanitize lint format bench bench-quick fit clean libraries
+.PHONY: all help demo test check sanitize lint strict tidy format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fabricast ## build build/fabricast, and each module whose library is installed
 
-include exec/modules.mk
+include exec/modules.mk tests/exec/checks.mk
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' Makefile exec/modules.mk | expand -t 14
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
 
 demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
 	@scripts/install-packages build
@@ -52,28 +56,34 @@ check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
 	FABRICAST=$(BUILD)/fabricast $(BUILD)/run-tests
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) BUILD=$(BUILD)/sanitize CFLAGS='$(SANITIZE)' check
+	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check
 
 lint: ## check formatting, types, clang-tidy and the shell scripts
 	@scripts/install-packages build test lint
-	clang-format --dry-run --Werror $(C_SOURCES) $(HEADERS) $(PEER_SOURCE)
-	shellcheck $(SCRIPTS)
-	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/strict CFLAGS='-O2 -Werror' all $(BUILD)/strict/run-tests \
-		$(patsubst %.c,$(BUILD)/strict/obj/%.o,$(FIT_SOURCES))
+	clang-format --dry-run --Werror $(FORMATTED)
+	shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
+	shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
+	@$(MAKE) $(SUBMAKE) $(call variant,strict,-O2 -Werror) strict
+	@$(MAKE) $(SUBMAKE) tidy
+
+strict: $(call objects_of,$(C_SOURCES) $(MODULE_SOURCES)) $(BUILD)/mpi-peer
+
+tidy:
 	@echo clang-tidy
-	@printf '%s\n' $(C_SOURCES) | xargs -P "$$(nproc)" -I FILE \
-		clang-tidy --quiet FILE -- $(LANGUAGE) -fno-caret-diagnostics
+	@printf '%s\n' $(C_SOURCES) $(MODULE_SOURCES) $(MPI_SOURCE) | xargs -P "$$(nproc)" -I FILE \
+		clang-tidy --quiet FILE -- $(LANGUAGE) $(CUDA_FLAGS) $(call flags_of,ompi-c) -fno-caret-diagnostics
 	@clang-tidy --quiet $(PEER_SOURCE) -- -std=c++17 -fno-caret-diagnostics
 
 format: ## format the C code
-	clang-format -i $(C_SOURCES) $(HEADERS) $(PEER_SOURCE)
+	clang-format -i $(FORMATTED)
 
-bench: ## measure speed and memory, and compare with SimGrid
+bench: ## measure speed and memory, and compare with SimGrid and Open MPI
 bench-quick: ## only check that predictions agree with SimGrid's, at 64 GPUs
 bench bench-quick:
 	@scripts/install-packages build bench
-	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer
+	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer $(BUILD)/mpi-peer
 	@tests/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
+	@$(if $(filter bench,$@),tests/bench/beside-mpi $(BUILD))
 
 fit: ## refit the catalogue to ../shared/measurements and print the left-out error
 	@scripts/install-packages build test
@@ -105,6 +115,11 @@ $(BUILD)/simgrid-peer: $(PEER_SOURCE)
 	@mkdir -p $(@D)
 	@echo CXX $<
 	@$(CXX) -std=c++17 -O2 -Wall -Wextra -o $@ $< -lsimgrid
+
+$(BUILD)/mpi-peer: $(MPI_SOURCE)
+	@mkdir -p $(@D)
+	@echo CC $<
+	@$(CC) $(LANGUAGE) $(call flags_of,ompi-c) $(WARNINGS) $(CFLAGS) -o $@ $< $(shell pkg-config --libs ompi-c)
 
 $(BUILD)/obj/%.o: %.c | libraries
 	@mkdir -p $(@D)

@@ -71,6 +71,11 @@ static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *
     if (item->request.wants_best)
         return fc_fail(
             error, "--algo best is no setting that NCCL runs with; name the algorithms that it was held to");
+    const FcLimits *limits = &item->request.search.limits;
+    if (FC_ITEMS(run->rows, FcRow)->recipe.channels > 0 &&
+        (limits->algorithms || limits->protocols || limits->channels))
+        fc_warn_at(invocation->warnings, run->origin,
+                   "--algo, --proto and --channels have no effect: each row names its own");
     FcPlanner *planner = item->sweep.planner = item->request.planner;
     if (run->gpus_a_thread > item->site.job->rank_count)
         return fc_fail_at(
@@ -98,7 +103,9 @@ bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **e
     if (!fc_settings_choice(invocation->options, "collective", fc_collective_names, &asked, error))
         return false;
     if (invocation->files->len == 0)
-        return fc_fail(error, "no results were given; name the files that hold nccl-tests' output");
+        return fc_fail(
+            error,
+            "no results were given; name the files that hold the output of nccl-tests or of `fabricast run`");
     for (int32_t i = 0; i < FC_LEN(invocation->files); i++)
         if (!fc_runs_read(invocation->files->pdata[i], measured->runs, invocation->warnings, error))
             return false;

@@ -159,7 +159,7 @@ static bool list_cases(Agenda *agenda, const FcRequest *request, const FcOutcome
     for (int32_t root = agenda->roots.first; root <= agenda->roots.last; root++) {
         FcPlanner *planner = fc_planner_new(request->planner->job, request->planner->collective);
         g_ptr_array_add(agenda->planners, planner);
-        /*ROOT*/
+        planner->root = root;
         planner->threads = request->planner->threads;
         for (int32_t element = agenda->elements.first; element <= agenda->elements.last; element++)
             if (!add_cases(agenda, planner, request, chosen, (FcElement)element, error))

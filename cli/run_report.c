@@ -8,14 +8,17 @@
 #include "cli/result.h"
 #include "validate/basis.h"
 
-/* CSV has the JSON fields of these names. */
+/* CSV has the JSON fields of these names, a row's or the whole run's. */
 static const FcColumn columns[] = {
-    {.csv_name = "bytes"},     {.csv_name = "count"},        {.csv_name = "type"},
-    {.csv_name = "redop"},     {.csv_name = "root"},         {.csv_name = "time_us"},
-    {.csv_name = "algbw_gbs"}, {.csv_name = "busbw_gbs"},    {.csv_name = "in_place_us"},
-    {.csv_name = "wrong"},     {.csv_name = "predicted_us"}, {.csv_name = "collective"},
-    {.csv_name = "algo"},      {.csv_name = "proto"},        {.csv_name = "channels"},
-    {.csv_name = "order"},     {.csv_name = "chunk_bytes"},  {.csv_name = "emulated"},
+    {.csv_name = "bytes"},       {.csv_name = "moved_bytes"}, {.csv_name = "count"},
+    {.csv_name = "type"},        {.csv_name = "redop"},       {.csv_name = "root"},
+    {.csv_name = "time_us"},     {.csv_name = "algbw_gbs"},   {.csv_name = "busbw_gbs"},
+    {.csv_name = "in_place_us"}, {.csv_name = "wrong"},       {.csv_name = "predicted_us"},
+    {.csv_name = "low_us"},      {.csv_name = "high_us"},     {.csv_name = "algo"},
+    {.csv_name = "proto"},       {.csv_name = "channels"},    {.csv_name = "order"},
+    {.csv_name = "chunk_bytes"}, {.csv_name = "emulated"},    {.csv_name = "collective"},
+    {.csv_name = "ranks"},       {.csv_name = "nodes"},       {.csv_name = "device"},
+    {.csv_name = "transport"},
 };
 
 static void print_heading(FcInvocation *invocation)
@@ -188,14 +191,15 @@ static void print_row(FcRunReport *report, int32_t index, const FcMeasurement *m
                     cell(row, "root", "").text);
     append_half(line, report, index, measurement, FC_OUT_OF_PLACE);
     append_half(line, report, index, measurement, FC_IN_PLACE);
-    g_string_append_printf(line, " %10s  %-13s %-6s %8s", cell(row, "predicted_us", "N/A").text,
+    g_string_append_printf(line, " %10s  %-13s %-6s %8s",
+                           cell(row, "predicted_us", measurement->is_emulated ? "emulated" : "N/A").text,
                            cell(row, "algo", "").text, cell(row, "proto", "").text,
                            cell(row, "channels", "").text);
     if (recipe->order != FC_ORDER_PLACED)
         g_string_append_printf(line, " %s", fc_order_names[recipe->order]);
     if (recipe->chunk_bytes > 0)
         g_string_append_printf(line, " chunk=%" PRId64, recipe->chunk_bytes);
-    fc_print_line(report->invocation, "%s%s", line->str, measurement->is_emulated ? " emulated" : "");
+    fc_print_line(report->invocation, "%s", line->str);
     for (int32_t i = 0; i < FC_LEN(measurement->deliveries); i++) {
         const FcDelivery *one = &FC_ITEMS(measurement->deliveries, FcDelivery)[i];
         g_string_printf(line, "rank %d", one->to);

@@ -151,7 +151,7 @@ static void warn_of_assumptions(const FcSite *site, const Draft *draft)
     if (site->job->island_count > 1 && !draft->invocation.operand && !has(draft, "net") &&
         !has(draft, "nics") && !has(draft, "nic-gbps") && !has(draft, "nic"))
         fc_warn(draft->warnings,
-                "nccl-tests does not print the network; %s and the server's usual NICs are assumed "
+                "a run does not describe its network; %s and the server's usual NICs are assumed "
                 "(--net, --nics, --nic-gbps)",
                 fc_net_names[site->cluster->net]);
     if (!fc_settings_find(site->spec->settings, "nccl"))

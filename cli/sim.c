@@ -23,61 +23,6 @@ enum {
     EXPLAINING_COLUMNS = 3
 };
 
-static bool check_options(const FcInvocation *invocation, const FcRequest *request, GError **error)
-{
-    static const char *const choosers[] = {"algo", "proto", "channels", "max-channels"};
-    for (int32_t i = 0; i < FC_COUNT(choosers); i++)
-        if (fc_settings_find(invocation->options, "plan") && fc_settings_find(invocation->options, choosers[i]))
-            return fc_fail(error, "--plan and --%s both choose the schedule; keep one", choosers[i]);
-    return request->wants_best || request->search.most_channels == 0 ||
-           fc_fail(error, "--max-channels bounds the search; add --algo best, or bound NCCL with --env "
-                          "NCCL_MAX_NCHANNELS=N");
-}
-
-/* A plan's recipe where it has one, and otherwise NCCL's choice. */
-static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes,
-                           FcWarnings *warnings, GError **error)
-{
-    FcPlanner *planner = request->planner;
-    FcLimits limits = request->search.limits;
-    if (!fc_limits_add_variables(&limits, planner, error))
-        return false;
-    int32_t unplanned = 0;
-    for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
-        FcOutcome *outcome = &outcomes[i];
-        outcome->bytes = g_array_index(request->sizes, int64_t, i);
-        const FcPlanEntry *entry =
-            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
-        unplanned += plan && !entry;
-        g_autoptr(GError) refusal = NULL;
-        if (entry &&
-            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
-            return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
-        if (entry)
-            outcome->recipe = entry->recipe;
-        else if (!fc_nccl_choice(planner, &limits, outcome->bytes, &outcome->recipe, error))
-            return false;
-    }
-    if (unplanned > 0)
-        fc_warn(warnings,
-                "the plan has no recipe for %s on %d ranks at %d of these sizes; they get NCCL's choice",
-                fc_collective_names[planner->collective], planner->job->rank_count, unplanned);
-    return true;
-}
-
-static bool predict(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes, FcWarnings *warnings,
-                    GError **error)
-{
-    if (!request->wants_best)
-        return choose_recipes(request, plan, outcomes, warnings, error) &&
-               fc_planner_predict(request->planner, request->search.engine, outcomes, FC_LEN(request->sizes),
-                                  error);
-    g_autofree FcVerdict *verdicts = fc_request_search(request, error);
-    for (int32_t i = 0; verdicts && i < FC_LEN(request->sizes); i++)
-        outcomes[i] = verdicts[i].best;
-    return verdicts != NULL;
-}
-
 static void add_row(FcTable *table, const FcPlanner *planner, const FcOutcome *outcome)
 {
     g_auto(FcResult) result = fc_result_of(planner, outcome);
@@ -133,20 +78,14 @@ static void report(FcInvocation *invocation, const FcSite *site, const FcRequest
 
 static bool run(FcInvocation *invocation, GError **error)
 {
-    const char *plan_path = fc_settings_text(invocation->options, "plan", NULL);
-    g_autoptr(FcPlan) plan = plan_path ? fc_plan_read(plan_path, error) : NULL;
-    if (plan_path && !plan)
-        return false;
-    const FcCollective collective =
-        plan ? g_array_index(plan->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
+    g_autoptr(FcPlan) plan = NULL;
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
-    if (!fc_site_open(&site, invocation, plan ? &plan->spec : NULL, error) ||
-        !fc_request_read(&request, &site, collective, invocation, error) ||
-        !check_options(invocation, &request, error))
+    if (!fc_request_open(&request, &site, &plan, invocation, error))
         return false;
-    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, request.sizes->len);
-    if (!predict(&request, plan, outcomes, invocation->warnings, error))
+    g_autofree FcOutcome *outcomes = fc_request_choose(&request, plan, invocation->warnings, error);
+    if (!outcomes || (!request.wants_best && !fc_planner_predict(request.planner, request.search.engine,
+                                                                 outcomes, FC_LEN(request.sizes), error)))
         return false;
     report(invocation, &site, &request, outcomes);
     return true;
@@ -165,7 +104,7 @@ const FcCommand fc_command_sim = {
         (const FcOption[]){
             {"explain", 0, NULL,
              "Split each time into launch, latency and transfer, and name the busiest links"},
-            {"plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given"},
+            FC_PLAN_OPTION,
             {0},
         },
     .run = run,

@@ -70,7 +70,6 @@ static const FcTransportOps *load_verbs(const FcTrial *trial, GError **error)
     return verbs && verbs->is_present(trial, error) ? verbs : NULL;
 }
 
-/* On a GPU, a scale-up domain reaches across machines without any transport. */
 static bool check_machines(const FcRunner *runner, GError **error)
 {
     const FcJob *job = runner->trial->job;
@@ -92,18 +91,25 @@ static bool check_machines(const FcRunner *runner, GError **error)
     return true;
 }
 
+/* GPUs of one scale-up domain share memory even across machines. */
+static FcTransport best_transport(const FcRunner *runner)
+{
+    const FcJob *job = runner->trial->job;
+    bool is_one_machine = true;
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        is_one_machine &= fc_runner_is_same_machine(runner, rank);
+    if (runner->seat.device == FC_RUN_ON_NCCL)
+        return FC_TRANSPORT_NCCL;
+    if (is_one_machine || (runner->seat.device == FC_RUN_ON_CUDA && job->island_count == 1))
+        return FC_TRANSPORT_SHM;
+    return job->cluster->net == FC_NET_TCP ? FC_TRANSPORT_TCP : FC_TRANSPORT_VERBS;
+}
+
 /* Called by all ranks together, since verbs is the default only if all have it. */
 static bool choose_transport(FcRunner *runner, GError **error)
 {
     const FcTrial *trial = runner->trial;
-    bool is_one_machine = true;
-    for (int32_t rank = 0; rank < trial->job->rank_count; rank++)
-        is_one_machine &= fc_runner_is_same_machine(runner, rank);
-    runner->seat.transport = trial->transport != FC_NONE              ? trial->transport
-                             : runner->seat.device == FC_RUN_ON_NCCL  ? FC_TRANSPORT_NCCL
-                             : is_one_machine                         ? FC_TRANSPORT_SHM
-                             : trial->job->cluster->net == FC_NET_TCP ? FC_TRANSPORT_TCP
-                                                                      : FC_TRANSPORT_VERBS;
+    runner->seat.transport = trial->transport == FC_NONE ? (int32_t)best_transport(runner) : trial->transport;
     if (runner->seat.device == FC_RUN_ON_NCCL || runner->seat.transport == FC_TRANSPORT_SHM)
         return true;
     g_autoptr(GError) absence = NULL;

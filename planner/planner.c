@@ -44,7 +44,8 @@ bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t byt
         return false;
     FcLayout **layout = &planner->layouts[recipe->algorithm][recipe->order];
     if (!*layout)
-        *layout = fc_algorithm_build(recipe->algorithm, planner->graphs, planner->collective, recipe->order);
+        *layout = fc_algorithm_build(recipe->algorithm, planner->graphs, planner->collective, planner->root,
+                                     recipe->order);
     *schedule = fc_sizing_schedule(&planner->sizing, *layout, recipe, bytes);
     return true;
 }

@@ -20,6 +20,7 @@ typedef struct {
     FcSizing sizing;
     GError *refusals[FC_ALGORITHM_COUNT];                  /* why each cannot run, or NULL */
     FcLayout *layouts[FC_ALGORITHM_COUNT][FC_ORDER_COUNT]; /* built on first use */
+    int32_t root; /* of broadcast and reduce; set before any layout is built */
     int32_t gpus_a_thread;
     int32_t threads; /* 0: one a core */
     FcShortcuts shortcuts;

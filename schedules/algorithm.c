@@ -85,7 +85,7 @@ static void build_copy(FcLayout *layout)
 }
 
 FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
-                             FcOrder order)
+                             int32_t root, FcOrder order)
 {
     const FcJob *job = graphs->job;
     g_autoptr(GArray) islands = FC_ARRAY_OF(int32_t);
@@ -95,6 +95,7 @@ FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, Fc
         g_array_sort_with_data(islands, compare_places, (gpointer)job);
 
     FcLayout *layout = fc_layout_new(collective, job->rank_count);
+    layout->root = root;
     if (job->rank_count == 1)
         build_copy(layout);
     else

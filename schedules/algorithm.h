@@ -56,7 +56,7 @@ bool fc_algorithm_check_protocol(FcAlgorithmId algorithm, FcProtocol protocol, G
 
 /* The algorithm must have passed its check. */
 FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
-                             FcOrder order);
+                             int32_t root, FcOrder order);
 
 /* Whether packing would change the order of the job's islands. */
 bool fc_job_is_scattered(const FcJob *job);

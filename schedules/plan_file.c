@@ -42,7 +42,8 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
         !fc_settings_bytes(attributes, "min-bytes", 0, FC_MOST_MESSAGE_BYTES, &entry->least_bytes, error) ||
         !fc_settings_bytes(attributes, "max-bytes", entry->least_bytes, FC_MOST_MESSAGE_BYTES,
                            &entry->most_bytes, error) ||
-        !fc_settings_bytes(attributes, "chunk-bytes", 512, FC_GIB, &entry->recipe.chunk_bytes, error))
+        !fc_settings_bytes(attributes, "chunk-bytes", FC_LEAST_CHUNK_BYTES, FC_MOST_CHUNK_BYTES,
+                           &entry->recipe.chunk_bytes, error))
         return false;
     entry->collective = (FcCollective)collective;
     entry->recipe.algorithm = (FcAlgorithmId)algorithm;

@@ -5,6 +5,8 @@
 #include "topologies/spec.h"
 
 #define FC_MOST_MESSAGE_BYTES (INT64_C(1) << 40)
+#define FC_LEAST_CHUNK_BYTES 512
+#define FC_MOST_CHUNK_BYTES (INT64_C(1) << 30)
 
 /* All that is needed, beside the job and the size, to build a schedule. */
 typedef struct {

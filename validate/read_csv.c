@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "validate/read_own.h"
 #include "validate/readers.h"
 
 enum {
@@ -59,6 +60,11 @@ bool fc_is_csv_heading(const char *line)
     return heading.places[SIZE] >= 0 && heading.places[TIME] >= 0;
 }
 
+static bool is_row(const char *line)
+{
+    return line[strspn(line, " \t,;\"`")] && *line != '#' && !fc_is_csv_heading(line);
+}
+
 static bool read_row(FcRun *run, const Heading *heading, const char *line, FcOrigin origin, GError **error)
 {
     g_auto(GStrv) cells = split(line, heading);
@@ -85,9 +91,31 @@ static bool read_row(FcRun *run, const Heading *heading, const char *line, FcOri
     return fc_run_add_row(run, (int64_t)MIN(values[SIZE], 1e18), values[TIME], &clues, origin, error);
 }
 
+static bool read_own_rows(FcLines *lines, const Heading *heading, char **names, GPtrArray *runs,
+                          FcWarnings *warnings, GError **error)
+{
+    FcRun *run = NULL;
+    for (const char *line = lines->line->str; line; line = fc_lines_next(lines)) {
+        g_auto(GStrv) cells = split(line, heading);
+        g_autoptr(FcSettings) fields = fc_settings_new();
+        for (int32_t i = 0; cells[i] && names[i]; i++)
+            if (*cells[i])
+                fc_settings_set(fields, names[i], cells[i], lines->origin);
+        if (!run || fc_is_csv_heading(line))
+            g_ptr_array_add(runs, run = fc_run_new(lines->origin));
+        else if (is_row(line) && !fc_run_add_own_row(run, fields, lines->origin, warnings, error))
+            return false;
+    }
+    return fc_runs_check_count(runs, lines->origin, error);
+}
+
 bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
     const Heading heading = read_heading(lines->line->str);
+    g_autofree char *lower = g_ascii_strdown(lines->line->str, -1);
+    g_auto(GStrv) names = split(lower, &heading);
+    if (g_strv_contains((const char *const *)names, "emulated"))
+        return read_own_rows(lines, &heading, names, runs, warnings, error);
     int32_t used = 0;
     for (int32_t i = 0; i < COLUMN_COUNT; i++)
         used += heading.places[i] >= 0;
@@ -97,8 +125,7 @@ bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GEr
     FcRun *run = fc_run_new(lines->origin);
     g_ptr_array_add(runs, run);
     for (const char *line; (line = fc_lines_next(lines));)
-        if (line[strspn(line, " \t,;\"`")] && *line != '#' && !fc_is_csv_heading(line) &&
-            !read_row(run, &heading, line, lines->origin, error))
+        if (is_row(line) && !read_row(run, &heading, line, lines->origin, error))
             return false;
     return true;
 }

@@ -1,6 +1,5 @@
 /* The file that nccl-tests' -J option writes, or several of them end to end. */
-#include <jansson.h>
-
+#include "validate/read_own.h"
 #include "validate/readers.h"
 
 bool fc_is_json_start(const char *line)
@@ -87,15 +86,21 @@ static bool read_result(FcRun *run, const json_t *result, size_t index, GError *
     return fc_run_add_row(run, bytes, json_number_value(time), &clues, run->origin, error);
 }
 
-static bool read_run(const json_t *root, FcOrigin origin, GPtrArray *runs, FcWarnings *warnings, GError **error)
+static bool read_run(json_t *root, FcOrigin origin, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
     const json_t *results = json_object_get(root, "results");
-    if (!json_is_array(results) || !json_object_get(root, "config"))
-        return fc_fail_at(
-            error, origin,
-            "this JSON has no \"config\" and \"results\"; give the file that nccl-tests' -J writes");
+    const bool is_own = json_object_get(root, "transport") != NULL;
+    if (is_own && integer_at(root, "format") != 1)
+        return fc_fail_at(error, origin,
+                          "this run's format is not 1; read it with the fabricast that wrote it");
+    if (!json_is_array(results) || (!is_own && !json_object_get(root, "config")))
+        return fc_fail_at(error, origin,
+                          "this JSON has no \"config\" and \"results\"; give what nccl-tests' -J or `fabricast "
+                          "run --json` writes");
     FcRun *run = fc_run_new(origin);
     g_ptr_array_add(runs, run);
+    if (is_own)
+        return fc_run_read_own_json(run, root, warnings, error);
     bool ok = read_header(run, root, warnings, error);
     for (size_t i = 0; ok && i < json_array_size(results); i++)
         ok = read_result(run, json_array_get(results, i), i, error);

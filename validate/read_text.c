@@ -2,6 +2,7 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "schedules/algorithm.h"
+#include "validate/read_own.h"
 #include "validate/readers.h"
 #include "validate/row_text.h"
 
@@ -36,6 +37,8 @@ typedef struct {
     GRegex *device;
     GRegex *assignment;
     GRegex *report;
+    FcOwnText *own;
+    FcSettings *own_heading; /* set while the run is one of `fabricast run` */
 } Reader;
 
 static void drop_waiting_row(Reader *reader)
@@ -51,7 +54,7 @@ static void end_run(Reader *reader, bool is_complete)
 {
     drop_waiting_row(reader);
     const FcRun *run = reader->run;
-    if (run && run->rows->len == 0 && run->empty_rows == 0)
+    if (run && run->rows->len == 0 && run->empty_rows == 0 && run->emulated_rows == 0)
         fc_warn_at(reader->warnings, run->origin, "the run has no timed row and is left out");
     else if (run && reader->has_header && !is_complete)
         fc_warn_at(reader->warnings, run->origin, "the run was cut short; its %d whole rows are used",
@@ -64,6 +67,7 @@ static void end_run(Reader *reader, bool is_complete)
                        variable->name);
     }
     reader->run = NULL;
+    g_clear_pointer(&reader->own_heading, g_ptr_array_unref);
 }
 
 static FcRun *enter(Reader *reader, Part part)
@@ -211,10 +215,18 @@ static bool read_line(Reader *reader, const char *whole, GError **error)
     log = log ? log : strstr(line, " NCCL WARN");
     if (log)
         *log = '\0';
+    FcSettings *heading = fc_own_text_heading(reader->own, line, reader->origin);
+    if (heading) {
+        enter(reader, PART_VERSION);
+        reader->own_heading = heading;
+    }
     if (read_remark(reader, line))
         return true;
     if (strstr(line, "Rank") && strstr(line, "Pid"))
         return read_device(reader, line, error);
+    if (reader->own_heading)
+        return fc_own_text_read(reader->own, line, reader->own_heading, reader->run, reader->origin,
+                                reader->warnings, error);
     bool is_row = false;
     if (!read_row(reader, line, &is_row, error))
         return false;
@@ -234,6 +246,7 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
         g_regex_new("\\b(NCCL_\\w+|ALGO|PROTO)=['\"]?([\\w^=,:;]*)(?=$|[\\s'\"])", 0, 0, NULL);
     g_autoptr(GRegex) report = g_regex_new(
         "NCCL version (\\d+\\.\\d+\\.\\d+)|(NCCL_\\w+) set by environment to ([^\\s.]+)", 0, 0, NULL);
+    g_autoptr(FcOwnText) own = fc_own_text_new();
     Reader reader = {.runs = runs,
                      .warnings = warnings,
                      .next = fc_run_new(lines->origin),
@@ -241,7 +254,8 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
                      .echoed = echoed,
                      .device = device,
                      .assignment = assignment,
-                     .report = report};
+                     .report = report,
+                     .own = own};
     bool ok = true;
     for (const char *line = lines->line->str; line && ok; line = fc_lines_next(lines)) {
         reader.origin = lines->origin;
@@ -256,6 +270,7 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
     if (reader.dropped_rows > MOST_NAMED_ROWS)
         fc_warn_at(warnings, fc_origin(lines->origin.file, 0),
                    "%" PRId64 " rows in all are left out for that reason", reader.dropped_rows);
+    g_clear_pointer(&reader.own_heading, g_ptr_array_unref);
     fc_run_free(reader.next);
     return ok;
 }

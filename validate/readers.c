@@ -50,7 +50,7 @@ static void check_devices(FcRun *run, FcWarnings *warnings)
     if (run->has_mixed_gpus)
         fc_warn_at(warnings, run->origin, "the run has GPUs of several models; describe them with --cluster");
     if (run->has_wrong_results)
-        fc_warn_at(warnings, run->origin, "nccl-tests found wrong results in this run; distrust its times");
+        fc_warn_at(warnings, run->origin, "the run found wrong results; distrust its times");
 }
 
 static void adopt(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
@@ -60,6 +60,10 @@ static void adopt(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
         FcRun *run = found->pdata[i];
         if (run->empty_rows > 0)
             fc_warn_at(warnings, run->origin, "rows of size 0 move no data; %d left out", run->empty_rows);
+        if (run->emulated_rows > 0)
+            fc_warn_at(warnings, run->origin,
+                       "rows in which software stood in for a switch prove nothing; %d left out",
+                       run->emulated_rows);
         if (run->rows->len == 0)
             continue;
         check_devices(run, warnings);
@@ -94,8 +98,8 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
     }
     const int32_t before = FC_LEN(runs);
     adopt(found, runs, warnings);
-    return FC_LEN(runs) > before ||
-           fc_fail_at(error, fc_origin(path, 0),
-                      "no timed row was found; give what nccl-tests printed, its JSON file, or CSV whose "
-                      "heading names the columns bytes and time_us");
+    return FC_LEN(runs) > before || fc_fail_at(error, fc_origin(path, 0),
+                                               "no timed row was found; give what nccl-tests or `fabricast "
+                                               "run` printed, its JSON, or CSV whose "
+                                               "heading names the columns bytes and time_us");
 }

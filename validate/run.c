@@ -1,7 +1,6 @@
 #include "validate/run.h"
 
 #include "base/units.h"
-#include "schedules/plan_file.h"
 #include "topologies/nccl_env.h"
 #include "topologies/node.h"
 
@@ -77,7 +76,7 @@ bool fc_run_add_row(FcRun *run, int64_t bytes, double time_us, const FcClues *cl
         return fc_fail_at(error, origin, "the run is past the limit of 1,048,576 rows; shorten it");
     if (run->rows->len == 0 || clues->algbw_gbs >= run->clues.algbw_gbs)
         run->clues = *clues;
-    const FcRow row = {origin.line, bytes, time_us * FC_US};
+    const FcRow row = {origin.line, bytes, .time_s = time_us * FC_US};
     g_array_append_val(run->rows, row);
     return true;
 }

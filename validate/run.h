@@ -1,12 +1,14 @@
-/* One run of nccl-tests as its output tells it: what was run, on what, and the time of each size. */
+/* One run of nccl-tests or of `fabricast run` as its output tells it: what was run, on what, and the time of
+ * each size. */
 #pragma once
 
-#include "schedules/schedule.h"
+#include "schedules/plan_file.h"
 
 typedef struct {
     int32_t line;
     int64_t bytes;
-    double time_s; /* out of place, where both were timed */
+    double time_s;   /* out of place, where both were timed */
+    FcRecipe recipe; /* with no channels where the output does not say */
 } FcRow;
 
 /* What a row holds beside its time. It tells the collective and the ranks where no header does. */
@@ -41,6 +43,7 @@ typedef struct {
     bool has_wrong_results;
     bool lacks_redop_column;
     int32_t empty_rows;
+    int32_t emulated_rows;
     GArray *rows;  /* FcRow */
     FcClues clues; /* of the fastest row, whose rates have the most digits */
 } FcRun;

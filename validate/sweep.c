@@ -13,7 +13,9 @@ bool fc_sweep_predict(FcSweep *sweep, FcLimits limits, FcEngine engine, GError *
     for (int32_t i = 0; i < count; i++) {
         FcOutcome *outcome = &sweep->outcomes[i];
         outcome->bytes = fc_sweep_row(sweep, i)->bytes;
-        if (!fc_nccl_choice(planner, &limits, outcome->bytes, &outcome->recipe, error))
+        outcome->recipe = fc_sweep_row(sweep, i)->recipe;
+        if (outcome->recipe.channels == 0 &&
+            !fc_nccl_choice(planner, &limits, outcome->bytes, &outcome->recipe, error))
             return false;
     }
     return fc_planner_predict(planner, engine, sweep->outcomes, count, error);

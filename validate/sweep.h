@@ -15,7 +15,8 @@ static inline const FcRow *fc_sweep_row(const FcSweep *sweep, int32_t index)
     return &FC_ITEMS(sweep->run->rows, FcRow)[index];
 }
 
-/* Predicts each row with what NCCL would choose within `limits` and the job's NCCL variables. */
+/* Predicts each row with its own recipe, or else with what NCCL would choose within `limits` and the job's NCCL
+ * variables. */
 bool fc_sweep_predict(FcSweep *sweep, FcLimits limits, FcEngine engine, GError **error);
 
 /* Sets log(predicted / measured) for each row, with `parameters` laid over the cluster's own. */

@@ -43,12 +43,14 @@ static void find_gpu_direct(FcRunner *runner)
         return;
     cuda->needs_flush = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
                         CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
-    const bool can_flush = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
-                           CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
+    const bool can_flush =
+        fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+        CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
     runner->seat.has_gpu_direct = (!cuda->needs_flush || can_flush) && fc_cuda_has_gpu_direct(runner);
     if (!runner->seat.has_gpu_direct)
-        fc_member_warn(runner->member, "GPUDirect RDMA is not available, so data is staged through the host; it needs "
-                                       "the open kernel driver's dma-buf, or nvidia-peermem");
+        fc_member_warn(runner->member,
+                       "GPUDirect RDMA is not available, so data is staged through the host; it needs "
+                       "the open kernel driver's dma-buf, or nvidia-peermem");
 }
 
 static bool open_device(FcRunner *runner, GError **error)
@@ -87,8 +89,9 @@ static void count_sharers(FcRunner *runner)
         const bool shares = runner->seats[rank].gpu == runner->seat.gpu;
         cuda->sharers += shares && fc_runner_is_same_process(runner, rank);
         if (shares && !fc_runner_is_same_process(runner, rank) && runner->item == runner->trial->cases)
-            fc_member_warn(runner->member, "processes take turns on one GPU, which costs milliseconds a step; with "
-                                           "-g, ranks share a process and run at once");
+            fc_member_warn(runner->member,
+                           "processes take turns on one GPU, which costs milliseconds a step; with "
+                           "-g, ranks share a process and run at once");
     }
 }
 
@@ -100,10 +103,12 @@ static bool choose_kernel(FcRunner *runner, GError **error)
     const FcScriptText *text = runner->rig->text;
     const int32_t blocks = cuda->sharers * FC_LEN(text->parts[FC_CREWS]);
     const int32_t processors = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    if (!fc_cuda_check(cuModuleGetFunction(&cuda->kernel, cuda->module, names[text->script.framing - FC_FRAMING_SIMPLE]),
-                       "find the kernel", error) ||
-        !fc_cuda_check(cuFuncGetAttribute(&cuda->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, cuda->kernel),
-                       "size a block", error))
+    if (!fc_cuda_check(
+            cuModuleGetFunction(&cuda->kernel, cuda->module, names[text->script.framing - FC_FRAMING_SIMPLE]),
+            "find the kernel", error) ||
+        !fc_cuda_check(
+            cuFuncGetAttribute(&cuda->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, cuda->kernel),
+            "size a block", error))
         return false;
     for (int each = 0;; cuda->threads /= 2) {
         if (!fc_cuda_check(cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, cuda->kernel, cuda->threads, 0),
@@ -112,8 +117,10 @@ static bool choose_kernel(FcRunner *runner, GError **error)
         if (each * processors >= blocks)
             return true;
         if (cuda->threads <= WARP_THREADS)
-            return fc_fail_run(error, "its GPU holds %d thread blocks at once, and the plan needs %d; use fewer "
-                                      "--channels, or fewer ranks a GPU", each * processors, blocks);
+            return fc_fail_run(error,
+                               "its GPU holds %d thread blocks at once, and the plan needs %d; use fewer "
+                               "--channels, or fewer ranks a GPU",
+                               each * processors, blocks);
     }
 }
 
@@ -174,8 +181,9 @@ static bool prepare(FcRunner *runner, GError **error)
     return fc_rig_connect(runner, error) && upload_script(runner, error) && start_proxy(runner, error);
 }
 
-/* A call is a launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one's next launch
- * would hold back the other's present one; so each of their launches runs several calls, and is waited for. */
+/* A call is a launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one's next
+ * launch would hold back the other's present one; so each of their launches runs several calls, and is waited
+ * for. */
 static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
     Cuda *cuda = runner->device_state;
@@ -203,8 +211,8 @@ static bool conclude(FcRunner *runner, GError **error)
     Cuda *cuda = runner->device_state;
     const FcScriptText *text = runner->rig->text;
     stop_proxy(cuda);
-    return fc_cuda_copy(runner, text->parts[FC_ENDS]->data, cuda->parts[FC_ENDS], fc_script_part_bytes(text, FC_ENDS),
-                        error) &&
+    return fc_cuda_copy(runner, text->parts[FC_ENDS]->data, cuda->parts[FC_ENDS],
+                        fc_script_part_bytes(text, FC_ENDS), error) &&
            fc_member_barrier(runner->member, error);
 }
 

@@ -19,7 +19,8 @@ bool fc_cuda_check(CUresult result, const char *doing, GError **error)
     if (result != CUDA_SUCCESS)
         (void)cuGetErrorString(result, &text);
     return result == CUDA_SUCCESS ||
-           fc_fail_run(error, "CUDA cannot %s: %s (error %d)%s", doing, text ? text : "no reason given", (int)result,
+           fc_fail_run(error, "CUDA cannot %s: %s (error %d)%s", doing, text ? text : "no reason given",
+                       (int)result,
                        result == CUDA_ERROR_OUT_OF_MEMORY ? "; lower the largest size (-e) or --channels" : "");
 }
 
@@ -32,8 +33,8 @@ int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute)
 int32_t fc_cuda_count_gpus(GError **error)
 {
     int count = 0;
-    if (fc_cuda_check(cuInit(0), "start", error) && fc_cuda_check(cuDeviceGetCount(&count), "count GPUs", error) &&
-        count == 0)
+    if (fc_cuda_check(cuInit(0), "start", error) &&
+        fc_cuda_check(cuDeviceGetCount(&count), "count GPUs", error) && count == 0)
         fc_fail_run(error, "CUDA sees no GPU");
     return count;
 }
@@ -81,7 +82,8 @@ char *fc_cuda_allocate(G_GNUC_UNUSED FcRunner *runner, int64_t bytes, GError **e
 {
     CUdeviceptr memory = 0;
     g_autofree char *doing = g_strdup_printf("find %s of memory on the GPU", fc_format_bytes(bytes).text);
-    return fc_cuda_check(cuMemAlloc(&memory, (size_t)MAX(bytes, 1)), doing, error) ? fc_cuda_address(memory) : NULL;
+    return fc_cuda_check(cuMemAlloc(&memory, (size_t)MAX(bytes, 1)), doing, error) ? fc_cuda_address(memory)
+                                                                                   : NULL;
 }
 
 void fc_cuda_release(G_GNUC_UNUSED FcRunner *runner, char *memory)
@@ -105,7 +107,8 @@ static bool await(FcRunner *runner, const FcCudaQueue *queue, CUevent mark, GErr
     const FcCudaGpu *gpu = runner->device_state;
     CUresult result;
     while ((result = mark ? cuEventQuery(mark) : cuStreamQuery(gpu->stream)) == CUDA_ERROR_NOT_READY) {
-        if (!fc_member_goes_on(runner->member, error) || (queue->is_healthy && !queue->is_healthy(runner, error)))
+        if (!fc_member_goes_on(runner->member, error) ||
+            (queue->is_healthy && !queue->is_healthy(runner, error)))
             return false;
         if (runner->is_crowded)
             g_usleep(CROWDED_PAUSE_US);
@@ -121,8 +124,8 @@ bool fc_cuda_call(FcRunner *runner, const FcCudaQueue *queue, char *input, char 
 {
     const FcCudaGpu *gpu = runner->device_state;
     const FcSchedule *schedule = &runner->item->schedule;
-    const int64_t bytes =
-        schedule->block_bytes * fc_collective_blocks(schedule->layout->collective, schedule->layout->rank_count);
+    const int64_t bytes = schedule->block_bytes *
+                          fc_collective_blocks(schedule->layout->collective, schedule->layout->rank_count);
     const int32_t together = bytes >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_A_MARK;
     int32_t set = 0;
     int32_t passed = 0;

@@ -14,9 +14,9 @@ struct FcCudaPools {
     const FcCudaGpu *gpu;
     CUmemAllocationProp properties;
     size_t grain_bytes;
-    GArray *mappings;   /* Mapping */
-    GPtrArray *pinned;  /* host memory that this rank registered */
-    Mapping bound;      /* the multicast object, once this GPU's memory is in it */
+    GArray *mappings;  /* Mapping */
+    GPtrArray *pinned; /* host memory that this rank registered */
+    Mapping bound;     /* the multicast object, once this GPU's memory is in it */
     int dma_buffer;
 };
 
@@ -43,21 +43,24 @@ static bool start(FcRunner *runner, FcCudaPools **result, GError **error)
         .runner = runner,
         .gpu = gpu,
         .properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                       .requestedHandleTypes =
-                           spans_machines(runner) ? CU_MEM_HANDLE_TYPE_FABRIC : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
+                       .requestedHandleTypes = spans_machines(runner)
+                                                   ? CU_MEM_HANDLE_TYPE_FABRIC
+                                                   : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
                        .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu->device},
                        .allocFlags.gpuDirectRDMACapable =
-                           fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0},
+                           fc_cuda_attribute(gpu,
+                                             CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0},
         .mappings = FC_ARRAY_OF(Mapping),
         .pinned = g_ptr_array_new(),
         .dma_buffer = -1,
     };
     if (is_on_fabric(pools) && !fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED))
-        return fc_fail_run(error, "its scale-up domain spans machines, and its GPU has no fabric handles; check "
-                                  "the IMEX service, or give the --domain that it really has");
-    return fc_cuda_check(
-        cuMemGetAllocationGranularity(&pools->grain_bytes, &pools->properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-        "size its memory", error);
+        return fc_fail_run(error,
+                           "its scale-up domain spans machines, and its GPU has no fabric handles; check "
+                           "the IMEX service, or give the --domain that it really has");
+    return fc_cuda_check(cuMemGetAllocationGranularity(&pools->grain_bytes, &pools->properties,
+                                                       CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+                         "size its memory", error);
 }
 
 static size_t in_grains(const FcCudaPools *pools, int64_t bytes)
@@ -90,11 +93,13 @@ static bool map(FcCudaPools *pools, Mapping *mapping, GError **error)
 static bool create(FcCudaPools *pools, Mapping *mapping, GError **error)
 {
     return fc_cuda_check(cuMemCreate(&mapping->handle, mapping->bytes, &pools->properties, 0),
-                         is_on_fabric(pools) ? "make FIFOs for other machines, for which it needs an IMEX channel"
-                                             : "make FIFOs",
+                         is_on_fabric(pools)
+                             ? "make FIFOs for other machines, for which it needs an IMEX channel"
+                             : "make FIFOs",
                          error) &&
            map(pools, mapping, error) &&
-           fc_cuda_check(cuMemsetD8Async(mapping->base, 0, mapping->bytes, pools->gpu->stream), "clear FIFOs", error) &&
+           fc_cuda_check(cuMemsetD8Async(mapping->base, 0, mapping->bytes, pools->gpu->stream), "clear FIFOs",
+                         error) &&
            fc_cuda_check(cuStreamSynchronize(pools->gpu->stream), "clear FIFOs", error);
 }
 
@@ -102,9 +107,10 @@ static bool export(const FcCudaPools *pools, const Mapping *mapping, FcLoan *loa
 {
     G_STATIC_ASSERT(sizeof loan->handle == sizeof(CUmemFabricHandle));
     loan->bytes = (int64_t)mapping->bytes;
-    return fc_cuda_check(cuMemExportToShareableHandle(is_on_fabric(pools) ? (void *)loan->handle : &loan->descriptor,
-                                                      mapping->handle, pools->properties.requestedHandleTypes, 0),
-                         "share memory", error);
+    return fc_cuda_check(
+        cuMemExportToShareableHandle(is_on_fabric(pools) ? (void *)loan->handle : &loan->descriptor,
+                                     mapping->handle, pools->properties.requestedHandleTypes, 0),
+        "share memory", error);
 }
 
 static bool import(const FcCudaPools *pools, FcLoan loan, Mapping *mapping, GError **error)
@@ -185,11 +191,10 @@ static bool share_multicast_object(FcCudaPools *pools, Mapping *object, GError *
     g_autoptr(GArray) loans = fc_lend(runner, offer, members, error);
     FcLoan loan = loans && loans->len > 0 ? *FC_ITEMS(loans, FcLoan) : offer;
     loan.descriptor = fc_runner_is_same_process(runner, first) ? (int32_t)loan.address : loan.descriptor;
-    const bool ok =
-        loans && (loans->len == 0 || import(pools, loan, object, error)) &&
-        (bytes == 0 ||
-         fc_cuda_check(cuMulticastAddDevice(object->handle, pools->gpu->device), "join a multicast object", error)) &&
-        fc_member_barrier(runner->member, error);
+    const bool ok = loans && (loans->len == 0 || import(pools, loan, object, error)) &&
+                    (bytes == 0 || fc_cuda_check(cuMulticastAddDevice(object->handle, pools->gpu->device),
+                                                 "join a multicast object", error)) &&
+                    fc_member_barrier(runner->member, error);
     fc_close(&offer.descriptor);
     return ok;
 }
@@ -204,8 +209,8 @@ static bool share_multicast_pool(FcCudaPools *pools, GError **error)
     if (object.bytes == 0)
         return true;
     if (!create(pools, &copy, error) ||
-        !fc_cuda_check(cuMulticastBindMem(object.handle, 0, copy.handle, 0, copy.bytes, 0), "bind multicast memory",
-                       error))
+        !fc_cuda_check(cuMulticastBindMem(object.handle, 0, copy.handle, 0, copy.bytes, 0),
+                       "bind multicast memory", error))
         return false;
     pools->bound = object;
     const bool ok = map(pools, &object, error);

@@ -16,9 +16,8 @@ typedef struct {
 
 static bool check(ncclResult_t result, const char *doing, GError **error)
 {
-    return result == ncclSuccess ||
-           fc_fail_run(error, "NCCL cannot %s: %s %s; NCCL_DEBUG=WARN says more", doing, ncclGetErrorString(result),
-                       ncclGetLastError(NULL));
+    return result == ncclSuccess || fc_fail_run(error, "NCCL cannot %s: %s %s; NCCL_DEBUG=WARN says more",
+                                                doing, ncclGetErrorString(result), ncclGetLastError(NULL));
 }
 
 /* Variables belong to the process, so its first rank sets them, before an exchange that the others wait for. */
@@ -88,9 +87,10 @@ static void close_device(FcRunner *runner)
 static bool needs_new_communicator(const Nccl *nccl, const FcCase *item)
 {
     const FcCase *held = nccl->held_to;
-    return !held || (item->recipe.algorithm != FC_DIRECT &&
-                     (item->recipe.algorithm != held->recipe.algorithm || item->recipe.protocol != held->recipe.protocol ||
-                      item->schedule.channels != held->schedule.channels));
+    return !held ||
+           (item->recipe.algorithm != FC_DIRECT && (item->recipe.algorithm != held->recipe.algorithm ||
+                                                    item->recipe.protocol != held->recipe.protocol ||
+                                                    item->schedule.channels != held->schedule.channels));
 }
 
 /* NCCL reads NCCL_ALGO and NCCL_PROTO anew for each communicator. It has no such handle on its sends. */
@@ -136,8 +136,8 @@ static ncclResult_t queue_sends(const FcRunner *runner, const char *input, char 
     ncclResult_t result = ncclGroupStart();
     for (int32_t i = 0; i < (is_to_all ? ranks : 1) && result == ncclSuccess; i++) {
         const int64_t offset = i * schedule->block_bytes;
-        result = ncclSend(input + offset, count, type, is_to_all ? i : (runner->rank + 1) % ranks, nccl->communicator,
-                          nccl->gpu.stream);
+        result = ncclSend(input + offset, count, type, is_to_all ? i : (runner->rank + 1) % ranks,
+                          nccl->communicator, nccl->gpu.stream);
         if (result == ncclSuccess)
             result = ncclRecv(output + offset, count, type, is_to_all ? i : (runner->rank + ranks - 1) % ranks,
                               nccl->communicator, nccl->gpu.stream);
@@ -194,7 +194,8 @@ static bool is_healthy(FcRunner *runner, GError **error)
 {
     const Nccl *nccl = runner->device_state;
     ncclResult_t state = ncclSuccess;
-    return check(ncclCommGetAsyncError(nccl->communicator, &state), "go on", error) && check(state, "go on", error);
+    return check(ncclCommGetAsyncError(nccl->communicator, &state), "go on", error) &&
+           check(state, "go on", error);
 }
 
 static bool call(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)

@@ -21,7 +21,8 @@ static FcAdapter *open_port(struct ibv_device *device, int64_t port)
 {
     g_autofree char *link = g_strconcat(device->ibdev_path, "/device", NULL);
     FcAdapter *adapter = g_new(FcAdapter, 1);
-    *adapter = (FcAdapter){.bus_path = realpath(link, NULL), .context = ibv_open_device(device), .port = (uint8_t)port};
+    *adapter = (FcAdapter){
+        .bus_path = realpath(link, NULL), .context = ibv_open_device(device), .port = (uint8_t)port};
     g_strlcpy(adapter->name, ibv_get_device_name(device), sizeof adapter->name);
     if (adapter->context && port == adapter->port &&
         ibv_query_port(adapter->context, adapter->port, &adapter->state) == 0)
@@ -43,8 +44,8 @@ static bool add_named(GPtrArray *adapters, struct ibv_device **devices, const ch
             adapter = open_port(*device, port);
     }
     if (!adapter)
-        return fc_fail_run(error, "there is no RDMA port \"%s\" that can be opened; this machine has %s", wanted,
-                           known->str);
+        return fc_fail_run(error, "there is no RDMA port \"%s\" that can be opened; this machine has %s",
+                           wanted, known->str);
     g_ptr_array_add(adapters, adapter);
     return adapter->state.state == IBV_PORT_ACTIVE ||
            fc_fail_run(error, "the RDMA port %s is not active (%s); check its cable with `ibstat`", wanted,
@@ -90,7 +91,8 @@ static bool add_best(GPtrArray *adapters, struct ibv_device **devices, const FcC
     }
     g_ptr_array_sort(adapters, by_bus);
     return adapters->len > 0 ||
-           fc_fail_run(error, "no RDMA port is active and open to this user; check `ibstat` and /dev/infiniband");
+           fc_fail_run(error,
+                       "no RDMA port is active and open to this user; check `ibstat` and /dev/infiniband");
 }
 
 /* RoCE v2 can be routed, and IPv4 is what fabrics are set up for; a link-local address is the last resort. */
@@ -105,7 +107,9 @@ static int32_t merit_of_gid(const struct ibv_gid_entry *entry)
 static bool choose_gid(FcAdapter *adapter, int32_t asked, GError **error)
 {
     const bool is_roce = adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET;
-    const int32_t last = asked != FC_NONE ? asked : is_roce ? MIN(adapter->state.gid_tbl_len - 1, UINT8_MAX) : 0;
+    const int32_t last = asked != FC_NONE ? asked
+                         : is_roce        ? MIN(adapter->state.gid_tbl_len - 1, UINT8_MAX)
+                                          : 0;
     int32_t best = 0;
     for (int32_t index = MAX(asked, 0); index <= last; index++) {
         struct ibv_gid_entry entry;
@@ -116,8 +120,9 @@ static bool choose_gid(FcAdapter *adapter, int32_t asked, GError **error)
             adapter->gid_index = (uint8_t)index;
         }
     }
-    return best > 0 || fc_fail_run(error, "%s has no %s; `show_gids` or `ibv_devinfo -v` lists them", adapter->name,
-                                   asked == FC_NONE ? "GID, so give its interface an address" : "GID of that index");
+    return best > 0 ||
+           fc_fail_run(error, "%s has no %s; `show_gids` or `ibv_devinfo -v` lists them", adapter->name,
+                       asked == FC_NONE ? "GID, so give its interface an address" : "GID of that index");
 }
 
 GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error)
@@ -145,7 +150,8 @@ int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter)
 {
     struct ibv_qp_attr attributes = {
         .qp_state = IBV_QPS_INIT, .port_num = adapter->port, .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
-    return ibv_modify_qp(pair, &attributes, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
+    return ibv_modify_qp(pair, &attributes,
+                         IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }
 
 int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
@@ -179,11 +185,12 @@ int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const F
                             .hop_limit = HOPS,
                             .traffic_class = (uint8_t)trial->traffic_class}},
     };
-    const int problem = peer->link_layer != adapter->state.link_layer
-                            ? EPROTOTYPE
-                            : ibv_modify_qp(pair, &attributes,
-                                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-                                                IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    const int problem =
+        peer->link_layer != adapter->state.link_layer
+            ? EPROTOTYPE
+            : ibv_modify_qp(pair, &attributes,
+                            IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                                IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
     attributes.qp_state = IBV_QPS_RTS;
     return problem ? problem
                    : ibv_modify_qp(pair, &attributes,

@@ -1,6 +1,6 @@
 /* FIFOs over RDMA. A FIFO has the plan's number of reliable queue pairs, and its messages take turns on them.
- * Each is a WRITE into the far leg's slot, with the slot as its immediate. Credits come back on the first pair as
- * empty WRITEs whose immediate counts them. */
+ * Each is a WRITE into the far leg's slot, with the slot as its immediate. Credits come back on the first pair
+ * as empty WRITEs whose immediate counts them. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <sys/resource.h>
@@ -77,14 +77,17 @@ static void warn_about_ports(const FcRunner *runner, int32_t nics)
         const char *name = port_of(verbs, nic)->adapter->name;
         g_string_append_printf(names, "%s%s", nic ? "," : "", name);
         if (g_str_has_prefix(name, "rxe"))
-            fc_member_warn(runner->member, "soft-RoCE carries the data, so the times are not those of RDMA hardware");
+            fc_member_warn(runner->member,
+                           "soft-RoCE carries the data, so the times are not those of RDMA hardware");
     }
     if (runner->seat.lacks_adapters)
-        fc_member_warn(runner->member, "the cluster has more NICs than the %d RDMA ports found, so some are shared",
-                       found);
-    else if (found > nics && runner->ranks_on_kernel <= fc_job_type(runner->trial->job, runner->rank)->gpu_count)
-        fc_member_warn(runner->member, "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise",
-                       found, names->str);
+        fc_member_warn(runner->member,
+                       "the cluster has more NICs than the %d RDMA ports found, so some are shared", found);
+    else if (found > nics &&
+             runner->ranks_on_kernel <= fc_job_type(runner->trial->job, runner->rank)->gpu_count)
+        fc_member_warn(runner->member,
+                       "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise", found,
+                       names->str);
 }
 
 static bool open_transport(FcRunner *runner, GError **error)
@@ -100,7 +103,8 @@ static bool open_transport(FcRunner *runner, GError **error)
         Port *port = &verbs->ports[i];
         port->adapter = adapters->pdata[i];
         if (!(port->domain = ibv_alloc_pd(port->adapter->context)))
-            return fc_fail_run(error, "%s gives no protection domain: %s", port->adapter->name, g_strerror(errno));
+            return fc_fail_run(error, "%s gives no protection domain: %s", port->adapter->name,
+                               g_strerror(errno));
     }
     /* A list of just one node's ports is that node's, wherever the others run. */
     runner->seat.lacks_adapters = FC_LEN(adapters) < nics + (runner->trial->adapters ? 0 : verbs->first_port);
@@ -161,8 +165,8 @@ static bool equip_port(const Verbs *verbs, Port *port, FcPool pool, GError **err
     int32_t pairs = 0;
     for (int32_t i = 0; i < verbs->cargo->count && !port->completions; i++)
         pairs += (verbs->streams[i].port == port) * verbs->strands_each;
-    if (!port->completions &&
-        !(port->completions = ibv_create_cq(port->adapter->context, 2 * pairs * queue_depth(verbs), NULL, NULL, 0)))
+    if (!port->completions && !(port->completions = ibv_create_cq(
+                                    port->adapter->context, 2 * pairs * queue_depth(verbs), NULL, NULL, 0)))
         return fail_to_make(port, "make a completion queue", errno, error);
     const FcRegion *region = &verbs->cargo->regions[pool];
     if (port->regions[pool] || region->bytes == 0 || (port->regions[pool] = register_region(port, region)))
@@ -250,7 +254,8 @@ static bool connect_cargo(FcRunner *runner, const FcCargo *cargo, GError **error
     verbs->streams = FC_NEW(Stream, cargo->count);
     verbs->strands = FC_NEW(Strand, cargo->count * verbs->strands_each);
     for (int32_t i = 0; i < cargo->count; i++)
-        verbs->streams[i] = (Stream){.carrier = &cargo->carriers[i], .port = port_of(verbs, cargo->carriers[i].nic)};
+        verbs->streams[i] =
+            (Stream){.carrier = &cargo->carriers[i], .port = port_of(verbs, cargo->carriers[i].nic)};
     g_autoptr(GArray) offers = FC_ARRAY_OF(Offer);
     bool ok = true;
     for (int32_t i = 0; ok && i < cargo->count; i++)
@@ -305,7 +310,8 @@ static bool fail_stream(const Stream *stream, const char *cause, bool is_silence
 {
     return fc_fail_run(error, "its RDMA connection with rank %d through %s failed: %s%s", stream->carrier->peer,
                        stream->port->adapter->name, cause,
-                       is_silence ? "; a link between them is down, or --adapters or --gid-index is wrong" : "");
+                       is_silence ? "; a link between them is down, or --adapters or --gid-index is wrong"
+                                  : "");
 }
 
 static bool push(const Verbs *verbs, int32_t index, FcProgressMade *made, GError **error)
@@ -313,14 +319,16 @@ static bool push(const Verbs *verbs, int32_t index, FcProgressMade *made, GError
     const Stream *stream = &verbs->streams[index];
     FcCarrier *carrier = stream->carrier;
     for (const uint64_t due = fc_carrier_due(carrier); carrier->handed < due; *made = FC_PROGRESS_MADE) {
-        const int32_t turn = carrier->is_sending ? (int32_t)(carrier->handed % (uint64_t)verbs->strands_each) : 0;
+        const int32_t turn =
+            carrier->is_sending ? (int32_t)(carrier->handed % (uint64_t)verbs->strands_each) : 0;
         const uint32_t slot = (uint32_t)(carrier->handed % (uint64_t)verbs->cargo->fifo_depth);
         Strand *strand = &verbs->strands[index * verbs->strands_each + turn];
         if (strand->room == 0)
             break;
-        const int problem = carrier->is_sending
-                                ? post_write(strand, (FcRange){slot * carrier->slot_bytes, carrier->sizes[slot]}, slot)
-                                : post_write(strand, (FcRange){0, 0}, (uint32_t)(due - carrier->handed));
+        const int problem =
+            carrier->is_sending
+                ? post_write(strand, (FcRange){slot * carrier->slot_bytes, carrier->sizes[slot]}, slot)
+                : post_write(strand, (FcRange){0, 0}, (uint32_t)(due - carrier->handed));
         if (problem)
             return fail_stream(stream, g_strerror(problem), false, error);
         carrier->handed = carrier->is_sending ? carrier->handed + 1 : due;

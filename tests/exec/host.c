@@ -90,3 +90,19 @@ TEST(one_corrupted_bit_is_caught_and_ends_with_status_1)
     assert_mentions(error->message, "1 element of the results is wrong");
     ck_assert(number(invocation.json, "results.0.wrong") == 1);
 }
+
+TEST(every_rank_can_be_the_root)
+{
+    static const char *const collectives[] = {"broadcast", "reduce"};
+    for (int32_t i = 0; i < FC_COUNT(collectives); i++) {
+        json_t *result =
+            answer("run --node h100 --gpus-per-node 2 --nodes 2 --device host --collective %s -r all "
+                   "--channels 1 --sizes 10001 -w 0 -n 1 --traffic",
+                   collectives[i]);
+        /* A chain of four: the root of a broadcast receives nothing, and that of a reduce sends nothing. */
+        for (int32_t root = 0; root < 4; root++)
+            for (int32_t pair = 0; pair < 3; pair++)
+                ck_assert(number(result, text_of("results.%d.traffic.%d.%s", root, pair, i ? "from" : "to")) !=
+                          root);
+    }
+}

@@ -22,7 +22,7 @@ static void prove_all(const char *options, uint32_t *proved)
             if (!fc_algorithm_check(algorithm, planner->graphs, collective, NULL))
                 continue;
             g_autoptr(FcLayout) layout =
-                fc_algorithm_build(algorithm, planner->graphs, collective, FC_ORDER_PACKED);
+                fc_algorithm_build(algorithm, planner->graphs, collective, 0, FC_ORDER_PACKED);
             for (int32_t i = 0; i < FC_COUNT(sizes); i++) {
                 /* Protocols take turns, and chunks are small enough for the FIFOs to fill. */
                 const FcProtocol turn = (FcProtocol)((job->rank_count + i) % FC_PROTOCOL_COUNT);

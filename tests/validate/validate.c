@@ -8,7 +8,7 @@ TEST(a_run_is_predicted_as_sim_predicts_it)
     ck_assert_double_lt(number(answer("validate %s %s", path, options), "p90_error"), 1e-3);
     json_t *assumed = answer("validate %s", path);
     ck_assert_double_gt(number(assumed, "p90_error"), 0.3);
-    assert_mentions(string(assumed, "warnings"), "does not print the network");
+    assert_mentions(string(assumed, "warnings"), "does not describe its network");
 }
 
 TEST(the_header_gives_the_gpus_of_a_thread)

@@ -1,9 +1,9 @@
-/* A stand-in for libcuda, first half: GPUs, streams and launches. A launch runs the kernel's source on host threads.
- * FAKE_GPUS says how many GPUs there are; without it there is one for every rank. */
+/* A stand-in for libcuda, first half: GPUs, streams and launches. A launch runs the kernel's source on host
+ * threads. FAKE_GPUS says how many GPUs there are; without it there is one for every rank. */
 #include <cuda.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/core.h"
 #include "tests/exec/threads/primitives.h"
@@ -57,7 +57,7 @@ CUresult cuDeviceGetCount(int *count)
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
-    *device = ordinal + setting("FAKE_FIRST_GPU", 0);
+    *device = ordinal;
     return CUDA_SUCCESS;
 }
 
@@ -67,16 +67,20 @@ CUresult cuDeviceGetName(char *name, int len, G_GNUC_UNUSED CUdevice dev)
     return CUDA_SUCCESS;
 }
 
+/* Each network namespace is a machine with GPUs of its own. */
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 {
-    *uuid = (CUuuid){{1, (char)dev}};
+    struct stat machine = {0};
+    stat("/proc/self/ns/net", &machine);
+    *uuid = (CUuuid){{(char)dev}};
+    memcpy(uuid->bytes + 1, &machine.st_ino, sizeof machine.st_ino);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT ? PROCESSORS
-          : attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID         ? dev
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT  ? PROCESSORS
+          : attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID          ? dev
           : attrib == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED ? setting("FAKE_MULTICAST", 1)
           : attrib == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED
               ? setting("FAKE_GPU_DIRECT", 1)
@@ -96,7 +100,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image)
 {
     static const unsigned char fat_binary_magic[] = {0x50, 0xed, 0x55, 0xba};
     *module = (CUmodule)image;
-    return memcmp(image, fat_binary_magic, sizeof fat_binary_magic) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+    return memcmp(image, fat_binary_magic, sizeof fat_binary_magic) == 0 ? CUDA_SUCCESS
+                                                                         : CUDA_ERROR_INVALID_IMAGE;
 }
 
 CUresult cuModuleGetFunction(CUfunction *hfunc, G_GNUC_UNUSED CUmodule hmod, const char *name)
@@ -115,7 +120,8 @@ CUresult cuFuncGetAttribute(int *pi, G_GNUC_UNUSED CUfunction_attribute attrib, 
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *numBlocks, G_GNUC_UNUSED CUfunction func,
-                                                     G_GNUC_UNUSED int blockSize, G_GNUC_UNUSED size_t dynamicSMemSize)
+                                                     G_GNUC_UNUSED int blockSize,
+                                                     G_GNUC_UNUSED size_t dynamicSMemSize)
 {
     *numBlocks = 1;
     return CUDA_SUCCESS;

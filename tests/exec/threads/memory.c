@@ -1,8 +1,8 @@
-/* A stand-in for libcuda, second half: memory. An allocation is an anonymous file, and a fabric handle its path in
- * /proc. New memory holds rubbish and cannot be touched until access is set, as on a GPU.
+/* A stand-in for libcuda, second half: memory. An allocation is an anonymous file, and a fabric handle its path
+ * in /proc. New memory holds rubbish and cannot be touched until access is set, as on a GPU.
  *
- * A multicast object is a file that lists the allocations bound to it. Its own addresses cannot be touched at all:
- * the kernel's multimem primitives ask for the copies. */
+ * A multicast object is a file that lists the allocations bound to it. Its own addresses cannot be touched at
+ * all: the kernel's multimem primitives ask for the copies. */
 #include <cuda.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -86,7 +86,8 @@ static Mapping *find(const char *address)
     abort();
 }
 
-/* A copy that this process has mapped is used at that address, or ThreadSanitizer would not see it as the same. */
+/* A copy that this process has mapped is used at that address, or ThreadSanitizer would not see it as the same.
+ */
 static void look_up_copies(Mapping *object)
 {
     Multicast *list = map_file(object->descriptor, sizeof *list);
@@ -223,8 +224,9 @@ CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t offset, CUmemGenericAlloc
     const struct stat status = status_of((int)handle);
     const bool is_multicast = status.st_size == sizeof(Multicast);
     if (offset || flags ||
-        (!is_multicast && ((size_t)status.st_size != size || mmap(address_of(ptr), size, PROT_NONE,
-                                                                  MAP_SHARED | MAP_FIXED, (int)handle, 0) == MAP_FAILED)))
+        (!is_multicast &&
+         ((size_t)status.st_size != size ||
+          mmap(address_of(ptr), size, PROT_NONE, MAP_SHARED | MAP_FIXED, (int)handle, 0) == MAP_FAILED)))
         return CUDA_ERROR_INVALID_VALUE;
     pthread_mutex_lock(&lock);
     *find(NULL) = (Mapping){address_of(ptr), size, (int)handle, status.st_ino, .is_multicast = is_multicast};
@@ -267,8 +269,8 @@ CUresult cuMemExportToShareableHandle(void *shareableHandle, CUmemGenericAllocat
 CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *osHandle,
                                         CUmemAllocationHandleType shHandleType)
 {
-    const int descriptor =
-        shHandleType == CU_MEM_HANDLE_TYPE_FABRIC ? open(osHandle, O_RDWR | O_CLOEXEC) : dup((int)(intptr_t)osHandle);
+    const int descriptor = shHandleType == CU_MEM_HANDLE_TYPE_FABRIC ? open(osHandle, O_RDWR | O_CLOEXEC)
+                                                                     : dup((int)(intptr_t)osHandle);
     *handle = (CUmemGenericAllocationHandle)descriptor;
     return result_of(descriptor >= 0);
 }
@@ -293,7 +295,8 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulti
     const int descriptor = new_file(sizeof(Multicast));
     const int32_t devices = (int32_t)prop->numDevices;
     *mcHandle = (CUmemGenericAllocationHandle)descriptor;
-    return result_of(pwrite(descriptor, &devices, sizeof devices, 0) > 0 && prop->size % ((size_t)2 * GRAIN_BYTES) == 0);
+    return result_of(pwrite(descriptor, &devices, sizeof devices, 0) > 0 &&
+                     prop->size % ((size_t)2 * GRAIN_BYTES) == 0);
 }
 
 CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, G_GNUC_UNUSED CUdevice dev)

@@ -50,7 +50,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
     return ncclSuccess;
 }
 
-ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank, ncclConfig_t *config)
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
+                                    ncclConfig_t *config)
 {
     if (strcmp(commId.internal, "one job") != 0)
         return ncclInvalidArgument;
@@ -95,7 +96,7 @@ static ncclResult_t collect(ncclComm_t comm, const void *input, void *output, si
 {
     if (type != ncclFloat32 || operation != ncclSum)
         return ncclInvalidUsage;
-    g_autofree float *result = FC_NEW(float, count * (size_t)meaning.blocks);
+    g_autofree float *result = FC_NEW(float, count *(size_t)meaning.blocks);
     comm->sent[0] = input;
     pthread_barrier_wait(&barrier);
     for (int32_t block = 0; block < meaning.blocks; block++)
@@ -107,16 +108,17 @@ static ncclResult_t collect(ncclComm_t comm, const void *input, void *output, si
     return ncclSuccess;
 }
 
-ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
-                           ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
+ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+                           ncclRedOp_t op, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
     return collect(comm, sendbuff, recvbuff, count, datatype, op, (Meaning){1, 0, comm->ranks - 1, 0});
 }
 
-ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, ncclRedOp_t op,
-                        int root, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
+ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+                        ncclRedOp_t op, int root, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
-    return collect(comm, sendbuff, recvbuff, count, datatype, op, (Meaning){comm->rank == root, 0, comm->ranks - 1, 0});
+    return collect(comm, sendbuff, recvbuff, count, datatype, op,
+                   (Meaning){comm->rank == root, 0, comm->ranks - 1, 0});
 }
 
 ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount, ncclDataType_t datatype,
@@ -132,8 +134,8 @@ ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcoun
     return collect(comm, sendbuff, recvbuff, sendcount, datatype, ncclSum, (Meaning){comm->ranks, 0, 0, 0});
 }
 
-ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype, int root,
-                           ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
+ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
+                           int root, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
     return collect(comm, sendbuff, recvbuff, count, datatype, ncclSum, (Meaning){1, root, root, 0});
 }
@@ -153,8 +155,8 @@ ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatyp
     return datatype == ncclFloat32 ? ncclSuccess : ncclInvalidUsage;
 }
 
-ncclResult_t ncclRecv(void *recvbuff, size_t count, G_GNUC_UNUSED ncclDataType_t datatype, int peer, ncclComm_t comm,
-                      G_GNUC_UNUSED cudaStream_t stream)
+ncclResult_t ncclRecv(void *recvbuff, size_t count, G_GNUC_UNUSED ncclDataType_t datatype, int peer,
+                      ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
     comm->received[peer] = recvbuff;
     return count == comm->count ? ncclSuccess : ncclInvalidUsage;
@@ -165,7 +167,8 @@ ncclResult_t ncclGroupEnd(void)
     pthread_barrier_wait(&barrier);
     for (int32_t peer = 0; peer < grouped->ranks; peer++)
         if (grouped->received[peer])
-            memcpy(grouped->received[peer], communicators[peer]->sent[grouped->rank], grouped->count * sizeof(float));
+            memcpy(grouped->received[peer], communicators[peer]->sent[grouped->rank],
+                   grouped->count * sizeof(float));
     pthread_barrier_wait(&barrier);
     return ncclSuccess;
 }

@@ -1,0 +1,33 @@
+# Checks of the executor that need more than `make check` has.
+
+.PHONY: stand-ins check-threads check-network check-verbs check-gpu loop
+
+stand-ins: all $(STAND_INS)
+
+check-threads: cuda ## run the CUDA kernel's source on host threads under ThreadSanitizer; needs nvcc
+	@$(MAKE) $(SUBMAKE) stand-ins $(BUILD)/run-tests
+	@$(MAKE) $(SUBMAKE) $(call variant,tsan,-O1 -g -fsanitize=thread) stand-ins
+	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' G_SLICE=always-malloc \
+		FABRICAST=$(BUILD)/tsan/fabricast CK_RUN_SUITE=tests/exec/kernel.c $(BUILD)/run-tests
+
+check-network: ## run ranks in network namespaces, and cut their links
+	@scripts/install-packages build network
+	@$(MAKE) $(SUBMAKE) stand-ins
+	tests/exec/across-machines $(BUILD)
+
+check-verbs: ## run over soft-RoCE in QEMU; downloads a Debian kernel once
+	@scripts/install-packages build verbs
+	@$(MAKE) $(SUBMAKE) verbs stand-ins
+	SOFTROCE_DEVICES=10 SOFTROCE_TIMEOUT=900 scripts/softroce-run tests/exec/over-verbs $(BUILD)
+
+check-gpu: ## build build/gpu-check/, which checks a bare GPU machine; and run it if this one has a GPU
+	@$(MAKE) $(SUBMAKE) all cuda
+	@scripts/bundle $(BUILD) $(BUILD)/gpu-check
+	@if nvidia-smi -L >/dev/null 2>&1; then $(BUILD)/gpu-check/check; \
+		else echo 'No GPU here, so nothing was run. Copy $(BUILD)/gpu-check to a GPU machine and run its `check`.'; fi
+
+loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 6 minutes
+	@scripts/install-packages build network verbs
+	@$(MAKE) $(SUBMAKE) all verbs
+	tests/loop/run $(BUILD)/fabricast
+	SOFTROCE_DEVICES=4 SOFTROCE_TIMEOUT=900 scripts/softroce-run tests/loop/soft-roce $(BUILD)/fabricast
