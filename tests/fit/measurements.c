@@ -25,7 +25,7 @@ static bool open_sweep(Sweep *sweep, const char *options, GError **error)
     FcCommand parser = fc_command_sim;
     parser.run = only_parse;
     g_auto(GStrv) words = g_strsplit(options, " ", -1);
-    if (!fc_command_run(&parser, words, &sweep->invocation, error) ||
+    if (!fc_command_invoke(&parser, words, &sweep->invocation, error) ||
         !fc_site_open(&sweep->site, &sweep->invocation, NULL, error) ||
         !fc_request_read(&sweep->request, &sweep->site, FC_ALLREDUCE, &sweep->invocation, error))
         return false;
@@ -55,7 +55,7 @@ static bool add_sweep(Measurements *measurements, const char *line, FcOrigin ori
     for (int32_t i = 0; i < sweep.point_count; i++) {
         const json_t *pair = json_array_get(points, (size_t)i);
         const FcRow row = {origin.line, json_integer_value(json_array_get(pair, 0)),
-                           json_number_value(json_array_get(pair, 1)) * FC_US};
+                           .time_s = json_number_value(json_array_get(pair, 1)) * FC_US};
         const Point point = {g_intern_string(site), fold_of(site), sweep.request.planner->collective,
                              has_network,           row.bytes,     row.time_s};
         g_array_append_val(run->rows, row);

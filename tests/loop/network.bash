@@ -11,9 +11,25 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 link_mbps=400
 
-# limit NAMESPACE DEVICE MBPS. The queue is deep enough never to drop, as an RDMA fabric does not.
+# limit NAMESPACE DEVICE MBPS
+# An RDMA fabric drops nothing, yet its queues are short: a NIC serves its peers in turn, and a switch its senders.
+# Here only deep queues drop nothing, so each peer or sender gets its own, and credits and acknowledgements pass
+# ahead of them all, within the same rate.
 limit() {
-    tc -n "$1" qdisc replace dev "$2" root tbf rate "$3mbit" burst 96k limit 64m
+    local rates="ceil $3mbit burst 64k cburst 64k quantum 65536" end=src host
+    [[ $1 != host* ]] || end=dst
+    tc -n "$1" qdisc delete dev "$2" root 2>/dev/null || :
+    {
+        echo "qdisc add dev $2 root handle 1: htb default 2"
+        echo "class add dev $2 parent 1: classid 1:1 htb rate $3mbit $rates"
+        echo "class add dev $2 parent 1:1 classid 1:2 htb prio 0 rate 100kbit $rates"
+        echo "filter add dev $2 parent 1: protocol ip pref 1 u32 match u16 0 0xff80 at 2 flowid 1:2"
+        for host in {0..7}; do
+            echo "class add dev $2 parent 1:1 classid 1:1$host htb prio 1 rate 100kbit $rates"
+            echo "qdisc add dev $2 parent 1:1$host bfifo limit 64m"
+            echo "filter add dev $2 parent 1: protocol ip pref 2 u32 match ip $end 10.1.$host.1 flowid 1:1$host"
+        done
+    } | tc -n "$1" -batch -
 }
 
 # cable NAMESPACE DEVICE NAMESPACE DEVICE SUBNET: the ends are SUBNET.1 and SUBNET.2.

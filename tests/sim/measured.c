@@ -66,3 +66,60 @@ TEST(a_range_is_wider_where_nothing_was_measured)
     ck_assert_double_gt(number(hashed, "high_us") / number(hashed, "low_us"),
                         number(measured, "high_us") / number(measured, "low_us"));
 }
+
+typedef struct {
+    const char *options;
+    double measured_us;
+} Timing;
+
+/* The timings of each site, job and size, whatever the algorithm and whether the switches reduce. */
+static GHashTable *group_rivals(void)
+{
+    GHashTable *groups =
+        keep(g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
+             (GDestroyNotify)g_hash_table_unref);
+    g_autoptr(GRegex) choices = g_regex_new(" --algo \\S+| --sharp| --no-nvls", 0, 0, NULL);
+    g_auto(GStrv) lines = g_strsplit(read_file(SHARED "/measurements/collectives.jsonl"), "\n", -1);
+    for (char **line = lines; *line && **line; line++) {
+        json_auto_t *sweep = json_loads(*line, 0, NULL);
+        const char *options = text_of("%s", string(sweep, "options"));
+        g_autofree char *job = g_regex_replace_literal(choices, options, -1, 0, "", 0, NULL);
+        for (size_t i = 0; json_is_true(field(sweep, "scored")) && i < json_array_size(field(sweep, "points"));
+             i++) {
+            json_t *point = json_array_get(field(sweep, "points"), i);
+            const char *key = text_of("%s %s %.0f", string(sweep, "site"), job, number(point, "0"));
+            const Timing timing = {text_of("%s --sizes %.0f", options, number(point, "0")), number(point, "1")};
+            if (!g_hash_table_contains(groups, key))
+                g_hash_table_insert(groups, (gpointer)key, FC_ARRAY_OF(Timing));
+            GArray *rivals = g_hash_table_lookup(groups, key);
+            bool is_repeat = false;
+            for (int32_t j = 0; j < FC_LEN(rivals); j++)
+                is_repeat |= strcmp(FC_ITEMS(rivals, Timing)[j].options, timing.options) == 0;
+            g_array_append_vals(rivals, &timing, !is_repeat);
+        }
+    }
+    return groups;
+}
+
+SHARED_TEST(the_algorithm_predicted_fastest_is_within_5_percent_of_the_measured_fastest)
+{
+    g_autoptr(GList) groups = g_hash_table_get_values(group_rivals());
+    int32_t comparisons = 0;
+    int32_t right = 0;
+    for (const GList *group = groups; group; group = group->next) {
+        const GArray *rivals = group->data;
+        double least_predicted_us = INFINITY;
+        double fastest_us = INFINITY;
+        double picked_us = 0;
+        for (int32_t i = 0; i < FC_LEN(rivals) && rivals->len > 1; i++) {
+            const Timing *timing = &FC_ITEMS(rivals, Timing)[i];
+            const double predicted_us = time_us("%s", timing->options);
+            picked_us = predicted_us < least_predicted_us ? timing->measured_us : picked_us;
+            least_predicted_us = MIN(least_predicted_us, predicted_us);
+            fastest_us = MIN(fastest_us, timing->measured_us);
+        }
+        comparisons += rivals->len > 1;
+        right += rivals->len > 1 && picked_us <= 1.05 * fastest_us;
+    }
+    ck_assert_msg(comparisons > 50 && right >= 0.9 * comparisons, "%d of %d", right, comparisons);
+}
