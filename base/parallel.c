@@ -1,28 +1,33 @@
 #include "base/parallel.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 typedef struct {
     FcTask task;
     void *context;
+    int32_t count;
+    atomic_int next;
 } Batch;
 
-/* The pool cannot carry a null pointer, so indices travel plus one. */
-static void run_one(gpointer index_plus_one, gpointer data)
+static void *work(void *data)
 {
-    const Batch *batch = data;
-    batch->task(GPOINTER_TO_INT(index_plus_one) - 1, batch->context);
+    Batch *batch = data;
+    for (int32_t index; (index = atomic_fetch_add(&batch->next, 1)) < batch->count;)
+        batch->task(index, batch->context);
+    return NULL;
 }
 
+/* Not GLib's pool: its threads outlive it, and one could hold a lock when `run` forks. */
 void fc_parallel_for(int32_t count, int32_t threads, FcTask task, void *context)
 {
-    Batch batch = {task, context};
+    Batch batch = {task, context, count, 0};
     threads = MIN(count, threads > 0 ? threads : (int32_t)g_get_num_processors());
-    GThreadPool *pool = threads > 1 ? g_thread_pool_new(run_one, &batch, threads, TRUE, NULL) : NULL;
-    for (int32_t i = 0; i < count; i++) {
-        if (pool)
-            g_thread_pool_push(pool, GINT_TO_POINTER(i + 1), NULL);
-        else
-            task(i, context);
-    }
-    if (pool)
-        g_thread_pool_free(pool, FALSE, TRUE);
+    g_autofree pthread_t *helpers = FC_NEW(pthread_t, threads);
+    int32_t started = 0;
+    while (started + 1 < threads && pthread_create(&helpers[started], NULL, work, &batch) == 0)
+        started++;
+    work(&batch);
+    while (started > 0)
+        pthread_join(helpers[--started], NULL);
 }

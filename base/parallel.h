@@ -1,4 +1,4 @@
-/* Independent tasks on a thread pool. */
+/* Independent tasks on several threads. */
 #pragma once
 
 #include "base/core.h"

@@ -7,7 +7,7 @@ stand-ins: all $(STAND_INS)
 check-threads: cuda ## run the CUDA kernel's source on host threads under ThreadSanitizer; needs nvcc
 	@$(MAKE) $(SUBMAKE) stand-ins $(BUILD)/run-tests
 	@$(MAKE) $(SUBMAKE) $(call variant,tsan,-O1 -g -fsanitize=thread) stand-ins
-	TSAN_OPTIONS='halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0' G_SLICE=always-malloc \
+	TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0' G_SLICE=always-malloc \
 		FABRICAST=$(BUILD)/tsan/fabricast CK_RUN_SUITE=tests/exec/kernel.c $(BUILD)/run-tests
 
 check-network: ## run ranks in network namespaces, and cut their links
