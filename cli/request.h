@@ -16,6 +16,7 @@ typedef struct {
     GArray *sizes; /* int64_t */
     FcSearchOptions search;
     bool wants_best;
+    bool wants_every_size;    /* the plan reaches beyond the sizes asked, from nothing to the limit */
     int64_t usual_most_bytes; /* the default of -e, set before reading; 0 for 8 GiB */
 } FcRequest;
 

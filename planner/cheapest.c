@@ -129,7 +129,8 @@ GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int
     GArray *list = FC_ARRAY_OF(FcPlanEntry);
     for (int32_t i = 0; i < count; i++) {
         const FcPlanEntry entry = {FC_COMMAND_LINE,   planner->collective, planner->job->rank_count,
-                                   verdicts[i].bytes, verdicts[i].bytes,   verdicts[i].best.recipe};
+                                   verdicts[i].bytes, verdicts[i].bytes,   verdicts[i].best.recipe,
+                                   verdicts[i].is_tie};
         g_array_append_val(list, entry);
     }
     g_array_sort(list, compare_entries);
@@ -137,7 +138,8 @@ GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int
     int32_t kept = MIN(count, 1);
     for (int32_t i = 1; i < count; i++) {
         FcPlanEntry *last = &entries[kept - 1];
-        const bool goes_on = fc_recipe_equal(&last->recipe, &entries[i].recipe);
+        const bool goes_on =
+            fc_recipe_equal(&last->recipe, &entries[i].recipe) && last->is_tie == entries[i].is_tie;
         last->most_bytes = entries[i].least_bytes - !goes_on;
         if (!goes_on)
             entries[kept++] = entries[i];

@@ -14,7 +14,16 @@ typedef struct {
     bool is_tie; /* the gain is within the model's error */
 } FcVerdict;
 
+/* What can run a schedule. Each can run what those before it can. */
+typedef enum {
+    FC_RUNNER_ANY,  /* as a demand: none */
+    FC_RUNNER_NCCL, /* stock NCCL, with the tuner plugin */
+    FC_RUNNER_MSCCL,
+    FC_RUNNER_FABRICAST,
+} FcRunner;
+
 typedef struct {
+    FcRunner runner;       /* only schedules that it can run */
     FcLimits limits;       /* on both the search and NCCL's choice; NCCL's variables bind only the latter */
     int32_t most_channels; /* 0: the default, or what NCCL would use if that is more */
     FcEngine engine;       /* times the two results; the search always uses the flow engine */

@@ -24,6 +24,7 @@ typedef struct {
     int64_t least_bytes;
     int64_t most_bytes; /* inclusive */
     FcRecipe recipe;
+    bool is_tie; /* with NCCL's choice; known to the search, and not stored */
 } FcPlanEntry;
 
 typedef struct {
