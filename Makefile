@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PACKAGES := glib-2.0 libxml-2.0 jansson cminpack
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules sim planner exec validate cli
+FOLDERS := base models topologies schedules tuner sim planner exec validate cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
@@ -20,10 +20,12 @@ SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 
 # The arguments for a build with other flags, in a folder of its own. They do not change what nvcc makes.
 variant = BUILD=$(BUILD)/$(1) CFLAGS='$(2)' KERNEL_IMAGE=$(KERNEL_IMAGE)
 
-SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/%,$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
+PLUGIN_SOURCES := tuner/plugin.c tuner/table.c
+SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), \
+	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tests/fit/*.c)
-C_SOURCES := $(SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
+C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
 MPI_SOURCE := tests/bench/mpi_peer.c
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
@@ -36,9 +38,9 @@ OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/e
 .PHONY: all help demo test check sanitize lint strict tidy format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/fabricast ## build build/fabricast, and each module whose library is installed
+all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include exec/modules.mk tests/exec/checks.mk
+include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
