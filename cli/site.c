@@ -1,5 +1,8 @@
 #include "cli/site.h"
 
+#include "topologies/domain_check.h"
+#include "topologies/graph_fit.h"
+
 static void warn_of_idle_faults(const FcSite *site, FcWarnings *warnings)
 {
     g_autofree bool *is_used = FC_NEW(bool, site->cluster->node_count);
@@ -24,9 +27,16 @@ bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **er
     site->spec = spec;
     site->cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, warnings, error);
     site->job = site->cluster ? fc_job_new(site->cluster, error) : NULL;
-    if (site->job)
-        warn_of_idle_faults(site, warnings);
-    return site->job != NULL;
+    if (!site->job)
+        return false;
+    warn_of_idle_faults(site, warnings);
+    fc_graph_fit_warn(site->job, warnings);
+    g_autofree char *mismatch = fc_job_clique_mismatch(site->job);
+    if (mismatch)
+        fc_warn(warnings,
+                "%s, so traffic between the parts takes the NICs; --no-net-fallback makes that an error",
+                mismatch);
+    return true;
 }
 
 bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GError **error)
@@ -48,8 +58,11 @@ bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GErro
         if (!fc_spec_add_fault(spec, invocation->faults->pdata[i], error))
             return false;
     fc_settings_overlay(spec->parameters, invocation->parameters);
-    fc_settings_overlay(spec->variables, invocation->variables);
-    return fc_site_build(site, g_steal_pointer(&spec), invocation->warnings, error);
+    if (fc_settings_find(invocation->options, "graph") &&
+        fc_settings_find(invocation->variables, FC_GRAPH_VARIABLE))
+        return fc_fail(error, "--graph and " FC_GRAPH_VARIABLE " both give the channels; keep one");
+    return fc_spec_add_variables(spec, invocation->variables, error) &&
+           fc_site_build(site, g_steal_pointer(&spec), invocation->warnings, error);
 }
 
 void fc_site_clear(FcSite *site)

@@ -1,6 +1,8 @@
+#include "base/intern.h"
 #include "base/units.h"
 #include "cli/site.h"
 #include "cli/table.h"
+#include "planner/graph_xml.h"
 #include "planner/search.h"
 
 enum {
@@ -130,6 +132,29 @@ static void report_types(FcInvocation *invocation, const FcCluster *cluster, con
                       FC_LEN(cluster->types) - MOST_TYPES_PRINTED);
 }
 
+static void report_domains(FcInvocation *invocation, const FcCluster *cluster)
+{
+    g_autofree int64_t *gpus = FC_NEW(int64_t, cluster->domain_count);
+    g_autofree int32_t *counts = FC_NEW(int32_t, cluster->domain_count);
+    g_autoptr(FcIntern) sizes = fc_intern_new(sizeof(int64_t));
+    for (int32_t gpu = 0; gpu < cluster->gpu_count; gpu++)
+        gpus[cluster->gpus[gpu].domain]++;
+    for (int32_t domain = 0; domain < cluster->domain_count; domain++)
+        counts[fc_intern(sizes, &gpus[domain])]++;
+    json_t *list = json_array();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int32_t i = 0; i < sizes->count; i++) {
+        const int32_t size = (int32_t)FC_INTERNED(sizes, int64_t)[i];
+        json_array_append_new(list, json_pack("{s:i, s:i}", "gpus", size, "count", counts[i]));
+        g_string_append_printf(text, "%s%d of %d GPUs", i ? ", " : "", counts[i], size);
+    }
+    json_object_update_new(invocation->json, json_pack("{s:o, s:s}", "domain_sizes", list, "domain_switches",
+                                                       cluster->keeps_switches_apart ? "apart" : "merged"));
+    if (cluster->domain_count != cluster->node_count || sizes->count > 1 || cluster->keeps_switches_apart)
+        fc_print_line(invocation, "Domains   %s%s", text->str,
+                      cluster->keeps_switches_apart ? "; switches kept apart" : "");
+}
+
 static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
 {
     const FcFabric *fabric = cluster->fabric;
@@ -194,12 +219,14 @@ static void report_graphs(FcInvocation *invocation, const FcJob *job)
             continue;
         const char *intra = fc_path_type_names[graph->intra_type];
         const char *inter = fc_path_type_names[MAX(graph->inter_type, FC_PATH_PIX)];
-        fc_print_line(invocation, "%-9s %-13s %2d x %g/%g GB/s, %s/%s", kind == 0 ? "NCCL" : "", names[kind],
-                      graph->channels, graph->intra_gbs, graph->inter_gbs, intra, inter);
+        const bool is_given = fc_given_graph(job->cluster, (FcGraphKind)kind) != NULL;
+        fc_print_line(invocation, "%-9s %-13s %2d x %g/%g GB/s, %s/%s%s", kind == 0 ? "NCCL" : "", names[kind],
+                      graph->channels, graph->intra_gbs, graph->inter_gbs, intra, inter,
+                      is_given ? ", from the graph file" : "");
         json_object_set_new(object, names[kind],
-                            json_pack("{s:i, s:f, s:f, s:s, s:s}", "channels", graph->channels, "intra_gbs",
-                                      graph->intra_gbs, "inter_gbs", graph->inter_gbs, "intra_type", intra,
-                                      "inter_type", inter));
+                            json_pack("{s:i, s:f, s:f, s:s, s:s, s:b}", "channels", graph->channels,
+                                      "intra_gbs", graph->intra_gbs, "inter_gbs", graph->inter_gbs,
+                                      "intra_type", intra, "inter_type", inter, "given", is_given));
     }
 }
 
@@ -229,6 +256,7 @@ static bool run(FcInvocation *invocation, GError **error)
     fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d, NUMA domains %d, scale-up domains %d%s",
                   cluster->node_count, gpus, nics, cpus, cluster->domain_count,
                   cluster->trunk_count > 0 ? " with two switch levels" : "");
+    report_domains(invocation, cluster);
     report_fabric(invocation, cluster);
     report_faults(invocation, site.spec);
     report_graphs(invocation, site.job);

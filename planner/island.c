@@ -195,13 +195,39 @@ static void survey_pairs(FcIsland *island)
         island->intra_types = FC_BIT(FC_PATH_LOC);
 }
 
+typedef struct {
+    const FcJob *job;
+    const int32_t *ranks;
+} Members;
+
+static gint compare_nodes(gconstpointer a, gconstpointer b, gpointer data)
+{
+    const Members *members = data;
+    return members->job->ranks[members->ranks[*(const int32_t *)a]].node -
+           members->job->ranks[members->ranks[*(const int32_t *)b]].node;
+}
+
+int32_t *fc_island_members(const FcJob *job, int32_t index)
+{
+    Members members = {job, fc_job_island(job, index)};
+    GArray *list = FC_ARRAY_OF(int32_t);
+    for (int32_t member = 0; member < fc_job_island_size(job, index); member++)
+        g_array_append_val(list, member);
+    if (fc_job_place(job, members.ranks[0])->trunk != FC_NONE)
+        g_array_sort_with_data(list, compare_nodes, &members); /* a stable sort */
+    return (int32_t *)(void *)g_array_free(list, FALSE);
+}
+
 FcIsland *fc_island_new(const FcJob *job, int32_t index)
 {
     FcIsland *island = g_new(FcIsland, 1);
     *island = (FcIsland){.job = job,
-                         .ranks = fc_job_island(job, index),
+                         .ranks = FC_NEW(int32_t, fc_job_island_size(job, index)),
+                         .job_members = fc_island_members(job, index),
                          .size = fc_job_island_size(job, index),
                          .has_network = job->island_count > 1};
+    for (int32_t member = 0; member < island->size; member++)
+        island->ranks[member] = fc_job_island(job, index)[island->job_members[member]];
     add_budgets(island);
     survey_pairs(island);
     add_nics(island);
@@ -212,6 +238,8 @@ void fc_island_free(FcIsland *island)
 {
     if (!island)
         return;
+    g_free(island->ranks);
+    g_free(island->job_members);
     g_free(island->nics);
     g_free(island->first_budgets);
     g_free(island->spare_gbs);

@@ -28,7 +28,8 @@ typedef struct {
 
 typedef struct {
     const FcJob *job;
-    const int32_t *ranks;
+    int32_t *ranks;       /* by member, in the order that keeps traffic to one switch */
+    int32_t *job_members; /* what the job calls each member */
     int32_t size;
     int32_t sm; /* the lowest */
     bool has_network;
@@ -43,6 +44,10 @@ typedef struct {
     double best_gbs;  /* of the best single path: to a NIC if there is a network, else between GPUs */
     double total_gbs; /* of the best-connected GPU */
 } FcIsland;
+
+/* The island's members as the job numbers them, in rank order; but with two switch levels the nodes come in the
+ * order of their first-level switches, so that neighbours are one hop apart wherever they can be. */
+int32_t *fc_island_members(const FcJob *job, int32_t index);
 
 FcIsland *fc_island_new(const FcJob *job, int32_t index);
 void fc_island_free(FcIsland *island);

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/random.h"
+#include "planner/graph_xml.h"
 #include "planner/packing.h"
 
 typedef struct {
@@ -199,8 +200,6 @@ static void search_heads(const FcIsland *island, FcGraphKind kind, FcIslandGraph
     enum {
         MOST_DIRECT_HEADS = 8
     };
-    if (!island->is_switched)
-        return;
     FcGraphSummary *summary = &graph->summary;
     const double nic_gbs =
         choose_heads(island, kind == FC_GRAPH_NVLS ? FC_MOST_GRAPH_CHANNELS : MOST_DIRECT_HEADS, graph);
@@ -212,24 +211,38 @@ static void search_heads(const FcIsland *island, FcGraphKind kind, FcIslandGraph
     summary->inter_gbs = kind == FC_GRAPH_NVLS ? speed_within(island, nic_gbs, common_gbs) : common_gbs;
 }
 
+/* `rings` bounds the chains. */
+static void find_graph(FcIsland *island, int32_t index, FcGraphKind kind, int32_t rings, FcIslandGraph *graph)
+{
+    const FcJob *job = island->job;
+    const bool has_heads = kind == FC_GRAPH_DIRECT || kind == FC_GRAPH_NVLS;
+    const bool needs_sharp = kind == FC_GRAPH_DIRECT || kind == FC_GRAPH_CHAIN;
+    *graph = (FcIslandGraph){.size = island->size,
+                             .orders = FC_NEW(int32_t, (int64_t)FC_MOST_GRAPH_CHANNELS * island->size)};
+    if ((has_heads && !island->is_switched) ||
+        (needs_sharp && !(job->cluster->has_sharp && island->has_network)) ||
+        fc_take_given_graph(job, index, kind, graph))
+        return;
+    if (has_heads)
+        search_heads(island, kind, graph);
+    else
+        search_chains(island, kind, kind == FC_GRAPH_TREE ? rings : 1, rings, graph);
+    for (int32_t channel = 0; channel < graph->summary.channels; channel++) {
+        int32_t *order = fc_graph_order(graph, channel);
+        for (int32_t place = 0; place < (has_heads ? 1 : island->size); place++)
+            order[place] = island->job_members[order[place]];
+    }
+}
+
 static FcIslandGraphs *search_island(const FcJob *job, int32_t index)
 {
     g_autoptr(FcIsland) island = fc_island_new(job, index);
     FcIslandGraphs *graphs = g_new0(FcIslandGraphs, 1);
-    FcIslandGraph *kinds = graphs->kinds;
-    for (int32_t kind = 0; kind < FC_GRAPH_COUNT; kind++)
-        kinds[kind] = (FcIslandGraph){
-            .size = island->size, .orders = FC_NEW(int32_t, (int64_t)FC_MOST_GRAPH_CHANNELS * island->size)};
-
-    search_chains(island, FC_GRAPH_RING, 1, FC_MOST_GRAPH_CHANNELS / (job->cluster->env.release < 25 ? 2 : 1),
-                  &kinds[FC_GRAPH_RING]);
-    const int32_t rings = kinds[FC_GRAPH_RING].summary.channels;
-    search_chains(island, FC_GRAPH_TREE, rings, rings, &kinds[FC_GRAPH_TREE]);
-    if (job->cluster->has_sharp && island->has_network) {
-        search_chains(island, FC_GRAPH_CHAIN, 1, rings, &kinds[FC_GRAPH_CHAIN]);
-        search_heads(island, FC_GRAPH_DIRECT, &kinds[FC_GRAPH_DIRECT]);
-    }
-    search_heads(island, FC_GRAPH_NVLS, &kinds[FC_GRAPH_NVLS]);
+    FcIslandGraph *ring = &graphs->kinds[FC_GRAPH_RING];
+    find_graph(island, index, FC_GRAPH_RING, FC_MOST_GRAPH_CHANNELS / (job->cluster->env.release < 25 ? 2 : 1),
+               ring);
+    for (FcGraphKind kind = FC_GRAPH_TREE; kind < FC_GRAPH_COUNT; kind++)
+        find_graph(island, index, kind, ring->summary.channels, &graphs->kinds[kind]);
     return graphs;
 }
 
@@ -240,16 +253,18 @@ static void island_graphs_free(gpointer data)
     g_free(data);
 }
 
-/* Islands with the same GPUs of the same node types have the same graphs. */
+/* Islands with the same GPUs of the same node types, in the same order, have the same graphs. */
 static uint64_t island_signature(const FcJob *job, int32_t island)
 {
     uint64_t hash = 0;
     const int32_t *ranks = fc_job_island(job, island);
+    g_autofree int32_t *members = fc_island_members(job, island);
     for (int32_t member = 0; member < fc_job_island_size(job, island); member++) {
         const FcRank *rank = &job->ranks[ranks[member]];
         const bool starts_node = member == 0 || job->ranks[ranks[member - 1]].node != rank->node;
         hash = fc_mix(hash, (uint64_t)job->cluster->nodes[rank->node].type << 16 | (uint64_t)rank->gpu << 1 |
                                 starts_node);
+        hash = fc_mix(hash, (uint64_t)members[member]);
     }
     return hash;
 }

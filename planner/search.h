@@ -1,4 +1,5 @@
-/* NCCL's channel search: the graphs that it would find on each island of a job. */
+/* NCCL's channel search: the graphs that it would find on each island of a job. Those that the cluster's graph
+ * file gives are taken from it. */
 #pragma once
 
 #include "schedules/graphs.h"

@@ -67,6 +67,27 @@ static bool read_faults(const Builder *builder, GError **error)
     return true;
 }
 
+static bool read_scale_up(const Builder *builder, GError **error)
+{
+    static const char *const ways[] = {"merged", "apart", NULL};
+    FcCluster *cluster = builder->cluster;
+    int32_t is_apart = 0;
+    if (!fc_settings_choice(cluster->spec->settings, "domain-switches", ways, &is_apart, error) ||
+        !fc_settings_flag(cluster->spec->settings, "no-net-fallback", &cluster->forbids_net_fallback, error))
+        return false;
+    cluster->keeps_switches_apart = is_apart;
+    for (int32_t i = 0; is_apart && i < FC_LEN(builder->kinds); i++) {
+        FcNode *node = builder->kinds->pdata[i];
+        node->keeps_switches_apart = true;
+        if (fc_node_switches(node) == 0)
+            fc_warn(builder->warnings, "domain-switches has no effect on a node without a scale-up switch");
+        else if (!node->names_switches)
+            fc_warn(builder->warnings,
+                    "the node does not name its scale-up switches; assumed one for each of a GPU's links");
+    }
+    return true;
+}
+
 /* The network that the nodes' own NICs imply. */
 static FcNet implied_net(const Builder *builder)
 {
@@ -136,9 +157,14 @@ static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GE
 /* One node needs a network only if it is divided into several domains. */
 static bool needs_fabric(const Builder *builder)
 {
-    const FcGroup *group = builder->groups->pdata[0];
-    return builder->rails > 0 && (builder->cluster->node_count > 1 ||
-                                  (group->domain_gpus > 0 && group->domain_gpus < builder->cluster->gpu_count));
+    const int32_t domain_gpus = fc_group_domain_gpus(builder->groups->pdata[0], 0);
+    bool is_divided = domain_gpus > 0 && domain_gpus < builder->cluster->gpu_count;
+    const FcNode *node = builder->hosts->pdata[0];
+    g_autoptr(GArray) gpus = fc_node_list(node, FC_DEVICE_GPU);
+    for (int32_t i = 1; i < FC_LEN(gpus); i++)
+        is_divided |= !fc_clique_equal(&fc_node_device(node, g_array_index(gpus, int32_t, i))->gpu.clique,
+                                       &fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu.clique);
+    return builder->rails > 0 && (builder->cluster->node_count > 1 || is_divided);
 }
 
 static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error)
@@ -227,7 +253,8 @@ static bool build_types(const Builder *builder, GError **error)
         TypeKey key = {builder->hosts->pdata[i], 0, is_faulty[i] ? i : FC_NONE};
         for (int32_t nic = 0; is_leaf_down && nic < builder->rails; nic++)
             key.detached_nics |= (uint64_t)!fc_fabric_is_attached(cluster->fabric, (FcPort){i, nic}) << nic;
-        cluster->nodes[i] = (FcClusterNode){fc_intern(keys, &key), cluster->link_count, first_gpu, NULL};
+        cluster->nodes[i] = (FcClusterNode){fc_intern(keys, &key), cluster->link_count, first_gpu, NULL,
+                                            is_faulty[i] || key.detached_nics};
         if (keys->count > FC_LEN(cluster->types) && !add_type(builder, &key, error))
             return false;
         first_gpu += fc_cluster_type(cluster, i)->gpu_count;
@@ -252,33 +279,62 @@ static void join_trunk(const Builder *builder, const FcGroup *group, int32_t nod
         group->trunk_taper;
 }
 
+typedef struct {
+    uint64_t uuid[2];
+    int64_t clique;
+    int64_t share; /* its first GPU; with a UUID, which joins groups, its number in the group */
+    int64_t lone_node;
+} DomainKey;
+
 /* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
-static void assign_domains(const Builder *builder, const FcGroup *group, int32_t first_node, FcIntern *domains)
+static void assign_domains(const Builder *builder, const FcGroup *group, int32_t first_node, FcIntern *domains,
+                           FcIntern *wholes)
 {
     FcCluster *cluster = builder->cluster;
     int32_t place = 0;
-    int64_t first_gpu = 0;
+    int32_t number = 0;
     for (int32_t node = first_node; node < first_node + group->count; node++) {
         const FcNodeType *type = fc_cluster_type(cluster, node);
         for (int32_t gpu = 0; gpu < type->gpu_count; gpu++, place++) {
             const int32_t index = cluster->nodes[node].first_gpu + gpu;
-            if (group->domain_gpus > 0 ? place == group->domain_gpus : gpu == 0)
+            const FcClique *clique = &fc_type_gpu(type, gpu)->clique;
+            const int32_t size = fc_group_domain_gpus(group, number);
+            if (size > 0 ? place == size : gpu == 0 && !fc_clique_has_fabric(clique)) {
                 place = 0;
-            if (place == 0)
-                first_gpu = index;
-            const bool is_apart = type->node->is_own_clique || cluster->env.mnnvl == 0;
-            const int64_t key[2] = {first_gpu, is_apart ? node : FC_NONE};
-            cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, key), FC_NONE};
+                number += size > 0;
+            }
+            DomainKey key = {{clique->uuid[0], clique->uuid[1]},
+                             fc_clique_id(clique),
+                             fc_clique_has_fabric(clique) ? number : index - place,
+                             FC_NONE};
+            const int32_t whole = fc_intern(wholes, &key);
+            if (type->node->is_own_clique || cluster->env.mnnvl == 0 || fc_clique_is_zero(clique))
+                key.lone_node = node;
+            cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, &key), FC_NONE, whole};
             if (group->trunk_gpus > 0)
                 join_trunk(builder, group, node, gpu, place);
         }
     }
 }
 
+static bool check_levels_agree(const FcCluster *cluster, GError **error)
+{
+    g_autofree int32_t *levels = FC_NEW(int32_t, cluster->domain_count);
+    for (const FcClusterGpu *gpu = cluster->gpus; gpu < cluster->gpus + cluster->gpu_count; gpu++) {
+        const int32_t own = gpu->trunk == FC_NONE ? 1 : 2;
+        if (levels[gpu->domain] && levels[gpu->domain] != own)
+            return fc_fail(error, "nodes with one cluster UUID and clique id differ in their switch levels; "
+                                  "give them the same domain and domain-levels");
+        levels[gpu->domain] = own;
+    }
+    return true;
+}
+
 static bool name_and_join_nodes(const Builder *builder, GError **error)
 {
     FcCluster *cluster = builder->cluster;
-    g_autoptr(FcIntern) domains = fc_intern_new(2 * sizeof(int64_t));
+    g_autoptr(FcIntern) domains = fc_intern_new(sizeof(DomainKey));
+    g_autoptr(FcIntern) wholes = fc_intern_new(sizeof(DomainKey));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     for (int32_t i = 0, first_node = 0; i < FC_LEN(builder->groups); i++) {
         const FcGroup *group = builder->groups->pdata[i];
@@ -289,11 +345,11 @@ static bool name_and_join_nodes(const Builder *builder, GError **error)
                                   "two nodes are named \"%s\"; give each its own name",
                                   (char *)group->names->pdata[j]);
         }
-        assign_domains(builder, group, first_node, domains);
+        assign_domains(builder, group, first_node, domains, wholes);
         first_node += group->count;
     }
     cluster->domain_count = domains->count;
-    return true;
+    return check_levels_agree(cluster, error);
 }
 
 static void number_links(const Builder *builder)
@@ -369,9 +425,12 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     if (!cluster->model ||
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,
                           error) ||
-        !build_groups(&builder, error) || !read_faults(&builder, error) ||
+        !build_groups(&builder, error) || !read_faults(&builder, error) || !read_scale_up(&builder, error) ||
         !build_fabric(&builder, shortcuts, error) || !build_types(&builder, error) ||
         !name_and_join_nodes(&builder, error))
+        return NULL;
+    if (spec->graphs &&
+        !(cluster->graph_file = fc_graph_file_read(spec->graphs, cluster->env.cross_nic, warnings, error)))
         return NULL;
     number_links(&builder);
     flag_unequal_nics(&builder);
@@ -386,6 +445,7 @@ void fc_cluster_free(FcCluster *cluster)
         g_free(cluster->nodes[i].name);
     g_ptr_array_unref(cluster->types);
     fc_fabric_free(cluster->fabric);
+    fc_graph_file_free(cluster->graph_file);
     fc_model_free(cluster->model);
     g_free(cluster->nodes);
     g_free(cluster->gpus);

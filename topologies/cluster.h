@@ -3,6 +3,7 @@
 #pragma once
 
 #include "topologies/fabric.h"
+#include "topologies/graph_file.h"
 #include "topologies/paths.h"
 #include "topologies/spec.h"
 
@@ -10,12 +11,14 @@ typedef struct {
     int32_t type;
     int32_t first_link;
     int32_t first_gpu;
-    char *name; /* NULL: "node" and its number */
+    char *name;     /* NULL: "node" and its number */
+    bool is_faulty; /* a fault names it, or a leaf of its is down */
 } FcClusterNode;
 
 typedef struct {
     int32_t domain;
-    int32_t trunk; /* its first-level switch in a domain of two levels, or FC_NONE */
+    int32_t trunk;        /* its first-level switch in a domain of two levels, or FC_NONE */
+    int32_t whole_domain; /* the domain as it would be if no node had left it; numbered apart */
 } FcClusterGpu;
 
 typedef struct {
@@ -40,6 +43,9 @@ typedef struct {
     int32_t seed;
     int32_t link_count;
     double *link_bytes_per_s;
+    bool keeps_switches_apart;
+    bool forbids_net_fallback;
+    FcGraphFile *graph_file; /* or NULL */
 } FcCluster;
 
 typedef enum {

@@ -19,7 +19,7 @@ static const char *const *const keys_of[] = {
     [FC_FAULT_GPU_SLOW] = KEYS("node", "gpu", "factor"),
     [FC_FAULT_GDR_OFF] = KEYS("node"),
     [FC_FAULT_TCP_FALLBACK] = KEYS("node"),
-    [FC_FAULT_NVLINK_OFF] = KEYS("node", "gpu"),
+    [FC_FAULT_NVLINK_OFF] = KEYS("node", "gpu", "switch"),
     [FC_FAULT_NVLS_OFF] = KEYS("node", "gpu"),
     [FC_FAULT_CLIQUE_SPLIT] = KEYS("node"),
     [FC_FAULT_LINK_SLOW] = KEYS("leaf", "spine", "uplink", "gbps"),
@@ -63,8 +63,8 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         return false;
     if (kind == FC_NONE)
         return fc_fail_at(error, origin, "<fault> has no kind; add one such as kind=\"nic-slow\"");
-    *fault = (FcFault){(FcFaultKind)kind, origin,  FC_NONE, FC_NONE,    FC_NONE,    FC_NONE,
-                       FC_NONE,           FC_NONE, FC_NONE, .lanes = 8, .factor = 2};
+    *fault = (FcFault){(FcFaultKind)kind, origin,  FC_NONE, FC_NONE, FC_NONE,    FC_NONE,
+                       FC_NONE,           FC_NONE, FC_NONE, FC_NONE, .lanes = 8, .factor = 2};
     double gbps = 0;
     double at_s = 0;
     if (!fc_settings_check_names(keys, keys_of[kind], fc_fault_names[kind], "key", error) ||
@@ -75,6 +75,7 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         !fc_settings_integer(keys, "spine", 0, INT32_MAX, &fault->spine, error) ||
         !fc_settings_integer(keys, "core", 0, INT32_MAX, &fault->core, error) ||
         !fc_settings_integer(keys, "uplink", 0, INT32_MAX, &fault->uplink, error) ||
+        !fc_settings_integer(keys, "switch", 0, FC_MOST_SWITCHES - 1, &fault->scale_up_switch, error) ||
         !fc_settings_integer(keys, "width", 1, 16, &fault->lanes, error) ||
         !fc_settings_real(keys, "gbps", 1e-6, 1e6, &gbps, error) ||
         !fc_settings_real(keys, "factor", 1, 1e6, &fault->factor, error) ||
@@ -117,9 +118,20 @@ static bool move_to_other_cpu(const FcFault *fault, FcNode *node, int32_t device
     return true;
 }
 
-static void cut_nvlinks(FcNode *node, int32_t device)
+static void cut_nvlinks(const FcFault *fault, FcNode *node, int32_t device)
 {
-    fc_node_device(node, device)->gpu.switch_links = 0;
+    FcGpu *gpu = &fc_node_device(node, device)->gpu;
+    const bool was_on_switch = gpu->switch_links > 0;
+    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++) {
+        if (fault->scale_up_switch == FC_NONE || fault->scale_up_switch == i) {
+            gpu->switch_links -= gpu->links_by_switch[i];
+            gpu->links_by_switch[i] = 0;
+        }
+    }
+    if (fault->scale_up_switch != FC_NONE) {
+        node->is_own_clique |= was_on_switch && gpu->switch_links == 0;
+        return;
+    }
     for (int32_t i = FC_LEN(node->direct_links) - 1; i >= 0; i--) {
         const FcDirectLink *link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
         if (link->from == device || link->to == device)
@@ -158,13 +170,19 @@ static const char *why_harmless(const FcFault *fault, const FcNode *node, int32_
     case FC_FAULT_TCP_FALLBACK:
         return node->uses_sockets ? "the node uses sockets already" : NULL;
     case FC_FAULT_NVLINK_OFF:
+        if (fault->scale_up_switch != FC_NONE)
+            return device->gpu.links_by_switch[fault->scale_up_switch] > 0
+                       ? NULL
+                       : "the GPU has no link to that switch";
         return has_nvlink(node, index) ? NULL : "the GPU has no NVLink to lose";
     case FC_FAULT_NVLS_OFF:
         return device->gpu.switch_links > 0 && device->gpu.model->nvls_efficiency > 0
                    ? NULL
                    : "the GPU has no NVLS to lose";
     case FC_FAULT_CLIQUE_SPLIT:
-        return node->domain_gpus > 0 ? NULL : "no scale-up domain spans nodes";
+        return node->domain_gpus > 0 || fc_clique_has_fabric(&device->gpu.clique)
+                   ? NULL
+                   : "no scale-up domain spans nodes";
     default:
         return NULL;
     }
@@ -193,7 +211,7 @@ static bool apply_to_device(const FcFault *fault, FcNode *node, int32_t index, G
         device->gpu.has_gdr = false;
         break;
     case FC_FAULT_NVLINK_OFF:
-        cut_nvlinks(node, index);
+        cut_nvlinks(fault, node, index);
         break;
     default:
         break;

@@ -106,31 +106,69 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
     }
 }
 
+static bool read_domain_sizes(const FcSetting *list, GArray *sizes, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(*list->value ? list->value : " ", ",", -1);
+    g_autoptr(FcSettings) one = fc_settings_new();
+    for (char **word = words; *word; word++) {
+        int32_t gpus = 0;
+        fc_settings_set(one, list->name, *word, list->origin);
+        if (!fc_settings_integer(one, list->name, 1, FC_MOST_GPUS, &gpus, error))
+            return false;
+        g_array_append_val(sizes, gpus);
+    }
+    return true;
+}
+
+/* The size of a domain that reaches from one such node into the next, or 0. */
+static int32_t spanning_domain(const FcGroup *group, const FcNode *host)
+{
+    const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
+    const int32_t listed = FC_LEN(group->domain_sizes);
+    for (int32_t i = 0, taken = 0; listed > 0 && i < listed + node_gpus; i++) {
+        taken = taken % node_gpus + fc_group_domain_gpus(group, i);
+        if (taken > node_gpus)
+            return fc_group_domain_gpus(group, i);
+    }
+    return 0;
+}
+
 static bool read_domain(const Request *request, FcGroup *group, GError **error)
 {
     const FcSettings *settings = request->description->settings;
+    const FcSetting *domain = fc_settings_find(settings, "domain");
     const FcNode *host = group->hosts->pdata[0];
     const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
     int32_t levels = 1;
-    group->domain_gpus = host->domain_gpus;
     group->trunk_gpus = node_gpus;
     group->trunk_taper = 1;
-    if (!fc_settings_integer(settings, "domain", 1, FC_MOST_GPUS, &group->domain_gpus, error) ||
+    if (!domain && host->domain_gpus > 0)
+        g_array_append_val(group->domain_sizes, host->domain_gpus);
+    if ((domain && !read_domain_sizes(domain, group->domain_sizes, error)) ||
         !fc_settings_integer(settings, "domain-levels", 1, 2, &levels, error) ||
         !fc_settings_integer(settings, "domain-group", 1, FC_MOST_GPUS, &group->trunk_gpus, error) ||
         !fc_settings_real(settings, "domain-taper", 1, 1000, &group->trunk_taper, error))
         return false;
 
-    const FcSetting *domain = fc_settings_find(settings, "domain");
-    if (first_gpu(host)->switch_links == 0 && group->domain_gpus > 0 && node_gpus % group->domain_gpus != 0) {
+    if (first_gpu(host)->switch_links == 0 && spanning_domain(group, host) > 0) {
         if (domain)
             return fc_setting_fail(domain, error,
                                    "spans nodes, which takes a scale-up switch that this node lacks; "
                                    "leave it out or choose a node such as gb200");
-        group->domain_gpus = 0;
+        g_array_set_size(group->domain_sizes, 0);
     }
-    const bool has_levels =
-        levels == 2 && (group->domain_gpus ? group->domain_gpus : node_gpus) > group->trunk_gpus;
+    int64_t largest =
+        group->domain_sizes->len > 0
+            ? 0
+            : (int64_t)node_gpus * (fc_clique_has_fabric(&first_gpu(host)->clique) ? group->count : 1);
+    int64_t before_last = 0;
+    for (int32_t i = 0; i < FC_LEN(group->domain_sizes); i++) {
+        largest = MAX(largest, fc_group_domain_gpus(group, i));
+        before_last += i > 0 ? fc_group_domain_gpus(group, i - 1) : 0;
+    }
+    if (before_last >= (int64_t)node_gpus * group->count)
+        fc_warn(request->warnings, "domain lists more sizes than the GPUs fill; the last are not used");
+    const bool has_levels = levels == 2 && largest > group->trunk_gpus;
     if (levels == 2 && !has_levels)
         fc_warn(request->warnings,
                 "domain-levels=2 has no effect: one first-level switch holds a domain; give a larger --domain");
@@ -139,6 +177,25 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
         fc_warn(request->warnings, "domain-group and domain-taper have no effect without domain-levels=2");
     if (!has_levels)
         group->trunk_gpus = 0;
+    return true;
+}
+
+/* The options override what a node file says. */
+static bool read_cliques(const Request *request, const FcGroup *group, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(group->hosts); i++) {
+        g_autoptr(GArray) gpus = fc_node_list(group->hosts->pdata[i], FC_DEVICE_GPU);
+        for (int32_t j = 0; j < FC_LEN(gpus); j++) {
+            FcGpu *gpu = &fc_node_device(group->hosts->pdata[i], g_array_index(gpus, int32_t, j))->gpu;
+            if (!fc_clique_read(request->description->settings, "cluster-uuid", "clique-id", &gpu->clique,
+                                error))
+                return false;
+            if (gpu->switch_links == 0 && fc_clique_has_fabric(&gpu->clique))
+                return fc_fail_at(error, request->description->origin,
+                                  "a GPU has a cluster UUID and no link to a scale-up switch; give it its "
+                                  "<nvlink>, or leave the UUID out");
+        }
+    }
     return true;
 }
 
@@ -164,6 +221,7 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
     Request request = {description, model, warnings, .nics = FC_NONE};
     g_autoptr(FcGroup) group = g_new0(FcGroup, 1);
     group->names = g_ptr_array_new_with_free_func(g_free);
+    group->domain_sizes = FC_ARRAY_OF(int32_t);
     if (!find_parts(&request, error))
         return NULL;
     if (description->system) {
@@ -178,14 +236,13 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
 
     group->count = FC_LEN(group->hosts);
     if (!fc_settings_integer(description->settings, "nodes", 1, FC_MOST_GPUS, &group->count, error) ||
-        !read_names(&request, group, error) || !read_domain(&request, group, error))
+        !read_names(&request, group, error) || !read_cliques(&request, group, error) ||
+        !read_domain(&request, group, error))
         return NULL;
     g_ptr_array_set_size(group->hosts, MIN(FC_LEN(group->hosts), group->count));
     for (int32_t i = 0; i < FC_LEN(group->hosts); i++) {
         FcNode *host = group->hosts->pdata[i];
-        const bool spans_nodes =
-            group->domain_gpus > 0 && fc_node_count(host, FC_DEVICE_GPU) % group->domain_gpus != 0;
-        host->domain_gpus = spans_nodes ? group->domain_gpus : 0;
+        host->domain_gpus = spanning_domain(group, host);
         fit_nics(&request, host, needs_network || group->count > 1);
         const FcGpuModel *gpu = first_gpu(host)->model;
         if (gpu->is_foreign && gpu->is_accelerator)
@@ -203,5 +260,6 @@ void fc_group_free(FcGroup *group)
         return;
     g_clear_pointer(&group->hosts, g_ptr_array_unref);
     g_ptr_array_unref(group->names);
+    g_array_unref(group->domain_sizes);
     g_free(group);
 }

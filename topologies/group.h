@@ -8,8 +8,8 @@ typedef struct {
     GPtrArray *hosts; /* FcNode, repeated in turn */
     GPtrArray *names; /* one a node, or none */
     int32_t count;
-    int32_t domain_gpus; /* 0: each node's own */
-    int32_t trunk_gpus;  /* under one first-level switch; 0 if a domain has one level */
+    GArray *domain_sizes; /* int32_t GPUs, of which the last repeats; none for each node's own */
+    int32_t trunk_gpus;   /* under one first-level switch; 0 if a domain has one level */
     double trunk_taper;
 } FcGroup;
 
@@ -18,6 +18,13 @@ FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool
                       FcWarnings *warnings, GError **error);
 void fc_group_free(FcGroup *group);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcGroup, fc_group_free)
+
+/* The GPUs in the group's domain of that number; 0 for each node's own. */
+static inline int32_t fc_group_domain_gpus(const FcGroup *group, int32_t domain)
+{
+    const GArray *sizes = group->domain_sizes;
+    return sizes->len > 0 ? g_array_index(sizes, int32_t, MIN(domain, FC_LEN(sizes) - 1)) : 0;
+}
 
 static inline FcNode *fc_group_host(const FcGroup *group, int32_t node)
 {

@@ -4,6 +4,8 @@
 #include "base/intern.h"
 #include "base/random.h"
 #include "base/units.h"
+#include "topologies/domain_check.h"
+#include "topologies/graph_fit.h"
 
 /* Finds a node by its name or number, or by the name before a DNS domain. FC_NONE if there is none. */
 static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const char *name)
@@ -70,29 +72,30 @@ static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, G
     return nodes->len > 0 || fc_fail_at(error, hosts->origin, "no host is listed; give one name a line");
 }
 
-static bool choose_nodes(const FcCluster *cluster, GArray *nodes, GError **error)
+GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error)
 {
     const FcSettings *settings = cluster->spec->settings;
     const FcSetting *hosts = fc_settings_find(settings, "hosts");
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
     if (hosts && !list_named_nodes(cluster, hosts, nodes, error))
-        return false;
+        return NULL;
     for (int32_t node = 0; !hosts && node < cluster->node_count; node++)
         g_array_append_val(nodes, node);
+    if (g_ascii_strcasecmp(fc_settings_text(settings, "placement", ""), "random") == 0)
+        fc_shuffle_nodes(nodes, (uint64_t)cluster->seed);
+    return g_steal_pointer(&nodes);
+}
 
-    FcRandom random = {.seed = (uint64_t)cluster->seed};
-    const bool is_random = g_ascii_strcasecmp(fc_settings_text(settings, "placement", ""), "random") == 0;
+void fc_shuffle_nodes(GArray *nodes, uint64_t seed)
+{
+    FcRandom random = {.seed = seed};
     int32_t *order = FC_ITEMS(nodes, int32_t);
-    for (int32_t i = 0; is_random && i < FC_LEN(nodes); i++) {
+    for (int32_t i = 0; i < FC_LEN(nodes); i++) {
         const int32_t pick = i + fc_random_below(&random, FC_LEN(nodes) - i);
         const int32_t node = order[pick];
         order[pick] = order[i];
         order[i] = node;
     }
-    int32_t used = FC_LEN(nodes);
-    if (!fc_settings_integer(settings, "use-nodes", 1, used, &used, error))
-        return false;
-    g_array_set_size(nodes, (guint)used);
-    return true;
 }
 
 /* A NIC's owner is the GPU that reaches it best; among equals, one whose own NIC it is. */
@@ -122,21 +125,24 @@ static void find_affinity(const FcNodeType *type, int32_t gpus_per_node, FcAffin
         affinity->nic_owner[nic] = (int8_t)owner_of(type, affinity, nic);
 }
 
-static void place_ranks(FcJob *job, const GArray *nodes)
+static void place_ranks(FcJob *job, const int32_t *nodes)
 {
     const FcCluster *cluster = job->cluster;
-    g_autoptr(FcIntern) islands = fc_intern_new(2 * sizeof(int32_t));
     job->ranks = FC_NEW(FcRank, cluster->gpu_count);
-    for (int32_t i = 0; i < FC_LEN(nodes); i++) {
-        const int32_t node = g_array_index(nodes, int32_t, i);
-        const FcNodeType *type = fc_cluster_type(cluster, node);
-        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[node].type].used_gpus; gpu++) {
-            const int32_t key[2] = {cluster->gpus[cluster->nodes[node].first_gpu + gpu].domain,
-                                    cluster->fabric ? type->gpus[gpu].group : 0};
-            job->ranks[job->rank_count++] = (FcRank){node, gpu, fc_intern(islands, key)};
+    for (const int32_t *node = nodes; node < nodes + job->node_count; node++) {
+        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[*node].type].used_gpus; gpu++) {
+            job->ranks[job->rank_count] = (FcRank){*node, gpu, 0};
+            job->is_mnnvl_off |= fc_clique_is_zero(&fc_job_gpu(job, job->rank_count++)->clique);
         }
     }
-    job->node_count = FC_LEN(nodes);
+    g_autoptr(FcIntern) islands = fc_intern_new(4 * sizeof(int32_t));
+    for (int32_t rank = 0; rank < job->rank_count; rank++) {
+        FcRank *it = &job->ranks[rank];
+        const int32_t key[4] = {fc_job_place(job, rank)->domain,
+                                cluster->fabric ? fc_job_type(job, rank)->gpus[it->gpu].group : 0,
+                                job->is_mnnvl_off ? it->node : FC_NONE};
+        it->island = fc_intern(islands, key);
+    }
     job->island_count = islands->count;
 
     job->island_starts = FC_NEW(int32_t, job->island_count + 2);
@@ -149,25 +155,31 @@ static void place_ranks(FcJob *job, const GArray *nodes)
         job->island_ranks[job->island_starts[job->ranks[rank].island + 1]++] = rank;
 }
 
-FcJob *fc_job_new(const FcCluster *cluster, GError **error)
+FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error)
 {
-    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
-    if (!choose_nodes(cluster, nodes, error))
-        return NULL;
     int32_t gpus_per_node = 1;
-    for (int32_t i = 0; i < FC_LEN(nodes); i++)
-        gpus_per_node =
-            MAX(gpus_per_node, fc_cluster_type(cluster, g_array_index(nodes, int32_t, i))->gpu_count);
+    for (int32_t i = 0; i < count; i++)
+        gpus_per_node = MAX(gpus_per_node, fc_cluster_type(cluster, nodes[i])->gpu_count);
     if (!fc_settings_integer(cluster->spec->settings, "gpus-per-node", 1, gpus_per_node, &gpus_per_node, error))
         return NULL;
 
-    FcJob *job = g_new0(FcJob, 1);
+    g_autoptr(FcJob) job = g_new0(FcJob, 1);
     job->cluster = cluster;
+    job->node_count = count;
     job->affinities = FC_NEW(FcAffinity, cluster->types->len);
     for (int32_t i = 0; i < FC_LEN(cluster->types); i++)
         find_affinity(cluster->types->pdata[i], gpus_per_node, &job->affinities[i]);
     place_ranks(job, nodes);
-    return job;
+    return fc_job_check_domains(job, error) && fc_graph_fit_check(job, error) ? g_steal_pointer(&job) : NULL;
+}
+
+FcJob *fc_job_new(const FcCluster *cluster, GError **error)
+{
+    g_autoptr(GArray) nodes = fc_job_offered_nodes(cluster, error);
+    int32_t used = nodes ? FC_LEN(nodes) : 0;
+    if (!nodes || !fc_settings_integer(cluster->spec->settings, "use-nodes", 1, used, &used, error))
+        return NULL;
+    return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), used, error);
 }
 
 void fc_job_free(FcJob *job)

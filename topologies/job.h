@@ -26,6 +26,7 @@ typedef struct {
     int32_t *island_starts;
     int32_t *island_ranks;
     FcAffinity *affinities; /* by node type */
+    bool is_mnnvl_off;      /* one rank's cluster UUID is zero, so NCCL joins no two nodes by NVLink */
 } FcJob;
 
 /* How a rank reaches one of its node's NICs. */
@@ -38,6 +39,11 @@ typedef struct {
 
 /* Places ranks as the cluster's description asks. */
 FcJob *fc_job_new(const FcCluster *cluster, GError **error);
+/* The same job on other nodes, which are in rank order. */
+FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error);
+/* The nodes (int32_t) that the description leaves free for the job, which takes the first of them. */
+GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error);
+void fc_shuffle_nodes(GArray *nodes, uint64_t seed);
 void fc_job_free(FcJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcJob, fc_job_free)
 
@@ -49,6 +55,11 @@ static inline const FcNodeType *fc_job_type(const FcJob *job, int32_t rank)
 static inline const FcGpu *fc_job_gpu(const FcJob *job, int32_t rank)
 {
     return fc_type_gpu(fc_job_type(job, rank), job->ranks[rank].gpu);
+}
+
+static inline const FcClusterGpu *fc_job_place(const FcJob *job, int32_t rank)
+{
+    return &job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu];
 }
 
 static inline const FcAffinity *fc_job_affinity(const FcJob *job, int32_t rank)

@@ -87,6 +87,16 @@ static int32_t device_at(const FcNode *node, FcDeviceKind kind, const char *busi
     return FC_NONE;
 }
 
+/* Switches are numbered as the file first names them. */
+static int32_t switch_number(const FcDraft *draft, const char *busid)
+{
+    g_autofree char *lower = g_ascii_strdown(busid, -1);
+    if (!g_hash_table_contains(draft->switches, lower))
+        g_hash_table_insert(draft->switches, g_strdup(lower),
+                            GUINT_TO_POINTER(g_hash_table_size(draft->switches) + 1));
+    return GPOINTER_TO_INT(g_hash_table_lookup(draft->switches, lower)) - 1;
+}
+
 static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index, const FcXml *link,
                           GError **error)
 {
@@ -108,8 +118,11 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
     if (g_str_has_prefix(far_class, "0x068001")) {
         gpu->c2c_bytes_per_s += count * gpu->model->link_planning_bytes_per_s;
     } else if (!leads_to_gpu) {
-        gpu->switch_links += count;
-        host->has_remote_switch |= g_ascii_strncasecmp(target, "fffffff", 7) == 0;
+        const bool is_remote = g_ascii_strncasecmp(target, "fffffff", 7) == 0;
+        const bool is_named = *target && !is_remote;
+        fc_gpu_add_switch_links(gpu, is_named ? switch_number(draft, target) : FC_NONE, count);
+        host->has_remote_switch |= is_remote;
+        host->node->names_switches |= is_named;
     } else if (peer == FC_NONE || peer == index) {
         fc_warn_at(draft->warnings, link->origin,
                    "<%s> leads to %s, so it is not used; set target to the other GPU's busid", link->name,
@@ -379,18 +392,22 @@ static void settle_domain(const FcDraft *draft)
 {
     int32_t gpus = 0;
     bool is_joined = true;
+    bool is_stated = true;
     for (int32_t i = 0; i < FC_LEN(draft->hosts); i++) {
         const FcHostDraft *host = draft->hosts->pdata[i];
         g_autoptr(GArray) list = fc_node_list(host->node, FC_DEVICE_GPU);
         gpus += FC_LEN(list);
-        is_joined &= fc_node_device(host->node, g_array_index(list, int32_t, 0))->gpu.switch_links > 0 &&
-                     (host->has_remote_switch || host->node->domain_gpus > 0);
+        const FcGpu *gpu = &fc_node_device(host->node, g_array_index(list, int32_t, 0))->gpu;
+        is_joined &= gpu->switch_links > 0 && (host->has_remote_switch || host->node->domain_gpus > 0 ||
+                                               fc_clique_has_fabric(&gpu->clique));
+        is_stated &= gpu->clique.has_uuid;
     }
     for (int32_t i = 0; i < FC_LEN(draft->hosts); i++)
         ((FcHostDraft *)draft->hosts->pdata[i])->node->domain_gpus = is_joined ? gpus : 0;
-    fc_warn_at(draft->warnings, whole_file(draft), "the %d hosts are read as %s; --domain overrides that",
-               FC_LEN(draft->hosts),
-               is_joined ? "one NVLink domain" : "separate servers, joined by the network");
+    if (!is_stated)
+        fc_warn_at(draft->warnings, whole_file(draft), "the %d hosts are read as %s; --domain overrides that",
+                   FC_LEN(draft->hosts),
+                   is_joined ? "one NVLink domain" : "separate servers, joined by the network");
 }
 
 bool fc_draft_complete(FcDraft *draft, GError **error)

@@ -13,6 +13,7 @@ typedef struct {
     FcNode *node;
     GArray *sources; /* FcDeviceSource, one a device */
     char *hash;
+    FcClique clique; /* of the <cpu> being read, which its GPUs start from */
     bool is_arm;
     bool has_remote_switch; /* NVLinks lead to a switch in another chassis */
 } FcHostDraft;
@@ -25,6 +26,7 @@ typedef struct {
     bool knows_nic_rate;
     GPtrArray *hosts;       /* FcHostDraft */
     GPtrArray *loose;       /* FcXml: <nvlink>, <nvswitch> and <net> that stand outside any device */
+    GHashTable *switches;   /* the scale-up switches' numbers, plus one, by busid in lower case */
     int32_t unnamed_leaves; /* <pci> with neither class nor children */
 } FcDraft;
 

@@ -79,7 +79,8 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
                       FcWarnings *warnings, GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(variables); i++)
-        if (!g_strv_contains(fc_modelled_variables, fc_settings_at(variables, i)->name))
+        if (!g_strv_contains(fc_modelled_variables, fc_settings_at(variables, i)->name) &&
+            strcmp(fc_settings_at(variables, i)->name, FC_GRAPH_VARIABLE) != 0)
             warn_unmodelled(fc_settings_at(variables, i), warnings);
     *env = (FcNcclEnv){
         .p2p_level = FC_UNSET,

@@ -20,7 +20,8 @@ typedef enum {
 } FcPathType;
 
 extern const char *const fc_path_type_names[];
-/* The NCCL_* variables that change a prediction. Ends with NULL. */
+#define FC_GRAPH_VARIABLE "NCCL_GRAPH_FILE"
+/* The NCCL_* variables that change a prediction by their value alone, as that one does not. Ends with NULL. */
 extern const char *const fc_modelled_variables[];
 
 enum {

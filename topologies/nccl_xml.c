@@ -9,14 +9,15 @@ typedef struct {
 } Vocabulary;
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define CLIQUE_NAMES "cluster_uuid", "clique_id"
 
-/* What NCCL and RCCL read, then the tutorials' additions. */
+/* What NCCL and RCCL read, then the tutorials' additions and ours. */
 static const Vocabulary vocabulary[] = {
-    {"system", NAMES("version", "name")},
-    {"cpu", NAMES("numaid", "host_hash", "affinity", "arch", "vendor", "familyid", "modelid")},
+    {"system", NAMES("version", "name", CLIQUE_NAMES)},
+    {"cpu", NAMES("numaid", "host_hash", "affinity", "arch", "vendor", "familyid", "modelid", CLIQUE_NAMES)},
     {"pci", NAMES("busid", "class", "vendor", "device", "subsystem_vendor", "subsystem_device", "link_speed",
                   "link_width")},
-    {"gpu", NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id")},
+    {"gpu", NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id", CLIQUE_NAMES)},
     {"nvlink", NAMES("target", "count", "tclass")},
     {"xgmi", NAMES("target", "count", "tclass")},
     {"c2c", NAMES("bw", "count")},
@@ -73,6 +74,7 @@ static bool add_device(FcHostDraft *host, const FcXml *element, FcDeviceKind kin
                           "one host has more than %d devices; give each host a host_hash",
                           FC_MOST_NODE_DEVICES);
     *device = fc_node_add(host->node, kind, parent, 0);
+    fc_node_device(host->node, *device)->gpu.clique = host->clique;
     g_array_set_size(host->sources, host->node->devices->len);
     return true;
 }
@@ -233,7 +235,8 @@ static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *ho
     FcGpu *gpu = &fc_node_device(host->node, device)->gpu;
     fc_draft_source(host, device)->gpu = element;
     if (!fc_settings_integer(element->attributes, "id", 0, INT32_MAX, &gpu->order, error) ||
-        !fc_settings_integer(element->attributes, "dev", -1, INT32_MAX, &gpu->order, error))
+        !fc_settings_integer(element->attributes, "dev", -1, INT32_MAX, &gpu->order, error) ||
+        !fc_clique_read(element->attributes, CLIQUE_NAMES, &gpu->clique, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(element->children); i++) {
         const FcXml *child = fc_xml_child(element, i);
@@ -413,6 +416,8 @@ static bool read_cpu(FcDraft *draft, const FcXml *cpu, FcHostDraft *host, GError
     int32_t device = 0;
     int32_t model_id = 0;
     if (!fc_settings_integer(cpu->attributes, "modelid", -1, 65535, &model_id, error) ||
+        !fc_clique_read(draft->system->attributes, CLIQUE_NAMES, &host->clique, error) ||
+        !fc_clique_read(cpu->attributes, CLIQUE_NAMES, &host->clique, error) ||
         !add_device(host, cpu, FC_DEVICE_CPU, FC_NONE, &device, error))
         return false;
     const char *name = cpu_name_of(cpu, model_id);
@@ -479,7 +484,8 @@ GPtrArray *fc_nccl_xml_read(const FcXml *system, const FcModel *model, const FcG
 {
     g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(host_free);
     g_autoptr(GPtrArray) loose = g_ptr_array_new();
-    FcDraft draft = {system, model, gpu, warnings, knows_nic_rate, hosts, loose, 0};
+    g_autoptr(GHashTable) switches = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    FcDraft draft = {system, model, gpu, warnings, knows_nic_rate, hosts, loose, switches, 0};
     if (!read_system(&draft, error) || !fc_draft_complete(&draft, error))
         return NULL;
 

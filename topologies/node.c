@@ -1,5 +1,19 @@
 #include "topologies/node.h"
 
+void fc_gpu_add_switch_links(FcGpu *gpu, int32_t number, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++, gpu->switch_links++)
+        gpu->links_by_switch[(number == FC_NONE ? gpu->switch_links : number) % FC_MOST_SWITCHES]++;
+}
+
+uint64_t fc_gpu_switches(const FcGpu *gpu)
+{
+    uint64_t set = 0;
+    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+        set |= (uint64_t)(gpu->links_by_switch[i] > 0) << i;
+    return set;
+}
+
 FcNode *fc_node_new(void)
 {
     FcNode *node = g_new0(FcNode, 1);
@@ -80,6 +94,14 @@ int32_t fc_node_count(const FcNode *node, FcDeviceKind kind)
 {
     g_autoptr(GArray) list = fc_node_list(node, kind);
     return FC_LEN(list);
+}
+
+int32_t fc_node_switches(const FcNode *node)
+{
+    uint64_t set = 0;
+    for (int32_t i = 0; i < FC_LEN(node->devices); i++)
+        set |= fc_gpu_switches(&fc_node_device(node, i)->gpu);
+    return set ? fc_log2((int64_t)set) + 1 : 0;
 }
 
 int32_t fc_node_cpu_of(const FcNode *node, int32_t device)

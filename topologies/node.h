@@ -3,6 +3,7 @@
 #pragma once
 
 #include "models/model.h"
+#include "topologies/clique.h"
 
 enum {
     FC_MOST_GPUS = 1 << 20,
@@ -10,6 +11,7 @@ enum {
     FC_MOST_NODE_NICS = 64,
     FC_MOST_NODE_DEVICES = 1024,
     FC_MOST_NODE_CPUS = 64,
+    FC_MOST_SWITCHES = 32, /* scale-up switches side by side */
     FC_NONE = -1,
 };
 
@@ -28,7 +30,14 @@ typedef struct {
     bool has_gdr;
     double c2c_bytes_per_s;
     double slowdown;
+    int16_t links_by_switch[FC_MOST_SWITCHES]; /* they add up to `switch_links` */
+    FcClique clique;
 } FcGpu;
+
+/* Links to a switch that has no number (FC_NONE) lead to one switch each, as in an NVL72. */
+void fc_gpu_add_switch_links(FcGpu *gpu, int32_t number, int32_t count);
+/* A bit for each scale-up switch that it has links to. */
+uint64_t fc_gpu_switches(const FcGpu *gpu);
 
 /* An adapter. Its ports work as one, as NCCL fuses them. */
 typedef struct {
@@ -79,6 +88,8 @@ typedef struct {
     bool uses_sockets;
     bool is_nvls_off;
     bool is_own_clique;
+    bool names_switches; /* its file says which scale-up switch each link leads to */
+    bool keeps_switches_apart;
 } FcNode;
 
 FcNode *fc_node_new(void);
@@ -99,6 +110,8 @@ void fc_node_add_direct_links(FcNode *node, int32_t from, int32_t to, int32_t co
 /* The indices (int32_t) of the devices of a kind, in the order users number them. Only compute NICs count. */
 GArray *fc_node_list(const FcNode *node, FcDeviceKind kind);
 int32_t fc_node_count(const FcNode *node, FcDeviceKind kind);
+/* One more than the highest number of a scale-up switch that a GPU has links to. */
+int32_t fc_node_switches(const FcNode *node);
 int32_t fc_node_cpu_of(const FcNode *node, int32_t device);
 /* Every adapter that the description lists, compute or not. */
 int32_t fc_node_listed_nics(const FcNode *node);

@@ -88,6 +88,7 @@ static void add_gpus(const Builder *builder)
     g_autoptr(GArray) list = fc_node_list(type->node, FC_DEVICE_GPU);
     type->gpu_count = FC_LEN(list);
     type->gpus = FC_NEW(FcTypeGpu, type->gpu_count);
+    const int32_t switches = type->node->keeps_switches_apart ? fc_node_switches(type->node) : 0;
     for (int32_t i = 0; i < type->gpu_count; i++) {
         const int32_t device = g_array_index(list, int32_t, i);
         const FcGpu *gpu = &device_of(builder, device)->gpu;
@@ -101,6 +102,9 @@ static void add_gpus(const Builder *builder)
             add_duplex(type, FC_LINK_NVLINK, device, FC_NONE, nvlink_rate(gpu->model, gpu->switch_links),
                        gpu->switch_links * gpu->model->link_planning_bytes_per_s);
         type->gpus[i].switch_in = type->gpus[i].switch_out + 1;
+        for (int32_t j = 0; j < switches; j++)
+            add_duplex(type, FC_LINK_SWITCH, device, FC_NONE, nvlink_rate(gpu->model, gpu->links_by_switch[j]),
+                       0);
     }
     for (int32_t i = 0; i < FC_LEN(type->node->direct_links); i++) {
         const FcDirectLink *link = &FC_ITEMS(type->node->direct_links, FcDirectLink)[i];
@@ -442,12 +446,17 @@ static FcShortText device_name(const FcNodeType *type, int32_t device, const cha
 
 char *fc_type_link_name(const FcNodeType *type, int32_t link)
 {
-    static const char *const kinds[] = {"NVLink",   "C2C link", "PCIe link",   "CPU link",
-                                        "NIC port", "",         "socket stack"};
+    static const char *const kinds[] = {"NVLink",   "C2C link", "PCIe link",    "CPU link",
+                                        "NIC port", "",         "socket stack", "NVLink"};
     const FcNodeLink *it = fc_type_link(type, link);
     if (it->kind == FC_LINK_PROXY)
         return g_strdup_printf("proxy thread of %s, checking LL flags", device_name(type, it->to, "").text);
-    const char *outside = it->kind == FC_LINK_NVLINK ? "NVSwitch" : "network";
+    int32_t earlier = 0;
+    while (it->kind == FC_LINK_SWITCH && it[-1 - earlier].kind == FC_LINK_SWITCH)
+        earlier++;
+    g_autofree char *outside = it->kind == FC_LINK_SWITCH
+                                   ? g_strdup_printf("NVSwitch %d", earlier / 2)
+                                   : g_strdup(it->kind == FC_LINK_NVLINK ? "NVSwitch" : "network");
     return g_strdup_printf("%s, %s to %s", kinds[it->kind], device_name(type, it->from, outside).text,
                            device_name(type, it->to, outside).text);
 }

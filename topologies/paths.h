@@ -13,6 +13,7 @@ typedef enum {
     FC_LINK_PORT,    /* a NIC's cable */
     FC_LINK_PROXY,   /* a GPU's proxy thread, which must check every flag of an LL message */
     FC_LINK_SOCKETS, /* the host's network stack */
+    FC_LINK_SWITCH,  /* a GPU's NVLinks to one of several scale-up switches that are kept apart */
 } FcLinkKind;
 
 typedef struct {
@@ -66,6 +67,13 @@ typedef struct {
 /* Takes `node` over. */
 FcNodeType *fc_node_type_new(FcNode *node, const FcModel *model, FcNet net, const FcNcclEnv *env);
 void fc_node_type_free(FcNodeType *type);
+
+/* NCCL plans with a GPU's merged link, `switch_out` or `switch_in`. Where the switches are kept apart, the
+ * traffic takes these in its place. */
+static inline int32_t fc_link_to_switch(int32_t merged_link, int32_t number)
+{
+    return merged_link + 2 * (number + 1);
+}
 
 static inline const FcGpu *fc_type_gpu(const FcNodeType *type, int32_t gpu)
 {

@@ -15,7 +15,7 @@ void fc_node_add_scale_up(FcNode *node, FcScaleUp shape)
         FcGpu *gpu = &fc_node_device(node, gpus[i])->gpu;
         gpu->listed_links = gpu->model->links;
         if (shape == FC_SCALE_UP_SWITCH) {
-            gpu->switch_links = gpu->model->links;
+            fc_gpu_add_switch_links(gpu, FC_NONE, gpu->model->links - gpu->switch_links);
             continue;
         }
         for (int32_t j = 0; j < count; j++) {

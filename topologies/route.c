@@ -10,27 +10,70 @@ static int32_t first_link_of(const FcJob *job, int32_t rank)
 
 static int32_t trunk_of(const FcJob *job, int32_t rank)
 {
-    return job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu]
-        .trunk;
+    return fc_job_place(job, rank)->trunk;
 }
 
-static void add_path(const FcJob *job, int32_t rank, const FcPath *path, double weight, FcRoute *route)
+/* Keeps, of each switch, the links that this GPU can match. */
+static void match_links(const FcGpu *gpu, int16_t links[FC_MOST_SWITCHES])
+{
+    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+        links[i] = MIN(links[i], gpu->links_by_switch[i]);
+}
+
+/* Adds a GPU's merged link or, with the switches apart, its links to each in proportion to `matched`. Returns
+ * whether there are any. */
+static bool add_switch_links(const FcJob *job, int32_t merged_link, const int16_t *matched, double weight,
+                             FcRoute *route)
+{
+    if (!job->cluster->keeps_switches_apart) {
+        fc_link_list_add(&route->links, merged_link, weight);
+        return true;
+    }
+    int32_t total = 0;
+    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+        total += matched[i];
+    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+        if (matched[i] > 0)
+            fc_link_list_add(&route->links, fc_link_to_switch(merged_link, i), weight * matched[i] / total);
+    return total > 0;
+}
+
+static void cross_switch(const FcJob *job, const FcGpu *from, int32_t out_link, const FcGpu *to,
+                         int32_t in_link, FcRoute *route)
+{
+    int16_t matched[FC_MOST_SWITCHES];
+    if (job->cluster->keeps_switches_apart) {
+        memcpy(matched, from->links_by_switch, sizeof matched);
+        match_links(to, matched);
+    }
+    add_switch_links(job, out_link, matched, 1, route);
+    add_switch_links(job, in_link, matched, 1, route);
+}
+
+static void add_path(const FcJob *job, int32_t rank, const FcPath *path, FcRoute *route)
 {
     const FcNodeType *type = fc_job_type(job, rank);
     const int32_t *links = fc_type_path_links(type, path);
     const int32_t first = first_link_of(job, rank);
     for (int32_t i = 0; i < path->count; i++) {
-        const bool is_pcie = fc_type_link(type, links[i])->kind == FC_LINK_PCIE;
-        fc_link_list_add(&route->links, first + links[i], is_pcie ? weight * path->pcie_weight : weight);
+        const FcNodeLink *link = fc_type_link(type, links[i]);
+        if (link->kind == FC_LINK_NVLINK && link->to == FC_NONE) {
+            const int32_t onward = links[++i];
+            cross_switch(job, &fc_node_device(type->node, link->from)->gpu, first + links[i - 1],
+                         &fc_node_device(type->node, fc_type_link(type, onward)->to)->gpu, first + onward,
+                         route);
+        } else {
+            fc_link_list_add(&route->links, first + links[i],
+                             link->kind == FC_LINK_PCIE ? path->pcie_weight : 1);
+        }
     }
     route->latency_s += path->latency_s;
 }
 
-static void add_switch_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
+static int32_t switch_link_of(const FcJob *job, int32_t rank, bool is_up)
 {
     const FcTypeGpu *gpu = &fc_job_type(job, rank)->gpus[job->ranks[rank].gpu];
-    fc_link_list_add(&route->links, first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in),
-                     weight);
+    return first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in);
 }
 
 static void add_trunk_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
@@ -49,10 +92,10 @@ static bool route_in_island(const FcJob *job, int32_t from, int32_t to, FcRoute 
     const bool is_switched = is_on_switch(job, from) && is_on_switch(job, to);
     if (job->ranks[from].node == job->ranks[to].node) {
         add_path(job, from, fc_type_between(fc_job_type(job, from), job->ranks[from].gpu, job->ranks[to].gpu),
-                 1, route);
+                 route);
     } else if (is_switched) {
-        add_switch_link(job, from, true, 1, route);
-        add_switch_link(job, to, false, 1, route);
+        cross_switch(job, fc_job_gpu(job, from), switch_link_of(job, from, true), fc_job_gpu(job, to),
+                     switch_link_of(job, to, false), route);
         route->latency_s += job->cluster->model->links->nvlink_s;
     } else {
         return fc_fail(error,
@@ -74,8 +117,8 @@ static void add_nic_path(const FcJob *job, FcEndpoint end, bool is_sending, doub
     const FcNicReach reach = fc_job_reach(job, end.rank, end.nic, is_sending);
     const int32_t first = first_link_of(job, end.rank);
     if (reach.to_relay)
-        add_path(job, end.rank, reach.to_relay, 1, route);
-    add_path(job, end.rank, reach.path, 1, route);
+        add_path(job, end.rank, reach.to_relay, route);
+    add_path(job, end.rank, reach.path, route);
     if (route->net == job->cluster->sockets)
         fc_link_list_add(&route->links, first + (is_sending ? type->sockets_out : type->sockets_in), 1);
     fc_link_list_add(&route->links,
@@ -180,10 +223,11 @@ struct FcSwitchTree {
     const FcJob *job;
     const int32_t *ranks;
     const int8_t *nics;
-    int32_t *places[LEVELS];  /* by member */
-    int32_t *sharers[LEVELS]; /* by place */
-    int32_t levels;           /* how many the members are spread over */
-    int32_t outsider;         /* a member that is as far from member 0 as any */
+    int32_t *places[LEVELS];           /* by member */
+    int32_t *sharers[LEVELS];          /* by place */
+    int32_t levels;                    /* how many the members are spread over */
+    int32_t outsider;                  /* a member that is as far from member 0 as any */
+    int16_t matched[FC_MOST_SWITCHES]; /* the links that every member has to each scale-up switch */
 };
 
 static FcPort port_of(const FcSwitchTree *tree, int32_t member)
@@ -205,6 +249,9 @@ FcSwitchTree *fc_switch_tree_new(const FcJob *job, const int32_t *ranks, const i
 {
     FcSwitchTree *tree = g_new(FcSwitchTree, 1);
     *tree = (FcSwitchTree){.job = job, .ranks = ranks, .nics = nics};
+    memcpy(tree->matched, fc_job_gpu(job, ranks[0])->links_by_switch, sizeof tree->matched);
+    for (int32_t member = 1; job->cluster->keeps_switches_apart && member < count; member++)
+        match_links(fc_job_gpu(job, ranks[member]), tree->matched);
     for (int32_t level = LOWER; level < LEVELS; level++) {
         g_autoptr(FcIntern) switches = fc_intern_new(sizeof(int64_t));
         tree->places[level] = FC_NEW(int32_t, count);
@@ -275,7 +322,12 @@ bool fc_switch_tree_route(const FcSwitchTree *tree, int32_t member, bool is_up, 
 
     const FcGpuModel *gpu = fc_job_gpu(job, tree->ranks[member])->model;
     const double weight = MAX(1, gpu->link_efficiency / gpu->nvls_efficiency);
-    add_switch_link(job, tree->ranks[member], is_up, weight, route);
+    if (!add_switch_links(job, switch_link_of(job, tree->ranks[member], is_up), tree->matched, weight, route))
+        return fc_fail(
+            error,
+            "no scale-up switch has links to every GPU in the domain of rank %d, so none can reduce; "
+            "add --no-nvls",
+            tree->ranks[member]);
     route->latency_s += job->cluster->model->links->nvlink_s;
     if (tree->levels > 0)
         add_trunk_link(job, tree->ranks[member], is_up, weight * shares[LOWER], route);

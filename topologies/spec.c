@@ -5,16 +5,24 @@
 #include "models/profile.h"
 #include "topologies/fault.h"
 #include "topologies/host_file.h"
+#include "topologies/nccl_env.h"
 
 const FcSpecOption fc_spec_options[] = {
     {"node", FC_SCOPE_NODES, "NAME|FILE", "A preset server, such as h100, gb200 or a100-pcie, or a node file"},
     {"gpu", FC_SCOPE_NODES, "NAME", "The GPU model, where a node file does not say"},
     {"nodes", FC_SCOPE_NODES, "N", "Nodes in the cluster (1)"},
     {"names", FC_SCOPE_NODES, "HOSTLIST", "The nodes' names, such as gpu[001-512] (node0, node1, ...)"},
-    {"domain", FC_SCOPE_NODES, "N", "GPUs in one scale-up domain (the node's; 72 for gb200, gb300)"},
+    {"domain", FC_SCOPE_NODES, "N,..",
+     "GPUs in each scale-up domain; the last repeats (the node's; 72 for gb200, gb300)"},
     {"domain-levels", FC_SCOPE_NODES, "1|2", "Switch levels in a domain (1)"},
     {"domain-group", FC_SCOPE_NODES, "N", "With two levels, GPUs under one first-level switch (a node's)"},
     {"domain-taper", FC_SCOPE_NODES, "R", "With two levels, down-to-up bandwidth at the first (1)"},
+    {"cluster-uuid", FC_SCOPE_NODES, "UUID",
+     "The GPUs' NVLink fabric; with the clique id it names their domain"},
+    {"clique-id", FC_SCOPE_NODES, "N", "Their partition of that fabric"},
+    {"domain-switches", FC_SCOPE_FABRIC, "HOW", "A domain's switches: merged into one, or apart (merged)"},
+    {"no-net-fallback", FC_SCOPE_FABRIC, NULL,
+     "A clique mismatch is an error, and does not send traffic to the NICs"},
     {"nics", FC_SCOPE_NODES, "N", "Compute NICs a node (the node's)"},
     {"nic", FC_SCOPE_NODES, "NAME", "The NIC model, such as cx7, which sets their rate"},
     {"nic-gbps", FC_SCOPE_NODES, "R", "Each NIC's rate (the node's)"},
@@ -38,6 +46,7 @@ const FcSpecOption fc_spec_options[] = {
     {"hosts", FC_SCOPE_JOB, "HOSTLIST", "The job's nodes in rank order, in place of a host file"},
     {"seed", FC_SCOPE_JOB, "N", "Seeds random placement and ECMP hashing (1)"},
     {"nccl", FC_SCOPE_JOB, "VERSION", "The NCCL release whose behaviour is meant (2.30)"},
+    {"graph", FC_SCOPE_JOB, "FILE", "NCCL graph XML, whose channels stand in for NCCL's search"},
     {0},
 };
 
@@ -80,6 +89,24 @@ FcSpec *fc_spec_new(void)
     return spec;
 }
 
+FcSpec *fc_spec_copy(const FcSpec *spec)
+{
+    FcSpec *copy = g_new(FcSpec, 1);
+    *copy = (FcSpec){.name = g_strdup(spec->name),
+                     .groups = g_ptr_array_ref(spec->groups),
+                     .settings = fc_settings_new(),
+                     .faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref),
+                     .parameters = g_ptr_array_ref(spec->parameters),
+                     .variables = fc_settings_new(),
+                     .warnings = g_ptr_array_ref(spec->warnings),
+                     .graphs = spec->graphs ? fc_xml_ref(spec->graphs) : NULL};
+    fc_settings_overlay(copy->settings, spec->settings);
+    fc_settings_overlay(copy->variables, spec->variables);
+    for (int32_t i = 0; i < FC_LEN(spec->faults); i++)
+        g_ptr_array_add(copy->faults, fc_xml_ref(spec->faults->pdata[i]));
+    return copy;
+}
+
 void fc_spec_free(FcSpec *spec)
 {
     if (!spec)
@@ -91,6 +118,7 @@ void fc_spec_free(FcSpec *spec)
     g_ptr_array_unref(spec->parameters);
     g_ptr_array_unref(spec->variables);
     g_ptr_array_unref(spec->warnings);
+    fc_xml_unref(spec->graphs);
     g_free(spec);
 }
 
@@ -108,7 +136,7 @@ bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
     if (fc_xml_is(root, "graphs"))
         return fc_fail_at(error, root->origin,
                           "this is NCCL graph XML, which lists channels and no hardware; give the file that "
-                          "NCCL_TOPO_DUMP_FILE writes");
+                          "NCCL_TOPO_DUMP_FILE writes, and this one with --graph");
     return fc_fail_at(error, root->origin, "the file starts with <%s>; give %s", root->name, wanted);
 }
 
@@ -155,6 +183,40 @@ static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
     const bool is_file = g_file_test(path, G_FILE_TEST_EXISTS);
     return fc_profile_load(is_file || strchr(setting->value, '.') ? path : setting->value, spec->parameters,
                            error);
+}
+
+/* The variable is set too, for a real NCCL. */
+static bool load_graphs(FcSpec *spec, const FcSetting *setting, GError **error)
+{
+    g_autofree char *path = path_of(setting);
+    g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
+    fc_xml_unref(spec->graphs);
+    spec->graphs = fc_xml_read(path, error);
+    fc_settings_set(spec->variables, FC_GRAPH_VARIABLE, whole_path, setting->origin);
+    return spec->graphs &&
+           (fc_xml_is(spec->graphs, "graphs") ||
+            fc_spec_refuse_root(spec->graphs, "NCCL graph XML, which starts with <graphs>", error));
+}
+
+bool fc_spec_add_variables(FcSpec *spec, const FcSettings *variables, GError **error)
+{
+    const FcSetting *file = fc_settings_find(variables, FC_GRAPH_VARIABLE);
+    fc_settings_overlay(spec->variables, variables);
+    /* A plan holds the graphs themselves beside the path that they came from. */
+    if (!file || (file->origin.file && spec->graphs))
+        return true;
+    if (!*file->value) {
+        g_clear_pointer(&spec->graphs, fc_xml_unref);
+        fc_settings_remove(spec->variables, FC_GRAPH_VARIABLE);
+        return true;
+    }
+    g_autofree char *path = path_of(file);
+    if (!file->origin.file || g_file_test(path, G_FILE_TEST_EXISTS))
+        return load_graphs(spec, file, error);
+    /* A cluster file may well name a path on the cluster. */
+    fc_warn_at(spec->warnings, file->origin,
+               "%s is not on this machine, so the channels are searched for; give a copy with --graph", path);
+    return true;
 }
 
 /* Keeps the names in step with the count, so that the description can be written and read again. */
@@ -215,6 +277,8 @@ static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **erro
     }
     if (strcmp(setting->name, "profile") == 0)
         return load_profile(spec, setting, error);
+    if (strcmp(setting->name, "graph") == 0)
+        return load_graphs(spec, setting, error);
     if (strcmp(setting->name, "placement") == 0 && fc_names_find(placements, setting->value) < 0)
         return read_host_file(spec, setting, error);
     if (strcmp(setting->name, "placement") == 0)

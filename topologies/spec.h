@@ -35,10 +35,13 @@ typedef struct {
     FcSettings *parameters; /* laid over the catalogue */
     FcSettings *variables;  /* NCCL_* */
     FcWarnings *warnings;   /* raised in reading it; building the cluster passes them on */
+    FcXml *graphs;          /* NCCL graph XML that stands in for the channel search, or NULL */
 } FcSpec;
 
 /* One node, not yet described. */
 FcSpec *fc_spec_new(void);
+/* Its settings, variables and list of faults may be changed; the rest is shared with `spec`. */
+FcSpec *fc_spec_copy(const FcSpec *spec);
 void fc_spec_free(FcSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSpec, fc_spec_free)
 
@@ -49,6 +52,8 @@ GStrv fc_spec_ready_names(void);
 
 /* Lays options over the description. Files that they name are read now, so the result stands alone. */
 bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error);
+/* The same for NCCL's variables. */
+bool fc_spec_add_variables(FcSpec *spec, const FcSettings *variables, GError **error);
 bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error);
 
 /* A <cluster> element that reads back to the same description. */

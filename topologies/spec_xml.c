@@ -1,6 +1,7 @@
 /* A description from and to XML. */
 #include "base/file.h"
 #include "base/names.h"
+#include "topologies/nccl_env.h"
 #include "topologies/node.h"
 #include "topologies/spec_parts.h"
 
@@ -102,9 +103,10 @@ static bool read_pair(const FcXml *element, FcSettings *settings, GError **error
 
 static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
 {
-    static const char *const children[] = {"nodes", "fabric", "job", "fault", "set", "env", NULL};
+    static const char *const children[] = {"nodes", "fabric", "job", "fault", "set", "env", "graphs", NULL};
     g_autoptr(FcSettings) shared = fc_settings_new();
     g_autoptr(FcSettings) parameters = fc_settings_new();
+    g_autoptr(FcSettings) variables = fc_settings_new();
     if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
         !read_options(root, (const char *const[]){"format", "name", NULL}, children, NULL, shared, error))
         return false;
@@ -114,14 +116,18 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
         const FcXml *child = fc_xml_child(root, i);
         bool ok = true;
         if (FC_LEN(spec->groups) > MOST_GROUPS || FC_LEN(spec->faults) > MOST_FAULTS ||
-            FC_LEN(parameters) + FC_LEN(spec->variables) > MOST_PAIRS)
+            FC_LEN(parameters) + FC_LEN(variables) > MOST_PAIRS)
             ok = fc_fail_at(error, child->origin,
                             "the cluster is past the limit of %d <nodes>, %d <fault> or %d <set>; merge some",
                             MOST_GROUPS, MOST_FAULTS, MOST_PAIRS);
         else if (fc_xml_is(child, "nodes"))
             ok = read_group(spec, child, shared, error);
         else if (fc_xml_is(child, "set") || fc_xml_is(child, "env"))
-            ok = read_pair(child, fc_xml_is(child, "set") ? parameters : spec->variables, error);
+            ok = read_pair(child, fc_xml_is(child, "set") ? parameters : variables, error);
+        else if (fc_xml_is(child, "graphs") && spec->graphs)
+            ok = fc_fail_at(error, child->origin, "a cluster holds one <graphs>; remove this second one");
+        else if (fc_xml_is(child, "graphs"))
+            spec->graphs = fc_xml_ref(child);
         else if (!fc_xml_is(child, "fault"))
             ok = read_options(child, no_names, no_names, NULL, shared, error);
         else if (FC_LEN(child->children) > 0)
@@ -133,7 +139,12 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
     }
     if (FC_LEN(spec->groups) == 0)
         fc_spec_add_group(spec, root->origin);
-    if (!check_groups_agree(spec, shared, error) || !fc_spec_apply(spec, shared, error))
+    const FcSetting *graph = fc_settings_find(shared, "graph");
+    if (graph && (spec->graphs || fc_settings_find(variables, FC_GRAPH_VARIABLE)))
+        return fc_setting_fail(graph, error, "and %s both give the channels; keep one",
+                               spec->graphs ? "<graphs>" : FC_GRAPH_VARIABLE);
+    if (!check_groups_agree(spec, shared, error) || !fc_spec_apply(spec, shared, error) ||
+        !fc_spec_add_variables(spec, variables, error))
         return false;
     fc_settings_overlay(spec->parameters, parameters);
     return true;
@@ -214,5 +225,7 @@ FcXml *fc_spec_to_xml(const FcSpec *spec)
         g_ptr_array_add(root->children, fc_xml_ref(spec->faults->pdata[i]));
     write_pairs(root, "set", spec->parameters);
     write_pairs(root, "env", spec->variables);
+    if (spec->graphs)
+        g_ptr_array_add(root->children, fc_xml_ref(spec->graphs));
     return root;
 }

@@ -133,7 +133,8 @@ TEST(a_fault_that_changes_nothing_says_why)
         warnings_from("topo " FOUR_NODES
                       " --domain 16 --fault clique-split:node=1 --fault nvls-off --fault gdr-off "
                       "--fault nvlink-off --fault pcie-narrow --fault nic-slow --fault tcp-fallback"),
-        "");
+        "node0 has left the NVLink clique of node1, so traffic between the parts takes the NICs; "
+        "--no-net-fallback makes that an error\n");
 }
 
 TEST(a_wrong_fault_is_refused_with_a_remedy)

@@ -1,0 +1,10 @@
+/* What keeps a job's ranks from using the scale-up domain that they were meant to share. */
+#pragma once
+
+#include "topologies/job.h"
+
+/* Why traffic between two of the job's nodes takes the NICs in place of NVLink, or NULL if none does. */
+char *fc_job_clique_mismatch(const FcJob *job);
+
+/* Fails on such a mismatch if the cluster forbids falling back, and on two ranks that share no switch. */
+bool fc_job_check_domains(const FcJob *job, GError **error);
