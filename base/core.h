@@ -13,6 +13,7 @@
 #define FC_COUNT(array) ((int32_t)G_N_ELEMENTS(array))
 /* The length of a GArray or GPtrArray. */
 #define FC_LEN(array) ((int32_t)(array)->len)
+#define FC_BIT(index) (UINT32_C(1) << (index))
 #define FC_ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
 #define FC_ITEMS(array, type) ((type *)(void *)(array)->data)
 

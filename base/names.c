@@ -59,3 +59,12 @@ char *fc_names_advice(const char *const *names, const char *name)
         g_string_append_printf(advice, "%s%s", i ? ", " : "", names[i]);
     return g_string_free(advice, FALSE);
 }
+
+char *fc_names_of_bits(const char *const *names, uint32_t bits)
+{
+    GString *list = g_string_new(NULL);
+    for (int32_t i = 0; names[i]; i++)
+        if (bits >> i & 1)
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", names[i]);
+    return g_string_free(list, FALSE);
+}

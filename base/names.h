@@ -11,3 +11,6 @@ const char *fc_names_nearest(const char *const *names, const char *name);
 
 /* The remedy for an unknown name: `did you mean "x"?`, or else the names to choose from. */
 char *fc_names_advice(const char *const *names, const char *name);
+
+/* The names whose bits are set, joined by commas. */
+char *fc_names_of_bits(const char *const *names, uint32_t bits);

@@ -155,6 +155,14 @@ bool fc_settings_choice(const FcSettings *settings, const char *name, const char
     return true;
 }
 
+bool fc_setting_word(const FcSetting *setting, const char *const *choices, const char *word, int32_t *value,
+                     GError **error)
+{
+    *value = fc_names_find(choices, word);
+    g_autofree char *advice = *value < 0 ? fc_names_advice(choices, word) : NULL;
+    return !advice || fc_setting_fail(setting, error, "names \"%s\", which is not known; %s", word, advice);
+}
+
 bool fc_settings_check_names(const FcSettings *settings, const char *const *known, const char *owner,
                              const char *noun, GError **error)
 {

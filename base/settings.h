@@ -43,6 +43,10 @@ bool fc_settings_flag(const FcSettings *settings, const char *name, bool *value,
 bool fc_settings_choice(const FcSettings *settings, const char *name, const char *const *choices,
                         int32_t *value, GError **error);
 
+/* The same for one word of a setting's value. */
+bool fc_setting_word(const FcSetting *setting, const char *const *choices, const char *word, int32_t *value,
+                     GError **error);
+
 /* Fails on the first setting that is not in `known`. `owner` is the subject of "has no `noun`". */
 bool fc_settings_check_names(const FcSettings *settings, const char *const *known, const char *owner,
                              const char *noun, GError **error);

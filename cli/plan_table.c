@@ -1,8 +1,13 @@
 #include "cli/plan_table.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "base/units.h"
 #include "cli/result.h"
 #include "cli/table.h"
+#include "planner/floor.h"
+#include "planner/ranges.h"
 
 static const FcColumn columns[] = {
     {"size", "", "bytes", false},
@@ -18,14 +23,13 @@ static const FcColumn columns[] = {
     {"gain", "", "gain", false},
     {"", "", "tie", true},
     {"limited by", "", "bottleneck", true},
+    {"over", "bound", "over_bound", false},
+    {"runs on", "", "runs_on", true},
+    {"built as", "", "built_as", true},
 };
 
-static double gain_of(const FcVerdict *verdict)
-{
-    return verdict->best.prediction.time_s > 0
-               ? verdict->nccl.prediction.time_s / verdict->best.prediction.time_s
-               : 1;
-}
+static const char *const runner_names[] = {
+    [FC_RUNNER_NCCL] = "nccl", [FC_RUNNER_MSCCL] = "msccl", [FC_RUNNER_FABRICAST] = "fabricast"};
 
 static void add_choice(FcTable *table, const FcResult *result)
 {
@@ -35,7 +39,7 @@ static void add_choice(FcTable *table, const FcResult *result)
     fc_table_add(table, "%.2f", result->time_us);
 }
 
-static void add_verdict(FcInvocation *invocation, FcTable *table, const FcPlanner *planner,
+static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *planner, const FcFloor *floor,
                         const FcVerdict *verdict)
 {
     const bool is_csv = invocation->format == FC_FORMAT_CSV;
@@ -48,67 +52,71 @@ static void add_verdict(FcInvocation *invocation, FcTable *table, const FcPlanne
     add_choice(table, &best);
     fc_table_add(table, "%.2f", best.busbw_gbs);
     add_choice(table, &nccl);
-    fc_table_add(table, "%.2f%s", gain_of(verdict), is_csv ? "" : "x");
+    fc_table_add(table, "%.2f%s", fc_verdict_gain(verdict), is_csv ? "" : "x");
     fc_table_add(table, "%s", verdict->is_tie ? (is_csv ? "true" : "tie") : (is_csv ? "false" : ""));
     fc_table_add(table, "%s", best.bottleneck);
+    const double floor_s = fc_floor_s(floor, verdict->bytes);
+    const double over_bound = floor_s > 0 ? verdict->best.prediction.time_s / floor_s : 1;
+    const char *runner = runner_names[fc_runner_of(planner, &verdict->best.recipe, &verdict->nccl.recipe)];
+    g_autofree char *details = fc_recipe_details(&verdict->best.recipe);
+    fc_table_add(table, "%.2f%s", over_bound, is_csv ? "" : "x");
+    fc_table_add(table, "%s", runner);
+    fc_table_add(table, "%s", details);
 
     json_object_update_new(fc_results_add(invocation, planner, &verdict->best),
-                           json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b}", "nccl", "algo", nccl.algorithm,
-                                     "proto", nccl.protocol, "channels", nccl.channels, "time_us", nccl.time_us,
-                                     "gain", gain_of(verdict), "tie", verdict->is_tie));
+                           json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b, s:f, s:f, s:s}", "nccl", "algo",
+                                     nccl.algorithm, "proto", nccl.protocol, "channels", nccl.channels,
+                                     "time_us", nccl.time_us, "gain", fc_verdict_gain(verdict), "tie",
+                                     verdict->is_tie, "bound_us", floor_s / FC_US, "over_bound", over_bound,
+                                     "runs_on", runner));
 }
 
 /* Reports sizes that share an algorithm and protocol. */
-static void report_range(FcInvocation *invocation, const FcVerdict *first, const FcVerdict *last)
+static void report_range(FcInvocation *invocation, const FcPlanEntry *first, const FcPlanEntry *last,
+                         bool is_last)
 {
     int32_t fewest = FC_MOST_CHANNELS;
     int32_t most = 1;
     double gain = 0;
     bool is_tie = true;
     bool is_packed = false;
-    for (const FcVerdict *verdict = first; verdict <= last; verdict++) {
-        fewest = MIN(fewest, verdict->best.schedule.channels);
-        most = MAX(most, verdict->best.schedule.channels);
-        gain = MAX(gain, gain_of(verdict));
-        is_tie &= verdict->is_tie;
-        is_packed |= verdict->best.recipe.order == FC_ORDER_PACKED;
+    for (const FcPlanEntry *entry = first; entry <= last; entry++) {
+        fewest = MIN(fewest, entry->recipe.channels);
+        most = MAX(most, entry->recipe.channels);
+        gain = MAX(gain, entry->gain);
+        is_tie &= entry->is_tie;
+        is_packed |= entry->recipe.order == FC_ORDER_PACKED;
     }
-    const char *algorithm = fc_algorithm_names[first->best.recipe.algorithm];
-    const char *protocol = fc_protocol_names[first->best.recipe.protocol];
-    g_autofree char *sizes = first->bytes == last->bytes
-                                 ? g_strdup(fc_format_bytes(first->bytes).text)
-                                 : g_strdup_printf("%s to %s", fc_format_bytes(first->bytes).text,
-                                                   fc_format_bytes(last->bytes).text);
+    const char *algorithm = fc_algorithm_names[first->recipe.algorithm];
+    const char *protocol = fc_protocol_names[first->recipe.protocol];
+    g_autofree char *sizes =
+        first->least_bytes == last->most_bytes
+            ? g_strdup(fc_format_bytes(first->least_bytes).text)
+            : g_strdup_printf("%s to %s%s", fc_format_bytes(first->least_bytes).text, is_last ? "" : "under ",
+                              fc_format_bytes(last->most_bytes + !is_last).text);
     g_autofree char *channels =
         fewest == most ? g_strdup_printf("%d", most) : g_strdup_printf("%d to %d", fewest, most);
     g_autofree char *verdict = is_tie ? g_strdup("a tie with NCCL's choice")
                                       : g_strdup_printf("up to %.2fx the speed of NCCL's choice", gain);
-    fc_print_line(invocation, "#   %-19s %s %s, %s channel%s%s: %s", sizes, algorithm, protocol, channels,
+    fc_print_line(invocation, "#   %-28s %s %s, %s channel%s%s: %s", sizes, algorithm, protocol, channels,
                   most == 1 ? "" : "s", is_packed ? ", nodes in fabric order" : "", verdict);
     json_array_append_new(json_object_get(invocation->json, "ranges"),
-                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->bytes, "max_bytes",
-                                    (json_int_t)last->bytes, "algo", algorithm, "proto", protocol));
+                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->least_bytes,
+                                    "max_bytes", (json_int_t)last->most_bytes, "algo", algorithm, "proto",
+                                    protocol));
 }
 
-static gint compare_sizes(gconstpointer a, gconstpointer b)
+static void report_ranges(FcInvocation *invocation, const GArray *list)
 {
-    return (((const FcVerdict *)a)->bytes > ((const FcVerdict *)b)->bytes) -
-           (((const FcVerdict *)a)->bytes < ((const FcVerdict *)b)->bytes);
-}
-
-static void report_ranges(FcInvocation *invocation, const FcVerdict *verdicts, int32_t count)
-{
-    g_autoptr(GArray) list = g_array_append_vals(FC_ARRAY_OF(FcVerdict), verdicts, (guint)count);
-    g_array_sort(list, compare_sizes);
-    const FcVerdict *sorted = FC_ITEMS(list, FcVerdict);
+    const FcPlanEntry *entries = FC_ITEMS(list, FcPlanEntry);
     json_object_set_new(invocation->json, "ranges", json_array());
     fc_print_line(invocation, "#");
     fc_print_line(invocation, "# By size:");
-    for (int32_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && sorted[end].best.recipe.algorithm == sorted[first].best.recipe.algorithm &&
-               sorted[end].best.recipe.protocol == sorted[first].best.recipe.protocol)
+    for (int32_t first = 0, end = 1; first < FC_LEN(list); first = end++) {
+        while (end < FC_LEN(list) && entries[end].recipe.algorithm == entries[first].recipe.algorithm &&
+               entries[end].recipe.protocol == entries[first].recipe.protocol)
             end++;
-        report_range(invocation, &sorted[first], &sorted[end - 1]);
+        report_range(invocation, &entries[first], &entries[end - 1], end == FC_LEN(list));
     }
 }
 
@@ -122,25 +130,57 @@ static void report_refusals(FcInvocation *invocation, const FcPlanner *planner)
         if (json_object_size(refusals) == 0)
             fc_print_line(invocation, "# Not considered:");
         json_object_set_new(refusals, fc_algorithm_names[i], fc_json_text(planner->refusals[i]->message));
-        fc_print_line(invocation, "#   %-19s %s", fc_algorithm_names[i], planner->refusals[i]->message);
+        fc_print_line(invocation, "#   %-28s %s", fc_algorithm_names[i], planner->refusals[i]->message);
     }
+}
+
+typedef struct {
+    int64_t timed;
+    int64_t next_us; /* when the line is next drawn */
+    bool is_shown;
+} Progress;
+
+static void show_progress(void *context, int64_t timed)
+{
+    enum {
+        REDRAW_US = 100000
+    };
+    Progress *progress = context;
+    progress->timed += timed;
+    if (g_get_monotonic_time() < progress->next_us)
+        return;
+    progress->next_us = g_get_monotonic_time() + REDRAW_US;
+    progress->is_shown = true;
+    (void)fprintf(stderr, "\rsearching: %" PRId64 " schedules weighed", progress->timed);
+}
+
+static bool search(const FcRequest *request, FcFindings *findings, GError **error)
+{
+    Progress progress = {0};
+    if (isatty(STDERR_FILENO))
+        request->planner->watcher = (FcWatcher){show_progress, &progress};
+    findings->verdicts = fc_request_verdicts(request);
+    findings->entries = fc_plan_ranges(request->planner, &request->search, request->wants_every_size,
+                                       findings->verdicts, FC_LEN(request->sizes), error);
+    request->planner->watcher = (FcWatcher){0};
+    if (progress.is_shown)
+        (void)fputs("\r\033[K", stderr);
+    return findings->entries != NULL;
 }
 
 bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
                     FcFindings *findings, GError **error)
 {
-    findings->verdicts = fc_request_search(request, error);
-    if (!findings->verdicts)
+    if (!search(request, findings, error))
         return false;
     const int32_t count = FC_LEN(request->sizes);
-    findings->entries = fc_plan_entries(request->planner, findings->verdicts, count);
-
+    const FcFloor floor = fc_floor_of(site->job, request->planner->collective);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     fc_results_begin(invocation, site, request, "Cheapest schedules for");
     for (int32_t i = 0; i < count; i++)
-        add_verdict(invocation, table, request->planner, &findings->verdicts[i]);
+        add_verdict(invocation, table, request->planner, &floor, &findings->verdicts[i]);
     fc_table_print(table, invocation);
-    report_ranges(invocation, findings->verdicts, count);
+    report_ranges(invocation, findings->entries);
     report_refusals(invocation, request->planner);
     return true;
 }

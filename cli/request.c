@@ -14,10 +14,13 @@ const FcOption fc_request_options[] = {
     {"stepfactor", 'f', "N", "The factor between sizes (2)"},
     {"sizes", 0, "A,B,..", "Exactly these sizes"},
     {"algo", 0, "NAME,..",
-     "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat"},
+     "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat, hierarchical, "
+     "oneshot, twoshot"},
+    {"levels", 0, "LEVEL=HOW,..",
+     "This hierarchy: node, domain, leaf, pod, cluster = ring, tree, halving, direct, switch"},
     {"proto", 0, "NAME,..", "Some of ll, ll128, simple"},
     {"channels", 0, "N", "This many channels; for sends, this many a peer"},
-    {"max-channels", 0, "N", "The most channels that the search may take (32, or NCCL's own count)"},
+    {"max-channels", 0, "N", "The most thread blocks (SMs) that the search may take (32, or NCCL's own count)"},
     {"ngpus", 'g', "N", "GPUs driven by one thread, whose launches queue; for run, ranks a process (1)"},
     {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
     {"threads", 0, "N", "Threads to work with (one a core)"},
@@ -67,7 +70,7 @@ static bool read_sizes(const FcSettings *options, int64_t most, GArray *sizes, G
 
 static void warn_about_sends(const FcLimits *limits, FcWarnings *warnings)
 {
-    if (limits->algorithms && !(limits->algorithms & FC_BIT(FC_DIRECT)))
+    if (limits->algorithms && !(limits->algorithms & (FC_BIT(FC_DIRECT) | FC_BIT(FC_HIERARCHICAL))))
         fc_warn(warnings, "--algo has no effect: all-to-all and send/receive are always direct");
     if (limits->protocols && !(limits->protocols & fc_algorithms[FC_DIRECT]->protocols))
         fc_warn(warnings, "--proto has no effect: all-to-all and send/receive use only ll and simple");
@@ -95,6 +98,18 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
                              search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
                              &search->limits.channels, error))
         return false;
+    if (!fc_levels_read(fc_settings_find(options, "levels"), &search->levels, error))
+        return false;
+    if (fc_levels_are_given(search->levels)) {
+        if (search->limits.algorithms & ~FC_BIT(FC_HIERARCHICAL))
+            return fc_fail(error, "--levels is for --algo hierarchical; leave out one of the two");
+        search->limits.algorithms = FC_BIT(FC_HIERARCHICAL);
+    }
+    /* NCCL cannot choose among algorithms that it does not have. An exclusion only restricts its own. */
+    if (algorithms && strchr(algorithms->value, '^'))
+        search->limits.algorithms &=
+            search->limits.algorithms & FC_NCCL_ALGORITHMS ? FC_NCCL_ALGORITHMS : UINT32_MAX;
+    request->wants_best |= search->limits.algorithms & ~FC_NCCL_ALGORITHMS;
     warn_of_override(algorithms, env->algorithms, invocation->warnings);
     warn_of_override(fc_settings_find(options, "proto"), env->protocols, invocation->warnings);
     if (fc_collective_is_p2p(collective))
@@ -132,11 +147,17 @@ void fc_request_clear(FcRequest *request)
     g_clear_pointer(&request->sizes, g_array_unref);
 }
 
-FcVerdict *fc_request_search(const FcRequest *request, GError **error)
+FcVerdict *fc_request_verdicts(const FcRequest *request)
 {
-    g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, request->sizes->len);
+    FcVerdict *verdicts = FC_NEW(FcVerdict, request->sizes->len);
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         verdicts[i].bytes = g_array_index(request->sizes, int64_t, i);
+    return verdicts;
+}
+
+FcVerdict *fc_request_search(const FcRequest *request, GError **error)
+{
+    g_autofree FcVerdict *verdicts = fc_request_verdicts(request);
     return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error)
                ? g_steal_pointer(&verdicts)
                : NULL;
@@ -144,7 +165,7 @@ FcVerdict *fc_request_search(const FcRequest *request, GError **error)
 
 static bool check_options(const FcInvocation *invocation, const FcRequest *request, GError **error)
 {
-    static const char *const choosers[] = {"algo", "proto", "channels", "max-channels"};
+    static const char *const choosers[] = {"algo", "levels", "proto", "channels", "max-channels"};
     for (int32_t i = 0; i < FC_COUNT(choosers); i++)
         if (fc_settings_find(invocation->options, "plan") && fc_settings_find(invocation->options, choosers[i]))
             return fc_fail(error, "--plan and --%s both choose the schedule; keep one", choosers[i]);

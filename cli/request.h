@@ -34,5 +34,7 @@ bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocati
 FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWarnings *warnings,
                              GError **error);
 
-/* A verdict for each size, or NULL. */
+/* A verdict for each size, with only its size filled in. */
+FcVerdict *fc_request_verdicts(const FcRequest *request);
+/* The same with the search done, or NULL. */
 FcVerdict *fc_request_search(const FcRequest *request, GError **error);

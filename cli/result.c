@@ -17,7 +17,7 @@ FcResult fc_result_of(const FcPlanner *planner, const FcOutcome *outcome)
         .busbw_gbs = job->rank_count > 1
                          ? algbw_gbs * fc_collective_bus_factor(planner->collective, job->rank_count)
                          : 0,
-        .algorithm = fc_algorithm_names[outcome->recipe.algorithm],
+        .algorithm = fc_algorithm_name(outcome->recipe.algorithm),
         .protocol = fc_protocol_names[outcome->recipe.protocol],
         .channels = outcome->schedule.channels,
         .bottleneck = fc_prediction_bottleneck(&outcome->prediction, job, outcome->recipe.protocol),
@@ -63,11 +63,17 @@ json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const
                   result.algbw_gbs, "busbw_gbs", result.busbw_gbs, "algo", result.algorithm, "proto",
                   result.protocol, "channels", result.channels, "bottleneck", fc_json_text(result.bottleneck));
     json_object_update_new(
-        object, json_pack("{s:s, s:I, s:f, s:f, s:f, s:o, s:I}", "order", fc_order_names[outcome->recipe.order],
-                          "block_bytes", (json_int_t)outcome->schedule.block_bytes, "launch_us",
-                          prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US,
-                          "transfer_us", prediction->transfer_s / FC_US, "busiest_links",
-                          busiest_links(planner->job, prediction), "events", (json_int_t)prediction->events));
+        object,
+        json_pack("{s:s, s:I, s:f, s:f, s:f, s:o, s:I}", "order", fc_order_names[outcome->recipe.order],
+                  "block_bytes", (json_int_t)fc_schedule_whole_block_bytes(&outcome->schedule), "launch_us",
+                  prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US, "transfer_us",
+                  prediction->transfer_s / FC_US, "busiest_links", busiest_links(planner->job, prediction),
+                  "events", (json_int_t)prediction->events));
+    g_autofree char *levels = fc_levels_text(outcome->recipe.levels);
+    json_object_update_new(object, json_pack("{s:s?, s:b, s:I, s:i}", "levels", *levels ? levels : NULL,
+                                             "balanced", outcome->recipe.is_balanced, "chunk_bytes",
+                                             (json_int_t)outcome->schedule.chunk_bytes, "thread_blocks",
+                                             outcome->schedule.thread_blocks));
     json_array_append_new(json_object_get(invocation->json, "results"), object);
     return object;
 }

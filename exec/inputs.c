@@ -96,7 +96,7 @@ int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer)
     const FcLayout *layout = item->schedule.layout;
     const bool is_one_block = (buffer == FC_BUFFER_INPUT && layout->collective == FC_ALLGATHER) ||
                               (buffer == FC_BUFFER_OUTPUT && layout->collective == FC_REDUCESCATTER);
-    return item->schedule.block_bytes *
+    return fc_schedule_whole_block_bytes(&item->schedule) *
            (is_one_block ? 1 : fc_collective_blocks(layout->collective, layout->rank_count));
 }
 
@@ -149,7 +149,7 @@ static int32_t source_of(const FcInputs *inputs, int32_t block)
 int64_t fc_inputs_count_wrong(FcInputs *inputs, FcRange range, const void *data)
 {
     const FcLayout *layout = inputs->item->schedule.layout;
-    const int64_t block_bytes = inputs->item->schedule.block_bytes;
+    const int64_t block_bytes = fc_schedule_whole_block_bytes(&inputs->item->schedule);
     const int32_t width = fc_element_bytes(inputs->item->element);
     const bool takes_own_block = layout->collective == FC_REDUCESCATTER || layout->collective == FC_ALLTOALL;
     if (layout->collective == FC_REDUCE && inputs->rank != layout->root)

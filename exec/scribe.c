@@ -83,10 +83,13 @@ static void split_tap_by_piece(FcStep *step, const FcWorker *worker)
 
 static FcRef memory_ref(const Scribe *scribe, FcBuffer buffer, const FcPiece *piece, int32_t index)
 {
-    const int64_t block_bytes = scribe->item->schedule.block_bytes;
-    const bool has_one_block = fc_case_buffer_bytes(scribe->item, buffer) == block_bytes;
+    const FcSchedule *schedule = &scribe->item->schedule;
+    const int32_t block = fc_piece_block(piece, index);
+    const bool holds_own_block = buffer <= FC_BUFFER_OUTPUT && fc_case_buffer_bytes(scribe->item, buffer) ==
+                                                                   fc_schedule_whole_block_bytes(schedule);
     const int64_t offset =
-        (has_one_block ? 0 : fc_piece_block(piece, index) * block_bytes) + piece->range.offset;
+        (holds_own_block ? block % schedule->layout->splits : block) * schedule->block_bytes +
+        piece->range.offset;
     int64_t *reach = &scribe->text->buffer_bytes[buffer];
     *reach = MAX(*reach, offset + piece->range.bytes);
     return (FcRef){offset, (int32_t)buffer};
@@ -200,8 +203,10 @@ static bool add_lanes(Scribe scribe, int32_t first_lane, int32_t lane_count)
 static bool add_channel(const Scribe *scribe)
 {
     const FcSchedule *schedule = &scribe->item->schedule;
-    const int32_t lanes = FC_LEN(fc_layout_channel(schedule->layout, scribe->channel)->lanes);
-    const int32_t together = fc_collective_is_p2p(schedule->layout->collective) ? 1 : lanes;
+    const FcChannel *channel = fc_layout_channel(schedule->layout, scribe->channel);
+    const int32_t lanes = FC_LEN(channel->lanes);
+    const int32_t together =
+        fc_collective_is_p2p(schedule->layout->collective) && channel->phases->len == 1 ? 1 : lanes;
     const int32_t crews = CLAMP(schedule->thread_blocks / schedule->channels, 1, lanes / together);
     for (int32_t index = 0; index < crews; index++) {
         const int32_t first_task = count_of(scribe, FC_TASKS);

@@ -1,73 +1,219 @@
 #include "planner/cheapest.h"
 
+#include <math.h>
+
 /* Times that differ by rounding are equal, and then the earlier candidate stands. */
 #define SAME_TIME (1 - 1e-9)
+/* A sample has less work than the whole, but the engine's estimates of queueing are not quite monotone in it.
+ */
+#define SAMPLE_SLACK 1.03
 
-static void add_channel_counts(const FcPlanner *planner, const FcSearchOptions *options, FcOutcome candidate,
-                               GArray *candidates)
-{
-    const FcSizing *sizing = &planner->sizing;
-    const FcRecipe recipe = candidate.recipe;
-    const int32_t own =
-        fc_sizing_channels(sizing, planner->collective, recipe.algorithm, recipe.protocol, candidate.bytes);
-    const int32_t useful = fc_sizing_most_channels(sizing, planner->collective, recipe.algorithm,
-                                                   recipe.protocol, candidate.bytes);
-    const int32_t cap =
-        options->most_channels > 0 ? options->most_channels : MAX(FC_DEFAULT_MOST_CHANNELS, own);
-    const int32_t most = MIN(cap, MAX(useful, own));
-    const int32_t searched = sizing->communicator.graphs[FC_GRAPH_RING].channels;
-    for (int32_t channels = 1; channels <= FC_MOST_CHANNELS; channels++) {
-        const bool is_natural = channels == own || channels == most ||
-                                channels == fc_power_of_two_from(channels) ||
-                                (searched > 2 && channels % searched == 0);
-        candidate.recipe.channels = channels;
-        if (options->limits.channels > 0 ? channels == options->limits.channels
-                                         : is_natural && channels <= most)
-            g_array_append_val(candidates, candidate);
-    }
-}
+enum {
+    SIZES_AT_ONCE = 32
+};
 
-static void add_candidates(const FcPlanner *planner, const FcSearchOptions *options, int64_t bytes,
-                           GArray *candidates)
-{
-    /* Sends have their peers fixed by rank. */
-    const bool may_reorder = !fc_collective_is_p2p(planner->collective) && fc_job_is_scattered(planner->job);
-    for (FcOrder order = FC_ORDER_PLACED; order <= (may_reorder ? FC_ORDER_PACKED : FC_ORDER_PLACED); order++)
-        for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++)
-            for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++)
-                if (fc_limits_allow(&options->limits, planner, algorithm, protocol))
-                    add_channel_counts(
-                        planner, options,
-                        (FcOutcome){bytes, {algorithm, protocol, .order = order}, .is_contender = true},
-                        candidates);
-}
+/* The contest at one size. */
+typedef struct {
+    FcVerdict *verdict;
+    GArray *candidates; /* FcOutcome */
+    double to_beat_s;
+    double sample_to_beat_s;
+} Contest;
+
+typedef struct {
+    FcPlanner *planner;
+    FcTimer *timer;
+    const FcSearchOptions *options;
+    Contest contests[SIZES_AT_ONCE];
+    int32_t count;
+    GArray *entrants; /* FcEntrant */
+    GError *failure;  /* the first */
+} Search;
 
 static bool is_faster(const FcOutcome *a, const FcOutcome *b)
 {
     return a->is_timed && (!b->is_timed || a->prediction.time_s < b->prediction.time_s * SAME_TIME);
 }
 
-static bool is_within_cap(const FcSearchOptions *options, const FcOutcome *outcome)
+static bool is_sample(const FcOutcome *outcome)
 {
-    return options->most_channels == 0 || outcome->schedule.channels <= options->most_channels;
+    return outcome->schedule.layout->is_sample;
 }
 
-static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
-                       GError **error)
+/* Whether NCCL's own choice may be the plan. */
+static bool is_eligible(const FcSearchOptions *options, const FcOutcome *nccl)
 {
+    const uint32_t algorithms = options->limits.algorithms;
+    const bool is_asked_for = !algorithms || algorithms & FC_BIT(nccl->recipe.algorithm) ||
+                              (nccl->recipe.algorithm == FC_DIRECT && algorithms & FC_NCCL_ALGORITHMS);
+    return is_asked_for &&
+           (options->most_channels == 0 || nccl->schedule.thread_blocks <= options->most_channels);
+}
+
+static void enter(const Search *search, FcOutcome *outcome, double *to_beat_s)
+{
+    FcEntrant entrant = {outcome, NULL};
+    entrant.to_beat_s = to_beat_s;
+    g_array_append_val(search->entrants, entrant);
+}
+
+/* A candidate that faults leave no route for just drops out. */
+static void time_entrants(Search *search)
+{
+    fc_timer_run(search->timer, FC_ITEMS(search->entrants, FcEntrant), FC_LEN(search->entrants),
+                 search->failure ? NULL : &search->failure);
+    g_array_set_size(search->entrants, 0);
+}
+
+static void time_whole_layouts(Search *search)
+{
+    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
+        enter(search, &contest->verdict->nccl, NULL);
+        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++)
+            if (!is_sample(&FC_ITEMS(contest->candidates, FcOutcome)[i]))
+                enter(search, &FC_ITEMS(contest->candidates, FcOutcome)[i],
+                      search->options->is_exhaustive ? NULL : &contest->to_beat_s);
+    }
+    time_entrants(search);
+}
+
+static void time_samples(Search *search)
+{
+    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
+        contest->sample_to_beat_s = contest->to_beat_s * SAMPLE_SLACK;
+        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++)
+            if (is_sample(&FC_ITEMS(contest->candidates, FcOutcome)[i]))
+                enter(search, &FC_ITEMS(contest->candidates, FcOutcome)[i], &contest->sample_to_beat_s);
+    }
+    time_entrants(search);
+}
+
+static bool may_win(const Contest *contest, const FcOutcome *outcome)
+{
+    return is_sample(outcome) && outcome->is_timed &&
+           outcome->prediction.time_s <= contest->to_beat_s * SAMPLE_SLACK;
+}
+
+/* Takes each size's most promising sample, and times that layout whole wherever it may win. Returns false when
+ * no sample is left that may. */
+static bool follow_best_samples(Search *search)
+{
+    g_autoptr(GPtrArray) layouts = g_ptr_array_new();
+    for (const Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
+        const FcOutcome *best = NULL;
+        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
+            const FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
+            best = may_win(contest, outcome) && (!best || is_faster(outcome, best)) ? outcome : best;
+        }
+        if (best)
+            g_ptr_array_add(layouts, (gpointer)best->schedule.layout);
+    }
+    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
+        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
+            FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
+            if (may_win(contest, outcome) && g_ptr_array_find(layouts, outcome->schedule.layout, NULL) &&
+                fc_planner_schedule(search->planner, &outcome->recipe, outcome->bytes, &outcome->schedule,
+                                    NULL))
+                enter(search, outcome, &contest->to_beat_s);
+        }
+    }
+    time_entrants(search);
+    return layouts->len > 0;
+}
+
+static bool name_winner(const Search *search, const Contest *contest, GError **error)
+{
+    FcVerdict *verdict = contest->verdict;
+    verdict->best = is_eligible(search->options, &verdict->nccl) ? verdict->nccl : (FcOutcome){0};
+    for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
+        const FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
+        if (!is_sample(outcome) && is_faster(outcome, &verdict->best))
+            verdict->best = *outcome;
+    }
+    return (verdict->nccl.is_timed && verdict->best.is_timed) ||
+           fc_fail(error, "%s",
+                   search->failure ? search->failure->message
+                                   : "no schedule fits the limits and the runner; raise --max-channels, or "
+                                     "plan for another runner");
+}
+
+static bool open_contest(const Search *search, Contest *contest, const GArray *layouts, GError **error)
+{
+    FcPlanner *planner = search->planner;
+    FcLimits limits = search->options->limits;
+    limits.algorithms &= FC_NCCL_ALGORITHMS;
+    FcOutcome *nccl = &contest->verdict->nccl;
+    *nccl = (FcOutcome){.bytes = contest->verdict->bytes};
+    if (!fc_limits_add_variables(&limits, planner, error) ||
+        !fc_nccl_choice(planner, &limits, nccl->bytes, &nccl->recipe, error) ||
+        !fc_planner_schedule(planner, &nccl->recipe, nccl->bytes, &nccl->schedule, error))
+        return false;
+    for (int32_t i = 0; i < FC_LEN(layouts); i++)
+        fc_add_candidates(planner, search->options, &FC_ITEMS(layouts, FcRecipe)[i], nccl->bytes,
+                          contest->candidates);
+    return true;
+}
+
+static void search_clear(Search *search)
+{
+    for (int32_t i = 0; i < search->count; i++)
+        g_array_unref(search->contests[i].candidates);
+    g_array_unref(search->entrants);
+    g_clear_error(&search->failure);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+
+static void mark_tie(const FcJob *job, FcVerdict *verdict)
+{
+    const double margin = 1 + fc_prediction_uncertainty(job, verdict->bytes).median_error;
+    const double best_s = verdict->best.prediction.time_s;
+    const double nccl_s = verdict->nccl.prediction.time_s;
+    verdict->is_tie = nccl_s <= best_s * margin && best_s <= nccl_s * margin;
+}
+
+bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options, FcVerdict *verdicts,
+                     int32_t count, GError **error)
+{
+    g_autoptr(GArray) layouts = fc_candidate_layouts(planner, options, error);
+    for (int32_t first = 0; layouts && first < count; first += SIZES_AT_ONCE) {
+        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcEntrant)};
+        while (search.count < MIN(SIZES_AT_ONCE, count - first)) {
+            Contest *contest = &search.contests[search.count];
+            *contest = (Contest){&verdicts[first + search.count++], FC_ARRAY_OF(FcOutcome), INFINITY, INFINITY};
+            if (!open_contest(&search, contest, layouts, error))
+                return false;
+        }
+        time_whole_layouts(&search);
+        time_samples(&search);
+        while (follow_best_samples(&search))
+            continue;
+        for (int32_t i = 0; i < search.count; i++) {
+            if (!name_winner(&search, &search.contests[i], error))
+                return false;
+            mark_tie(planner->job, search.contests[i].verdict);
+        }
+    }
+    return layouts != NULL;
+}
+
+bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
+                      GError **error)
+{
+    if (options->engine == FC_ENGINE_FLOW)
+        return true;
     g_autofree FcOutcome *both = FC_NEW(FcOutcome, 2 * count);
     for (int32_t i = 0; i < count; i++) {
         both[i] = verdicts[i].best;
-        both[i].is_contender = false;
         both[count + i] = verdicts[i].nccl;
     }
     if (!fc_planner_predict(planner, options->engine, both, 2 * count, error))
         return false;
     for (int32_t i = 0; i < count; i++) {
-        verdicts[i].nccl = both[count + i];
-        verdicts[i].best = is_faster(&both[count + i], &both[i]) && is_within_cap(options, &both[count + i])
-                               ? both[count + i]
-                               : both[i];
+        const FcOutcome *nccl = &both[count + i];
+        verdicts[i].nccl = *nccl;
+        verdicts[i].best = is_faster(nccl, &both[i]) && is_eligible(options, nccl) ? *nccl : both[i];
+        mark_tie(planner->job, &verdicts[i]);
     }
     return true;
 }
@@ -75,48 +221,10 @@ static bool time_again(FcPlanner *planner, const FcSearchOptions *options, FcVer
 bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
                       GError **error)
 {
-    FcLimits nccl_limits = options->limits;
-    if (!fc_limits_add_variables(&nccl_limits, planner, error))
-        return false;
-
-    /* Each size's candidates start with NCCL's own choice. */
-    g_autoptr(GArray) list = FC_ARRAY_OF(FcOutcome);
-    g_autofree int32_t *starts = FC_NEW(int32_t, count + 1);
-    for (int32_t i = 0; i < count; i++) {
-        FcOutcome own = {.bytes = verdicts[i].bytes};
-        if (!fc_nccl_choice(planner, &nccl_limits, own.bytes, &own.recipe, error))
-            return false;
-        g_array_append_val(list, own);
-        add_candidates(planner, options, own.bytes, list);
-        starts[i + 1] = FC_LEN(list);
-    }
-
-    /* A candidate that faults leave no route for just drops out; NCCL's own must have one. */
-    FcOutcome *candidates = FC_ITEMS(list, FcOutcome);
-    g_autoptr(GError) failure = NULL;
-    fc_planner_predict(planner, FC_ENGINE_FLOW, candidates, FC_LEN(list), &failure);
-    for (int32_t i = 0; i < count; i++) {
-        verdicts[i].nccl = candidates[starts[i]];
-        verdicts[i].best = (FcOutcome){0};
-        for (int32_t j = starts[i]; j < starts[i + 1]; j++)
-            if (is_faster(&candidates[j], &verdicts[i].best) && is_within_cap(options, &candidates[j]))
-                verdicts[i].best = candidates[j];
-        if (!verdicts[i].nccl.is_timed || !verdicts[i].best.is_timed)
-            return fc_fail(error, "%s",
-                           failure ? failure->message : "no schedule fits within the channel limit; raise it");
-    }
-
-    if (options->engine != FC_ENGINE_FLOW && !time_again(planner, options, verdicts, count, error))
-        return false;
-    for (int32_t i = 0; i < count; i++) {
-        const double margin = 1 + fc_prediction_uncertainty(planner->job, verdicts[i].bytes).median_error;
-        const double best_s = verdicts[i].best.prediction.time_s;
-        const double nccl_s = verdicts[i].nccl.prediction.time_s;
-        verdicts[i].is_tie = nccl_s <= best_s * margin && best_s <= nccl_s * margin;
-    }
-    return true;
+    g_autoptr(FcTimer) timer = fc_timer_new(planner);
+    return fc_search_sizes(planner, timer, options, verdicts, count, error) &&
+           fc_time_verdicts(planner, options, verdicts, count, error);
 }
-
 static gint compare_entries(gconstpointer a, gconstpointer b)
 {
     const int64_t first = ((const FcPlanEntry *)a)->least_bytes;
@@ -128,9 +236,9 @@ GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int
 {
     GArray *list = FC_ARRAY_OF(FcPlanEntry);
     for (int32_t i = 0; i < count; i++) {
-        const FcPlanEntry entry = {FC_COMMAND_LINE,   planner->collective, planner->job->rank_count,
-                                   verdicts[i].bytes, verdicts[i].bytes,   verdicts[i].best.recipe,
-                                   verdicts[i].is_tie};
+        const FcPlanEntry entry = {
+            FC_COMMAND_LINE,   planner->collective,     planner->job->rank_count, verdicts[i].bytes,
+            verdicts[i].bytes, verdicts[i].best.recipe, verdicts[i].is_tie,       1};
         g_array_append_val(list, entry);
     }
     g_array_sort(list, compare_entries);

@@ -1,7 +1,5 @@
 #include "planner/choice.h"
 
-#include "base/names.h"
-
 typedef struct {
     uint32_t set;
     uint32_t named; /* those that were asked for, as opposed to not excluded */
@@ -14,9 +12,7 @@ static bool find_name(const FcSetting *setting, const char *const *names, const 
     g_autoptr(GString) plain = g_string_new(word);
     g_string_replace(plain, "_", "", 0);
     g_string_replace(plain, "-", "", 0);
-    *index = fc_names_find(names, g_strstrip(plain->str));
-    g_autofree char *advice = *index < 0 ? fc_names_advice(names, plain->str) : NULL;
-    return !advice || fc_setting_fail(setting, error, "names \"%s\", which is not known; %s", word, advice);
+    return fc_setting_word(setting, names, g_strstrip(plain->str), index, error);
 }
 
 static bool read_list(const FcSetting *setting, const char *const *names, char *list, Selection *selection,
@@ -79,7 +75,10 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error)
 {
     const FcNcclEnv *env = &planner->job->cluster->env;
-    return fc_limits_read(limits, planner->collective, env->algorithms, env->protocols, error);
+    if (!fc_limits_read(limits, planner->collective, env->algorithms, env->protocols, error))
+        return false;
+    return !env->algorithms || !limits->algorithms || limits->algorithms & FC_NCCL_ALGORITHMS ||
+           fc_setting_fail(env->algorithms, error, "names no algorithm that NCCL has; give ours with --algo");
 }
 
 static bool is_in(uint32_t set, uint32_t index)
@@ -105,16 +104,18 @@ bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorit
             fc_nccl_trusts_ll128(communicator, algorithm));
 }
 
-static bool explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error)
+bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error)
 {
     g_autoptr(GString) reasons = g_string_new(NULL);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
-        if (!is_in(limits->algorithms, (uint32_t)i) || (limits->algorithms == 0 && planner->refusals[i]))
+        if (!is_in(limits->algorithms, (uint32_t)i) ||
+            (limits->algorithms == 0 && (planner->refusals[i] || i >= FC_HIERARCHICAL)))
             continue;
         g_autoptr(GError) mismatch = NULL;
         if (!planner->refusals[i] && !(fc_algorithms[i]->protocols & limits->protocols))
-            fc_algorithm_check_protocol((FcAlgorithmId)i, (FcProtocol)g_bit_nth_lsf(limits->protocols, -1),
-                                        &mismatch);
+            fc_algorithm_check_protocol(
+                &(FcRecipe){(FcAlgorithmId)i, .protocol = (FcProtocol)g_bit_nth_lsf(limits->protocols, -1)},
+                &mismatch);
         const GError *reason = planner->refusals[i] ? planner->refusals[i] : mismatch;
         g_string_append_printf(reasons, "%s; ",
                                reason ? reason->message : "LL128 is unsafe on these paths unless it is named");
@@ -133,7 +134,7 @@ static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limit
 
 /* Published timings of NVLink domains with more GPUs than NVLS has heads show trees and rings between them,
  * where the tuning table alone would give NVLSTree. Before 2.28, NCCL sets up no NVLS for two GPUs. */
-static bool is_shunned(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
+bool fc_nccl_shuns(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
 {
     const FcCommunicator *on = &planner->sizing.communicator;
     if (limits->algorithms != 0 && !(limits->algorithms & (FC_BIT(FC_TREE) | FC_BIT(FC_RING))))
@@ -154,7 +155,7 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
     for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_DIRECT; algorithm++) {
         for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++) {
             if (!fc_limits_allow(limits, planner, algorithm, protocol) ||
-                is_shunned(planner, limits, algorithm))
+                fc_nccl_shuns(planner, limits, algorithm))
                 continue;
             const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm,
                                                    protocol, bytes, sizing->channels);
@@ -166,7 +167,7 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
         }
     }
     if (!is_found)
-        return explain_refusal(planner, limits, error);
+        return fc_limits_explain_refusal(planner, limits, error);
     recipe->channels = limits->channels > 0 ? limits->channels
                                             : fc_sizing_channels(sizing, planner->collective, recipe->algorithm,
                                                                  recipe->protocol, bytes);

@@ -19,9 +19,15 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
 /* Fills the sets that `limits` leaves open from the job's NCCL_ALGO and NCCL_PROTO. */
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error);
 
+/* Whether NCCL passes over the algorithm here, though it could run. */
+bool fc_nccl_shuns(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm);
+
 /* Whether the pair can run and is allowed. */
 bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,
                      FcProtocol protocol);
+
+/* Sets an error that says why the limits leave nothing. Returns false. */
+bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error);
 
 /* Fails, saying why, if the limits leave nothing that can run. */
 bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,

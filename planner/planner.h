@@ -1,6 +1,7 @@
 /* The planner for one collective on one job: turns recipes into schedules, and times them on all cores. */
 #pragma once
 
+#include "base/intern.h"
 #include "planner/search.h"
 #include "planner/sizing.h"
 #include "sim/prediction.h"
@@ -12,18 +13,27 @@ typedef enum {
 
 extern const char *const fc_engine_names[];
 
+/* Told, from any thread but one at a time, how many more schedules have been timed. */
+typedef struct {
+    void (*note)(void *context, int64_t timed);
+    void *context;
+} FcWatcher;
+
 /* Not to be shared between threads. */
 typedef struct {
     const FcJob *job; /* must outlive the planner */
     FcCollective collective;
     FcGraphs *graphs;
+    FcGraphs *balanced; /* NULL where the NICs are even */
     FcSizing sizing;
-    GError *refusals[FC_ALGORITHM_COUNT];                  /* why each cannot run, or NULL */
-    FcLayout *layouts[FC_ALGORITHM_COUNT][FC_ORDER_COUNT]; /* built on first use */
-    int32_t root; /* of broadcast and reduce; set before any layout is built */
+    GError *refusals[FC_ALGORITHM_COUNT]; /* why each cannot run, or NULL */
+    FcIntern *layout_keys;
+    GPtrArray *layouts; /* built on first use */
+    int32_t root;       /* of broadcast and reduce; set before any layout is built */
     int32_t gpus_a_thread;
     int32_t threads; /* 0: one a core */
     FcShortcuts shortcuts;
+    FcWatcher watcher;
 } FcPlanner;
 
 /* One size and recipe, and what came of it. */
@@ -33,7 +43,6 @@ typedef struct {
     FcSchedule schedule; /* its layout belongs to the planner */
     FcPrediction prediction;
     bool is_timed;
-    bool is_contender; /* only wanted if no other outcome of its size is faster, so it may be left untimed */
 } FcOutcome;
 
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective);
@@ -43,8 +52,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlanner, fc_planner_free)
 /* Fails, saying why, if the recipe cannot run here. */
 bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
                          GError **error);
+/* The same on a sample of the layout, which is quick to build and to time. */
+bool fc_planner_sample(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
+                       GError **error);
+/* The graphs that the recipe is built from. */
+const FcGraphs *fc_planner_graphs(const FcPlanner *planner, const FcRecipe *recipe);
 
 /* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
- * others still are. No time, and no size's winner, depends on the number of threads. */
+ * others still are. No time depends on the number of threads. */
 bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count,
                         GError **error);

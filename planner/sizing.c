@@ -250,26 +250,33 @@ static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorith
     }
 }
 
+int64_t fc_sizing_slot_bytes(const FcSizing *sizing, FcProtocol protocol)
+{
+    enum {
+        LL_CHUNK_BYTES = 32768,
+        LL128_CHUNK_BYTES = 576000
+    };
+    return protocol == FC_PROTOCOL_LL      ? LL_CHUNK_BYTES
+           : protocol == FC_PROTOCOL_LL128 ? LL128_CHUNK_BYTES
+                                           : sizing->buffer_bytes / FIFO_SLOTS;
+}
+
 static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, const FcSchedule *schedule,
                               int64_t bytes)
 {
     enum {
-        LL_CHUNK_BYTES = 32768,
-        LL128_SLOT_BYTES = 614400,
-        LL128_CHUNK_BYTES = 576000
+        LL128_SLOT_BYTES = 614400
     };
     const FcCommunicator *on = &sizing->communicator;
     const double channel_bytes = (double)bytes / schedule->channels;
-    if (recipe->protocol == FC_PROTOCOL_LL)
-        return LL_CHUNK_BYTES;
     if (recipe->protocol == FC_PROTOCOL_LL128 && recipe->algorithm == FC_TREE) {
         const double ranks_a_node = (double)on->ranks / on->islands;
         const double steps = (1 + fc_log2(on->islands) + 0.1 * ranks_a_node) / ranks_a_node;
         return halve(halve(LL128_SLOT_BYTES, channel_bytes, 64 * steps, 128), channel_bytes, 16 * steps, 32) /
                16 * 15;
     }
-    if (recipe->protocol == FC_PROTOCOL_LL128)
-        return LL128_CHUNK_BYTES;
+    if (recipe->protocol != FC_PROTOCOL_SIMPLE)
+        return fc_sizing_slot_bytes(sizing, recipe->protocol);
     if (recipe->algorithm != FC_DIRECT)
         return simple_chunk_bytes(sizing, recipe->algorithm, schedule->layout->collective, channel_bytes) *
                (schedule->slices > 1 ? 4 : 1);
@@ -285,11 +292,11 @@ FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, co
     const FcCollective collective = layout->collective;
     const int32_t ranks = layout->rank_count;
     /* A Simple ring's chunk fills four slots, and goes as two slices. */
-    const bool is_sliced = recipe->protocol == FC_PROTOCOL_SIMPLE &&
+    const bool is_sliced = recipe->protocol == FC_PROTOCOL_SIMPLE && recipe->algorithm == FC_RING &&
                            fc_channel_lane(fc_layout_channel(layout, 0), 0)->pattern->is_cyclic;
     FcSchedule schedule = {
         .layout = layout,
-        .block_bytes = fc_collective_block_bytes(collective, ranks, bytes),
+        .block_bytes = fc_layout_block_bytes(layout, bytes),
         .protocol = recipe->protocol,
         .slices = is_sliced ? 2 : 1,
         .fifo_depth = FIFO_SLOTS / (is_sliced ? 2 : 1),
@@ -298,9 +305,10 @@ FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, co
         ranks == 1 ? 1
                    : (int32_t)CLAMP(fc_ceil_div(schedule.block_bytes, FC_ALIGNMENT_BYTES), 1, recipe->channels);
     schedule.thread_blocks = schedule.channels;
-    if (collective == FC_ALLTOALL)
+    const int32_t most_blocks = recipe->thread_blocks > 0 ? recipe->thread_blocks : sizing->p2p_channels;
+    if (fc_layout_is_all_pairs(layout))
         schedule.thread_blocks =
-            (int32_t)MIN((int64_t)schedule.channels * ranks, MAX(sizing->p2p_channels, schedule.channels));
+            (int32_t)MIN((int64_t)schedule.channels * ranks, MAX(most_blocks, schedule.channels));
     schedule.chunk_bytes =
         recipe->chunk_bytes > 0 ? recipe->chunk_bytes : chunk_bytes_of(sizing, recipe, &schedule, bytes);
     schedule.chunk_bytes =

@@ -22,6 +22,8 @@ int32_t fc_sizing_channels(const FcSizing *sizing, FcCollective collective, FcAl
 /* NCCL deals work to channels in cells, so a small call cannot use more than this, whatever is asked. */
 int32_t fc_sizing_most_channels(const FcSizing *sizing, FcCollective collective, FcAlgorithmId algorithm,
                                 FcProtocol protocol, int64_t bytes);
+/* The most that a FIFO's slot holds. */
+int64_t fc_sizing_slot_bytes(const FcSizing *sizing, FcProtocol protocol);
 FcProtocol fc_sizing_send_protocol(const FcSizing *sizing, FcCollective collective, int64_t bytes);
 
 FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, const FcRecipe *recipe,

@@ -1,10 +1,8 @@
 #include "schedules/algorithm.h"
 
+#include "base/names.h"
 #include "schedules/algorithms/parts.h"
-
-const char *const fc_algorithm_names[] = {
-    "tree", "ring", "collnetdirect", "collnetchain", "nvls", "nvlstree", "pat", "direct", NULL};
-const char *const fc_order_names[] = {"placed", "packed", NULL};
+#include "schedules/hierarchy.h"
 
 const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT] = {
     [FC_TREE] = &fc_algorithm_tree,
@@ -15,23 +13,17 @@ const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT] = {
     [FC_NVLS_TREE] = &fc_algorithm_nvls_tree,
     [FC_PAT] = &fc_algorithm_pat,
     [FC_DIRECT] = &fc_algorithm_direct,
+    [FC_HIERARCHICAL] = &fc_algorithm_hierarchical,
+    [FC_ONE_SHOT] = &fc_algorithm_one_shot,
+    [FC_TWO_SHOT] = &fc_algorithm_two_shot,
 };
-
-static char *list_bits(uint32_t bits, const char *const *names)
-{
-    GString *list = g_string_new(NULL);
-    for (int32_t i = 0; names[i]; i++)
-        if (bits & FC_BIT(i))
-            g_string_append_printf(list, "%s%s", list->len ? ", " : "", names[i]);
-    return g_string_free(list, FALSE);
-}
 
 bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
                         GError **error)
 {
     const FcAlgorithm *it = fc_algorithms[algorithm];
     if (!(it->collectives & FC_BIT(collective))) {
-        g_autofree char *served = list_bits(it->collectives, fc_collective_names);
+        g_autofree char *served = fc_names_of_bits(fc_collective_names, it->collectives);
         return fc_fail(error, "%s does not serve %s, only %s", it->title, fc_collective_names[collective],
                        served);
     }
@@ -41,64 +33,50 @@ bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcColle
     return !reason || fc_fail(error, "%s", reason);
 }
 
-bool fc_algorithm_check_protocol(FcAlgorithmId algorithm, FcProtocol protocol, GError **error)
+/* A switch would add up the flags that LL and LL128 put among the data. */
+uint32_t fc_recipe_protocols(const FcRecipe *recipe)
 {
-    const FcAlgorithm *it = fc_algorithms[algorithm];
-    if (it->protocols & FC_BIT(protocol))
+    const bool uses_switch = memchr(recipe->levels.methods, FC_METHOD_SWITCH, sizeof recipe->levels.methods);
+    return uses_switch ? FC_BIT(FC_PROTOCOL_SIMPLE) : fc_algorithms[recipe->algorithm]->protocols;
+}
+
+bool fc_algorithm_check_protocol(const FcRecipe *recipe, GError **error)
+{
+    if (fc_recipe_protocols(recipe) & FC_BIT(recipe->protocol))
         return true;
-    g_autofree char *served = list_bits(it->protocols, fc_protocol_names);
-    return fc_fail(error, "%s does not run with protocol %s, only %s", it->title, fc_protocol_names[protocol],
-                   served);
+    g_autofree char *served = fc_names_of_bits(fc_protocol_names, fc_recipe_protocols(recipe));
+    return fc_fail(error, "%s does not run with protocol %s, only %s",
+                   fc_levels_are_given(recipe->levels) ? "A switch" : fc_algorithms[recipe->algorithm]->title,
+                   fc_protocol_names[recipe->protocol], served);
 }
 
-static int32_t first_node(const FcJob *job, int32_t island)
+bool fc_algorithm_check_recipe(const FcRecipe *recipe, const FcGraphs *graphs, FcCollective collective,
+                               GError **error)
 {
-    return job->ranks[fc_job_island(job, island)[0]].node;
+    const bool has_levels = recipe->algorithm == FC_HIERARCHICAL && collective != FC_ALLTOALL;
+    if (has_levels != fc_levels_are_given(recipe->levels))
+        return fc_fail(error, has_levels ? "Hierarchical needs its levels, such as node=direct,cluster=tree"
+                                         : "only a hierarchical reduction or gather has levels");
+    g_autoptr(FcHierarchy) hierarchy = has_levels ? fc_hierarchy_new(graphs->job, recipe->order) : NULL;
+    g_autoptr(GArray) rounds =
+        has_levels ? fc_hierarchy_rounds(hierarchy, graphs, collective, recipe, error) : NULL;
+    return !has_levels || rounds;
 }
 
-static gint compare_places(gconstpointer a, gconstpointer b, gpointer job)
-{
-    return first_node(job, *(const int32_t *)a) - first_node(job, *(const int32_t *)b);
-}
-
-bool fc_job_is_scattered(const FcJob *job)
-{
-    for (int32_t island = 1; island < job->island_count; island++)
-        if (first_node(job, island) < first_node(job, island - 1))
-            return true;
-    return false;
-}
-
-/* Whatever the algorithm, a lone rank only copies its input to its output. */
-static void build_copy(FcLayout *layout)
-{
-    const FcLane copy = {
-        .pattern = &fc_pattern_tree,
-        .operation = FC_BROADCAST,
-        .size = 1,
-        .ranks = FC_LAYOUT_NEW(layout, int32_t, 1),
-        .target = FC_BUFFER_OUTPUT,
-        .role = FC_ROLE_MEMCPY,
-        .shape = fc_chain_shape_new(layout, 1, false),
-    };
-    fc_channel_add(fc_layout_add_channel(layout), FC_NEXT_PHASE, copy);
-}
-
-FcLayout *fc_algorithm_build(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
-                             int32_t root, FcOrder order)
+FcLayout *fc_algorithm_build(const FcRecipe *recipe, const FcGraphs *graphs, FcCollective collective,
+                             int32_t root, bool is_sample)
 {
     const FcJob *job = graphs->job;
-    g_autoptr(GArray) islands = FC_ARRAY_OF(int32_t);
-    for (int32_t island = 0; island < job->island_count; island++)
-        g_array_append_val(islands, island);
-    if (order == FC_ORDER_PACKED)
-        g_array_sort_with_data(islands, compare_places, (gpointer)job);
-
+    g_autofree int32_t *islands = fc_islands_in_order(job, recipe->order);
     FcLayout *layout = fc_layout_new(collective, job->rank_count);
     layout->root = root;
+    layout->is_sample = is_sample;
+    /* Whatever the algorithm, a lone rank only copies its input to its output. */
     if (job->rank_count == 1)
-        build_copy(layout);
+        fc_channel_add(fc_layout_add_channel(layout), FC_NEXT_PHASE,
+                       fc_copy_lane(layout, fc_layout_numbers(layout, 1), FC_BUFFER_INPUT, FC_BUFFER_OUTPUT,
+                                    FC_ROLE_MEMCPY));
     else
-        fc_algorithms[algorithm]->build(&(FcBlueprint){layout, graphs, job, FC_ITEMS(islands, int32_t)});
+        fc_algorithms[recipe->algorithm]->build(&(FcBlueprint){layout, graphs, job, recipe, islands});
     return layout;
 }

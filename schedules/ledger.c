@@ -86,7 +86,7 @@ FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **er
     const FcChannel *lanes = fc_layout_channel(layout, channel);
     g_autoptr(FcLedger) ledger = g_new0(FcLedger, 1);
     ledger->layout = layout;
-    ledger->blocks = fc_collective_blocks(layout->collective, layout->rank_count);
+    ledger->blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
     ledger->boundaries = find_boundaries(schedule, channel);
     ledger->cells = ledger->boundaries->count - 1;
     if ((double)ledger->cells * ledger->blocks * layout->rank_count > MOST_CELLS) {
@@ -165,11 +165,15 @@ static bool note_read(History *history, const FcAccess *access)
            (history->write_stage < access->lane->stage && history->write_loop <= access->loop);
 }
 
+/* A cell's only reader has been found to follow its writer. Whoever follows this write follows that read too.
+ */
 static bool note_write(History *history, const FcAccess *access)
 {
     const uint8_t phase = (uint8_t)(access->lane->phase + 1);
-    const bool is_ordered = (history->write_phase < phase || history->writer == access->worker) &&
-                            (history->read_phase < phase || history->reader == access->worker);
+    const bool is_ordered = history->read_phase == phase
+                                ? history->reader == access->worker
+                                : history->write_phase < phase || history->writer == access->worker;
+    history->read_phase = 0;
     history->writer = access->worker;
     history->write_loop = (int32_t)access->loop;
     history->write_stage = (uint8_t)access->lane->stage;

@@ -40,11 +40,15 @@ static FcRange owned_range(const FcLane *lane, FcRange share, int32_t owner)
     return lane->blocks ? range : fc_range_part(range, owner, lane->owners);
 }
 
+int64_t fc_chunk_bytes_a_block(const FcLane *lane, int64_t chunk_bytes)
+{
+    return MAX(1, chunk_bytes / lane->blocks_per_owner / FC_ALIGNMENT_BYTES) * FC_ALIGNMENT_BYTES;
+}
+
 int64_t fc_stream_loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes)
 {
-    const int64_t units_a_block = MAX(1, chunk_bytes / lane->blocks_per_owner / FC_ALIGNMENT_BYTES);
     return fc_ceil_div(owned_range(lane, (FcRange){0, share_bytes}, 0).bytes,
-                       units_a_block * FC_ALIGNMENT_BYTES);
+                       fc_chunk_bytes_a_block(lane, chunk_bytes));
 }
 
 int64_t fc_stream_steps(G_GNUC_UNUSED const FcLane *lane, const FcCut *cut, G_GNUC_UNUSED int32_t worker)

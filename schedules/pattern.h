@@ -89,6 +89,13 @@ static inline void fc_step_write(FcStep *step, FcBuffer buffer)
     step->outs[step->out_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES};
 }
 
+/* For a worker that gathers from the lane's source: what already lies in the target is not written again. */
+static inline void fc_step_keep(FcStep *step, const FcLane *lane)
+{
+    if (lane->source != lane->target)
+        fc_step_write(step, lane->target);
+}
+
 static inline void fc_step_receive(FcStep *step, int32_t peer, int32_t piece)
 {
     step->ins[step->in_count++] = (FcTap){FC_PEER, peer, piece};
@@ -106,6 +113,9 @@ static inline int32_t fc_piece_block(const FcPiece *piece, int32_t index)
 
 int64_t fc_step_bytes(const FcStep *step, int32_t piece_or_all);
 
+/* What a chunk holds of each of an owner's blocks. */
+int64_t fc_chunk_bytes_a_block(const FcLane *lane, int64_t chunk_bytes);
+
 /* Shared by the patterns whose workers do one and the same step in each loop. */
 double fc_stream_piece_weight(const FcLane *lane);
 int64_t fc_stream_loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes);
@@ -119,6 +129,8 @@ FcRange fc_ring_slice(FcRange chunk, int32_t slice, int32_t slices);
 /* Tree: `parents` must belong to the layout. A chain runs through the members in order. */
 const FcTreeShape *fc_tree_shape_new(FcLayout *layout, const int32_t *parents, int32_t size);
 const FcTreeShape *fc_chain_shape_new(FcLayout *layout, int32_t size, bool is_root_last);
+/* A chain of one rank, which copies. */
+FcLane fc_copy_lane(FcLayout *layout, const int32_t *rank, FcBuffer source, FcBuffer target, FcRole role);
 
 /* Explicit: a lane's steps written out for one cut, worker by worker. They can be edited. */
 struct FcStepLists {

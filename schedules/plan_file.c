@@ -10,10 +10,11 @@ enum {
 
 static bool check_complete(const FcXml *element, GError **error)
 {
-    static const char *const attributes[] = {"chunk-bytes", "order", "collective", "ranks",    "min-bytes",
-                                             "max-bytes",   "algo",  "proto",      "channels", NULL};
+    static const char *const attributes[] = {
+        "chunk-bytes", "order",     "balanced", "levels", "thread-blocks", "collective", "ranks",
+        "min-bytes",   "max-bytes", "algo",     "proto",  "channels",      NULL};
     enum {
-        OPTIONAL = 2
+        OPTIONAL = 5
     };
     if (!fc_xml_check(element, attributes, (const char *const[]){NULL}, error))
         return false;
@@ -37,6 +38,10 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
         !fc_settings_choice(attributes, "algo", fc_algorithm_names, &algorithm, error) ||
         !fc_settings_choice(attributes, "proto", fc_protocol_names, &protocol, error) ||
         !fc_settings_choice(attributes, "order", fc_order_names, &order, error) ||
+        !fc_settings_flag(attributes, "balanced", &entry->recipe.is_balanced, error) ||
+        !fc_levels_read(fc_settings_find(attributes, "levels"), &entry->recipe.levels, error) ||
+        !fc_settings_integer(attributes, "thread-blocks", 1, FC_MOST_CHANNELS, &entry->recipe.thread_blocks,
+                             error) ||
         !fc_settings_integer(attributes, "ranks", 1, FC_MOST_GPUS, &entry->ranks, error) ||
         !fc_settings_integer(attributes, "channels", 1, FC_MOST_CHANNELS, &entry->recipe.channels, error) ||
         !fc_settings_bytes(attributes, "min-bytes", 0, FC_MOST_MESSAGE_BYTES, &entry->least_bytes, error) ||
@@ -151,13 +156,14 @@ bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, 
             fc_xml_set(element, "chunk-bytes", "%" PRId64, entry->recipe.chunk_bytes);
         if (entry->recipe.order != FC_ORDER_PLACED)
             fc_xml_set(element, "order", "%s", fc_order_names[entry->recipe.order]);
+        if (entry->recipe.is_balanced)
+            fc_xml_set(element, "balanced", "true");
+        g_autofree char *levels = fc_levels_text(entry->recipe.levels);
+        if (*levels)
+            fc_xml_set(element, "levels", "%s", levels);
+        if (entry->recipe.thread_blocks > 0)
+            fc_xml_set(element, "thread-blocks", "%d", entry->recipe.thread_blocks);
     }
     g_autofree char *text = fc_xml_print(root);
     return fc_file_write(path, text, error);
-}
-
-bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b)
-{
-    return a->algorithm == b->algorithm && a->protocol == b->protocol && a->channels == b->channels &&
-           a->chunk_bytes == b->chunk_bytes && a->order == b->order;
 }

@@ -8,15 +8,6 @@
 #define FC_LEAST_CHUNK_BYTES 512
 #define FC_MOST_CHUNK_BYTES (INT64_C(1) << 30)
 
-/* All that is needed, beside the job and the size, to build a schedule. */
-typedef struct {
-    FcAlgorithmId algorithm;
-    FcProtocol protocol;
-    int32_t channels;
-    int64_t chunk_bytes; /* 0: as NCCL would for the size */
-    FcOrder order;
-} FcRecipe;
-
 typedef struct {
     FcOrigin origin;
     FcCollective collective;
@@ -24,7 +15,9 @@ typedef struct {
     int64_t least_bytes;
     int64_t most_bytes; /* inclusive */
     FcRecipe recipe;
-    bool is_tie; /* with NCCL's choice; known to the search, and not stored */
+    /* Against NCCL's choice. The search knows these two, and they are not stored. */
+    bool is_tie;
+    double gain;
 } FcPlanEntry;
 
 typedef struct {
@@ -40,5 +33,3 @@ bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, 
 
 /* The entry that covers a call, or NULL. */
 const FcPlanEntry *fc_plan_find(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t bytes);
-
-bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b);

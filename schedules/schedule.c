@@ -20,6 +20,17 @@ int64_t fc_collective_block_bytes(FcCollective collective, int32_t ranks, int64_
     return blocks == 1 ? bytes : fc_ceil_div(bytes, blocks * ELEMENT_BYTES) * ELEMENT_BYTES;
 }
 
+int64_t fc_layout_block_bytes(const FcLayout *layout, int64_t bytes)
+{
+    enum {
+        WIDEST_ELEMENT_BYTES = 8
+    };
+    const int64_t whole = fc_collective_block_bytes(layout->collective, layout->rank_count, bytes);
+    return layout->splits == 1
+               ? whole
+               : fc_ceil_div(whole, (int64_t)layout->splits * WIDEST_ELEMENT_BYTES) * WIDEST_ELEMENT_BYTES;
+}
+
 double fc_collective_bus_factor(FcCollective collective, int32_t ranks)
 {
     const double others = (double)(ranks - 1) / ranks;
@@ -39,8 +50,9 @@ static void channel_free(gpointer data)
 FcLayout *fc_layout_new(FcCollective collective, int32_t rank_count)
 {
     FcLayout *layout = g_new(FcLayout, 1);
-    *layout = (FcLayout){collective, rank_count, 0, g_ptr_array_new_with_free_func(channel_free),
-                         g_ptr_array_new_with_free_func(g_free)};
+    *layout = (FcLayout){collective, rank_count, .splits = 1,
+                         .channels = g_ptr_array_new_with_free_func(channel_free),
+                         .memory = g_ptr_array_new_with_free_func(g_free)};
     return layout;
 }
 
@@ -57,6 +69,14 @@ void *fc_layout_keep(FcLayout *layout, void *memory)
 {
     g_ptr_array_add(layout->memory, memory);
     return memory;
+}
+
+int32_t *fc_layout_numbers(FcLayout *layout, int32_t count)
+{
+    int32_t *numbers = FC_LAYOUT_NEW(layout, int32_t, count);
+    for (int32_t i = 0; i < count; i++)
+        numbers[i] = i;
+    return numbers;
 }
 
 FcChannel *fc_layout_add_channel(FcLayout *layout)
@@ -82,6 +102,7 @@ void fc_channel_add(FcChannel *channel, FcSequence sequence, FcLane lane)
     lane.phase = FC_LEN(channel->phases) - 1;
     lane.stage = phase->stage_count - 1;
     lane.parts = MAX(lane.parts, 1);
+    lane.thread_share = lane.thread_share > 0 ? lane.thread_share : 1;
     lane.owners = MAX(lane.owners, 1);
     lane.blocks_per_owner = MAX(lane.blocks_per_owner, 1);
     g_array_append_val(channel->lanes, lane);

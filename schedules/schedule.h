@@ -6,7 +6,8 @@
  * a size, a protocol, a channel count and a chunk size.
  *
  * Data is addressed as blocks of equal size. Collectives that hand each rank its own block have one a rank;
- * the others have one in all. Each channel takes the same range of every block: its share. */
+ * the others have one in all. A layout may split each of those into several. Each channel takes the same range
+ * of every block: its share. */
 #pragma once
 
 #include "models/model.h"
@@ -73,6 +74,7 @@ typedef struct {
     int32_t blocks_per_owner;
     FcRole role;
     FcRole owner_role;
+    double thread_share;      /* of its roles' threads, where stages divide a thread block among them */
     const FcTreeShape *shape; /* tree */
     int32_t distance;         /* exchange */
     const FcStepLists *lists; /* explicit */
@@ -87,7 +89,7 @@ typedef enum {
 } FcSequence;
 
 enum {
-    FC_MOST_STAGES = 8
+    FC_MOST_STAGES = 10
 };
 
 typedef struct {
@@ -106,6 +108,9 @@ typedef struct {
     FcCollective collective;
     int32_t rank_count;
     int32_t root;
+    int32_t splits;      /* blocks in each of the collective's own */
+    bool has_rail_peers; /* in this all-to-all a rank has one peer in each other island */
+    bool is_sample; /* it may lack lanes, and leaves out ECMP's collisions: its time is only a lower bound */
     GPtrArray *channels; /* the distinct ones; channel c is number c modulo their count */
     GPtrArray *memory;   /* what the lanes point to */
 } FcLayout;
@@ -152,6 +157,8 @@ static inline FcRange fc_range_part(FcRange range, int64_t index, int64_t parts)
 int32_t fc_collective_blocks(FcCollective collective, int32_t ranks);
 /* One block's size for a size as nccl-tests means it. Blocks of ranks are padded to whole 4-byte elements. */
 int64_t fc_collective_block_bytes(FcCollective collective, int32_t ranks, int64_t bytes);
+/* The same in a layout, whose split blocks are padded to whole 8-byte elements. */
+int64_t fc_layout_block_bytes(const FcLayout *layout, int64_t bytes);
 /* Bus bandwidth over algorithm bandwidth, as nccl-tests defines it. */
 double fc_collective_bus_factor(FcCollective collective, int32_t ranks);
 
@@ -177,9 +184,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLayout, fc_layout_free)
 /* A zeroed array that lives as long as the layout. */
 #define FC_LAYOUT_NEW(layout, type, count) ((type *)fc_layout_keep(layout, FC_NEW(type, count)))
 void *fc_layout_keep(FcLayout *layout, void *memory);
+/* 0, 1, 2 and so on, likewise. */
+int32_t *fc_layout_numbers(FcLayout *layout, int32_t count);
+
+/* Whether every rank sends straight to every other, each send on its share of the thread blocks. */
+static inline bool fc_layout_is_all_pairs(const FcLayout *layout)
+{
+    return layout->collective == FC_ALLTOALL && !layout->has_rail_peers;
+}
 
 FcChannel *fc_layout_add_channel(FcLayout *layout);
-/* `sequence` says how the lane follows the one added before it. Zero counts in `lane` mean 1. */
+/* `sequence` says how the lane follows the one added before it. Zero counts and shares in `lane` mean 1. */
 void fc_channel_add(FcChannel *channel, FcSequence sequence, FcLane lane);
 
 static inline const FcChannel *fc_layout_channel(const FcLayout *layout, int32_t channel)
@@ -195,6 +210,12 @@ static inline const FcLane *fc_channel_lane(const FcChannel *channel, int32_t la
 static inline const FcPhase *fc_channel_phase(const FcChannel *channel, int32_t phase)
 {
     return &FC_ITEMS(channel->phases, FcPhase)[phase];
+}
+
+/* One of the collective's own blocks, with its padding. */
+static inline int64_t fc_schedule_whole_block_bytes(const FcSchedule *schedule)
+{
+    return schedule->block_bytes * schedule->layout->splits;
 }
 
 FcRange fc_schedule_share(const FcSchedule *schedule, int32_t channel);

@@ -293,6 +293,15 @@ static int64_t most_loops(const FcSchedule *schedule, int32_t channel)
     return loops;
 }
 
+/* Its steps, and the cells that they handle. */
+static double effort_of(const FcSchedule *schedule, int32_t channel)
+{
+    const FcLayout *layout = schedule->layout;
+    const double blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
+    return MAX(fc_schedule_step_count(schedule, channel),
+               blocks * layout->rank_count * (double)most_loops(schedule, channel));
+}
+
 /* Fewer, larger chunks; and if that is still long, one general case that stands for every size and protocol:
  * at most two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
 static FcSchedule shorten(FcSchedule schedule, int32_t channel)
@@ -301,9 +310,9 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
         GENERAL_CHUNK_BYTES = 4096,
         RAGGED_BYTES = 100
     };
-    while (fc_schedule_step_count(&schedule, channel) > SHORT_STEPS && most_loops(&schedule, channel) > 2)
+    while (effort_of(&schedule, channel) > SHORT_STEPS && most_loops(&schedule, channel) > 2)
         schedule.chunk_bytes *= 2;
-    if (fc_schedule_step_count(&schedule, channel) <= SHORT_STEPS)
+    if (effort_of(&schedule, channel) <= SHORT_STEPS)
         return schedule;
     const int64_t loops = MIN(most_loops(&schedule, channel), 2);
     const int32_t depth = CLAMP(schedule.fifo_depth / schedule.slices, 1, 2);

@@ -4,7 +4,7 @@
 
 FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
 {
-    const int32_t peers = schedule->layout->collective == FC_ALLTOALL ? schedule->layout->rank_count : 1;
+    const int32_t peers = fc_layout_is_all_pairs(schedule->layout) ? schedule->layout->rank_count : 1;
     const FcModel *model = job->cluster->model;
     /* A call waits for the slowest of its network connections, which is later the more there are. */
     const double connections = MAX(schedule->channels * job->island_count / 2.0, 1);
@@ -60,7 +60,8 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
         .step_scale = scale,
         .fixed_s = scale * kernel->piece_s * (worker->pieces - 1),
         .copy_s_per_byte = gpu->slowdown * (1 + kernel->fan_share * extra_peers(program, worker)) /
-                           (gpu->model->copy_bytes_per_s * role_share(kernel, gpu->model, worker->role)),
+                           (gpu->model->copy_bytes_per_s * role_share(kernel, gpu->model, worker->role) *
+                            worker->lane->thread_share),
         .role = worker->role,
         .sends = worker->out_count > 0,
     };
@@ -111,11 +112,13 @@ static FcHopCost hop_cost(const FcJob *job, const FcWorker *sender, const FcRout
     return hop;
 }
 
-/* Whether other nodes send to the same NIC at once: in an all-to-all, or on the way up a tree. */
+/* Whether other nodes send to the same NIC at once: in an all-to-all or direct exchange, or on the way up a
+ * tree. */
 static bool has_incast(const FcJob *job, const FcWorker *receiver)
 {
-    return receiver->lane->operation == FC_ALLTOALL ||
-           (receiver->lane->pattern == &fc_pattern_tree && receiver->in_count > 1 && job->island_count > 2);
+    const FcLane *lane = receiver->lane;
+    return lane->operation == FC_ALLTOALL || (lane->pattern == &fc_pattern_direct && lane->size > 2) ||
+           (lane->pattern == &fc_pattern_tree && receiver->in_count > 1 && job->island_count > 2);
 }
 
 /* `first` is where this route's links start. */
@@ -183,11 +186,13 @@ double fc_hidden_fill_share(const FcJob *job, const FcLayout *layout, int32_t ch
     return job->cluster->model->kernel->overlap_share;
 }
 
-FcLaunch fc_launch_of(const FcJob *job, FcCollective collective, int32_t channels)
+FcLaunch fc_launch_of(const FcJob *job, const FcLayout *layout, int32_t channels)
 {
     const FcKernelModel *kernel = job->cluster->model->kernel;
-    const int32_t peers =
-        collective == FC_ALLTOALL ? job->rank_count - 1 : collective == FC_SENDRECV && job->rank_count > 1;
+    const FcCollective collective = layout->collective;
+    const int32_t peers = layout->has_rail_peers ? job->rank_count / job->island_count + job->island_count - 2
+                          : collective == FC_ALLTOALL ? job->rank_count - 1
+                                                      : collective == FC_SENDRECV && job->rank_count > 1;
     const double call_s =
         kernel->host_s + kernel->host_peer_s * peers + (job->island_count > 1 ? kernel->host_net_s : 0);
     FcLaunch launch = {0};

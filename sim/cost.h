@@ -103,7 +103,7 @@ typedef struct {
     double host_s;   /* on the CPU thread, for each GPU that it drives */
 } FcLaunch;
 
-FcLaunch fc_launch_of(const FcJob *job, FcCollective collective, int32_t channels);
+FcLaunch fc_launch_of(const FcJob *job, const FcLayout *layout, int32_t channels);
 
 /* Where all channels run one way through the ranks, a call starts while the one before is still draining. This
  * is the share of the pipeline's fill that is thus hidden. */

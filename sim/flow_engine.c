@@ -67,12 +67,6 @@ static void choose_links(FcFlowEngine *engine, Phase *phase, const FcLoadTable *
     }
 }
 
-static gboolean rings_equal(gconstpointer a, gconstpointer b)
-{
-    return memcmp(((const GArray *)a)->data, ((const GArray *)b)->data,
-                  ((const GArray *)a)->len * sizeof(int32_t)) == 0;
-}
-
 static void choose_terms(const FcFlowEngine *engine, const FcPhaseTraffic *traced, FcPhaseLoad *load)
 {
     g_autofree bool *is_listed = FC_NEW(bool, engine->traffic->terms->count);
@@ -84,11 +78,10 @@ static void choose_terms(const FcFlowEngine *engine, const FcPhaseTraffic *trace
                 g_array_append_val(load->terms, term);
             is_listed[term] = true;
         }
-        if (flow < FC_LEN(traced->channel_rings) &&
-            !g_ptr_array_find_with_equal_func(load->rings, traced->channel_rings->pdata[flow], rings_equal,
-                                              NULL))
-            g_ptr_array_add(load->rings, traced->channel_rings->pdata[flow]);
     }
+    for (int32_t i = 0; i < FC_LEN(traced->rings); i++)
+        if (g_array_index(traced->ring_channels, int32_t, i) < engine->flow_count)
+            g_ptr_array_add(load->rings, traced->rings->pdata[i]);
 }
 
 static void find_mixed_rows(const FcTraffic *traffic, FcPhaseLoad *load)
@@ -129,7 +122,7 @@ FcFlowEngine *fc_flow_engine_new(const FcTraffic *traffic, int32_t channels)
     FcFlowEngine *engine = g_new(FcFlowEngine, 1);
     *engine =
         (FcFlowEngine){traffic, channels, MIN(channels, traffic->traced), FC_NEW(Phase, traffic->phase_count),
-                       .launch = fc_launch_of(traffic->job, traffic->layout->collective, channels)};
+                       .launch = fc_launch_of(traffic->job, traffic->layout, channels)};
     const double hidden_fill_share = fc_hidden_fill_share(traffic->job, traffic->layout, channels);
     for (int32_t i = 0; i < traffic->phase_count; i++) {
         const FcPhaseTraffic *traced = &traffic->phases[i];

@@ -407,7 +407,6 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
         fc_hidden_fill_share(job, schedule->layout, schedule->channels) * fill_s(&engine, schedule);
     if (!explain(&engine, end_s - hidden_s, prediction, error))
         return false;
-    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout->collective, schedule->channels),
-                         gpus_a_thread);
+    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout, schedule->channels), gpus_a_thread);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/random.h"
 #include "sim/symmetry.h"
 
 #define MOST_PAIRS 3e8
@@ -20,9 +21,11 @@ typedef struct {
     ListedLoad *loads;
     int32_t load_count;
     int32_t load_room;
-    double *together;     /* by link: the weight of messages that cross it at once; zero between uses */
-    GArray *term_seen_in; /* by term: the channel, plus one, that last had it */
-    GArray *terms;        /* of this channel */
+    double *together;      /* by link: the weight of messages that cross it at once; zero between uses */
+    GArray *term_seen_in;  /* by term: the channel, plus one, that last had it */
+    GArray *terms;         /* of this channel */
+    FcIntern *ring_hashes; /* of this phase */
+    int32_t counted_links; /* loads on later ones are left out */
 } Tracer;
 
 /* The lanes being traced, and what is known of their workers and connections. */
@@ -238,14 +241,18 @@ static void find_tails(const Trace *trace)
 }
 
 /* In a ring every connection is busy from the first step to the last. */
-static void go_round_ring(const Trace *trace, GPtrArray *rings)
+static void go_round_ring(const Trace *trace, FcPhaseTraffic *phase)
 {
+    uint64_t hash = 0;
     for (int32_t i = 0; i < trace->program->worker_count; i++) {
-        add_edge(trace, i);
+        hash = fc_mix(hash, (uint64_t)add_edge(trace, i));
         trace->tails[i] = add_formula(trace, 0, 0, trace->own_edges[i]);
     }
-    g_ptr_array_add(
-        rings, g_array_append_vals(FC_ARRAY_OF(int32_t), trace->edges, (guint)trace->program->worker_count));
+    if (fc_intern(trace->tracer->ring_hashes, &hash) < FC_LEN(phase->rings))
+        return;
+    g_ptr_array_add(phase->rings, g_array_append_vals(FC_ARRAY_OF(int32_t), trace->edges,
+                                                      (guint)trace->program->worker_count));
+    g_array_append_val(phase->ring_channels, trace->tracer->channel);
 }
 
 static void load_links(const Trace *trace)
@@ -264,7 +271,7 @@ static void load_links(const Trace *trace)
             const double factor = symmetry ? fc_symmetry_factor(symmetry, workers[connection->from].rank,
                                                                 workers[connection->to].rank, use->link)
                                            : 1;
-            if (factor > 0)
+            if (factor > 0 && use->link < trace->tracer->counted_links)
                 add_load(trace->tracer, use->link, key, weight * use->weight * factor);
         }
     }
@@ -289,7 +296,7 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
 
     prepare_workers(&trace);
     if (fc_channel_lane(channel, first_lane)->pattern->is_cyclic) {
-        go_round_ring(&trace, phase->channel_rings);
+        go_round_ring(&trace, phase);
     } else {
         find_heads(&trace);
         find_tails(&trace);
@@ -352,20 +359,24 @@ static bool check_pairs(const FcTraffic *traffic, const FcSymmetry *symmetry, GE
     const FcJob *job = traffic->job;
     const double ranks =
         symmetry ? (double)job->rank_count * fc_symmetry_classes(symmetry) / job->node_count : job->rank_count;
-    return ranks * ranks * traffic->traced <= MOST_PAIRS ||
+    const double routes =
+        ranks * (traffic->layout->has_rail_peers ? job->island_count : ranks) * traffic->traced;
+    return routes <= MOST_PAIRS ||
            fc_fail(error,
                    "this all-to-all has %.2g routes to follow, past the limit of %.0e; use fewer nodes, or "
                    "adaptive routing on one plane",
-                   ranks * ranks * traffic->traced, MOST_PAIRS);
+                   routes, MOST_PAIRS);
 }
 
 static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
 {
     FcTraffic *traffic = tracer->traffic;
     FcPhaseTraffic *phase = &traffic->phases[index];
-    *phase = (FcPhaseTraffic){fc_load_table_new(traffic->shortcuts == FC_SHORTCUTS_ON),
-                              g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
-                              g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+    *phase =
+        (FcPhaseTraffic){fc_load_table_new(traffic->shortcuts == FC_SHORTCUTS_ON),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                         g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref), FC_ARRAY_OF(int32_t)};
+    g_autoptr(FcIntern) ring_hashes = tracer->ring_hashes = fc_intern_new(sizeof(uint64_t));
     tracer->load_count = 1;
     g_array_set_size(tracer->term_seen_in, 0);
     for (tracer->channel = 0; tracer->channel < traffic->traced; tracer->channel++) {
@@ -381,8 +392,9 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
 FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol protocol, int32_t channels,
                           FcShortcuts shortcuts, GError **error)
 {
-    const bool repeats = shortcuts == FC_SHORTCUTS_ON &&
-                         !fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective));
+    const bool routes_vary =
+        fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective) && !layout->has_rail_peers);
+    const bool repeats = layout->is_sample || (shortcuts == FC_SHORTCUTS_ON && !routes_vary);
     g_autoptr(FcTraffic) traffic = g_new(FcTraffic, 1);
     const int32_t phases = FC_LEN(fc_layout_channel(layout, 0)->phases);
     *traffic = (FcTraffic){job,
@@ -397,11 +409,14 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
                            fc_intern_new(sizeof(FcTerm))};
     fc_intern(traffic->formulas, &(FcFormula){FC_NONE, FC_NONE, FC_NONE});
 
-    const bool is_to_all = layout->collective == FC_ALLTOALL && job->rank_count > 1;
+    const bool is_to_all = fc_layout_is_all_pairs(layout) && job->rank_count > 1;
     g_autoptr(FcSymmetry) symmetry = is_to_all && shortcuts == FC_SHORTCUTS_ON ? fc_symmetry_new(job) : NULL;
-    if (is_to_all && !check_pairs(traffic, symmetry, error))
+    if (layout->collective == FC_ALLTOALL && !layout->is_sample && !check_pairs(traffic, symmetry, error))
         return NULL;
-    Tracer tracer = {.traffic = traffic, .symmetry = symmetry};
+    Tracer tracer = {.traffic = traffic,
+                     .symmetry = symmetry,
+                     .counted_links =
+                         layout->is_sample && routes_vary ? job->cluster->fabric->first_link : INT32_MAX};
     g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
     g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);
@@ -419,7 +434,8 @@ void fc_traffic_free(FcTraffic *traffic)
     for (int32_t i = 0; i < traffic->phase_count && traffic->phases[i].loads; i++) {
         fc_load_table_free(traffic->phases[i].loads);
         g_ptr_array_unref(traffic->phases[i].channel_terms);
-        g_ptr_array_unref(traffic->phases[i].channel_rings);
+        g_ptr_array_unref(traffic->phases[i].rings);
+        g_array_unref(traffic->phases[i].ring_channels);
     }
     g_free(traffic->phases);
     fc_intern_free(traffic->edges);

@@ -38,7 +38,8 @@ typedef struct {
 typedef struct {
     FcLoadTable *loads;       /* keyed by fc_traffic_key */
     GPtrArray *channel_terms; /* for each traced channel, a GArray of its terms (int32_t) */
-    GPtrArray *channel_rings; /* for a ring, likewise its edges in order; otherwise empty */
+    GPtrArray *rings;         /* the distinct ones, each a GArray of its edges in order */
+    GArray *ring_channels;    /* int32_t: the first channel that has each */
 } FcPhaseTraffic;
 
 typedef struct {

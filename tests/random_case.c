@@ -56,7 +56,7 @@ static FcRecipe random_recipe(FcRandom *random, const FcPlanner *planner, int64_
     FcLimits limits = {.forces_ll128 = true};
     FcAlgorithmId algorithm = FC_RING;
     do
-        algorithm = (FcAlgorithmId)fc_random_below(random, FC_ALGORITHM_COUNT);
+        algorithm = (FcAlgorithmId)fc_random_below(random, FC_HIERARCHICAL);
     while (planner->refusals[algorithm]);
     limits.algorithms = FC_BIT(algorithm);
     limits.protocols =

@@ -6,9 +6,7 @@ static void build(const FcBlueprint *blueprint)
 {
     FcLayout *layout = blueprint->layout;
     const int32_t size = layout->rank_count;
-    int32_t *ranks = FC_LAYOUT_NEW(layout, int32_t, size);
-    for (int32_t rank = 0; rank < size; rank++)
-        ranks[rank] = rank;
+    const int32_t *ranks = fc_layout_numbers(layout, size);
     const bool is_to_all = layout->collective == FC_ALLTOALL;
     FcChannel *channel = fc_layout_add_channel(layout);
     for (int32_t distance = is_to_all ? 0 : 1; distance < (is_to_all ? size : 2); distance++)

@@ -38,6 +38,18 @@ int32_t fc_largest_island(const FcJob *job)
     return largest;
 }
 
+int32_t fc_nic_turns(const FcJob *job)
+{
+    int32_t turns = 1;
+    for (int32_t rank = 0; rank < job->rank_count && job->island_count > 1; rank++) {
+        int32_t own = 1;
+        while (own < FC_MOST_GRAPH_CHANNELS && fc_job_own_nic(job, rank, own) != fc_job_own_nic(job, rank, 0))
+            own++;
+        turns = MAX(turns, own);
+    }
+    return turns;
+}
+
 static bool keeps_to_rails(const FcGraphs *graphs, FcGraphKind kind)
 {
     for (int32_t island = 1; island < graphs->job->island_count; island++)

@@ -11,6 +11,13 @@ extern const FcAlgorithm fc_algorithm_nvls;
 extern const FcAlgorithm fc_algorithm_nvls_tree;
 extern const FcAlgorithm fc_algorithm_pat;
 extern const FcAlgorithm fc_algorithm_direct;
+extern const FcAlgorithm fc_algorithm_hierarchical;
+extern const FcAlgorithm fc_algorithm_one_shot;
+extern const FcAlgorithm fc_algorithm_two_shot;
+
+enum {
+    FC_MOST_DIRECT_MEMBERS = 128
+};
 
 #define FC_GATHERS_AND_REDUCES (FC_BIT(FC_ALLREDUCE) | FC_BIT(FC_ALLGATHER) | FC_BIT(FC_REDUCESCATTER))
 
@@ -31,6 +38,11 @@ FcTreeLink fc_double_tree_link(int32_t count, int32_t member, bool is_second_tre
 const char *fc_why_no_sharp(const FcGraphs *graphs, FcGraphKind kind);
 const char *fc_why_no_nvls(const FcGraphs *graphs);
 int32_t fc_largest_island(const FcJob *job);
+/* The channels that it takes for every rank to have used each of its own NICs. */
+int32_t fc_nic_turns(const FcJob *job);
+
+const char *fc_why_no_two_levels(const FcJob *job);
+void fc_build_two_levels(const FcBlueprint *blueprint);
 
 /* How heads reduce and spread data within their islands, and how those of a rail meet. */
 typedef struct {

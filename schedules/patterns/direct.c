@@ -24,7 +24,10 @@ static void describe_owner(const FcLane *lane, int32_t owner, FcStep *step)
     fc_step_begin(step, owner, lane->owner_role, 1);
     step->first_owner = owner;
     fc_step_read(step, lane->source);
-    fc_step_write(step, lane->target);
+    if (lane->operation == FC_ALLGATHER)
+        fc_step_keep(step, lane);
+    else
+        fc_step_write(step, lane->target);
     for (int32_t member = 0; member < lane->size; member++)
         if (member != owner)
             (lane->operation == FC_REDUCESCATTER ? fc_step_receive : fc_step_send)(step, member, FC_ALL_PIECES);

@@ -1,8 +1,8 @@
 /* Exchange: one round in which every member sends to the one at a fixed distance. Worker i sends for member i,
  * and worker size + i receives for it.
  *
- * As all-to-all or send/receive it moves one block, and distance 0 is the local copy. As all-gather or
- * reduce-scatter it is one round of PAT, at a power of two: binomial trees for all blocks at once, so that a
+ * As all-to-all or send/receive it moves the partner's blocks, and distance 0 is the local copy. As all-gather
+ * or reduce-scatter it is one round of PAT, at a power of two: binomial trees for all blocks at once, so that a
  * round moves every second block of those that are `distance` apart. */
 #include "schedules/pattern.h"
 
@@ -14,7 +14,7 @@ static int32_t workers(const FcLane *lane)
 static int32_t block_count(const FcLane *lane)
 {
     return fc_collective_is_p2p(lane->operation)
-               ? 1
+               ? lane->blocks_per_owner
                : fc_ceil_div32(lane->size - lane->distance, 2 * lane->distance);
 }
 
@@ -100,14 +100,16 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     const int64_t messages_a_group = cut->loops / groups;
     const int32_t from = (int32_t)(index / messages_a_group * blocks / groups);
     const int32_t to = (int32_t)((index / messages_a_group + 1) * blocks / groups);
-    const int32_t stride = 2 * lane->distance;
+    const int32_t stride = lane->blocks ? 1 : 2 * lane->distance;
     FcPiece *piece = &step->pieces[0];
     *piece = (FcPiece){fc_range_part(cut->share, index % messages_a_group, messages_a_group),
-                       lane->operation == FC_SENDRECV ? NULL : lane->ranks,
-                       first_block(lane, step->member, is_sender) + from * stride,
+                       lane->operation == FC_SENDRECV ? NULL
+                       : lane->blocks                 ? lane->blocks
+                                                      : lane->ranks,
+                       first_block(lane, step->member, is_sender) * lane->blocks_per_owner + from * stride,
                        stride,
                        to - from,
-                       lane->size};
+                       lane->size * lane->blocks_per_owner};
 
     /* Nobody has yet added to the block of the member just behind, so it has no partial sum. */
     if (is_sender && has_partial_sums(lane) && lane->distance + (to - 1) * stride == lane->size - 1) {

@@ -1,4 +1,5 @@
-/* Ring: all-reduce, reduce-scatter and all-gather over two or more members, each sending to the next. */
+/* Ring: all-reduce, reduce-scatter and all-gather over two or more members, each sending to the next.
+ * Without a table of blocks, a member owns the block of its rank. */
 #include "schedules/pattern.h"
 
 int32_t fc_ring_sends(const FcLane *lane)
@@ -31,7 +32,9 @@ static void add_taps(const FcLane *lane, int32_t member, const bool does[4], FcS
         fc_step_receive(step, member > 0 ? member - 1 : lane->size - 1, FC_ALL_PIECES);
     if (does[1])
         fc_step_read(step, lane->source);
-    if (does[2])
+    if (does[2] && !does[0])
+        fc_step_keep(step, lane);
+    else if (does[2])
         fc_step_write(step, lane->target);
     if (does[3])
         fc_step_send(step, member + 1 < lane->size ? member + 1 : 0, FC_ALL_PIECES);
@@ -49,13 +52,13 @@ static int32_t chunks_a_loop(const FcLane *lane)
 
 static double piece_weight(const FcLane *lane)
 {
-    return (double)fc_ring_sends(lane) / chunks_a_loop(lane) / lane->parts;
+    return (double)fc_ring_sends(lane) * lane->blocks_per_owner / chunks_a_loop(lane) / lane->parts;
 }
 
 static int64_t loops(const FcLane *lane, int64_t share_bytes, int64_t chunk_bytes)
 {
     return fc_ceil_div(fc_range_part((FcRange){0, share_bytes}, 0, lane->parts).bytes,
-                       chunk_bytes * chunks_a_loop(lane));
+                       fc_chunk_bytes_a_block(lane, chunk_bytes) * chunks_a_loop(lane));
 }
 
 static int64_t steps(const FcLane *lane, const FcCut *cut, G_GNUC_UNUSED int32_t worker)
@@ -83,11 +86,13 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     const FcRange chunk = is_one_block ? fc_range_part(range, step->loop * size + position, cut->loops * size)
                                        : fc_range_part(range, step->loop, cut->loops);
     step->pieces[0] = (FcPiece){fc_ring_slice(chunk, in_loop - turn * cut->slices, cut->slices),
-                                is_one_block ? NULL : lane->ranks,
-                                position,
+                                is_one_block   ? NULL
+                                : lane->blocks ? lane->blocks
+                                               : lane->ranks,
+                                position * lane->blocks_per_owner,
                                 1,
-                                1,
-                                size};
+                                lane->blocks_per_owner,
+                                size * lane->blocks_per_owner};
 }
 
 const FcPattern fc_pattern_ring = {"ring", true, workers, describe, piece_weight, loops, steps, step_at};

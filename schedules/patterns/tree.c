@@ -26,6 +26,18 @@ const FcTreeShape *fc_chain_shape_new(FcLayout *layout, int32_t size, bool is_ro
     return fc_tree_shape_new(layout, parents, size);
 }
 
+FcLane fc_copy_lane(FcLayout *layout, const int32_t *rank, FcBuffer source, FcBuffer target, FcRole role)
+{
+    return (FcLane){.pattern = &fc_pattern_tree,
+                    .operation = FC_BROADCAST,
+                    .size = 1,
+                    .ranks = rank,
+                    .source = source,
+                    .target = target,
+                    .role = role,
+                    .shape = fc_chain_shape_new(layout, 1, false)};
+}
+
 static int32_t workers(const FcLane *lane)
 {
     return 2 * lane->size;
@@ -34,7 +46,10 @@ static int32_t workers(const FcLane *lane)
 static void pass_down(const FcLane *lane, int32_t member, FcStep *step)
 {
     const FcTreeShape *shape = lane->shape;
-    fc_step_write(step, lane->target);
+    if (lane->operation == FC_BROADCAST && shape->parents[member] < 0)
+        fc_step_keep(step, lane);
+    else
+        fc_step_write(step, lane->target);
     for (int32_t i = shape->child_starts[member]; i < shape->child_starts[member + 1]; i++)
         fc_step_send(step, lane->size + shape->children[i], FC_ALL_PIECES);
 }

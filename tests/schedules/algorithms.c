@@ -44,8 +44,8 @@ TEST(a_footprint_is_the_sum_of_the_steps)
 static double most_sent(const char *options, FcCollective collective, FcAlgorithmId algorithm)
 {
     const FcJob *job = job_of(options);
-    g_autoptr(FcLayout) layout =
-        fc_algorithm_build(algorithm, planner_of(job, collective)->graphs, collective, 0, FC_ORDER_PLACED);
+    g_autoptr(FcLayout) layout = fc_algorithm_build(&(FcRecipe){.algorithm = algorithm},
+                                                    planner_of(job, collective)->graphs, collective, 0, false);
     const FcChannel *channel = fc_layout_channel(layout, 0);
     g_autoptr(FcProgram) program = fc_program_new(channel, 0, FC_LEN(channel->lanes));
     g_autofree double *sent = FC_NEW(double, job->rank_count);
@@ -76,8 +76,9 @@ TEST(pat_sends_no_more_than_a_ring_in_logarithmic_rounds)
 {
     const char *options = "--node h100 --nodes 11 --gpus-per-node 1";
     assert_near(most_sent(options, FC_REDUCESCATTER, FC_PAT), 10 / 11.0, 1e-12);
-    g_autoptr(FcLayout) layout = fc_algorithm_build(FC_PAT, planner_of(job_of(options), FC_ALLGATHER)->graphs,
-                                                    FC_ALLGATHER, 0, FC_ORDER_PLACED);
+    g_autoptr(FcLayout) layout =
+        fc_algorithm_build(&(FcRecipe){.algorithm = FC_PAT}, planner_of(job_of(options), FC_ALLGATHER)->graphs,
+                           FC_ALLGATHER, 0, false);
     ck_assert_int_eq(FC_LEN(fc_layout_channel(layout, 0)->phases), 4);
 }
 
@@ -105,7 +106,8 @@ TEST(a_ring_runs_as_nccl_logged_it_on_three_nodes)
 {
     static const int32_t logged[] = {0, 7, 6, 5, 4, 3, 2, 1, 8, 15, 14, 13, 12, 11, 10, 9, 16, 23};
     const FcPlanner *planner = planner_of(job_of("--node h100 --nodes 3 --nic-gbps 200"), FC_ALLREDUCE);
-    g_autoptr(FcLayout) layout = fc_algorithm_build(FC_RING, planner->graphs, FC_ALLREDUCE, 0, FC_ORDER_PLACED);
+    g_autoptr(FcLayout) layout =
+        fc_algorithm_build(&(FcRecipe){.algorithm = FC_RING}, planner->graphs, FC_ALLREDUCE, 0, false);
     ck_assert_mem_eq(fc_channel_lane(fc_layout_channel(layout, 0), 0)->ranks, logged, sizeof logged);
 }
 

@@ -10,33 +10,41 @@ static FcVerifier *new_verifier(void)
     return keep(fc_verifier_new(), (GDestroyNotify)fc_verifier_free);
 }
 
-/* Proves every algorithm and collective that the job accepts, and notes which those were. */
-static void prove_all(const char *options, uint32_t *proved)
+static void prove_layout(FcVerifier *verifier, FcPlanner *planner, FcRecipe recipe, const char *options)
 {
     static const int64_t sizes[] = {0, 1, 1003, FC_MIB + 52};
+    /* Hierarchies are many, and take the sizes in turn. */
+    const int32_t first = recipe.algorithm == FC_HIERARCHICAL ? FC_LEN(planner->layouts) % FC_COUNT(sizes) : 0;
+    for (int32_t i = first; i < (recipe.algorithm == FC_HIERARCHICAL ? first + 1 : FC_COUNT(sizes)); i++) {
+        /* Protocols take turns, and chunks are small enough for the FIFOs to fill. */
+        const FcProtocol turn = (FcProtocol)((planner->job->rank_count + i) % FC_PROTOCOL_COUNT);
+        recipe.protocol = fc_recipe_protocols(&recipe) & FC_BIT(turn) ? turn : FC_PROTOCOL_SIMPLE;
+        recipe.channels = 1;
+        recipe.chunk_bytes = 8 * FC_KIB;
+        FcSchedule schedule;
+        ck_assert(fc_planner_schedule(planner, &recipe, sizes[i], &schedule, NULL));
+        recipe.channels = MIN(FC_LEN(schedule.layout->channels), 16);
+        schedule = fc_sizing_schedule(&planner->sizing, schedule.layout, &recipe, sizes[i]);
+        g_autoptr(GError) error = NULL;
+        g_autofree char *details = fc_recipe_details(&recipe);
+        if (!fc_verify(verifier, &schedule, &error))
+            ck_abort_msg("%s, %s %s %s at %" PRId64 ": %s", options, fc_algorithm_names[recipe.algorithm],
+                         details, fc_collective_names[planner->collective], sizes[i], error->message);
+    }
+}
+
+/* Proves every layout that the search would try, for every collective, and notes which algorithms those were.
+ */
+static void prove_all(const char *options, uint32_t *proved)
+{
     const FcJob *job = job_of(options);
     FcVerifier *verifier = new_verifier();
-    FcPlanner *planner = planner_of(job, FC_ALLREDUCE);
     for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
-        for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
-            if (!fc_algorithm_check(algorithm, planner->graphs, collective, NULL))
-                continue;
-            g_autoptr(FcLayout) layout =
-                fc_algorithm_build(algorithm, planner->graphs, collective, 0, FC_ORDER_PACKED);
-            for (int32_t i = 0; i < FC_COUNT(sizes); i++) {
-                /* Protocols take turns, and chunks are small enough for the FIFOs to fill. */
-                const FcProtocol turn = (FcProtocol)((job->rank_count + i) % FC_PROTOCOL_COUNT);
-                const FcProtocol protocol =
-                    fc_algorithms[algorithm]->protocols & FC_BIT(turn) ? turn : FC_PROTOCOL_SIMPLE;
-                const int32_t channels = MIN(FC_LEN(layout->channels), 16);
-                const FcRecipe recipe = {algorithm, protocol, channels, 8 * FC_KIB, FC_ORDER_PACKED};
-                const FcSchedule schedule = fc_sizing_schedule(&planner->sizing, layout, &recipe, sizes[i]);
-                g_autoptr(GError) error = NULL;
-                ck_assert_msg(fc_verify(verifier, &schedule, &error), "%s, %s %s at %" PRId64 ": %s", options,
-                              fc_algorithm_names[algorithm], fc_collective_names[collective], sizes[i],
-                              error ? error->message : "");
-            }
-            *proved |= FC_BIT(algorithm);
+        FcPlanner *planner = planner_of(job, collective);
+        g_autoptr(GArray) layouts = fc_candidate_layouts(planner, &(FcSearchOptions){0}, NULL);
+        for (int32_t i = 0; i < FC_LEN(layouts); i++) {
+            prove_layout(verifier, planner, FC_ITEMS(layouts, FcRecipe)[i], options);
+            *proved |= FC_BIT(FC_ITEMS(layouts, FcRecipe)[i].algorithm);
         }
     }
     release_kept();
@@ -87,14 +95,42 @@ TEST(every_algorithm_verifies_at_1_to_40_ranks_on_irregular_clusters)
               &proved);
     prove_all("--node gb200 --nodes 8 --domain 6 --sharp", &proved);
     prove_all("--node v100 --nodes 3 --nics 3", &proved);
+    prove_all("--node h100 --nodes 3 --sharp --fault nic-slow:node=1,nic=2,gbps=100", &proved);
     ck_assert_uint_eq(proved, FC_BIT(FC_ALGORITHM_COUNT) - 1);
+}
+
+TEST(every_choice_of_methods_is_refused_or_verifies)
+{
+    static const char *const clusters[] = {
+        "--node gb200 --nodes 16 --gpus-per-node 2 --domain 8 --radix 32 --wiring tor --pod 8 --sharp",
+        "--node h100 --nodes 11 --gpus-per-node 3 --nics 1 --radix 4 --pod 4 --sharp --placement random",
+        "--node gb200 --nodes 5 --domain 12 --domain-levels 2 --domain-group 8",
+    };
+    for (int32_t i = 0; i < FC_COUNT(clusters) * 3; i++) {
+        FcPlanner *planner = planner_of(job_of(clusters[i / 3]), (FcCollective)(i % 3));
+        FcVerifier *verifier = new_verifier();
+        int32_t proved = 0;
+        for (int32_t choice = 1; choice < (int32_t)pow(FC_METHOD_COUNT, FC_LEVEL_COUNT); choice++) {
+            FcRecipe recipe = {FC_HIERARCHICAL, .order = FC_ORDER_PACKED};
+            for (int32_t level = 0, rest = choice; level < FC_LEVEL_COUNT; level++, rest /= FC_METHOD_COUNT)
+                recipe.levels.methods[level] = (uint8_t)(rest % FC_METHOD_COUNT);
+            if (!fc_algorithm_check_recipe(&recipe, planner->graphs, planner->collective, NULL))
+                continue;
+            prove_layout(verifier, planner, recipe, clusters[i / 3]);
+            proved++;
+        }
+        ck_assert_int_ge(proved, planner->collective == FC_ALLREDUCE ? 20 : 2);
+        release_kept();
+    }
 }
 
 /* A one-channel schedule whose lanes are all written out, so that their steps can be tampered with. */
 static FcSchedule written_out(const char *options, FcCollective collective, FcAlgorithmId algorithm)
 {
     FcPlanner *planner = planner_of(job_of(options), collective);
-    const FcRecipe recipe = {algorithm, FC_PROTOCOL_SIMPLE, 1, 512, FC_ORDER_PLACED};
+    FcRecipe recipe = {algorithm, FC_PROTOCOL_SIMPLE, 1, .chunk_bytes = 512};
+    if (algorithm == FC_HIERARCHICAL && collective != FC_ALLTOALL)
+        recipe.levels = (FcLevels){{[FC_LEVEL_NODE] = FC_METHOD_DIRECT, [FC_LEVEL_CLUSTER] = FC_METHOD_RING}};
     FcSchedule schedule;
     ck_assert(fc_planner_schedule(planner, &recipe, (int64_t)planner->job->rank_count * 1200, &schedule, NULL));
     const FcChannel *channel = fc_layout_channel(schedule.layout, 0);
@@ -155,8 +191,9 @@ TEST(no_step_can_be_dropped_doubled_or_moved_before_one_it_depends_on)
             if (!(fc_algorithms[algorithm]->collectives & FC_BIT(collective)))
                 continue;
             const FcSchedule schedule =
-                written_out(algorithm == FC_PAT ? "--node h100 --nodes 6 --gpus-per-node 1"
-                                                : "--node h100 --nodes 3 --gpus-per-node 2 --sharp",
+                written_out(algorithm == FC_PAT        ? "--node h100 --nodes 6 --gpus-per-node 1"
+                            : algorithm >= FC_ONE_SHOT ? "--node h100 --gpus-per-node 3"
+                                                       : "--node h100 --nodes 3 --gpus-per-node 2 --sharp",
                             collective, algorithm);
             const FcChannel *channel = fc_layout_channel(schedule.layout, 0);
             int32_t moved = 0;
@@ -201,8 +238,8 @@ TEST(a_long_ring_that_visits_one_rank_twice_is_refuted_though_its_twin_was_prove
 {
     FcPlanner *planner = planner_of(job_of("--node h100 --nodes 64"), FC_ALLREDUCE);
     FcSchedule schedule;
-    ck_assert(fc_planner_schedule(planner, &(FcRecipe){FC_RING, FC_PROTOCOL_SIMPLE, 16, 0, FC_ORDER_PLACED},
-                                  FC_GIB, &schedule, NULL));
+    ck_assert(fc_planner_schedule(planner, &(FcRecipe){FC_RING, FC_PROTOCOL_SIMPLE, .channels = 16}, FC_GIB,
+                                  &schedule, NULL));
     ck_assert_ptr_null(flaw_of(&schedule));
     int32_t *ranks = (int32_t *)fc_channel_lane(fc_layout_channel(schedule.layout, 5), 0)->ranks;
     ranks[100] = ranks[300];

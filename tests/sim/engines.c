@@ -51,8 +51,7 @@ TEST(alike_nodes_stand_for_each_other_in_all_to_all)
         "--node h100 --nodes 9 --domain 6 --wiring rail-only --radix 8",
     };
     for (int32_t i = 0; i < FC_COUNT(clusters); i++) {
-        FcOutcome outcome = {.bytes = 256 * FC_MIB,
-                             .recipe = {FC_DIRECT, FC_PROTOCOL_SIMPLE, 2, 0, FC_ORDER_PLACED}};
+        FcOutcome outcome = {.bytes = 256 * FC_MIB, .recipe = {FC_DIRECT, FC_PROTOCOL_SIMPLE, .channels = 2}};
         FcPlanner *planner = planner_of(job_of(clusters[i]), FC_ALLTOALL);
         const double quick_s = predict_s(planner, FC_ENGINE_FLOW, &outcome);
         const FcBusyLink second = outcome.prediction.busiest[1];

@@ -1,0 +1,36 @@
+/* What the search tries. */
+#pragma once
+
+#include "planner/choice.h"
+
+enum {
+    FC_DEFAULT_MOST_CHANNELS = 32
+};
+
+/* What can run a schedule. Each can run what those before it can. */
+typedef enum {
+    FC_RUNNER_ANY,  /* as a demand: none */
+    FC_RUNNER_NCCL, /* stock NCCL, with the tuner plugin */
+    FC_RUNNER_MSCCL,
+    FC_RUNNER_FABRICAST,
+} FcRunner;
+
+typedef struct {
+    FcRunner runner;       /* only schedules that it can run */
+    FcLimits limits;       /* on both the search and NCCL's choice; NCCL's variables bind only the latter */
+    FcLevels levels;       /* if given, the only hierarchy to try */
+    int32_t most_channels; /* 0: the default, or what NCCL would use if that is more */
+    FcEngine engine;       /* times the two results; the search always uses the flow engine */
+    bool is_exhaustive;    /* times every candidate whole, for tests to compare with */
+} FcSearchOptions;
+
+/* An FcRecipe for each layout to try, with only the fields that decide a layout. Fails if there is none. */
+GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *options, GError **error);
+
+/* Adds an FcOutcome for each protocol, channel count and chunk size to try with that layout and size. Each has
+ * its schedule; a hierarchical one is on a sample, unless the search is exhaustive. */
+void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const FcRecipe *layout,
+                       int64_t bytes, GArray *candidates);
+
+/* The first runner that can run a recipe. `nccls` is NCCL's own choice for the same size. */
+FcRunner fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls);

@@ -1,0 +1,249 @@
+#include "schedules/hierarchy.h"
+
+#include "base/names.h"
+#include "schedules/algorithms/parts.h"
+
+static int32_t first_node(const FcJob *job, int32_t island)
+{
+    return job->ranks[fc_job_island(job, island)[0]].node;
+}
+
+static gint compare_places(gconstpointer a, gconstpointer b, gpointer job)
+{
+    return first_node(job, *(const int32_t *)a) - first_node(job, *(const int32_t *)b);
+}
+
+int32_t *fc_islands_in_order(const FcJob *job, FcOrder order)
+{
+    GArray *islands = FC_ARRAY_OF(int32_t);
+    for (int32_t island = 0; island < job->island_count; island++)
+        g_array_append_val(islands, island);
+    if (order == FC_ORDER_PACKED)
+        g_array_sort_with_data(islands, compare_places, (gpointer)job);
+    return (void *)g_array_free(islands, FALSE);
+}
+
+bool fc_job_is_scattered(const FcJob *job)
+{
+    for (int32_t island = 1; island < job->island_count; island++)
+        if (first_node(job, island) < first_node(job, island - 1))
+            return true;
+    return false;
+}
+
+static int32_t innermost_of(const FcJob *job, int32_t rank)
+{
+    const FcRank *it = &job->ranks[rank];
+    const int32_t trunk = job->cluster->gpus[job->cluster->nodes[it->node].first_gpu + it->gpu].trunk;
+    return trunk == FC_NONE ? it->node : trunk;
+}
+
+static gint compare_innermost(gconstpointer a, gconstpointer b, gpointer job)
+{
+    return innermost_of(job, *(const int32_t *)a) - innermost_of(job, *(const int32_t *)b);
+}
+
+/* An island counts as being where its first node's first NIC is. */
+static int32_t group_of(const FcJob *job, int32_t rank, FcLevel level)
+{
+    const FcFabric *fabric = job->cluster->fabric;
+    if (level <= FC_LEVEL_DOMAIN)
+        return level == FC_LEVEL_NODE ? innermost_of(job, rank) : job->ranks[rank].island;
+    if (level == FC_LEVEL_CLUSTER || !fabric)
+        return 0;
+    const FcSocket socket =
+        fc_fabric_socket(&fabric->design, &fabric->shape, first_node(job, job->ranks[rank].island), 0, 0);
+    return level == FC_LEVEL_LEAF ? socket.leaf : socket.pod;
+}
+
+/* Of levels with the same groups, the one that counts is the node, or across the network the outermost. */
+static uint32_t find_levels(const FcHierarchy *hierarchy, int32_t ranks)
+{
+    uint32_t levels = 0;
+    for (int32_t level = 0, below = ranks; level < FC_LEVEL_COUNT; level++) {
+        const int32_t groups = FC_LEN(hierarchy->starts[level]) - 1;
+        const bool is_passed_up = level > FC_LEVEL_DOMAIN && level < FC_LEVEL_CLUSTER &&
+                                  groups == FC_LEN(hierarchy->starts[level + 1]) - 1;
+        if (groups < below && !is_passed_up) {
+            levels |= FC_BIT(level);
+            below = groups;
+        }
+    }
+    return levels;
+}
+
+FcHierarchy *fc_hierarchy_new(const FcJob *job, FcOrder order)
+{
+    FcHierarchy *hierarchy = g_new(FcHierarchy, 1);
+    int32_t *ranks = hierarchy->ranks = FC_NEW(int32_t, job->rank_count);
+    g_autofree int32_t *islands = fc_islands_in_order(job, order);
+    for (int32_t i = 0, place = 0; i < job->island_count; i++) {
+        const int32_t size = fc_job_island_size(job, islands[i]);
+        memcpy(ranks + place, fc_job_island(job, islands[i]), (size_t)size * sizeof *ranks);
+        g_qsort_with_data(ranks + place, size, sizeof *ranks, compare_innermost, (gpointer)job);
+        place += size;
+    }
+    for (int32_t level = 0; level < FC_LEVEL_COUNT; level++)
+        hierarchy->starts[level] = FC_ARRAY_OF(int32_t);
+    for (int32_t place = 0; place <= job->rank_count; place++) {
+        bool starts = place == 0 || place == job->rank_count;
+        for (int32_t level = FC_LEVEL_CLUSTER; level >= 0; level--) {
+            starts = starts || group_of(job, ranks[place], (FcLevel)level) !=
+                                   group_of(job, ranks[place - 1], (FcLevel)level);
+            if (starts)
+                g_array_append_val(hierarchy->starts[level], place);
+        }
+    }
+    hierarchy->levels = find_levels(hierarchy, job->rank_count);
+    return hierarchy;
+}
+
+void fc_hierarchy_free(FcHierarchy *hierarchy)
+{
+    if (!hierarchy)
+        return;
+    for (int32_t level = 0; level < FC_LEVEL_COUNT; level++)
+        g_array_unref(hierarchy->starts[level]);
+    g_free(hierarchy->ranks);
+    g_free(hierarchy);
+}
+
+/* One level that has a method. */
+typedef struct {
+    FcRound round;
+    int32_t units;
+    int32_t fewest; /* units in a group */
+    int32_t most;
+    bool is_first;
+    bool is_last;
+    bool joins_islands; /* each group is a whole island */
+} Tier;
+
+/* `below` is NULL where the units are ranks. */
+static void count_units(Tier *tier, const GArray *below, const GArray *starts)
+{
+    tier->round.starts = FC_ARRAY_OF(int32_t);
+    tier->fewest = INT32_MAX;
+    for (int32_t group = 0, unit = 0; group < FC_LEN(starts); group++) {
+        while ((below ? g_array_index(below, int32_t, unit) : unit) < g_array_index(starts, int32_t, group))
+            unit++;
+        g_array_append_val(tier->round.starts, unit);
+        tier->fewest = group > 0 ? MIN(tier->fewest, unit - tier->units) : tier->fewest;
+        tier->most = MAX(tier->most, unit - tier->units);
+        tier->units = unit;
+    }
+}
+
+static const char *why_no_switch(const Tier *tier, const FcGraphs *graphs)
+{
+    if (tier->round.level <= FC_LEVEL_DOMAIN)
+        return tier->is_first && tier->joins_islands ? fc_why_no_nvls(graphs)
+                                                     : "NVSwitch reduces over all GPUs of a domain at once";
+    if (!tier->is_last || tier->units > graphs->job->island_count)
+        return "SHARP joins whole nodes or domains, and only at the top level";
+    return fc_why_no_sharp(graphs, FC_GRAPH_NVLS);
+}
+
+static const char *why_not(const Tier *tier, const FcGraphs *graphs, FcCollective collective)
+{
+    const FcRound *round = &tier->round;
+    const char *reason = round->method == FC_METHOD_SWITCH ? why_no_switch(tier, graphs) : NULL;
+    if (reason)
+        return reason;
+    if (round->method == FC_METHOD_DIRECT &&
+        (round->level > FC_LEVEL_DOMAIN || tier->most > FC_MOST_DIRECT_MEMBERS))
+        return "direct exchange is for up to 128 members that reach each other's memory";
+    if (round->method == FC_METHOD_HALVING && tier->fewest < tier->most)
+        return "halving needs groups of one size";
+    if (collective != FC_ALLREDUCE && round->owners < tier->most)
+        return "a gather or scatter needs groups of one size, in which every member owns a part; so no tree";
+    return NULL;
+}
+
+static void add_equal_groups(GArray *rounds, FcRound round, int32_t units)
+{
+    round.starts = FC_ARRAY_OF(int32_t);
+    for (int32_t unit = 0; unit <= units; unit += round.owners)
+        g_array_append_val(round.starts, unit);
+    g_array_append_val(rounds, round);
+}
+
+/* Halves while the count is even, then takes thirds. What is left goes round a ring. */
+static void add_halving(GArray *rounds, const Tier *tier)
+{
+    FcRound round = {.level = tier->round.level, .stands_alone = true};
+    for (int32_t left = tier->most, units = tier->units; left > 1;
+         left /= round.owners, units /= round.owners) {
+        round.owners = left % 2 == 0 ? 2 : left % 3 == 0 ? 3 : left;
+        round.method = round.owners <= 3 ? FC_METHOD_DIRECT : FC_METHOD_RING;
+        add_equal_groups(rounds, round, units);
+    }
+}
+
+static void settle_method(Tier *tier, const FcGraphs *graphs, const FcRecipe *recipe)
+{
+    FcRound *round = &tier->round;
+    const int32_t heads = graphs->summaries[FC_GRAPH_NVLS].channels;
+    round->is_chain = round->method == FC_METHOD_RING && tier->fewest < tier->most;
+    if (round->is_chain)
+        round->method = FC_METHOD_TREE;
+    round->stands_alone = round->method == FC_METHOD_RING;
+    round->uses_heads =
+        tier->is_first && tier->joins_islands && heads > 0 &&
+        (round->method == FC_METHOD_SWITCH || (round->method == FC_METHOD_DIRECT && recipe->is_balanced));
+    round->owners = round->method == FC_METHOD_TREE ? 1 : round->uses_heads ? heads : tier->fewest;
+}
+
+static void round_clear(gpointer round)
+{
+    g_array_unref(((FcRound *)round)->starts);
+}
+
+static bool check_levels(const FcHierarchy *hierarchy, FcLevels levels, GError **error)
+{
+    const int32_t top = g_bit_nth_msf(hierarchy->levels, -1);
+    g_autofree char *present = fc_names_of_bits(fc_level_names, hierarchy->levels);
+    for (int32_t level = 0; level < FC_LEVEL_COUNT; level++) {
+        const bool is_given = levels.methods[level] != FC_METHOD_NONE;
+        if (is_given ? !(hierarchy->levels & FC_BIT(level)) : level == top)
+            return fc_fail(error, "the level %s %s; this job has the levels %s", fc_level_names[level],
+                           is_given ? "joins nothing here" : "is the top one, and needs a method", present);
+    }
+    return true;
+}
+
+GArray *fc_hierarchy_rounds(const FcHierarchy *hierarchy, const FcGraphs *graphs, FcCollective collective,
+                            const FcRecipe *recipe, GError **error)
+{
+    if (!check_levels(hierarchy, recipe->levels, error))
+        return NULL;
+    g_autoptr(GArray) rounds = FC_ARRAY_OF(FcRound);
+    g_array_set_clear_func(rounds, round_clear);
+    const GArray *below = NULL;
+    for (FcLevel level = FC_LEVEL_NODE; level < FC_LEVEL_COUNT; level++) {
+        const GArray *starts = hierarchy->starts[level];
+        Tier tier = {{level, .method = (FcMethod)recipe->levels.methods[level]},
+                     .is_first = !below,
+                     .is_last = starts->len == 2,
+                     .joins_islands = starts->len == hierarchy->starts[FC_LEVEL_DOMAIN]->len};
+        if (tier.round.method == FC_METHOD_NONE)
+            continue;
+        count_units(&tier, below, starts);
+        g_autoptr(GArray) held = tier.round.starts;
+        settle_method(&tier, graphs, recipe);
+        const char *reason = why_not(&tier, graphs, collective);
+        if (reason) {
+            fc_fail(error, "%s=%s cannot run: %s", fc_level_names[level],
+                    fc_method_names[recipe->levels.methods[level]], reason);
+            return NULL;
+        }
+        if (tier.round.method == FC_METHOD_HALVING) {
+            add_halving(rounds, &tier);
+        } else {
+            g_array_ref(held);
+            g_array_append_val(rounds, tier.round);
+        }
+        below = starts;
+    }
+    return g_steal_pointer(&rounds);
+}

@@ -1,0 +1,96 @@
+/* A recipe: all that is needed, beside the job and the size, to build a schedule. */
+#pragma once
+
+#include "base/settings.h"
+#include "models/model.h"
+
+/* The first seven are numbered as in NCCL. */
+typedef enum {
+    FC_TREE,
+    FC_RING,
+    FC_COLLNET_DIRECT,
+    FC_COLLNET_CHAIN,
+    FC_NVLS,
+    FC_NVLS_TREE,
+    FC_PAT,
+    FC_DIRECT,
+    FC_HIERARCHICAL, /* NCCL has none from here on */
+    FC_ONE_SHOT,
+    FC_TWO_SHOT,
+    FC_ALGORITHM_COUNT,
+    FC_IMPORTED = FC_ALGORITHM_COUNT, /* read from a file, and not built */
+} FcAlgorithmId;
+
+/* The order in which a layout visits the islands. */
+typedef enum {
+    FC_ORDER_PLACED, /* by rank, as NCCL does */
+    FC_ORDER_PACKED, /* by their place in the fabric */
+    FC_ORDER_COUNT,
+} FcOrder;
+
+typedef enum {
+    FC_LEVEL_NODE, /* in a domain of two switch levels, all GPUs on one first-level switch */
+    FC_LEVEL_DOMAIN,
+    FC_LEVEL_LEAF,
+    FC_LEVEL_POD,
+    FC_LEVEL_CLUSTER,
+    FC_LEVEL_COUNT,
+} FcLevel;
+
+/* How the parts of one level meet. */
+typedef enum {
+    FC_METHOD_NONE, /* they are left to the level above */
+    FC_METHOD_RING,
+    FC_METHOD_TREE,
+    FC_METHOD_HALVING,
+    FC_METHOD_DIRECT,
+    FC_METHOD_SWITCH,
+    FC_METHOD_COUNT,
+} FcMethod;
+
+typedef struct {
+    uint8_t methods[FC_LEVEL_COUNT]; /* FcMethod */
+} FcLevels;
+
+/* Each ends with NULL. */
+extern const char *const fc_algorithm_names[];
+extern const char *const fc_order_names[];
+extern const char *const fc_level_names[];
+extern const char *const fc_method_names[];
+
+typedef struct {
+    FcAlgorithmId algorithm;
+    FcProtocol protocol;
+    int32_t channels;
+    int64_t chunk_bytes; /* 0: as NCCL would for the size */
+    FcOrder order;
+    bool is_balanced;      /* channels are dealt to NICs by what each can carry */
+    FcLevels levels;       /* of a hierarchical reduction or gather */
+    int32_t thread_blocks; /* the most that an all-to-all's sends share; 0: as NCCL would */
+} FcRecipe;
+
+#define FC_NCCL_ALGORITHMS (FC_BIT(FC_HIERARCHICAL) - 1)
+
+static inline const char *fc_algorithm_name(FcAlgorithmId algorithm)
+{
+    return algorithm == FC_IMPORTED ? "msccl" : fc_algorithm_names[algorithm];
+}
+
+/* The same for recipes that have the same layout. */
+uint64_t fc_recipe_layout_key(const FcRecipe *recipe);
+bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b);
+
+/* Whether it departs from what NCCL builds in nothing but the choice of algorithm, protocol and channels. */
+bool fc_recipe_is_nccls(const FcRecipe *recipe);
+
+static inline bool fc_levels_are_given(FcLevels levels)
+{
+    return memcmp(&levels, &(FcLevels){0}, sizeof levels) != 0;
+}
+
+/* "node=direct,pod=ring,cluster=tree". Reading leaves `levels` alone if `setting` is NULL. */
+bool fc_levels_read(const FcSetting *setting, FcLevels *levels, GError **error);
+char *fc_levels_text(FcLevels levels);
+
+/* What sets the recipe apart beside its algorithm, protocol and channels: "packed balanced chunk=65536". */
+char *fc_recipe_details(const FcRecipe *recipe);
