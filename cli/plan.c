@@ -1,17 +1,115 @@
-#include "cli/plan_table.h"
+#include "base/file.h"
+#include "cli/plan_advice.h"
+#include "cli/plan_export.h"
+
+/* What the options ask for beside the table. */
+typedef struct {
+    const char *path;
+    const FcExport *export; /* or NULL */
+    bool is_export_only;    /* standard output is the export's */
+    bool has_advice;
+} Wishes;
+
+static bool is_exported_from(const Wishes *wishes, FcExportBasis basis)
+{
+    return wishes->export && wishes->export->basis == basis;
+}
+
+static bool read_runner(const FcSettings *options, const FcExport *export, FcRunner *runner, GError **error)
+{
+    static const char *const names[] = {"nccl", "msccl", "fabricast", NULL};
+    const FcRunner implied = export ? export->runner : FC_RUNNER_ANY;
+    int32_t index = FC_NONE;
+    if (!fc_settings_choice(options, "for", names, &index, error))
+        return false;
+    *runner = index == FC_NONE ? implied : (FcRunner)(FC_RUNNER_NCCL + index);
+    return implied == FC_RUNNER_ANY || *runner <= implied ||
+           fc_setting_fail(fc_settings_find(options, "for"), error,
+                           "allows schedules that --emit %s cannot hold; leave it out", export->name);
+}
+
+static bool read_wishes(const FcInvocation *invocation, FcRequest *request, Wishes *wishes, GError **error)
+{
+    const FcSettings *options = invocation->options;
+    wishes->path = fc_settings_text(options, "output", NULL);
+    if (!fc_export_read(options, &wishes->export, error) ||
+        !read_runner(options, wishes->export, &request->search.runner, error))
+        return false;
+    wishes->is_export_only = wishes->export && !wishes->path;
+    wishes->has_advice = !wishes->is_export_only && invocation->format != FC_FORMAT_CSV &&
+                         !fc_settings_find(options, "no-advice");
+    request->wants_every_size =
+        wishes->export ? is_exported_from(wishes, FC_FROM_EVERY_SIZE) : wishes->path != NULL;
+    return !wishes->is_export_only || invocation->format == FC_FORMAT_TEXT ||
+           fc_fail(error, "--emit and --%s both want standard output; give the export a file with --output",
+                   invocation->format == FC_FORMAT_JSON ? "json" : "csv");
+}
+
+static bool place(const FcRequest *request, const Wishes *wishes, FcPlacementAdvice *placement,
+                  FcWarnings *warnings, GError **error)
+{
+    g_autoptr(GError) too_slow = NULL;
+    if (is_exported_from(wishes, FC_FROM_PLACEMENT) ||
+        (wishes->has_advice && fc_placement_has_choice(request->planner->job) &&
+         fc_check_quick(request->planner, &too_slow))) {
+        int64_t largest = 0;
+        for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
+            largest = MAX(largest, g_array_index(request->sizes, int64_t, i));
+        *placement = fc_placement_advise(request->planner, &request->search, largest);
+    }
+    if (too_slow)
+        fc_warn(warnings, "placement takes long to choose for so large an all-to-all; --emit hostfile does it");
+    if (!placement->tried || !placement->given->cannot_run)
+        return true;
+    const char *reason = placement->given->cannot_run->message;
+    if (placement->advised->cannot_run)
+        return fc_fail(error, "%s", reason);
+    return is_exported_from(wishes, FC_FROM_PLACEMENT) ||
+           fc_fail(error, "%s. --emit hostfile chooses free nodes that work", reason);
+}
+
+static bool report(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const Wishes *wishes,
+                   const FcPlacementAdvice *placement, FcFindings *findings, GError **error)
+{
+    const bool can_run = !placement->tried || !placement->given->cannot_run;
+    if (can_run && !fc_plan_report(invocation, site, request, findings, error))
+        return false;
+    if (can_run && wishes->has_advice && site->spec->faults->len > 0)
+        fc_report_healthy_plan(invocation, request, findings);
+    if (placement->tried)
+        fc_report_placement(invocation, site->job, placement);
+    if (can_run && wishes->has_advice && site->job->rank_count > 1)
+        fc_report_settings(invocation, request, findings);
+    return true;
+}
+
+static bool emit(FcInvocation *invocation, const Wishes *wishes, const FcExportSource *source, GError **error)
+{
+    g_autofree char *text = wishes->export->text(source, error);
+    if (text && wishes->is_export_only)
+        g_string_assign(invocation->text, text);
+    return text && (wishes->is_export_only || fc_file_write(wishes->path, text, error));
+}
 
 static bool run(FcInvocation *invocation, GError **error)
 {
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
+    g_auto(FcPlacementAdvice) placement = {0};
     g_auto(FcFindings) findings = {0};
+    Wishes wishes = {0};
     if (!fc_site_open(&site, invocation, NULL, error) ||
-        !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error))
+        !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error) ||
+        !read_wishes(invocation, &request, &wishes, error) ||
+        !place(&request, &wishes, &placement, invocation->warnings, error))
         return false;
-    const char *path = fc_settings_text(invocation->options, "output", NULL);
-    request.wants_every_size = path;
-    return fc_plan_report(invocation, &site, &request, &findings, error) &&
-           (!path || fc_plan_write(path, site.spec, findings.entries, error));
+    if ((!wishes.is_export_only || wishes.export->basis >= FC_FROM_SIZES_ASKED) &&
+        !report(invocation, &site, &request, &wishes, &placement, &findings, error))
+        return false;
+    if (wishes.export)
+        return emit(invocation, &wishes,
+                    &(FcExportSource){&request, &findings, &placement, invocation->warnings}, error);
+    return !wishes.path || fc_plan_write(wishes.path, site.spec, findings.entries, error);
 }
 
 const FcCommand fc_command_plan = {
@@ -20,9 +118,17 @@ const FcCommand fc_command_plan = {
     .summary = "Which schedule is cheapest at each size, and what does it gain on NCCL's choice?",
     .examples = "  fabricast plan superpod-4096\n"
                 "  fabricast plan nvl72-x8 --collective allgather -b 1M -e 1G --output plan.xml\n"
-                "  fabricast plan roce-pods-4096 --placement random --sizes 1G\n",
+                "  fabricast plan roce-pods-4096 --placement random --sizes 1G\n"
+                "  fabricast plan superpod-256 --sizes 1G --fault nic-slow:node=3,nic=0,gbps=100\n"
+                "  fabricast plan superpod-1024 --hosts 'gpu[020-090]' --use-nodes 32 --emit hostfile\n",
     .takes_cluster = true,
     .takes_collective = true,
-    .options = (const FcOption[]){{"output", 0, "FILE", "Save the plan, with its cluster"}, {0}},
+    .options =
+        (const FcOption[]){
+            {"output", 0, "FILE", "Save the plan, with its cluster; or the export"},
+            {"emit", 0, "KIND", "Export tuner, env, graph or hostfile, to --output or standard output"},
+            {"for", 0, "RUNNER", "Only schedules that nccl, msccl or fabricast can run (fabricast)"},
+            {"no-advice", 0, NULL, "Skip placement, settings and the plan without faults"},
+            {0}},
     .run = run,
 };

@@ -128,7 +128,7 @@ static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GE
     cluster->qps = 1;
     cluster->seed = 1;
     if (!fc_settings_choice(settings, "net", fc_net_names, &net, error) ||
-        !fc_settings_integer(settings, "qps", 1, 128, &cluster->qps, error) ||
+        !fc_settings_integer(settings, "qps", 1, FC_MOST_QPS, &cluster->qps, error) ||
         !fc_settings_integer(settings, "seed", 0, INT32_MAX, &cluster->seed, error) ||
         !fc_settings_flag(settings, "sharp", &cluster->has_sharp, error) ||
         !fc_settings_flag(settings, "no-nvls", &has_no_nvls, error))

@@ -62,6 +62,12 @@ static inline const FcNodeType *fc_cluster_type(const FcCluster *cluster, int32_
     return cluster->types->pdata[cluster->nodes[node].type];
 }
 
+/* Whether NCCL drives the network itself, so that its NCCL_IB_* variables hold. */
+static inline bool fc_cluster_has_verbs(const FcCluster *cluster)
+{
+    return cluster->net == FC_NET_IB || cluster->net == FC_NET_ROCE;
+}
+
 char *fc_cluster_node_name(const FcCluster *cluster, int32_t node);
 /* The node that a link lies in, or FC_NONE for links between switches. */
 int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link);

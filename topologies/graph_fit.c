@@ -108,7 +108,7 @@ bool fc_graph_fit_channel(const FcJob *job, int32_t island, const uint64_t *devs
                                : graph->shape < FC_SHAPE_TREE ? MIN(1, last)
                                                               : 0;
     for (int32_t end = 0; end < 2; end++) {
-        const int32_t member = order[end * exit_place];
+        const int32_t member = order[end == 0 ? 0 : exit_place];
         const FcGivenDevice first_nic = {given->origin, devs[member] >> FC_DEV_HOST_SHIFT << FC_DEV_HOST_SHIFT,
                                          FC_UNSET};
         nics[end] = FC_NONE;

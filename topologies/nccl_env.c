@@ -24,6 +24,11 @@ const char *const fc_modelled_variables[] = {
     NULL,
 };
 
+bool fc_nccl_env_is_modelled(const char *name)
+{
+    return g_strv_contains(fc_modelled_variables, name) || strcmp(name, FC_GRAPH_VARIABLE) == 0;
+}
+
 static bool read_release(const FcSetting *setting, FcNcclEnv *env, FcWarnings *warnings, GError **error)
 {
     env->release = FC_NEWEST_NCCL;
@@ -79,8 +84,7 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
                       FcWarnings *warnings, GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(variables); i++)
-        if (!g_strv_contains(fc_modelled_variables, fc_settings_at(variables, i)->name) &&
-            strcmp(fc_settings_at(variables, i)->name, FC_GRAPH_VARIABLE) != 0)
+        if (!fc_nccl_env_is_modelled(fc_settings_at(variables, i)->name))
             warn_unmodelled(fc_settings_at(variables, i), warnings);
     *env = (FcNcclEnv){
         .p2p_level = FC_UNSET,
@@ -103,7 +107,7 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
            read_level(variables, "NCCL_NET_GDR_LEVEL", &env->gdr_level, error) &&
            fc_settings_integer(variables, "NCCL_MIN_NCHANNELS", 0, 1024, &env->min_channels, error) &&
            fc_settings_integer(variables, "NCCL_MAX_NCHANNELS", 1, 1024, &env->max_channels, error) &&
-           fc_settings_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", 1, 128, &env->qps, error) &&
+           fc_settings_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", 1, FC_MOST_QPS, &env->qps, error) &&
            fc_settings_integer(variables, "NCCL_CROSS_NIC", 0, 2, &env->cross_nic, error) &&
            fc_settings_integer(variables, "NCCL_NVLS_ENABLE", 0, 2, &env->nvls, error) &&
            fc_settings_integer(variables, "NCCL_COLLNET_ENABLE", 0, 1, &env->collnet, error) &&

@@ -23,11 +23,14 @@ extern const char *const fc_path_type_names[];
 #define FC_GRAPH_VARIABLE "NCCL_GRAPH_FILE"
 /* The NCCL_* variables that change a prediction by their value alone, as that one does not. Ends with NULL. */
 extern const char *const fc_modelled_variables[];
+/* Whether it is any of them. */
+bool fc_nccl_env_is_modelled(const char *name);
 
 enum {
     FC_OLDEST_NCCL = 7, /* minor versions of NCCL 2 */
     FC_NEWEST_NCCL = 30,
     FC_MOST_CHANNELS = 64,
+    FC_MOST_QPS = 128,
     FC_UNSET = -1,
 };
 

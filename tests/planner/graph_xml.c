@@ -29,7 +29,7 @@ TEST(a_given_ring_stands_in_for_the_search_and_the_tree_is_still_searched)
     const char *options = text_of(QUAD " --nodes 2 --graph %s", scratch_file("graph.xml", ring));
     const FcIslandGraph *graph =
         fc_graphs_of(planner_of(job_of(options), FC_ALLREDUCE)->graphs, 1, FC_GRAPH_RING);
-    ck_assert_mem_eq(graph->orders, ((int32_t[]){1, 3, 0, 2}), 4 * sizeof(int32_t));
+    ck_assert(memcmp(graph->orders, (int32_t[]){1, 3, 0, 2}, 4 * sizeof(int32_t)) == 0);
     assert_near(wire_busbw_gbs("%s", options), 50, 0.01);
     assert_near(wire_busbw_gbs("%s --fault nic-slow:nic=0", options), 50, 0.01);
     assert_near(wire_busbw_gbs("%s --fault nic-slow:nic=1", options), 25, 0.01);

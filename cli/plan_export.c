@@ -1,0 +1,48 @@
+#include "cli/plan_export.h"
+
+#include "planner/export_env.h"
+#include "planner/export_hostfile.h"
+#include "planner/export_tuner.h"
+#include "planner/graph_xml.h"
+
+static char *tuner_text(const FcExportSource *source, GError **error)
+{
+    return fc_export_tuner(source->request->planner, source->findings->entries, error);
+}
+
+static char *env_text(const FcExportSource *source, GError **error)
+{
+    const FcRequest *request = source->request;
+    return fc_export_env(request->planner, source->findings->verdicts, FC_LEN(request->sizes), error);
+}
+
+static char *graph_text(const FcExportSource *source, GError **error)
+{
+    return fc_export_graph(source->request->planner->graphs, error);
+}
+
+static char *hostfile_text(const FcExportSource *source, G_GNUC_UNUSED GError **error)
+{
+    return fc_export_hostfile(source->request->planner->job, source->placement->advised->nodes,
+                              source->warnings);
+}
+
+static const FcExport kinds[] = {
+    {"tuner", FC_RUNNER_NCCL, FC_FROM_EVERY_SIZE, tuner_text},
+    {"env", FC_RUNNER_NCCL, FC_FROM_SIZES_ASKED, env_text},
+    {"graph", FC_RUNNER_NCCL, FC_FROM_JOB, graph_text},
+    {"hostfile", FC_RUNNER_ANY, FC_FROM_PLACEMENT, hostfile_text},
+};
+
+bool fc_export_read(const FcSettings *options, const FcExport **kind, GError **error)
+{
+    const char *names[G_N_ELEMENTS(kinds) + 1] = {NULL};
+    for (int32_t i = 0; i < FC_COUNT(kinds); i++)
+        names[i] = kinds[i].name;
+    int32_t index = FC_NONE;
+    if (!fc_settings_choice(options, "emit", names, &index, error))
+        return false;
+    if (index != FC_NONE)
+        *kind = &kinds[index];
+    return true;
+}

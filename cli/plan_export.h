@@ -1,0 +1,29 @@
+/* The kinds of file that `plan --emit` writes. */
+#pragma once
+
+#include "cli/plan_table.h"
+#include "planner/placement.h"
+
+typedef struct {
+    const FcRequest *request;
+    const FcFindings *findings;         /* empty unless the kind needs the search */
+    const FcPlacementAdvice *placement; /* likewise */
+    FcWarnings *warnings;
+} FcExportSource;
+
+typedef enum {
+    FC_FROM_JOB,
+    FC_FROM_PLACEMENT,
+    FC_FROM_SIZES_ASKED, /* the search */
+    FC_FROM_EVERY_SIZE,
+} FcExportBasis;
+
+typedef struct {
+    const char *name;
+    FcRunner runner; /* what must be able to run the plan */
+    FcExportBasis basis;
+    char *(*text)(const FcExportSource *source, GError **error);
+} FcExport;
+
+/* Sets `kind` to the one that --emit names, or leaves it alone. */
+bool fc_export_read(const FcSettings *options, const FcExport **kind, GError **error);

@@ -1,0 +1,252 @@
+#include "planner/export_env.h"
+
+#include <math.h>
+
+#include "base/parallel.h"
+#include "base/units.h"
+#include "planner/what_if.h"
+
+enum {
+    FIRST_RELEASE_WITH_CLAUSES = 24, /* as in "allreduce:ring" */
+    SETS_ALGORITHMS = 1,
+    SETS_PROTOCOLS = 2,
+    SETS_CHANNELS = 4,
+    SETS_ALL = 7,
+};
+
+typedef struct {
+    FcSettings *variables; /* laid over the cluster's */
+    FcTiming *timings;     /* by verdict; NULL if NCCL cannot run so */
+} Trial;
+
+typedef struct {
+    const FcPlanner *planner;
+    const FcVerdict *verdicts;
+    int32_t count;
+    GArray *trials; /* Trial; the first is the one to beat */
+} Tuning;
+
+static void trial_clear(gpointer data)
+{
+    Trial *trial = data;
+    g_ptr_array_unref(trial->variables);
+    g_free(trial->timings);
+}
+
+static Trial *trial_at(const Tuning *tuning, int32_t index)
+{
+    return &FC_ITEMS(tuning->trials, Trial)[index];
+}
+
+static FcSettings *add_trial(const Tuning *tuning)
+{
+    const Trial trial = {fc_settings_new(), NULL};
+    if (tuning->trials->len > 0)
+        fc_settings_overlay(trial.variables, trial_at(tuning, 0)->variables);
+    g_array_append_val(tuning->trials, trial);
+    return trial.variables;
+}
+
+static void set_number(FcSettings *variables, const char *name, int32_t value)
+{
+    g_autofree char *text = g_strdup_printf("%d", value);
+    fc_settings_set(variables, name, text, FC_COMMAND_LINE);
+}
+
+/* Where NCCL allows it, the list holds for this collective alone. */
+static void set_list(const FcPlanner *planner, FcSettings *variables, const char *name, uint32_t set,
+                     const char *const *names)
+{
+    const FcCluster *cluster = planner->job->cluster;
+    const char *earlier = fc_settings_text(cluster->spec->variables, name, "");
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (cluster->env.release >= FIRST_RELEASE_WITH_CLAUSES)
+        g_string_printf(text, "%s%s%s:", earlier, *earlier ? ";" : "",
+                        fc_collective_names[planner->collective]);
+    for (int32_t i = 0; names[i]; i++)
+        if (set & FC_BIT(i))
+            g_string_append_printf(text, "%s,", names[i]);
+    fc_settings_set(variables, name, g_string_truncate(text, text->len - 1)->str, FC_COMMAND_LINE);
+}
+
+/* Tries each way of holding NCCL to what `limits` has, the fewest variables first. */
+static void add_holds(const Tuning *tuning, FcLimits limits)
+{
+    static const int32_t ways[] = {SETS_ALGORITHMS,
+                                   SETS_PROTOCOLS,
+                                   SETS_ALGORITHMS | SETS_PROTOCOLS,
+                                   SETS_CHANNELS,
+                                   SETS_ALGORITHMS | SETS_CHANNELS,
+                                   SETS_PROTOCOLS | SETS_CHANNELS,
+                                   SETS_ALL};
+    for (const int32_t *way = ways; way < ways + FC_COUNT(ways); way++) {
+        FcSettings *variables = add_trial(tuning);
+        if (*way & SETS_ALGORITHMS)
+            set_list(tuning->planner, variables, "NCCL_ALGO", limits.algorithms, fc_algorithm_names);
+        if (*way & SETS_PROTOCOLS)
+            set_list(tuning->planner, variables, "NCCL_PROTO", limits.protocols, fc_protocol_names);
+        if (*way & SETS_CHANNELS) {
+            set_number(variables, "NCCL_MIN_NCHANNELS", limits.channels);
+            set_number(variables, "NCCL_MAX_NCHANNELS", limits.channels);
+        }
+    }
+}
+
+static void admit(FcLimits *limits, const FcOutcome *outcome)
+{
+    limits->algorithms |= FC_BIT(outcome->recipe.algorithm);
+    limits->protocols |= FC_BIT(outcome->recipe.protocol);
+    limits->channels = MAX(limits->channels, outcome->schedule.channels);
+}
+
+/* NCCL is held to all that the plan uses, or to its recipe of the greatest gain. */
+static void add_choices(const Tuning *tuning)
+{
+    FcLimits all = {0};
+    FcLimits top = {0};
+    double top_gain = 1;
+    for (const FcVerdict *it = tuning->verdicts; it < tuning->verdicts + tuning->count; it++) {
+        const FcOutcome *outcome = it->is_tie ? &it->nccl : &it->best;
+        if (outcome->recipe.algorithm > FC_PAT)
+            continue;
+        admit(&all, outcome);
+        const double gain = fc_gain(it->nccl.prediction.time_s, outcome->prediction.time_s);
+        if (gain > top_gain) {
+            top_gain = gain;
+            top = (FcLimits){0};
+            admit(&top, outcome);
+        }
+    }
+    if (top.algorithms)
+        add_holds(tuning, all);
+    if (top.algorithms &&
+        (top.algorithms != all.algorithms || top.protocols != all.protocols || top.channels != all.channels))
+        add_holds(tuning, top);
+}
+
+static bool time_trial(const Tuning *tuning, Trial *trial, GError **error)
+{
+    g_auto(FcVariant) variant = fc_variant_of(tuning->planner);
+    fc_settings_overlay(variant.spec->variables, trial->variables);
+    g_autofree FcTiming *timings = FC_NEW(FcTiming, tuning->count);
+    for (int32_t i = 0; i < tuning->count; i++)
+        timings[i].bytes = tuning->verdicts[i].bytes;
+    if (!fc_variant_build(&variant, tuning->planner, error))
+        return false;
+    variant.planner->threads = 1;
+    if (!fc_time_nccl(variant.planner, &(FcSearchOptions){0}, timings, tuning->count, error))
+        return false;
+    trial->timings = g_steal_pointer(&timings);
+    return true;
+}
+
+static void time_challenger(int32_t index, void *tuning)
+{
+    time_trial(tuning, trial_at(tuning, index + 1), NULL);
+}
+
+/* The product of its gains on the first trial, as a logarithm; 0 if it must not be exported. */
+static double merit_of(const Tuning *tuning, const Trial *trial)
+{
+    double merit = 0;
+    bool has_gain = false;
+    for (int32_t i = 0; trial->timings && i < tuning->count; i++) {
+        const FcTiming *before = &trial_at(tuning, 0)->timings[i];
+        const FcTiming *after = &trial->timings[i];
+        const double gain = fc_gain(before->time_s, after->time_s);
+        const bool is_tie = fc_gain_is_tie(tuning->planner->job, before->bytes, gain);
+        if ((gain < 1 && !is_tie) ||
+            (tuning->verdicts[i].is_tie && !fc_recipe_equal(&before->recipe, &after->recipe)))
+            return 0;
+        has_gain |= !is_tie;
+        merit += log(gain);
+    }
+    return has_gain ? merit : 0;
+}
+
+/* Leaves only the best trial. */
+static void hold_contest(Tuning *tuning)
+{
+    fc_parallel_for(FC_LEN(tuning->trials) - 1, tuning->planner->threads, time_challenger, tuning);
+    int32_t best = 0;
+    for (int32_t i = 1; i < FC_LEN(tuning->trials); i++)
+        if (merit_of(tuning, trial_at(tuning, i)) > merit_of(tuning, trial_at(tuning, best)) + 1e-9)
+            best = i;
+    g_array_set_size(g_array_remove_range(tuning->trials, 0, (guint)best), 1);
+}
+
+/* Names that the model does not know are left out, since some are not NCCL's either. */
+static FcSettings *described_variables(const FcCluster *cluster)
+{
+    FcSettings *variables = fc_settings_new();
+    if (cluster->has_sharp)
+        set_number(variables, "NCCL_COLLNET_ENABLE", 1);
+    if (cluster->qps > 1 && fc_cluster_has_verbs(cluster))
+        set_number(variables, "NCCL_IB_QPS_PER_CONNECTION", cluster->qps);
+    for (int32_t i = 0; i < FC_LEN(cluster->spec->variables); i++) {
+        const FcSetting *it = fc_settings_at(cluster->spec->variables, i);
+        if (fc_nccl_env_is_modelled(it->name))
+            fc_settings_set(variables, it->name, it->value, it->origin);
+    }
+    if (!cluster->allows_nvls)
+        set_number(variables, "NCCL_NVLS_ENABLE", 0);
+    /* NCCL takes no unit. */
+    if (cluster->env.buffer_bytes != FC_UNSET)
+        set_number(variables, "NCCL_BUFFSIZE", (int32_t)cluster->env.buffer_bytes);
+    return variables;
+}
+
+static void append_exports(GString *text, const FcSettings *variables)
+{
+    for (int32_t i = 0; i < FC_LEN(variables); i++) {
+        const FcSetting *it = fc_settings_at(variables, i);
+        const bool is_plain = !it->value[strspn(it->value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_,:./-")];
+        g_autofree char *word = is_plain ? g_strdup(it->value) : g_shell_quote(it->value);
+        g_string_append_printf(text, "export %s=%s\n", it->name, word);
+    }
+}
+
+static char *write_text(const Tuning *tuning, const FcTiming *untuned)
+{
+    const Trial *best = trial_at(tuning, 0);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "# NCCL variables for %s on %d ranks\n",
+                    fc_collective_names[tuning->planner->collective], tuning->planner->job->rank_count);
+    g_autoptr(FcSettings) described = described_variables(tuning->planner->job->cluster);
+    for (int32_t i = 0; i < FC_LEN(best->variables); i++)
+        fc_settings_remove(described, fc_settings_at(best->variables, i)->name);
+    if (described->len > 0)
+        g_string_append(text, "# As the cluster was described:\n");
+    append_exports(text, described);
+    if (best->variables->len == 0) {
+        g_string_append(text,
+                        "# No other variable gains beyond the model's error and suits every size asked.\n");
+        return g_string_free(text, FALSE);
+    }
+    g_string_append(text,
+                    "# These hold at every size, and were simulated only at the sizes asked. Their gain:\n");
+    for (int32_t i = 0; i < tuning->count; i++)
+        g_string_append_printf(text, "#   %-10s %.2fx\n", fc_format_bytes(untuned[i].bytes).text,
+                               fc_gain(untuned[i].time_s, best->timings[i].time_s));
+    append_exports(text, best->variables);
+    return g_string_free(text, FALSE);
+}
+
+char *fc_export_env(const FcPlanner *planner, const FcVerdict *verdicts, int32_t count, GError **error)
+{
+    const FcCluster *cluster = planner->job->cluster;
+    g_autoptr(GArray) trials = FC_ARRAY_OF(Trial);
+    g_array_set_clear_func(trials, trial_clear);
+    Tuning tuning = {planner, verdicts, count, trials};
+    add_trial(&tuning);
+    if (!time_trial(&tuning, trial_at(&tuning, 0), error))
+        return NULL;
+    g_autofree FcTiming *untuned = FC_COPY(FcTiming, trial_at(&tuning, 0)->timings, count);
+
+    add_choices(&tuning);
+    hold_contest(&tuning);
+    if (planner->job->island_count > 1 && fc_cluster_has_verbs(cluster))
+        set_number(add_trial(&tuning), "NCCL_IB_QPS_PER_CONNECTION", fc_more_qps(cluster));
+    hold_contest(&tuning);
+    return write_text(&tuning, untuned);
+}

@@ -1,0 +1,53 @@
+/* The same collective on a changed cluster, or on other nodes: what plan's advice is made of. */
+#pragma once
+
+#include "planner/cheapest.h"
+
+/* Start from a copy of the description alone, change that, and then build it. */
+typedef struct {
+    FcSpec *spec;
+    FcCluster *cluster;
+    FcJob *job;
+    FcPlanner *planner;
+} FcVariant;
+
+FcVariant fc_variant_of(const FcPlanner *base);
+bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error);
+void fc_variant_clear(FcVariant *variant);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcVariant, fc_variant_clear)
+
+/* A planner like `base` for another job. */
+FcPlanner *fc_planner_like(const FcPlanner *base, const FcJob *job);
+
+/* What is left of an outcome once its planner is gone. */
+typedef struct {
+    int64_t bytes;
+    FcRecipe recipe;
+    double time_s;
+} FcTiming;
+
+FcTiming fc_timing_of(const FcOutcome *outcome);
+/* Fills in NCCL's choice and its time at each timing's `bytes`. */
+bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *timings, int32_t count,
+                  GError **error);
+
+/* How many times faster `after_s` is. */
+static inline double fc_gain(double before_s, double after_s)
+{
+    return after_s > 0 ? before_s / after_s : 1;
+}
+
+/* Whether a gain or a loss at that size is within the model's error. */
+bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain);
+
+/* Whether `a_s` is the shorter by more than rounding. */
+static inline bool fc_is_sooner(double a_s, double b_s)
+{
+    return a_s < b_s * (1 - 1e-9);
+}
+
+/* Fails, saying so, if one timing takes seconds: that is too much for advice that nobody asked for. */
+bool fc_check_quick(const FcPlanner *planner, GError **error);
+
+/* The queue pairs a connection that are worth trying next. */
+int32_t fc_more_qps(const FcCluster *cluster);
