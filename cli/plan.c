@@ -45,40 +45,56 @@ static bool read_wishes(const FcInvocation *invocation, FcRequest *request, Wish
                    invocation->format == FC_FORMAT_JSON ? "json" : "csv");
 }
 
-static bool place(const FcRequest *request, const Wishes *wishes, FcPlacementAdvice *placement,
-                  FcWarnings *warnings, GError **error)
+/* Placement is chosen at the largest size. `verdicts` may be NULL. */
+static FcPlacementAdvice place(const FcRequest *request, const FcVerdict *verdicts)
 {
-    g_autoptr(GError) too_slow = NULL;
-    if (is_exported_from(wishes, FC_FROM_PLACEMENT) ||
-        (wishes->has_advice && fc_placement_has_choice(request->planner->job) &&
-         fc_check_quick(request->planner, &too_slow))) {
-        int64_t largest = 0;
-        for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
-            largest = MAX(largest, g_array_index(request->sizes, int64_t, i));
-        *placement = fc_placement_advise(request->planner, &request->search, largest);
-    }
-    if (too_slow)
-        fc_warn(warnings, "placement takes long to choose for so large an all-to-all; --emit hostfile does it");
-    if (!placement->tried || !placement->given->cannot_run)
+    const int32_t largest = fc_largest_size(request);
+    const FcTiming given = verdicts ? fc_timing_of(&verdicts[largest].nccl)
+                                    : (FcTiming){.bytes = g_array_index(request->sizes, int64_t, largest)};
+    return fc_placement_advise(request->planner, &request->search, given);
+}
+
+static bool wants_placement(const FcRequest *request, const Wishes *wishes, FcWarnings *warnings)
+{
+    if (is_exported_from(wishes, FC_FROM_PLACEMENT))
         return true;
-    const char *reason = placement->given->cannot_run->message;
-    if (placement->advised->cannot_run)
-        return fc_fail(error, "%s", reason);
-    return is_exported_from(wishes, FC_FROM_PLACEMENT) ||
-           fc_fail(error, "%s. --emit hostfile chooses free nodes that work", reason);
+    if (!wishes->has_advice || !fc_placement_has_choice(request->planner->job))
+        return false;
+    if (fc_check_quick(request->planner, NULL))
+        return true;
+    fc_warn(warnings, "a placement takes long to choose for so large an all-to-all; --emit hostfile does it");
+    return false;
+}
+
+/* Where the given nodes cannot run the job and others can, a host file is still of use. */
+static bool outlive(const GError *failure, const Wishes *wishes, const FcPlacementAdvice *placement,
+                    GError **error)
+{
+    const bool has_remedy = placement->tried && placement->given->cannot_run && !placement->advised->cannot_run;
+    if (has_remedy && is_exported_from(wishes, FC_FROM_PLACEMENT))
+        return true;
+    fc_set_error(error, (FcErrorCode)failure->code, FC_COMMAND_LINE, "%s%s", failure->message,
+                 has_remedy ? ". --emit hostfile chooses free nodes that work" : "");
+    return false;
 }
 
 static bool report(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const Wishes *wishes,
-                   const FcPlacementAdvice *placement, FcFindings *findings, GError **error)
+                   FcPlacementAdvice *placement, FcFindings *findings, GError **error)
 {
-    const bool can_run = !placement->tried || !placement->given->cannot_run;
-    if (can_run && !fc_plan_report(invocation, site, request, findings, error))
+    g_autoptr(GError) failure = NULL;
+    const bool has_table = (!wishes->is_export_only || wishes->export->basis >= FC_FROM_SIZES_ASKED) &&
+                           fc_plan_report(invocation, site, request, findings, &failure);
+    if (wants_placement(request, wishes, invocation->warnings))
+        *placement = place(request, has_table ? findings->verdicts : NULL);
+    const GError *obstacle = placement->tried && !failure ? placement->advised->cannot_run : failure;
+    if (obstacle && !outlive(obstacle, wishes, placement, error))
         return false;
-    if (can_run && wishes->has_advice && site->spec->faults->len > 0)
+
+    if (has_table && wishes->has_advice && site->spec->faults->len > 0)
         fc_report_healthy_plan(invocation, request, findings);
     if (placement->tried)
         fc_report_placement(invocation, site->job, placement);
-    if (can_run && wishes->has_advice && site->job->rank_count > 1)
+    if (has_table && wishes->has_advice && site->job->rank_count > 1)
         fc_report_settings(invocation, request, findings);
     return true;
 }
@@ -101,9 +117,6 @@ static bool run(FcInvocation *invocation, GError **error)
     if (!fc_site_open(&site, invocation, NULL, error) ||
         !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error) ||
         !read_wishes(invocation, &request, &wishes, error) ||
-        !place(&request, &wishes, &placement, invocation->warnings, error))
-        return false;
-    if ((!wishes.is_export_only || wishes.export->basis >= FC_FROM_SIZES_ASKED) &&
         !report(invocation, &site, &request, &wishes, &placement, &findings, error))
         return false;
     if (wishes.export)

@@ -5,6 +5,15 @@
 #include "planner/export_tuner.h"
 #include "planner/graph_xml.h"
 
+int32_t fc_largest_size(const FcRequest *request)
+{
+    const int64_t *sizes = FC_ITEMS(request->sizes, int64_t);
+    int32_t largest = 0;
+    for (int32_t i = 1; i < FC_LEN(request->sizes); i++)
+        largest = sizes[i] > sizes[largest] ? i : largest;
+    return largest;
+}
+
 static char *tuner_text(const FcExportSource *source, GError **error)
 {
     return fc_export_tuner(source->request->planner, source->findings->entries, error);
@@ -21,10 +30,10 @@ static char *graph_text(const FcExportSource *source, GError **error)
     return fc_export_graph(source->request->planner->graphs, error);
 }
 
-static char *hostfile_text(const FcExportSource *source, G_GNUC_UNUSED GError **error)
+static char *hostfile_text(const FcExportSource *source, GError **error)
 {
-    return fc_export_hostfile(source->request->planner->job, source->placement->advised->nodes,
-                              source->warnings);
+    return fc_export_hostfile(source->request->planner->job->cluster, source->placement->advised->nodes,
+                              source->warnings, error);
 }
 
 static const FcExport kinds[] = {

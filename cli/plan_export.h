@@ -25,5 +25,8 @@ typedef struct {
     char *(*text)(const FcExportSource *source, GError **error);
 } FcExport;
 
+/* The index of the largest size asked. */
+int32_t fc_largest_size(const FcRequest *request);
+
 /* Sets `kind` to the one that --emit names, or leaves it alone. */
 bool fc_export_read(const FcSettings *options, const FcExport **kind, GError **error);

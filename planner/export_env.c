@@ -218,6 +218,8 @@ static char *write_text(const Tuning *tuning, const FcTiming *untuned)
     if (described->len > 0)
         g_string_append(text, "# As the cluster was described:\n");
     append_exports(text, described);
+    if (tuning->planner->job->cluster->graph_file && !fc_settings_find(described, FC_GRAPH_VARIABLE))
+        g_string_append(text, "# Also point " FC_GRAPH_VARIABLE " at what --emit graph writes.\n");
     if (best->variables->len == 0) {
         g_string_append(text,
                         "# No other variable gains beyond the model's error and suits every size asked.\n");

@@ -1,17 +1,17 @@
 #include "planner/export_hostfile.h"
 
-char *fc_export_hostfile(const FcJob *job, const GArray *nodes, FcWarnings *warnings)
+char *fc_export_hostfile(const FcCluster *cluster, const GArray *nodes, FcWarnings *warnings, GError **error)
 {
-    const FcCluster *cluster = job->cluster;
+    g_autoptr(FcJob) job = fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), FC_LEN(nodes), error);
+    if (!job)
+        return NULL;
     GString *text = g_string_new(NULL);
-    for (int32_t i = 0; i < FC_LEN(nodes); i++) {
-        const int32_t node = g_array_index(nodes, int32_t, i);
-        g_autofree char *name = fc_cluster_node_name(cluster, node);
-        if (!cluster->nodes[node].name)
+    for (const FcRank *rank = job->ranks; rank < job->ranks + job->rank_count; rank++) {
+        g_autofree char *name = fc_cluster_node_name(cluster, rank->node);
+        g_string_append_printf(text, "%s\n", name);
+        if (!cluster->nodes[rank->node].name)
             fc_warn(warnings,
                     "nodes without names are written as node0, node1, ...; give the real ones with --names");
-        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[node].type].used_gpus; gpu++)
-            g_string_append_printf(text, "%s\n", name);
     }
     return g_string_free(text, FALSE);
 }

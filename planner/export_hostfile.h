@@ -3,8 +3,8 @@
 
 #include "topologies/job.h"
 
-/* A line for each of the job's ranks: the one form that srun, mpirun and --placement all read. */
-char *fc_export_hostfile(const FcJob *job, const GArray *nodes, FcWarnings *warnings);
+/* A line for each rank: the one form that srun, mpirun and --placement all read. */
+char *fc_export_hostfile(const FcCluster *cluster, const GArray *nodes, FcWarnings *warnings, GError **error);
 
 /* A Slurm host list that keeps the order: "gpu[001-004,009]". */
 char *fc_hostlist_of(const FcCluster *cluster, const GArray *nodes);

@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "base/parallel.h"
-#include "base/random.h"
 #include "planner/best_fit.h"
 
 enum {
@@ -113,8 +112,9 @@ bool fc_placement_has_choice(const FcJob *job)
     bool is_whole_in_order =
         job->node_count == job->cluster->node_count && !fc_settings_find(job->cluster->spec->settings, "hosts");
     for (int32_t i = 0; i < FC_LEN(list); i++) {
-        are_alike &= free[i].type == free->type && free[i].leaf == free->leaf &&
-                     free[i].domain == free->domain && free[i].trunk == free->trunk;
+        const bool is_beside_first =
+            free[i].leaf == free->leaf && free[i].domain == free->domain && free[i].trunk == free->trunk;
+        are_alike &= free[i].type == free->type && (is_beside_first || job->node_count == 1);
         is_whole_in_order &= free[i].node == i;
     }
     return !are_alike && !is_whole_in_order;
@@ -223,11 +223,11 @@ static void time_placement(int32_t index, void *context)
     if (!job)
         return;
     count_spread(job, placement);
-    if (job->rank_count == placer->planner->job->rank_count)
-        time_job(placer, job, &placement->timing, &placement->cannot_run);
-    else
+    if (job->rank_count != placer->planner->job->rank_count)
         fc_fail(&placement->cannot_run, "these nodes hold %d ranks, not %d", job->rank_count,
                 placer->planner->job->rank_count);
+    else if (placement->timing.recipe.channels == 0)
+        time_job(placer, job, &placement->timing, &placement->cannot_run);
 }
 
 static gint least_harmed_first(gconstpointer a, gconstpointer b)
@@ -303,22 +303,25 @@ static GArray *first_nodes(const GArray *nodes, int32_t count)
     return g_array_append_vals(FC_ARRAY_OF(int32_t), nodes->data, (guint)count);
 }
 
-FcPlacementAdvice fc_placement_advise(const FcPlanner *planner, const FcSearchOptions *options, int64_t bytes)
+FcPlacementAdvice fc_placement_advise(const FcPlanner *planner, const FcSearchOptions *options, FcTiming given)
 {
     const FcJob *job = planner->job;
     g_autoptr(GArray) offered = fc_job_offered_nodes(job->cluster, NULL);
     g_autoptr(GArray) free = survey(job->cluster, offered);
     FcPlacementAdvice advice = {FC_LEN(offered), .tried = g_ptr_array_new_with_free_func(placement_free)};
-    Placer placer = {planner, options, bytes, free, advice.tried};
+    Placer placer = {planner, options, given.bytes, free, advice.tried};
 
     /* The earlier of two that take the same time stands, so the soundest and tightest come first. */
     propose_by_harm(&placer, FC_NONE);
     advice.tightest = advice.tried->pdata[0];
     propose_by_type(&placer);
     propose_in_order(&placer, first_nodes(offered, job->node_count));
-    advice.advised = advice.given = propose(&placer, first_nodes(offered, job->node_count));
+    FcPlacement *as_given = propose(&placer, first_nodes(offered, job->node_count));
+    as_given->timing = given;
+    advice.advised = advice.given = as_given;
     const int32_t candidates = FC_LEN(advice.tried);
-    fc_shuffle_nodes(offered, fc_mix((uint64_t)job->cluster->seed, 1));
+    if (!fc_placement_is_random(job->cluster))
+        fc_shuffle_nodes(job->cluster, offered);
     advice.random = propose(&placer, first_nodes(offered, job->node_count));
     fc_parallel_for(FC_LEN(advice.tried), planner->threads, time_placement, &placer);
 

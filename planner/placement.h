@@ -24,7 +24,8 @@ typedef struct {
 /* False if the free nodes are all alike, or the job takes the whole cluster in the fabric's order. */
 bool fc_placement_has_choice(const FcJob *job);
 
-/* Times a few placements of the planner's job at one size. */
-FcPlacementAdvice fc_placement_advise(const FcPlanner *planner, const FcSearchOptions *options, int64_t bytes);
+/* Times a few placements of the planner's job at `given.bytes`. The rest of `given` is NCCL's choice on the job
+ * as it is placed, or zeros if that is yet to be timed. */
+FcPlacementAdvice fc_placement_advise(const FcPlanner *planner, const FcSearchOptions *options, FcTiming given);
 void fc_placement_advice_clear(FcPlacementAdvice *advice);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcPlacementAdvice, fc_placement_advice_clear)

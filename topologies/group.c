@@ -133,6 +133,25 @@ static int32_t spanning_domain(const FcGroup *group, const FcNode *host)
     return 0;
 }
 
+/* Where no size is given, a cluster UUID joins all the group's nodes. */
+static int64_t largest_domain(const FcGroup *group, const FcNode *host)
+{
+    int64_t largest = 0;
+    for (int32_t i = 0; i < FC_LEN(group->domain_sizes); i++)
+        largest = MAX(largest, fc_group_domain_gpus(group, i));
+    const int64_t nodes = fc_clique_has_fabric(&first_gpu(host)->clique) ? group->count : 1;
+    return largest > 0 ? largest : nodes * fc_node_count(host, FC_DEVICE_GPU);
+}
+
+static void warn_of_unused_sizes(const Request *request, const FcGroup *group)
+{
+    int64_t gpus_left = (int64_t)group->count * fc_node_count(group->hosts->pdata[0], FC_DEVICE_GPU);
+    for (int32_t i = 0; i + 1 < FC_LEN(group->domain_sizes); i++)
+        gpus_left -= fc_group_domain_gpus(group, i);
+    if (gpus_left <= 0)
+        fc_warn(request->warnings, "domain lists more sizes than the GPUs fill; the last are not used");
+}
+
 static bool read_domain(const Request *request, FcGroup *group, GError **error)
 {
     const FcSettings *settings = request->description->settings;
@@ -157,18 +176,8 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
                                    "leave it out or choose a node such as gb200");
         g_array_set_size(group->domain_sizes, 0);
     }
-    int64_t largest =
-        group->domain_sizes->len > 0
-            ? 0
-            : (int64_t)node_gpus * (fc_clique_has_fabric(&first_gpu(host)->clique) ? group->count : 1);
-    int64_t before_last = 0;
-    for (int32_t i = 0; i < FC_LEN(group->domain_sizes); i++) {
-        largest = MAX(largest, fc_group_domain_gpus(group, i));
-        before_last += i > 0 ? fc_group_domain_gpus(group, i - 1) : 0;
-    }
-    if (before_last >= (int64_t)node_gpus * group->count)
-        fc_warn(request->warnings, "domain lists more sizes than the GPUs fill; the last are not used");
-    const bool has_levels = levels == 2 && largest > group->trunk_gpus;
+    warn_of_unused_sizes(request, group);
+    const bool has_levels = levels == 2 && largest_domain(group, host) > group->trunk_gpus;
     if (levels == 2 && !has_levels)
         fc_warn(request->warnings,
                 "domain-levels=2 has no effect: one first-level switch holds a domain; give a larger --domain");

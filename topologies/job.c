@@ -81,14 +81,19 @@ GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error)
         return NULL;
     for (int32_t node = 0; !hosts && node < cluster->node_count; node++)
         g_array_append_val(nodes, node);
-    if (g_ascii_strcasecmp(fc_settings_text(settings, "placement", ""), "random") == 0)
-        fc_shuffle_nodes(nodes, (uint64_t)cluster->seed);
+    if (fc_placement_is_random(cluster))
+        fc_shuffle_nodes(cluster, nodes);
     return g_steal_pointer(&nodes);
 }
 
-void fc_shuffle_nodes(GArray *nodes, uint64_t seed)
+bool fc_placement_is_random(const FcCluster *cluster)
 {
-    FcRandom random = {.seed = seed};
+    return g_ascii_strcasecmp(fc_settings_text(cluster->spec->settings, "placement", ""), "random") == 0;
+}
+
+void fc_shuffle_nodes(const FcCluster *cluster, GArray *nodes)
+{
+    FcRandom random = {.seed = (uint64_t)cluster->seed};
     int32_t *order = FC_ITEMS(nodes, int32_t);
     for (int32_t i = 0; i < FC_LEN(nodes); i++) {
         const int32_t pick = i + fc_random_below(&random, FC_LEN(nodes) - i);

@@ -43,7 +43,9 @@ FcJob *fc_job_new(const FcCluster *cluster, GError **error);
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error);
 /* The nodes (int32_t) that the description leaves free for the job, which takes the first of them. */
 GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error);
-void fc_shuffle_nodes(GArray *nodes, uint64_t seed);
+bool fc_placement_is_random(const FcCluster *cluster);
+/* As a random placement does. */
+void fc_shuffle_nodes(const FcCluster *cluster, GArray *nodes);
 void fc_job_free(FcJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcJob, fc_job_free)
 

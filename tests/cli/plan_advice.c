@@ -16,6 +16,7 @@ TEST(placement_shows_its_gain_over_the_given_and_a_random_order)
                 time_us(SCATTERED FREE) / time_us(SCATTERED " --hosts gpu[17-24]"), 1e-9);
     ck_assert_double_gt(number(placement, "given.gain"), 1.5);
     ck_assert_double_gt(number(placement, "random.gain"), 1.5);
+    assert_near(number(placement, "random.time_us"), time_us(SCATTERED FREE " --placement random"), 1e-9);
     assert_mentions(shell_run("set -f; fabricast plan " SCATTERED FREE).out, "Take gpu[17-24]");
     ck_assert_ptr_null(json_object_get(answer("plan " SCATTERED), "placement"));
 }

@@ -10,7 +10,8 @@
 static const FcPlacementAdvice *advice_for(const char *options, FcCollective collective)
 {
     FcPlacementAdvice *advice = keep(g_new(FcPlacementAdvice, 1), g_free);
-    *advice = fc_placement_advise(planner_of(job_of(options), collective), &(FcSearchOptions){0}, 4 * FC_GIB);
+    *advice = fc_placement_advise(planner_of(job_of(options), collective), &(FcSearchOptions){0},
+                                  (FcTiming){.bytes = 4 * FC_GIB});
     keep(advice->tried, (GDestroyNotify)g_ptr_array_unref);
     return advice;
 }
@@ -38,7 +39,6 @@ TEST(scattered_nodes_are_put_in_the_fabrics_order)
     const FcPlacementAdvice *advice = advice_for(options, FC_ALLGATHER);
     ck_assert_str_eq(hosts_for(options), "node[0-31]");
     ck_assert_double_gt(advice->given->timing.time_s, 2 * advice->advised->timing.time_s);
-    ck_assert_ptr_ne(advice->random, advice->given);
     assert_near(advice->given->timing.time_s / FC_US, time_us("%s --collective allgather --sizes 4G", options),
                 1e-9);
 }
@@ -109,6 +109,7 @@ TEST(there_is_no_choice_among_alike_nodes_or_in_a_whole_packed_cluster)
 {
     ck_assert(!fc_placement_has_choice(job_of("--node h100")));
     ck_assert(!fc_placement_has_choice(job_of(PODS)));
+    ck_assert(!fc_placement_has_choice(job_of(PODS " --use-nodes 1")));
     ck_assert(!fc_placement_has_choice(job_of("superpod-256 --use-nodes 4 --placement random")));
     ck_assert(!fc_placement_has_choice(job_of("nvl72 --use-nodes 4")));
     ck_assert(fc_placement_has_choice(job_of(PODS " --placement random")));
