@@ -174,6 +174,7 @@ bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcReques
     if (!search(request, findings, error))
         return false;
     const int32_t count = FC_LEN(request->sizes);
+    fc_request_warn_of_untried(request, findings->verdicts, invocation->warnings);
     const FcFloor floor = fc_floor_of(site->job, request->planner->collective);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     fc_results_begin(invocation, site, request, "Cheapest schedules for");

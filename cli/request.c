@@ -1,5 +1,7 @@
 #include "cli/request.h"
 
+#include <math.h>
+
 #include "base/units.h"
 
 enum {
@@ -21,6 +23,7 @@ const FcOption fc_request_options[] = {
     {"proto", 0, "NAME,..", "Some of ll, ll128, simple"},
     {"channels", 0, "N", "This many channels; for sends, this many a peer"},
     {"max-channels", 0, "N", "The most thread blocks (SMs) that the search may take (32, or NCCL's own count)"},
+    {"unhurried", 0, NULL, "Let the search time every schedule that may win, however long that takes"},
     {"ngpus", 'g', "N", "GPUs driven by one thread, whose launches queue; for run, ranks a process (1)"},
     {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
     {"threads", 0, "N", "Threads to work with (one a core)"},
@@ -42,8 +45,9 @@ static bool list_sizes(const FcSetting *list, GArray *sizes, GError **error)
            fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
 }
 
-static bool read_sizes(const FcSettings *options, int64_t most, GArray *sizes, GError **error)
+static bool read_sizes(const FcSettings *options, const FcRequest *request, GError **error)
 {
+    GArray *sizes = request->sizes;
     const FcSetting *list = fc_settings_find(options, "sizes");
     const bool has_least = fc_settings_find(options, "minbytes");
     const bool has_most = fc_settings_find(options, "maxbytes");
@@ -52,7 +56,8 @@ static bool read_sizes(const FcSettings *options, int64_t most, GArray *sizes, G
     if (list)
         return list_sizes(list, sizes, error);
 
-    int64_t least = 8;
+    int64_t least = request->usual_least_bytes ? request->usual_least_bytes : 8;
+    int64_t most = request->usual_most_bytes ? request->usual_most_bytes : 8 * FC_GIB;
     int32_t factor = 2;
     if (!fc_settings_bytes(options, "minbytes", 0, FC_MOST_MESSAGE_BYTES, &least, error) ||
         !fc_settings_bytes(options, "maxbytes", 0, FC_MOST_MESSAGE_BYTES, &most, error) ||
@@ -126,11 +131,11 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
     request->sizes = FC_ARRAY_OF(int64_t);
     if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
         !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
-        !read_sizes(options, request->usual_most_bytes ? request->usual_most_bytes : 8 * FC_GIB, request->sizes,
-                    error) ||
+        !read_sizes(options, request, error) ||
         !read_limits(request, &site->cluster->env, (FcCollective)chosen, invocation, error))
         return false;
     request->search.engine = (FcEngine)engine;
+    request->search.is_unhurried = fc_settings_find(options, "unhurried");
     request->planner = fc_planner_new(site->job, (FcCollective)chosen);
     if (site->job->rank_count > FC_MOST_MEASURED_RANKS)
         fc_warn(invocation->warnings,
@@ -144,6 +149,7 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
 void fc_request_clear(FcRequest *request)
 {
     fc_planner_free(request->planner);
+    fc_layout_free(request->imported);
     g_clear_pointer(&request->sizes, g_array_unref);
 }
 
@@ -153,6 +159,18 @@ FcVerdict *fc_request_verdicts(const FcRequest *request)
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         verdicts[i].bytes = g_array_index(request->sizes, int64_t, i);
     return verdicts;
+}
+
+void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdicts, FcWarnings *warnings)
+{
+    const FcVerdict *worst = verdicts;
+    for (int32_t i = 1; i < FC_LEN(request->sizes); i++)
+        worst = verdicts[i].untried_gain > worst->untried_gain ? &verdicts[i] : worst;
+    if (worst->untried_gain > 1)
+        fc_warn(warnings,
+                "the search left some schedules untimed, which could be up to %.0f%% faster (at %s); "
+                "--unhurried times them too",
+                ceil(100 * (worst->untried_gain - 1)), fc_format_bytes(worst->bytes).text);
 }
 
 FcVerdict *fc_request_search(const FcRequest *request, GError **error)
@@ -174,16 +192,59 @@ static bool check_options(const FcInvocation *invocation, const FcRequest *reque
                           "NCCL_MAX_NCHANNELS=N");
 }
 
+/* Unless sizes are given, they are those that the file is for. */
+static void take_sizes(FcRequest *request, const FcMscclHead *head)
+{
+    const int64_t most = request->usual_most_bytes ? request->usual_most_bytes : FC_GIB;
+    request->usual_least_bytes = MIN(head->least_bytes, FC_MOST_MESSAGE_BYTES);
+    request->usual_most_bytes = head->most_bytes > 0 ? MIN(head->most_bytes - 1, most) : most;
+}
+
+static bool adopt(FcRequest *request, const FcMsccl *msccl, FcInvocation *invocation, GError **error)
+{
+    const FcMscclHead *head = fc_msccl_head(msccl);
+    FcPlanner *planner = request->planner;
+    if (planner->job->rank_count != head->ranks || planner->collective != head->collective)
+        return fc_fail_at(
+            error, head->origin,
+            "the file is %s on %d GPUs, and this is %s on %d; change --nodes, --gpus-per-node or --collective",
+            fc_collective_names[head->collective], head->ranks, fc_collective_names[planner->collective],
+            planner->job->rank_count);
+    if (fc_settings_find(invocation->options, "engine") && request->search.engine != FC_ENGINE_STEP)
+        return fc_fail(error, "only the step engine times an MSCCL file; leave out --engine");
+    g_autoptr(FcVerifier) verifier = fc_verifier_new();
+    g_autoptr(GError) problem = NULL;
+    if (!fc_msccl_verify(verifier, msccl, &problem) && problem->code == FC_ERROR_CHECK) {
+        fc_set_error(error, FC_ERROR_CHECK, head->origin, "the schedule is wrong: %s", problem->message);
+        return false;
+    }
+    if (problem)
+        fc_warn_at(invocation->warnings, head->origin, "the schedule is not proved: %s", problem->message);
+    for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
+        const int64_t bytes = g_array_index(request->sizes, int64_t, i);
+        if (bytes < head->least_bytes || (head->most_bytes > 0 && bytes >= head->most_bytes))
+            fc_warn_at(invocation->warnings, head->origin,
+                       "some sizes are outside minBytes and maxBytes, where MSCCL would not use this file");
+    }
+    planner->imported = request->imported = fc_msccl_layout(
+        msccl, head->is_in_place && !(head->is_out_of_place && fc_collective_is_p2p(head->collective)));
+    request->search.engine = FC_ENGINE_STEP;
+    return true;
+}
+
 bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocation *invocation, GError **error)
 {
     const char *path = fc_settings_text(invocation->options, "plan", NULL);
     if (path && !(*plan = fc_plan_read(path, error)))
         return false;
+    const FcMsccl *msccl = path ? (*plan)->msccl : NULL;
+    if (msccl)
+        take_sizes(request, fc_msccl_head(msccl));
     const FcCollective collective =
         path ? g_array_index((*plan)->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
-    return fc_site_open(site, invocation, path ? &(*plan)->spec : NULL, error) &&
+    return fc_site_open(site, invocation, path && !msccl ? &(*plan)->spec : NULL, error) &&
            fc_request_read(request, site, collective, invocation, error) &&
-           check_options(invocation, request, error);
+           check_options(invocation, request, error) && (!msccl || adopt(request, msccl, invocation, error));
 }
 
 static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutcome *outcomes,
@@ -222,7 +283,10 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
     if (!request->wants_best)
         return choose_recipes(request, plan, outcomes, warnings, error) ? g_steal_pointer(&outcomes) : NULL;
     g_autofree FcVerdict *verdicts = fc_request_search(request, error);
-    for (int32_t i = 0; verdicts && i < FC_LEN(request->sizes); i++)
+    if (!verdicts)
+        return NULL;
+    fc_request_warn_of_untried(request, verdicts, warnings);
+    for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         outcomes[i] = verdicts[i].best;
-    return verdicts ? g_steal_pointer(&outcomes) : NULL;
+    return g_steal_pointer(&outcomes);
 }

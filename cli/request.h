@@ -8,16 +8,18 @@ extern const FcOption fc_request_options[];
 
 #define FC_PLAN_OPTION                                                                                         \
     {                                                                                                          \
-        "plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given"                         \
+        "plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given; or MSCCL XML"           \
     }
 
 typedef struct {
     FcPlanner *planner;
-    GArray *sizes; /* int64_t */
+    FcLayout *imported; /* of an MSCCL file */
+    GArray *sizes;      /* int64_t */
     FcSearchOptions search;
     bool wants_best;
-    bool wants_every_size;    /* the plan reaches beyond the sizes asked, from nothing to the limit */
-    int64_t usual_most_bytes; /* the default of -e, set before reading; 0 for 8 GiB */
+    bool wants_every_size;     /* the plan reaches beyond the sizes asked, from nothing to the limit */
+    int64_t usual_least_bytes; /* the default of -b, set before reading; 0 for 8 */
+    int64_t usual_most_bytes;  /* the default of -e, set before reading; 0 for 8 GiB */
 } FcRequest;
 
 /* `collective` is the default. */
@@ -38,3 +40,4 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
 FcVerdict *fc_request_verdicts(const FcRequest *request);
 /* The same with the search done, or NULL. */
 FcVerdict *fc_request_search(const FcRequest *request, GError **error);
+void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdicts, FcWarnings *warnings);

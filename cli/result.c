@@ -19,7 +19,7 @@ FcResult fc_result_of(const FcPlanner *planner, const FcOutcome *outcome)
                          : 0,
         .algorithm = fc_algorithm_name(outcome->recipe.algorithm),
         .protocol = fc_protocol_names[outcome->recipe.protocol],
-        .channels = outcome->schedule.channels,
+        .channels = outcome->schedule.layout->listing ? outcome->recipe.channels : outcome->schedule.channels,
         .bottleneck = fc_prediction_bottleneck(&outcome->prediction, job, outcome->recipe.protocol),
     };
 }

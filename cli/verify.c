@@ -39,7 +39,7 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
     fc_table_add(table, "%s", fc_collective_names[entry->collective]);
     fc_table_add(table, "%" PRId64, entry->least_bytes);
     fc_table_add(table, "%" PRId64, entry->most_bytes);
-    fc_table_add(table, "%s", fc_algorithm_names[recipe->algorithm]);
+    fc_table_add(table, "%s", fc_algorithm_name(recipe->algorithm));
     fc_table_add(table, "%s", fc_protocol_names[recipe->protocol]);
     fc_table_add(table, "%d", recipe->channels);
     fc_table_add(table, "%s%s", problem ? "WRONG: " : "proved", problem ? problem->message : "");
@@ -47,46 +47,87 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
         json_object_get(invocation->json, "results"),
         json_pack("{s:s, s:I, s:I, s:s, s:s, s:i, s:b, s:o}", "collective",
                   fc_collective_names[entry->collective], "min_bytes", (json_int_t)entry->least_bytes,
-                  "max_bytes", (json_int_t)entry->most_bytes, "algo", fc_algorithm_names[recipe->algorithm],
+                  "max_bytes", (json_int_t)entry->most_bytes, "algo", fc_algorithm_name(recipe->algorithm),
                   "proto", fc_protocol_names[recipe->protocol], "channels", recipe->channels, "ok", !problem,
                   "problem", problem ? fc_json_text(problem->message) : json_null()));
 }
 
-static bool run(FcInvocation *invocation, GError **error)
-{
-    if (!invocation->operand)
-        return fc_fail(error, "verify needs a file; give one that `fabricast plan --output` wrote");
-    g_autoptr(FcPlan) plan = fc_plan_read(invocation->operand, error);
-    g_auto(FcSite) site = {0};
-    if (!plan || !fc_site_build(&site, g_steal_pointer(&plan->spec), invocation->warnings, error))
-        return false;
+typedef struct {
+    FcInvocation *invocation;
+    FcVerifier *verifier;
+    FcTable *table;
+    GError *first_problem;
+} Audit;
 
-    g_autoptr(FcVerifier) verifier = fc_verifier_new();
-    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
+/* Takes `problem` over. Fails if that is no flaw of the schedule, but keeps it from being proved. */
+static bool note_entry(Audit *audit, const FcPlanEntry *entry, GError *taken, const char *remedy,
+                       GError **error)
+{
+    g_autoptr(GError) problem = taken;
+    if (problem && problem->code != FC_ERROR_CHECK)
+        return fc_fail_at(error, entry->origin, "%s", problem->message);
+    if (problem && !audit->first_problem)
+        fc_set_error(&audit->first_problem, FC_ERROR_CHECK, entry->origin, "%s; %s", problem->message, remedy);
+    report_entry(audit->invocation, audit->table, entry, problem);
+    return true;
+}
+
+static bool audit_msccl(Audit *audit, const FcPlan *plan, GError **error)
+{
+    const FcMscclHead *head = fc_msccl_head(plan->msccl);
+    FcPlanEntry entry = g_array_index(plan->entries, FcPlanEntry, 0);
+    entry.least_bytes = head->least_bytes;
+    entry.most_bytes = head->most_bytes > 0 ? head->most_bytes - 1 : entry.most_bytes;
+    GError *problem = NULL;
+    fc_msccl_verify(audit->verifier, plan->msccl, &problem);
+    fc_print_line(audit->invocation, "# MSCCL schedule for %d ranks", head->ranks);
+    json_object_set_new(audit->invocation->json, "ranks", json_integer(head->ranks));
+    return note_entry(audit, &entry, problem, "mend the file", error);
+}
+
+static bool audit_plan(Audit *audit, FcPlan *plan, GError **error)
+{
+    g_auto(FcSite) site = {0};
     g_autoptr(FcPlanner) planner = NULL;
-    g_autoptr(GError) first_problem = NULL;
-    json_object_set_new(invocation->json, "results", json_array());
+    if (!fc_site_build(&site, g_steal_pointer(&plan->spec), audit->invocation->warnings, error))
+        return false;
     for (int32_t i = 0; i < FC_LEN(plan->entries); i++) {
         const FcPlanEntry *entry = &g_array_index(plan->entries, FcPlanEntry, i);
         if (!planner || planner->collective != entry->collective) {
             fc_planner_free(planner);
             planner = fc_planner_new(site.job, entry->collective);
         }
-        g_autoptr(GError) problem = NULL;
-        if (!verify_entry(verifier, planner, entry, &problem) && problem->code != FC_ERROR_CHECK)
-            return fc_fail_at(error, entry->origin, "%s", problem->message);
-        if (problem && !first_problem)
-            fc_set_error(&first_problem, FC_ERROR_CHECK, entry->origin, "%s; mend the recipe or plan again",
-                         problem->message);
-        report_entry(invocation, table, entry, problem);
+        GError *problem = NULL;
+        verify_entry(audit->verifier, planner, entry, &problem);
+        if (!note_entry(audit, entry, problem, "mend the recipe or plan again", error))
+            return false;
     }
-
     g_autofree char *where = fc_site_describe(&site);
-    fc_print_line(invocation, "# Plan for %s", where);
+    fc_print_line(audit->invocation, "# Plan for %s", where);
+    json_object_set_new(audit->invocation->json, "ranks", json_integer(site.job->rank_count));
+    return true;
+}
+
+static bool run(FcInvocation *invocation, GError **error)
+{
+    if (!invocation->operand)
+        return fc_fail(error,
+                       "verify needs a file; give one that `fabricast plan --output` wrote, or MSCCL XML");
+    g_autoptr(FcPlan) plan = fc_plan_read(invocation->operand, error);
+    if (!plan)
+        return false;
+    g_autoptr(FcVerifier) verifier = fc_verifier_new();
+    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
+    Audit audit = {invocation, verifier, table, NULL};
+    json_object_set_new(invocation->json, "results", json_array());
+    const bool is_done = plan->msccl ? audit_msccl(&audit, plan, error) : audit_plan(&audit, plan, error);
+    g_autoptr(GError) first_problem = audit.first_problem;
+    if (!is_done)
+        return false;
+
     fc_table_print(table, invocation);
-    json_object_update_new(invocation->json,
-                           json_pack("{s:b, s:i, s:I}", "ok", !first_problem, "ranks", site.job->rank_count,
-                                     "steps", (json_int_t)fc_verifier_steps(verifier)));
+    json_object_update_new(invocation->json, json_pack("{s:b, s:I}", "ok", !first_problem, "steps",
+                                                       (json_int_t)fc_verifier_steps(verifier)));
     if (first_problem) {
         g_propagate_error(error, g_steal_pointer(&first_problem));
         return false;
@@ -101,9 +142,10 @@ static bool run(FcInvocation *invocation, GError **error)
 const FcCommand fc_command_verify = {
     .name = "verify",
     .operand_name = "FILE",
-    .summary = "Does this plan compute the right result without deadlock?",
+    .summary = "Does this plan, or MSCCL schedule, compute the right result without deadlock?",
     .examples = "  fabricast plan superpod-256 --output plan.xml\n"
-                "  fabricast verify plan.xml\n",
+                "  fabricast verify plan.xml\n"
+                "  fabricast verify allreduce-msccl.xml\n",
     .options = (const FcOption[]){{0}},
     .run = run,
 };

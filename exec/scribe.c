@@ -105,9 +105,10 @@ static int32_t add_refs(const Scribe *scribe, int32_t end, bool is_target, int32
     for (int32_t i = 0; i < (is_target ? step->out_count : step->in_count); end += taps[i++].place == FC_PEER) {
         if (taps[i].piece != FC_ALL_PIECES && taps[i].piece != piece)
             continue;
+        const FcPiece shifted = fc_piece_at(step->pieces[piece], &taps[i]);
         const FcRef ref = taps[i].place == FC_PEER
                               ? (FcRef){filled[i], FC_SCRIPT_BUFFERS + end}
-                              : memory_ref(scribe, (FcBuffer)taps[i].place, &step->pieces[piece], index);
+                              : memory_ref(scribe, (FcBuffer)taps[i].place, &shifted, index);
         append(scribe, FC_REFS, &ref);
         filled[i] += fc_framed_bytes(scribe->plumbing->framing, step->pieces[piece].range.bytes);
     }

@@ -29,7 +29,7 @@ static Port port_of(const FcJob *job, int32_t rank, int32_t nic, bool is_sending
 
 /* One kind of graph on one kind of island. */
 typedef struct {
-    const FcIslandGraph *found;
+    FcIslandGraph found;
     Port ports[FC_MOST_GRAPH_CHANNELS][2]; /* where each found channel enters and leaves */
     int32_t picks[FC_MOST_GRAPH_CHANNELS]; /* the found channel that each new one repeats */
     double paces[FC_MOST_GRAPH_CHANNELS];  /* the rate of each channel, once that many plus one run */
@@ -37,7 +37,7 @@ typedef struct {
 
 static void list_ports(const FcJob *job, int32_t island, FcGraphKind kind, Deal *deal)
 {
-    const FcIslandGraph *graph = deal->found;
+    const FcIslandGraph *graph = &deal->found;
     const int32_t *ranks = fc_job_island(job, island);
     for (int32_t channel = 0; channel < graph->summary.channels; channel++) {
         const int32_t *order = fc_graph_order(graph, channel);
@@ -46,6 +46,22 @@ static void list_ports(const FcJob *job, int32_t island, FcGraphKind kind, Deal 
         if (kind == FC_GRAPH_RING)
             deal->ports[channel][1] =
                 port_of(job, ranks[order[graph->size - 1]], graph->nics[channel][1], true);
+    }
+}
+
+/* A ring that enters and leaves by different NICs is as slow as the slower. So where its last GPU can reach it,
+ * it leaves by the one that it came in by. */
+static void pair_ports(const FcJob *job, int32_t island, FcIslandGraph *ring)
+{
+    const int32_t *ranks = fc_job_island(job, island);
+    for (int32_t channel = 0; channel < ring->summary.channels; channel++) {
+        const int32_t *order = fc_graph_order(ring, channel);
+        const int32_t last = ranks[order[ring->size - 1]];
+        if (ring->nics[channel][0] != FC_NONE && job->ranks[last].node == job->ranks[ranks[order[0]]].node &&
+            fc_job_reach(job, last, ring->nics[channel][0], true).type <= FC_PATH_PXN) {
+            ring->nics[channel][1] = ring->nics[channel][0];
+            ring->summary.crosses_nics = false;
+        }
     }
 }
 
@@ -68,7 +84,7 @@ static double pace_of(const Deal *deal, int32_t channel, int32_t count)
  * it keeps to its turn. A head can be picked only once. */
 static void deal_channels(Deal *deal, int32_t count, bool picks_once)
 {
-    const int32_t found = deal->found->summary.channels;
+    const int32_t found = deal->found.summary.channels;
     uint32_t picked = 0;
     for (int32_t next = 0; next < count; next++) {
         double fastest = -1;
@@ -88,7 +104,7 @@ static void deal_channels(Deal *deal, int32_t count, bool picks_once)
 /* Picks return to the place in which they were found where it is free, which keeps them on their rail. */
 static void keep_to_rails(Deal *deal, int32_t count)
 {
-    const int32_t found = deal->found->summary.channels;
+    const int32_t found = deal->found.summary.channels;
     for (int32_t place = 0; place < count; place++)
         for (int32_t other = 0; other < count && deal->picks[place] != place % found; other++)
             if (deal->picks[other] == place % found && other % found != place % found) {
@@ -121,11 +137,12 @@ static double found_rate(const Deal *deals, int32_t deal_count, int32_t channels
 
 static void write_picks(const Deal *deal, int32_t count, FcIslandGraph *graph)
 {
+    graph->summary = deal->found.summary;
     graph->summary.channels = count;
     for (int32_t channel = 0; channel < count; channel++) {
-        memcpy(fc_graph_order(graph, channel), fc_graph_order(deal->found, deal->picks[channel]),
+        memcpy(fc_graph_order(graph, channel), fc_graph_order(&deal->found, deal->picks[channel]),
                (size_t)graph->size * sizeof(int32_t));
-        memcpy(graph->nics[channel], deal->found->nics[deal->picks[channel]], sizeof graph->nics[channel]);
+        memcpy(graph->nics[channel], deal->found.nics[deal->picks[channel]], sizeof graph->nics[channel]);
     }
 }
 
@@ -138,12 +155,17 @@ static bool balance_kind(const FcGraphs *found, const int32_t *islands, FcGraphK
     const int32_t most = FC_MOST_GRAPH_CHANNELS / (kind == FC_GRAPH_TREE ? 2 : 1);
     g_autofree Deal *deals = FC_NEW(Deal, deal_count);
     for (int32_t i = 0; i < deal_count; i++) {
-        deals[i].found = fc_graphs_of(found, islands[i], kind);
+        deals[i].found = *fc_graphs_of(found, islands[i], kind);
         list_ports(found->job, islands[i], kind, &deals[i]);
-        deal_channels(&deals[i], most, has_heads);
     }
     int32_t best = 0;
     double best_rate = found_rate(deals, deal_count, found->summaries[kind].channels);
+    for (int32_t i = 0; i < deal_count; i++) {
+        if (kind == FC_GRAPH_RING)
+            pair_ports(found->job, islands[i], &deals[i].found);
+        list_ports(found->job, islands[i], kind, &deals[i]);
+        deal_channels(&deals[i], most, has_heads);
+    }
     for (int32_t channels = 1 + has_heads; channels <= most; channels++) {
         const double rate = channels * slowest_pace(deals, deal_count, channels);
         if (rate > best_rate * SAME_RATE) {

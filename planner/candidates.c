@@ -189,19 +189,26 @@ void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const
             continue;
         const uint64_t counts = channel_counts(planner, options, &recipe, bytes);
         for (recipe.channels = 1; recipe.channels <= FC_MOST_CHANNELS; recipe.channels++)
-            if (counts >> (recipe.channels - 1) & 1 &&
-                (options->runner == FC_RUNNER_ANY || fc_runner_of(planner, &recipe, NULL) <= options->runner))
+            if (counts >> (recipe.channels - 1) & 1 && fc_runner_can_run(planner, options->runner, &recipe))
                 add_chunk_sizes(planner, options, (FcOutcome){bytes, .recipe = recipe}, candidates);
     }
 }
 
+bool fc_runner_can_run(FcPlanner *planner, FcRunner runner, const FcRecipe *recipe)
+{
+    if (runner == FC_RUNNER_MSCCL)
+        return recipe->chunk_bytes == 0 && recipe->channels <= fc_planner_msccl_channels(planner, recipe);
+    /* NCCL asks no tuner about sends. */
+    return runner != FC_RUNNER_NCCL ||
+           (!fc_collective_is_p2p(planner->collective) && fc_recipe_is_nccls(recipe) &&
+            recipe->channels <= fc_tuner_most_channels(planner, recipe->algorithm) &&
+            !fc_nccl_shuns(planner, &(FcLimits){0}, recipe->algorithm));
+}
+
 FcRunner fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls)
 {
-    /* NCCL asks no tuner about sends. */
-    const bool can_be_tuned = !fc_collective_is_p2p(planner->collective) && fc_recipe_is_nccls(recipe) &&
-                              recipe->channels <= fc_tuner_most_channels(planner, recipe->algorithm) &&
-                              !fc_nccl_shuns(planner, &(FcLimits){0}, recipe->algorithm);
-    if (can_be_tuned || (nccls && fc_recipe_equal(recipe, nccls)))
-        return FC_RUNNER_NCCL;
-    return FC_RUNNER_FABRICAST;
+    FcRunner runner = FC_RUNNER_NCCL;
+    while (!fc_recipe_equal(recipe, nccls) && !fc_runner_can_run(planner, runner, recipe))
+        runner++;
+    return runner;
 }

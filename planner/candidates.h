@@ -7,7 +7,7 @@ enum {
     FC_DEFAULT_MOST_CHANNELS = 32
 };
 
-/* What can run a schedule. Each can run what those before it can. */
+/* What can run a schedule. */
 typedef enum {
     FC_RUNNER_ANY,  /* as a demand: none */
     FC_RUNNER_NCCL, /* stock NCCL, with the tuner plugin */
@@ -21,6 +21,7 @@ typedef struct {
     FcLevels levels;       /* if given, the only hierarchy to try */
     int32_t most_channels; /* 0: the default, or what NCCL would use if that is more */
     FcEngine engine;       /* times the two results; the search always uses the flow engine */
+    bool is_unhurried;     /* follows up every candidate that may win, however long that takes */
     bool is_exhaustive;    /* times every candidate whole, for tests to compare with */
 } FcSearchOptions;
 
@@ -32,5 +33,6 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
 void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const FcRecipe *layout,
                        int64_t bytes, GArray *candidates);
 
+bool fc_runner_can_run(FcPlanner *planner, FcRunner runner, const FcRecipe *recipe);
 /* The first runner that can run a recipe. `nccls` is NCCL's own choice for the same size. */
 FcRunner fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls);

@@ -8,6 +8,9 @@
  */
 #define SAMPLE_SLACK 1.03
 
+/* The workers that may be traced to follow samples up: some seconds' worth. */
+#define USUAL_BUDGET 2e7
+
 enum {
     SIZES_AT_ONCE = 32
 };
@@ -18,6 +21,7 @@ typedef struct {
     GArray *candidates; /* FcOutcome */
     double to_beat_s;
     double sample_to_beat_s;
+    double untried_s; /* the least bound of those that the budget had no room for */
 } Contest;
 
 typedef struct {
@@ -27,7 +31,8 @@ typedef struct {
     Contest contests[SIZES_AT_ONCE];
     int32_t count;
     GArray *entrants; /* FcEntrant */
-    GError *failure;  /* the first */
+    double budget;
+    GError *failure; /* the first */
 } Search;
 
 static bool is_faster(const FcOutcome *a, const FcOutcome *b)
@@ -41,12 +46,13 @@ static bool is_sample(const FcOutcome *outcome)
 }
 
 /* Whether NCCL's own choice may be the plan. */
-static bool is_eligible(const FcSearchOptions *options, const FcOutcome *nccl)
+static bool is_eligible(FcPlanner *planner, const FcSearchOptions *options, const FcOutcome *nccl)
 {
     const uint32_t algorithms = options->limits.algorithms;
     const bool is_asked_for = !algorithms || algorithms & FC_BIT(nccl->recipe.algorithm) ||
                               (nccl->recipe.algorithm == FC_DIRECT && algorithms & FC_NCCL_ALGORITHMS);
     return is_asked_for &&
+           (options->runner != FC_RUNNER_MSCCL || fc_runner_can_run(planner, options->runner, &nccl->recipe)) &&
            (options->most_channels == 0 || nccl->schedule.thread_blocks <= options->most_channels);
 }
 
@@ -94,42 +100,79 @@ static bool may_win(const Contest *contest, const FcOutcome *outcome)
            outcome->prediction.time_s <= contest->to_beat_s * SAMPLE_SLACK;
 }
 
-/* Takes each size's most promising sample, and times that layout whole wherever it may win. Returns false when
- * no sample is left that may. */
+static FcOutcome *best_sample(const Contest *contest)
+{
+    FcOutcome *best = NULL;
+    for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
+        FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
+        best = may_win(contest, outcome) && (!best || is_faster(outcome, best)) ? outcome : best;
+    }
+    return best;
+}
+
+/* Enters a sample's candidate on its whole layout, if the budget pays for tracing that. */
+static bool follow(Search *search, Contest *contest, FcOutcome *outcome, double *budget)
+{
+    FcSchedule whole;
+    if (!fc_planner_schedule(search->planner, &outcome->recipe, outcome->bytes, &whole, NULL) ||
+        !fc_timer_reserve(search->timer, &whole, budget))
+        return false;
+    outcome->schedule = whole;
+    enter(search, outcome, &contest->to_beat_s);
+    return true;
+}
+
+/* The contest whose best sample promises most, or FC_NONE. */
+static int32_t most_promising(const Search *search, FcOutcome *const *bests)
+{
+    int32_t most = FC_NONE;
+    for (int32_t i = 0; i < search->count; i++)
+        if (bests[i] &&
+            (most == FC_NONE || search->contests[i].to_beat_s / bests[i]->prediction.time_s >
+                                    search->contests[most].to_beat_s / bests[most]->prediction.time_s))
+            most = i;
+    return most;
+}
+
+/* Follows up each size's best sample, the most promising first, and any other that those traces serve. Returns
+ * false when no sample is left that may win. */
 static bool follow_best_samples(Search *search)
 {
-    g_autoptr(GPtrArray) layouts = g_ptr_array_new();
-    for (const Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
-        const FcOutcome *best = NULL;
-        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
-            const FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
-            best = may_win(contest, outcome) && (!best || is_faster(outcome, best)) ? outcome : best;
+    FcOutcome *bests[SIZES_AT_ONCE];
+    for (int32_t i = 0; i < search->count; i++)
+        bests[i] = best_sample(&search->contests[i]);
+    g_autoptr(GPtrArray) followed = g_ptr_array_new();
+    const bool has_any = most_promising(search, bests) != FC_NONE;
+    for (int32_t next = 0; (next = most_promising(search, bests)) != FC_NONE; bests[next] = NULL) {
+        Contest *contest = &search->contests[next];
+        g_ptr_array_add(followed, (gpointer)bests[next]->schedule.layout);
+        if (!follow(search, contest, bests[next], &search->budget)) {
+            contest->untried_s = MIN(contest->untried_s, bests[next]->prediction.time_s);
+            bests[next]->is_timed = false;
         }
-        if (best)
-            g_ptr_array_add(layouts, (gpointer)best->schedule.layout);
     }
     for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
         for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
             FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
-            if (may_win(contest, outcome) && g_ptr_array_find(layouts, outcome->schedule.layout, NULL) &&
-                fc_planner_schedule(search->planner, &outcome->recipe, outcome->bytes, &outcome->schedule,
-                                    NULL))
-                enter(search, outcome, &contest->to_beat_s);
+            if (may_win(contest, outcome) && g_ptr_array_find(followed, outcome->schedule.layout, NULL))
+                follow(search, contest, outcome, &(double){0});
         }
     }
     time_entrants(search);
-    return layouts->len > 0;
+    return has_any;
 }
 
 static bool name_winner(const Search *search, const Contest *contest, GError **error)
 {
     FcVerdict *verdict = contest->verdict;
-    verdict->best = is_eligible(search->options, &verdict->nccl) ? verdict->nccl : (FcOutcome){0};
+    verdict->best =
+        is_eligible(search->planner, search->options, &verdict->nccl) ? verdict->nccl : (FcOutcome){0};
     for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
         const FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
         if (!is_sample(outcome) && is_faster(outcome, &verdict->best))
             verdict->best = *outcome;
     }
+    verdict->untried_gain = MAX(1, verdict->best.prediction.time_s / contest->untried_s);
     return (verdict->nccl.is_timed && verdict->best.is_timed) ||
            fc_fail(error, "%s",
                    search->failure ? search->failure->message
@@ -177,10 +220,12 @@ bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *
 {
     g_autoptr(GArray) layouts = fc_candidate_layouts(planner, options, error);
     for (int32_t first = 0; layouts && first < count; first += SIZES_AT_ONCE) {
-        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcEntrant)};
+        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcEntrant),
+                                 .budget = options->is_unhurried ? INFINITY : USUAL_BUDGET};
         while (search.count < MIN(SIZES_AT_ONCE, count - first)) {
             Contest *contest = &search.contests[search.count];
-            *contest = (Contest){&verdicts[first + search.count++], FC_ARRAY_OF(FcOutcome), INFINITY, INFINITY};
+            *contest = (Contest){&verdicts[first + search.count++], FC_ARRAY_OF(FcOutcome), INFINITY, INFINITY,
+                                 INFINITY};
             if (!open_contest(&search, contest, layouts, error))
                 return false;
         }
@@ -212,7 +257,7 @@ bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerd
     for (int32_t i = 0; i < count; i++) {
         const FcOutcome *nccl = &both[count + i];
         verdicts[i].nccl = *nccl;
-        verdicts[i].best = is_faster(nccl, &both[i]) && is_eligible(options, nccl) ? *nccl : both[i];
+        verdicts[i].best = is_faster(nccl, &both[i]) && is_eligible(planner, options, nccl) ? *nccl : both[i];
         mark_tie(planner->job, &verdicts[i]);
     }
     return true;

@@ -8,7 +8,9 @@ typedef struct {
     int64_t bytes;
     FcOutcome best;
     FcOutcome nccl;
-    bool is_tie; /* the gain is within the model's error */
+    bool is_tie;         /* the gain is within the model's error */
+    double untried_gain; /* the most that a candidate which the search had no time for could gain on `best`; or
+                            1 */
 } FcVerdict;
 
 static inline double fc_verdict_gain(const FcVerdict *verdict)

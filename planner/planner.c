@@ -15,6 +15,7 @@ FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
     planner->balanced = fc_balance_graphs(planner->graphs);
     planner->layout_keys = fc_intern_new(sizeof(uint64_t));
     planner->layouts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_layout_free);
+    planner->msccl_channels = g_hash_table_new(NULL, NULL);
     planner->sizing = fc_sizing_of(planner->graphs);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
         fc_algorithm_check((FcAlgorithmId)i, planner->graphs, collective, &planner->refusals[i]);
@@ -29,6 +30,7 @@ void fc_planner_free(FcPlanner *planner)
         g_clear_error(&planner->refusals[i]);
     fc_intern_free(planner->layout_keys);
     g_ptr_array_unref(planner->layouts);
+    g_hash_table_unref(planner->msccl_channels);
     fc_graphs_free(planner->graphs);
     fc_graphs_free(planner->balanced);
     g_free(planner);
@@ -67,6 +69,11 @@ static bool size_layout(const FcPlanner *planner, const FcLayout *layout, const 
 bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
                          GError **error)
 {
+    if (recipe->algorithm == FC_IMPORTED) {
+        *schedule = fc_msccl_schedule(planner->imported, recipe->protocol,
+                                      fc_sizing_slot_bytes(&planner->sizing, recipe->protocol), bytes);
+        return true;
+    }
     return size_layout(planner, layout_of(planner, recipe, false, error), recipe, bytes, schedule, error);
 }
 
@@ -74,6 +81,17 @@ bool fc_planner_sample(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes
                        GError **error)
 {
     return size_layout(planner, layout_of(planner, recipe, true, error), recipe, bytes, schedule, error);
+}
+
+int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe)
+{
+    gpointer key = GSIZE_TO_POINTER(fc_recipe_layout_key(recipe));
+    if (!g_hash_table_contains(planner->msccl_channels, key)) {
+        g_autoptr(FcLayout) layout = fc_algorithm_build(recipe, fc_planner_graphs(planner, recipe),
+                                                        planner->collective, planner->root, false);
+        g_hash_table_insert(planner->msccl_channels, key, GINT_TO_POINTER(fc_msccl_most_channels(layout)));
+    }
+    return GPOINTER_TO_INT(g_hash_table_lookup(planner->msccl_channels, key));
 }
 
 typedef struct {
@@ -118,7 +136,7 @@ bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes
         if (!fc_planner_schedule(planner, &outcomes[i].recipe, outcomes[i].bytes, &outcomes[i].schedule, error))
             return false;
     }
-    if (engine == FC_ENGINE_STEP)
+    if (engine == FC_ENGINE_STEP || planner->imported)
         return predict_by_steps(planner, outcomes, count, error);
     g_autoptr(FcTimer) timer = fc_timer_new(planner);
     return fc_timer_run(timer, entrants, count, error);

@@ -28,8 +28,10 @@ typedef struct {
     FcSizing sizing;
     GError *refusals[FC_ALGORITHM_COUNT]; /* why each cannot run, or NULL */
     FcIntern *layout_keys;
-    GPtrArray *layouts; /* built on first use */
-    int32_t root;       /* of broadcast and reduce; set before any layout is built */
+    GPtrArray *layouts;         /* built on first use */
+    const FcLayout *imported;   /* what FC_IMPORTED stands for; or NULL. It must outlive the planner. */
+    GHashTable *msccl_channels; /* by layout key, once asked for */
+    int32_t root;               /* of broadcast and reduce; set before any layout is built */
     int32_t gpus_a_thread;
     int32_t threads; /* 0: one a core */
     FcShortcuts shortcuts;
@@ -57,6 +59,9 @@ bool fc_planner_sample(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes
                        GError **error);
 /* The graphs that the recipe is built from. */
 const FcGraphs *fc_planner_graphs(const FcPlanner *planner, const FcRecipe *recipe);
+
+/* The most channels with which MSCCL can run the recipe's layout; or 0. */
+int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe);
 
 /* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
  * others still are. No time depends on the number of threads. */

@@ -51,6 +51,16 @@ static bool is_open(const Gap *gap)
            !fc_recipe_equal(&gap->rivals[0].recipe, &gap->rivals[1].recipe);
 }
 
+/* The upper recipe may have more channels than NCCL would cut so small a call into. */
+static bool has_crossed(const FcPlanner *planner, const Gap *gap)
+{
+    const FcOutcome *upper = &gap->rivals[1];
+    const int32_t useful = fc_sizing_most_channels(
+        &planner->sizing, planner->collective, upper->recipe.algorithm, upper->recipe.protocol, upper->bytes);
+    return upper->prediction.time_s < gap->rivals[0].prediction.time_s &&
+           upper->recipe.channels <= MAX(useful, gap->rivals[0].recipe.channels);
+}
+
 /* Halves every gap that is still open, all at once. Sets `is_done` if there is none. */
 static bool halve_gaps(FcPlanner *planner, FcTimer *timer, Gap *gaps, int32_t count, bool *is_done,
                        GError **error)
@@ -70,8 +80,7 @@ static bool halve_gaps(FcPlanner *planner, FcTimer *timer, Gap *gaps, int32_t co
         return false;
     for (Gap *gap = gaps; gap < gaps + count; gap++)
         if (is_open(gap))
-            *(gap->rivals[1].prediction.time_s < gap->rivals[0].prediction.time_s ? &gap->high : &gap->low) =
-                gap->rivals[0].bytes;
+            *(has_crossed(planner, gap) ? &gap->high : &gap->low) = gap->rivals[0].bytes;
     return true;
 }
 

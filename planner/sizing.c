@@ -4,7 +4,6 @@
 #include "schedules/algorithms/parts.h"
 
 enum {
-    FIFO_SLOTS = 8,
     LL_SEND_BYTES = 16 * 1024
 };
 
@@ -116,7 +115,7 @@ static int64_t send_chunk_bytes(const FcSizing *sizing)
     const int64_t kib = on->islands == 1                         ? (sizing->is_all_nvlink ? 512 : 128)
                         : on->has_arm_cpu && on->least_sm >= 100 ? 256
                                                                  : 128;
-    return MIN(kib * FC_KIB, sizing->buffer_bytes / FIFO_SLOTS);
+    return MIN(kib * FC_KIB, sizing->buffer_bytes / FC_FIFO_SLOTS);
 }
 
 static int32_t fewest_send_channels(const FcSizing *sizing)
@@ -228,7 +227,7 @@ static int64_t simple_chunk_bytes(const FcSizing *sizing, FcAlgorithmId algorith
                                   double bytes)
 {
     const FcCommunicator *on = &sizing->communicator;
-    const int64_t slot_bytes = sizing->buffer_bytes / FIFO_SLOTS;
+    const int64_t slot_bytes = sizing->buffer_bytes / FC_FIFO_SLOTS;
     const double heads = on->graphs[FC_GRAPH_DIRECT].channels;
     const double depth = on->largest_island;
     switch (algorithm) {
@@ -258,7 +257,7 @@ int64_t fc_sizing_slot_bytes(const FcSizing *sizing, FcProtocol protocol)
     };
     return protocol == FC_PROTOCOL_LL      ? LL_CHUNK_BYTES
            : protocol == FC_PROTOCOL_LL128 ? LL128_CHUNK_BYTES
-                                           : sizing->buffer_bytes / FIFO_SLOTS;
+                                           : sizing->buffer_bytes / FC_FIFO_SLOTS;
 }
 
 static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, const FcSchedule *schedule,
@@ -299,7 +298,7 @@ FcSchedule fc_sizing_schedule(const FcSizing *sizing, const FcLayout *layout, co
         .block_bytes = fc_layout_block_bytes(layout, bytes),
         .protocol = recipe->protocol,
         .slices = is_sliced ? 2 : 1,
-        .fifo_depth = FIFO_SLOTS / (is_sliced ? 2 : 1),
+        .fifo_depth = FC_FIFO_SLOTS / (is_sliced ? 2 : 1),
     };
     schedule.channels =
         ranks == 1 ? 1

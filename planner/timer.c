@@ -12,8 +12,9 @@
 typedef struct {
     const FcLayout *layout;
     FcProtocol protocol;
-    int32_t traced_channels;
-    int32_t asked_channels;
+    int32_t period;
+    double workers;         /* of a channel */
+    int32_t asked_channels; /* within the period */
     FcTraffic *traffic;
     GError *failure;
     /* By channel count. Only those that serve no contest are kept, since they take much memory. */
@@ -92,8 +93,6 @@ static void trace_layout(int32_t index, void *context)
     forget(trace);
     trace->traffic = fc_traffic_new(planner->job, trace->layout, trace->protocol, trace->asked_channels,
                                     planner->shortcuts, &trace->failure);
-    const bool serves_any_count = !trace->traffic || trace->traffic->traced < trace->asked_channels;
-    trace->traced_channels = serves_any_count ? FC_MOST_CHANNELS : trace->asked_channels;
     note_progress(batch->timer, 0);
 }
 
@@ -141,18 +140,47 @@ static void run_engine(int32_t task, void *context)
     note_progress(batch->timer, count);
 }
 
-static int32_t find_trace(const Batch *batch, const FcSchedule *schedule)
+static int32_t find_trace(FcTimer *timer, const FcSchedule *schedule)
 {
-    GPtrArray *traces = batch->timer->traces;
+    const FcLayout *layout = schedule->layout;
     const FcProtocol class = fc_route_class_of(schedule->protocol);
-    const int32_t index = fc_intern(batch->timer->keys, (uint64_t[]){(uintptr_t)schedule->layout, class});
-    if (index == FC_LEN(traces))
-        g_ptr_array_add(traces, FC_COPY(Trace, (&(Trace){schedule->layout, .protocol = class}), 1));
-    Trace *trace = traces->pdata[index];
-    if (schedule->channels > trace->traced_channels && trace->asked_channels <= trace->traced_channels)
-        g_ptr_array_add(batch->stale, trace);
-    trace->asked_channels = MAX(trace->asked_channels, schedule->channels);
+    const int32_t index = fc_intern(timer->keys, (uint64_t[]){(uintptr_t)layout, class});
+    if (index == FC_LEN(timer->traces)) {
+        const Trace trace = {layout, class,
+                             fc_traffic_period(timer->planner->job, layout, timer->planner->shortcuts),
+                             .workers = fc_channel_worker_count(fc_layout_channel(layout, 0))};
+        g_ptr_array_add(timer->traces, FC_COPY(Trace, &trace, 1));
+    }
     return index;
+}
+
+static bool is_stale(const Trace *trace)
+{
+    return !trace->failure && trace->asked_channels > (trace->traffic ? trace->traffic->traced : 0);
+}
+
+bool fc_timer_reserve(FcTimer *timer, const FcSchedule *schedule, double *budget)
+{
+    const int32_t index = find_trace(timer, schedule);
+    Trace *trace = timer->traces->pdata[index];
+    const int32_t channels = MIN(schedule->channels, trace->period);
+    if (channels <= trace->asked_channels)
+        return true;
+    const double workers = trace->workers * (channels - (is_stale(trace) ? trace->asked_channels : 0));
+    if (workers > *budget)
+        return false;
+    *budget -= workers;
+    trace->asked_channels = channels;
+    return true;
+}
+
+/* The longest first, so that the threads end together. */
+static gint compare_efforts(gconstpointer a, gconstpointer b)
+{
+    const Trace *first = *(const Trace *const *)a;
+    const Trace *second = *(const Trace *const *)b;
+    const double excess = second->workers * second->asked_channels - first->workers * first->asked_channels;
+    return (excess > 0) - (excess < 0);
 }
 
 bool fc_timer_run(FcTimer *timer, const FcEntrant *entrants, int32_t count, GError **error)
@@ -164,12 +192,17 @@ bool fc_timer_run(FcTimer *timer, const FcEntrant *entrants, int32_t count, GErr
     Batch batch = {timer, entrants, stale, engines, firsts, nexts};
     for (int32_t i = 0; i < count; i++) {
         FcOutcome *outcome = entrants[i].outcome;
-        const int32_t engine = fc_intern(
-            engines, &(EngineKey){find_trace(&batch, &outcome->schedule), outcome->schedule.channels});
+        const int32_t engine =
+            fc_intern(engines, &(EngineKey){find_trace(timer, &outcome->schedule), outcome->schedule.channels});
+        fc_timer_reserve(timer, &outcome->schedule, &(double){INFINITY});
         outcome->is_timed = false;
         nexts[i] = firsts[engine];
         firsts[engine] = i + 1;
     }
+    for (int32_t i = 0; i < FC_LEN(timer->traces); i++)
+        if (is_stale(timer->traces->pdata[i]))
+            g_ptr_array_add(stale, timer->traces->pdata[i]);
+    g_ptr_array_sort(stale, compare_efforts);
     fc_parallel_for(FC_LEN(stale), timer->planner->threads, trace_layout, &batch);
     fc_parallel_for(engines->count, timer->planner->threads, run_engine, &batch);
     for (int32_t i = 0; i < engines->count; i++) {

@@ -11,6 +11,10 @@ FcTimer *fc_timer_new(FcPlanner *planner);
 void fc_timer_free(FcTimer *timer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcTimer, fc_timer_free)
 
+/* Plans for the next run to trace this schedule, and takes the workers that this adds from `budget`. If they
+ * are more than that, it plans nothing and returns false. */
+bool fc_timer_reserve(FcTimer *timer, const FcSchedule *schedule, double *budget);
+
 typedef struct {
     FcOutcome *outcome; /* with its schedule */
     /* Or NULL. The outcome is left untimed if it is clearly slower than this, and lowers it if faster. A

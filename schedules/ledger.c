@@ -25,7 +25,7 @@ struct FcLedger {
     FcIntern *boundaries; /* int64_t offsets, ascending */
     uint64_t *rank_hashes;
     uint64_t all_ranks_hash;
-    bool has_one_worker_a_rank; /* so that no access can race */
+    bool watches_races; /* not with one worker a rank, nor in a listing, which has its own search */
     uint64_t *values[FC_BUFFER_COUNT];
     History *histories[FC_BUFFER_COUNT];
     int64_t output_writes;
@@ -89,12 +89,13 @@ FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **er
     ledger->blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
     ledger->boundaries = find_boundaries(schedule, channel);
     ledger->cells = ledger->boundaries->count - 1;
-    if ((double)ledger->cells * ledger->blocks * layout->rank_count > MOST_CELLS) {
+    if ((double)ledger->cells * MAX(ledger->blocks, layout->scratch_blocks) * layout->rank_count > MOST_CELLS) {
         fc_fail(error, "%d ranks are too many to verify this schedule in memory; verify a plan for fewer nodes",
                 layout->rank_count);
         return NULL;
     }
-    ledger->has_one_worker_a_rank = lanes->lanes->len == 1 && fc_channel_lane(lanes, 0)->pattern->is_cyclic;
+    ledger->watches_races =
+        !layout->listing && (lanes->lanes->len > 1 || !fc_channel_lane(lanes, 0)->pattern->is_cyclic);
     ledger->rank_hashes = FC_NEW(uint64_t, layout->rank_count);
     for (int32_t rank = 0; rank < layout->rank_count; rank++) {
         ledger->rank_hashes[rank] = fc_mix(1, (uint64_t)rank);
@@ -143,9 +144,9 @@ static void allocate(FcLedger *ledger, FcBuffer buffer)
 {
     if (ledger->values[buffer])
         return;
-    const int64_t places = place_of(ledger, 0, ledger->blocks, 0);
+    const int64_t places = place_of(ledger, 0, MAX(ledger->blocks, ledger->layout->scratch_blocks), 0);
     ledger->values[buffer] = FC_NEW(uint64_t, places);
-    ledger->histories[buffer] = ledger->has_one_worker_a_rank ? NULL : FC_NEW(History, places);
+    ledger->histories[buffer] = ledger->watches_races ? FC_NEW(History, places) : NULL;
 }
 
 static bool refute_race(const FcAccess *access, FcBuffer buffer, GError **error)
@@ -183,7 +184,7 @@ static bool note_write(History *history, const FcAccess *access)
 
 static bool has_input(const FcLayout *layout, int32_t rank, int32_t block)
 {
-    return layout->collective == FC_ALLGATHER ? block == rank
+    return layout->collective == FC_ALLGATHER ? block / layout->splits == rank
                                               : layout->collective != FC_BROADCAST || rank == layout->root;
 }
 
@@ -225,7 +226,7 @@ bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, 
             const int64_t place = place_of(ledger, access->rank, block, cell);
             if (ledger->histories[buffer] && !note_write(&ledger->histories[buffer][place], access))
                 return refute_race(access, buffer, error);
-            if (ledger->values[buffer][place] == *values)
+            if (ledger->values[buffer][place] == *values && !ledger->layout->listing)
                 return fc_refute(error, "rank %d stores the same data in its %s twice", access->rank,
                                  buffer_names[buffer]);
             ledger->values[buffer][place] = *values++;
@@ -241,11 +242,12 @@ static uint64_t expected_value(const FcLedger *ledger, int32_t rank, int32_t blo
     const uint64_t *hashes = ledger->rank_hashes;
     switch (layout->collective) {
     case FC_ALLGATHER:
-        return hashes[block] * place_hash(ledger, block, cell);
+        return hashes[block / layout->splits] * place_hash(ledger, block, cell);
     case FC_BROADCAST:
         return hashes[layout->root] * place_hash(ledger, block, cell);
     case FC_ALLTOALL:
-        return hashes[block] * place_hash(ledger, rank, cell);
+        return hashes[block / layout->splits] *
+               place_hash(ledger, rank * layout->splits + block % layout->splits, cell);
     case FC_SENDRECV:
         return hashes[(rank + layout->rank_count - 1) % layout->rank_count] * place_hash(ledger, block, cell);
     default:
@@ -257,7 +259,7 @@ static uint64_t expected_value(const FcLedger *ledger, int32_t rank, int32_t blo
 static void find_holders(const FcLayout *layout, int32_t block, int32_t *first, int32_t *end)
 {
     const bool has_one = layout->collective == FC_REDUCESCATTER || layout->collective == FC_REDUCE;
-    *first = !has_one ? 0 : layout->collective == FC_REDUCE ? layout->root : block;
+    *first = !has_one ? 0 : layout->collective == FC_REDUCE ? layout->root : block / layout->splits;
     *end = has_one ? *first + 1 : layout->rank_count;
 }
 
@@ -279,6 +281,7 @@ bool fc_ledger_check(const FcLedger *ledger, GError **error)
             }
         }
     }
-    return results == ledger->output_writes ||
+    /* A listing may keep its sums in the output. */
+    return results == ledger->output_writes || ledger->layout->listing ||
            fc_refute(error, "a rank writes output that the collective does not ask for");
 }

@@ -16,6 +16,7 @@ typedef struct {
     int32_t place; /* an FcBuffer, or FC_PEER */
     int32_t peer;  /* a worker of the same lane */
     int32_t piece; /* the one piece that it carries, or FC_ALL_PIECES */
+    int32_t shift; /* in memory, it is this much further along its pieces' table of blocks */
 } FcTap;
 
 /* The same range of `count` blocks. Block j is table[(first + j * stride) mod modulo], or 0 without a table. */
@@ -41,6 +42,11 @@ typedef struct {
     FcPiece *pieces;
     int32_t first_owner; /* piece p belongs to this owner plus p, passing over `skipped_owner` */
     int32_t skipped_owner;
+    /* These are for listed steps. */
+    int32_t after_worker; /* it starts when the worker that far from its own has done `after_steps` */
+    int64_t after_steps;
+    int32_t channel; /* in a description: added to the schedule's, to choose routes */
+    int32_t repeats; /* and how often a loop sends its pieces */
 } FcStep;
 
 struct FcPattern {
@@ -63,6 +69,7 @@ extern const FcPattern fc_pattern_switch;
 extern const FcPattern fc_pattern_direct;
 extern const FcPattern fc_pattern_exchange;
 extern const FcPattern fc_pattern_explicit;
+extern const FcPattern fc_pattern_listed;
 
 /* A step with room for any lane of up to `members`. */
 FcStep *fc_step_new(int32_t members);
@@ -75,18 +82,20 @@ static inline void fc_step_begin(FcStep *step, int32_t member, FcRole role, int3
     step->role = role;
     step->in_count = step->out_count = 0;
     step->piece_count = piece_count;
-    step->first_owner = 0;
+    step->first_owner = step->after_worker = step->channel = 0;
+    step->after_steps = 0;
+    step->repeats = 1;
     step->skipped_owner = INT32_MAX;
 }
 
 static inline void fc_step_read(FcStep *step, FcBuffer buffer)
 {
-    step->ins[step->in_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES};
+    step->ins[step->in_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
 }
 
 static inline void fc_step_write(FcStep *step, FcBuffer buffer)
 {
-    step->outs[step->out_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES};
+    step->outs[step->out_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
 }
 
 /* For a worker that gathers from the lane's source: what already lies in the target is not written again. */
@@ -98,17 +107,24 @@ static inline void fc_step_keep(FcStep *step, const FcLane *lane)
 
 static inline void fc_step_receive(FcStep *step, int32_t peer, int32_t piece)
 {
-    step->ins[step->in_count++] = (FcTap){FC_PEER, peer, piece};
+    step->ins[step->in_count++] = (FcTap){FC_PEER, peer, piece, 0};
 }
 
 static inline void fc_step_send(FcStep *step, int32_t peer, int32_t piece)
 {
-    step->outs[step->out_count++] = (FcTap){FC_PEER, peer, piece};
+    step->outs[step->out_count++] = (FcTap){FC_PEER, peer, piece, 0};
 }
 
 static inline int32_t fc_piece_block(const FcPiece *piece, int32_t index)
 {
     return piece->table ? piece->table[(piece->first + (int64_t)index * piece->stride) % piece->modulo] : 0;
+}
+
+/* A piece as one of its step's taps sees it. */
+static inline FcPiece fc_piece_at(FcPiece piece, const FcTap *tap)
+{
+    piece.first += tap->shift;
+    return piece;
 }
 
 int64_t fc_step_bytes(const FcStep *step, int32_t piece_or_all);

@@ -107,14 +107,31 @@ static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
     return true;
 }
 
+static FcPlan *read_msccl(const FcXml *root, GError **error)
+{
+    FcMsccl *msccl = fc_msccl_from_xml(root, error);
+    if (!msccl)
+        return NULL;
+    const FcMscclHead *head = fc_msccl_head(msccl);
+    const FcPlanEntry entry = {
+        head->origin,          head->collective,
+        head->ranks,           0,
+        FC_MOST_MESSAGE_BYTES, .recipe = {FC_IMPORTED, head->protocol, .channels = head->channels}};
+    return FC_COPY(FcPlan, (&(FcPlan){NULL, g_array_append_vals(FC_ARRAY_OF(FcPlanEntry), &entry, 1), msccl}),
+                   1);
+}
+
 FcPlan *fc_plan_read(const char *path, GError **error)
 {
     g_autoptr(FcXml) root = fc_xml_read(path, error);
     if (!root)
         return NULL;
+    if (fc_xml_is(root, "algo"))
+        return read_msccl(root, error);
     if (!fc_xml_is(root, "plan")) {
         fc_fail_at(error, root->origin,
-                   "the file starts with <%s>, not <plan>; give one that `fabricast plan --output` wrote",
+                   "the file starts with <%s>, not <plan>; give one that `fabricast plan --output` wrote, or "
+                   "MSCCL XML",
                    root->name);
         return NULL;
     }
@@ -133,6 +150,7 @@ void fc_plan_free(FcPlan *plan)
     if (!plan)
         return;
     fc_spec_free(plan->spec);
+    fc_msccl_free(plan->msccl);
     g_array_unref(plan->entries);
     g_free(plan);
 }

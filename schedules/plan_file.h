@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedules/algorithm.h"
+#include "schedules/msccl.h"
 #include "topologies/spec.h"
 
 #define FC_MOST_MESSAGE_BYTES (INT64_C(1) << 40)
@@ -23,6 +24,7 @@ typedef struct {
 typedef struct {
     FcSpec *spec;
     GArray *entries; /* FcPlanEntry */
+    FcMsccl *msccl;  /* for an MSCCL file, which has no cluster, and one entry for all sizes */
 } FcPlan;
 
 FcPlan *fc_plan_read(const char *path, GError **error);

@@ -1,5 +1,7 @@
 #include "schedules/program.h"
 
+#include "schedules/listing.h"
+
 /* Arrays are sized for all workers; connections and taps grow. */
 typedef struct {
     FcProgram *program;
@@ -64,7 +66,8 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member],
             .role = step->role,
             .pieces = step->piece_count,
-            .piece_weight = piece_weight,
+            .channel = step->channel,
+            .piece_weight = piece_weight * step->repeats,
             .first_in = FC_LEN(builder->ins),
             .first_out = FC_LEN(builder->connections),
         };
@@ -119,19 +122,37 @@ static void order_stages(FcProgram *program, GArray *waits)
     }
 }
 
-static void list_waiters(FcProgram *program, int32_t wait_count)
+/* Counts a waiter in the first pass, and enters it in the second. */
+static void add_waiter(FcProgram *program, int32_t awaited, int32_t waiter)
 {
-    int32_t *starts = program->waiter_starts = FC_NEW(int32_t, program->worker_count + 2);
-    program->waiters = FC_NEW(int32_t, wait_count);
-    for (int32_t i = 0; i < wait_count; i++)
-        starts[program->waits[i].worker + 2]++;
-    for (int32_t i = 0; i < program->worker_count; i++)
-        starts[i + 2] += starts[i + 1];
+    if (program->waiters)
+        program->waiters[program->waiter_starts[awaited + 1]++] = waiter;
+    else
+        program->waiter_starts[awaited + 2]++;
+}
+
+static void add_waiters(FcProgram *program)
+{
     for (int32_t i = 0; i < program->worker_count; i++) {
         const FcWorker *worker = &program->workers[i];
         for (int32_t j = 0; j < worker->wait_count; j++)
-            program->waiters[starts[program->waits[worker->first_wait + j].worker + 1]++] = i;
+            add_waiter(program, program->waits[worker->first_wait + j].worker, i);
+        const FcListedWorker *listed =
+            worker->lane->listing ? &worker->lane->listing->workers[worker->index] : NULL;
+        for (int32_t j = 0; listed && j < listed->step_count; j++)
+            if (listed->steps[j].after_worker >= 0)
+                add_waiter(program, i - worker->index + listed->steps[j].after_worker, i);
     }
+}
+
+static void list_waiters(FcProgram *program)
+{
+    int32_t *starts = program->waiter_starts = FC_NEW(int32_t, program->worker_count + 2);
+    add_waiters(program);
+    for (int32_t i = 0; i < program->worker_count; i++)
+        starts[i + 2] += starts[i + 1];
+    program->waiters = FC_NEW(int32_t, starts[program->worker_count + 1]);
+    add_waiters(program);
 }
 
 FcProgram *fc_program_new(const FcChannel *channel, int32_t first_lane, int32_t lane_count)
@@ -139,12 +160,14 @@ FcProgram *fc_program_new(const FcChannel *channel, int32_t first_lane, int32_t 
     const FcLane *lanes = fc_channel_lane(channel, first_lane);
     FcProgram *program = g_new0(FcProgram, 1);
     int64_t workers = 0;
+    int32_t most_workers = 0;
     for (int32_t i = 0; i < lane_count; i++) {
         workers += lanes[i].pattern->workers(&lanes[i]);
+        most_workers = MAX(most_workers, lanes[i].pattern->workers(&lanes[i]));
         program->largest_lane = MAX(program->largest_lane, lanes[i].size);
     }
     program->workers = g_new(FcWorker, (gsize)workers + 1);
-    g_autofree int32_t *worker_of = FC_NEW(int32_t, 2 * program->largest_lane + 1);
+    g_autofree int32_t *worker_of = FC_NEW(int32_t, most_workers);
     g_autoptr(FcStep) step = fc_step_new(program->largest_lane);
     Builder builder = {program, g_array_sized_new(FALSE, FALSE, sizeof(FcConnection), (guint)workers),
                        g_array_sized_new(FALSE, FALSE, sizeof(int32_t), (guint)workers), worker_of};
@@ -157,9 +180,8 @@ FcProgram *fc_program_new(const FcChannel *channel, int32_t first_lane, int32_t 
     GArray *waits = FC_ARRAY_OF(FcWait);
     if (lanes[0].phase != lanes[lane_count - 1].phase || lanes[0].stage != lanes[lane_count - 1].stage)
         order_stages(program, waits);
-    const int32_t wait_count = FC_LEN(waits);
     program->waits = (void *)g_array_free(waits, FALSE);
-    list_waiters(program, wait_count);
+    list_waiters(program);
     return program;
 }
 
@@ -174,6 +196,14 @@ void fc_program_free(FcProgram *program)
     g_free(program->waiter_starts);
     g_free(program->waiters);
     g_free(program);
+}
+
+double fc_channel_worker_count(const FcChannel *channel)
+{
+    double workers = 0;
+    for (int32_t i = 0; i < FC_LEN(channel->lanes); i++)
+        workers += fc_channel_lane(channel, i)->pattern->workers(fc_channel_lane(channel, i));
+    return workers;
 }
 
 double fc_schedule_step_count(const FcSchedule *schedule, int32_t channel)

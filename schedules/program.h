@@ -8,10 +8,11 @@ typedef struct {
     const FcLane *lane;
     int32_t index; /* in the lane */
     int32_t member;
-    int32_t rank; /* FC_SWITCH for a switch */
+    int32_t rank;    /* FC_SWITCH for a switch */
+    int32_t channel; /* added to the schedule's, to choose its routes */
     FcRole role;
     int32_t pieces;
-    double piece_weight; /* its lane's */
+    double piece_weight; /* its lane's, times its repeats */
     bool reads_memory;   /* other than the input */
     bool writes_memory;
     int32_t first_in; /* in FcProgram.ins */
@@ -42,7 +43,7 @@ typedef struct {
     int32_t *ins; /* connections, in the order of each worker's taps */
     FcWait *waits;
     int32_t *waiter_starts; /* by worker, into `waiters` */
-    int32_t *waiters;
+    int32_t *waiters;       /* by `waits`, or by a listed step */
     int32_t largest_lane;
 } FcProgram;
 
@@ -55,5 +56,7 @@ static inline double fc_connection_weight(const FcProgram *program, const FcConn
     return connection->pieces * program->workers[connection->from].piece_weight;
 }
 
+/* Idle ones included. */
+double fc_channel_worker_count(const FcChannel *channel);
 /* The steps of all workers in one of the schedule's channels, idle ones included. */
 double fc_schedule_step_count(const FcSchedule *schedule, int32_t channel);

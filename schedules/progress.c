@@ -44,6 +44,8 @@ FcTurn fc_progress_peek(const FcProgress *progress, int32_t worker, FcStep *step
     const FcWorker *self = &program->workers[worker];
     if (!load_next(progress, worker, step))
         return FC_TURN_FINISHED;
+    if (progress->workers[worker + step->after_worker].next < step->after_steps)
+        return FC_TURN_AWAITS_STAGE;
     for (int32_t i = 0; i < self->wait_count; i++) {
         const FcWait *wait = &program->waits[self->first_wait + i];
         const FcWorkerProgress *other = &progress->workers[wait->worker];

@@ -56,6 +56,7 @@ typedef struct {
 
 typedef struct FcPattern FcPattern;
 typedef struct FcStepLists FcStepLists;
+typedef struct FcListing FcListing;
 
 typedef struct {
     const FcPattern *pattern;
@@ -78,6 +79,7 @@ typedef struct {
     const FcTreeShape *shape; /* tree */
     int32_t distance;         /* exchange */
     const FcStepLists *lists; /* explicit */
+    const FcListing *listing; /* listed */
     int32_t phase;            /* these two are set by fc_channel_add */
     int32_t stage;
 } FcLane;
@@ -111,6 +113,10 @@ typedef struct {
     int32_t splits;      /* blocks in each of the collective's own */
     bool has_rail_peers; /* in this all-to-all a rank has one peer in each other island */
     bool is_sample; /* it may lack lanes, and leaves out ECMP's collisions: its time is only a lower bound */
+    /* These three are for an imported schedule, which only the step engine can time. */
+    const FcListing *listing;
+    int32_t scratch_blocks;
+    bool is_only_out_of_place;
     GPtrArray *channels; /* the distinct ones; channel c is number c modulo their count */
     GPtrArray *memory;   /* what the lanes point to */
 } FcLayout;
@@ -139,7 +145,8 @@ typedef struct {
 } FcCut;
 
 enum {
-    FC_ALIGNMENT_BYTES = 16
+    FC_ALIGNMENT_BYTES = 16,
+    FC_FIFO_SLOTS = 8,
 };
 
 /* Part `index` of `parts` that are equal to within 16 bytes, the larger first. */

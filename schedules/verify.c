@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/random.h"
 #include "schedules/ledger.h"
+#include "schedules/listing.h"
 
 /* A channel of up to this many steps is followed exactly as it is. */
 #define SHORT_STEPS 2e5
@@ -111,7 +112,8 @@ static void send(Run *run, int32_t connection, const FcTap *tap)
 static bool touch_memory(Run *run, const FcAccess *access, const FcTap *tap, bool is_write, GError **error)
 {
     for (int32_t i = first_piece(tap); i < end_piece(tap, run->step); i++) {
-        const FcPiece *piece = &run->step->pieces[i];
+        const FcPiece shifted = fc_piece_at(run->step->pieces[i], tap);
+        const FcPiece *piece = &shifted;
         uint64_t *values = run->values + run->starts[i];
         if (is_write ? !fc_ledger_write(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values,
                                         error)
@@ -151,7 +153,7 @@ static bool do_step(Run *run, int32_t index, GError **error)
 
 static bool check_all_ended(const Run *run, GError **error)
 {
-    static const char *const awaited[] = {[FC_TURN_AWAITS_STAGE] = "an earlier stage",
+    static const char *const awaited[] = {[FC_TURN_AWAITS_STAGE] = "another worker's step",
                                           [FC_TURN_AWAITS_DATA] = "a message",
                                           [FC_TURN_AWAITS_ROOM] = "room to send"};
     const FcProgram *program = run->progress->program;
@@ -360,6 +362,9 @@ bool fc_verify(FcVerifier *verifier, const FcSchedule *schedule, GError **error)
     const int32_t distinct = FC_LEN(schedule->layout->channels);
     if (distinct == 0)
         return fc_refute(error, "the schedule has no channel");
+    if (schedule->layout->listing)
+        return follow_channel(verifier, schedule, 0, error) &&
+               fc_listing_check_races(schedule->layout->listing, error);
     g_autofree uint64_t *shapes = FC_NEW(uint64_t, distinct);
     int64_t covered = 0;
     for (int32_t channel = 0; channel < schedule->channels; channel++) {

@@ -200,7 +200,7 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
     fc_progress_start(channel->progress, worker_index, step);
     const FcWorkCost *work = &channel->costs->works[worker_index];
     const double copy_s = fc_step_copy_s(&engine->pace, work, (double)fc_step_bytes(step, FC_ALL_PIECES));
-    const double fence_s = fc_step_overhead_s(&engine->pace, work);
+    const double fence_s = step->piece_count > 0 ? fc_step_overhead_s(&engine->pace, work) : 0;
     const double end_s = engine->now_s + copy_s + fence_s;
     if (channel->progress->workers[worker_index].next == 0)
         engine->channels[index].last_start_s = engine->now_s;
@@ -334,10 +334,7 @@ static bool explain(const Engine *engine, double end_s, FcPrediction *prediction
 
 bool fc_step_engine_check_size(const FcSchedule *schedule, GError **error)
 {
-    const FcChannel *lanes = fc_layout_channel(schedule->layout, 0);
-    double workers = 0;
-    for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++)
-        workers += fc_channel_lane(lanes, i)->pattern->workers(fc_channel_lane(lanes, i));
+    const double workers = fc_channel_worker_count(fc_layout_channel(schedule->layout, 0));
     const double steps = fc_schedule_step_count(schedule, 0) * schedule->channels;
     return (steps <= MOST_STEPS && workers * schedule->channels <= MOST_WORKERS) ||
            fc_fail(error,

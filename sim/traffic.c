@@ -11,6 +11,7 @@
 typedef struct {
     FcLoad load;
     int32_t next;
+    int32_t link;
 } ListedLoad;
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     int32_t *newest; /* by link */
     ListedLoad *loads;
     int32_t load_count;
+    int32_t first_load; /* of this channel */
     int32_t load_room;
     double *together;      /* by link: the weight of messages that cross it at once; zero between uses */
     GArray *term_seen_in;  /* by term: the channel, plus one, that last had it */
@@ -44,8 +46,7 @@ typedef struct {
 
 static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
 {
-    for (int32_t i = tracer->newest[link]; i > 0 && tracer->loads[i].load.key >> 32 == tracer->channel;
-         i = tracer->loads[i].next) {
+    for (int32_t i = tracer->newest[link]; i >= tracer->first_load; i = tracer->loads[i].next) {
         if (tracer->loads[i].load.key == key) {
             tracer->loads[i].load.weight += weight;
             return;
@@ -55,7 +56,7 @@ static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
         tracer->load_room = MAX(1024, 2 * tracer->load_room);
         tracer->loads = g_realloc_n(tracer->loads, (gsize)tracer->load_room, sizeof(ListedLoad));
     }
-    tracer->loads[tracer->load_count] = (ListedLoad){{key, weight}, tracer->newest[link]};
+    tracer->loads[tracer->load_count] = (ListedLoad){{key, weight}, tracer->newest[link], link};
     tracer->newest[link] = tracer->load_count++;
 }
 
@@ -308,22 +309,22 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
 static void collect_loads(Tracer *tracer, FcLoadTable *table)
 {
     const FcCluster *cluster = tracer->traffic->job->cluster;
-    g_autoptr(GArray) row = FC_ARRAY_OF(FcLoad);
+    g_autofree int32_t *starts = FC_NEW(int32_t, cluster->link_count + 2);
+    g_autofree FcLoad *by_link = g_new(FcLoad, (gsize)tracer->load_count);
+    for (int32_t i = 1; i < tracer->load_count; i++)
+        starts[tracer->loads[i].link + 2]++;
+    for (int32_t link = 0; link < cluster->link_count; link++)
+        starts[link + 2] += starts[link + 1];
+    for (int32_t i = 1; i < tracer->load_count; i++)
+        by_link[starts[tracer->loads[i].link + 1]++] = tracer->loads[i].load;
     for (int32_t link = 0; link < cluster->link_count; link++) {
-        int32_t count = 0;
-        for (int32_t i = tracer->newest[link]; i > 0; i = tracer->loads[i].next)
-            count++;
-        if (count == 0)
+        if (starts[link] == starts[link + 1])
             continue;
-        if (count > FC_LEN(row))
-            g_array_set_size(row, (guint)count);
-        for (int32_t i = tracer->newest[link], at = count; i > 0; i = tracer->loads[i].next)
-            g_array_index(row, FcLoad, --at) = tracer->loads[i].load;
         fc_load_table_add(table,
                           (FcLoadRow){.link = link,
                                       .alike = tracer->symmetry ? fc_symmetry_alike(tracer->symmetry, link) : 1,
                                       .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
-                          FC_ITEMS(row, FcLoad), count);
+                          by_link + starts[link], starts[link + 1] - starts[link]);
         tracer->newest[link] = 0;
     }
 }
@@ -339,17 +340,25 @@ static bool trace_representatives(Tracer *tracer, FcPhaseTraffic *phase, const F
     return true;
 }
 
-/* The lanes of a lone stage do not feed each other, so they are traced one at a time to save memory. */
+/* The lanes of a lone stage do not feed each other, so they are traced a few at a time to save memory; rings
+ * one at a time. */
 static bool trace_channel(Tracer *tracer, int32_t index, GError **error)
 {
+    enum {
+        MEMBERS_AT_ONCE = 256
+    };
     FcPhaseTraffic *phase = &tracer->traffic->phases[index];
     const FcChannel *channel = fc_layout_channel(tracer->traffic->layout, tracer->channel);
     const FcPhase *lanes = fc_channel_phase(channel, index);
     if (tracer->symmetry)
         return trace_representatives(tracer, phase, fc_channel_lane(channel, 0), error);
-    const int32_t together = lanes->stage_count == 1 ? 1 : lanes->lane_count;
+    const FcLane *first = fc_channel_lane(channel, lanes->first_lane);
+    const int32_t together = lanes->stage_count > 1      ? lanes->lane_count
+                             : first->pattern->is_cyclic ? 1
+                                                         : fc_ceil_div32(MEMBERS_AT_ONCE, first->size);
     for (int32_t lane = 0; lane < lanes->lane_count; lane += together)
-        if (!trace_lanes(tracer, phase, channel, lanes->first_lane + lane, together, error))
+        if (!trace_lanes(tracer, phase, channel, lanes->first_lane + lane,
+                         MIN(together, lanes->lane_count - lane), error))
             return false;
     return true;
 }
@@ -380,6 +389,7 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
     tracer->load_count = 1;
     g_array_set_size(tracer->term_seen_in, 0);
     for (tracer->channel = 0; tracer->channel < traffic->traced; tracer->channel++) {
+        tracer->first_load = tracer->load_count;
         tracer->terms = FC_ARRAY_OF(int32_t);
         g_ptr_array_add(phase->channel_terms, tracer->terms);
         if (!trace_channel(tracer, index, error))
@@ -389,19 +399,28 @@ static bool trace_phase(Tracer *tracer, int32_t index, GError **error)
     return true;
 }
 
+static bool routes_vary(const FcJob *job, const FcLayout *layout)
+{
+    return fc_route_depends_on_channel(job,
+                                       fc_collective_is_p2p(layout->collective) && !layout->has_rail_peers);
+}
+
+int32_t fc_traffic_period(const FcJob *job, const FcLayout *layout, FcShortcuts shortcuts)
+{
+    const bool repeats = layout->is_sample || (shortcuts == FC_SHORTCUTS_ON && !routes_vary(job, layout));
+    return repeats ? MIN(FC_LEN(layout->channels), FC_MOST_CHANNELS) : FC_MOST_CHANNELS;
+}
+
 FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol protocol, int32_t channels,
                           FcShortcuts shortcuts, GError **error)
 {
-    const bool routes_vary =
-        fc_route_depends_on_channel(job, fc_collective_is_p2p(layout->collective) && !layout->has_rail_peers);
-    const bool repeats = layout->is_sample || (shortcuts == FC_SHORTCUTS_ON && !routes_vary);
     g_autoptr(FcTraffic) traffic = g_new(FcTraffic, 1);
     const int32_t phases = FC_LEN(fc_layout_channel(layout, 0)->phases);
     *traffic = (FcTraffic){job,
                            layout,
                            fc_route_class_of(protocol),
                            shortcuts,
-                           repeats ? MIN(channels, FC_LEN(layout->channels)) : channels,
+                           MIN(channels, fc_traffic_period(job, layout, shortcuts)),
                            phases,
                            FC_NEW(FcPhaseTraffic, phases),
                            fc_intern_new(sizeof(FcEdge)),
@@ -415,8 +434,9 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
         return NULL;
     Tracer tracer = {.traffic = traffic,
                      .symmetry = symmetry,
-                     .counted_links =
-                         layout->is_sample && routes_vary ? job->cluster->fabric->first_link : INT32_MAX};
+                     .counted_links = layout->is_sample && routes_vary(job, layout)
+                                          ? job->cluster->fabric->first_link
+                                          : INT32_MAX};
     g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
     g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);

@@ -65,6 +65,9 @@ static inline double fc_traffic_message_weight(const FcTraffic *traffic, int64_t
     return FC_INTERNED(traffic->edges, FcEdge)[FC_INTERNED(traffic->terms, FcTerm)[term].edge].message_weight;
 }
 
+/* How many channels are traced before they repeat. */
+int32_t fc_traffic_period(const FcJob *job, const FcLayout *layout, FcShortcuts shortcuts);
+
 /* Serves schedules of up to `channels`. Fails if a connection has no route. */
 FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol protocol, int32_t channels,
                           FcShortcuts shortcuts, GError **error);

@@ -1,0 +1,40 @@
+/* MSCCL's XML schedules: read, proved, turned into layouts, and written from ours. */
+#pragma once
+
+#include "base/xml.h"
+#include "schedules/verify.h"
+
+typedef struct FcMsccl FcMsccl;
+
+/* What a file says of itself. */
+typedef struct {
+    FcOrigin origin;
+    FcCollective collective;
+    FcProtocol protocol;
+    int32_t ranks;
+    int32_t chunks;
+    int32_t channels;
+    bool is_in_place;
+    bool is_out_of_place;
+    int64_t least_bytes;
+    int64_t most_bytes; /* exclusive */
+} FcMscclHead;
+
+/* `root` is an <algo>. */
+FcMsccl *fc_msccl_from_xml(const FcXml *root, GError **error);
+void fc_msccl_free(FcMsccl *msccl);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcMsccl, fc_msccl_free)
+
+const FcMscclHead *fc_msccl_head(const FcMsccl *msccl);
+
+/* It is the same for every size. Where a file serves both places, either can be asked for. */
+FcLayout *fc_msccl_layout(const FcMsccl *msccl, bool is_in_place);
+FcSchedule fc_msccl_schedule(const FcLayout *layout, FcProtocol protocol, int64_t slot_bytes, int64_t bytes);
+
+/* Proves it in each place that it claims to serve. */
+bool fc_msccl_verify(FcVerifier *verifier, const FcMsccl *msccl, GError **error);
+
+/* The file for a schedule, or NULL if MSCCL cannot express it. */
+char *fc_msccl_text(const FcSchedule *schedule, GError **error);
+/* The most channels of a layout that MSCCL's limits leave room for, judged by its busiest rank; or 0. */
+int32_t fc_msccl_most_channels(const FcLayout *layout);
