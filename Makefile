@@ -35,7 +35,7 @@ DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clu
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
 OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/embedded.o
 
-.PHONY: all help demo test check sanitize lint strict tidy format bench bench-quick fit clean libraries
+.PHONY: all help demo test check sanitize lint strict format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
@@ -65,16 +65,18 @@ lint: ## check formatting, types, clang-tidy and the shell scripts
 	clang-format --dry-run --Werror $(FORMATTED)
 	shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
 	shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
-	@$(MAKE) $(SUBMAKE) $(call variant,strict,-O2 -Werror) strict
-	@$(MAKE) $(SUBMAKE) tidy
+	@$(MAKE) $(SUBMAKE) --keep-going $(call variant,strict,-O2 -Werror) strict
 
-strict: $(call objects_of,$(C_SOURCES) $(MODULE_SOURCES)) $(BUILD)/mpi-peer
+strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES) $(MODULE_SOURCES))
 
-tidy:
-	@echo clang-tidy
-	@printf '%s\n' $(C_SOURCES) $(MODULE_SOURCES) $(MPI_SOURCE) | xargs -P "$$(nproc)" -I FILE \
-		clang-tidy --quiet FILE -- $(LANGUAGE) $(CUDA_FLAGS) $(call flags_of,ompi-c) -fno-caret-diagnostics
-	@clang-tidy --quiet $(PEER_SOURCE) -- -std=c++17 -fno-caret-diagnostics
+# A file is looked at again only when it has to be compiled again.
+TIDY = @mkdir -p $(@D) && echo TIDY $< && clang-tidy --quiet $< -- -fno-caret-diagnostics $(1) && touch $@
+$(patsubst %,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(MODULE_SOURCES)): $(BUILD)/tidy/%.c.ok: %.c $(BUILD)/obj/%.o .clang-tidy
+	$(call TIDY,$(LANGUAGE) $(CUDA_FLAGS))
+$(BUILD)/tidy/$(MPI_SOURCE).ok: $(MPI_SOURCE) $(BUILD)/mpi-peer .clang-tidy
+	$(call TIDY,$(LANGUAGE) $(call flags_of,ompi-c))
+$(BUILD)/tidy/$(PEER_SOURCE).ok: $(PEER_SOURCE) .clang-tidy
+	$(call TIDY,-std=c++17)
 
 format: ## format the C code
 	clang-format -i $(FORMATTED)
