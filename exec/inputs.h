@@ -15,6 +15,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcInputs, fc_inputs_free)
 /* The size of one of a rank's buffers. */
 int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer);
 
+/* The size of the call, as NCCL and nccl-tests mean it. */
+static inline int64_t fc_case_bytes(const FcCase *item)
+{
+    return MAX(fc_case_buffer_bytes(item, FC_BUFFER_INPUT), fc_case_buffer_bytes(item, FC_BUFFER_OUTPUT));
+}
+
 /* A byte that no element of a result is made of. */
 #define FC_POISON 0x7f
 

@@ -59,6 +59,43 @@ int64_t fc_machine_memory_bytes(void)
     return bytes;
 }
 
+static int32_t shared_folders(const char *one, const char *other)
+{
+    int32_t count = 0;
+    for (; one && other && *one && *one == *other; one++, other++)
+        count += *one == '/';
+    return count;
+}
+
+void fc_machine_match_ports(char *const *places, int32_t place_count, char *const *ports, int32_t port_count,
+                            int32_t *port_of_place)
+{
+    g_autofree bool *is_served = FC_NEW(bool, place_count);
+    g_autofree bool *is_taken = FC_NEW(bool, port_count);
+    for (int32_t round = 0; round < place_count; round++) {
+        int32_t most = -1;
+        int32_t best = 0;
+        for (int32_t place = 0; place < place_count; place++) {
+            for (int32_t port = 0; port < port_count && !is_served[place]; port++) {
+                const int32_t shared = is_taken[port] ? -1 : shared_folders(places[place], ports[port]);
+                if (shared > most) {
+                    most = shared;
+                    best = place;
+                    port_of_place[place] = port;
+                }
+            }
+        }
+        is_served[best] = is_taken[port_of_place[best]] = true;
+    }
+}
+
+char *fc_beside_program(const char *name)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(program ? program : ".");
+    return g_build_filename(folder, name, NULL);
+}
+
 /* Modules leave their library's symbols undefined, so that they build without a driver. */
 const void *fc_module_table(const char *library, const char *module, const char *symbol, bool *is_unbuilt,
                             GError **error)
@@ -67,9 +104,8 @@ const void *fc_module_table(const char *library, const char *module, const char 
         fc_fail_run(error, "%s", dlerror());
         return NULL;
     }
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-    g_autofree char *path = g_strdup_printf("%s/fabricast-%s.so", folder, module);
+    g_autofree char *name = g_strdup_printf("fabricast-%s.so", module);
+    g_autofree char *path = fc_beside_program(name);
     *is_unbuilt = !g_file_test(path, G_FILE_TEST_EXISTS);
     void *handle = dlopen(path, RTLD_NOW);
     const void *table = handle ? dlsym(handle, symbol) : NULL;

@@ -113,6 +113,13 @@ static void note_user(FcPlumbing *plumbing, const FcLeg *leg, int32_t user)
         plumbing->borrowers[spots[i].pool][user] |= spots[i].rank == plumbing->rank;
 }
 
+/* LL128 has one flag for 128 bytes, and PCIe may deliver a part of them first. GPUs on different machines share
+ * memory only over NVLink. */
+static bool keeps_lines_whole(const FcSeat *one, const FcSeat *other)
+{
+    return one->gpu == other->gpu || one->machine != other->machine || (one->has_nvlink && other->has_nvlink);
+}
+
 static void place_direct(FcPlumbing *plumbing, int32_t from, int32_t to, FcFifo *fifo)
 {
     const FcRank *a = &plumbing->job->ranks[from];
@@ -122,6 +129,9 @@ static void place_direct(FcPlumbing *plumbing, int32_t from, int32_t to, FcFifo 
         (a->node != b->node || !fc_type_between(fc_job_type(plumbing->job, from), a->gpu, b->gpu)->is_staged);
     const FcPool pool = has_peer_memory ? FC_POOL_DEVICE : FC_POOL_HOST;
     fifo->legs[0] = fifo->legs[1] = take_leg(plumbing, from, to, pool, pool, fifo->slot_bytes);
+    fifo->trusts_flags =
+        plumbing->framing == FC_FRAMING_LL || (plumbing->framing == FC_FRAMING_LL128 && has_peer_memory &&
+                                               keeps_lines_whole(&plumbing->seats[from], &plumbing->seats[to]));
     note_user(plumbing, &fifo->legs[0], from);
     note_user(plumbing, &fifo->legs[1], to);
 }

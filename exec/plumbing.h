@@ -34,6 +34,7 @@ typedef struct {
     FcLeg legs[2]; /* the sender's and the receiver's */
     int64_t slot_bytes;
     bool is_carried;
+    bool trusts_flags; /* a flag that has come proves that the data beside it has */
 } FcFifo;
 
 /* A leg that this rank's transport serves. */

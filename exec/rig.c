@@ -127,7 +127,7 @@ bool fc_rig_connect(FcRunner *runner, GError **error)
     for (int32_t i = 0; i < FC_LEN(rig->text->end_legs); i++) {
         const FcLeg *leg = &FC_ITEMS(rig->text->end_legs, FcLeg)[i];
         FcEnd *end = &FC_ITEMS(rig->text->parts[FC_ENDS], FcEnd)[i];
-        end->slots = view_of(rig, leg->slots);
+        end->slots = end->message = view_of(rig, leg->slots);
         end->ours = view_of(rig, leg->tail);
         end->theirs = view_of(rig, leg->head);
         end->sizes = end->is_carried ? (int64_t *)end->ours + 1 : NULL;

@@ -10,6 +10,8 @@ typedef struct FcRunner FcRunner;
  * `close` and `finish` follow them even if they failed. */
 typedef struct {
     int32_t (*count_gpus)(GError **error); /* NULL for the host. 0 comes with an error. */
+    /* A GPU's folder in sysfs, to be released with free; or NULL. Needs no `open`, and may itself be NULL. */
+    char *(*bus_path)(int32_t gpu);
     bool (*open)(FcRunner *runner, GError **error);
     void (*close)(FcRunner *runner);
     char *(*allocate)(FcRunner *runner, int64_t bytes, GError **error);
@@ -36,8 +38,8 @@ typedef struct {
     int32_t count;
     int32_t fifo_depth;
     FcRegion regions[FC_POOL_DEVICE + 1];
-    /* Makes what a NIC wrote to the GPU visible to a running kernel. NULL where it already is. */
-    bool (*flush)(GError **error);
+    bool needs_flush; /* a running kernel may not see what a NIC wrote to the GPU until the NIC reads from there
+                       */
 } FcCargo;
 
 /* The index of the carrier with that id, or FC_NONE. */

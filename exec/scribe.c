@@ -39,8 +39,9 @@ static void add_end(const Scribe *scribe, int32_t connection, bool is_sending, i
            &(FcEnd){.slot_bytes = fifo->slot_bytes,
                     .peer = peer,
                     .is_carried = fifo->is_carried,
+                    .is_fenced = !fifo->trusts_flags,
+                    .is_aliased = leg->slots.pool >= FC_POOL_UNICAST,
                     .is_multicast = leg->slots.pool == FC_POOL_MULTICAST});
-    scribe->text->script.uses_multicast |= leg->slots.pool >= FC_POOL_UNICAST;
 }
 
 /* Whether the worker meets the owners' multicast FIFOs in place of its one connection with the switch. */

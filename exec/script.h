@@ -32,9 +32,13 @@ typedef struct {
     int64_t slot_bytes;
     int32_t peer;
     bool is_carried;   /* the other end is a transport */
+    bool is_fenced;    /* the tail vouches for the data; otherwise only the flags in it do */
+    bool is_aliased;   /* the other end reaches the same memory through another mapping */
     bool is_multicast; /* the pointers reach every GPU's copy at once */
     uint64_t done;     /* messages; this and the rest change as the script runs */
-    uint64_t seen;     /* of `theirs` */
+    int32_t slot;      /* of the next message, and its address: a GPU divides slowly */
+    char *message;
+    uint64_t seen; /* of `theirs` */
     int64_t sent_bytes;
 } FcEnd;
 
@@ -100,35 +104,45 @@ typedef struct {
     FcFraming framing;
     FcElement element;
     FcOperator operation;
-    bool uses_multicast;
 } FcScript;
 
 #ifdef __CUDACC__
-FC_INLINE uint64_t fc_end_poll(const FcEnd *end)
+#define FC_LOAD_COUNTER(how) asm volatile(how ".u64 %0, [%1];" : "=l"(count) : "l"(end->theirs) : "memory")
+
+FC_INLINE uint64_t fc_end_poll(const FcEnd *end, bool acquires)
 {
     uint64_t count;
 #if __CUDA_ARCH__ >= 900
     if (end->is_multicast) {
-        asm volatile("multimem.ld_reduce.acquire.sys.global.min.u64 %0, [%1];"
-                     : "=l"(count)
-                     : "l"(end->theirs)
-                     : "memory");
+        if (acquires)
+            FC_LOAD_COUNTER("multimem.ld_reduce.acquire.sys.global.min");
+        else
+            FC_LOAD_COUNTER("multimem.ld_reduce.relaxed.sys.global.min");
         return count;
     }
 #endif
-    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(count) : "l"(end->theirs) : "memory");
+    if (acquires)
+        FC_LOAD_COUNTER("ld.acquire.sys.global");
+    else
+        FC_LOAD_COUNTER("ld.relaxed.sys.global");
     return count;
 }
 #elif !defined(fc_end_poll)
-#define fc_end_poll(end) __atomic_load_n((end)->theirs, __ATOMIC_ACQUIRE)
+#define fc_end_poll(end, acquires)                                                                             \
+    __atomic_load_n((end)->theirs, (acquires) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
 #endif
 
-/* Whether the other end's counter, with `lead` added, is past this end's. */
+/* Whether the other end's counter, with `lead` added, is past this end's. An acquire empties a GPU's
+ * first-level cache, so it is made once, when the wait is over, and not for a tail that vouches for nothing. */
 FC_INLINE bool fc_end_is_open(FcEnd *end, uint64_t lead)
 {
-    if (end->seen + lead <= end->done)
-        end->seen = fc_end_poll(end);
-    return end->seen + lead > end->done;
+    if (end->seen + lead > end->done)
+        return true;
+    const uint64_t count = fc_end_poll(end, false);
+    if (count + lead <= end->done)
+        return false;
+    end->seen = lead > 0 || end->is_fenced ? fc_end_poll(end, true) : count;
+    return true;
 }
 
 /* The first of the step's ends that holds it up, or -1. */
@@ -158,23 +172,26 @@ FC_INLINE bool fc_task_is_ready(const FcScript *script, const FcTask *task)
     return fc_task_closed_end(script, task, step) < 0;
 }
 
-FC_INLINE uint32_t fc_end_slot(const FcScript *script, const FcEnd *end)
-{
-    return (uint32_t)(end->done % (uint32_t)script->fifo_depth);
-}
-
 FC_INLINE char *fc_ref_address(const FcScript *script, const FcRef *ref)
 {
     if (ref->place < FC_SCRIPT_BUFFERS)
         return script->buffers[ref->place] + ref->offset;
-    const FcEnd *end = &script->ends[ref->place - FC_SCRIPT_BUFFERS];
-    return end->slots + fc_end_slot(script, end) * end->slot_bytes + ref->offset;
+    return script->ends[ref->place - FC_SCRIPT_BUFFERS].message + ref->offset;
 }
 
 /* Books the message that an outgoing end is about to publish. */
-FC_INLINE void fc_end_note_parcel(const FcScript *script, FcEnd *end, const FcParcel *parcel)
+FC_INLINE void fc_end_note_parcel(FcEnd *end, const FcParcel *parcel)
 {
     end->sent_bytes += parcel->payload_bytes;
     if (end->sizes)
-        end->sizes[fc_end_slot(script, end)] = parcel->framed_bytes;
+        end->sizes[end->slot] = parcel->framed_bytes;
+}
+
+/* Moves on to the next message. A FIFO whose messages are all empty may have no slots. */
+FC_INLINE void fc_end_advance(const FcScript *script, FcEnd *end)
+{
+    end->done++;
+    end->slot = end->slot + 1 < script->fifo_depth ? end->slot + 1 : 0;
+    if (end->slots)
+        end->message = end->slots + end->slot * end->slot_bytes;
 }

@@ -46,6 +46,7 @@ typedef struct {
     int32_t nccl_version;
     uint64_t gpu; /* the same for ranks on one GPU */
     uint8_t has_verbs;
+    uint8_t has_nvlink; /* to all its machine's other GPUs */
     uint8_t has_multicast;
     uint8_t has_gpu_direct;
     uint8_t lacks_adapters; /* it has fewer than the cluster has NICs */

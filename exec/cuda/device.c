@@ -6,7 +6,8 @@
 #include "exec/cuda/pools.h"
 
 enum {
-    WARP_THREADS = 32
+    WARP_THREADS = 32,
+    HOPPER = 9,
 };
 
 /* exec/cuda/kernel.cu as nvcc built it, which the Makefile names. */
@@ -17,7 +18,6 @@ typedef struct {
     FcCudaGpu gpu;
     CUmodule module;
     uint32_t *abort;
-    bool needs_flush;
     FcCudaPools *pools; /* this and the rest are for the case in hand */
     char *parts[FC_SCRIPT_PART_COUNT];
     CUfunction kernel;
@@ -29,24 +29,36 @@ typedef struct {
     atomic_bool stops_proxy;
 } Cuda;
 
-static bool flush(GError **error)
+/* Before Hopper a running kernel may see the tail before what a NIC wrote. So may one whose CPU is joined by
+ * C2C, since the tail then comes by that link and the data by PCIe. */
+static bool needs_flush(const FcCudaGpu *gpu)
 {
-    return fc_cuda_check(cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
-                                                    CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
-                         "order a NIC's writes", error);
+    return fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < HOPPER ||
+           fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
+               CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER ||
+           fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
+}
+
+/* Between GPUs, only NVLink carries all atomics. */
+static bool has_nvlink(const FcCudaGpu *gpu, int32_t gpu_count)
+{
+    int32_t linked = 0;
+    for (int32_t i = 0; i < gpu_count; i++) {
+        CUdevice peer;
+        int has_atomics = 0;
+        linked += cuDeviceGet(&peer, i) == CUDA_SUCCESS && peer != gpu->device &&
+                  cuDeviceGetP2PAttribute(&has_atomics, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                          gpu->device, peer) == CUDA_SUCCESS &&
+                  has_atomics;
+    }
+    return linked > 0 && linked == gpu_count - 1;
 }
 
 static void find_gpu_direct(FcRunner *runner)
 {
-    Cuda *cuda = runner->device_state;
     if (!runner->transport || !runner->transport->reaches)
         return;
-    cuda->needs_flush = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
-                        CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
-    const bool can_flush =
-        fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
-        CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
-    runner->seat.has_gpu_direct = (!cuda->needs_flush || can_flush) && fc_cuda_has_gpu_direct(runner);
+    runner->seat.has_gpu_direct = fc_cuda_has_gpu_direct(runner);
     if (!runner->seat.has_gpu_direct)
         fc_member_warn(runner->member,
                        "GPUDirect RDMA is not available, so data is staged through the host; it needs "
@@ -58,8 +70,10 @@ static bool open_device(FcRunner *runner, GError **error)
     Cuda *cuda = runner->device_state = g_new0(Cuda, 1);
     CUdeviceptr abort = 0;
     if (!fc_cuda_open(runner, error) ||
-        !fc_cuda_check(cuModuleLoadData(&cuda->module, fc_kernel_image),
-                       "load the kernel, which needs sm_80 or later and a driver as new as its nvcc", error) ||
+        !fc_cuda_check(
+            cuModuleLoadData(&cuda->module, fc_kernel_image),
+            "load the kernel, which needs sm_80 or later and a driver as new as its nvcc (580 for CUDA 13)",
+            error) ||
         !fc_cuda_check(cuMemHostAlloc((void **)&cuda->abort, sizeof *cuda->abort, CU_MEMHOSTALLOC_DEVICEMAP),
                        "pin host memory", error) ||
         !fc_cuda_check(cuMemHostGetDevicePointer(&abort, cuda->abort, 0), "reach host memory", error))
@@ -67,6 +81,7 @@ static bool open_device(FcRunner *runner, GError **error)
     *cuda->abort = 0;
     cuda->launch.abort = (const uint32_t *)(void *)fc_cuda_address(abort);
     runner->seat.has_multicast = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) != 0;
+    runner->seat.has_nvlink = has_nvlink(&cuda->gpu, runner->seat.gpu_count);
     find_gpu_direct(runner);
     return true;
 }
@@ -177,7 +192,7 @@ static bool prepare(FcRunner *runner, GError **error)
     if (!fc_rig_open(runner, error) || !choose_kernel(runner, error) ||
         !fc_cuda_pools_open(runner, &cuda->pools, error))
         return false;
-    runner->rig->cargo.flush = cuda->needs_flush ? flush : NULL;
+    runner->rig->cargo.needs_flush = needs_flush(&cuda->gpu);
     return fc_rig_connect(runner, error) && upload_script(runner, error) && start_proxy(runner, error);
 }
 
@@ -233,6 +248,7 @@ static void finish(FcRunner *runner)
 
 const FcDeviceOps fc_device_cuda = {
     .count_gpus = fc_cuda_count_gpus,
+    .bus_path = fc_cuda_bus_path,
     .open = open_device,
     .close = close_device,
     .allocate = fc_cuda_allocate,

@@ -1,9 +1,11 @@
 #include "exec/cuda/gpu.h"
 
 #include <sched.h>
+#include <stdlib.h>
 
 #include "base/random.h"
 #include "base/units.h"
+#include "exec/inputs.h"
 
 enum {
     SHORT_CALLS_A_MARK = 64,
@@ -37,6 +39,18 @@ int32_t fc_cuda_count_gpus(GError **error)
         fc_cuda_check(cuDeviceGetCount(&count), "count GPUs", error) && count == 0)
         fc_fail_run(error, "CUDA sees no GPU");
     return count;
+}
+
+char *fc_cuda_bus_path(int32_t gpu)
+{
+    CUdevice device;
+    char address[32];
+    if (cuDeviceGet(&device, gpu) != CUDA_SUCCESS ||
+        cuDeviceGetPCIBusId(address, sizeof address, device) != CUDA_SUCCESS)
+        return NULL;
+    g_autofree char *name = g_ascii_strdown(address, -1);
+    g_autofree char *link = g_build_filename("/sys/bus/pci/devices", name, NULL);
+    return realpath(link, NULL);
 }
 
 static void describe(FcSeat *seat, const FcCudaGpu *gpu)
@@ -123,10 +137,7 @@ bool fc_cuda_call(FcRunner *runner, const FcCudaQueue *queue, char *input, char 
                   GError **error)
 {
     const FcCudaGpu *gpu = runner->device_state;
-    const FcSchedule *schedule = &runner->item->schedule;
-    const int64_t bytes = schedule->block_bytes *
-                          fc_collective_blocks(schedule->layout->collective, schedule->layout->rank_count);
-    const int32_t together = bytes >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_A_MARK;
+    const int32_t together = fc_case_bytes(runner->item) >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_A_MARK;
     int32_t set = 0;
     int32_t passed = 0;
     for (int32_t left = calls; left > 0; left -= together) {

@@ -25,6 +25,7 @@ int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute);
 bool fc_cuda_open(FcRunner *runner, GError **error);
 void fc_cuda_close(FcRunner *runner);
 int32_t fc_cuda_count_gpus(GError **error);
+char *fc_cuda_bus_path(int32_t gpu);
 char *fc_cuda_allocate(FcRunner *runner, int64_t bytes, GError **error);
 void fc_cuda_release(FcRunner *runner, char *memory);
 bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, GError **error);

@@ -3,7 +3,8 @@
  *
  * In Simple a sender raises its counter after a fence. In LL and LL128 it raises it as the step begins, with no
  * fence, and the receiver waits on the flags in the data. A step that has begun waits only for steps that began
- * before it, so that adds no deadlock. A transport cannot read flags, and gets a fenced counter in all three.
+ * before it, so that adds no deadlock. Where flags prove nothing, to a transport or in LL128 without NVLink,
+ * the counter is fenced as in Simple.
  */
 #pragma once
 
@@ -27,22 +28,20 @@ FC_INLINE int32_t await_task(const FcLaunchParameters *launch, const FcCrew *cre
     return -1;
 }
 
-FC_INLINE bool announces_early(FcFraming framing, const FcEnd *end)
-{
-    return framing != FC_FRAMING_SIMPLE && !end->is_carried;
-}
-
-/* A credit needs no fence: every load from its slot has returned by then. */
-FC_INLINE void end_step(FcFraming framing, const FcScript *script, const FcTask *task, const FcTaskStep *step)
+/* A credit needs no memory fence: every load from its slot has returned by then. One alias fence on the way
+ * from the block's accesses to the other end's is enough, so only the thread that publishes makes it. */
+FC_INLINE void end_step(const FcScript *script, const FcTask *task, const FcTaskStep *step)
 {
     const int32_t last = task->in_count + (step->gives ? task->out_count : 0);
     for (int32_t i = (step->takes ? 0 : task->in_count) + FC_THREAD; i < last; i += FC_THREADS) {
         FcEnd *end = &script->ends[task->first_end + i];
         const bool sends = i >= task->in_count;
         if (sends)
-            fc_end_note_parcel(script, end, &script->parcels[step->first_parcel + i - task->in_count]);
-        end->done++;
-        if (!sends || !announces_early(framing, end))
+            fc_end_note_parcel(end, &script->parcels[step->first_parcel + i - task->in_count]);
+        fc_end_advance(script, end);
+        if (end->is_aliased)
+            fc_fence_aliases();
+        if (!sends || end->is_fenced)
             fc_publish(end, end->done, sends);
     }
 }
@@ -55,17 +54,13 @@ FC_INLINE void do_step(FcFraming framing, const FcLaunchParameters *launch, FcTa
     for (int32_t i = FC_THREAD; framing != FC_FRAMING_SIMPLE && step.gives && i < task.out_count;
          i += FC_THREADS) {
         const FcEnd *end = &script->ends[task.first_end + task.in_count + i];
-        if (announces_early(framing, end))
+        if (!end->is_fenced)
             fc_publish(end, end->done + 1, false);
     }
-    if (script->uses_multicast)
-        fc_fence_aliases();
     for (int32_t i = 0; i < step.move_count; i++)
         make_move(framing, launch, &script->moves[step.first_move + i]);
-    if (script->uses_multicast)
-        fc_fence_aliases();
     fc_sync_block();
-    end_step(framing, script, &task, &step);
+    end_step(script, &task, &step);
     if (FC_THREAD == 0)
         shared_task->next++;
 }

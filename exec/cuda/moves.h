@@ -66,26 +66,29 @@ FC_INLINE uint32_t flag_of(const FcEnd *end)
     return (uint32_t)end->done + 1;
 }
 
-FC_INLINE FcVector load_ll(const FcLaunchParameters *launch, const char *address, uint32_t flag)
+/* A move's low halves lie in one run and its high halves in the next, so that a warp's accesses are contiguous.
+ */
+FC_INLINE FcVector load_ll(const FcLaunchParameters *launch, const char *address, const Batch *batch,
+                           uint32_t flag)
 {
     FcVector low;
     FcVector high;
     uint32_t spins = 0;
     do {
         low = fc_load_flagged(address);
-        high = fc_load_flagged(address + FC_VECTOR_BYTES);
+        high = fc_load_flagged(address + batch->vector_count * FC_VECTOR_BYTES);
     } while ((low.words[1] != flag || low.words[3] != flag || high.words[1] != flag || high.words[3] != flag) &&
              !gives_up(launch, &spins));
     const FcVector v = {{low.words[0], low.words[2], high.words[0], high.words[2]}};
     return v;
 }
 
-FC_INLINE void store_ll(char *address, uint32_t flag, FcVector v)
+FC_INLINE void store_ll(char *address, const Batch *batch, uint32_t flag, FcVector v)
 {
     const FcVector low = {{v.words[0], flag, v.words[1], flag}};
     const FcVector high = {{v.words[2], flag, v.words[3], flag}};
     fc_store_flagged(address, low);
-    fc_store_flagged(address + FC_VECTOR_BYTES, high);
+    fc_store_flagged(address + batch->vector_count * FC_VECTOR_BYTES, high);
 }
 
 FC_INLINE void load_line_pair(const FcLaunchParameters *launch, const char *lines, int32_t lane, uint32_t flag,
@@ -133,7 +136,7 @@ FC_INLINE void fetch(FcFraming framing, const FcLaunchParameters *launch, const 
                 load_line_pair(launch, start + 2 * pair * FC_LINE_BYTES, batch->lane, flag, &vectors[i]);
         } else if (at < bytes) {
             vectors[i] = !end                       ? load_memory(start + at, bytes - at)
-                         : framing == FC_FRAMING_LL ? load_ll(launch, start + 2 * at, flag)
+                         : framing == FC_FRAMING_LL ? load_ll(launch, start + at, batch, flag)
                          : is_multicast ? fc_load_reduced(start + at, script->element, script->operation)
                                         : fc_load_slot(start + at);
         }
@@ -159,7 +162,7 @@ FC_INLINE void deliver(FcFraming framing, const FcScript *script, const FcRef *r
         } else if (!end) {
             store_memory(start + at, bytes - at, vectors[i]);
         } else if (framing == FC_FRAMING_LL) {
-            store_ll(start + 2 * at, flag, vectors[i]);
+            store_ll(start + at, batch, flag, vectors[i]);
         } else if (is_multicast) {
             fc_store_multicast(start + at, vectors[i]);
         } else {

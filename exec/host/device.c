@@ -84,8 +84,9 @@ static void do_step(const FcScript *script, FcTask *task)
     for (int32_t i = step->takes ? 0 : task->in_count; i < task->in_count + (step->gives ? task->out_count : 0);
          i++) {
         if (i >= task->in_count)
-            fc_end_note_parcel(script, &ends[i], &script->parcels[step->first_parcel + i - task->in_count]);
-        __atomic_store_n(ends[i].ours, ++ends[i].done, __ATOMIC_RELEASE);
+            fc_end_note_parcel(&ends[i], &script->parcels[step->first_parcel + i - task->in_count]);
+        fc_end_advance(script, &ends[i]);
+        __atomic_store_n(ends[i].ours, ends[i].done, __ATOMIC_RELEASE);
     }
 }
 

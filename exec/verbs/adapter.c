@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "exec/launch/wire.h"
+#include "exec/machine.h"
 
 static void adapter_free(gpointer data)
 {
@@ -140,16 +141,43 @@ GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error)
     return ok ? g_steal_pointer(&adapters) : NULL;
 }
 
+static int32_t nearest_gpu(const FcNodeType *type, int32_t nic)
+{
+    int32_t nearest = 0;
+    for (int32_t gpu = 1; gpu < type->gpu_count; gpu++)
+        nearest =
+            fc_type_to_nic(type, gpu, nic)->type < fc_type_to_nic(type, nearest, nic)->type ? gpu : nearest;
+    return nearest;
+}
+
+void fc_adapters_follow_gpus(GPtrArray *adapters, const FcNodeType *type, char *(*bus_path)(int32_t gpu))
+{
+    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(free);
+    g_autofree char **ports = FC_NEW(char *, adapters->len);
+    g_autofree gpointer *listed = FC_COPY(gpointer, adapters->pdata, adapters->len);
+    int32_t port_of_nic[FC_MOST_NODE_NICS];
+    for (int32_t nic = 0; nic < type->nic_count; nic++)
+        g_ptr_array_add(places, bus_path(nearest_gpu(type, nic)));
+    for (int32_t i = 0; i < FC_LEN(adapters); i++)
+        ports[i] = ((const FcAdapter *)listed[i])->bus_path;
+    fc_machine_match_ports((char **)places->pdata, type->nic_count, ports, FC_LEN(adapters), port_of_nic);
+    for (int32_t nic = 0; nic < type->nic_count; nic++)
+        adapters->pdata[nic] = g_steal_pointer(&listed[port_of_nic[nic]]);
+    for (int32_t i = 0, next = type->nic_count; i < FC_LEN(adapters); i++)
+        if (listed[i])
+            adapters->pdata[next++] = listed[i];
+}
+
 FcQueueAddress fc_adapter_address(const FcAdapter *adapter, const struct ibv_qp *pair)
 {
     return (FcQueueAddress){adapter->gid, pair->qp_num, adapter->state.lid, (uint8_t)adapter->state.active_mtu,
                             adapter->state.link_layer};
 }
 
-int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter)
+int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter, unsigned remote_access)
 {
     struct ibv_qp_attr attributes = {
-        .qp_state = IBV_QPS_INIT, .port_num = adapter->port, .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
+        .qp_state = IBV_QPS_INIT, .port_num = adapter->port, .qp_access_flags = remote_access};
     return ibv_modify_qp(pair, &attributes,
                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }

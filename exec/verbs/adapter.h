@@ -19,6 +19,10 @@ typedef struct {
  * network that NCCL_IB_HCA admits, in bus order. The array owns them and is never empty; NULL on failure. */
 GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error);
 
+/* Moves to the front, for each NIC of a node, the port nearest to that NIC's GPU. The rest, such as a server's
+ * storage ports, follow. There must be a port for each NIC. */
+void fc_adapters_follow_gpus(GPtrArray *adapters, const FcNodeType *type, char *(*bus_path)(int32_t gpu));
+
 /* What the far end of a queue pair needs to know of this one. */
 typedef struct {
     union ibv_gid gid;
@@ -30,6 +34,6 @@ typedef struct {
 
 FcQueueAddress fc_adapter_address(const FcAdapter *adapter, const struct ibv_qp *pair);
 /* Each returns 0 or an errno. The first lets receives be posted; the second connects. */
-int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter);
+int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter, unsigned remote_access);
 int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
                           const FcTrial *trial);

@@ -10,9 +10,12 @@
 #include "exec/verbs/adapter.h"
 
 enum {
-    ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_RELAXED_ORDERING,
+    ACCESS =
+        IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_RELAXED_ORDERING,
     COMPLETIONS_AT_ONCE = 32,
     MOST_WRITE_BYTES = 8 << 20, /* soft-RoCE's limit; hardware takes 1 GiB */
+    /* Adaptive routing spreads only plain WRITEs, so beyond this the immediate follows in an empty one. */
+    MOST_BYTES_WITH_IMMEDIATE = 8 << 10,
 };
 
 /* An adapter in use, with what it holds for the case in hand. */
@@ -21,13 +24,17 @@ typedef struct {
     struct ibv_pd *domain;
     struct ibv_cq *completions;
     struct ibv_mr *regions[FC_POOL_DEVICE + 1];
+    struct ibv_qp *flusher; /* joined to itself; it reads a byte of the GPU's memory into `sink` */
+    struct ibv_mr *sink_region;
+    char sink;
 } Port;
 
 typedef struct {
     FcCarrier *carrier;
     Port *port;
-    uint64_t arrived; /* messages, or for a sender credits */
-    uint64_t landed;  /* a bit for each slot whose message has come, perhaps out of turn */
+    uint64_t arrived;  /* messages, or for a sender credits */
+    uint64_t landed;   /* a bit for each slot whose message has come, perhaps out of turn */
+    uint64_t flushing; /* the messages that the READ under way will vouch for, or 0 */
     uint64_t far_slots;
     uint32_t far_key;
 } Stream;
@@ -68,6 +75,15 @@ static Port *port_of(const Verbs *verbs, int32_t nic)
     return &verbs->ports[(verbs->first_port + nic) % FC_LEN(verbs->adapters)];
 }
 
+static bool has_machine_to_its_node(const FcRunner *runner)
+{
+    const FcJob *job = runner->trial->job;
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        if (fc_runner_is_same_machine(runner, rank) && job->ranks[rank].node != job->ranks[runner->rank].node)
+            return false;
+    return true;
+}
+
 static void warn_about_ports(const FcRunner *runner, int32_t nics)
 {
     const Verbs *verbs = runner->transport_state;
@@ -83,8 +99,7 @@ static void warn_about_ports(const FcRunner *runner, int32_t nics)
     if (runner->seat.lacks_adapters)
         fc_member_warn(runner->member,
                        "the cluster has more NICs than the %d RDMA ports found, so some are shared", found);
-    else if (found > nics &&
-             runner->ranks_on_kernel <= fc_job_type(runner->trial->job, runner->rank)->gpu_count)
+    else if (found > nics && has_machine_to_its_node(runner))
         fc_member_warn(runner->member,
                        "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise", found,
                        names->str);
@@ -92,10 +107,14 @@ static void warn_about_ports(const FcRunner *runner, int32_t nics)
 
 static bool open_transport(FcRunner *runner, GError **error)
 {
-    const int32_t nics = MAX(1, fc_job_type(runner->trial->job, runner->rank)->nic_count);
+    const FcNodeType *type = fc_job_type(runner->trial->job, runner->rank);
+    const int32_t nics = MAX(1, type->nic_count);
     GPtrArray *adapters = fc_adapters_open(runner->trial, error);
     if (!adapters)
         return false;
+    if (FC_LEN(adapters) > nics && !runner->trial->adapters && runner->device->bus_path &&
+        has_machine_to_its_node(runner))
+        fc_adapters_follow_gpus(adapters, type, runner->device->bus_path);
     Verbs *verbs = runner->transport_state = g_new(Verbs, 1);
     *verbs = (Verbs){adapters, FC_NEW(Port, adapters->len), fc_runner_nodes_before(runner) * nics,
                      .strands_each = runner->trial->job->cluster->qps};
@@ -162,11 +181,11 @@ static int32_t queue_depth(const Verbs *verbs)
 
 static bool equip_port(const Verbs *verbs, Port *port, FcPool pool, GError **error)
 {
-    int32_t pairs = 0;
+    int32_t entries = 0;
     for (int32_t i = 0; i < verbs->cargo->count && !port->completions; i++)
-        pairs += (verbs->streams[i].port == port) * verbs->strands_each;
-    if (!port->completions && !(port->completions = ibv_create_cq(
-                                    port->adapter->context, 2 * pairs * queue_depth(verbs), NULL, NULL, 0)))
+        entries += (verbs->streams[i].port == port) * (2 * verbs->strands_each * queue_depth(verbs) + 1);
+    if (!port->completions &&
+        !(port->completions = ibv_create_cq(port->adapter->context, entries, NULL, NULL, 0)))
         return fail_to_make(port, "make a completion queue", errno, error);
     const FcRegion *region = &verbs->cargo->regions[pool];
     if (port->regions[pool] || region->bytes == 0 || (port->regions[pool] = register_region(port, region)))
@@ -191,7 +210,7 @@ static const struct ibv_mr *region_of(const Stream *stream)
 
 static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
 {
-    const int64_t most_writes = 1 + strand->stream->carrier->slot_bytes / MOST_WRITE_BYTES;
+    const int64_t most_writes = 1 + fc_ceil_div(strand->stream->carrier->slot_bytes, MOST_WRITE_BYTES);
     const Port *port = strand->stream->port;
     struct ibv_qp_init_attr attributes = {
         .send_cq = port->completions,
@@ -200,17 +219,44 @@ static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
         .cap = {(uint32_t)(queue_depth(verbs) * most_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
     strand->room = queue_depth(verbs);
     strand->pair = ibv_create_qp(port->domain, &attributes);
-    int problem = strand->pair ? fc_queue_pair_init(strand->pair, port->adapter) : errno;
+    int problem =
+        strand->pair ? fc_queue_pair_init(strand->pair, port->adapter, IBV_ACCESS_REMOTE_WRITE) : errno;
     for (int32_t i = 0; i < queue_depth(verbs) && !problem; i++)
         problem = post_receive(strand);
     return !problem || fail_to_make(port, "make a queue pair", problem, error);
 }
 
-static bool open_stream(const Verbs *verbs, int32_t index, GArray *offers, GError **error)
+static bool needs_flush(const Verbs *verbs, const FcCarrier *carrier)
 {
+    return verbs->cargo->needs_flush && !carrier->is_sending && carrier->leg.slots.pool == FC_POOL_DEVICE &&
+           carrier->slot_bytes > 0;
+}
+
+/* Each stream has at most one READ under way. */
+static bool open_flusher(const FcRunner *runner, Port *port, GError **error)
+{
+    const Verbs *verbs = runner->transport_state;
+    struct ibv_qp_init_attr attributes = {.send_cq = port->completions,
+                                          .recv_cq = port->completions,
+                                          .qp_type = IBV_QPT_RC,
+                                          .cap = {(uint32_t)verbs->cargo->count, 1, 1, 1, 0}};
+    if (!(port->sink_region =
+              ibv_reg_mr(port->domain, &port->sink, sizeof port->sink, IBV_ACCESS_LOCAL_WRITE)) ||
+        !(port->flusher = ibv_create_qp(port->domain, &attributes)))
+        return fail_to_make(port, "make a queue pair", errno, error);
+    const FcQueueAddress itself = fc_adapter_address(port->adapter, port->flusher);
+    int problem = fc_queue_pair_init(port->flusher, port->adapter, IBV_ACCESS_REMOTE_READ);
+    problem = problem ? problem : fc_queue_pair_connect(port->flusher, port->adapter, &itself, runner->trial);
+    return !problem || fail_to_make(port, "join a queue pair to itself", problem, error);
+}
+
+static bool open_stream(const FcRunner *runner, int32_t index, GArray *offers, GError **error)
+{
+    const Verbs *verbs = runner->transport_state;
     Stream *stream = &verbs->streams[index];
     const FcCarrier *carrier = stream->carrier;
-    if (!equip_port(verbs, stream->port, carrier->leg.slots.pool, error))
+    if (!equip_port(verbs, stream->port, carrier->leg.slots.pool, error) ||
+        (needs_flush(verbs, carrier) && !stream->port->flusher && !open_flusher(runner, stream->port, error)))
         return false;
     for (int32_t i = 0; i < verbs->strands_each; i++) {
         Strand *strand = &verbs->strands[index * verbs->strands_each + i];
@@ -259,7 +305,7 @@ static bool connect_cargo(FcRunner *runner, const FcCargo *cargo, GError **error
     g_autoptr(GArray) offers = FC_ARRAY_OF(Offer);
     bool ok = true;
     for (int32_t i = 0; ok && i < cargo->count; i++)
-        ok = open_stream(verbs, i, offers, error);
+        ok = open_stream(runner, i, offers, error);
     ok = ok && fc_member_exchange(runner->member, offers, error);
     for (int32_t i = 0; ok && i < FC_LEN(offers); i++)
         ok = take_offer(runner, &FC_ITEMS(offers, Offer)[i], error);
@@ -273,6 +319,8 @@ static void disconnect(FcRunner *runner)
         if (verbs->strands[i].pair)
             (void)ibv_destroy_qp(verbs->strands[i].pair);
     for (Port *port = verbs->ports; port < verbs->ports + verbs->adapters->len; port++) {
+        g_clear_pointer(&port->flusher, ibv_destroy_qp);
+        g_clear_pointer(&port->sink_region, ibv_dereg_mr);
         g_clear_pointer(&port->completions, ibv_destroy_cq);
         g_clear_pointer(&port->regions[FC_POOL_HOST], ibv_dereg_mr);
         g_clear_pointer(&port->regions[FC_POOL_DEVICE], ibv_dereg_mr);
@@ -285,10 +333,11 @@ static void disconnect(FcRunner *runner)
 static int post_write(Strand *strand, FcRange range, uint32_t immediate)
 {
     const Stream *stream = strand->stream;
+    const int64_t last_bytes = range.bytes > MOST_BYTES_WITH_IMMEDIATE ? 0 : range.bytes;
     int problem = 0;
-    do {
+    for (bool is_last = false; !is_last && !problem;) {
         const int64_t bytes = MIN(range.bytes, MOST_WRITE_BYTES);
-        const bool is_last = bytes == range.bytes;
+        is_last = range.bytes == last_bytes;
         struct ibv_sge part = {(uintptr_t)stream->carrier->slots + (uint64_t)range.offset, (uint32_t)bytes,
                                region_of(stream)->lkey};
         struct ibv_send_wr request = {.wr_id = (uintptr_t)strand,
@@ -301,7 +350,7 @@ static int post_write(Strand *strand, FcRange range, uint32_t immediate)
         struct ibv_send_wr *refused = NULL;
         problem = ibv_post_send(strand->pair, &request, &refused);
         range = (FcRange){range.offset + bytes, range.bytes - bytes};
-    } while (range.bytes > 0 && !problem);
+    }
     strand->room--;
     return problem;
 }
@@ -336,21 +385,51 @@ static bool push(const Verbs *verbs, int32_t index, FcProgressMade *made, GError
     return true;
 }
 
-static bool take_arrival(const FcCargo *cargo, Stream *stream, uint32_t immediate, GError **error)
+/* A READ cannot overtake the NIC's earlier WRITEs on PCIe, so once it is back they are in the GPU's memory. */
+static int post_flush(const Strand *strand)
 {
+    Stream *stream = strand->stream;
+    Port *port = stream->port;
+    if (stream->flushing > 0 || stream->arrived == __atomic_load_n(stream->carrier->tail, __ATOMIC_RELAXED))
+        return 0;
+    stream->flushing = stream->arrived;
+    struct ibv_sge sink = {(uintptr_t)&port->sink, sizeof port->sink, port->sink_region->lkey};
+    struct ibv_send_wr request = {.wr_id = (uintptr_t)strand,
+                                  .sg_list = &sink,
+                                  .num_sge = 1,
+                                  .opcode = IBV_WR_RDMA_READ,
+                                  .send_flags = IBV_SEND_SIGNALED,
+                                  .wr.rdma = {(uintptr_t)stream->carrier->slots, region_of(stream)->rkey}};
+    struct ibv_send_wr *refused = NULL;
+    return ibv_post_send(port->flusher, &request, &refused);
+}
+
+static int take_flush(const Strand *strand)
+{
+    __atomic_store_n(strand->stream->carrier->tail, strand->stream->flushing, __ATOMIC_RELEASE);
+    strand->stream->flushing = 0;
+    return post_flush(strand);
+}
+
+static int take_arrival(const Verbs *verbs, Strand *strand, uint32_t immediate)
+{
+    Stream *stream = strand->stream;
     const FcCarrier *carrier = stream->carrier;
-    const uint64_t depth = (uint64_t)cargo->fifo_depth;
+    const uint64_t depth = (uint64_t)verbs->cargo->fifo_depth;
+    const int problem = post_receive(strand);
+    if (problem)
+        return problem;
     if (carrier->is_sending) {
         __atomic_store_n(carrier->head, stream->arrived += immediate, __ATOMIC_RELEASE);
-        return true;
+        return 0;
     }
-    if (cargo->flush && carrier->leg.slots.pool == FC_POOL_DEVICE && !cargo->flush(error))
-        return false;
     stream->landed |= UINT64_C(1) << immediate % depth;
     while (stream->landed >> stream->arrived % depth & 1)
         stream->landed ^= UINT64_C(1) << stream->arrived++ % depth;
+    if (needs_flush(verbs, carrier))
+        return post_flush(strand);
     __atomic_store_n(carrier->tail, stream->arrived, __ATOMIC_RELEASE);
-    return true;
+    return 0;
 }
 
 static bool complete(const Verbs *verbs, const struct ibv_wc *completion, GError **error)
@@ -359,13 +438,14 @@ static bool complete(const Verbs *verbs, const struct ibv_wc *completion, GError
     if (completion->status != IBV_WC_SUCCESS)
         return fail_stream(strand->stream, ibv_wc_status_str(completion->status),
                            completion->status == IBV_WC_RETRY_EXC_ERR, error);
-    if (completion->opcode != IBV_WC_RECV_RDMA_WITH_IMM) {
+    int problem = 0;
+    if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
+        problem = take_arrival(verbs, strand, ntohl(completion->imm_data));
+    else if (completion->opcode == IBV_WC_RDMA_READ)
+        problem = take_flush(strand);
+    else
         strand->room++;
-        return true;
-    }
-    const int problem = post_receive(strand);
-    return problem ? fail_stream(strand->stream, g_strerror(problem), false, error)
-                   : take_arrival(verbs->cargo, strand->stream, ntohl(completion->imm_data), error);
+    return !problem || fail_stream(strand->stream, g_strerror(problem), false, error);
 }
 
 static bool pull(const Verbs *verbs, const Port *port, FcProgressMade *made, GError **error)

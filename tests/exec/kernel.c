@@ -76,6 +76,17 @@ KERNEL_TEST(gpus_without_peer_access_meet_in_host_memory)
                      "cuda");
 }
 
+/* Without NVLink the stand-in stores each line's flag before its data. */
+KERNEL_TEST(ll128_is_exact_where_lines_may_tear)
+{
+    use_stand_ins();
+    const char *line =
+        "FAKE_NVLINK=0 fabricast run --gpus-per-node 2 -g 2 --algo ring --proto ll128 --channels 1 "
+        "--sizes 20003 -c 3" QUICK;
+    assert_all_exact(shell_json("%s --node h100", line), 1, "cuda");
+    assert_all_exact(shell_json("%s --node rtx4090", line), 1, "cuda");
+}
+
 /* A send keeps to its receiver's rail. */
 KERNEL_TEST(a_send_is_relayed_through_the_gpu_that_owns_the_nic)
 {

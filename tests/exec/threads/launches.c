@@ -79,13 +79,35 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev)
 
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
 {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT  ? PROCESSORS
-          : attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID          ? dev
-          : attrib == CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED ? setting("FAKE_MULTICAST", 1)
-          : attrib == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED
-              ? setting("FAKE_GPU_DIRECT", 1)
-              : attrib == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED ||
-                    attrib == CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS;
+    const struct {
+        CUdevice_attribute attribute;
+        int value;
+    } values[] = {
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, PROCESSORS},
+        {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, dev},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, setting("FAKE_SM", 90) / 10},
+        {CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED, setting("FAKE_MULTICAST", 1)},
+        {CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, setting("FAKE_GPU_DIRECT", 1)},
+        {CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING, CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER},
+        {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED, 1},
+    };
+    *pi = 0;
+    for (int32_t i = 0; i < FC_COUNT(values); i++)
+        *pi = values[i].attribute == attrib ? values[i].value : *pi;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attrib, CUdevice srcDevice,
+                                 CUdevice dstDevice)
+{
+    *value = attrib != CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED || setting("FAKE_NVLINK", 1);
+    return srcDevice == dstDevice ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+}
+
+/* In a PCI domain that no machine has. */
+CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
+{
+    g_snprintf(pciBusId, (gulong)len, "FFFF:%02X:00.0", (unsigned)dev);
     return CUDA_SUCCESS;
 }
 
@@ -183,8 +205,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned int gridDimX, unsigned int gridDi
     pthread_attr_setstacksize(&small, STACK_BYTES);
     for (int32_t i = 0; i < hStream->worker_count; i++) {
         Block *block = &hStream->blocks[i / BLOCK_THREADS];
-        if (i % BLOCK_THREADS == 0)
+        if (i % BLOCK_THREADS == 0) {
             pthread_barrier_init(&block->barrier, NULL, BLOCK_THREADS);
+            block->tears_lines = !setting("FAKE_NVLINK", 1);
+        }
         hStream->workers[i] = (Worker){hStream, .place = {block, i / BLOCK_THREADS, i % BLOCK_THREADS}};
         if (pthread_create(&hStream->workers[i].id, &small, run_worker, &hStream->workers[i]) != 0)
             abort();
@@ -232,12 +256,6 @@ CUresult cuDevicePrimaryCtxRelease(G_GNUC_UNUSED CUdevice dev)
 }
 
 CUresult cuModuleUnload(G_GNUC_UNUSED CUmodule hmod)
-{
-    return CUDA_SUCCESS;
-}
-
-CUresult cuFlushGPUDirectRDMAWrites(G_GNUC_UNUSED CUflushGPUDirectRDMAWritesTarget target,
-                                    G_GNUC_UNUSED CUflushGPUDirectRDMAWritesScope scope)
 {
     return CUDA_SUCCESS;
 }

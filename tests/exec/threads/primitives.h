@@ -17,24 +17,27 @@ enum {
     MOST_COPIES = 64
 };
 
-FC_INLINE uint64_t poll_counter(const uint64_t *counter, bool is_multicast)
+FC_INLINE uint64_t poll_counter(const uint64_t *counter, bool is_multicast, bool acquires)
 {
     char *copies[MOST_COPIES] = {(char *)counter};
     uint64_t least = UINT64_MAX;
     for (int32_t i = is_multicast ? multicast_copies(counter, copies) : 1; i-- > 0;) {
-        const uint64_t count = __atomic_load_n((const uint64_t *)(void *)copies[i], __ATOMIC_ACQUIRE);
+        const uint64_t *copy = (const void *)copies[i];
+        const uint64_t count =
+            acquires ? __atomic_load_n(copy, __ATOMIC_ACQUIRE) : __atomic_load_n(copy, __ATOMIC_RELAXED);
         least = count < least ? count : least;
     }
     return least;
 }
 
-#define fc_end_poll(end) poll_counter((end)->theirs, (end)->is_multicast)
+#define fc_end_poll(end, acquires) poll_counter((end)->theirs, (end)->is_multicast, acquires)
 
 #include "exec/cuda/launch.h"
 
 typedef struct {
     pthread_barrier_t barrier;
     int32_t word;
+    bool tears_lines; /* as PCIe may */
     uint64_t lines_stored[BLOCK_THREADS];
 } Block;
 
@@ -112,14 +115,19 @@ FC_INLINE bool fc_any_in_line(bool holds)
     return holds;
 }
 
-/* A block is one line's threads. The flag is stored once the other seven parts have been. */
+/* A block is one line's threads. The flag is stored once the other seven parts have been, or in a torn line
+ * well before them. */
 FC_INLINE void fc_store_line(char *line, int32_t lane, FcVector part)
 {
     uint64_t *stored = this_thread.block->lines_stored;
     const uint64_t count = __atomic_load_n(&stored[lane], __ATOMIC_RELAXED) + 1;
-    for (int32_t other = 0; lane == FC_FLAG_LANE && other < lane; other++)
-        while (__atomic_load_n(&stored[other], __ATOMIC_ACQUIRE) < count)
+    const bool tears = this_thread.block->tears_lines;
+    for (int32_t other = 0; other < FC_LINE_LANES; other++)
+        while ((other == FC_FLAG_LANE) == tears && (lane == FC_FLAG_LANE) != tears &&
+               __atomic_load_n(&stored[other], __ATOMIC_ACQUIRE) < count)
             fc_pause();
+    if (tears && lane != FC_FLAG_LANE)
+        fc_pause();
     if (lane == FC_FLAG_LANE)
         fc_store_flagged(line + (ptrdiff_t)lane * FC_VECTOR_BYTES, part);
     else

@@ -1,0 +1,32 @@
+#include "exec/machine.h"
+#include "tests/support.h"
+
+static const char *ports_for(const char *places, const char *ports)
+{
+    g_auto(GStrv) place_paths = g_strsplit(places, " ", -1);
+    g_auto(GStrv) port_paths = g_strsplit(ports, " ", -1);
+    const int32_t count = (int32_t)g_strv_length(place_paths);
+    g_autofree int32_t *chosen = FC_NEW(int32_t, count);
+    fc_machine_match_ports(place_paths, count, port_paths, (int32_t)g_strv_length(port_paths), chosen);
+    const char *text = "";
+    for (int32_t i = 0; i < count; i++)
+        text = text_of("%s%d", text, chosen[i]);
+    return text;
+}
+
+TEST(each_gpu_gets_the_port_on_its_own_switch_and_storage_ports_are_left)
+{
+    ck_assert_str_eq(
+        ports_for("/pci15/s1/gpu /pci37/s2/gpu", "/pci15/s1/nic /pci26/s/nic /pci26/t/nic /pci37/s2/nic"),
+        "03");
+}
+
+TEST(folders_are_compared_whole_and_ties_keep_the_bus_order)
+{
+    ck_assert_str_eq(ports_for("/pci/s10/gpu /pci/s10/gpu", "/pci/t/nic /pci/s1/nic /pci/s101/nic"), "01");
+}
+
+TEST(a_gpu_without_a_port_of_its_own_does_not_take_its_neighbours)
+{
+    ck_assert_str_eq(ports_for("/pci/s1/gpu /pci/s2/gpu", "/pci/s2/nic /other/s/nic /other/t/nic"), "10");
+}
