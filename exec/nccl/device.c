@@ -1,12 +1,22 @@
-/* NCCL as a device: the real library runs each case, on a communicator that is held to the case's recipe. */
+/* NCCL as a device: the real library runs each case, and our tuner plugin holds it to the case's recipe. */
+#include <dlfcn.h>
+#include <errno.h>
 #include <nccl.h>
+#include <stdio.h>
+#include <sys/mman.h>
 
 #include "exec/cuda/gpu.h"
+#include "exec/inputs.h"
+#include "exec/machine.h"
+#include "tuner/plugin.h"
+#include "tuner/writer.h"
 
 typedef struct {
     FcCudaGpu gpu;
     ncclComm_t communicator;
-    const FcCase *held_to;
+    int table; /* a descriptor, or -1 */
+    void *plugin;
+    const FcTunerCounts *counts;
 } Nccl;
 
 typedef struct {
@@ -33,8 +43,7 @@ static void set_number(const FcRunner *runner, const char *name, int32_t value)
     set_variable(runner, name, text);
 }
 
-/* NCCL reads these once. */
-static void set_lasting_variables(const FcRunner *runner)
+static void set_cluster_variables(const FcRunner *runner)
 {
     const FcTrial *trial = runner->trial;
     const FcCluster *cluster = trial->job->cluster;
@@ -56,53 +65,89 @@ static void set_lasting_variables(const FcRunner *runner)
     }
 }
 
-static bool check_recipes(const FcTrial *trial, GError **error)
+/* NCCL asks no tuner about sends, or about a call that moves nothing. */
+static bool is_tuned(const FcCase *item)
 {
+    const FcLayout *layout = item->schedule.layout;
+    return !fc_collective_is_p2p(layout->collective) && layout->rank_count > 1 && fc_case_bytes(item) > 0;
+}
+
+static bool add_entry(GArray *entries, const FcCase *item, GError **error)
+{
+    const FcLayout *layout = item->schedule.layout;
+    FcPlanEntry entry = {.collective = layout->collective,
+                         .ranks = layout->rank_count,
+                         .least_bytes = fc_case_bytes(item),
+                         .most_bytes = fc_case_bytes(item),
+                         .recipe = item->recipe};
+    entry.recipe.channels = item->schedule.channels;
+    if (fc_tuner_obstacle(&entry.recipe))
+        return fc_fail(error, "NCCL cannot be held to a recipe that %s; use --device cuda",
+                       fc_tuner_obstacle(&entry.recipe));
+    for (int32_t i = 0; i < FC_LEN(entries); i++) {
+        const FcPlanEntry *earlier = &FC_ITEMS(entries, FcPlanEntry)[i];
+        if (earlier->least_bytes == entry.least_bytes)
+            return fc_recipe_equal(&earlier->recipe, &entry.recipe) ||
+                   fc_fail(error,
+                           "two sizes come to %" PRId64 " bytes and have different recipes; leave one out",
+                           entry.least_bytes);
+    }
+    g_array_append_val(entries, entry);
+    return true;
+}
+
+/* The table is a file without a name, so that nothing is left behind. NCCL will load the same copy of the
+ * plugin.
+ */
+static bool install_tuner(FcRunner *runner, GError **error)
+{
+    Nccl *nccl = runner->device_state;
+    const FcTrial *trial = runner->trial;
+    g_autoptr(GArray) entries = FC_ARRAY_OF(FcPlanEntry);
     for (const FcCase *item = trial->cases; item < trial->cases + trial->case_count; item++)
-        if (item->recipe.order != FC_ORDER_PLACED || item->recipe.chunk_bytes > 0)
-            return fc_fail(error, "NCCL cannot be held to a recipe that %s; use --device cuda",
-                           item->recipe.chunk_bytes > 0 ? "sets the chunk size"
-                                                        : "visits the nodes in another order than the ranks'");
+        if (is_tuned(item) && !add_entry(entries, item, error))
+            return false;
+    g_autofree char *plugin = fc_beside_program(FC_TUNER_LIBRARY);
+    if (!(nccl->plugin = dlopen(plugin, RTLD_NOW)) || !(nccl->counts = dlsym(nccl->plugin, FC_TUNER_COUNTS)))
+        return fc_fail_run(error, "%s; `make` builds the tuner plugin", dlerror());
+    g_autofree char *text = fc_tuner_table_text(trial->job, entries);
+    if ((nccl->table = memfd_create("fabricast-tuner", MFD_CLOEXEC)) < 0 ||
+        dprintf(nccl->table, "%s", text) < 0)
+        return fc_fail_run(error, "cannot write the tuner's table: %s", g_strerror(errno));
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", nccl->table);
+    set_variable(runner, "NCCL_TUNER_PLUGIN", plugin);
+    set_variable(runner, FC_TUNER_VARIABLE, path);
     return true;
 }
 
 static bool open_device(FcRunner *runner, GError **error)
 {
-    runner->device_state = g_new0(Nccl, 1);
-    if (!check_recipes(runner->trial, error) || !fc_member_barrier(runner->member, error))
+    runner->device_state = g_memdup2(&(Nccl){.table = -1}, sizeof(Nccl));
+    if (!fc_member_barrier(runner->member, error) || !install_tuner(runner, error))
         return false;
-    set_lasting_variables(runner);
+    set_cluster_variables(runner);
     return fc_member_barrier(runner->member, error) && fc_cuda_open(runner, error) &&
            check(ncclGetVersion(&runner->seat.nccl_version), "tell its version", error);
 }
 
 static void close_device(FcRunner *runner)
 {
-    const Nccl *nccl = runner->device_state;
-    if (nccl->communicator)
-        (void)ncclCommDestroy(nccl->communicator);
+    Nccl *nccl = runner->device_state;
+    g_clear_pointer(&nccl->communicator, ncclCommDestroy);
+    g_clear_pointer(&nccl->plugin, dlclose);
+    fc_close(&nccl->table);
     fc_cuda_close(runner);
 }
 
-static bool needs_new_communicator(const Nccl *nccl, const FcCase *item)
-{
-    const FcCase *held = nccl->held_to;
-    return !held ||
-           (item->recipe.algorithm != FC_DIRECT && (item->recipe.algorithm != held->recipe.algorithm ||
-                                                    item->recipe.protocol != held->recipe.protocol ||
-                                                    item->schedule.channels != held->schedule.channels));
-}
-
-/* NCCL reads NCCL_ALGO and NCCL_PROTO anew for each communicator. It has no such handle on its sends. */
+/* One communicator serves all cases. A tuner can choose only among the channels that it was made with. */
 static bool prepare(FcRunner *runner, GError **error)
 {
     Nccl *nccl = runner->device_state;
-    const FcCase *item = runner->item;
-    if (fc_seats_share_gpus(runner->seats, runner->trial->job->rank_count))
-        return fc_fail_run(error, "NCCL needs a GPU for each rank; start fewer, or use --device cuda");
-    if (!needs_new_communicator(nccl, item))
+    const FcTrial *trial = runner->trial;
+    if (nccl->communicator)
         return true;
-    g_clear_pointer(&nccl->communicator, ncclCommDestroy);
+    if (fc_seats_share_gpus(runner->seats, trial->job->rank_count))
+        return fc_fail_run(error, "NCCL needs a GPU for each rank; start fewer, or use --device cuda");
     g_autoptr(GArray) letters = FC_ARRAY_OF(Invitation);
     Invitation invitation = {.rank = FC_EVERYONE};
     if (runner->rank == 0 && !check(ncclGetUniqueId(&invitation.id), "start", error))
@@ -111,17 +156,12 @@ static bool prepare(FcRunner *runner, GError **error)
     if (!fc_member_exchange(runner->member, letters, error))
         return false;
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    if (item->recipe.algorithm != FC_DIRECT) {
-        set_variable(runner, "NCCL_ALGO", fc_algorithms[item->recipe.algorithm]->title);
-        set_variable(runner, "NCCL_PROTO", fc_protocol_names[item->recipe.protocol]);
-        config.minCTAs = config.maxCTAs = item->schedule.channels;
-    }
-    nccl->held_to = item;
-    if (!fc_member_barrier(runner->member, error))
-        return false;
+    for (const FcCase *item = trial->cases; item < trial->cases + trial->case_count; item++)
+        if (is_tuned(item))
+            config.minCTAs = config.maxCTAs = MAX(config.minCTAs, item->schedule.channels);
     fc_member_note_state(runner->member, "is starting NCCL", FC_NONE);
     return (letters->len == 1 || fc_fail_run(error, "rank 0 sent a damaged message")) &&
-           check(ncclCommInitRankConfig(&nccl->communicator, runner->trial->job->rank_count,
+           check(ncclCommInitRankConfig(&nccl->communicator, trial->job->rank_count,
                                         FC_ITEMS(letters, Invitation)->id, runner->rank, &config),
                  "make a communicator", error);
 }
@@ -177,17 +217,32 @@ static ncclResult_t queue_call(const FcRunner *runner, const char *input, char *
     }
 }
 
+/* NCCL falls back on its own choice without a word, and the row would then bear the wrong name. */
+static bool check_held(const FcRunner *runner, uint64_t planned_before, GError **error)
+{
+    const Nccl *nccl = runner->device_state;
+    const FcRecipe *recipe = &runner->item->recipe;
+    const int32_t islands = runner->trial->job->island_count;
+    if (atomic_load(&nccl->counts->left_to_nccl) > 0)
+        return fc_fail_run(
+            error,
+            "NCCL does not allow %s with %s here, or does not see %d node%s; NCCL_DEBUG=INFO says "
+            "which. Correct the cluster, give another --algo or --proto, or use --device cuda",
+            fc_algorithms[recipe->algorithm]->title, fc_protocol_names[recipe->protocol], islands,
+            islands == 1 ? "" : "s");
+    return atomic_load(&nccl->counts->planned) > planned_before ||
+           fc_fail_run(error, "NCCL did not ask the tuner plugin, and so is not held to the plan; it takes one "
+                              "from release 2.21 on, and NCCL_DEBUG=INFO says more");
+}
+
 static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
-    const FcRecipe *recipe = &runner->item->recipe;
-    for (int32_t i = 0; i < calls; i++) {
-        if (!check(queue_call(runner, input, output), "run the call", error)) {
-            g_prefix_error(error, "held to %s and %s, ", fc_algorithms[recipe->algorithm]->title,
-                           fc_protocol_names[recipe->protocol]);
+    const Nccl *nccl = runner->device_state;
+    const uint64_t planned = atomic_load(&nccl->counts->planned);
+    for (int32_t i = 0; i < calls; i++)
+        if (!check(queue_call(runner, input, output), "run the call", error))
             return false;
-        }
-    }
-    return true;
+    return !is_tuned(runner->item) || check_held(runner, planned, error);
 }
 
 static bool is_healthy(FcRunner *runner, GError **error)

@@ -112,7 +112,7 @@ KERNEL_TEST(a_gpu_that_is_missing_or_full_is_an_error)
     assert_mentions(full.err, "1 GiB of memory on the GPU: out of memory");
 }
 
-TEST_WITH("threads/libnccl.so.2", nccl_is_held_to_each_recipe_and_its_results_are_checked)
+TEST_WITH("threads/libnccl.so.2", the_tuner_holds_nccl_to_each_recipe_and_its_results_are_checked)
 {
     use_stand_ins();
     const char *line = "fabricast run --node h100 --gpus-per-node 3 -g 3 --device nccl";
@@ -123,13 +123,38 @@ TEST_WITH("threads/libnccl.so.2", nccl_is_held_to_each_recipe_and_its_results_ar
         "channels='2'/>"
         "<recipe collective='allreduce' ranks='3' min-bytes='10000' max-bytes='1M' algo='nvls' "
         "proto='simple' channels='5'/></plan>");
-    const ShellRun held = shell_run("%s --plan %s --sizes 1000,2000,100001 -n 2", line, plan);
+    const ShellRun held = shell_run("%s --plan %s --sizes 1000,1999,2000,100001 -n 2", line, plan);
     ck_assert_int_eq(held.status, 0);
-    ck_assert_str_eq(held.err, "communicator: Tree ll 2-2\ncommunicator: NVLS simple 5-5\n");
+    ck_assert_str_eq(held.err, "algorithm 0, protocol 0, 2 channels\nalgorithm 4, protocol 2, 5 channels\n");
     for (const char *const *collective = fc_collective_names; *collective; collective++)
         assert_all_exact(shell_json("%s --collective %s --sizes 10001" QUICK, line, *collective), 1, "nccl");
-    const ShellRun refused = shell_run("%s --sizes 1000 --algo ring --proto ll -o prod", line);
-    ck_assert_int_eq(refused.status, 3);
-    assert_mentions(refused.err, "held to Ring and ll, NCCL cannot run the call");
-    assert_mentions(shell_run("FAKE_GPUS=2 %s --sizes 1000", line).err, "NCCL needs a GPU for each rank");
+}
+
+TEST_WITH("threads/libnccl.so.2", nccl_that_is_not_held_to_the_plan_gives_no_row)
+{
+    static const struct {
+        const char *options;
+        int32_t status;
+        const char *complaint;
+    } cases[] = {
+        {"--algo ring --proto ll128", 3, "NCCL does not allow Ring with ll128 here"},
+        {"--nodes 2 --gpus-per-node 1", 3, "does not see 2 nodes"},
+        {"--env NCCL_TUNER_PLUGIN=none", 3, "NCCL did not ask the tuner plugin"},
+        {"-o prod", 3, "NCCL cannot run the call"},
+        {"--gpus-per-node 3 -g 3", 3, "NCCL needs a GPU for each rank"},
+        {"--plan", 2, "NCCL cannot be held to a recipe that sets the chunk size"},
+    };
+    use_stand_ins();
+    const char *plan =
+        scratch_file("plan.xml", "<plan format='1'><cluster format='1'><nodes node='h100'/></cluster>"
+                                 "<recipe collective='allreduce' ranks='2' min-bytes='0' max-bytes='1M' "
+                                 "algo='ring' proto='ll' channels='2' chunk-bytes='512'/></plan>");
+    for (int32_t i = 0; i < FC_COUNT(cases); i++) {
+        const ShellRun run = shell_run(
+            "FAKE_GPUS=2 fabricast run --node h100 --gpus-per-node 2 -g 2 --device nccl --sizes 1000 %s %s",
+            cases[i].options, cases[i].status == 2 ? plan : "");
+        ck_assert_int_eq(run.status, cases[i].status);
+        assert_mentions(run.err, cases[i].complaint);
+        ck_assert_ptr_null(strstr(run.out, "float"));
+    }
 }

@@ -1,10 +1,13 @@
 /* A stand-in for libnccl, for the ranks of one process. It gives each call the meaning that NCCL documents, for
- * floats, and says on standard error what each communicator was held to. */
+ * floats, asks the tuner plugin as NCCL does, and says on standard error whenever the choice changes. */
+#include <dlfcn.h>
 #include <nccl.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/core.h"
+#include "tuner/abi.h"
 
 /* nccl.h declares these two without prototypes. */
 ncclResult_t ncclGroupStart(void); // NOLINT(readability-redundant-declaration)
@@ -20,6 +23,10 @@ struct ncclComm {
     const float *sent[MOST_RANKS];
     float *received[MOST_RANKS];
     size_t count;
+    int32_t channels;
+    const FcTunerV5 *tuner;
+    void *tuner_context;
+    char choice[64];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -50,24 +57,63 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
     return ncclSuccess;
 }
 
+G_GNUC_PRINTF(5, 6)
+static void log_warning(int level, G_GNUC_UNUSED unsigned long subjects, G_GNUC_UNUSED const char *file,
+                        G_GNUC_UNUSED int line, const char *format, ...)
+{
+    if (level == FC_NCCL_LOG_WARN)
+        (void)fprintf(stderr, "NCCL WARN %s\n", format);
+}
+
+/* All its ranks are on one node. */
+static ncclResult_t load_tuner(ncclComm_t comm)
+{
+    const char *name = g_getenv("NCCL_TUNER_PLUGIN");
+    void *library = name ? dlopen(name, RTLD_NOW | RTLD_LOCAL) : NULL;
+    comm->tuner = library ? dlsym(library, "ncclTunerPlugin_v6") : NULL;
+    return comm->tuner ? (ncclResult_t)comm->tuner->init(&comm->tuner_context, 1, (size_t)comm->ranks, 1,
+                                                         log_warning, NULL, NULL)
+                       : ncclSuccess;
+}
+
+/* Left alone it takes a Simple ring. It allows no LL128. */
+static void choose(ncclComm_t comm, int collective, size_t bytes)
+{
+    float costs[FC_NCCL_ALGORITHM_COUNT * FC_NCCL_PROTOCOL_COUNT];
+    int32_t best = FC_NCCL_RING * FC_NCCL_PROTOCOL_COUNT + FC_NCCL_SIMPLE;
+    int channels = 0;
+    for (int32_t i = 0; i < FC_COUNT(costs); i++)
+        costs[i] = i % FC_NCCL_PROTOCOL_COUNT == FC_NCCL_LL128 ? -1.0F : i == best ? 1.0F : 2.0F;
+    if (comm->tuner && comm->tuner->choose(comm->tuner_context, collective, bytes, 1, costs,
+                                           FC_NCCL_ALGORITHM_COUNT, FC_NCCL_PROTOCOL_COUNT, 0, &channels) != 0)
+        abort();
+    for (int32_t i = 0; i < FC_COUNT(costs); i++)
+        best = costs[i] >= 0 && costs[i] < costs[best] ? i : best;
+    g_autofree char *choice = g_strdup_printf("algorithm %d, protocol %d, %d channels",
+                                              best / FC_NCCL_PROTOCOL_COUNT, best % FC_NCCL_PROTOCOL_COUNT,
+                                              channels > 0 ? MIN(channels, comm->channels) : comm->channels);
+    if (comm->rank == 0 && strcmp(choice, comm->choice) != 0)
+        (void)fprintf(stderr, "%s\n", choice);
+    g_strlcpy(comm->choice, choice, sizeof comm->choice);
+}
+
 ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
                                     ncclConfig_t *config)
 {
     if (strcmp(commId.internal, "one job") != 0)
         return ncclInvalidArgument;
-    if (rank == 0 && config->minCTAs > 0)
-        (void)fprintf(stderr, "communicator: %s %s %d-%d\n", g_getenv("NCCL_ALGO"), g_getenv("NCCL_PROTO"),
-                      config->minCTAs, config->maxCTAs);
     pthread_mutex_lock(&lock);
     has_barrier = has_barrier || pthread_barrier_init(&barrier, NULL, (unsigned)nranks) == 0;
     *comm = communicators[rank] = g_new(struct ncclComm, 1);
-    **comm = (struct ncclComm){.rank = rank, .ranks = nranks};
+    **comm = (struct ncclComm){.rank = rank, .ranks = nranks, .channels = MAX(config->minCTAs, 2)};
     pthread_mutex_unlock(&lock);
-    return ncclSuccess;
+    return load_tuner(*comm);
 }
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm)
 {
+    if (comm->tuner)
+        comm->tuner->finish(comm->tuner_context);
     g_free(comm);
     return ncclSuccess;
 }
@@ -85,6 +131,7 @@ ncclResult_t ncclCommGetAsyncError(G_GNUC_UNUSED ncclComm_t comm, ncclResult_t *
 
 /* Block b of the output is the sum of the inputs of ranks `first + b` to `last + b`, from `offset` on. */
 typedef struct {
+    int collective;
     int32_t blocks;
     int32_t first;
     int32_t last;
@@ -96,6 +143,9 @@ static ncclResult_t collect(ncclComm_t comm, const void *input, void *output, si
 {
     if (type != ncclFloat32 || operation != ncclSum)
         return ncclInvalidUsage;
+    const bool has_block_a_rank =
+        meaning.collective == FC_NCCL_ALLGATHER || meaning.collective == FC_NCCL_REDUCESCATTER;
+    choose(comm, meaning.collective, count * sizeof(float) * (size_t)(has_block_a_rank ? comm->ranks : 1));
     g_autofree float *result = FC_NEW(float, count *(size_t)meaning.blocks);
     comm->sent[0] = input;
     pthread_barrier_wait(&barrier);
@@ -111,33 +161,36 @@ static ncclResult_t collect(ncclComm_t comm, const void *input, void *output, si
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
                            ncclRedOp_t op, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
-    return collect(comm, sendbuff, recvbuff, count, datatype, op, (Meaning){1, 0, comm->ranks - 1, 0});
+    return collect(comm, sendbuff, recvbuff, count, datatype, op,
+                   (Meaning){FC_NCCL_ALLREDUCE, 1, 0, comm->ranks - 1, 0});
 }
 
 ncclResult_t ncclReduce(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
                         ncclRedOp_t op, int root, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
     return collect(comm, sendbuff, recvbuff, count, datatype, op,
-                   (Meaning){comm->rank == root, 0, comm->ranks - 1, 0});
+                   (Meaning){FC_NCCL_REDUCE, comm->rank == root, 0, comm->ranks - 1, 0});
 }
 
 ncclResult_t ncclReduceScatter(const void *sendbuff, void *recvbuff, size_t recvcount, ncclDataType_t datatype,
                                ncclRedOp_t op, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
     return collect(comm, sendbuff, recvbuff, recvcount, datatype, op,
-                   (Meaning){1, 0, comm->ranks - 1, (size_t)comm->rank * recvcount});
+                   (Meaning){FC_NCCL_REDUCESCATTER, 1, 0, comm->ranks - 1, (size_t)comm->rank * recvcount});
 }
 
 ncclResult_t ncclAllGather(const void *sendbuff, void *recvbuff, size_t sendcount, ncclDataType_t datatype,
                            ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
-    return collect(comm, sendbuff, recvbuff, sendcount, datatype, ncclSum, (Meaning){comm->ranks, 0, 0, 0});
+    return collect(comm, sendbuff, recvbuff, sendcount, datatype, ncclSum,
+                   (Meaning){FC_NCCL_ALLGATHER, comm->ranks, 0, 0, 0});
 }
 
 ncclResult_t ncclBroadcast(const void *sendbuff, void *recvbuff, size_t count, ncclDataType_t datatype,
                            int root, ncclComm_t comm, G_GNUC_UNUSED cudaStream_t stream)
 {
-    return collect(comm, sendbuff, recvbuff, count, datatype, ncclSum, (Meaning){1, root, root, 0});
+    return collect(comm, sendbuff, recvbuff, count, datatype, ncclSum,
+                   (Meaning){FC_NCCL_BROADCAST, 1, root, root, 0});
 }
 
 ncclResult_t ncclGroupStart(void)
