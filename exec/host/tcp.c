@@ -82,7 +82,8 @@ static bool fail_stream(const Stream *stream, int problem, GError **error)
 static Stream *find_stream(const Tcp *tcp, const FcCargo *cargo, int64_t id, bool is_sending)
 {
     const int32_t index = fc_cargo_find(cargo, id);
-    return index >= 0 && cargo->carriers[index].is_sending == is_sending ? &tcp->streams[index] : NULL;
+    Stream *stream = index >= 0 && index < tcp->stream_count ? &tcp->streams[index] : NULL;
+    return stream && stream->carrier->is_sending == is_sending ? stream : NULL;
 }
 
 static void limit_silence(const FcRunner *runner, int descriptor)
@@ -155,17 +156,18 @@ static bool greet_receivers(FcRunner *runner, bool *is_open, int32_t *awaited, G
 {
     const Tcp *tcp = runner->transport_state;
     *awaited = FC_NONE;
-    for (int32_t i = 0; i < tcp->stream_count * tcp->strands; i++) {
-        const Stream *stream = &tcp->streams[i / tcp->strands];
-        const Greeting greeting = {runner->member->token, stream->carrier->id, i % tcp->strands};
-        const int descriptor = stream->sockets[greeting.strand];
-        if (!is_open[i] && stream->carrier->is_sending) {
-            is_open[i] = send(descriptor, &greeting, sizeof greeting, MSG_NOSIGNAL) > 0;
-            if (!is_open[i] && errno != EAGAIN)
-                return fail_stream(stream, errno, error);
-            fc_polls_add(tcp->polls, is_open[i] ? -1 : descriptor, POLLOUT);
+    for (int32_t i = 0; i < tcp->stream_count; i++) {
+        const Stream *stream = &tcp->streams[i];
+        for (int32_t strand = 0; strand < tcp->strands; strand++, is_open++) {
+            const Greeting greeting = {runner->member->token, stream->carrier->id, strand};
+            if (!*is_open && stream->carrier->is_sending) {
+                *is_open = send(stream->sockets[strand], &greeting, sizeof greeting, MSG_NOSIGNAL) > 0;
+                if (!*is_open && errno != EAGAIN)
+                    return fail_stream(stream, errno, error);
+                fc_polls_add(tcp->polls, *is_open ? -1 : stream->sockets[strand], POLLOUT);
+            }
+            *awaited = *is_open ? *awaited : stream->carrier->peer;
         }
-        *awaited = is_open[i] ? *awaited : stream->carrier->peer;
     }
     return true;
 }

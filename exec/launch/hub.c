@@ -220,7 +220,7 @@ static void serve(FcHub *hub, GArray *polls, double seconds)
     if (fc_polls_wait(polls, seconds) == 0)
         return;
     for (int32_t i = 0; i < hub->process_count; i++)
-        if (FC_ITEMS(polls, struct pollfd)[i].revents)
+        if (hub->processes[i].wire && FC_ITEMS(polls, struct pollfd)[i].revents)
             hear(hub, i);
     answer_door(hub);
 }

@@ -48,7 +48,8 @@ bool fc_address_resolve(const char *name, int32_t port, FcAddress *address, GErr
         return fc_fail_run(error, "cannot find the host \"%s\": %s; set MASTER_ADDR to the address of rank 0",
                            name, gai_strerror(problem));
     const struct addrinfo *best = found;
-    for (const struct addrinfo *other = found; other && best->ai_family != AF_INET; other = other->ai_next)
+    for (const struct addrinfo *other = found->ai_next; other && best->ai_family != AF_INET;
+         other = other->ai_next)
         best = other->ai_family == AF_INET ? other : best;
     *address = fc_address_with_port(address_from(best->ai_addr), port);
     freeaddrinfo(found);
