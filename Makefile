@@ -62,9 +62,10 @@ sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 
 lint: ## check formatting, types, clang-tidy and the shell scripts
 	@scripts/install-packages build test lint
-	clang-format --dry-run --Werror $(FORMATTED)
-	shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
-	shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
+	@echo clang-format, shellcheck, clang-tidy
+	@clang-format --dry-run --Werror $(FORMATTED)
+	@shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
+	@shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
 	@$(MAKE) $(SUBMAKE) --keep-going $(call variant,strict,-O2 -Werror) strict
 
 strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES) $(MODULE_SOURCES))

@@ -1,6 +1,6 @@
 # Checks of the executor that need more than `make check` has.
 
-.PHONY: stand-ins check-threads check-network check-verbs check-gpu loop
+.PHONY: stand-ins check-threads check-network check-verbs check-gpu check-bundle loop
 
 stand-ins: all $(STAND_INS)
 
@@ -26,7 +26,12 @@ check-gpu: ## build build/gpu-check/, which checks a bare GPU machine; and run i
 	@if nvidia-smi -L >/dev/null 2>&1; then $(BUILD)/gpu-check/check; \
 		else echo 'No GPU here, so nothing was run. Copy $(BUILD)/gpu-check to a GPU machine and run its `check`.'; fi
 
-loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 6 minutes
+check-bundle: cuda ## run that folder's check with host threads in place of GPUs; needs nvcc
+	@$(MAKE) $(SUBMAKE) stand-ins
+	@scripts/bundle $(BUILD) $(BUILD)/gpu-check
+	GPUS=2 SIZES=4,1001 TIMED_SIZES=8K LD_LIBRARY_PATH=$(BUILD)/threads $(BUILD)/gpu-check/check $(BUILD)/gpu-check/logs
+
+loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 7 minutes
 	@scripts/install-packages build network verbs
 	@$(MAKE) $(SUBMAKE) all verbs
 	tests/loop/run $(BUILD)/fabricast
