@@ -101,6 +101,11 @@ static bool read_own_rows(FcLines *lines, const Heading *heading, char **names, 
         for (int32_t i = 0; cells[i] && names[i]; i++)
             if (*cells[i])
                 fc_settings_set(fields, names[i], cells[i], lines->origin);
+        /* CSV has no column for the reason. */
+        if (!fc_settings_find(fields, "predicted_us") &&
+            g_strv_contains((const char *const *)names, "predicted_us") &&
+            g_ascii_strcasecmp(fc_settings_text(fields, "emulated", ""), "false") == 0)
+            fc_settings_set(fields, "no_prediction", "its rows have no predicted_us", lines->origin);
         if (!run || fc_is_csv_heading(line))
             g_ptr_array_add(runs, run = fc_run_new(lines->origin));
         else if (is_row(line) && !fc_run_add_own_row(run, fields, lines->origin, warnings, error))

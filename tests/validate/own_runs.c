@@ -65,6 +65,8 @@ TEST(a_run_on_other_hardware_has_no_prediction_and_validate_says_so)
     }
     assert_mentions(warnings_from("validate %s", saved_run(HOSTS " --sizes 8", "")),
                     "shared one machine's memory");
+    assert_mentions(warnings_from("validate %s " HOSTS, saved_run(HOSTS " --sizes 8", "--csv")),
+                    "not on the hardware");
 }
 
 TEST(a_run_keeps_its_rows_under_prefixes_and_loses_only_one_that_is_cut)
