@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -203,19 +202,6 @@ bool fc_rig_progress(FcRunner *runner, bool has_moved, GError **error)
         rest(runner);
     }
     return fc_member_goes_on(runner->member, error);
-}
-
-static int by_id(const void *id, const void *carrier)
-{
-    const int64_t other = ((const FcCarrier *)carrier)->id;
-    return (*(const int64_t *)id > other) - (*(const int64_t *)id < other);
-}
-
-int32_t fc_cargo_find(const FcCargo *cargo, int64_t id)
-{
-    const FcCarrier *found =
-        cargo->count > 0 ? bsearch(&id, cargo->carriers, (size_t)cargo->count, sizeof *found, by_id) : NULL;
-    return found ? (int32_t)(found - cargo->carriers) : FC_NONE;
 }
 
 bool fc_rig_is_drained(const FcRig *rig)

@@ -43,7 +43,19 @@ typedef struct {
 } FcCargo;
 
 /* The index of the carrier with that id, or FC_NONE. */
-int32_t fc_cargo_find(const FcCargo *cargo, int64_t id);
+static inline int32_t fc_cargo_find(const FcCargo *cargo, int64_t id)
+{
+    for (int32_t low = 0, high = cargo->count; low < high;) {
+        const int32_t middle = (low + high) / 2;
+        if (cargo->carriers[middle].id == id)
+            return middle;
+        if (cargo->carriers[middle].id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return FC_NONE;
+}
 
 typedef enum {
     FC_PROGRESS_FAILED,

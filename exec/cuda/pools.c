@@ -58,9 +58,10 @@ static bool start(FcRunner *runner, FcCudaPools **result, GError **error)
         return fc_fail_run(error,
                            "its scale-up domain spans machines, and its GPU has no fabric handles; check "
                            "the IMEX service, or give the --domain that it really has");
-    return fc_cuda_check(cuMemGetAllocationGranularity(&pools->grain_bytes, &pools->properties,
-                                                       CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-                         "size its memory", error);
+    const CUmemAllocationProp properties = pools->properties;
+    return fc_cuda_check(
+        cuMemGetAllocationGranularity(&pools->grain_bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+        "size its memory", error);
 }
 
 static size_t in_grains(const FcCudaPools *pools, int64_t bytes)

@@ -82,8 +82,7 @@ static bool fail_stream(const Stream *stream, int problem, GError **error)
 static Stream *find_stream(const Tcp *tcp, const FcCargo *cargo, int64_t id, bool is_sending)
 {
     const int32_t index = fc_cargo_find(cargo, id);
-    Stream *stream = index >= 0 && index < tcp->stream_count ? &tcp->streams[index] : NULL;
-    return stream && stream->carrier->is_sending == is_sending ? stream : NULL;
+    return index >= 0 && cargo->carriers[index].is_sending == is_sending ? &tcp->streams[index] : NULL;
 }
 
 static void limit_silence(const FcRunner *runner, int descriptor)

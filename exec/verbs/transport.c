@@ -72,6 +72,7 @@ static bool is_present(const FcTrial *trial, GError **error)
 
 static Port *port_of(const Verbs *verbs, int32_t nic)
 {
+    g_assert(FC_LEN(verbs->adapters) > 0);
     return &verbs->ports[(verbs->first_port + nic) % FC_LEN(verbs->adapters)];
 }
 
@@ -218,9 +219,9 @@ static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
         .qp_type = IBV_QPT_RC,
         .cap = {(uint32_t)(queue_depth(verbs) * most_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
     strand->room = queue_depth(verbs);
-    strand->pair = ibv_create_qp(port->domain, &attributes);
-    int problem =
-        strand->pair ? fc_queue_pair_init(strand->pair, port->adapter, IBV_ACCESS_REMOTE_WRITE) : errno;
+    if (!(strand->pair = ibv_create_qp(port->domain, &attributes)))
+        return fail_to_make(port, "make a queue pair", errno, error);
+    int problem = fc_queue_pair_init(strand->pair, port->adapter, IBV_ACCESS_REMOTE_WRITE);
     for (int32_t i = 0; i < queue_depth(verbs) && !problem; i++)
         problem = post_receive(strand);
     return !problem || fail_to_make(port, "make a queue pair", problem, error);

@@ -24,7 +24,7 @@ TEST(every_type_and_operator_is_exact_in_and_out_of_place)
 {
     json_t *result = answer("run --node h100 --gpus-per-node 2 --nodes 3 --device host --transport tcp --qps 3 "
                             "--algo tree --sizes 30002 -d all -o all -w 0 -n 2 -c 2");
-    ck_assert_int_eq((int32_t)json_array_size(field(result, "results")), 5 * 4);
+    ck_assert_uint_eq(json_array_size(field(result, "results")), (size_t)5 * 4);
     for (int32_t i = 0; i < 5 * 4; i++) {
         ck_assert(number(result, text_of("results.%d.wrong", i)) == 0);
         ck_assert(number(result, text_of("results.%d.in_place_us", i)) > 0);

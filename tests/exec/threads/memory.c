@@ -111,7 +111,7 @@ int32_t multicast_copies(const void *address, char **copies)
 {
     static _Thread_local const Mapping *object;
     static _Thread_local unsigned known;
-    if (known != atomic_load_explicit(&generation, memory_order_relaxed) ||
+    if (!object || known != atomic_load_explicit(&generation, memory_order_relaxed) ||
         (uintptr_t)address - (uintptr_t)object->base >= object->bytes) {
         pthread_mutex_lock(&lock);
         Mapping *found = find(address);
