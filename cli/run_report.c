@@ -18,7 +18,8 @@ static const FcColumn columns[] = {
     {.csv_name = "proto"},       {.csv_name = "channels"},    {.csv_name = "order"},
     {.csv_name = "chunk_bytes"}, {.csv_name = "emulated"},    {.csv_name = "collective"},
     {.csv_name = "ranks"},       {.csv_name = "nodes"},       {.csv_name = "device"},
-    {.csv_name = "transport"},
+    {.csv_name = "transport"},   {.csv_name = "balanced"},    {.csv_name = "most_thread_blocks"},
+    {.csv_name = "levels"},
 };
 
 static void print_heading(FcInvocation *invocation)
@@ -115,16 +116,17 @@ static json_t *describe(const FcRunReport *report, int32_t index, const FcMeasur
     const FcCase *item = &report->trial->cases[index];
     const FcForecast *forecast = &report->forecasts[index];
     const FcLayout *layout = item->schedule.layout;
+    const int64_t block_bytes =
+        forecast->outcome.bytes / fc_collective_blocks(layout->collective, layout->rank_count);
     const bool is_predicted = report->has_prediction && !measurement->is_emulated;
     const double rate_gbs = algbw_gbs(forecast, measurement->time_s[FC_OUT_OF_PLACE]);
     g_auto(FcResult) predicted = fc_result_of(forecast->planner, &forecast->outcome);
     json_t *row = json_pack(
         "{s:I, s:I, s:I, s:s, s:s, s:i, s:o, s:o, s:o, s:o, s:o}", "bytes", (json_int_t)forecast->asked_bytes,
         "moved_bytes", (json_int_t)forecast->outcome.bytes, "count",
-        (json_int_t)(item->schedule.block_bytes / fc_element_bytes(item->element)), "type",
-        fc_element_names[item->element], "redop",
-        fc_collective_reduces(layout->collective) ? fc_operator_names[item->operation] : "none", "root",
-        fc_collective_has_root(layout->collective) ? layout->root : -1, "time_us",
+        (json_int_t)(block_bytes / fc_element_bytes(item->element)), "type", fc_element_names[item->element],
+        "redop", fc_collective_reduces(layout->collective) ? fc_operator_names[item->operation] : "none",
+        "root", fc_collective_has_root(layout->collective) ? layout->root : -1, "time_us",
         real_or_null(true, measurement->time_s[FC_OUT_OF_PLACE] / FC_US), "algbw_gbs",
         real_or_null(true, rate_gbs), "busbw_gbs", real_or_null(true, rate_gbs * bus_factor(layout)),
         "in_place_us",
@@ -141,6 +143,11 @@ static json_t *describe(const FcRunReport *report, int32_t index, const FcMeasur
                   "channels", predicted.channels, "order", fc_order_names[item->recipe.order], "chunk_bytes",
                   count_or_null(item->recipe.chunk_bytes > 0, item->recipe.chunk_bytes), "emulated",
                   measurement->is_emulated));
+    g_autofree char *levels = fc_levels_text(item->recipe.levels);
+    json_object_update_new(
+        row, json_pack("{s:b, s:o, s:s?}", "balanced", item->recipe.is_balanced, "most_thread_blocks",
+                       count_or_null(item->recipe.thread_blocks > 0, item->recipe.thread_blocks), "levels",
+                       *levels ? levels : NULL));
     if (report->trial->wants_deliveries)
         json_object_set_new(row, "traffic", list_traffic(measurement->deliveries));
     return row;
@@ -184,7 +191,7 @@ static void append_half(GString *line, FcRunReport *report, int32_t index, const
 
 static void print_row(FcRunReport *report, int32_t index, const FcMeasurement *measurement, const json_t *row)
 {
-    const FcRecipe *recipe = &report->trial->cases[index].recipe;
+    g_autofree char *details = fc_recipe_details(&report->trial->cases[index].recipe);
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%12s %13s %9s %7s %5s", cell(row, "moved_bytes", "").text,
                     cell(row, "count", "").text, cell(row, "type", "").text, cell(row, "redop", "").text,
@@ -195,11 +202,7 @@ static void print_row(FcRunReport *report, int32_t index, const FcMeasurement *m
                            cell(row, "predicted_us", measurement->is_emulated ? "emulated" : "N/A").text,
                            cell(row, "algo", "").text, cell(row, "proto", "").text,
                            cell(row, "channels", "").text);
-    if (recipe->order != FC_ORDER_PLACED)
-        g_string_append_printf(line, " %s", fc_order_names[recipe->order]);
-    if (recipe->chunk_bytes > 0)
-        g_string_append_printf(line, " chunk=%" PRId64, recipe->chunk_bytes);
-    fc_print_line(report->invocation, "%s", line->str);
+    fc_print_line(report->invocation, "%s%s%s", line->str, *details ? " " : "", details);
     for (int32_t i = 0; i < FC_LEN(measurement->deliveries); i++) {
         const FcDelivery *one = &FC_ITEMS(measurement->deliveries, FcDelivery)[i];
         g_string_printf(line, "rank %d", one->to);
@@ -228,8 +231,9 @@ static bool measured(void *context, int32_t index, const FcMeasurement *measurem
     print_row(report, index, measurement, row);
     for (int32_t i = 0; i < FC_COUNT(columns); i++) {
         const char *name = columns[i].csv_name;
-        fc_table_add(report->table, "%s",
-                     cell(json_object_get(row, name) ? row : invocation->json, name, "").text);
+        const json_t *fields = json_object_get(row, name) ? row : invocation->json;
+        const char *text = json_string_value(json_object_get(fields, name)); /* may be too long for `cell` */
+        fc_table_add(report->table, "%s", text ? text : cell(fields, name, "").text);
     }
     if (measurement->is_emulated)
         fc_warn(

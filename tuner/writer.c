@@ -4,13 +4,11 @@
 
 const char *fc_tuner_obstacle(const FcRecipe *recipe)
 {
-    const FcRecipe plain = {
-        .algorithm = recipe->algorithm, .protocol = recipe->protocol, .channels = recipe->channels};
     return recipe->algorithm == FC_DIRECT     ? "is for sends, about which NCCL asks no tuner"
            : recipe->algorithm > FC_PAT       ? "has an algorithm that NCCL lacks"
            : recipe->order != FC_ORDER_PLACED ? "visits the nodes in another order than the ranks'"
            : recipe->chunk_bytes > 0          ? "sets the chunk size"
-           : !fc_recipe_equal(recipe, &plain) ? "sets more than the algorithm, protocol and channels"
+           : !fc_recipe_is_nccls(recipe)      ? "sets more than the algorithm, protocol and channels"
                                               : NULL;
 }
 

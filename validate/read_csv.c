@@ -20,9 +20,17 @@ typedef struct {
     int32_t places[COLUMN_COUNT]; /* -1 where absent */
 } Heading;
 
+/* A separator between quotes belongs to its cell. */
 static GStrv split(const char *line, const Heading *heading)
 {
-    GStrv cells = g_strsplit(line, heading->separator, MOST_CELLS);
+    g_autofree char *marked = g_strdup(line);
+    bool is_quoted = false;
+    for (char *c = marked; *c; c++) {
+        is_quoted ^= *c == '"';
+        if (*c == *heading->separator && !is_quoted)
+            *c = '\n';
+    }
+    GStrv cells = g_strsplit(marked, "\n", MOST_CELLS);
     for (char **cell = cells; *cell; cell++)
         g_strstrip(g_strdelimit(*cell, "\"", ' '));
     return cells;

@@ -9,12 +9,16 @@
 static bool read_recipe(const FcSettings *fields, FcRecipe *recipe, GError **error)
 {
     int32_t choices[] = {0, 0, FC_ORDER_PLACED};
-    const bool ok = fc_settings_choice(fields, "algo", fc_algorithm_names, &choices[0], error) &&
-                    fc_settings_choice(fields, "proto", fc_protocol_names, &choices[1], error) &&
-                    fc_settings_choice(fields, "order", fc_order_names, &choices[2], error) &&
-                    fc_settings_integer(fields, "channels", 1, FC_MOST_CHANNELS, &recipe->channels, error) &&
-                    fc_settings_bytes(fields, "chunk_bytes", FC_LEAST_CHUNK_BYTES, FC_MOST_CHUNK_BYTES,
-                                      &recipe->chunk_bytes, error);
+    const bool ok =
+        fc_settings_choice(fields, "algo", fc_algorithm_names, &choices[0], error) &&
+        fc_settings_choice(fields, "proto", fc_protocol_names, &choices[1], error) &&
+        fc_settings_choice(fields, "order", fc_order_names, &choices[2], error) &&
+        fc_settings_integer(fields, "channels", 1, FC_MOST_CHANNELS, &recipe->channels, error) &&
+        fc_settings_bytes(fields, "chunk_bytes", FC_LEAST_CHUNK_BYTES, FC_MOST_CHUNK_BYTES,
+                          &recipe->chunk_bytes, error) &&
+        fc_settings_flag(fields, "balanced", &recipe->is_balanced, error) &&
+        fc_settings_integer(fields, "most_thread_blocks", 1, FC_MOST_CHANNELS, &recipe->thread_blocks, error) &&
+        fc_levels_read(fc_settings_find(fields, "levels"), &recipe->levels, error);
     recipe->algorithm = (FcAlgorithmId)choices[0];
     recipe->protocol = (FcProtocol)choices[1];
     recipe->order = (FcOrder)choices[2];
@@ -125,8 +129,10 @@ FcOwnText *fc_own_text_new(void)
             "\\s+\\S+"
             "\\s+(?:(?<wrong>[1-9]\\d*)|\\S+)(?:\\s+\\S+){3}\\s+(?:(?<wrong>[1-9]\\d*)|\\S+)\\s+(?:(?<emulated>"
             "emulated)|\\S+)"
-            "\\s+(?<algo>\\w+)\\s+(?<proto>\\w+)\\s+(?<channels>\\d+)(?:\\s+(?<order>[a-z]+)\\b(?!=))?"
-            "(?:\\s+chunk=(?<chunk_bytes>\\S+))?",
+            "\\s+(?<algo>\\w+)\\s+(?<proto>\\w+)\\s+(?<channels>\\d+)(?:\\s+(?!balanced)(?<order>[a-z]+)\\b(?!="
+            "))?"
+            "(?:\\s+chunk=(?<chunk_bytes>\\S+))?(?:\\s+(?<balanced>balanced))?"
+            "(?:\\s+blocks=(?<most_thread_blocks>\\S+))?(?:\\s+(?<levels>[a-z]+=\\S+))?",
             G_REGEX_CASELESS | G_REGEX_DUPNAMES, 0, NULL),
     };
     return text;
@@ -152,8 +158,9 @@ FcSettings *fc_own_text_heading(const FcOwnText *text, const char *line, FcOrigi
 bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *heading, FcRun *run, FcOrigin origin,
                       FcWarnings *warnings, GError **error)
 {
-    static const char *const names[] = {"moved_bytes", "time_us",  "wrong", "emulated",    "algo",
-                                        "proto",       "channels", "order", "chunk_bytes", NULL};
+    static const char *const names[] = {
+        "moved_bytes", "time_us",     "wrong",    "emulated",           "algo",   "proto", "channels",
+        "order",       "chunk_bytes", "balanced", "most_thread_blocks", "levels", NULL};
     g_autoptr(FcSettings) fields = fc_settings_new();
     match_fields(text->remark, line, (const char *const[]){"no_prediction", NULL}, heading, origin);
     FcRowText cut;
@@ -163,7 +170,8 @@ bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *headi
                        cut.bytes);
         return true;
     }
-    fc_settings_set(fields, "emulated", fc_settings_find(fields, "emulated") ? "true" : "false", origin);
+    for (const char *const *flag = (const char *const[]){"emulated", "balanced", NULL}; *flag; flag++)
+        fc_settings_set(fields, *flag, fc_settings_find(fields, *flag) ? "true" : "false", origin);
     fc_settings_overlay(fields, heading);
     return fc_run_add_own_row(run, fields, origin, warnings, error);
 }

@@ -39,6 +39,30 @@ TEST(each_format_of_run_is_predicted_with_the_recipes_that_ran)
     }
 }
 
+TEST(a_row_keeps_every_part_of_its_recipe)
+{
+    static const char *const recipes[] = {
+        "collective='allreduce' algo='hierarchical' levels='node=direct,cluster=tree' chunk-bytes='4096'",
+        "collective='allreduce' algo='ring' balanced='true'",
+        "collective='alltoall' algo='direct' thread-blocks='1'",
+    };
+    const char *cluster = "--node h100 --nodes 2 --gpus-per-node 2 --fault nic-slow:node=0,nic=0,gbps=10";
+    for (int32_t i = 0; i < FC_COUNT(recipes); i++) {
+        const char *plan = scratch_file(
+            "plan.xml",
+            text_of("<plan format='1'><cluster format='1'><nodes node='h100'/></cluster>"
+                    "<recipe %s ranks='4' min-bytes='0' max-bytes='1G' proto='simple' channels='4'/></plan>",
+                    recipes[i]));
+        const char *options = text_of("%s --plan %s --sizes 4M", cluster, plan);
+        for (int32_t format = 0; format < FC_COUNT(formats); format++)
+            assert_near(
+                number(answer("validate %s %s",
+                              saved_run(text_of("%s --device host", options), formats[format]), cluster),
+                       "results.0.predicted_us"),
+                time_us("%s", options), 1e-9);
+    }
+}
+
 TEST(an_emulated_time_is_never_offered_as_validation)
 {
     const char *cluster = "--node h100 --gpus-per-node 2";
