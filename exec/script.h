@@ -36,9 +36,9 @@ typedef struct {
     bool is_aliased;   /* the other end reaches the same memory through another mapping */
     bool is_multicast; /* the pointers reach every GPU's copy at once */
     uint64_t done;     /* messages; this and the rest change as the script runs */
-    int32_t slot;      /* of the next message, and its address: a GPU divides slowly */
-    char *message;
-    uint64_t seen; /* of `theirs` */
+    int32_t slot;      /* of the next message; kept, since a GPU divides slowly */
+    char *message;     /* in that slot */
+    uint64_t seen;     /* of `theirs` */
     int64_t sent_bytes;
 } FcEnd;
 

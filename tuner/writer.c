@@ -4,8 +4,7 @@
 
 const char *fc_tuner_obstacle(const FcRecipe *recipe)
 {
-    return recipe->algorithm == FC_DIRECT     ? "is for sends, about which NCCL asks no tuner"
-           : recipe->algorithm > FC_PAT       ? "has an algorithm that NCCL lacks"
+    return !(FC_BIT(recipe->algorithm) & FC_NCCL_ALGORITHMS) ? "has an algorithm that NCCL lacks"
            : recipe->order != FC_ORDER_PLACED ? "visits the nodes in another order than the ranks'"
            : recipe->chunk_bytes > 0          ? "sets the chunk size"
            : !fc_recipe_is_nccls(recipe)      ? "sets more than the algorithm, protocol and channels"

@@ -3,7 +3,7 @@
 
 #include "schedules/plan_file.h"
 
-/* What of the recipe a tuner cannot ask NCCL for, to follow "a recipe that"; or NULL. */
+/* What of the recipe NCCL cannot be asked for, to follow "a recipe that"; or NULL. */
 const char *fc_tuner_obstacle(const FcRecipe *recipe);
 
 /* A row for each FcPlanEntry that is no tie. Those must be free of obstacles. */

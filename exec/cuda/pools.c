@@ -58,6 +58,7 @@ static bool start(FcRunner *runner, FcCudaPools **result, GError **error)
         return fc_fail_run(error,
                            "its scale-up domain spans machines, and its GPU has no fabric handles; check "
                            "the IMEX service, or give the --domain that it really has");
+    /* Given a constant part of `pools`, the analyser takes all of it to be unchanged. */
     const CUmemAllocationProp properties = pools->properties;
     return fc_cuda_check(
         cuMemGetAllocationGranularity(&pools->grain_bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),

@@ -81,9 +81,11 @@ static bool add_entry(GArray *entries, const FcCase *item, GError **error)
                          .most_bytes = fc_case_bytes(item),
                          .recipe = item->recipe};
     entry.recipe.channels = item->schedule.channels;
-    if (fc_tuner_obstacle(&entry.recipe))
-        return fc_fail(error, "NCCL cannot be held to a recipe that %s; use --device cuda",
-                       fc_tuner_obstacle(&entry.recipe));
+    const char *obstacle = fc_tuner_obstacle(&entry.recipe);
+    if (obstacle)
+        return fc_fail(error, "NCCL cannot be held to a recipe that %s; use --device cuda", obstacle);
+    if (!is_tuned(item))
+        return true;
     for (int32_t i = 0; i < FC_LEN(entries); i++) {
         const FcPlanEntry *earlier = &FC_ITEMS(entries, FcPlanEntry)[i];
         if (earlier->least_bytes == entry.least_bytes)
@@ -105,7 +107,7 @@ static bool install_tuner(FcRunner *runner, GError **error)
     const FcTrial *trial = runner->trial;
     g_autoptr(GArray) entries = FC_ARRAY_OF(FcPlanEntry);
     for (const FcCase *item = trial->cases; item < trial->cases + trial->case_count; item++)
-        if (is_tuned(item) && !add_entry(entries, item, error))
+        if (!add_entry(entries, item, error))
             return false;
     g_autofree char *plugin = fc_beside_program(FC_TUNER_LIBRARY);
     if (!(nccl->plugin = dlopen(plugin, RTLD_NOW)) || !(nccl->counts = dlsym(nccl->plugin, FC_TUNER_COUNTS)))

@@ -142,6 +142,7 @@ TEST_WITH("threads/libnccl.so.2", nccl_that_is_not_held_to_the_plan_gives_no_row
         {"--env NCCL_TUNER_PLUGIN=none", 3, "NCCL did not ask the tuner plugin"},
         {"-o prod", 3, "NCCL cannot run the call"},
         {"--gpus-per-node 3 -g 3", 3, "NCCL needs a GPU for each rank"},
+        {"--nodes 2 --collective alltoall --algo hierarchical", 2, "has an algorithm that NCCL lacks"},
         {"--plan", 2, "NCCL cannot be held to a recipe that sets the chunk size"},
     };
     use_stand_ins();
@@ -152,7 +153,7 @@ TEST_WITH("threads/libnccl.so.2", nccl_that_is_not_held_to_the_plan_gives_no_row
     for (int32_t i = 0; i < FC_COUNT(cases); i++) {
         const ShellRun run = shell_run(
             "FAKE_GPUS=2 fabricast run --node h100 --gpus-per-node 2 -g 2 --device nccl --sizes 1000 %s %s",
-            cases[i].options, cases[i].status == 2 ? plan : "");
+            cases[i].options, strcmp(cases[i].options, "--plan") == 0 ? plan : "");
         ck_assert_int_eq(run.status, cases[i].status);
         assert_mentions(run.err, cases[i].complaint);
         ck_assert_ptr_null(strstr(run.out, "float"));

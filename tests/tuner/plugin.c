@@ -129,21 +129,20 @@ static void use_table(const char *text)
     g_setenv("FABRICAST_TUNER_FILE", scratch_file("table.txt", text), TRUE);
 }
 
-static const GArray *plan_of(FcPlanner *planner, int32_t most_channels)
+static const GArray *plan_of(FcPlanner *planner)
 {
     FcVerdict verdicts[24];
     for (int32_t i = 0; i < FC_COUNT(verdicts); i++)
         verdicts[i] = (FcVerdict){.bytes = FC_KIB << i};
-    ck_assert(fc_plan_cheapest(planner,
-                               &(FcSearchOptions){.runner = FC_RUNNER_NCCL, .most_channels = most_channels},
-                               verdicts, FC_COUNT(verdicts), NULL));
+    ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){.runner = FC_RUNNER_NCCL}, verdicts,
+                               FC_COUNT(verdicts), NULL));
     return keep(fc_plan_entries(planner, verdicts, FC_COUNT(verdicts)), (GDestroyNotify)g_array_unref);
 }
 
 TEST(every_abi_version_gets_the_plans_choices_and_ties_are_left_to_nccl)
 {
     FcPlanner *planner = planner_of(job_of("--node h100 --nodes 64"), FC_ALLREDUCE);
-    const GArray *entries = plan_of(planner, 16);
+    const GArray *entries = plan_of(planner);
     use_table(keep(fc_export_tuner(planner, entries, NULL), g_free));
     for (int32_t version = 2; version <= 6; version++) {
         const Communicator *on = connect_to(version, 512, 64);
