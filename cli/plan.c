@@ -23,7 +23,7 @@ static bool read_runner(const FcSettings *options, const FcExport *export, FcRun
     if (!fc_settings_choice(options, "for", names, &index, error))
         return false;
     *runner = index == FC_NONE ? implied : (FcRunner)(FC_RUNNER_NCCL + index);
-    return implied == FC_RUNNER_ANY || *runner <= implied ||
+    return implied == FC_RUNNER_ANY || *runner == implied ||
            fc_setting_fail(fc_settings_find(options, "for"), error,
                            "allows schedules that --emit %s cannot hold; leave it out", export->name);
 }
@@ -139,7 +139,7 @@ const FcCommand fc_command_plan = {
     .options =
         (const FcOption[]){
             {"output", 0, "FILE", "Save the plan, with its cluster; or the export"},
-            {"emit", 0, "KIND", "Export tuner, env, graph or hostfile, to --output or standard output"},
+            {"emit", 0, "KIND", "Export tuner, env, graph, msccl or hostfile, to --output or standard output"},
             {"for", 0, "RUNNER", "Only schedules that nccl, msccl or fabricast can run (fabricast)"},
             {"no-advice", 0, NULL, "Skip placement, settings and the plan without faults"},
             {0}},

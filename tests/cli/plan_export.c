@@ -39,7 +39,7 @@ TEST(a_host_file_has_a_line_a_rank_and_reads_back)
 
 TEST(without_output_standard_output_is_the_export_alone)
 {
-    static const char *const kinds[] = {"tuner", "env", "graph", "hostfile"};
+    static const char *const kinds[] = {"tuner", "env", "graph", "msccl", "hostfile"};
     const char *path = scratch_file("export", NULL);
     for (int32_t i = 0; i < FC_COUNT(kinds); i++) {
         const char *line = text_of("fabricast plan --node h100 --nodes 2 --sizes 1M --emit %s", kinds[i]);
@@ -71,6 +71,19 @@ TEST(exports_for_nccl_keep_the_plan_to_what_nccl_runs)
                      "nccl");
     assert_mentions(refusal("%s --emit tuner --for fabricast", line), "cannot hold");
     assert_mentions(refusal("%s --for rccl", line), "--for");
+}
+
+TEST(the_msccl_export_is_the_best_that_msccl_runs_at_the_largest_size)
+{
+    const char *path = scratch_file("msccl.xml", NULL);
+    json_t *plan = answer("plan --node h100 --sizes 4G,1K --no-advice --emit msccl --output %s", path);
+    ck_assert_str_eq(string(plan, "results.0.nccl.algo"), "nvls");
+    assert_mentions(string(plan, "warnings"), "at 4 GiB this schedule is slower than NCCL's");
+    json_t *proof = answer("verify %s", path);
+    ck_assert(json_is_true(field(proof, "ok")));
+    ck_assert_str_eq(string(proof, "results.0.proto"), string(plan, "results.0.proto"));
+    ck_assert_str_ne(string(plan, "results.1.proto"), string(plan, "results.0.proto"));
+    assert_mentions(refusal("plan --node h100 --emit msccl --for nccl"), "cannot hold");
 }
 
 TEST(exported_variables_read_back_and_give_the_gain)
