@@ -160,6 +160,7 @@ static bool list_cases(Agenda *agenda, const FcRequest *request, const FcOutcome
         FcPlanner *planner = fc_planner_new(request->planner->job, request->planner->collective);
         g_ptr_array_add(agenda->planners, planner);
         planner->root = root;
+        planner->imported = request->planner->imported;
         planner->threads = request->planner->threads;
         for (int32_t element = agenda->elements.first; element <= agenda->elements.last; element++)
             if (!add_cases(agenda, planner, request, chosen, (FcElement)element, error))

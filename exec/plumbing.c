@@ -246,7 +246,8 @@ FcFifo *fc_plumbing_add(FcPlumbing *plumbing, const FcProgress *progress, int32_
             place_multicast(plumbing, from->lane, &fifos[i]);
         else if (share_memory(plumbing, ends[0].rank, ends[1].rank))
             place_direct(plumbing, ends[0].rank, ends[1].rank, &fifos[i]);
-        else if (!place_carried(plumbing, ends, channel, plumbing->fifo_count + i, &fifos[i], error))
+        else if (!place_carried(plumbing, ends, channel + from->channel, plumbing->fifo_count + i, &fifos[i],
+                                error))
             return NULL;
     }
     plumbing->fifo_count += program->connection_count;

@@ -25,7 +25,8 @@ static int64_t bytes_of(const Bench *bench, FcBuffer buffer)
 
 static void choose_place(Bench *bench, FcPlace place)
 {
-    const int64_t own_block = bench->runner->rank * bench->runner->item->schedule.block_bytes;
+    const int64_t own_block =
+        bench->runner->rank * fc_schedule_whole_block_bytes(&bench->runner->item->schedule);
     const int64_t excess = bytes_of(bench, FC_BUFFER_OUTPUT) - bytes_of(bench, FC_BUFFER_INPUT);
     bench->input = bench->buffers[FC_BUFFER_INPUT];
     bench->output = bench->buffers[FC_BUFFER_OUTPUT];

@@ -122,6 +122,8 @@ static void add_step(const Scribe *scribe, const FcTask *task)
     FcTaskStep written = {.loop = step->loop,
                           .first_move = count_of(scribe, FC_MOVES),
                           .first_parcel = count_of(scribe, FC_PARCELS),
+                          .after_task = step->after_worker, /* a rank's listed workers are consecutive */
+                          .after_steps = (int32_t)MIN(step->after_steps, MOST_REFS),
                           .takes = fc_taps_use_peers(step->ins, step->in_count),
                           .gives = fc_taps_use_peers(step->outs, step->out_count)};
     memset(scribe->filled, 0, (size_t)(step->in_count + step->out_count) * sizeof *scribe->filled);

@@ -64,6 +64,8 @@ typedef struct {
     int32_t first_move;
     int32_t move_count;
     int32_t first_parcel; /* one for each outgoing FIFO, if it gives */
+    int32_t after_task;   /* it starts when the task that far from its own has done `after_steps` */
+    int32_t after_steps;
     bool takes;
     bool gives;
 } FcTaskStep;
@@ -162,6 +164,8 @@ FC_INLINE bool fc_task_is_ready(const FcScript *script, const FcTask *task)
     if (task->next == task->step_count)
         return false;
     const FcTaskStep *step = &script->steps[task->first_step + task->next];
+    if (task[step->after_task].next < step->after_steps)
+        return false;
     for (int32_t i = 0; i < task->wait_count; i++) {
         const FcTaskWait *wait = &script->waits[task->first_wait + i];
         const FcTask *other = &script->tasks[wait->task];

@@ -125,5 +125,6 @@ bool fc_trial_run(const FcTrial *trial, const FcLaunchPlace *place, int64_t *wro
 
 static inline int32_t fc_case_places(const FcCase *item)
 {
-    return fc_collective_is_p2p(item->schedule.layout->collective) ? 1 : FC_PLACE_COUNT;
+    const FcLayout *layout = item->schedule.layout;
+    return fc_collective_is_p2p(layout->collective) || layout->is_only_out_of_place ? 1 : FC_PLACE_COUNT;
 }

@@ -189,6 +189,10 @@ static bool prepare(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
     count_sharers(runner);
+    if (runner->item->schedule.layout->listing)
+        fc_member_warn(runner->member,
+                       "one thread block does all of a GPU's part in an MSCCL file, so its results are "
+                       "checked, and its times are not those of MSCCL");
     if (!fc_rig_open(runner, error) || !choose_kernel(runner, error) ||
         !fc_cuda_pools_open(runner, &cuda->pools, error))
         return false;

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "exec/launch/wire.h"
+#include "schedules/listing.h"
 
 /* The number changes with anything that ranks send each other. */
 static const char magic[16] = "fabricast run 1";
@@ -36,9 +37,31 @@ static int64_t fold_lane(const FcLane *lane)
     return (int64_t)hash;
 }
 
+static void add_taps(GChecksum *sum, const FcTap *taps, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++)
+        ADD(sum, taps[i].place, taps[i].peer, taps[i].shift);
+}
+
+static void add_listing(GChecksum *sum, const FcListing *listing)
+{
+    for (const FcListedWorker *worker = listing->workers; worker < listing->workers + listing->worker_count;
+         worker++) {
+        ADD(sum, worker->rank, worker->channel, worker->step_count);
+        for (const FcListedStep *step = worker->steps; step < worker->steps + worker->step_count; step++) {
+            ADD(sum, step->count, step->in_count, step->out_count, step->after_worker, step->after_step);
+            add_taps(sum, step->ins, step->in_count);
+            add_taps(sum, step->outs, step->out_count);
+        }
+    }
+}
+
 static void add_layout(GChecksum *sum, const FcLayout *layout)
 {
-    ADD(sum, layout->collective, layout->root, FC_LEN(layout->channels));
+    ADD(sum, layout->collective, layout->root, layout->splits, layout->is_only_out_of_place,
+        FC_LEN(layout->channels));
+    if (layout->listing)
+        add_listing(sum, layout->listing);
     for (int32_t channel = 0; channel < FC_LEN(layout->channels); channel++) {
         const FcChannel *lanes = fc_layout_channel(layout, channel);
         for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++) {

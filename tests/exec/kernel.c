@@ -55,6 +55,16 @@ KERNEL_TEST(the_bytes_that_the_kernel_sends_are_the_footprint)
     assert_traffic_is_the_footprint("--device cuda --transport tcp");
 }
 
+/* Its last step waits for two other thread blocks. */
+KERNEL_TEST(the_kernel_keeps_the_dependencies_of_an_msccl_file)
+{
+    use_stand_ins();
+    json_t *result = shell_json("fabricast run --plan tests/data/msccl-pair.xml --node h100 --gpus-per-node 2 "
+                                "-g 2 --sizes 8,20003" QUICK);
+    assert_all_exact(result, 2, "cuda");
+    assert_mentions(string(result, "warnings.0"), "not those of MSCCL");
+}
+
 KERNEL_TEST(ranks_share_one_gpu_and_emulate_its_missing_switch)
 {
     use_stand_ins();

@@ -71,19 +71,31 @@ TEST(a_job_that_cannot_be_right_is_refused_before_it_starts)
     assert_refused("", "--node host --nodes 2 --collective reduce -r 2", "--root");
 }
 
+static void assert_plans_differ(const char *one, const char *other)
+{
+    const int32_t port = free_port();
+    const Process ranks[] = {start_rank(0, 2, port, "", one), start_rank(1, 2, port, "", other)};
+    for (int32_t rank = 0; rank < 2; rank++) {
+        ck_assert_int_eq(await_end(ranks[rank], LIMIT_S), 3);
+        ck_assert(g_str_has_prefix(read_file(ranks[rank].log), "fabricast: rank 1 holds another plan"));
+    }
+}
+
 TEST(ranks_with_different_plans_all_stop_before_data_moves)
 {
     static const char *const differences[] = {"--algo tree", "--channels 1", "-d half", "-n 3",
                                               "--transport shm"};
-    for (int32_t i = 0; i < FC_COUNT(differences); i++) {
-        const int32_t port = free_port();
-        const Process ranks[] = {start_rank(0, 2, port, "", PAIR " --algo ring"),
-                                 start_rank(1, 2, port, "", text_of(PAIR " --algo ring %s", differences[i]))};
-        for (int32_t rank = 0; rank < 2; rank++) {
-            ck_assert_int_eq(await_end(ranks[rank], LIMIT_S), 3);
-            ck_assert(g_str_has_prefix(read_file(ranks[rank].log), "fabricast: rank 1 holds another plan"));
-        }
-    }
+    for (int32_t i = 0; i < FC_COUNT(differences); i++)
+        assert_plans_differ(PAIR " --algo ring", text_of(PAIR " --algo ring %s", differences[i]));
+}
+
+TEST(ranks_with_different_msccl_files_stop_too)
+{
+    const char *path = "tests/data/msccl-pair.xml";
+    const char *other = scratch_file(
+        "other.xml", with_replaced(read_file(path), "<tb id=\"2\" send=\"-1\" recv=\"-1\" chan=\"0\"",
+                                   "<tb id=\"2\" send=\"-1\" recv=\"-1\" chan=\"1\""));
+    assert_plans_differ(text_of(PAIR " --plan %s", path), text_of(PAIR " --plan %s", other));
 }
 
 TEST(a_rank_with_another_key_is_turned_away_and_the_job_waits_for_the_right_one)
