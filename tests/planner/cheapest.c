@@ -141,7 +141,7 @@ TEST(on_a_7_to_1_core_the_plan_beats_nccl_on_scattered_ranks_by_half)
 TEST(a_plan_for_nccl_has_only_what_a_tuner_can_choose)
 {
     FcPlanner *planner = planner_of(
-        job_of("--node h100 --nodes 8 --placement random --fault nic-slow:node=1,nic=0"), FC_ALLREDUCE);
+        job_of("--node h100 --nodes 8 --sharp --placement random --fault nic-slow:node=1,nic=0"), FC_ALLREDUCE);
     for (FcRunner runner = FC_RUNNER_NCCL; runner <= FC_RUNNER_FABRICAST; runner++) {
         FcVerdict verdicts[] = {{.bytes = 64}, {.bytes = FC_MIB}, {.bytes = FC_GIB}};
         ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){.runner = runner}, verdicts, FC_COUNT(verdicts),
