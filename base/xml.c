@@ -241,7 +241,7 @@ FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
     g_autofree char *copy = g_strdup(text);
     forgive(copy);
     if (copy[strspn(copy, " \t\n")] != '<') {
-        fc_fail_at(error, fc_origin(file, 0), "%s; give NCCL topology XML, a cluster or a plan",
+        fc_fail_at(error, fc_origin(file, 0), "%s; give a cluster, a plan, or XML of NCCL or MSCCL",
                    copy[strspn(copy, " \t\n")] ? "this is not XML" : "the file is empty");
         return NULL;
     }

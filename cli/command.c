@@ -84,28 +84,29 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
     return TRUE;
 }
 
-/* The flag that a word such as "--sharp=false" gives a value to, or NULL. */
-static const FcOption *valued_flag(const Parser *parser, const char *word)
+static bool names_flag(const char *word, const char *name)
 {
-    for (int32_t i = 0; i < FC_LEN(parser->options) && g_str_has_prefix(word, "--"); i++) {
-        const FcOption *option = &g_array_index(parser->options, FcOption, i);
-        if (!option->value_name && g_str_has_prefix(word + 2, option->name) &&
-            word[2 + strlen(option->name)] == '=')
-            return option;
-    }
-    return NULL;
+    return g_str_has_prefix(word, "--") && g_str_has_prefix(word + 2, name) &&
+           strchr("=", word[2 + strlen(name)]);
 }
 
-/* A flag of the cluster takes a value as its XML attribute does, so that a file's can be switched off. */
-static bool take_valued_flag(const Parser *parser, const FcOption *flag, const char *word, GError **error)
+/* A flag of the cluster takes a value as its XML attribute does, so that a file's can be switched off. Those
+ * are taken here, with a value or without, so that the last one stands. */
+static bool take_flag(const Parser *parser, const char *word, bool *is_taken, GError **error)
 {
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
-        if (strcmp(option->name, flag->name) == 0) {
-            fc_settings_set(parser->invocation->options, flag->name, strchr(word, '=') + 1, FC_OPTION);
-            return true;
-        }
+    const char *value = strchr(word, '=');
+    for (int32_t i = 0; i < FC_LEN(parser->options); i++) {
+        const FcOption *flag = &g_array_index(parser->options, FcOption, i);
+        if (flag->value_name || !names_flag(word, flag->name))
+            continue;
+        for (const FcSpecOption *option = fc_spec_options; option->name; option++)
+            *is_taken |= strcmp(option->name, flag->name) == 0;
+        if (*is_taken)
+            fc_settings_set(parser->invocation->options, flag->name, value ? value + 1 : "true", FC_OPTION);
+        else if (value)
+            return fc_fail(error, "--%s takes no value; write it alone or leave it out", flag->name);
     }
-    return fc_fail(error, "--%s takes no value; write it alone or leave it out", flag->name);
+    return true;
 }
 
 /* GOption wants a program name first and "-b8" as two words, and would drop a flag's value. */
@@ -115,10 +116,10 @@ static GStrv prepare_words(const Parser *parser, char **words, GError **error)
     g_strv_builder_add(builder, "fabricast");
     for (; *words; words++) {
         const char *word = *words;
-        const FcOption *flag = valued_flag(parser, word);
-        if (flag && !take_valued_flag(parser, flag, word, error))
+        bool is_taken = false;
+        if (!take_flag(parser, word, &is_taken, error))
             return NULL;
-        if (flag)
+        if (is_taken)
             continue;
         const bool is_joined = word[0] == '-' && g_ascii_isalpha(word[1]) && g_ascii_isdigit(word[2]);
         if (is_joined)

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "cli/site.h"
 #include "cli/table.h"
+#include "planner/graph_plan.h"
 #include "planner/planner.h"
 
 static const FcColumn columns[] = {
@@ -111,9 +112,12 @@ static bool audit_plan(Audit *audit, FcPlan *plan, GError **error)
 static bool run(FcInvocation *invocation, GError **error)
 {
     if (!invocation->operand)
-        return fc_fail(error,
-                       "verify needs a file; give one that `fabricast plan --output` wrote, or MSCCL XML");
-    g_autoptr(FcPlan) plan = fc_plan_read(invocation->operand, error);
+        return fc_fail(
+            error,
+            "verify needs a file; give one that `fabricast plan --output` wrote, MSCCL XML or NCCL graph XML");
+    g_autoptr(FcXml) root = fc_xml_read(invocation->operand, error);
+    g_autoptr(FcPlan) plan =
+        !root ? NULL : (fc_xml_is(root, "graphs") ? fc_graph_plan : fc_plan_from_xml)(root, error);
     if (!plan)
         return false;
     g_autoptr(FcVerifier) verifier = fc_verifier_new();

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* Times that differ by rounding are equal, and then the earlier candidate stands. */
-#define SAME_TIME (1 - 1e-9)
 /* A sample has less work than the whole, but the engine's estimates of queueing are not quite monotone in it.
  */
 #define SAMPLE_SLACK 1.03
@@ -37,7 +35,7 @@ typedef struct {
 
 static bool is_faster(const FcOutcome *a, const FcOutcome *b)
 {
-    return a->is_timed && (!b->is_timed || a->prediction.time_s < b->prediction.time_s * SAME_TIME);
+    return a->is_timed && (!b->is_timed || fc_is_sooner(a->prediction.time_s, b->prediction.time_s));
 }
 
 static bool is_sample(const FcOutcome *outcome)
@@ -184,7 +182,6 @@ static bool open_contest(const Search *search, Contest *contest, const GArray *l
 {
     FcPlanner *planner = search->planner;
     FcLimits limits = search->options->limits;
-    limits.algorithms &= FC_NCCL_ALGORITHMS;
     FcOutcome *nccl = &contest->verdict->nccl;
     *nccl = (FcOutcome){.bytes = contest->verdict->bytes};
     if (!fc_limits_add_variables(&limits, planner, error) ||
@@ -207,12 +204,14 @@ static void search_clear(Search *search)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
+bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain)
+{
+    return MAX(gain, 1 / gain) <= 1 + fc_prediction_uncertainty(job, bytes).median_error;
+}
+
 static void mark_tie(const FcJob *job, FcVerdict *verdict)
 {
-    const double margin = 1 + fc_prediction_uncertainty(job, verdict->bytes).median_error;
-    const double best_s = verdict->best.prediction.time_s;
-    const double nccl_s = verdict->nccl.prediction.time_s;
-    verdict->is_tie = nccl_s <= best_s * margin && best_s <= nccl_s * margin;
+    verdict->is_tie = fc_gain_is_tie(job, verdict->bytes, fc_verdict_gain(verdict));
 }
 
 bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options, FcVerdict *verdicts,
@@ -269,33 +268,4 @@ bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerd
     g_autoptr(FcTimer) timer = fc_timer_new(planner);
     return fc_search_sizes(planner, timer, options, verdicts, count, error) &&
            fc_time_verdicts(planner, options, verdicts, count, error);
-}
-static gint compare_entries(gconstpointer a, gconstpointer b)
-{
-    const int64_t first = ((const FcPlanEntry *)a)->least_bytes;
-    const int64_t second = ((const FcPlanEntry *)b)->least_bytes;
-    return (first > second) - (first < second);
-}
-
-GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int32_t count)
-{
-    GArray *list = FC_ARRAY_OF(FcPlanEntry);
-    for (int32_t i = 0; i < count; i++) {
-        const FcPlanEntry entry = {
-            FC_COMMAND_LINE,   planner->collective,     planner->job->rank_count, verdicts[i].bytes,
-            verdicts[i].bytes, verdicts[i].best.recipe, verdicts[i].is_tie,       1};
-        g_array_append_val(list, entry);
-    }
-    g_array_sort(list, compare_entries);
-    FcPlanEntry *entries = FC_ITEMS(list, FcPlanEntry);
-    int32_t kept = MIN(count, 1);
-    for (int32_t i = 1; i < count; i++) {
-        FcPlanEntry *last = &entries[kept - 1];
-        const bool goes_on =
-            fc_recipe_equal(&last->recipe, &entries[i].recipe) && last->is_tie == entries[i].is_tie;
-        last->most_bytes = entries[i].least_bytes - !goes_on;
-        if (!goes_on)
-            entries[kept++] = entries[i];
-    }
-    return g_array_set_size(list, (guint)kept);
 }

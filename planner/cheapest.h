@@ -13,11 +13,24 @@ typedef struct {
                             1 */
 } FcVerdict;
 
+/* How many times faster `after_s` is. */
+static inline double fc_gain(double before_s, double after_s)
+{
+    return after_s > 0 ? before_s / after_s : 1;
+}
+
+/* Whether a gain or a loss at that size is within the model's error. */
+bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain);
+
+/* Whether `a_s` is the shorter by more than rounding. */
+static inline bool fc_is_sooner(double a_s, double b_s)
+{
+    return a_s < b_s * (1 - 1e-9);
+}
+
 static inline double fc_verdict_gain(const FcVerdict *verdict)
 {
-    return verdict->best.prediction.time_s > 0
-               ? verdict->nccl.prediction.time_s / verdict->best.prediction.time_s
-               : 1;
+    return fc_gain(verdict->nccl.prediction.time_s, verdict->best.prediction.time_s);
 }
 
 /* Fills a verdict for each `bytes`. */
@@ -29,6 +42,3 @@ bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *
                      int32_t count, GError **error);
 bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
                       GError **error);
-
-/* The verdicts as plan entries (FcPlanEntry), each reaching up to the next size. */
-GArray *fc_plan_entries(const FcPlanner *planner, const FcVerdict *verdicts, int32_t count);

@@ -75,6 +75,7 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error)
 {
     const FcNcclEnv *env = &planner->job->cluster->env;
+    limits->algorithms &= FC_NCCL_ALGORITHMS;
     if (!fc_limits_read(limits, planner->collective, env->algorithms, env->protocols, error))
         return false;
     return !env->algorithms || !limits->algorithms || limits->algorithms & FC_NCCL_ALGORITHMS ||

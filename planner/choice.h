@@ -16,7 +16,8 @@ typedef struct {
 bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms,
                     const FcSetting *protocols, GError **error);
 
-/* Fills the sets that `limits` leaves open from the job's NCCL_ALGO and NCCL_PROTO. */
+/* Makes them limits on NCCL's choice: drops the algorithms that it lacks, and fills the sets that are left open
+ * from the job's NCCL_ALGO and NCCL_PROTO. */
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error);
 
 /* Whether NCCL passes over the algorithm here, though it could run. */

@@ -76,7 +76,8 @@ static const FcGraphSummary *graph_of(const FcCommunicator *on, FcAlgorithmId al
 {
     static const FcGraphKind kinds[FC_DIRECT] = {FC_GRAPH_TREE, FC_GRAPH_RING, FC_GRAPH_DIRECT, FC_GRAPH_CHAIN,
                                                  FC_GRAPH_NVLS, FC_GRAPH_NVLS, FC_GRAPH_TREE};
-    return &on->graphs[kinds[algorithm]];
+    /* Those that NCCL lacks take the paths of its rings. */
+    return &on->graphs[algorithm < FC_DIRECT ? kinds[algorithm] : FC_GRAPH_RING];
 }
 
 static int32_t generation_of(const FcCommunicator *on)

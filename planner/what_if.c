@@ -45,7 +45,6 @@ bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *
                   GError **error)
 {
     FcLimits limits = options->limits;
-    limits.algorithms &= FC_NCCL_ALGORITHMS;
     if (!fc_limits_add_variables(&limits, planner, error))
         return false;
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
@@ -59,11 +58,6 @@ bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *
     for (int32_t i = 0; i < count; i++)
         timings[i] = fc_timing_of(&outcomes[i]);
     return true;
-}
-
-bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain)
-{
-    return MAX(gain, 1 / gain) <= 1 + fc_prediction_uncertainty(job, bytes).median_error;
 }
 
 bool fc_check_quick(const FcPlanner *planner, GError **error)

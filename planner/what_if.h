@@ -31,21 +31,6 @@ FcTiming fc_timing_of(const FcOutcome *outcome);
 bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *timings, int32_t count,
                   GError **error);
 
-/* How many times faster `after_s` is. */
-static inline double fc_gain(double before_s, double after_s)
-{
-    return after_s > 0 ? before_s / after_s : 1;
-}
-
-/* Whether a gain or a loss at that size is within the model's error. */
-bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain);
-
-/* Whether `a_s` is the shorter by more than rounding. */
-static inline bool fc_is_sooner(double a_s, double b_s)
-{
-    return a_s < b_s * (1 - 1e-9);
-}
-
 /* Fails, saying so, if one timing takes seconds: that is too much for advice that nobody asked for. */
 bool fc_check_quick(const FcPlanner *planner, GError **error);
 

@@ -124,8 +124,11 @@ static FcPlan *read_msccl(const FcXml *root, GError **error)
 FcPlan *fc_plan_read(const char *path, GError **error)
 {
     g_autoptr(FcXml) root = fc_xml_read(path, error);
-    if (!root)
-        return NULL;
+    return root ? fc_plan_from_xml(root, error) : NULL;
+}
+
+FcPlan *fc_plan_from_xml(const FcXml *root, GError **error)
+{
     if (fc_xml_is(root, "algo"))
         return read_msccl(root, error);
     if (!fc_xml_is(root, "plan")) {

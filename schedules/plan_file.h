@@ -28,6 +28,7 @@ typedef struct {
 } FcPlan;
 
 FcPlan *fc_plan_read(const char *path, GError **error);
+FcPlan *fc_plan_from_xml(const FcXml *root, GError **error);
 void fc_plan_free(FcPlan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlan, fc_plan_free)
 

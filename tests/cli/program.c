@@ -224,3 +224,16 @@ TEST(what_is_past_a_limit_is_refused_by_name)
                 scratch_file("deep.xml", text_of("<system><cpu><pci>%s</pci></cpu></system>", nest))),
         "nesting 64 deep");
 }
+
+TEST(of_two_values_for_a_flag_the_last_stands)
+{
+    ck_assert(json_is_false(field(answer("topo --node h100 --nodes 2 --sharp --sharp=false"), "fabric.sharp")));
+    ck_assert(json_is_true(field(answer("topo --node h100 --nodes 2 --sharp=false --sharp"), "fabric.sharp")));
+}
+
+TEST(verify_takes_the_graph_xml_that_plan_exports)
+{
+    const char *path = scratch_file("graph.xml", NULL);
+    answer("plan --node a100 --nodes 2 --sizes 1M --no-advice --emit graph --output %s", path);
+    ck_assert(json_is_true(field(answer("verify %s", path), "ok")));
+}

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "planner/export_tuner.h"
+#include "planner/ranges.h"
 #include "tests/support.h"
 
 #define SAMPLE "tests/data/tuner-format-1.txt"
@@ -134,9 +135,9 @@ static const GArray *plan_of(FcPlanner *planner)
     FcVerdict verdicts[24];
     for (int32_t i = 0; i < FC_COUNT(verdicts); i++)
         verdicts[i] = (FcVerdict){.bytes = FC_KIB << i};
-    ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){.runner = FC_RUNNER_NCCL}, verdicts,
-                               FC_COUNT(verdicts), NULL));
-    return keep(fc_plan_entries(planner, verdicts, FC_COUNT(verdicts)), (GDestroyNotify)g_array_unref);
+    return keep(fc_plan_ranges(planner, &(FcSearchOptions){.runner = FC_RUNNER_NCCL}, false, verdicts,
+                               FC_COUNT(verdicts), NULL),
+                (GDestroyNotify)g_array_unref);
 }
 
 TEST(every_abi_version_gets_the_plans_choices_and_ties_are_left_to_nccl)
