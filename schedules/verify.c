@@ -305,7 +305,7 @@ static double effort_of(const FcSchedule *schedule, int32_t channel)
 }
 
 /* Fewer, larger chunks; and if that is still long, one general case that stands for every size and protocol:
- * at most two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
+ * two loops, no piece empty, a ragged end, and the shallowest FIFO that any protocol has. */
 static FcSchedule shorten(FcSchedule schedule, int32_t channel)
 {
     enum {
@@ -316,7 +316,6 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
         schedule.chunk_bytes *= 2;
     if (effort_of(&schedule, channel) <= SHORT_STEPS)
         return schedule;
-    const int64_t loops = MIN(most_loops(&schedule, channel), 2);
     const int32_t depth = CLAMP(schedule.fifo_depth / schedule.slices, 1, 2);
     schedule = (FcSchedule){schedule.layout,     0, channel + 1, channel + 1, schedule.protocol,
                             GENERAL_CHUNK_BYTES, 1, depth};
@@ -324,7 +323,7 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
     const int64_t share_bytes = 2 * ranks * GENERAL_CHUNK_BYTES - RAGGED_BYTES;
     schedule.block_bytes =
         channel * fc_ceil_div(share_bytes, FC_ALIGNMENT_BYTES) * FC_ALIGNMENT_BYTES + share_bytes;
-    while (most_loops(&schedule, channel) > loops)
+    while (most_loops(&schedule, channel) > 2)
         schedule.chunk_bytes *= 2;
     return schedule;
 }

@@ -31,8 +31,9 @@ check-bundle: cuda ## run that folder's check with host threads in place of GPUs
 	@scripts/bundle $(BUILD) $(BUILD)/gpu-check
 	GPUS=2 SIZES=4,1001 TIMED_SIZES=8K LD_LIBRARY_PATH=$(BUILD)/threads $(BUILD)/gpu-check/check $(BUILD)/gpu-check/logs
 
-loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 7 minutes
+loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 10 minutes
 	@scripts/install-packages build network verbs
 	@$(MAKE) $(SUBMAKE) all verbs
 	tests/loop/run $(BUILD)/fabricast
+	tests/loop/gains $(BUILD)/fabricast
 	SOFTROCE_DEVICES=4 SOFTROCE_TIMEOUT=900 scripts/softroce-run tests/loop/soft-roce $(BUILD)/fabricast
