@@ -2,9 +2,9 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 libxml-2.0 jansson cminpack
+PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules tuner sim planner exec validate cli
+FOLDERS := base models topologies schedules tuner traces sim planner exec validate cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.

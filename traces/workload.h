@@ -1,0 +1,118 @@
+/* A workload: what every rank does in one step. Readers and the step generator write it, and replay times it.
+ *
+ * Ranks that do the same thing share one program. A program is operations on streams: each starts when the one
+ * before it on its stream, and those that it names, have ended. Calls name a family of process groups, and each
+ * rank takes the group that it is in. Ranks match their calls on a family in the order of the program. */
+#pragma once
+
+#include "base/error.h"
+#include "schedules/schedule.h"
+
+/* What a family's traffic is for. */
+typedef enum {
+    FC_USE_OTHER,
+    FC_USE_TENSOR,
+    FC_USE_CONTEXT,
+    FC_USE_EXPERT,
+    FC_USE_DATA,
+    FC_USE_PIPELINE,
+    FC_USE_COUNT,
+} FcUse;
+
+/* "other", "tp", "cp", "ep", "dp", "pp", NULL */
+extern const char *const fc_use_names[];
+
+/* Process groups of one size that have no rank in common. */
+typedef struct {
+    const char *name; /* interned */
+    FcUse use;
+    int32_t size;
+    int32_t group_count;
+    int32_t *ranks; /* [group][member] */
+} FcFamily;
+
+typedef enum {
+    FC_OP_COMPUTE,
+    FC_OP_IDLE, /* time in which the GPU need not work: the host's, or a gap */
+    FC_OP_COLLECTIVE,
+    FC_OP_SEND,
+    FC_OP_RECEIVE,
+    FC_OP_OPAQUE, /* communication that could not be sized or matched; it takes its recorded time */
+} FcOpKind;
+
+typedef struct {
+    FcOpKind kind;
+    int32_t stream;   /* counted from 0 in each program */
+    const char *name; /* interned; may be NULL */
+    /* Compute and idle: how long it takes. Communication: what was recorded, waiting included; or negative. */
+    double duration_s;
+    int64_t bytes; /* a collective's as nccl-tests means them */
+    FcCollective collective;
+    int32_t family;
+    int32_t peer;        /* sends and receives: that many members further on in the group, 0 to its size less 1,
+                            cyclically */
+    bool joins_previous; /* it starts together with the one before it on its stream, as within ncclGroupStart */
+    int32_t first_cause; /* in FcRankProgram.causes; set by fc_program_add */
+    int32_t cause_count;
+    int32_t line; /* in the workload's file, or 0 */
+} FcOp;
+
+typedef struct {
+    GArray *ops;    /* FcOp */
+    GArray *causes; /* int32_t: earlier operations */
+    int32_t stream_count;
+    const char *file; /* interned; or NULL */
+} FcRankProgram;
+
+typedef struct {
+    char *name;
+    int32_t rank_count;
+    int32_t *program_of; /* by rank; FC_NO_PROGRAM for one that does nothing */
+    GPtrArray *programs; /* FcRankProgram */
+    GArray *families;    /* FcFamily */
+    /* The rest is 0 where it is not known. */
+    int64_t collectives_read; /* calls, summed over the ranks read */
+    int32_t ranks_read;
+    double recorded_span_s;
+    const char *recorded_gpu; /* interned, as the trace names it */
+    double model_flops;       /* of all ranks in the step, without recomputation */
+    double peak_flops_per_s;  /* of one GPU at the step's precision */
+    double tokens;
+    double memory_bytes; /* on the fullest GPU */
+} FcWorkload;
+
+enum {
+    FC_NO_PROGRAM = -1
+};
+
+FcWorkload *fc_workload_new(const char *name, int32_t rank_count);
+void fc_workload_free(FcWorkload *workload);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWorkload, fc_workload_free)
+
+/* Both return the new one's number. `ranks` is copied. */
+int32_t fc_workload_add_program(FcWorkload *workload, const char *file);
+int32_t fc_workload_add_family(FcWorkload *workload, const char *name, FcUse use, const int32_t *ranks,
+                               int32_t group_count, int32_t size);
+
+static inline FcRankProgram *fc_workload_program(const FcWorkload *workload, int32_t program)
+{
+    return workload->programs->pdata[program];
+}
+
+static inline const FcFamily *fc_workload_family(const FcWorkload *workload, int32_t family)
+{
+    return &FC_ITEMS(workload->families, FcFamily)[family];
+}
+
+/* Returns the operation's number. `causes` are earlier operations that it waits for, beside its stream's. */
+int32_t fc_program_add(FcRankProgram *program, FcOp op, const int32_t *causes, int32_t cause_count);
+
+static inline FcOp *fc_program_op(const FcRankProgram *program, int32_t op)
+{
+    return &FC_ITEMS(program->ops, FcOp)[op];
+}
+
+static inline bool fc_op_is_call(const FcOp *op)
+{
+    return op->kind == FC_OP_COLLECTIVE || op->kind == FC_OP_SEND || op->kind == FC_OP_RECEIVE;
+}
