@@ -1,0 +1,99 @@
+#include "traces/reader.h"
+
+/* In the order in which they are tried. */
+static const FcTraceFormat *const formats[] = {
+    NULL,
+};
+
+static gint by_path(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* The file itself, or a folder's entries that are not hidden. */
+static GPtrArray *list_files(const char *path, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        g_ptr_array_add(paths, g_strdup(path));
+        return g_steal_pointer(&paths);
+    }
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, &cause);
+    if (!folder) {
+        fc_fail(error, "%s; give a readable folder", cause->message);
+        return NULL;
+    }
+    for (const char *name = NULL; (name = g_dir_read_name(folder));)
+        if (name[0] != '.')
+            g_ptr_array_add(paths, g_build_filename(path, name, NULL));
+    g_ptr_array_sort(paths, by_path);
+    return g_steal_pointer(&paths);
+}
+
+/* `format` becomes NULL where none recognises the file. */
+static bool find_format(const char *path, const FcTraceFormat **format, GError **error)
+{
+    *format = NULL;
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return true;
+    g_autoptr(FcInput) input = fc_input_open(path, error);
+    FcBytes head;
+    if (!input || !fc_input_peek(input, &head, error))
+        return false;
+    if (head.length == 0)
+        return fc_fail_at(error, fc_origin(path, 0), "the file is empty; record it again, or remove it");
+    for (const FcTraceFormat *const *row = formats; *row && !*format; row++)
+        if ((*row)->recognises(head))
+            *format = *row;
+    return true;
+}
+
+static void fail_unknown(const char *path, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const FcTraceFormat *const *row = formats; *row; row++)
+        g_string_append_printf(names, "%s%s", row == formats ? "" : ", ", (*row)->name);
+    fc_fail_at(error, fc_origin(path, 0), "%s; give one of: %s",
+               g_file_test(path, G_FILE_TEST_IS_DIR) ? "no file in this folder is a trace"
+                                                     : "this is not a trace of a known format",
+               names->str);
+}
+
+FcWorkload *fc_trace_read(const char *path, const FcTraceOptions *options, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(GPtrArray) files = list_files(path, error);
+    if (!files)
+        return NULL;
+    g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    const FcTraceFormat *chosen = NULL;
+    for (int32_t i = 0; i < FC_LEN(files); i++) {
+        char *file = files->pdata[i];
+        const FcTraceFormat *format = NULL;
+        if (!find_format(file, &format, error))
+            return NULL;
+        if (!format) {
+            fc_warn_at(warnings, fc_origin(file, 0), "not a trace of a known format, so it is left out");
+            continue;
+        }
+        if (chosen && format != chosen) {
+            fc_fail_at(error, fc_origin(file, 0),
+                       "its format (%s) is not that of %s (%s); keep one job a folder", format->name,
+                       (const char *)traces->pdata[0], chosen->name);
+            return NULL;
+        }
+        chosen = format;
+        g_ptr_array_add(traces, file);
+    }
+    if (!chosen) {
+        fail_unknown(path, error);
+        return NULL;
+    }
+    g_ptr_array_add(traces, NULL);
+    FcWorkload *workload = chosen->read((const char *const *)traces->pdata, options, warnings, error);
+    if (workload && FC_LEN(files) > 1) {
+        g_free(workload->name);
+        workload->name = g_path_get_basename(path);
+    }
+    return workload;
+}
