@@ -51,6 +51,9 @@ typedef struct {
     double link_efficiency;
     double nvls_efficiency;
     double memory_bytes_per_s;
+    double flops_per_s; /* dense bf16 peak. This and the next two are 0 where unknown or absent. */
+    double fp8_flops_per_s;
+    double capacity_bytes;
     double launch_s;
     double host_channel_s;
     double step_scale;
