@@ -219,7 +219,7 @@ static bool read_catalogue(Builder *builder, GError **error)
 {
     g_autoptr(FcSettings) catalogue = fc_settings_new();
     for (const FcEmbeddedFile *file = fc_embedded_files; file->path; file++)
-        if (g_str_has_prefix(file->path, "models/data/") &&
+        if (g_str_has_prefix(file->path, "models/data/") && !g_str_has_suffix(file->path, "/llms.ini") &&
             !fc_profile_parse(file->text, file->path, catalogue, error))
             return false;
     return add_parameters(builder, catalogue, false, error);

@@ -54,6 +54,14 @@ typedef struct {
     double flops_per_s; /* dense bf16 peak. This and the next two are 0 where unknown or absent. */
     double fp8_flops_per_s;
     double capacity_bytes;
+    double matmul_share; /* this and the efficiencies are 0 where unknown; docs/training.md explains them */
+    double matmul_efficiency;
+    double fp8_efficiency;
+    double attention_efficiency;
+    double memory_efficiency;
+    double matmul_depth;
+    double matmul_tail;
+    double kernel_s;
     double launch_s;
     double host_channel_s;
     double step_scale;

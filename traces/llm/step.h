@@ -1,0 +1,37 @@
+/* The step generator: one training step of a transformer, from its shape and its parallel layout.
+ * docs/training.md says what is modelled. */
+#pragma once
+
+#include "topologies/job.h"
+#include "traces/llm/stage.h"
+#include "traces/workload.h"
+
+/* Ends with a null name. */
+extern const FcSpecOption fc_step_options[];
+
+/* A step that is sized and priced, which is cheap, but not yet written out. */
+typedef struct {
+    FcLlmShape shape;
+    FcLlmLayout layout;
+    const FcGpuModel *gpu; /* the job's slowest */
+    FcLlmBlock blocks[FC_BLOCK_COUNT];
+    FcLlmStage *stages;
+    double parameters;
+    double flops;          /* of all ranks, without recomputation */
+    double memory_bytes;   /* on the fullest GPU */
+    double capacity_bytes; /* of the job's smallest GPU; infinite if none is known */
+} FcLlmStep;
+
+/* Options other than fc_step_options are ignored. The job's cluster must outlive the step. */
+FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnings *warnings, GError **error);
+void fc_llm_step_free(FcLlmStep *step);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLlmStep, fc_llm_step_free)
+
+/* Times its kernels on another GPU, which must pass fc_roofline_check and outlive the step's use. */
+void fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu);
+
+/* One program a pipeline stage. */
+FcWorkload *fc_llm_step_write(const FcLlmStep *step);
+
+/* fc_llm_step_new and fc_llm_step_write in one. */
+FcWorkload *fc_step_workload(const FcSettings *options, const FcJob *job, FcWarnings *warnings, GError **error);
