@@ -1,9 +1,17 @@
-#include "traces/reader.h"
+#include "traces/formats.h"
 
 /* In the order in which they are tried. */
 static const FcTraceFormat *const formats[] = {
+    &fc_format_text,
     NULL,
 };
+
+bool fc_trace_is_one_file(const char *const *paths, GError **error)
+{
+    return !paths[1] ||
+           fc_fail_at(error, fc_origin(paths[1], 0),
+                      "this and %s are each a whole workload; give one of them, not the folder", paths[0]);
+}
 
 static gint by_path(gconstpointer a, gconstpointer b)
 {

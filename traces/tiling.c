@@ -1,0 +1,22 @@
+#include "traces/tiling.h"
+
+int32_t fc_tile_family(FcWorkload *workload, const char *name, FcUse use, int64_t size, int64_t stride)
+{
+    const int32_t count = workload->rank_count;
+    if (size < 1 || size > count || stride < 1 || stride > count || count % (size * stride) != 0)
+        return -1;
+    g_autofree int32_t *ranks = FC_NEW(int32_t, count);
+    for (int32_t i = 0; i < count; i++) {
+        const int64_t group = i / size;
+        ranks[i] = (int32_t)(group / stride * stride * size + group % stride + i % size * stride);
+    }
+    return fc_workload_add_family(workload, name, use, ranks, count / (int32_t)size, (int32_t)size);
+}
+
+FcRankProgram *fc_tile_program(FcWorkload *workload, const char *file)
+{
+    const int32_t program = fc_workload_add_program(workload, file);
+    for (int32_t rank = 0; rank < workload->rank_count; rank++)
+        workload->program_of[rank] = program;
+    return fc_workload_program(workload, program);
+}

@@ -1,0 +1,11 @@
+/* Families of evenly spaced groups, for formats that give a group's size but not its members. */
+#pragma once
+
+#include "traces/workload.h"
+
+/* Adds the family that puts every rank in a group of `size` members `stride` apart, and returns its number; or
+ * -1 if such groups do not fill the workload's ranks. */
+int32_t fc_tile_family(FcWorkload *workload, const char *name, FcUse use, int64_t size, int64_t stride);
+
+/* Adds a program that every rank runs. */
+FcRankProgram *fc_tile_program(FcWorkload *workload, const char *file);
