@@ -3,6 +3,7 @@
 #include "base/names.h"
 #include "cli/request.h"
 #include "topologies/spec.h"
+#include "traces/llm/step.h"
 
 static const FcOption output_options[] = {
     {"json", 0, NULL, "Print one JSON object"},
@@ -37,6 +38,13 @@ static void add_options(Parser *parser, const char *heading, const FcOption *opt
     }
 }
 
+static void add_spec_options(Parser *parser, const FcSpecOption *options)
+{
+    for (; options->name; options++)
+        add_options(parser, NULL,
+                    (const FcOption[]){{options->name, 0, options->value_name, options->help}, {0}});
+}
+
 static void list_options(Parser *parser, const FcCommand *command)
 {
     g_string_printf(parser->help, "Usage: fabricast %s %s [options]\n\n%s\n\nExamples:\n%s", command->name,
@@ -44,6 +52,14 @@ static void list_options(Parser *parser, const FcCommand *command)
     add_options(parser, "Options", command->options);
     if (command->takes_collective)
         add_options(parser, "The collective", fc_request_options);
+    if (command->takes_workload) {
+        add_options(
+            parser, "The workload",
+            (const FcOption[]){{"trace", 0, "FILE|FOLDER",
+                                "A profiler or Chakra trace, an NCCL log, a SimAI workload, or our text"},
+                               {0}});
+        add_spec_options(parser, fc_step_options);
+    }
     if (command->takes_cluster) {
         g_auto(GStrv) names = fc_spec_ready_names();
         g_autofree char *ready = g_strjoinv(", ", names);
@@ -51,9 +67,7 @@ static void list_options(Parser *parser, const FcCommand *command)
                                "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, or one of:\n  %s\n"
                                "Options override it, and work without it:\n",
                                ready);
-        for (const FcSpecOption *option = fc_spec_options; option->name; option++)
-            add_options(parser, NULL,
-                        (const FcOption[]){{option->name, 0, option->value_name, option->help}, {0}});
+        add_spec_options(parser, fc_spec_options);
         add_options(parser, NULL, repeatable_options);
     }
     add_options(parser, "Output", output_options);
@@ -77,8 +91,8 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
                                   error);
     if (strcmp(name, "env") == 0)
         return fc_settings_assign(invocation->variables, value, "write it like --env NCCL_ALGO=Ring", error);
-    if (strcmp(name, "fault") == 0)
-        g_ptr_array_add(invocation->faults, g_strdup(value));
+    if (strcmp(name, "fault") == 0 || strcmp(name, "job") == 0)
+        g_ptr_array_add(*name == 'f' ? invocation->faults : invocation->jobs, g_strdup(value));
     else
         fc_settings_set(invocation->options, name, value ? value : "true", FC_OPTION);
     return TRUE;
@@ -206,6 +220,7 @@ FcInvocation fc_invocation_new(void)
         .files = g_ptr_array_new(),
         .options = fc_settings_new(),
         .faults = g_ptr_array_new_with_free_func(g_free),
+        .jobs = g_ptr_array_new_with_free_func(g_free),
         .parameters = fc_settings_new(),
         .variables = fc_settings_new(),
         .warnings = fc_warnings_new(),
@@ -219,6 +234,7 @@ void fc_invocation_clear(FcInvocation *invocation)
     g_ptr_array_unref(invocation->files);
     g_ptr_array_unref(invocation->options);
     g_ptr_array_unref(invocation->faults);
+    g_ptr_array_unref(invocation->jobs);
     g_ptr_array_unref(invocation->parameters);
     g_ptr_array_unref(invocation->variables);
     g_ptr_array_unref(invocation->warnings);

@@ -24,6 +24,7 @@ typedef struct FcInvocation {
     GPtrArray *files;    /* the operands of a command that takes files; interned */
     FcSettings *options; /* the last value of each; flags are "true" */
     GPtrArray *faults;   /* the repeatable options' texts */
+    GPtrArray *jobs;
     FcSettings *parameters;
     FcSettings *variables;
     FcFormat format;
@@ -41,6 +42,7 @@ typedef struct {
     const char *examples;
     bool takes_cluster;
     bool takes_collective;
+    bool takes_workload;
     bool takes_files;
     const FcOption *options; /* its own; ends with a null name */
     /* A failed check returns false with FC_ERROR_CHECK, and its result is still printed. */
@@ -51,6 +53,7 @@ extern const FcCommand fc_command_sim;
 extern const FcCommand fc_command_plan;
 extern const FcCommand fc_command_verify;
 extern const FcCommand fc_command_topo;
+extern const FcCommand fc_command_replay;
 extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;

@@ -14,15 +14,15 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan, &fc_command_verify,
-                                            &fc_command_topo,     &fc_command_run,  &fc_command_validate,
-                                            &fc_command_calibrate};
+static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan,     &fc_command_verify,
+                                            &fc_command_topo,     &fc_command_replay,   &fc_command_run,
+                                            &fc_command_validate, &fc_command_calibrate};
 
 static void describe_program(GString *text)
 {
     g_string_append(
         text,
-        "fabricast predicts how fast GPU collectives run on a cluster, and plans the cheapest schedule.\n\n"
+        "fabricast predicts how fast GPU collectives and training steps run on a cluster, and plans them.\n\n"
         "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
     for (int32_t i = 0; i < FC_COUNT(commands); i++)
         g_string_append_printf(text, "  %-9s %s\n", commands[i]->name, commands[i]->summary);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/names.h"
 #include "base/units.h"
 
 enum {
@@ -88,33 +89,47 @@ static void warn_of_override(const FcSetting *option, const FcSetting *variable,
                 variable->value);
 }
 
+/* The value of --algo, unless it only says who chooses. */
+static const FcSetting *listed_algorithms(const FcSettings *options)
+{
+    const FcSetting *setting = fc_settings_find(options, "algo");
+    return setting && fc_names_find((const char *const[]){"best", "nccl", NULL}, setting->value) < 0 ? setting
+                                                                                                     : NULL;
+}
+
+bool fc_read_algorithms(const FcSettings *options, FcCollective collective, FcLimits *limits, bool *wants_best,
+                        GError **error)
+{
+    const FcSetting *algorithms = listed_algorithms(options);
+    if (!fc_limits_read(limits, collective, algorithms, fc_settings_find(options, "proto"), error))
+        return false;
+    /* NCCL cannot choose among algorithms that it does not have. An exclusion only restricts its own. */
+    if (algorithms && strchr(algorithms->value, '^') && limits->algorithms & FC_NCCL_ALGORITHMS)
+        limits->algorithms &= FC_NCCL_ALGORITHMS;
+    *wants_best = limits->algorithms & ~FC_NCCL_ALGORITHMS ||
+                  g_ascii_strcasecmp(fc_settings_text(options, "algo", ""), "best") == 0;
+    return true;
+}
+
 static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective collective,
                         FcInvocation *invocation, GError **error)
 {
     const FcSettings *options = invocation->options;
-    const FcSetting *algorithms = fc_settings_find(options, "algo");
+    const FcSetting *algorithms = listed_algorithms(options);
     FcSearchOptions *search = &request->search;
-    request->wants_best = algorithms && g_ascii_strcasecmp(algorithms->value, "best") == 0;
-    if (request->wants_best || (algorithms && g_ascii_strcasecmp(algorithms->value, "nccl") == 0))
-        algorithms = NULL;
-    if (!fc_limits_read(&search->limits, collective, algorithms, fc_settings_find(options, "proto"), error) ||
+    if (!fc_read_algorithms(options, collective, &search->limits, &request->wants_best, error) ||
         !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &search->most_channels, error) ||
         !fc_settings_integer(options, "channels", 1,
                              search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
-                             &search->limits.channels, error))
-        return false;
-    if (!fc_levels_read(fc_settings_find(options, "levels"), &search->levels, error))
+                             &search->limits.channels, error) ||
+        !fc_levels_read(fc_settings_find(options, "levels"), &search->levels, error))
         return false;
     if (fc_levels_are_given(search->levels)) {
         if (search->limits.algorithms & ~FC_BIT(FC_HIERARCHICAL))
             return fc_fail(error, "--levels is for --algo hierarchical; leave out one of the two");
         search->limits.algorithms = FC_BIT(FC_HIERARCHICAL);
+        request->wants_best = true;
     }
-    /* NCCL cannot choose among algorithms that it does not have. An exclusion only restricts its own. */
-    if (algorithms && strchr(algorithms->value, '^'))
-        search->limits.algorithms &=
-            search->limits.algorithms & FC_NCCL_ALGORITHMS ? FC_NCCL_ALGORITHMS : UINT32_MAX;
-    request->wants_best |= search->limits.algorithms & ~FC_NCCL_ALGORITHMS;
     warn_of_override(algorithms, env->algorithms, invocation->warnings);
     warn_of_override(fc_settings_find(options, "proto"), env->protocols, invocation->warnings);
     if (fc_collective_is_p2p(collective))
@@ -251,25 +266,12 @@ static bool choose_recipes(const FcRequest *request, const FcPlan *plan, FcOutco
                            FcWarnings *warnings, GError **error)
 {
     FcPlanner *planner = request->planner;
-    FcLimits limits = request->search.limits;
-    if (!fc_limits_add_variables(&limits, planner, error))
-        return false;
+    for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
+        outcomes[i].bytes = g_array_index(request->sizes, int64_t, i);
     int32_t unplanned = 0;
-    for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
-        FcOutcome *outcome = &outcomes[i];
-        outcome->bytes = g_array_index(request->sizes, int64_t, i);
-        const FcPlanEntry *entry =
-            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
-        unplanned += plan && !entry;
-        g_autoptr(GError) refusal = NULL;
-        if (entry &&
-            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
-            return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
-        if (entry)
-            outcome->recipe = entry->recipe;
-        else if (!fc_nccl_choice(planner, &limits, outcome->bytes, &outcome->recipe, error))
-            return false;
-    }
+    if (!fc_follow_plan(planner, &request->search.limits, plan, outcomes, FC_LEN(request->sizes), &unplanned,
+                        error))
+        return false;
     if (unplanned > 0)
         fc_warn(warnings,
                 "the plan has no recipe for %s on %d ranks at %d of these sizes; they get NCCL's choice",

@@ -22,6 +22,10 @@ typedef struct {
     int64_t usual_most_bytes;  /* the default of -e, set before reading; 0 for 8 GiB */
 } FcRequest;
 
+/* Reads --algo and --proto. */
+bool fc_read_algorithms(const FcSettings *options, FcCollective collective, FcLimits *limits, bool *wants_best,
+                        GError **error);
+
 /* `collective` is the default. */
 bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation,
                      GError **error);

@@ -25,6 +25,9 @@ static void warn_of_idle_faults(const FcSite *site, FcWarnings *warnings)
 bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **error)
 {
     site->spec = spec;
+    for (guint i = spec->faults->len; site->late_faults && i-- > 0;)
+        if (fc_fault_time_s(((const FcXml *)spec->faults->pdata[i])->attributes) > 0)
+            g_ptr_array_insert(site->late_faults, 0, g_ptr_array_steal_index(spec->faults, i));
     site->cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, warnings, error);
     site->job = site->cluster ? fc_job_new(site->cluster, error) : NULL;
     if (!site->job)
@@ -70,6 +73,7 @@ void fc_site_clear(FcSite *site)
     fc_job_free(site->job);
     fc_cluster_free(site->cluster);
     fc_spec_free(site->spec);
+    g_clear_pointer(&site->late_faults, g_ptr_array_unref);
 }
 
 char *fc_site_describe(const FcSite *site)

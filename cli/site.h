@@ -8,6 +8,7 @@ typedef struct {
     FcSpec *spec;
     FcCluster *cluster;
     FcJob *job;
+    GPtrArray *late_faults; /* if set before opening, it takes the FcXml that strike in mid-run */
 } FcSite;
 
 /* Starts from `*stored`, which it takes over, unless that is NULL or the invocation names a cluster or node. */

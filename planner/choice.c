@@ -174,3 +174,25 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
                                                                  recipe->protocol, bytes);
     return true;
 }
+
+bool fc_follow_plan(FcPlanner *planner, const FcLimits *limits, const FcPlan *plan, FcOutcome *outcomes,
+                    int32_t count, int32_t *unplanned, GError **error)
+{
+    FcLimits nccls = *limits;
+    if (!fc_limits_add_variables(&nccls, planner, error))
+        return false;
+    for (FcOutcome *outcome = outcomes; outcome < outcomes + count; outcome++) {
+        const FcPlanEntry *entry =
+            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
+        *unplanned += plan && !entry;
+        g_autoptr(GError) refusal = NULL;
+        if (entry &&
+            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
+            return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
+        if (entry)
+            outcome->recipe = entry->recipe;
+        else if (!fc_nccl_choice(planner, &nccls, outcome->bytes, &outcome->recipe, error))
+            return false;
+    }
+    return true;
+}

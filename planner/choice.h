@@ -33,3 +33,8 @@ bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits,
 /* Fails, saying why, if the limits leave nothing that can run. */
 bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,
                     GError **error);
+
+/* Gives each outcome the plan's recipe for its size, or else NCCL's choice. `plan` may be NULL; otherwise
+ * `unplanned` counts the latter. */
+bool fc_follow_plan(FcPlanner *planner, const FcLimits *limits, const FcPlan *plan, FcOutcome *outcomes,
+                    int32_t count, int32_t *unplanned, GError **error);

@@ -67,7 +67,8 @@ static void solve(const Network *network)
             network->states[i].standing = UNSETTLED;
         for (int32_t j = 0; j < network->flows[i].use_count; j++) {
             const int32_t link = network->flows[i].uses[j].link;
-            network->links[link].spare_bytes_per_s = network->link_bytes_per_s[link];
+            network->links[link].spare_bytes_per_s =
+                network->link_bytes_per_s ? network->link_bytes_per_s[link] : 1;
         }
     }
     while (total_demand(network)) {
@@ -133,4 +134,17 @@ int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_byt
         solve(&network);
     }
     return events;
+}
+
+void fc_fair_rates(FcFlow *flows, int32_t flow_count, const double *link_bytes_per_s, int32_t link_count,
+                   double *rates)
+{
+    g_autofree FlowState *states = FC_NEW(FlowState, flow_count);
+    /* Only the links in use are looked at, and they are set first. */
+    g_autofree LinkState *links = g_new(LinkState, (gsize)link_count + 1);
+    for (int32_t i = 0; i < flow_count; i++)
+        states[i].standing = UNSETTLED;
+    solve(&(Network){flows, flow_count, link_bytes_per_s, states, links});
+    for (int32_t i = 0; i < flow_count; i++)
+        rates[i] = states[i].rate;
 }

@@ -19,9 +19,13 @@ static const Class *class_at(const FcSymmetry *symmetry, int32_t class)
     return &FC_ITEMS(symmetry->classes, Class)[class];
 }
 
-static int32_t ranks_on_node(const FcJob *job, int32_t rank)
+static int32_t ranks_on_node(const FcJob *job, int32_t first_rank)
 {
-    return fc_job_affinity(job, rank)->used_gpus;
+    int32_t count = 1;
+    while (first_rank + count < job->rank_count &&
+           job->ranks[first_rank + count].node == job->ranks[first_rank].node)
+        count++;
+    return count;
 }
 
 /* An island within the node counts by its place there; one that reaches further, by which it is. */
@@ -34,13 +38,13 @@ static uint64_t node_signature(const FcJob *job, int32_t first_rank)
         hash = fc_mix(
             hash,
             (uint64_t)fc_fabric_socket(&cluster->fabric->design, &cluster->fabric->shape, node, nic, 0).leaf);
-    for (int32_t gpu = 0; gpu < ranks_on_node(job, first_rank); gpu++) {
-        const int32_t island = job->ranks[first_rank + gpu].island;
+    for (int32_t rank = first_rank, end = rank + ranks_on_node(job, rank); rank < end; rank++) {
+        const int32_t island = job->ranks[rank].island;
         const int32_t *members = fc_job_island(job, island);
         const bool is_local =
             members[0] >= first_rank && job->ranks[members[fc_job_island_size(job, island) - 1]].node == node;
         hash = fc_mix(hash, (uint64_t)(is_local ? first_rank - members[0] - 1 : island));
-        hash = fc_mix(hash, (uint64_t)cluster->gpus[cluster->nodes[node].first_gpu + gpu].trunk);
+        hash = fc_mix(hash, (uint64_t)fc_job_place(job, rank)->trunk << 8 | (uint64_t)job->ranks[rank].gpu);
     }
     return hash;
 }
@@ -82,11 +86,11 @@ int32_t fc_symmetry_classes(const FcSymmetry *symmetry)
 /* A lane of two members carries both directions, and one of a single member is the local copy. */
 static void add_pairs(const FcJob *job, FcLayout *layout, FcLane lane, int32_t first_a, int32_t first_b)
 {
-    int32_t *ranks =
-        FC_LAYOUT_NEW(layout, int32_t, 2 * ranks_on_node(job, first_a) * ranks_on_node(job, first_b));
-    for (int32_t a = first_a; a < first_a + ranks_on_node(job, first_a); a++) {
-        for (int32_t b = first_a == first_b ? a : first_b; b < first_b + ranks_on_node(job, first_b);
-             b++, ranks += 2) {
+    const int32_t count_a = ranks_on_node(job, first_a);
+    const int32_t count_b = ranks_on_node(job, first_b);
+    int32_t *ranks = FC_LAYOUT_NEW(layout, int32_t, 2 * count_a * count_b);
+    for (int32_t a = first_a; a < first_a + count_a; a++) {
+        for (int32_t b = first_a == first_b ? a : first_b; b < first_b + count_b; b++, ranks += 2) {
             ranks[0] = a;
             ranks[1] = b;
             lane.ranks = ranks;

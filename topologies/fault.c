@@ -8,6 +8,7 @@ const char *const fc_fault_names[] = {
     "clique-split", "link-slow", "link-down",    "switch-down", NULL,
 };
 
+#define LATEST_S 1e9
 #define KEYS(...) ((const char *const[]){"kind", "at", __VA_ARGS__, NULL})
 
 static const char *const *const keys_of[] = {
@@ -79,17 +80,23 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         !fc_settings_integer(keys, "width", 1, 16, &fault->lanes, error) ||
         !fc_settings_real(keys, "gbps", 1e-6, 1e6, &gbps, error) ||
         !fc_settings_real(keys, "factor", 1, 1e6, &fault->factor, error) ||
-        !fc_settings_real(keys, "at", 0, 1e9, &at_s, error))
+        !fc_settings_real(keys, "at", 0, LATEST_S, &at_s, error))
         return false;
     if (at_s > 0)
-        return fc_setting_fail(
-            fc_settings_find(keys, "at"), error,
-            "asks for a fault in mid-run, but a collective is timed in a steady state; leave it out");
+        return fc_setting_fail(fc_settings_find(keys, "at"), error,
+                               "asks for a fault in mid-run, but a collective is timed in a steady state; "
+                               "leave it out, or use replay");
     if (fault->lanes != fc_power_of_two_from(fault->lanes))
         return fc_setting_fail(fc_settings_find(keys, "width"), error,
                                "is not a PCIe width; give 1, 2, 4, 8 or 16");
     fault->rate_bytes_per_s = gbps * FC_GBPS;
     return !fc_fault_is_in_fabric(fault) || check_fabric_keys(fault, error);
+}
+
+double fc_fault_time_s(const FcSettings *keys)
+{
+    double at_s = 0;
+    return fc_settings_real(keys, "at", 0, LATEST_S, &at_s, NULL) ? at_s : 0;
 }
 
 bool fc_fault_check_place(const FcFault *fault, const char *key, int32_t index, int32_t count, GError **error)

@@ -43,6 +43,9 @@ typedef struct {
 FcSettings *fc_fault_split(const char *text, GError **error);
 bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GError **error);
 
+/* When it strikes; 0 if `at` is missing or cannot be read. */
+double fc_fault_time_s(const FcSettings *keys);
+
 static inline bool fc_fault_is_in_fabric(const FcFault *fault)
 {
     return fault->kind >= FC_FAULT_LINK_SLOW;

@@ -72,6 +72,12 @@ static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, G
     return nodes->len > 0 || fc_fail_at(error, hosts->origin, "no host is listed; give one name a line");
 }
 
+GArray *fc_job_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GError **error)
+{
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
+    return list_named_nodes(cluster, hosts, nodes, error) ? g_steal_pointer(&nodes) : NULL;
+}
+
 GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error)
 {
     const FcSettings *settings = cluster->spec->settings;
@@ -140,6 +146,11 @@ static void place_ranks(FcJob *job, const int32_t *nodes)
             job->is_mnnvl_off |= fc_clique_is_zero(&fc_job_gpu(job, job->rank_count++)->clique);
         }
     }
+}
+
+static void find_islands(FcJob *job)
+{
+    const FcCluster *cluster = job->cluster;
     g_autoptr(FcIntern) islands = fc_intern_new(4 * sizeof(int32_t));
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         FcRank *it = &job->ranks[rank];
@@ -175,7 +186,40 @@ FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t cou
     for (int32_t i = 0; i < FC_LEN(cluster->types); i++)
         find_affinity(cluster->types->pdata[i], gpus_per_node, &job->affinities[i]);
     place_ranks(job, nodes);
+    find_islands(job);
     return fc_job_check_domains(job, error) && fc_graph_fit_check(job, error) ? g_steal_pointer(&job) : NULL;
+}
+
+static gint compare_ranks(gconstpointer a, gconstpointer b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+FcJob *fc_job_part(const FcJob *job, const int32_t *ranks, int32_t count, GError **error)
+{
+    g_autoptr(GArray) sorted = g_array_append_vals(FC_ARRAY_OF(int32_t), ranks, (guint)count);
+    g_array_sort(sorted, compare_ranks);
+    g_autoptr(FcJob) part = g_new(FcJob, 1);
+    *part = (FcJob){job->cluster, .rank_count = count, .ranks = FC_NEW(FcRank, count),
+                    .affinities = FC_COPY(FcAffinity, job->affinities, job->cluster->types->len),
+                    .is_mnnvl_off = job->is_mnnvl_off};
+    for (int32_t i = 0; i < count; i++) {
+        part->ranks[i] = job->ranks[g_array_index(sorted, int32_t, i)];
+        part->node_count += i == 0 || part->ranks[i].node != part->ranks[i - 1].node;
+    }
+    find_islands(part);
+    return fc_graph_fit_check(part, error) ? g_steal_pointer(&part) : NULL;
+}
+
+int32_t fc_job_neighbour(const FcJob *job, int32_t rank, int32_t gpu)
+{
+    const FcRank *own = &job->ranks[rank];
+    /* It is that far away, or nearer where the job leaves GPUs out. */
+    const int32_t way = gpu > own->gpu ? -1 : 1;
+    for (int32_t other = CLAMP(rank - own->gpu + gpu, 0, job->rank_count - 1); other != rank; other += way)
+        if (job->ranks[other].node == own->node && job->ranks[other].gpu == gpu)
+            return other;
+    return gpu == own->gpu ? rank : FC_NONE;
 }
 
 FcJob *fc_job_new(const FcCluster *cluster, GError **error)
@@ -212,9 +256,10 @@ FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sen
     const FcPath *onward = fc_type_to_nic(type, owner, nic);
     const double relayed_rate = MIN(to_relay->planning_bytes_per_s, onward->planning_bytes_per_s);
 
+    const int32_t relay = fc_job_neighbour(job, rank, owner);
     const bool can_relay = is_sending && env->pxn_disable != 1 && env->release >= FIRST_RELEASE_WITH_PXN &&
                            to_relay->type == FC_PATH_NVL && onward->type <= FC_PATH_P2C && !onward->is_staged &&
-                           job->ranks[rank - gpu + owner].island == job->ranks[rank].island;
+                           relay != FC_NONE && job->ranks[relay].island == job->ranks[rank].island;
     if (can_relay && (own->type > FC_PATH_PXN || relayed_rate > own->planning_bytes_per_s))
         return (FcNicReach){FC_PATH_PXN, to_relay, onward, relayed_rate};
     return (FcNicReach){own->type, NULL, own, own->planning_bytes_per_s};

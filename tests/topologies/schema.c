@@ -115,7 +115,7 @@ TEST(schema_and_reader_refuse_the_same_mistakes)
         {"<fabric wirring='rail'/>", "wirring"}, {"<fabrik/>", "fabrik"},
         {"<fabric wiring='torus'/>", "torus"},   {"<fabric taper='0.5'/>", "taper"},
         {"<nodes count='0'/>", "count"},         {"<fault kind='nic-slo'/>", "nic-slo"},
-        {"<fault node='0'/>", "kind"},           {"<fault kind='gdr-off' at='5'/>", "mid-run"},
+        {"<fault node='0'/>", "kind"},           {"<fault kind='gdr-off' at='-5'/>", "at"},
         {"<env name='NCCL_ALGO'/>", "value"},
     };
     for (int32_t i = 0; i < FC_COUNT(mistakes); i++) {

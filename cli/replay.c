@@ -1,0 +1,189 @@
+#include "cli/replay_report.h"
+#include "cli/request.h"
+#include "cli/table.h"
+#include "cli/tenants.h"
+#include "cli/timeline.h"
+#include "planner/eras.h"
+
+static bool check_options(const FcInvocation *invocation, GError **error)
+{
+    static const char *const clashes[][2] = {{"plan", "algo"},
+                                             {"recorded", "plan"},
+                                             {"recorded", "algo"},
+                                             {"recorded", "replan"},
+                                             {"recorded", "dp"}};
+    for (int32_t i = 0; i < FC_COUNT(clashes); i++)
+        if (fc_settings_find(invocation->options, clashes[i][0]) &&
+            fc_settings_find(invocation->options, clashes[i][1]))
+            return fc_fail(error, "--%s and --%s cannot go together; keep one", clashes[i][0], clashes[i][1]);
+    return !fc_settings_find(invocation->options, "recorded") ||
+           invocation->jobs->len + invocation->faults->len == 0 ||
+           fc_fail(error,
+                   "--recorded simulates no cluster, so it takes neither --job nor --fault; leave it out");
+}
+
+static bool read_policy(const FcSettings *options, FcCallPolicy *policy, FcPlan **plan, GError **error)
+{
+    const char *path = fc_settings_text(options, "plan", NULL);
+    if (path && !(policy->plan = *plan = fc_plan_read(path, error)))
+        return false;
+    if (path && (*plan)->msccl)
+        return fc_fail_at(error, fc_origin(path, 0),
+                          "replay takes no MSCCL file; give a plan that `fabricast plan --output` wrote");
+    if (!fc_read_algorithms(options, FC_ALLREDUCE, &policy->search.limits, &policy->wants_best, error) ||
+        !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &policy->search.most_channels,
+                             error))
+        return false;
+    return policy->wants_best || policy->search.most_channels == 0 ||
+           fc_fail(error, "--max-channels bounds the search; add --algo best");
+}
+
+/* Fills in each tenant's step time under other conditions. */
+static bool time_steps(const FcReplay *replay, double *steps_s, GError **error)
+{
+    g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay->tenant_count);
+    const bool ok = fc_replay(replay, results, error);
+    for (int32_t i = 0; i < replay->tenant_count; i++) {
+        steps_s[i] = results[i].step_s;
+        fc_step_time_clear(&results[i]);
+    }
+    return ok;
+}
+
+static bool time_alone(FcReplay replay, int32_t tenant, double *step_s, GError **error)
+{
+    g_autofree FcEra *eras = FC_NEW(FcEra, replay.era_count);
+    for (int32_t i = 0; i < replay.era_count; i++)
+        eras[i] =
+            (FcEra){replay.eras[i].at_s, replay.eras[i].jobs + tenant, replay.eras[i].planned_on + tenant};
+    replay.eras = eras;
+    replay.workloads += tenant;
+    replay.tenant_count = 1;
+    return time_steps(&replay, step_s, error);
+}
+
+static bool time_otherwise(const FcReplay *replay, const FcCallPolicy *policy, FcOtherwise *otherwise,
+                           GError **error)
+{
+    const FcCallPolicy nccls = {0};
+    FcReplay by_nccl = *replay;
+    FcReplay healthy = *replay;
+    by_nccl.scheduler = fc_scheduler_of(&nccls);
+    healthy.era_count = 1;
+    g_autofree double *nccl_s = FC_NEW(double, replay->tenant_count);
+    g_autofree double *healthy_s = FC_NEW(double, replay->tenant_count);
+    if (((policy->wants_best || policy->plan || policy->search.limits.algorithms) &&
+         !time_steps(&by_nccl, nccl_s, error)) ||
+        (replay->era_count > 1 && !time_steps(&healthy, healthy_s, error)))
+        return false;
+    for (int32_t i = 0; i < replay->tenant_count; i++) {
+        otherwise[i] = (FcOtherwise){0, nccl_s[i], healthy_s[i]};
+        if (replay->tenant_count > 1 && !time_alone(*replay, i, &otherwise[i].alone_s, error))
+            return false;
+    }
+    return true;
+}
+
+/* The top of the JSON is the first tenant's. */
+static bool report(FcInvocation *invocation, const FcSite *site, const FcReplay *replay,
+                   const FcStepTime *results, GError **error)
+{
+    g_autofree FcOtherwise *otherwise = FC_NEW(FcOtherwise, replay->tenant_count);
+    if (!time_otherwise(replay, replay->scheduler.context, otherwise, error))
+        return false;
+    g_autofree char *where = site->job ? fc_site_describe(site) : NULL;
+    fc_print_line(invocation, "# %s%s", where ? "Simulated on " : "With the recorded times of all calls",
+                  where ? where : "");
+    json_t *steps = json_array();
+    double longest_s = 0;
+    for (int32_t i = 0; i < replay->tenant_count; i++) {
+        json_array_append_new(
+            steps, fc_report_step(invocation, replay->workloads[i], site->cluster, &results[i], &otherwise[i]));
+        longest_s = MAX(longest_s, results[i].step_s);
+    }
+    json_object_update(invocation->json, json_array_get(steps, 0));
+    json_object_set_new(invocation->json, "jobs", steps);
+    if (invocation->format == FC_FORMAT_CSV)
+        fc_report_steps_as_csv(invocation, steps);
+    if (replay->era_count > 1 && replay->eras[replay->era_count - 1].at_s >= longest_s)
+        fc_warn(invocation->warnings, "the fault at %g s has no effect: the step has ended by then",
+                replay->eras[replay->era_count - 1].at_s);
+    const char *path = fc_settings_text(invocation->options, "timeline", NULL);
+    return !path || fc_timeline_write(path, replay, results, error);
+}
+
+static bool replay_tenants(FcInvocation *invocation, const FcSite *site, const FcCallPolicy *policy,
+                           int32_t threads, GError **error)
+{
+    const bool replans = fc_settings_find(invocation->options, "replan");
+    g_auto(FcTenants) tenants = {0};
+    g_auto(FcEras) eras = {0};
+    if (!fc_tenants_open(&tenants, site, invocation, error) ||
+        (site->job && !fc_eras_build(&eras, (const FcJob *const *)tenants.jobs->pdata, FC_LEN(tenants.jobs),
+                                     site->late_faults, replans, error)))
+        return false;
+    if (replans && site->late_faults->len == 0)
+        fc_warn(invocation->warnings, "--replan has no effect: no fault has at= above 0");
+    const FcReplay replay = {(const FcWorkload *const *)tenants.workloads->pdata,
+                             FC_LEN(tenants.workloads),
+                             site->job ? FC_ITEMS(eras.eras, FcEra) : NULL,
+                             site->job ? FC_LEN(eras.eras) : 0,
+                             fc_scheduler_of(policy),
+                             fc_settings_find(invocation->options, "every-rank"),
+                             threads};
+    g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay.tenant_count);
+    const bool ok = fc_replay(&replay, results, error) && report(invocation, site, &replay, results, error);
+    for (int32_t i = 0; i < replay.tenant_count; i++)
+        fc_step_time_clear(&results[i]);
+    return ok;
+}
+
+static bool run(FcInvocation *invocation, GError **error)
+{
+    const FcSettings *options = invocation->options;
+    g_autoptr(FcPlan) plan = NULL;
+    g_auto(FcSite) site = {.late_faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref)};
+    gint unplanned = 0;
+    FcCallPolicy policy = {.unplanned = &unplanned};
+    int32_t threads = 0;
+    const bool is_recorded = fc_settings_find(options, "recorded");
+    if (!check_options(invocation, error) || !read_policy(options, &policy, &plan, error) ||
+        !fc_settings_integer(options, "threads", 1, 1024, &threads, error) ||
+        (!is_recorded && !fc_site_open(&site, invocation, NULL, error)))
+        return false;
+    if (is_recorded && (invocation->operand || fc_settings_find(options, "node")))
+        fc_warn(invocation->warnings, "the cluster has no effect with --recorded");
+    if (!replay_tenants(invocation, &site, &policy, threads, error))
+        return false;
+    if (unplanned > 0)
+        fc_warn(invocation->warnings, "the plan has no recipe for some calls, by collective, size and ranks in "
+                                      "the group; they get NCCL's choice");
+    return true;
+}
+
+const FcCommand fc_command_replay = {
+    .name = "replay",
+    .operand_name = "[CLUSTER]",
+    .summary = "How long does this traced or described training step take?",
+    .examples =
+        "  fabricast replay superpod-1024 --model llama3-70b --tp 8 --pp 4 --global-batch 1024 --zero 1\n"
+        "  fabricast replay --node h100 --nodes 16 --trace profiles/ --timeline step.json\n"
+        "  fabricast replay superpod-256 --job '--trace a.json.gz --use-nodes 8' --job '--trace b.json.gz "
+        "--use-nodes 8'\n",
+    .takes_cluster = true,
+    .takes_workload = true,
+    .options =
+        (const FcOption[]){
+            {"job", 0, "'OPTIONS'", "A workload with its --hosts or --use-nodes, beside others; repeatable"},
+            {"algo", 0, "NAME,..", "nccl, best, or algorithms for the calls that they can serve (nccl)"},
+            {"max-channels", 0, "N", "The most thread blocks that --algo best may take"},
+            {"plan", 0, "FILE", "A saved plan's recipes, for the groups that have its rank count"},
+            {"replan", 0, NULL, "Choose schedules afresh when a fault with at= strikes"},
+            {"recorded", 0, NULL, "Give every call its recorded time, and simulate no cluster"},
+            {"every-rank", 0, NULL, "Follow each rank, where otherwise those of one program keep in step"},
+            {"timeline", 0, "FILE", "Save the step as a trace that Perfetto opens"},
+            {"threads", 0, "N", "Threads to work with (one a core)"},
+            {0},
+        },
+    .run = run,
+};

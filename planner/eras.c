@@ -1,0 +1,76 @@
+#include "planner/eras.h"
+
+#include <math.h>
+
+static FcSpec *spec_at(const FcSpec *first, const GPtrArray *late_faults, double at_s)
+{
+    FcSpec *spec = fc_spec_copy(first);
+    for (int32_t i = 0; i < FC_LEN(late_faults); i++) {
+        const FcXml *late = late_faults->pdata[i];
+        if (fc_fault_time_s(late->attributes) > at_s)
+            continue;
+        FcXml *fault = fc_xml_new(late->name, late->origin);
+        fc_settings_overlay(fault->attributes, late->attributes);
+        fc_settings_remove(fault->attributes, "at");
+        g_ptr_array_add(spec->faults, fault);
+    }
+    return spec;
+}
+
+static FcJob *same_job_on(const FcCluster *cluster, const FcJob *job, GError **error)
+{
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        if (rank == 0 || job->ranks[rank].node != job->ranks[rank - 1].node)
+            g_array_append_val(nodes, job->ranks[rank].node);
+    return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), FC_LEN(nodes), error);
+}
+
+static double next_time_s(const GPtrArray *late_faults, double after_s)
+{
+    double next_s = INFINITY;
+    for (int32_t i = 0; i < FC_LEN(late_faults); i++) {
+        const double at_s = fc_fault_time_s(((const FcXml *)late_faults->pdata[i])->attributes);
+        next_s = at_s > after_s ? MIN(next_s, at_s) : next_s;
+    }
+    return next_s;
+}
+
+bool fc_eras_build(FcEras *eras, const FcJob *const *jobs, int32_t job_count, const GPtrArray *late_faults,
+                   bool replans, GError **error)
+{
+    *eras = (FcEras){FC_ARRAY_OF(FcEra), g_ptr_array_new_with_free_func((GDestroyNotify)fc_spec_free),
+                     g_ptr_array_new_with_free_func((GDestroyNotify)fc_cluster_free),
+                     g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free),
+                     g_ptr_array_new_with_free_func(g_free)};
+    FcEra era = {0, jobs, jobs};
+    g_array_append_val(eras->eras, era);
+    while (isfinite(era.at_s = next_time_s(late_faults, era.at_s))) {
+        g_autoptr(FcWarnings) repeated = fc_warnings_new();
+        FcSpec *spec = spec_at(jobs[0]->cluster->spec, late_faults, era.at_s);
+        FcCluster *cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, repeated, error);
+        FcJob **later = FC_NEW(FcJob *, job_count);
+        g_ptr_array_add(eras->specs, spec);
+        g_ptr_array_add(eras->clusters, cluster);
+        g_ptr_array_add(eras->lists, later);
+        for (int32_t i = 0; i < job_count; i++) {
+            later[i] = cluster ? same_job_on(cluster, jobs[i], error) : NULL;
+            if (!later[i])
+                return false;
+            g_ptr_array_add(eras->jobs, later[i]);
+        }
+        era.jobs = (const FcJob *const *)later;
+        era.planned_on = replans ? era.jobs : jobs;
+        g_array_append_val(eras->eras, era);
+    }
+    return true;
+}
+
+void fc_eras_clear(FcEras *eras)
+{
+    g_clear_pointer(&eras->eras, g_array_unref);
+    g_clear_pointer(&eras->jobs, g_ptr_array_unref);
+    g_clear_pointer(&eras->clusters, g_ptr_array_unref);
+    g_clear_pointer(&eras->specs, g_ptr_array_unref);
+    g_clear_pointer(&eras->lists, g_ptr_array_unref);
+}

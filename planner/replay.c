@@ -1,0 +1,92 @@
+#include "planner/replay.h"
+
+#include <math.h>
+
+/* A limit on algorithms holds for the calls that one of them can serve. */
+static FcSearchOptions options_for(const FcCallPolicy *policy, const FcPlanner *planner)
+{
+    FcSearchOptions options = policy->search;
+    uint32_t able = 0;
+    for (int32_t algorithm = 0; algorithm < FC_ALGORITHM_COUNT; algorithm++)
+        able |= planner->refusals[algorithm] ? 0 : FC_BIT(algorithm);
+    options.limits.algorithms &= able;
+    return options;
+}
+
+static bool choose_best(const FcCallPolicy *policy, FcPlanner *planner, FcOutcome *outcomes, int32_t count,
+                        GError **error)
+{
+    const FcSearchOptions options = options_for(policy, planner);
+    g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, count);
+    for (int32_t i = 0; i < count; i++)
+        verdicts[i].bytes = outcomes[i].bytes;
+    if (!fc_plan_cheapest(planner, &options, verdicts, count, error))
+        return false;
+    for (int32_t i = 0; i < count; i++)
+        outcomes[i].recipe = verdicts[i].best.recipe;
+    return true;
+}
+
+static bool choose_recipes(const FcCallPolicy *policy, FcPlanner *planner, FcOutcome *outcomes, int32_t count,
+                           GError **error)
+{
+    if (policy->wants_best)
+        return choose_best(policy, planner, outcomes, count, error);
+    const FcLimits limits = options_for(policy, planner).limits;
+    int32_t unplanned = 0;
+    if (!fc_follow_plan(planner, &limits, policy->plan, outcomes, count, &unplanned, error))
+        return false;
+    if (policy->unplanned)
+        g_atomic_int_add(policy->unplanned, unplanned);
+    return true;
+}
+
+/* Groups are timed side by side, so each takes one thread. */
+static FcPlanner *planner_for(const FcJob *group, FcCollective collective)
+{
+    FcPlanner *planner = fc_planner_new(group, collective);
+    planner->threads = 1;
+    return planner;
+}
+
+static gpointer choose(const void *context, const FcCallQuery *query, GError **error)
+{
+    g_autoptr(FcPlanner) planner = planner_for(query->group, query->collective);
+    g_autoptr(FcPlanner) earlier =
+        query->planned_on != query->group ? planner_for(query->planned_on, query->collective) : NULL;
+    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, query->count);
+    for (int32_t i = 0; i < query->count; i++)
+        outcomes[i].bytes = query->sizes[i];
+    if (!choose_recipes(context, earlier ? earlier : planner, outcomes, query->count, error))
+        return NULL;
+    if (!fc_planner_predict(planner, FC_ENGINE_FLOW, outcomes, query->count, error)) {
+        g_prefix_error(
+            error, "%s",
+            earlier ? "the schedule from before the fault cannot go on, unless --replan finds another: " : "");
+        return NULL;
+    }
+    for (int32_t i = 0; i < query->count; i++) {
+        query->schedules[i] = outcomes[i].schedule;
+        query->predictions[i] = outcomes[i].prediction;
+    }
+    return g_steal_pointer(&planner);
+}
+
+FcScheduler fc_scheduler_of(const FcCallPolicy *policy)
+{
+    return (FcScheduler){choose, (GDestroyNotify)fc_planner_free, policy};
+}
+
+bool fc_replay_step(const FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy, int32_t threads,
+                    FcStepTime *result, GError **error)
+{
+    const FcEra era = {0, &job, &job};
+    return fc_replay(&(FcReplay){&workload, 1, &era, 1, fc_scheduler_of(policy), false, threads}, result,
+                     error);
+}
+
+double fc_step_mfu(const FcWorkload *workload, const FcStepTime *result)
+{
+    const double peak_flops = workload->peak_flops_per_s * workload->rank_count * result->step_s;
+    return workload->model_flops > 0 && peak_flops > 0 ? workload->model_flops / peak_flops : NAN;
+}

@@ -1,0 +1,77 @@
+#include "sim/replay/account.h"
+
+/* Calls that a layer waits for come first. Data-parallel ones run in the background, so they are blamed last.
+ */
+static double *part_for(FcStepTime *result, const FcActivity *activity)
+{
+    static const FcUse order[] = {FC_USE_TENSOR,   FC_USE_CONTEXT, FC_USE_EXPERT,
+                                  FC_USE_PIPELINE, FC_USE_DATA,    FC_USE_OTHER};
+    if (activity->computing > 0)
+        return &result->compute_s;
+    for (int32_t i = 0; i < FC_COUNT(order); i++)
+        if (activity->calling[order[i]] > 0)
+            return order[i] == FC_USE_PIPELINE && activity->piping == 0 ? &result->bubble_s
+                                                                        : &result->exposed_s[order[i]];
+    return &result->idle_s;
+}
+
+void fc_account(FcStepTime *result, FcActivity *activity, double now_s, double share)
+{
+    *part_for(result, activity) += (now_s - activity->since_s) * share;
+    activity->since_s = now_s;
+}
+
+void fc_account_rest(FcStepTime *result, const FcWorkload *workload, double rest_s)
+{
+    bool has_pipeline = false;
+    for (int32_t i = 0; i < FC_LEN(workload->families); i++)
+        has_pipeline |= fc_workload_family(workload, i)->use == FC_USE_PIPELINE &&
+                        fc_workload_family(workload, i)->size > 1;
+    *(has_pipeline ? &result->bubble_s : &result->idle_s) += rest_s;
+}
+
+static gint costliest_first(gconstpointer a, gconstpointer b)
+{
+    return (((const FcCallCost *)a)->time_s < ((const FcCallCost *)b)->time_s) -
+           (((const FcCallCost *)a)->time_s > ((const FcCallCost *)b)->time_s);
+}
+
+GArray *fc_call_costs(const FcCast *cast, int32_t tenant, const double *spent_s)
+{
+    g_autofree int32_t *repeats = FC_NEW(int32_t, cast->calls->count);
+    for (int32_t i = 0; i < FC_LEN(cast->meetings); i++)
+        repeats[fc_cast_meeting(cast, i)->call]++;
+    GArray *costs = FC_ARRAY_OF(FcCallCost);
+    g_autoptr(FcIntern) kinds = fc_intern_new(sizeof(FcCall));
+    for (int32_t i = 0; i < cast->calls->count; i++) {
+        const FcCall *call = &FC_INTERNED(cast->calls, FcCall)[i];
+        const FcParty *party = fc_cast_party(cast, call->party);
+        if (party->tenant != tenant)
+            continue;
+        const int32_t index = fc_intern(kinds, &(FcCall){party->family, call->collective, call->bytes});
+        FcCallCost *cost = &FC_ITEMS(g_array_set_size(costs, (guint)kinds->count), FcCallCost)[index];
+        if (spent_s[i] >= cost->time_s)
+            *cost = (FcCallCost){party->family, (FcCollective)call->collective, call->bytes, repeats[i],
+                                 spent_s[i]};
+    }
+    g_array_sort(costs, costliest_first);
+    return costs;
+}
+
+double fc_step_exposed_s(const FcStepTime *result)
+{
+    double exposed_s = 0;
+    for (int32_t use = 0; use < FC_USE_COUNT; use++)
+        exposed_s += result->exposed_s[use];
+    return exposed_s;
+}
+
+void fc_step_time_clear(FcStepTime *result)
+{
+    for (int32_t i = 0; result->tracks && i < FC_LEN(result->tracks); i++) {
+        g_free(FC_ITEMS(result->tracks, FcTrack)[i].starts_s);
+        g_free(FC_ITEMS(result->tracks, FcTrack)[i].ends_s);
+    }
+    g_clear_pointer(&result->tracks, g_array_unref);
+    g_clear_pointer(&result->costs, g_array_unref);
+}

@@ -1,0 +1,400 @@
+/* The event loop. An event is the end of an operation, of a meeting's lead, or of its transfer. */
+#include <math.h>
+
+#include "base/heap.h"
+#include "sim/replay/account.h"
+#include "sim/replay/burden.h"
+#include "sim/replay/order.h"
+#include "sim/sharing.h"
+
+/* Of a short job beside a long one. */
+#define MOST_REPEATED_OPS 5e7
+
+typedef enum {
+    OP_ENDS,
+    LEAD_ENDS,
+    TRANSFER_ENDS,
+} EventKind;
+
+typedef struct {
+    int32_t awaited;
+    int32_t open_meetings;
+    double start_s;
+    double end_s; /* negative until it is known */
+} OpState;
+
+typedef struct {
+    int32_t missing; /* arrivals, and the end of the meeting before */
+    double start_s;
+    double end_s;   /* of its transfer at the present speed; negative when there is none */
+    double whole_s; /* what all of the transfer takes at that speed */
+} MeetingState;
+
+typedef struct {
+    int32_t first_op;
+    int32_t end_op;
+    int32_t open_ops;
+    bool has_ended; /* once */
+} Tenant;
+
+typedef struct {
+    const FcReplay *replay;
+    FcStepTime *results;
+    FcCast *cast;
+    FcOpOrder order;
+    FcBurdens *burdens;
+    OpState *ops;
+    MeetingState *meetings;
+    Tenant *tenants;
+    FcActivity *activities; /* by actor */
+    double *slowdowns;      /* by actor */
+    double *spent_s;        /* by call */
+    GArray *transfers;      /* int32_t: the meetings that are using shared links */
+    bool has_stale_speeds;
+    int32_t open_tenants;
+    double repeated_ops;
+    FcHeap events;
+    double now_s;
+} Engine;
+
+static const FcActor *actor_of(const Engine *engine, int32_t op)
+{
+    return fc_cast_actor(engine->cast, engine->cast->actor_of[op]);
+}
+
+static double share_of(const Engine *engine, const FcActor *actor)
+{
+    return (double)actor->ranks->len / engine->replay->workloads[actor->tenant]->rank_count;
+}
+
+static FcUse use_of(const Engine *engine, int32_t op)
+{
+    const FcOp *it = fc_cast_op(engine->cast, op);
+    return fc_op_is_call(it)
+               ? fc_workload_family(engine->replay->workloads[actor_of(engine, op)->tenant], it->family)->use
+               : FC_USE_OTHER;
+}
+
+/* To be called before the activity of the operation's actor changes. */
+static FcActivity *settle(const Engine *engine, int32_t op)
+{
+    const FcActor *actor = actor_of(engine, op);
+    FcActivity *activity = &engine->activities[engine->cast->actor_of[op]];
+    if (!engine->tenants[actor->tenant].has_ended)
+        fc_account(&engine->results[actor->tenant], activity, engine->now_s, share_of(engine, actor));
+    return activity;
+}
+
+/* `change` is 1 as the operation begins, and -1 as it ends. */
+static void note_op(const Engine *engine, int32_t op, int32_t change)
+{
+    const FcOpKind kind = fc_cast_op(engine->cast, op)->kind;
+    FcActivity *activity = settle(engine, op);
+    if (kind == FC_OP_COMPUTE)
+        activity->computing += change;
+    else if (kind != FC_OP_IDLE)
+        activity->calling[use_of(engine, op)] += change;
+    if (engine->replay->era_count == 0 && use_of(engine, op) == FC_USE_PIPELINE)
+        activity->piping += change;
+}
+
+static const FcSeating *seat_at(const Engine *engine, int32_t seat)
+{
+    return &FC_ITEMS(engine->cast->seats, FcSeating)[seat];
+}
+
+static void note_meeting(const Engine *engine, int32_t meeting, int32_t change)
+{
+    for (int32_t seat = fc_cast_meeting(engine->cast, meeting)->first_seat; seat != FC_NONE;
+         seat = seat_at(engine, seat)->next)
+        if (use_of(engine, seat_at(engine, seat)->op) == FC_USE_PIPELINE)
+            settle(engine, seat_at(engine, seat)->op)->piping += change;
+}
+
+static const FcBurden *burden_of(const Engine *engine, int32_t meeting)
+{
+    return &engine->burdens->calls[fc_cast_meeting(engine->cast, meeting)->call];
+}
+
+static void arrive(Engine *engine, int32_t meeting)
+{
+    if (--engine->meetings[meeting].missing > 0)
+        return;
+    engine->meetings[meeting].start_s = engine->now_s;
+    note_meeting(engine, meeting, 1);
+    fc_heap_push(&engine->events, engine->now_s + burden_of(engine, meeting)->lead_s, LEAD_ENDS, meeting);
+}
+
+static void end_op_at(Engine *engine, int32_t op, double end_s)
+{
+    engine->ops[op].end_s = end_s;
+    fc_heap_push(&engine->events, end_s, OP_ENDS, op);
+}
+
+static void start_batch(Engine *engine, int32_t batch)
+{
+    const FcCast *cast = engine->cast;
+    for (int32_t op = batch; op != FC_NONE; op = engine->order.next_in_batch[op]) {
+        const FcOp *it = fc_cast_op(cast, op);
+        engine->ops[op].start_s = engine->now_s;
+        note_op(engine, op, 1);
+        if (engine->ops[op].open_meetings == 0)
+            end_op_at(engine, op,
+                      engine->now_s +
+                          it->duration_s *
+                              (it->kind == FC_OP_COMPUTE ? engine->slowdowns[cast->actor_of[op]] : 1));
+        for (int32_t seat = cast->seat_starts[op]; seat < cast->seat_starts[op + 1]; seat++)
+            arrive(engine, seat_at(engine, seat)->meeting);
+    }
+}
+
+static void start_step(Engine *engine, Tenant *tenant)
+{
+    const FcCast *cast = engine->cast;
+    tenant->open_ops = tenant->end_op - tenant->first_op;
+    for (int32_t op = tenant->first_op; op < tenant->end_op; op++)
+        engine->ops[op] =
+            (OpState){engine->order.awaited[op], cast->seat_starts[op + 1] - cast->seat_starts[op], -1, -1};
+    for (int32_t seat = cast->seat_starts[tenant->first_op]; seat < cast->seat_starts[tenant->end_op]; seat++) {
+        const FcMeeting *meeting = fc_cast_meeting(cast, seat_at(engine, seat)->meeting);
+        engine->meetings[seat_at(engine, seat)->meeting] =
+            (MeetingState){fc_cast_party(cast, meeting->what.party)->needed + !meeting->is_first, 0, -1, 0};
+    }
+    for (int32_t op = tenant->first_op; op < tenant->end_op; op++)
+        if (engine->order.awaited[op] == 0)
+            start_batch(engine, op);
+}
+
+static FcTrack track_of(const Engine *engine, const FcActor *actor, FcStepTime *result)
+{
+    const int32_t count = FC_LEN(actor->program->ops);
+    const FcTrack track = {actor->program, g_array_index(actor->ranks, int32_t, 0), FC_LEN(actor->ranks),
+                           FC_NEW(double, count), FC_NEW(double, count)};
+    for (int32_t i = 0; i < count; i++) {
+        track.starts_s[i] = engine->ops[actor->first_op + i].start_s;
+        track.ends_s[i] = engine->ops[actor->first_op + i].end_s;
+        if (fc_program_op(actor->program, i)->kind == FC_OP_OPAQUE)
+            result->opaque_s += fc_program_op(actor->program, i)->duration_s * share_of(engine, actor);
+    }
+    return track;
+}
+
+static void end_first_step(Engine *engine, int32_t tenant)
+{
+    FcStepTime *result = &engine->results[tenant];
+    result->step_s = engine->now_s;
+    result->costs = fc_call_costs(engine->cast, tenant, engine->spent_s);
+    result->tracks = FC_ARRAY_OF(FcTrack);
+    for (int32_t i = 0; i < FC_LEN(engine->cast->actors); i++) {
+        const FcActor *actor = fc_cast_actor(engine->cast, i);
+        if (actor->tenant != tenant)
+            continue;
+        fc_account_rest(result, engine->replay->workloads[tenant],
+                        (engine->now_s - engine->activities[i].since_s) * share_of(engine, actor));
+        if (actor->program)
+            g_array_append_vals(result->tracks, (FcTrack[]){track_of(engine, actor, result)}, 1);
+    }
+    engine->tenants[tenant].has_ended = true;
+    engine->open_tenants--;
+}
+
+static void end_op(Engine *engine, int32_t op)
+{
+    const int32_t index = actor_of(engine, op)->tenant;
+    Tenant *tenant = &engine->tenants[index];
+    note_op(engine, op, -1);
+    engine->ops[op].open_meetings = FC_NONE;
+    for (int32_t i = engine->order.follower_starts[op]; i < engine->order.follower_starts[op + 1]; i++)
+        if (--engine->ops[engine->order.followers[i]].awaited == 0)
+            start_batch(engine, engine->order.followers[i]);
+    engine->repeated_ops += tenant->has_ended;
+    if (--tenant->open_ops > 0)
+        return;
+    if (!tenant->has_ended)
+        end_first_step(engine, index);
+    /* Only a job that makes calls can be in another's way. */
+    if (engine->open_tenants > 0 && engine->results[index].costs->len > 0)
+        start_step(engine, tenant);
+}
+
+/* What is left of the transfer goes on at a speed at which all of it would take `whole_s`. */
+static void set_speed(Engine *engine, int32_t meeting, double whole_s)
+{
+    MeetingState *state = &engine->meetings[meeting];
+    if (state->end_s >= 0 && state->whole_s == whole_s)
+        return;
+    const double left = state->end_s < 0     ? 1
+                        : state->whole_s > 0 ? (state->end_s - engine->now_s) / state->whole_s
+                                             : 0;
+    state->whole_s = whole_s;
+    state->end_s = engine->now_s + left * whole_s;
+    fc_heap_push(&engine->events, state->end_s, TRANSFER_ENDS, meeting);
+}
+
+static void start_transfer(Engine *engine, int32_t meeting)
+{
+    set_speed(engine, meeting, burden_of(engine, meeting)->transfer_s);
+    if (burden_of(engine, meeting)->uses.count > 0) {
+        g_array_append_val(engine->transfers, meeting);
+        engine->has_stale_speeds = true;
+    }
+}
+
+static void end_meeting(Engine *engine, int32_t index)
+{
+    const FcMeeting *meeting = fc_cast_meeting(engine->cast, index);
+    engine->meetings[index].end_s = -1;
+    engine->spent_s[meeting->call] += engine->now_s - engine->meetings[index].start_s;
+    engine->has_stale_speeds |= burden_of(engine, index)->uses.count > 0;
+    note_meeting(engine, index, -1);
+    if (meeting->next != FC_NONE)
+        arrive(engine, meeting->next);
+    for (int32_t seat = meeting->first_seat; seat != FC_NONE; seat = seat_at(engine, seat)->next)
+        if (--engine->ops[seat_at(engine, seat)->op].open_meetings == 0)
+            end_op_at(engine, seat_at(engine, seat)->op, engine->now_s);
+}
+
+static void share_links(Engine *engine)
+{
+    int32_t *transfers = FC_ITEMS(engine->transfers, int32_t);
+    g_autofree FcFlow *flows = FC_NEW(FcFlow, engine->transfers->len);
+    g_autofree double *speeds = FC_NEW(double, engine->transfers->len);
+    int32_t count = 0;
+    for (int32_t i = 0; i < FC_LEN(engine->transfers); i++) {
+        const FcLinkList *uses = &burden_of(engine, transfers[i])->uses;
+        if (engine->meetings[transfers[i]].end_s < 0)
+            continue;
+        flows[count] = (FcFlow){.most_work_per_s = 1, .uses = uses->items, .use_count = uses->count};
+        transfers[count++] = transfers[i];
+    }
+    g_array_set_size(engine->transfers, (guint)count);
+    fc_fair_rates(flows, count, NULL, engine->burdens->link_count, speeds);
+    for (int32_t i = 0; i < count; i++)
+        set_speed(engine, transfers[i], burden_of(engine, transfers[i])->transfer_s / speeds[i]);
+    engine->has_stale_speeds = false;
+}
+
+/* Ranks in step keep the pace of their slowest GPU. */
+static void set_slowdown(Engine *engine, int32_t index, const FcJob *job)
+{
+    const FcActor *actor = fc_cast_actor(engine->cast, index);
+    double slowdown = 1;
+    for (int32_t i = 0; i < FC_LEN(actor->ranks); i++)
+        slowdown = MAX(slowdown, fc_job_gpu(job, g_array_index(actor->ranks, int32_t, i))->slowdown);
+    for (int32_t op = actor->first_op; actor->program && op < actor->first_op + FC_LEN(actor->program->ops);
+         op++)
+        if (engine->ops[op].end_s > engine->now_s && slowdown != engine->slowdowns[index] &&
+            fc_cast_op(engine->cast, op)->kind == FC_OP_COMPUTE)
+            end_op_at(engine, op,
+                      engine->now_s +
+                          (engine->ops[op].end_s - engine->now_s) * slowdown / engine->slowdowns[index]);
+    engine->slowdowns[index] = slowdown;
+}
+
+/* What is under way goes on from where it is. */
+static bool enter_era(Engine *engine, const FcEra *era, GError **error)
+{
+    engine->now_s = era->at_s;
+    fc_burdens_free(engine->burdens);
+    engine->burdens = fc_burdens_new(engine->cast, era, error);
+    if (!engine->burdens)
+        return false;
+    for (int32_t tenant = 0; era == engine->replay->eras && tenant < engine->replay->tenant_count; tenant++)
+        engine->results[tenant].links = engine->burdens->links[tenant];
+    for (int32_t actor = 0; actor < FC_LEN(engine->cast->actors); actor++)
+        set_slowdown(engine, actor, era->jobs[fc_cast_actor(engine->cast, actor)->tenant]);
+    g_array_set_size(engine->transfers, 0);
+    for (int32_t meeting = 0; era > engine->replay->eras && meeting < FC_LEN(engine->cast->meetings); meeting++)
+        if (engine->meetings[meeting].end_s >= 0)
+            start_transfer(engine, meeting);
+    return true;
+}
+
+/* An end that has since been moved is passed over. */
+static void handle(Engine *engine, FcEvent event)
+{
+    engine->now_s = event.time_s;
+    if (event.kind == LEAD_ENDS)
+        start_transfer(engine, event.subject);
+    else if (event.kind == TRANSFER_ENDS && engine->meetings[event.subject].end_s == event.time_s)
+        end_meeting(engine, event.subject);
+    else if (event.kind == OP_ENDS && engine->ops[event.subject].end_s == event.time_s &&
+             engine->ops[event.subject].open_meetings == 0)
+        end_op(engine, event.subject);
+}
+
+static bool name_deadlock(const Engine *engine, GError **error)
+{
+    enum {
+        MOST_NAMED = 6
+    };
+    g_autoptr(GString) text = g_string_new(NULL);
+    int32_t stuck = 0;
+    for (int32_t op = 0; op < engine->cast->op_count; op++) {
+        if (engine->ops[op].start_s < 0 || engine->ops[op].open_meetings <= 0 ||
+            engine->tenants[actor_of(engine, op)->tenant].has_ended || ++stuck > MOST_NAMED)
+            continue;
+        g_autofree char *call = fc_cast_describe(engine->cast, op);
+        g_string_append_printf(text, "%s; ", call);
+    }
+    if (stuck > MOST_NAMED)
+        g_string_append_printf(text, "%d more calls wait; ", stuck - MOST_NAMED);
+    return fc_fail(error, "deadlock: %s%s", text->str,
+                   stuck > 0 ? "give every call its partners, in the same order, and group sends with the "
+                               "receives that they cross"
+                             : "grouped operations wait for one that waits for them; part them");
+}
+
+static bool run(Engine *engine, GError **error)
+{
+    const FcReplay *replay = engine->replay;
+    if (replay->era_count > 0 && !enter_era(engine, replay->eras, error))
+        return false;
+    for (int32_t tenant = 0; tenant < replay->tenant_count; tenant++) {
+        start_step(engine, &engine->tenants[tenant]);
+        if (engine->tenants[tenant].open_ops == 0)
+            end_first_step(engine, tenant);
+    }
+    for (int32_t era = 1; engine->open_tenants > 0;) {
+        const double next_s = engine->events.count > 0 ? fc_heap_first(&engine->events)->time_s : INFINITY;
+        if (engine->has_stale_speeds && next_s > engine->now_s)
+            share_links(engine);
+        else if (isinf(next_s))
+            return name_deadlock(engine, error);
+        else if (engine->repeated_ops > MOST_REPEATED_OPS)
+            return fc_fail(
+                error, "one job's step is too short to repeat beside another's; give it more to do in a step");
+        else if (era >= replay->era_count || next_s <= replay->eras[era].at_s)
+            handle(engine, fc_heap_pop(&engine->events));
+        else if (!enter_era(engine, &replay->eras[era++], error))
+            return false;
+    }
+    return true;
+}
+
+bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
+{
+    memset(results, 0, (size_t)replay->tenant_count * sizeof *results);
+    g_autoptr(FcCast) cast = fc_cast_new(replay, error);
+    if (!cast)
+        return false;
+    Engine engine = {replay, results, cast, fc_op_order_of(cast), .open_tenants = replay->tenant_count};
+    g_autofree OpState *ops = engine.ops = FC_NEW(OpState, cast->op_count);
+    g_autofree MeetingState *meetings = engine.meetings = FC_NEW(MeetingState, cast->meetings->len);
+    g_autofree Tenant *tenants = engine.tenants = FC_NEW(Tenant, replay->tenant_count);
+    g_autofree FcActivity *activities = engine.activities = FC_NEW(FcActivity, cast->actors->len);
+    g_autofree double *slowdowns = engine.slowdowns = FC_NEW(double, cast->actors->len);
+    g_autofree double *spent_s = engine.spent_s = FC_NEW(double, cast->calls->count);
+    g_autoptr(GArray) transfers = engine.transfers = FC_ARRAY_OF(int32_t);
+    for (int32_t i = FC_LEN(cast->actors) - 1; i >= 0; i--) {
+        slowdowns[i] = 1;
+        tenants[fc_cast_actor(cast, i)->tenant].first_op = fc_cast_actor(cast, i)->first_op;
+    }
+    for (int32_t i = 0; i < replay->tenant_count; i++)
+        tenants[i].end_op = i + 1 < replay->tenant_count ? tenants[i + 1].first_op : cast->op_count;
+    const bool ok = run(&engine, error);
+    fc_burdens_free(engine.burdens);
+    fc_op_order_clear(&engine.order);
+    fc_heap_clear(&engine.events);
+    return ok;
+}
