@@ -1,0 +1,285 @@
+#include "traces/scale.h"
+
+#include "base/names.h"
+#include "topologies/node.h"
+
+typedef struct {
+    bool is_data;
+    bool reduces;
+    bool sends;
+    bool grows;
+} FamilyRole;
+
+/* Each run of `block` ranks is followed by its copies, which keeps the order of the parallel dimensions. */
+typedef struct {
+    int32_t block;
+    int32_t copies;
+} Growth;
+
+static int32_t copy_of(Growth growth, int32_t rank, int32_t copy)
+{
+    return (rank / growth.block * growth.copies + copy) * growth.block + rank % growth.block;
+}
+
+/* Where no family is marked as data-parallel, those that reduce over all ranks are. */
+static FamilyRole *find_roles(const FcWorkload *workload, bool *is_guess)
+{
+    FamilyRole *roles = FC_NEW(FamilyRole, FC_LEN(workload->families));
+    for (int32_t p = 0; p < FC_LEN(workload->programs); p++) {
+        const FcRankProgram *program = fc_workload_program(workload, p);
+        for (int32_t i = 0; i < FC_LEN(program->ops); i++) {
+            const FcOp *op = fc_program_op(program, i);
+            if (op->kind == FC_OP_COLLECTIVE)
+                roles[op->family].reduces |=
+                    op->collective == FC_ALLREDUCE || op->collective == FC_REDUCESCATTER;
+            else if (fc_op_is_call(op))
+                roles[op->family].sends = true;
+        }
+    }
+    *is_guess = true;
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++)
+        *is_guess &= fc_workload_family(workload, f)->use != FC_USE_DATA;
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++) {
+        const FcFamily *family = fc_workload_family(workload, f);
+        roles[f].grows = family->use == FC_USE_OTHER && family->size == workload->rank_count;
+        roles[f].is_data = *is_guess ? roles[f].grows && roles[f].reduces : family->use == FC_USE_DATA;
+    }
+    return roles;
+}
+
+static bool fits_blocks(const FcFamily *family, int32_t block)
+{
+    for (int32_t i = 0; i < family->group_count * family->size; i++)
+        if (family->ranks[i] / block != family->ranks[i - i % family->size] / block)
+            return false;
+    return true;
+}
+
+/* The shortest runs of ranks, dividing the job, that no group of the family crosses. */
+static int32_t block_of(const FcFamily *family, int32_t rank_count)
+{
+    int32_t block = family->size;
+    while (rank_count % block != 0 || !fits_blocks(family, block))
+        block++;
+    return block;
+}
+
+/* How many ranks the data-parallel groups join to one of theirs: shards times replicas, where both are used. */
+static int32_t count_replicas(const FcWorkload *workload, const FamilyRole *roles)
+{
+    g_autofree bool *is_joined = FC_NEW(bool, workload->rank_count);
+    int32_t count = 0;
+    for (int32_t before = -1; before < count;) {
+        before = count;
+        for (int32_t f = 0; f < FC_LEN(workload->families); f++) {
+            const FcFamily *family = fc_workload_family(workload, f);
+            for (int32_t g = 0; roles[f].is_data && g < family->group_count; g++) {
+                const int32_t *ranks = &family->ranks[(int64_t)g * family->size];
+                bool joins = count == 0;
+                for (int32_t i = 0; i < family->size; i++)
+                    joins |= is_joined[ranks[i]];
+                for (int32_t i = 0; joins && i < family->size; i++) {
+                    count += is_joined[ranks[i]] ? 0 : 1;
+                    is_joined[ranks[i]] = true;
+                }
+            }
+        }
+    }
+    return count;
+}
+
+/* The outermost data-parallel families grow. One within them, as the shards of hybrid sharding, is copied. */
+static int32_t choose_growing(const FcWorkload *workload, FamilyRole *roles)
+{
+    g_autofree int32_t *blocks = FC_NEW(int32_t, FC_LEN(workload->families));
+    int32_t block = 1;
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++) {
+        blocks[f] = roles[f].is_data ? block_of(fc_workload_family(workload, f), workload->rank_count) : 0;
+        block = MAX(block, blocks[f]);
+    }
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++)
+        roles[f].grows |= blocks[f] == block;
+    return block;
+}
+
+static void add_grown_family(FcWorkload *grown, const FcFamily *family, bool grows, Growth growth)
+{
+    const int32_t count = family->group_count * family->size * growth.copies;
+    g_autofree int32_t *ranks = FC_NEW(int32_t, count);
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t group = i / family->size / growth.copies;
+        ranks[i] = copy_of(growth, family->ranks[group * family->size + i % family->size],
+                           i / family->size % growth.copies);
+    }
+    const int32_t size = family->size * (grows ? growth.copies : 1);
+    fc_workload_add_family(grown, family->name, family->use, ranks, count / size, size);
+}
+
+static FcWorkload *replicate(const FcWorkload *workload, const FamilyRole *roles, Growth growth)
+{
+    FcWorkload *grown = fc_workload_new(workload->name, workload->rank_count * growth.copies);
+    for (int32_t rank = 0; rank < workload->rank_count; rank++)
+        for (int32_t copy = 0; copy < growth.copies; copy++)
+            grown->program_of[copy_of(growth, rank, copy)] = workload->program_of[rank];
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++)
+        add_grown_family(grown, fc_workload_family(workload, f), roles[f].grows, growth);
+    for (int32_t p = 0; p < FC_LEN(workload->programs); p++) {
+        const FcRankProgram *program = fc_workload_program(workload, p);
+        FcRankProgram *copy = fc_workload_program(grown, fc_workload_add_program(grown, program->file));
+        g_array_append_vals(copy->ops, program->ops->data, program->ops->len);
+        g_array_append_vals(copy->causes, program->causes->data, program->causes->len);
+        copy->stream_count = program->stream_count;
+        for (int32_t i = 0; growth.copies > 1 && i < FC_LEN(copy->ops); i++)
+            if (fc_op_is_call(fc_program_op(copy, i)) && roles[fc_program_op(copy, i)->family].grows)
+                fc_program_op(copy, i)->duration_s = -1;
+    }
+    grown->collectives_read = workload->collectives_read;
+    grown->ranks_read = workload->ranks_read;
+    grown->recorded_span_s = growth.copies == 1 ? workload->recorded_span_s : 0;
+    grown->recorded_gpu = workload->recorded_gpu;
+    grown->model_flops = workload->model_flops * growth.copies;
+    grown->peak_flops_per_s = workload->peak_flops_per_s;
+    grown->tokens = workload->tokens * growth.copies;
+    grown->memory_bytes = workload->memory_bytes;
+    return grown;
+}
+
+static bool check_degree(const FcWorkload *workload, const FamilyRole *roles, int32_t own_dp, int32_t dp,
+                         GError **error)
+{
+    if (own_dp == 0)
+        return fc_fail(error,
+                       "--dp: %s has no data-parallel group, nor a sized reduction over all its ranks, so "
+                       "the traffic between replicas is unknown; trace a job with two replicas or more",
+                       workload->name);
+    if (dp < own_dp || dp % own_dp != 0)
+        return fc_fail(
+            error, "--dp %d: %s has %d data-parallel ranks, which can only be repeated; give a multiple of %d",
+            dp, workload->name, own_dp, own_dp);
+    if ((int64_t)workload->rank_count * (dp / own_dp) > FC_MOST_GPUS)
+        return fc_fail(error, "--dp %d: that is past the limit of %d GPUs; give a smaller one", dp,
+                       FC_MOST_GPUS);
+    for (int32_t f = 0; f < FC_LEN(workload->families); f++)
+        if (dp > own_dp && roles[f].grows && roles[f].sends)
+            return fc_fail(error,
+                           "--dp %d: group \"%s\" would grow, and the peers of its sends are then unknown; "
+                           "trace the larger job",
+                           dp, fc_workload_family(workload, f)->name);
+    return true;
+}
+
+FcWorkload *fc_workload_with_dp(const FcWorkload *workload, int32_t dp, FcWarnings *warnings, GError **error)
+{
+    bool is_guess = false;
+    g_autofree FamilyRole *roles = find_roles(workload, &is_guess);
+    const int32_t block = choose_growing(workload, roles);
+    const int32_t own_dp = count_replicas(workload, roles);
+    if (!check_degree(workload, roles, own_dp, dp, error))
+        return NULL;
+    if (is_guess)
+        fc_warn(warnings,
+                "no group is named as data-parallel, so those that reduce over all %d ranks are taken to be",
+                own_dp);
+    if (dp > own_dp)
+        fc_warn(warnings,
+                "data parallelism grows from %d to %d: each rank keeps its batch and compute, each "
+                "collective its whole size, and unsized communication its recorded time",
+                own_dp, dp);
+    return replicate(workload, roles, (Growth){block, dp / own_dp});
+}
+
+/* The words of a name, and each two neighbours joined: "RTX 4090" is the catalogue's rtx4090. */
+static GStrv words_of(const char *name)
+{
+    g_auto(GStrv) words = g_strsplit_set(name, " -_", -1);
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    for (char **word = words; *word; word++) {
+        g_autofree char *pair = g_strconcat(word[0], word[1], NULL);
+        g_strv_builder_add_many(all, *word, pair, NULL);
+    }
+    return g_strv_builder_end(all);
+}
+
+/* The GPU with the longest name whose words are all in `name`: "NVIDIA H100 PCIe" is h100-pcie. */
+static const FcGpuModel *find_gpu(const FcModel *model, const char *name)
+{
+    g_auto(GStrv) words = words_of(name);
+    const FcGpuModel *found = NULL;
+    for (int32_t i = 0; i < FC_LEN(model->parts[FC_PART_GPU]); i++) {
+        const FcGpuModel *gpu = model->parts[FC_PART_GPU]->pdata[i];
+        g_auto(GStrv) parts = g_strsplit(gpu->name, "-", -1);
+        bool matches = !gpu->is_generation;
+        for (char **part = parts; *part; part++)
+            matches &= fc_names_find((const char *const *)words, *part) >= 0;
+        if (matches && (!found || strlen(gpu->name) > strlen(found->name)))
+            found = gpu;
+    }
+    return found;
+}
+
+typedef enum {
+    BOUND_BY_ARITHMETIC,
+    BOUND_BY_MEMORY,
+    BOUND_BY_HOST,
+    BOUND_COUNT,
+} Bound;
+
+static Bound bound_of(const char *name)
+{
+    /* cuBLAS, CUTLASS, cuDNN, Tensile, MIOpen and the attention kernels */
+    static const char *const products[] = {"gemm",     "matmul", "nvjet",  "cutlass", "xmma",     "cijk_",
+                                           "conv2d",   "convol", "_conv_", "fprop",   "dgrad",    "wgrad",
+                                           "winograd", "flash",  "fmha",   "attn",    "attention"};
+    g_autofree char *lower = g_ascii_strdown(name ? name : "", -1);
+    if (g_str_has_prefix(lower, "memcpy") && (strstr(lower, "htod") || strstr(lower, "dtoh")))
+        return BOUND_BY_HOST;
+    for (int32_t i = 0; i < FC_COUNT(products); i++)
+        if (strstr(lower, products[i]))
+            return BOUND_BY_ARITHMETIC;
+    return BOUND_BY_MEMORY;
+}
+
+void fc_workload_scale_compute(FcWorkload *workload, const FcModel *model, const FcGpuModel *target,
+                               FcWarnings *warnings)
+{
+    if (!workload->recorded_gpu) {
+        fc_warn(warnings, "the trace does not name its GPU, so its compute times are kept as they are on %s",
+                target->name);
+        return;
+    }
+    const FcGpuModel *source = find_gpu(model, workload->recorded_gpu);
+    if (source == target)
+        return;
+    if (!source || MIN(source->flops_per_s, target->flops_per_s) <= 0 ||
+        MIN(source->memory_bytes_per_s, target->memory_bytes_per_s) <= 0) {
+        fc_warn(warnings,
+                "compute times are kept as recorded on \"%s\", since the catalogue lacks the peak rates "
+                "to compare it with %s; a --profile can add them",
+                workload->recorded_gpu, target->name);
+        return;
+    }
+
+    const double factors[BOUND_COUNT] = {source->flops_per_s / target->flops_per_s,
+                                         source->memory_bytes_per_s / target->memory_bytes_per_s, 1};
+    double recorded_s[BOUND_COUNT] = {0};
+    double total_s = 0;
+    for (int32_t p = 0; p < FC_LEN(workload->programs); p++) {
+        const FcRankProgram *program = fc_workload_program(workload, p);
+        for (int32_t i = 0; i < FC_LEN(program->ops); i++) {
+            FcOp *op = fc_program_op(program, i);
+            if (op->kind != FC_OP_COMPUTE)
+                continue;
+            const Bound bound = bound_of(op->name);
+            recorded_s[bound] += op->duration_s;
+            total_s += op->duration_s;
+            op->duration_s *= factors[bound];
+        }
+    }
+    if (total_s > 0)
+        fc_warn(
+            warnings,
+            "compute is scaled from %s to %s: the time of matrix kernels (%.0f%% of it) by %.2f, for peak "
+            "FLOP/s, and of other kernels by %.2f, for memory bandwidth; the host and its copies are unchanged",
+            source->name, target->name, 100 * recorded_s[BOUND_BY_ARITHMETIC] / total_s,
+            factors[BOUND_BY_ARITHMETIC], factors[BOUND_BY_MEMORY]);
+}
