@@ -2,6 +2,7 @@
 
 /* In the order in which they are tried. */
 static const FcTraceFormat *const formats[] = {
+    &fc_format_kineto,
     &fc_format_text,
     NULL,
 };

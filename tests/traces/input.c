@@ -1,0 +1,68 @@
+#include "traces/input.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include "base/file.h"
+#include "tests/support.h"
+
+static const char *plain_file(const char *bytes, size_t length)
+{
+    const char *path = scratch_file("plain", NULL);
+    ck_assert(fc_file_write_bytes(path, bytes, length, NULL));
+    return path;
+}
+
+static const char *gzip_file(const char *text)
+{
+    const char *path = scratch_file("packed", NULL);
+    gzFile file = gzopen(path, "wb");
+    ck_assert(gzputs(file, text) > 0 && gzclose(file) == Z_OK);
+    return path;
+}
+
+/* The lines, each followed by a bar; or the error. */
+static const char *lines_of(const char *path)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) all = g_string_new(NULL);
+    g_autoptr(FcInput) input = fc_input_open(path, &error);
+    for (char *line = NULL; input && fc_input_line(input, &line, &error) && line;)
+        g_string_append_printf(all, "%s|", line);
+    return text_of("%s", error ? error->message : all->str);
+}
+
+TEST(lines_are_the_same_however_the_file_was_saved)
+{
+    static const char windows[] = "\xef\xbb\xbfx y\r\n\r\nz";
+    static const char wide[] = "\xff\xfex\0 \0y\0\n\0\n\0z\0\n\0";
+    static const char with_zero[] = "x\0y\n\nz\n";
+    ck_assert_str_eq(lines_of(plain_file(windows, sizeof windows - 1)), "x y||z|");
+    ck_assert_str_eq(lines_of(plain_file(wide, sizeof wide - 1)), "x y||z|");
+    ck_assert_str_eq(lines_of(plain_file(with_zero, sizeof with_zero - 1)), "x y||z|");
+    ck_assert_str_eq(lines_of(gzip_file(windows)), "x y||z|");
+}
+
+TEST(peeking_consumes_nothing_and_taking_crosses_blocks)
+{
+    g_autofree char *filler = g_strnfill(100000, 'a');
+    g_autoptr(FcInput) input = fc_input_open(scratch_file("long", text_of("<%s>rest", filler)), NULL);
+    FcBytes bytes;
+    ck_assert(fc_input_peek(input, &bytes, NULL) && bytes.bytes[0] == '<');
+    ck_assert(fc_input_take(input, 100002, &bytes, NULL) && bytes.bytes[0] == '<' &&
+              bytes.bytes[100001] == '>');
+    ck_assert(fc_input_take(input, 10, &bytes, NULL) && bytes.length == 4);
+}
+
+TEST(a_stream_past_a_limit_or_cut_off_is_refused)
+{
+    g_autofree char *filler = g_strnfill(FC_LONGEST_VALUE_BYTES + 1, 'a');
+    assert_mentions(lines_of(scratch_file("long", text_of("x\n%s", filler))),
+                    "long:2: the line is past the limit of 16 MiB");
+    filler[FC_MIB] = '\0';
+    assert_mentions(lines_of(gzip_file(filler)), "500-fold");
+    const char *packed = gzip_file("some text that will lose its end\n");
+    ck_assert_int_eq(truncate(packed, 25), 0);
+    assert_mentions(lines_of(packed), "packed: the gzip file is cut off");
+    assert_mentions(lines_of(scratch_file("absent", NULL)), "check the path");
+}
