@@ -8,6 +8,7 @@ enum {
     FC_MOST_UNROLLED_OPS = 4000000
 };
 
+extern const FcTraceFormat fc_format_kineto;
 extern const FcTraceFormat fc_format_text;
 
 /* For formats in which one file holds every rank. */

@@ -1,4 +1,4 @@
-#include "traces/kineto.h"
+#include "traces/formats.h"
 
 #include "traces/kineto/profile.h"
 

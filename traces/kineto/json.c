@@ -93,7 +93,7 @@ typedef struct {
     FcBytes block;
     size_t counted; /* bytes of the block whose line ends are in `origin` */
     FcOrigin origin;
-    int64_t token_bytes; /* in whole blocks since a token ended */
+    size_t token_bytes; /* of the blocks in which no token has ended since */
 } Parser;
 
 static FcOrigin origin_at(Parser *parser, size_t offset)
@@ -236,8 +236,11 @@ static bool fail_in_yajl(Parser *parser)
 static bool parse(Parser *parser, FcInput *input)
 {
     do {
-        if (!fc_input_take(input, BLOCK_BYTES, &parser->block, parser->error))
+        /* yajl scans an unfinished token again with each block, so blocks grow with it. */
+        const size_t wanted = MAX(parser->token_bytes, BLOCK_BYTES);
+        if (!fc_input_take(input, MIN(wanted, FC_LONGEST_VALUE_BYTES), &parser->block, parser->error))
             return false;
+        parser->token_bytes += parser->block.length;
         parser->counted = 0;
         const yajl_status status =
             yajl_parse(parser->yajl, (const unsigned char *)parser->block.bytes, parser->block.length);
@@ -246,7 +249,6 @@ static bool parse(Parser *parser, FcInput *input)
         /* yajl would gather a token of any length. */
         if (parser->token_bytes > FC_LONGEST_VALUE_BYTES)
             return fail_too_long(parser);
-        parser->token_bytes += BLOCK_BYTES;
         origin_at(parser, parser->block.length);
     } while (parser->block.length > 0);
     if (parser->depth > 0)
