@@ -2,6 +2,7 @@
 
 #include "traces/llm/step.h"
 #include "traces/reader.h"
+#include "traces/scale.h"
 
 /* The first option that describes a workload, other than `allowed`; or NULL. */
 static const FcSetting *find_step_option(const FcSettings *options, const char *allowed)
@@ -25,7 +26,11 @@ static FcWorkload *read_trace(const FcSettings *options, const FcJob *job, bool 
     g_autoptr(FcWorkload) read =
         fc_trace_read(fc_settings_text(options, "trace", NULL),
                       &(FcTraceOptions){.ranks = job ? job->rank_count : 0}, warnings, error);
-    return scales || dp == 0 ? g_steal_pointer(&read) : NULL;
+    FcWorkload *workload =
+        read && dp > 0 ? fc_workload_with_dp(read, dp, warnings, error) : g_steal_pointer(&read);
+    if (workload && scales)
+        fc_workload_scale_compute(workload, job->cluster->model, fc_job_gpu(job, 0)->model, warnings);
+    return workload;
 }
 
 static bool add_workload(FcTenants *tenants, const FcSettings *options, const FcJob *job,

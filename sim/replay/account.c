@@ -1,33 +1,49 @@
 #include "sim/replay/account.h"
 
+static bool is_working(const int32_t *doing)
+{
+    return doing[FC_DOING_COMPUTE] + doing[FC_USE_TENSOR] + doing[FC_USE_CONTEXT] + doing[FC_USE_EXPERT] +
+               doing[FC_DOING_PIPING] >
+           0;
+}
+
 /* Calls that a layer waits for come first. Data-parallel ones run in the background, so they are blamed last.
  */
-static double *part_for(FcStepTime *result, const FcActivity *activity)
+static double *part_for(FcStepTime *result, const int32_t *doing)
 {
     static const FcUse order[] = {FC_USE_TENSOR,   FC_USE_CONTEXT, FC_USE_EXPERT,
                                   FC_USE_PIPELINE, FC_USE_DATA,    FC_USE_OTHER};
-    if (activity->computing > 0)
+    if (doing[FC_DOING_COMPUTE] > 0)
         return &result->compute_s;
     for (int32_t i = 0; i < FC_COUNT(order); i++)
-        if (activity->calling[order[i]] > 0)
-            return order[i] == FC_USE_PIPELINE && activity->piping == 0 ? &result->bubble_s
-                                                                        : &result->exposed_s[order[i]];
+        if (doing[order[i]] > 0)
+            return order[i] == FC_USE_PIPELINE && doing[FC_DOING_PIPING] == 0 ? &result->bubble_s
+                                                                              : &result->exposed_s[order[i]];
     return &result->idle_s;
 }
 
-void fc_account(FcStepTime *result, FcActivity *activity, double now_s, double share)
+/* While the whole job stalls on data-parallel calls, a stage that waits for another is waiting for those. */
+void fc_account(FcBooks *books, FcActivity *activity, double now_s, int32_t doing, int32_t change)
 {
-    *part_for(result, activity) += (now_s - activity->since_s) * share;
+    if (books->doing[FC_USE_DATA] > 0 && !is_working(books->doing))
+        books->stalled_s += now_s - books->now_s;
+    books->now_s = now_s;
+    double *part_s = part_for(books->result, activity->doing);
+    const double stalled_s = part_s == &books->result->bubble_s ? books->stalled_s - activity->stalled_s : 0;
+    *part_s += MAX(now_s - activity->since_s - stalled_s, 0) * activity->share;
+    books->result->exposed_s[FC_USE_DATA] += stalled_s * activity->share;
     activity->since_s = now_s;
+    activity->stalled_s = books->stalled_s;
+    activity->doing[doing] += change;
+    books->doing[doing] += change;
 }
 
-void fc_account_rest(FcStepTime *result, const FcWorkload *workload, double rest_s)
+void fc_account_rest(FcBooks *books, FcActivity *activity, double now_s, const FcWorkload *workload)
 {
-    bool has_pipeline = false;
     for (int32_t i = 0; i < FC_LEN(workload->families); i++)
-        has_pipeline |= fc_workload_family(workload, i)->use == FC_USE_PIPELINE &&
-                        fc_workload_family(workload, i)->size > 1;
-    *(has_pipeline ? &result->bubble_s : &result->idle_s) += rest_s;
+        activity->doing[FC_USE_PIPELINE] |= fc_workload_family(workload, i)->use == FC_USE_PIPELINE &&
+                                            fc_workload_family(workload, i)->size > 1;
+    fc_account(books, activity, now_s, FC_DOING_COMPUTE, 0);
 }
 
 static gint costliest_first(gconstpointer a, gconstpointer b)

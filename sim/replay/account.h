@@ -3,19 +3,34 @@
 
 #include "sim/replay/cast.h"
 
-/* What one actor is doing. */
+/* The first are calls by their FcUse, from when they begin, be it only to wait for others. */
+enum {
+    FC_DOING_COMPUTE = FC_USE_COUNT,
+    FC_DOING_PIPING, /* of the pipeline's calls, those that move data */
+    FC_DOING_COUNT,
+};
+
+/* Of one tenant's first step. */
 typedef struct {
+    FcStepTime *result;
+    int32_t doing[FC_DOING_COUNT]; /* on all actors */
+    double now_s;
+    double stalled_s; /* so far, in which nothing but data-parallel calls went on */
+} FcBooks;
+
+/* Of one actor. */
+typedef struct {
+    double share; /* of the tenant's ranks */
+    int32_t doing[FC_DOING_COUNT];
     double since_s;
-    int32_t computing;
-    int32_t calling[FC_USE_COUNT]; /* operations that have begun, be it only to wait for others */
-    int32_t piping;                /* of those for the pipeline, the ones that move data */
+    double stalled_s; /* the books' at that time */
 } FcActivity;
 
-/* Books the time since the activity last changed, weighted by the actor's share of the ranks. */
-void fc_account(FcStepTime *result, FcActivity *activity, double now_s, double share);
+/* Books the time since the actor's last change, and then adds `change` to what it is `doing`. */
+void fc_account(FcBooks *books, FcActivity *activity, double now_s, int32_t doing, int32_t change);
 
 /* Books the time from an actor's last operation to the end of the step. */
-void fc_account_rest(FcStepTime *result, const FcWorkload *workload, double rest_s);
+void fc_account_rest(FcBooks *books, FcActivity *activity, double now_s, const FcWorkload *workload);
 
 /* FcCallCost of one tenant. `spent_s` is by call. */
 GArray *fc_call_costs(const FcCast *cast, int32_t tenant, const double *spent_s);

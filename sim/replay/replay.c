@@ -35,6 +35,7 @@ typedef struct {
     int32_t end_op;
     int32_t open_ops;
     bool has_ended; /* once */
+    FcBooks books;
 } Tenant;
 
 typedef struct {
@@ -62,11 +63,6 @@ static const FcActor *actor_of(const Engine *engine, int32_t op)
     return fc_cast_actor(engine->cast, engine->cast->actor_of[op]);
 }
 
-static double share_of(const Engine *engine, const FcActor *actor)
-{
-    return (double)actor->ranks->len / engine->replay->workloads[actor->tenant]->rank_count;
-}
-
 static FcUse use_of(const Engine *engine, int32_t op)
 {
     const FcOp *it = fc_cast_op(engine->cast, op);
@@ -75,27 +71,22 @@ static FcUse use_of(const Engine *engine, int32_t op)
                : FC_USE_OTHER;
 }
 
-/* To be called before the activity of the operation's actor changes. */
-static FcActivity *settle(const Engine *engine, int32_t op)
+static void account(const Engine *engine, int32_t op, int32_t doing, int32_t change)
 {
-    const FcActor *actor = actor_of(engine, op);
-    FcActivity *activity = &engine->activities[engine->cast->actor_of[op]];
-    if (!engine->tenants[actor->tenant].has_ended)
-        fc_account(&engine->results[actor->tenant], activity, engine->now_s, share_of(engine, actor));
-    return activity;
+    Tenant *tenant = &engine->tenants[actor_of(engine, op)->tenant];
+    if (!tenant->has_ended)
+        fc_account(&tenant->books, &engine->activities[engine->cast->actor_of[op]], engine->now_s, doing,
+                   change);
 }
 
 /* `change` is 1 as the operation begins, and -1 as it ends. */
 static void note_op(const Engine *engine, int32_t op, int32_t change)
 {
     const FcOpKind kind = fc_cast_op(engine->cast, op)->kind;
-    FcActivity *activity = settle(engine, op);
-    if (kind == FC_OP_COMPUTE)
-        activity->computing += change;
-    else if (kind != FC_OP_IDLE)
-        activity->calling[use_of(engine, op)] += change;
+    account(engine, op, kind == FC_OP_COMPUTE ? FC_DOING_COMPUTE : (int32_t)use_of(engine, op),
+            kind == FC_OP_IDLE ? 0 : change);
     if (engine->replay->era_count == 0 && use_of(engine, op) == FC_USE_PIPELINE)
-        activity->piping += change;
+        account(engine, op, FC_DOING_PIPING, change);
 }
 
 static const FcSeating *seat_at(const Engine *engine, int32_t seat)
@@ -108,7 +99,7 @@ static void note_meeting(const Engine *engine, int32_t meeting, int32_t change)
     for (int32_t seat = fc_cast_meeting(engine->cast, meeting)->first_seat; seat != FC_NONE;
          seat = seat_at(engine, seat)->next)
         if (use_of(engine, seat_at(engine, seat)->op) == FC_USE_PIPELINE)
-            settle(engine, seat_at(engine, seat)->op)->piping += change;
+            account(engine, seat_at(engine, seat)->op, FC_DOING_PIPING, change);
 }
 
 static const FcBurden *burden_of(const Engine *engine, int32_t meeting)
@@ -174,7 +165,8 @@ static FcTrack track_of(const Engine *engine, const FcActor *actor, FcStepTime *
         track.starts_s[i] = engine->ops[actor->first_op + i].start_s;
         track.ends_s[i] = engine->ops[actor->first_op + i].end_s;
         if (fc_program_op(actor->program, i)->kind == FC_OP_OPAQUE)
-            result->opaque_s += fc_program_op(actor->program, i)->duration_s * share_of(engine, actor);
+            result->opaque_s += fc_program_op(actor->program, i)->duration_s *
+                                engine->activities[engine->cast->actor_of[actor->first_op]].share;
     }
     return track;
 }
@@ -189,8 +181,8 @@ static void end_first_step(Engine *engine, int32_t tenant)
         const FcActor *actor = fc_cast_actor(engine->cast, i);
         if (actor->tenant != tenant)
             continue;
-        fc_account_rest(result, engine->replay->workloads[tenant],
-                        (engine->now_s - engine->activities[i].since_s) * share_of(engine, actor));
+        fc_account_rest(&engine->tenants[tenant].books, &engine->activities[i], engine->now_s,
+                        engine->replay->workloads[tenant]);
         if (actor->program)
             g_array_append_vals(result->tracks, (FcTrack[]){track_of(engine, actor, result)}, 1);
     }
@@ -388,10 +380,14 @@ bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
     g_autoptr(GArray) transfers = engine.transfers = FC_ARRAY_OF(int32_t);
     for (int32_t i = FC_LEN(cast->actors) - 1; i >= 0; i--) {
         slowdowns[i] = 1;
+        activities[i].share = (double)fc_cast_actor(cast, i)->ranks->len /
+                              replay->workloads[fc_cast_actor(cast, i)->tenant]->rank_count;
         tenants[fc_cast_actor(cast, i)->tenant].first_op = fc_cast_actor(cast, i)->first_op;
     }
-    for (int32_t i = 0; i < replay->tenant_count; i++)
+    for (int32_t i = 0; i < replay->tenant_count; i++) {
         tenants[i].end_op = i + 1 < replay->tenant_count ? tenants[i + 1].first_op : cast->op_count;
+        tenants[i].books.result = &results[i];
+    }
     const bool ok = run(&engine, error);
     fc_burdens_free(engine.burdens);
     fc_op_order_clear(&engine.order);
