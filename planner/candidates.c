@@ -90,7 +90,8 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
     g_autoptr(GArray) layouts = FC_ARRAY_OF(FcRecipe);
     g_autoptr(GError) refusal = NULL;
     for (int32_t balanced = 0; balanced <= (is_free && planner->balanced); balanced++)
-        for (FcOrder order = FC_ORDER_PLACED; order <= last_order; order++)
+        for (FcOrder order = options->spares_fabric ? last_order : FC_ORDER_PLACED; order <= last_order;
+             order++)
             for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++)
                 if (algorithm < FC_HIERARCHICAL || (order == last_order && options->runner != FC_RUNNER_NCCL))
                     add_layouts(planner, options,

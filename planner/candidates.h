@@ -21,8 +21,10 @@ typedef struct {
     FcLevels levels;       /* if given, the only hierarchy to try */
     int32_t most_channels; /* 0: the default, or what NCCL would use if that is more */
     FcEngine engine;       /* times the two results; the search always uses the flow engine */
-    bool is_unhurried;     /* follows up every candidate that may win, however long that takes */
-    bool is_exhaustive;    /* times every candidate whole, for tests to compare with */
+    bool spares_fabric; /* scattered nodes are only visited in fabric order, though rank order is as fast alone
+                         */
+    bool is_unhurried;  /* follows up every candidate that may win, however long that takes */
+    bool is_exhaustive; /* times every candidate whole, for tests to compare with */
 } FcSearchOptions;
 
 /* An FcRecipe for each layout to try, with only the fields that decide a layout. Fails if there is none. */

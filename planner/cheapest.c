@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "schedules/hierarchy.h"
+
 /* A sample has less work than the whole, but the engine's estimates of queueing are not quite monotone in it.
  */
 #define SAMPLE_SLACK 1.03
@@ -49,7 +51,9 @@ static bool is_eligible(FcPlanner *planner, const FcSearchOptions *options, cons
     const uint32_t algorithms = options->limits.algorithms;
     const bool is_asked_for = !algorithms || algorithms & FC_BIT(nccl->recipe.algorithm) ||
                               (nccl->recipe.algorithm == FC_DIRECT && algorithms & FC_NCCL_ALGORITHMS);
-    return is_asked_for &&
+    const bool wastes_fabric = options->spares_fabric && !fc_collective_is_p2p(planner->collective) &&
+                               fc_job_is_scattered(planner->job);
+    return is_asked_for && !wastes_fabric &&
            (options->runner != FC_RUNNER_MSCCL || fc_runner_can_run(planner, options->runner, &nccl->recipe)) &&
            (options->most_channels == 0 || nccl->schedule.thread_blocks <= options->most_channels);
 }

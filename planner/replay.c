@@ -16,7 +16,9 @@ static FcSearchOptions options_for(const FcCallPolicy *policy, const FcPlanner *
 static bool choose_best(const FcCallPolicy *policy, FcPlanner *planner, FcOutcome *outcomes, int32_t count,
                         GError **error)
 {
-    const FcSearchOptions options = options_for(policy, planner);
+    /* The search sees one group, and the others need the fabric too. */
+    FcSearchOptions options = options_for(policy, planner);
+    options.spares_fabric = true;
     g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, count);
     for (int32_t i = 0; i < count; i++)
         verdicts[i].bytes = outcomes[i].bytes;

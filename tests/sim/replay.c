@@ -212,3 +212,16 @@ TEST(what_replay_cannot_do_is_refused)
                             path, path),
                     "earlier job");
 }
+
+TEST(planning_wins_back_a_taper_that_only_all_groups_together_fill)
+{
+    const char *cluster = "--node a100 --nodes 32 --radix 32 --pod 16 --pod-taper 4";
+    GString *groups = g_string_new("group dp");
+    for (int32_t rank = 0; rank < 256; rank++)
+        g_string_append_printf(groups, "%c%d", rank % 32 ? ',' : ' ', rank % 32 * 8 + rank / 32);
+    const char *body =
+        text_of("%s\nprogram 0-255\nreducescatter 1G dp\n", (char *)keep(g_string_free(groups, FALSE), g_free));
+    json_t *planned = replay(text_of("%s --placement random --algo best", cluster), body);
+    ck_assert_double_gt(number(planned, "nccl_step_s"), 1.5 * number(planned, "step_s"));
+    ck_assert_double_le(number(planned, "step_s"), 1.01 * number(replay(cluster, body), "step_s"));
+}
