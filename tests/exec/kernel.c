@@ -140,32 +140,34 @@ TEST_WITH("threads/libnccl.so.2", the_tuner_holds_nccl_to_each_recipe_and_its_re
         assert_all_exact(shell_json("%s --collective %s --sizes 10001" QUICK, line, *collective), 1, "nccl");
 }
 
+static void assert_nccl_gives_no_row(const char *options, int32_t status, const char *complaint)
+{
+    const ShellRun run = shell_run(
+        "FAKE_GPUS=2 fabricast run --node h100 --gpus-per-node 2 -g 2 --device nccl --sizes 1000 %s", options);
+    ck_assert_msg(run.status == status, "%s: %.2000s", options, run.err);
+    assert_mentions(run.err, complaint);
+    ck_assert_ptr_null(strstr(run.out, "float"));
+}
+
+static const char *two_nodes_with(const char *recipe)
+{
+    const char *plan =
+        text_of("<plan format='1'><cluster format='1'><nodes node='h100' count='2'/></cluster>"
+                "<recipe %s ranks='4' min-bytes='0' max-bytes='1M' proto='ll' channels='2'/></plan>",
+                recipe);
+    return text_of("--plan %s --nodes 2", scratch_file("plan.xml", plan));
+}
+
 TEST_WITH("threads/libnccl.so.2", nccl_that_is_not_held_to_the_plan_gives_no_row)
 {
-    static const struct {
-        const char *options;
-        int32_t status;
-        const char *complaint;
-    } cases[] = {
-        {"--algo ring --proto ll128", 3, "NCCL does not allow Ring with ll128 here"},
-        {"--nodes 2 --gpus-per-node 1", 3, "does not see 2 nodes"},
-        {"--env NCCL_TUNER_PLUGIN=none", 3, "NCCL did not ask the tuner plugin"},
-        {"-o prod", 3, "NCCL cannot run the call"},
-        {"--gpus-per-node 3 -g 3", 3, "NCCL needs a GPU for each rank"},
-        {"--nodes 2 --collective alltoall --algo hierarchical", 2, "has an algorithm that NCCL lacks"},
-        {"--plan", 2, "NCCL cannot be held to a recipe that sets the chunk size"},
-    };
     use_stand_ins();
-    const char *plan =
-        scratch_file("plan.xml", "<plan format='1'><cluster format='1'><nodes node='h100'/></cluster>"
-                                 "<recipe collective='allreduce' ranks='2' min-bytes='0' max-bytes='1M' "
-                                 "algo='ring' proto='ll' channels='2' chunk-bytes='512'/></plan>");
-    for (int32_t i = 0; i < FC_COUNT(cases); i++) {
-        const ShellRun run = shell_run(
-            "FAKE_GPUS=2 fabricast run --node h100 --gpus-per-node 2 -g 2 --device nccl --sizes 1000 %s %s",
-            cases[i].options, strcmp(cases[i].options, "--plan") == 0 ? plan : "");
-        ck_assert_int_eq(run.status, cases[i].status);
-        assert_mentions(run.err, cases[i].complaint);
-        ck_assert_ptr_null(strstr(run.out, "float"));
-    }
+    assert_nccl_gives_no_row("--algo ring --proto ll128", 3, "NCCL does not allow Ring with ll128 here");
+    assert_nccl_gives_no_row("--nodes 2 --gpus-per-node 1", 3, "does not see 2 nodes");
+    assert_nccl_gives_no_row("--env NCCL_TUNER_PLUGIN=none", 3, "NCCL did not ask the tuner plugin");
+    assert_nccl_gives_no_row("-o prod", 3, "NCCL cannot run the call");
+    assert_nccl_gives_no_row("--gpus-per-node 3 -g 3", 3, "NCCL needs a GPU for each rank");
+    assert_nccl_gives_no_row(two_nodes_with("collective='allreduce' algo='ring' chunk-bytes='512'"), 2,
+                             "cannot be held to a recipe that sets the chunk size");
+    assert_nccl_gives_no_row(two_nodes_with("collective='alltoall' algo='hierarchical'"), 2,
+                             "has an algorithm that NCCL lacks");
 }
