@@ -1,0 +1,343 @@
+/* The step generator against closed forms, on the workload that it writes. */
+#include "tests/support.h"
+#include "traces/llm/roofline.h"
+#include "traces/llm/step.h"
+
+#define GPT3 "model=gpt3-175b seq=2048 "
+#define LLAMA "model=llama3-8b seq=4096 "
+#define MIXTRAL "model=mixtral-8x7b seq=4096 "
+#define SMALL_CONFIG                                                                                           \
+    "{\"model_type\": \"llama\",\n\"num_hidden_layers\": 2,\n\"hidden_size\": 64,\n\"num_attention_heads\": "  \
+    "4,\n"                                                                                                     \
+    "\"intermediate_size\": 128,\n\"vocab_size\": 100}"
+
+typedef struct {
+    const FcLlmStep *step;
+    const FcWorkload *workload;
+    const char *said; /* the error, or else the warnings */
+} Made;
+
+/* `options` are NAME=VALUE words. */
+static Made try_on(const char *cluster, const char *options)
+{
+    g_autoptr(FcSettings) settings = fc_settings_new();
+    g_autoptr(FcWarnings) warnings = fc_warnings_new();
+    g_autoptr(GError) error = NULL;
+    g_auto(GStrv) words = g_strsplit(options, " ", -1);
+    for (char **word = words; *word; word++)
+        ck_assert(!**word || fc_settings_assign(settings, *word, "", NULL));
+    FcLlmStep *step = fc_llm_step_new(settings, job_of(cluster), warnings, &error);
+    if (!step) {
+        ck_assert_int_eq(error->code, FC_ERROR_INPUT);
+        return (Made){.said = text_of("%s", error->message)};
+    }
+    Made made = {keep(step, (GDestroyNotify)fc_llm_step_free),
+                 keep(fc_llm_step_write(step), (GDestroyNotify)fc_workload_free), ""};
+    for (int32_t i = 0; i < FC_LEN(warnings); i++)
+        made.said = text_of("%s%s\n", made.said, (const char *)warnings->pdata[i]);
+    return made;
+}
+
+static Made make(int32_t nodes, const char *options)
+{
+    const Made made = try_on(text_of("--node h100 --nodes %d", nodes), options);
+    ck_assert_msg(made.step, "%s: %s", options, made.said);
+    return made;
+}
+
+static const char *complaint(const char *cluster, const char *options)
+{
+    const Made made = try_on(cluster, options);
+    ck_assert_msg(!made.step, "%s was not refused", options);
+    return made.said;
+}
+
+static const char *config(const char *text)
+{
+    return text_of("seq=64 global-batch=8 model=%s", scratch_file("config.json", text));
+}
+
+/* What one rank of a stage passes to calls of one kind; FC_SENDRECV counts sends. */
+static double bytes_of(Made made, int32_t stage, const char *family, FcCollective collective)
+{
+    const FcRankProgram *program = fc_workload_program(made.workload, stage);
+    double bytes = 0;
+    for (int32_t i = 0; i < FC_LEN(program->ops); i++) {
+        const FcOp *op = fc_program_op(program, i);
+        if (fc_op_is_call(op) && op->kind != FC_OP_RECEIVE && op->collective == collective &&
+            strcmp(fc_workload_family(made.workload, op->family)->name, family) == 0)
+            bytes += (double)op->bytes;
+    }
+    return bytes;
+}
+
+static double compute_s(Made made, const char *name)
+{
+    const FcRankProgram *program = fc_workload_program(made.workload, 0);
+    double sum_s = 0;
+    for (int32_t i = 0; i < FC_LEN(program->ops); i++)
+        sum_s +=
+            g_strcmp0(fc_program_op(program, i)->name, name) == 0 ? fc_program_op(program, i)->duration_s : 0;
+    return sum_s;
+}
+
+static const char *first_group(Made made, const char *name)
+{
+    const char *text = "";
+    for (int32_t i = 0; i < FC_LEN(made.workload->families); i++) {
+        const FcFamily *family = fc_workload_family(made.workload, i);
+        for (int32_t member = 0; strcmp(family->name, name) == 0 && member < family->size; member++)
+            text = text_of("%s%d ", text, family->ranks[member]);
+    }
+    return text;
+}
+
+TEST(named_models_have_their_published_parameter_counts)
+{
+    static const struct {
+        const char *name;
+        double parameters;
+    } models[] = {{"llama3-8b", 8030261248},
+                  {"Llama3-70B", 70553706496},
+                  {"llama3-405b", 405853388800},
+                  {"mixtral-8x7b", 46702792704},
+                  {"deepseek-v3", 671026404352}};
+    for (int32_t i = 0; i < FC_COUNT(models); i++)
+        ck_assert_double_eq(make(1, text_of("model=%s tp=8", models[i].name)).step->parameters,
+                            models[i].parameters);
+    assert_near(make(1, GPT3).step->parameters, 174.6e9, 1e-3);
+}
+
+SHARED_TEST(hugging_face_configs_have_their_parameter_counts)
+{
+    const GPtrArray *rows = tsv_rows(SHARED "/samples/expected.tsv");
+    int32_t count = 0;
+    for (int32_t i = 0; i < FC_LEN(rows); i++) {
+        char **row = rows->pdata[i];
+        if (!g_str_has_prefix(row[0], "hf-config/") || strcmp(row[1], "parameters") != 0)
+            continue;
+        ck_assert_double_eq(make(1, text_of("model=" SHARED "/samples/%s", row[0])).step->parameters,
+                            g_ascii_strtod(row[2], NULL));
+        count++;
+    }
+    ck_assert_int_ge(count, 6);
+}
+
+TEST(model_flops_are_six_a_weight_and_token_plus_causal_attention_in_any_layout)
+{
+    const double h = 12288;
+    const double tokens = 16 * 2048;
+    const double flops = tokens * (96 * (72 * h * h + 6 * 2048 * h) + 6 * h * 51200);
+    const Made made = make(4, GPT3 "global-batch=16 tp=4 pp=2 cp=2 recompute=full precision=fp8");
+    assert_near(made.workload->model_flops, flops, 1e-12);
+    assert_near(make(1, GPT3 "global-batch=16 micro-batch=2").workload->model_flops, flops, 1e-12);
+    ck_assert_double_eq(made.workload->tokens, tokens);
+    ck_assert_double_eq(made.workload->peak_flops_per_s, 1979e12);
+}
+
+TEST(a_token_pays_only_for_its_active_experts)
+{
+    const double h = 4096;
+    const double layer = 2.5 * h * h + h * 8 + 2 * 3 * h * 14336;
+    assert_near(make(1, MIXTRAL "ep=8").workload->model_flops / (8 * 4096),
+                6 * (32 * (layer + 4096 * h) + h * 32000), 1e-12);
+}
+
+TEST(a_matrix_multiply_is_bound_by_arithmetic_or_by_memory)
+{
+    const FcGpuModel gpu = {.flops_per_s = 1e15,
+                            .fp8_flops_per_s = 2e15,
+                            .matmul_share = 0.8,
+                            .matmul_efficiency = 0.5,
+                            .fp8_efficiency = 0.25,
+                            .memory_bytes_per_s = 2e12,
+                            .memory_efficiency = 0.5};
+    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){2, 1e4, 1e4, 1e4, false}), 4e12 / 4e14, 1e-12);
+    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){1, 1e4, 1e4, 1e4, true}), 2e12 / 4e14, 1e-12);
+    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){1, 1, 1e4, 1e4, false}), 2 * (1e8 + 2e4) / 1e12, 1e-12);
+}
+
+TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
+{
+    const Made none = make(1, LLAMA);
+    const double backward_s = compute_s(none, "layer backward");
+    assert_near(compute_s(make(1, LLAMA "recompute=full"), "layer backward") - backward_s,
+                compute_s(none, "layer forward"), 1e-9);
+    assert_near(compute_s(make(1, LLAMA "recompute=selective"), "layer backward") - backward_s,
+                32 * fc_roofline_attention_s(none.step->gpu, 2.0 * 4096 * 4096 * 4096), 1e-9);
+}
+
+TEST(tensor_parallelism_sums_the_hidden_states_four_times_a_layer)
+{
+    const double states = 2.0 * 4096 * 4096;
+    ck_assert_double_eq(bytes_of(make(1, LLAMA "tp=8 no-sequence-parallel=true"), 0, "tp", FC_ALLREDUCE),
+                        (4 * 32 + 2) * states);
+    ck_assert_double_eq(
+        bytes_of(make(1, LLAMA "tp=8 no-sequence-parallel=true recompute=full"), 0, "tp", FC_ALLREDUCE),
+        (6 * 32 + 2) * states);
+    const Made parallel = make(1, LLAMA "tp=8");
+    ck_assert_double_eq(bytes_of(parallel, 0, "tp", FC_REDUCESCATTER), (4 * 32 + 2) * states);
+    ck_assert_double_eq(bytes_of(parallel, 0, "tp", FC_ALLGATHER), (6 * 32 + 3) * states);
+}
+
+TEST(context_parallelism_passes_keys_and_values_and_shares_gradients)
+{
+    const Made made = make(1, LLAMA "cp=8");
+    const double keys_and_values = 2.0 * 4096 * 2 * 8 * 128;
+    ck_assert_double_eq(bytes_of(made, 0, "cp", FC_ALLGATHER), 2 * 32 * keys_and_values);
+    ck_assert_double_eq(bytes_of(made, 0, "cp", FC_REDUCESCATTER), 32 * keys_and_values);
+    ck_assert_double_eq(bytes_of(made, 0, "dp", FC_ALLREDUCE), 2 * made.step->parameters);
+}
+
+TEST(expert_parallelism_exchanges_tokens_four_times_a_layer_and_sums_only_its_own_experts)
+{
+    const Made made = make(1, MIXTRAL "ep=4");
+    const double experts = 32.0 * 8 * 3 * 4096 * 14336;
+    ck_assert_double_eq(bytes_of(made, 0, "ep", FC_ALLTOALL), 4.0 * 32 * 2 * 4096 * 4096 * 2);
+    ck_assert_double_eq(bytes_of(made, 0, "expert-dp", FC_ALLREDUCE), 2 * experts / 4);
+    ck_assert_double_eq(bytes_of(made, 0, "dp", FC_ALLREDUCE), 2 * (made.step->parameters - experts));
+    ck_assert_str_eq(first_group(made, "ep"), "0 1 2 3 ");
+    ck_assert_str_eq(first_group(made, "expert-dp"), "0 4 ");
+}
+
+TEST(each_zero_level_moves_and_keeps_what_it_should)
+{
+    const double weights = 2 * 8030261248.0;
+    const double embedding = 2.0 * 128256 * 4096;
+    const double output = embedding + 2 * 4096;
+    /* Three micro-batches. ZeRO 3 turns round at both ends with the weights still there. */
+    const double gathered[] = {0, weights, weights, 6 * weights - 3 * output - 2 * embedding};
+    const double scattered[] = {0, weights, 3 * weights, 3 * weights};
+    const double saved[] = {0, 6 * weights * 7 / 8, 7 * weights * 7 / 8 - output,
+                            8 * weights * 7 / 8 - 3 * output};
+    double unshared_bytes = 0;
+    for (int32_t zero = 0; zero <= 3; zero++) {
+        const Made made = make(1, text_of(LLAMA "global-batch=24 zero=%d", zero));
+        unshared_bytes = zero == 0 ? made.workload->memory_bytes : unshared_bytes;
+        ck_assert_double_eq(bytes_of(made, 0, "dp", FC_ALLREDUCE), zero == 0 ? weights : 0);
+        ck_assert_double_eq(bytes_of(made, 0, "dp", FC_ALLGATHER), gathered[zero]);
+        ck_assert_double_eq(bytes_of(made, 0, "dp", FC_REDUCESCATTER), scattered[zero]);
+        ck_assert_double_eq(unshared_bytes - made.workload->memory_bytes, saved[zero]);
+    }
+}
+
+TEST(the_first_stage_keeps_activations_for_a_whole_pipeline_of_micro_batches)
+{
+    const double s = 2048;
+    const double h = 12288;
+    const double states = 16 * (12 * (12 * h * h / 8 + 2 * h) + 51200 * h / 8);
+    const char *layout = GPT3 "tp=8 pp=8 global-batch=16 attention=plain";
+    /* As in arXiv 2205.05198, without the two masks of dropout on the residuals. */
+    const double scores = 5 * 96 * s * s / 8;
+    const Made plain = make(8, text_of("%s no-sequence-parallel=true", layout));
+    assert_near(plain.workload->memory_bytes, states + 96 * (s * h * (8 + 24.0 / 8) + scores), 1e-12);
+    assert_mentions(plain.said, "does not fit in GPU memory");
+    const Made selective = make(8, text_of("%s recompute=selective", layout));
+    assert_near(selective.workload->memory_bytes, states + 96 * s * h * 32 / 8 + scores, 1e-12);
+    ck_assert_str_eq(selective.said, "");
+    assert_near(make(8, text_of("%s recompute=full", layout)).workload->memory_bytes,
+                states + (96 * 2 + 32) * s * h / 8 + scores, 1e-12);
+}
+
+TEST(an_interleaved_pipeline_sends_once_a_chunk_and_ties_its_ends)
+{
+    const Made made = make(1, GPT3 "tp=2 pp=4 vp=3 global-batch=8");
+    const double share = 2.0 * 2048 * 12288 / 2;
+    ck_assert_int_eq(FC_LEN(made.workload->programs), 4);
+    ck_assert_double_eq(bytes_of(made, 0, "pp-forward", FC_SENDRECV), 8 * 3 * share);
+    ck_assert_double_eq(bytes_of(made, 0, "pp-backward", FC_SENDRECV), 8 * 2 * share);
+    ck_assert_double_eq(bytes_of(made, 3, "pp-forward", FC_SENDRECV), 8 * 2 * share);
+    ck_assert_double_eq(bytes_of(made, 3, "embedding", FC_ALLREDUCE), 2.0 * 51200 * 12288 / 2);
+    ck_assert_str_eq(first_group(made, "embedding"), "0 6 ");
+}
+
+TEST(uneven_stages_spare_the_two_ends_first)
+{
+    const FcLlmLayout layout = {.pp = 16, .vp = 8};
+    for (int32_t chunk = 0; chunk < 128; chunk++)
+        ck_assert_int_eq(fc_llm_chunk_layers(&layout, 126, chunk), chunk > 0 && chunk < 127);
+    const Made made = make(3, LLAMA "pp=3");
+    double bytes = 0;
+    for (int32_t stage = 0; stage < 3; stage++)
+        bytes += bytes_of(made, stage, "dp", FC_ALLREDUCE);
+    ck_assert_double_eq(bytes, 2 * made.step->parameters);
+}
+
+TEST(order_lays_ranks_out_innermost_first)
+{
+    ck_assert_str_eq(first_group(make(1, LLAMA "tp=2 pp=2"), "dp"), "0 2 ");
+    const Made made = make(1, LLAMA "tp=2 pp=2 order=pp-tp-dp");
+    ck_assert_str_eq(first_group(made, "tp"), "0 2 ");
+    ck_assert_str_eq(first_group(made, "dp"), "0 4 ");
+    ck_assert_int_eq(made.workload->program_of[5], 1);
+}
+
+TEST(the_slowest_gpu_sets_the_pace_and_the_smallest_the_memory)
+{
+    const Made made = try_on(scratch_file("mixed.xml", "<cluster format='1'><nodes count='1' node='h100'/>"
+                                                       "<nodes count='1' node='h20'/></cluster>"),
+                             LLAMA);
+    assert_mentions(made.said, "slowest, h20");
+    assert_mentions(made.said, "GiB of 80");
+    ck_assert_double_eq(compute_s(made, "layer forward"),
+                        compute_s(try_on("--node h20", LLAMA), "layer forward"));
+}
+
+TEST(a_bad_layout_is_refused_with_a_remedy)
+{
+    static const char *const cases[][2] = {
+        {"tp=2", "give --model"},
+        {"model=lama3-8b", "did you mean \"llama3-8b\""},
+        {LLAMA "tp=5", "does not divide the job's 24"},
+        {LLAMA "tp=3", "32 attention heads"},
+        {LLAMA "tp=2 dp=4", "give --dp 12"},
+        {LLAMA "ep=2", "the model is dense"},
+        {MIXTRAL "ep=3", "8 experts"},
+        {MIXTRAL "tp=8 ep=2", "the 3 data-parallel ranks"},
+        {MIXTRAL "tp=2 no-sequence-parallel=true", "need sequence parallelism"},
+        {LLAMA "vp=2", "give --pp"},
+        {LLAMA "pp=12 vp=3", "keep their product to 34"},
+        {LLAMA "global-batch=25", "multiple of 24"},
+        {LLAMA "pp=4 vp=2 global-batch=6", "multiple of 24"},
+        {LLAMA "cp=3", "3 pieces"},
+        {LLAMA "tp=2 order=dp-pp", "does not place tp"},
+        {LLAMA "order=dp-dp", "twice"},
+        {LLAMA "global-batch=2147483640", "million operations"},
+        {LLAMA "micro-batch=1000000", "1 TiB"},
+    };
+    for (int32_t i = 0; i < FC_COUNT(cases); i++)
+        assert_mentions(complaint("--node h100 --nodes 3", cases[i][0]), cases[i][1]);
+    assert_mentions(complaint("--node a100", LLAMA "precision=fp8"), "a100 has no fp8");
+    assert_mentions(complaint("--node host", LLAMA), "`tflops`");
+}
+
+TEST(a_config_is_read_as_people_save_it)
+{
+    const double parameters = 2 * (4 * 64 * 64 + 3 * 64 * 128 + 2 * 64) + 2 * 100 * 64 + 64;
+    ck_assert_double_eq(make(1, config("\xef\xbb\xbf" SMALL_CONFIG "\r\n")).step->parameters, parameters);
+    const Made nested =
+        make(1, config("{\"vision_config\": {\"hidden_size\": 8}, \"text_config\": " SMALL_CONFIG "}"));
+    ck_assert_double_eq(nested.step->parameters, parameters);
+    assert_mentions(nested.said, "only the text model");
+    const char *tied = with_replaced(SMALL_CONFIG, "{", "{\"tie_word_embeddings\": true, \"head_dim\": null,");
+    ck_assert_double_eq(make(1, config(tied)).step->parameters, parameters - 100 * 64);
+}
+
+TEST(what_a_config_gets_wrong_or_asks_beyond_the_model_is_said)
+{
+    static const char *const refused[][3] = {
+        {"64,", "64", "config.json:4: "},
+        {"64,", "-1,", "config.json:3: hidden_size"},
+        {"vocab_size", "words", "no \"vocab_size\""},
+        {"{", "{\"num_key_value_heads\": 3,", "does not divide the 4 heads"},
+        {"{", "{\"num_experts\": 4,", "no \"num_experts_per_tok\""},
+        {"{", "{\"decoder_sparse_step\": 2,", "is not modelled"},
+    };
+    for (int32_t i = 0; i < FC_COUNT(refused); i++)
+        assert_mentions(
+            complaint("--node h100", config(with_replaced(SMALL_CONFIG, refused[i][0], refused[i][1]))),
+            refused[i][2]);
+    assert_mentions(make(1, config(with_replaced(SMALL_CONFIG, "llama", "yak"))).said, "\"yak\" is not known");
+    assert_mentions(make(1, config(with_replaced(SMALL_CONFIG, "{", "{\"sliding_window\": 32,"))).said,
+                    "the last 32");
+}
