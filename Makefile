@@ -25,7 +25,8 @@ SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), 
 	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tests/fit/*.c)
-C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES)
+TRAINING_FIT_SOURCES := $(wildcard tests/fit/training/*.c)
+C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES)
 MPI_SOURCE := tests/bench/mpi_peer.c
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
@@ -40,7 +41,7 @@ OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/e
 
 all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk
+include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk tests/fit/training.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
