@@ -311,6 +311,20 @@ static void append_joined(GArray *pass, const GArray *pieces, bool in_reverse)
     }
 }
 
+/* ZeRO 2 packs each micro-batch's gradients for their call, and ZeRO 3 also unpacks the weights that it gathers. */
+static void add_bucket_copies(FcLlmBlock *block, const FcLlmLayout *layout, const FcGpuModel *gpu)
+{
+    double shared = 0;
+    for (FcLlmGroup group = FC_GROUP_DATA; group < FC_GROUP_COUNT; group++)
+        shared += fc_llm_group_size(layout, fc_llm_group_axes(group)) > 1 ? block->parameters[group] : 0;
+    if (layout->zero < 2 || shared == 0)
+        return;
+    const double copy_s = fc_roofline_stream_s(gpu, shared * copy_traffic.forward);
+    const double unpack_s = layout->zero == 3 ? copy_s : 0;
+    FC_ITEMS(block->forward, FcLlmPiece)[0].compute_s += unpack_s;
+    FC_ITEMS(block->backward, FcLlmPiece)[block->backward->len - 1].compute_s += unpack_s + copy_s;
+}
+
 FcLlmBlock fc_llm_block_new(FcLlmBlockKind kind, const FcLlmShape *shape, const FcLlmLayout *layout,
                             const FcGpuModel *gpu)
 {
@@ -339,6 +353,7 @@ FcLlmBlock fc_llm_block_new(FcLlmBlockKind kind, const FcLlmShape *shape, const 
         block.kept_bytes = builder.own_tokens * shape->hidden * FC_BF16_BYTES;
     }
     append_joined(block.backward, backward, true);
+    add_bucket_copies(&block, layout, gpu);
     return block;
 }
 

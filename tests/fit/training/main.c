@@ -27,7 +27,9 @@ static const struct {
     {"*", "matmul_depth", 128, 1, 1e4},
     {"*", "matmul_tail", 1.8e6, 1, 1e8}, /* half a wave of 128 by 256 tiles on 108 multiprocessors */
     {"*", "kernel_us", 5, 1, 1e3},
+    {"hopper", "attention_efficiency", 0.55, 0.3, 1},
     {"hopper", "fp8_efficiency", 0.8, 0.5, 1},
+    {"blackwell", "attention_efficiency", 0.55, 0.3, 1},
     {"blackwell", "fp8_efficiency", 0.8, 0.5, 1},
     {"gb300", "fp8_efficiency", 0.8, 0.5, 1}, /* a later chip with more power, at the same nominal peak */
 };
@@ -137,6 +139,10 @@ static void leave_out(const GArray *cases, const char *site)
 {
     Problem problem = first_guess(cases, site);
     improve(&problem);
+    (void)fprintf(stderr, "without %s:", site);
+    for (int32_t i = 0; i < PARAMETERS; i++)
+        (void)fprintf(stderr, " %.3g", MIN(exp(problem.logs[i]), parameters[i].most));
+    (void)fprintf(stderr, "\n");
     g_autoptr(FcModel) model = model_of(problem.logs, STORED_DIGITS);
     for (int32_t i = 0; i < FC_LEN(cases); i++)
         if (case_at(cases, i)->site == site && has_gpu_elsewhere(cases, case_at(cases, i)))
