@@ -4,6 +4,10 @@
 static const FcTraceFormat *const formats[] = {
     &fc_format_kineto,
     &fc_format_text,
+    &fc_format_simai,
+    &fc_format_aicb_csv,
+    &fc_format_nccl_log,
+    &fc_format_chakra, /* last, since it has no mark of its own */
     NULL,
 };
 

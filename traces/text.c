@@ -11,8 +11,6 @@ enum {
     MOST_NESTING = 64,
 };
 
-#define LONGEST_TIME_S 1e6
-
 /* An operation as written, before it is known which rank runs it. */
 typedef struct {
     FcOp op;
@@ -68,7 +66,7 @@ static bool parse_time(const char *word, double *time_s)
     if (unit < 0 || !fc_parse_real(number, time_s))
         return false;
     *time_s *= unit_s[unit];
-    return *time_s >= 0 && *time_s <= LONGEST_TIME_S;
+    return *time_s >= 0 && *time_s <= FC_LONGEST_OP_S;
 }
 
 static bool parse_amount(const char *word, FcOp *op)

@@ -1,0 +1,259 @@
+/* The CSV in which AICB lists the calls that it runs on real GPUs. */
+#include "base/names.h"
+#include "topologies/node.h"
+#include "traces/formats.h"
+#include "traces/matching.h"
+#include "traces/tiling.h"
+#include "traces/words.h"
+
+enum {
+    TYPE,
+    GROUP,
+    GROUP_SIZE,
+    BYTES,
+    NEEDED_COLUMNS,
+    STAGE = NEEDED_COLUMNS,
+    COUNT,
+    COLUMN_COUNT
+};
+static const char *const column_names[] = {"comm_type", "comm_group", "comm_group_size", "msg_size", "stage",
+                                           "count",     NULL};
+
+enum {
+    TENSOR,
+    DATA,
+    EXPERT,
+    EXPERT_DATA,
+    EXPERT_TENSOR,
+    PIPELINE,
+    EVERYONE,
+    GROUP_COUNT
+};
+static const char *const group_names[] = {"tp_group",    "dp_group", "ep_group",  "ep_dp_group",
+                                          "ep_tp_group", "pp_group", "all_nodes", NULL};
+
+typedef struct {
+    FcOrigin origin;
+    FcWarnings *warnings;
+    FcGaps *gaps;
+    int64_t ranks;
+    char separator; /* 0 until the header is read */
+    int32_t column_count;
+    int32_t columns[COLUMN_COUNT]; /* -1 where absent */
+    int64_t sizes[GROUP_COUNT];    /* 0 where unused */
+    GArray *ops;                   /* FcOp, whose family is still one of the groups above */
+} Table;
+
+static GPtrArray *split_cells(const char *line, char separator)
+{
+    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) cell = g_string_new(NULL);
+    bool is_quoted = false;
+    for (const char *c = line;; c++) {
+        if (*c == '"') {
+            is_quoted = !is_quoted;
+        } else if (*c && (is_quoted || *c != separator)) {
+            g_string_append_c(cell, *c);
+        } else {
+            g_ptr_array_add(cells, g_strstrip(g_utf8_make_valid(cell->str, -1)));
+            g_string_truncate(cell, 0);
+        }
+        if (!*c)
+            return cells;
+    }
+}
+
+static const char *cell_of(const Table *table, const GPtrArray *cells, int32_t column)
+{
+    const int32_t index = table->columns[column];
+    return index >= 0 && index < FC_LEN(cells) ? cells->pdata[index] : "";
+}
+
+/* Python prints an enumeration as "CommType.all_reduce". */
+static const char *member_name(const char *cell)
+{
+    const char *dot = strchr(cell, '.');
+    return dot ? dot + 1 : cell;
+}
+
+/* The lines before the rows: "[rank0 ~ rank127]", and the header. */
+static bool read_preamble(Table *table, const char *line, GError **error)
+{
+    const char *last = strrchr(line, '~');
+    if (last && strcasestr(line, "[rank")) {
+        table->ranks =
+            (int64_t)MIN(g_ascii_strtoull(last + strcspn(last, G_CSET_DIGITS), NULL, 10), FC_MOST_GPUS) + 1;
+        return table->ranks <= FC_MOST_GPUS ||
+               fc_fail_at(error, table->origin, "the ranks are past the limit of %d; give fewer", FC_MOST_GPUS);
+    }
+    if (!strcasestr(line, column_names[TYPE]))
+        return true;
+    table->separator = line[strcspn(line, ",;\t|")];
+    g_autoptr(GPtrArray) cells = split_cells(line, table->separator);
+    g_ptr_array_add(cells, NULL);
+    for (int32_t i = 0; i < COLUMN_COUNT; i++) {
+        table->columns[i] = fc_names_find((const char *const *)cells->pdata, column_names[i]);
+        if (table->columns[i] < 0 && i < NEEDED_COLUMNS)
+            return fc_fail_at(error, table->origin, "the header has no column \"%s\"; keep it as AICB wrote it",
+                              column_names[i]);
+    }
+    table->column_count = FC_LEN(cells) - 1;
+    return true;
+}
+
+static bool read_number(const Table *table, const GPtrArray *cells, int32_t column, int64_t least, int64_t most,
+                        int64_t *value, GError **error)
+{
+    const char *cell = cell_of(table, cells, column);
+    return (fc_parse_bytes(cell, value) && *value >= least && *value <= most) ||
+           fc_fail_at(error, table->origin,
+                      "%s \"%.60s\" cannot be used; give a whole number from %" PRId64 " to %" PRId64,
+                      column_names[column], cell, least, most);
+}
+
+static bool read_group(Table *table, const GPtrArray *cells, FcOp *op, GError **error)
+{
+    const char *name = member_name(cell_of(table, cells, GROUP));
+    op->family = fc_word_is(name, "all") ? EVERYONE : fc_names_find(group_names, name);
+    if (op->family < 0) {
+        g_autofree char *advice = fc_names_advice(group_names, name);
+        return fc_fail_at(error, table->origin, "comm_group \"%.60s\" is not known; %s", name, advice);
+    }
+    int64_t size = 0;
+    if (!read_number(table, cells, GROUP_SIZE, 1, FC_MOST_GPUS, &size, error))
+        return false;
+    if (table->sizes[op->family] && table->sizes[op->family] != size)
+        return fc_fail_at(error, table->origin, "%s had %" PRId64 " ranks above; give it one size", name,
+                          table->sizes[op->family]);
+    table->sizes[op->family] = size;
+    return true;
+}
+
+static bool read_row(Table *table, const char *line, GError **error)
+{
+    enum {
+        BARRIER = FC_ALLTOALL + 1,
+        SEND,
+        RECEIVE,
+        COMPUTATION,
+        EPOCH_END
+    };
+    static const char *const types[] = {[FC_ALLREDUCE] = "all_reduce",
+                                        [FC_ALLGATHER] = "all_gather",
+                                        [FC_REDUCESCATTER] = "reduce_scatter",
+                                        [FC_BROADCAST] = "broadcast",
+                                        [FC_REDUCE] = "reduce",
+                                        [FC_ALLTOALL] = "all_to_all",
+                                        "barrier",
+                                        "isend",
+                                        "irecv",
+                                        "computation",
+                                        "epoch_end",
+                                        NULL};
+    g_autoptr(GPtrArray) cells = split_cells(line, table->separator);
+    const char *name = member_name(cell_of(table, cells, TYPE));
+    const int32_t type = fc_names_find(types, name);
+    if (type < 0) {
+        g_autofree char *advice = fc_names_advice(types, name);
+        return fc_fail_at(error, table->origin, "comm_type \"%.60s\" is not known; %s", name, advice);
+    }
+    if (type >= COMPUTATION)
+        return true;
+    if (FC_LEN(cells) != table->column_count)
+        return fc_fail_at(error, table->origin, "the row has %d cells, and the header %d; mend or remove it",
+                          FC_LEN(cells), table->column_count);
+    FcOp op = {FC_OP_COLLECTIVE,
+               .name = g_intern_string(cell_of(table, cells, STAGE)),
+               .duration_s = -1,
+               .bytes = FC_BARRIER_BYTES,
+               .collective = type < BARRIER ? (FcCollective)type : FC_ALLREDUCE,
+               .line = table->origin.line};
+    int64_t count = 1;
+    if ((type <= BARRIER && !read_group(table, cells, &op, error)) ||
+        (type < BARRIER && !read_number(table, cells, BYTES, 0, FC_TIB, &op.bytes, error)) ||
+        (table->columns[COUNT] >= 0 &&
+         !read_number(table, cells, COUNT, 1, MAX(FC_MOST_UNROLLED_OPS - FC_LEN(table->ops), 1), &count,
+                      error)))
+        return false;
+    if (g_str_has_prefix(op.name, "init"))
+        fc_warn_at(table->warnings, fc_origin(table->origin.file, 0),
+                   "the calls of the init stage are part of the step; remove their rows to leave them out");
+    for (; count > 0; count--) {
+        if (type > BARRIER)
+            fc_gaps_add(table->gaps, &op, table->origin.file,
+                        "are one stage's sends or receives, and the file lacks the other stages");
+        g_array_append_val(table->ops, op);
+    }
+    return true;
+}
+
+static bool read_table(Table *table, const char *path, GError **error)
+{
+    g_autoptr(FcInput) input = fc_input_open(path, error);
+    for (char *line = NULL; input && fc_input_line(input, &line, error);) {
+        if (!line)
+            return true;
+        table->origin = fc_input_origin(input);
+        if (line[strspn(line, " \t,;|\"")] &&
+            !(table->separator ? read_row : read_preamble)(table, line, error))
+            return false;
+    }
+    return false;
+}
+
+/* Ranks are laid out as Megatron does: tensor parallelism innermost, then experts, data and pipeline. */
+static bool fill_workload(const Table *table, FcWorkload *workload, GError **error)
+{
+    static const char *const names[] = {"tp", "dp", "ep", "dp-ep", "tp-ep", "pp", "world"};
+    static const FcUse uses[] = {FC_USE_TENSOR, FC_USE_DATA,     FC_USE_EXPERT, FC_USE_DATA,
+                                 FC_USE_EXPERT, FC_USE_PIPELINE, FC_USE_OTHER};
+    const int64_t tp = MAX(table->sizes[TENSOR], 1);
+    const int64_t strides[] = {
+        1, tp, tp, tp * MAX(table->sizes[EXPERT], 1), 1, workload->rank_count / MAX(table->sizes[PIPELINE], 1),
+        1};
+    int32_t families[GROUP_COUNT] = {0};
+    for (int32_t i = 0; i < GROUP_COUNT; i++) {
+        families[i] =
+            table->sizes[i] ? fc_tile_family(workload, names[i], uses[i], table->sizes[i], strides[i]) : 0;
+        if (families[i] < 0)
+            return fc_fail_at(error, fc_origin(table->origin.file, 0),
+                              "%s of %" PRId64 " ranks, %" PRId64 " apart, does not fill %d ranks; "
+                              "start the file with the right \"[rank0 ~ rankN]\"",
+                              group_names[i], table->sizes[i], strides[i], workload->rank_count);
+    }
+    FcRankProgram *program = fc_tile_program(workload, table->origin.file);
+    for (int32_t i = 0; i < FC_LEN(table->ops); i++) {
+        FcOp op = FC_ITEMS(table->ops, FcOp)[i];
+        op.family = families[op.family];
+        fc_program_add(program, op, NULL, 0);
+    }
+    workload->collectives_read = FC_LEN(table->ops);
+    workload->ranks_read = 1;
+    return true;
+}
+
+static FcWorkload *read_csv(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
+                            GError **error)
+{
+    g_autoptr(FcGaps) gaps = fc_gaps_new();
+    g_autoptr(GArray) ops = FC_ARRAY_OF(FcOp);
+    Table table = {.warnings = warnings, .gaps = gaps, .ops = ops};
+    if (!fc_trace_is_one_file(paths, error) || !read_table(&table, paths[0], error))
+        return NULL;
+    fc_warn(warnings, "AICB's CSV records no compute time; the step is its calls back to back");
+    if (!table.ranks)
+        fc_warn_at(warnings, fc_origin(paths[0], 0), "no line gives the ranks, so the job's %d are used",
+                   options->ranks);
+    g_autofree char *name = g_path_get_basename(paths[0]);
+    g_autoptr(FcWorkload) workload = fc_workload_new(name, table.ranks ? (int32_t)table.ranks : options->ranks);
+    return fill_workload(&table, workload, error) && fc_gaps_report(gaps, workload, warnings, error)
+               ? g_steal_pointer(&workload)
+               : NULL;
+}
+
+static bool recognises(FcBytes head)
+{
+    return strcasestr(head.bytes, column_names[GROUP_SIZE]) && strcasestr(head.bytes, column_names[TYPE]);
+}
+
+const FcTraceFormat fc_format_aicb_csv = {"AICB's CSV", recognises, read_csv};
