@@ -15,14 +15,14 @@ static bool is_exported_from(const Wishes *wishes, FcExportBasis basis)
     return wishes->export && wishes->export->basis == basis;
 }
 
-static bool read_runner(const FcSettings *options, const FcExport *export, FcRunner *runner, GError **error)
+static bool read_runner(const FcSettings *options, const FcExport *export, FcRunsOn *runner, GError **error)
 {
     static const char *const names[] = {"nccl", "msccl", "fabricast", NULL};
-    const FcRunner implied = export ? export->runner : FC_RUNNER_ANY;
+    const FcRunsOn implied = export ? export->runner : FC_RUNNER_ANY;
     int32_t index = FC_NONE;
     if (!fc_settings_choice(options, "for", names, &index, error))
         return false;
-    *runner = index == FC_NONE ? implied : (FcRunner)(FC_RUNNER_NCCL + index);
+    *runner = index == FC_NONE ? implied : (FcRunsOn)(FC_RUNNER_NCCL + index);
     return implied == FC_RUNNER_ANY || *runner == implied ||
            fc_setting_fail(fc_settings_find(options, "for"), error,
                            "allows schedules that --emit %s cannot hold; leave it out", export->name);

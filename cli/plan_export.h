@@ -20,7 +20,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    FcRunner runner; /* what must be able to run the plan */
+    FcRunsOn runner; /* what must be able to run the plan */
     FcExportBasis basis;
     char *(*text)(const FcExportSource *source, GError **error);
 } FcExport;

@@ -195,7 +195,7 @@ void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const
     }
 }
 
-bool fc_runner_can_run(FcPlanner *planner, FcRunner runner, const FcRecipe *recipe)
+bool fc_runner_can_run(FcPlanner *planner, FcRunsOn runner, const FcRecipe *recipe)
 {
     if (runner == FC_RUNNER_MSCCL)
         return recipe->chunk_bytes == 0 && recipe->channels <= fc_planner_msccl_channels(planner, recipe);
@@ -206,9 +206,9 @@ bool fc_runner_can_run(FcPlanner *planner, FcRunner runner, const FcRecipe *reci
             !fc_nccl_shuns(planner, &(FcLimits){0}, recipe->algorithm));
 }
 
-FcRunner fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls)
+FcRunsOn fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls)
 {
-    FcRunner runner = FC_RUNNER_NCCL;
+    FcRunsOn runner = FC_RUNNER_NCCL;
     while (!fc_recipe_equal(recipe, nccls) && !fc_runner_can_run(planner, runner, recipe))
         runner++;
     return runner;

@@ -13,10 +13,10 @@ typedef enum {
     FC_RUNNER_NCCL, /* stock NCCL, with the tuner plugin */
     FC_RUNNER_MSCCL,
     FC_RUNNER_FABRICAST,
-} FcRunner;
+} FcRunsOn;
 
 typedef struct {
-    FcRunner runner;       /* only schedules that it can run */
+    FcRunsOn runner;       /* only schedules that it can run */
     FcLimits limits;       /* on both the search and NCCL's choice; NCCL's variables bind only the latter */
     FcLevels levels;       /* if given, the only hierarchy to try */
     int32_t most_channels; /* 0: the default, or what NCCL would use if that is more */
@@ -35,6 +35,6 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
 void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const FcRecipe *layout,
                        int64_t bytes, GArray *candidates);
 
-bool fc_runner_can_run(FcPlanner *planner, FcRunner runner, const FcRecipe *recipe);
+bool fc_runner_can_run(FcPlanner *planner, FcRunsOn runner, const FcRecipe *recipe);
 /* The first runner that can run a recipe. `nccls` is NCCL's own choice for the same size. */
-FcRunner fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls);
+FcRunsOn fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls);

@@ -160,8 +160,8 @@ void fc_flow_engine_free(FcFlowEngine *engine)
 }
 
 /* Returns how long the phase's flows run. A unit of work is one byte of the share on the wire. */
-static double run_flows(const FcFlowEngine *engine, const Phase *phase, double work, const FcTiming *timing,
-                        int64_t *events)
+static double run_flows(const FcFlowEngine *engine, const Phase *phase, double work,
+                        const FcPhaseTiming *timing, int64_t *events)
 {
     FcFlow flows[FC_MOST_CHANNELS];
     for (int32_t i = 0; i < engine->flow_count; i++)
@@ -200,7 +200,7 @@ FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule
 
     double longest_s = 0;
     for (int32_t i = 0; i < engine->traffic->phase_count && work > 0; i++) {
-        const FcTiming timing = fc_time_phase(engine->traffic, &engine->phases[i].load, schedule, i);
+        const FcPhaseTiming timing = fc_time_phase(engine->traffic, &engine->phases[i].load, schedule, i);
         const double transfer_s = run_flows(engine, &engine->phases[i], work, &timing, &prediction.events);
         prediction.latency_s += timing.lead_s;
         prediction.transfer_s += transfer_s;

@@ -26,7 +26,7 @@ typedef struct {
     double first_slice_share; /* of a ring's chunk */
     EdgeTime *edges;
     double *formulas;
-    FcTiming result;
+    FcPhaseTiming result;
 } Phase;
 
 static const FcTerm *term_at(const Phase *phase, int64_t index)
@@ -351,8 +351,8 @@ double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const
     return bound_s;
 }
 
-FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
-                       int32_t index)
+FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                            int32_t index)
 {
     const FcLane *lane = first_lane(schedule, index);
     Phase phase = begin_phase(traffic, load, schedule, index);

@@ -19,10 +19,10 @@ typedef struct {
     double lead_s;  /* the time that no transfer hides */
     double paced_s; /* the time that a channel needs for its bytes, on links of any speed */
     FcLimit limit;  /* what paces it */
-} FcTiming;
+} FcPhaseTiming;
 
-FcTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
-                       int32_t index);
+FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                            int32_t index);
 
 /* A time that the phase cannot beat: that of its busiest link, or of its slowest worker. */
 double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,

@@ -142,11 +142,11 @@ TEST(a_plan_for_nccl_has_only_what_a_tuner_can_choose)
 {
     FcPlanner *planner = planner_of(
         job_of("--node h100 --nodes 8 --sharp --placement random --fault nic-slow:node=1,nic=0"), FC_ALLREDUCE);
-    for (FcRunner runner = FC_RUNNER_NCCL; runner <= FC_RUNNER_FABRICAST; runner++) {
+    for (FcRunsOn runner = FC_RUNNER_NCCL; runner <= FC_RUNNER_FABRICAST; runner++) {
         FcVerdict verdicts[] = {{.bytes = 64}, {.bytes = FC_MIB}, {.bytes = FC_GIB}};
         ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){.runner = runner}, verdicts, FC_COUNT(verdicts),
                                    NULL));
-        FcRunner needed = FC_RUNNER_NCCL;
+        FcRunsOn needed = FC_RUNNER_NCCL;
         for (int32_t i = 0; i < FC_COUNT(verdicts); i++)
             needed = MAX(needed, fc_runner_of(planner, &verdicts[i].best.recipe, &verdicts[i].nccl.recipe));
         ck_assert_int_eq(needed, runner);
