@@ -152,7 +152,9 @@ static bool read_row(Table *table, const char *line, GError **error)
                                         NULL};
     g_autoptr(GPtrArray) cells = split_cells(line, table->separator);
     const char *name = member_name(cell_of(table, cells, TYPE));
-    const int32_t type = fc_names_find(types, name);
+    const int32_t type = fc_word_is(name, "all_gather_into_tensor")  ? FC_ALLGATHER
+                         : fc_word_is(name, "reduce_scatter_tensor") ? FC_REDUCESCATTER
+                                                                     : fc_names_find(types, name);
     if (type < 0) {
         g_autofree char *advice = fc_names_advice(types, name);
         return fc_fail_at(error, table->origin, "comm_type \"%.60s\" is not known; %s", name, advice);
@@ -168,8 +170,10 @@ static bool read_row(Table *table, const char *line, GError **error)
                .bytes = FC_BARRIER_BYTES,
                .collective = type < BARRIER ? (FcCollective)type : FC_ALLREDUCE,
                .line = table->origin.line};
+    const bool spans_stages =
+        type > BARRIER || fc_word_is(member_name(cell_of(table, cells, GROUP)), "embedding_group");
     int64_t count = 1;
-    if ((type <= BARRIER && !read_group(table, cells, &op, error)) ||
+    if ((!spans_stages && !read_group(table, cells, &op, error)) ||
         (type < BARRIER && !read_number(table, cells, BYTES, 0, FC_TIB, &op.bytes, error)) ||
         (table->columns[COUNT] >= 0 &&
          !read_number(table, cells, COUNT, 1, MAX(FC_MOST_UNROLLED_OPS - FC_LEN(table->ops), 1), &count,
@@ -179,9 +183,9 @@ static bool read_row(Table *table, const char *line, GError **error)
         fc_warn_at(table->warnings, fc_origin(table->origin.file, 0),
                    "the calls of the init stage are part of the step; remove their rows to leave them out");
     for (; count > 0; count--) {
-        if (type > BARRIER)
+        if (spans_stages)
             fc_gaps_add(table->gaps, &op, table->origin.file,
-                        "are one stage's sends or receives, and the file lacks the other stages");
+                        "go between pipeline stages, and the file holds only one stage");
         g_array_append_val(table->ops, op);
     }
     return true;

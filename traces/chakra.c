@@ -49,7 +49,10 @@ static int64_t peer_of(const FcChakraNode *node)
 
 static int32_t member_of(const FcFamily *family, int64_t rank)
 {
-    for (int32_t i = 0; i < family->group_count * family->size; i++)
+    const int32_t count = family->group_count * family->size;
+    if (rank < count && family->ranks[rank] == rank)
+        return (int32_t)rank;
+    for (int32_t i = 0; i < count; i++)
         if (family->ranks[i] == rank)
             return i;
     return -1;

@@ -4,9 +4,9 @@
 static const FcTraceFormat *const formats[] = {
     &fc_format_kineto,
     &fc_format_text,
+    &fc_format_nccl_log, /* before SimAI's, whose first word a log may share */
     &fc_format_simai,
     &fc_format_aicb_csv,
-    &fc_format_nccl_log,
     &fc_format_chakra, /* last, since it has no mark of its own */
     NULL,
 };
@@ -73,12 +73,23 @@ static void fail_unknown(const char *path, GError **error)
                names->str);
 }
 
+/* A reader that uses a file beside its traces says so in a warning about that file. */
+static void warn_left_out(const char *path, FcWarnings *warnings)
+{
+    g_autofree char *prefix = g_strconcat(path, ": ", NULL);
+    for (int32_t i = 0; i < FC_LEN(warnings); i++)
+        if (g_str_has_prefix(warnings->pdata[i], prefix))
+            return;
+    fc_warn_at(warnings, fc_origin(path, 0), "not a trace of a known format, so it is left out");
+}
+
 FcWorkload *fc_trace_read(const char *path, const FcTraceOptions *options, FcWarnings *warnings, GError **error)
 {
     g_autoptr(GPtrArray) files = list_files(path, error);
     if (!files)
         return NULL;
     g_autoptr(GPtrArray) traces = g_ptr_array_new();
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
     const FcTraceFormat *chosen = NULL;
     for (int32_t i = 0; i < FC_LEN(files); i++) {
         char *file = files->pdata[i];
@@ -86,7 +97,7 @@ FcWorkload *fc_trace_read(const char *path, const FcTraceOptions *options, FcWar
         if (!find_format(file, &format, error))
             return NULL;
         if (!format) {
-            fc_warn_at(warnings, fc_origin(file, 0), "not a trace of a known format, so it is left out");
+            g_ptr_array_add(others, file);
             continue;
         }
         if (chosen && format != chosen) {
@@ -104,6 +115,8 @@ FcWorkload *fc_trace_read(const char *path, const FcTraceOptions *options, FcWar
     }
     g_ptr_array_add(traces, NULL);
     FcWorkload *workload = chosen->read((const char *const *)traces->pdata, options, warnings, error);
+    for (int32_t i = 0; i < FC_LEN(others); i++)
+        warn_left_out(others->pdata[i], warnings);
     if (workload && FC_LEN(files) > 1) {
         g_free(workload->name);
         workload->name = g_path_get_basename(path);

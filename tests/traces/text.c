@@ -89,3 +89,16 @@ TEST(a_mistake_in_a_text_workload_is_named_with_its_line)
     assert_mentions(workload_refusal(scratch_file("new", "fabricast workload 2\n"), 4),
                     "new:1: this release reads format 1");
 }
+
+TEST(ranks_that_both_send_first_deadlock_unless_the_calls_are_grouped)
+{
+    const char *lines = "ranks 2\nprogram 0\nsend 64M to=1\nrecv 64M from=1 grouped\nprogram 1\nsend 64M "
+                        "to=0\nrecv 64M from=0 grouped\n";
+    const char *stuck = refusal("replay --node h100 --trace %s",
+                                text_file(with_replaced(with_replaced(lines, " grouped", ""), " grouped", "")));
+    assert_mentions(stuck, "rank 0 is at send of 64 MiB to rank 1");
+    assert_mentions(stuck, "rank 1 is at send of 64 MiB to rank 0");
+    const double both_s = number(answer("replay --node h100 --trace %s", text_file(lines)), "step_s");
+    const char *one_way = text_file("ranks 2\nprogram 0\nsend 64M to=1\nprogram 1\nrecv 64M from=0");
+    assert_near(both_s, number(answer("replay --node h100 --trace %s", one_way), "step_s"), 0.01);
+}
