@@ -122,8 +122,8 @@ static void warn_of_opaque(const GPtrArray *profiles, const FcWorkload *workload
         [FC_LACKS_RANKS] =
             "they are sends, or on groups that do not repeat over the job, so no rank can stand for "
             "another; give every rank's trace",
-        [FC_LACKS_MATCH] =
-            "the other ranks' traces lack the matching calls; capture the same steps on all ranks",
+        [FC_LACKS_MATCH] = "the other ranks' traces lack the matching calls; capture the same steps on all "
+                           "ranks, or give one rank's trace alone",
     };
     Tally bypassing = {0};
     Tally lacking[FC_LACK_COUNT] = {0};

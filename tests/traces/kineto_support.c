@@ -1,19 +1,5 @@
 #include "tests/traces/kineto_support.h"
 
-TraceRead trace_read(const char *path)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(FcWarnings) warnings = fc_warnings_new();
-    FcWorkload *workload = fc_trace_read(path, &(FcTraceOptions){0}, warnings, &error);
-    if (!workload) {
-        ck_assert_int_eq(error->code, FC_ERROR_INPUT);
-        return (TraceRead){NULL, text_of("%s", error->message)};
-    }
-    g_ptr_array_add(warnings, NULL);
-    return (TraceRead){keep(workload, (GDestroyNotify)fc_workload_free),
-                       keep(g_strjoinv("\n", (char **)warnings->pdata), g_free)};
-}
-
 const char *host_event(const char *category, const char *name, int32_t order, double start, double end,
                        const char *more_args)
 {

@@ -1,15 +1,7 @@
 /* Writes small profiler traces, and times what was read from them without the engine. */
 #pragma once
 
-#include "tests/support.h"
-#include "traces/reader.h"
-
-typedef struct {
-    FcWorkload *workload; /* NULL if refused */
-    const char *said;     /* the error, or else the warnings */
-} TraceRead;
-
-TraceRead trace_read(const char *path);
+#include "tests/traces/workloads.h"
 
 /* Events, each followed by a comma. Times are in microseconds; the order is the correlation id. */
 const char *gpu_event(const char *name, int32_t order, int32_t stream, double start, double end,

@@ -40,7 +40,7 @@ static const char *recorded_wait(int32_t order, int32_t stream, int32_t awaited,
 
 static const FcWorkload *job(const char *events)
 {
-    const FcWorkload *workload = trace_read(write_rank(0, 2, events)).workload;
+    const FcWorkload *workload = read_workload(write_rank(0, 2, events), 0).workload;
     assert_near(step_us(workload, 1), workload->recorded_span_s / FC_US, 1e-9);
     return workload;
 }

@@ -3,6 +3,8 @@
 #include "topologies/node.h"
 #include "traces/kineto/profile.h"
 
+#define DAY_NS INT64_C(86400000000000)
+
 enum {
     MOST_DEVICES = 256
 };
@@ -325,6 +327,13 @@ FcRankProfile *fc_kineto_load(const char *path, FcWarnings *warnings, GError **e
     }
     keep_busiest_device(&loader, warnings);
     put_in_order(profile);
+    /* A profiler that lost an event's time writes 0. */
+    if (profile->end_ns - profile->start_ns > DAY_NS) {
+        fc_fail_at(
+            error, fc_origin(path, fc_activity(profile, 0)->line),
+            "this GPU event starts over a day before the last one ends; remove whichever has a false time");
+        return NULL;
+    }
     return g_steal_pointer(&profile);
 }
 

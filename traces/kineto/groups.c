@@ -248,7 +248,7 @@ static bool find_families_of(Finder *finder, FcRankProfile *profile, GError **er
         fc_warn(
             finder->warnings,
             "the trace names no process groups, so the calls on its busiest NCCL stream are assumed to span "
-            "all %d ranks; if they do not, their times are wrong: record with PyTorch 2.3 or later",
+            "all %d ranks; if they do not, their times are wrong: record with a newer PyTorch",
             world_size);
     for (int32_t i = 0; i < FC_LEN(profile->calls); i++) {
         FcTracedCall *call = fc_traced_call(profile, i);

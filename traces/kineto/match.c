@@ -59,6 +59,8 @@ static double misfit_ns(const Sequence *leader, const Sequence *other, int32_t f
  * Narrows the leader's common calls to them. */
 static void line_up(Sequence *leader, Sequence *other)
 {
+    /* A few calls may agree by chance. */
+    const int32_t least_count = MAX(fc_ceil_div32(MIN(FC_LEN(leader->calls), FC_LEN(other->calls)), 2), 1);
     int32_t best_shift = 0;
     int32_t best_count = 0;
     double best_misfit_ns = INFINITY;
@@ -66,7 +68,7 @@ static void line_up(Sequence *leader, Sequence *other)
         other->shift = attempt % 2 ? attempt / 2 + 1 : -attempt / 2;
         const int32_t first = MAX(other->shift, 0);
         const int32_t end = MIN(FC_LEN(leader->calls), FC_LEN(other->calls) + other->shift);
-        if (end - first < MAX(best_count, 1))
+        if (end - first < MAX(best_count, least_count))
             continue;
         const double misfit = misfit_ns(leader, other, first, end);
         if (misfit < (end - first > best_count ? INFINITY : best_misfit_ns)) {
