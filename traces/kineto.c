@@ -115,8 +115,8 @@ static void warn_of(const Tally *tally, const char *why, const FcWorkload *workl
 static void warn_of_opaque(const GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings)
 {
     static const char *const whys[FC_LACK_COUNT] = {
-        [FC_LACKS_SIZE] = "they have no size, as when launched before the capture began or in a batch; for "
-                          "others, record with record_shapes=True",
+        [FC_LACKS_SIZE] = "they have no size, being launched before the capture or in a batch, of an unknown "
+                          "element type, or recorded without record_shapes=True",
         [FC_LACKS_MODEL] = "they are gathers, scatters or other calls that are not modelled",
         [FC_LACKS_GROUP] = "the trace does not say which ranks take part; record with a newer PyTorch",
         [FC_LACKS_RANKS] =

@@ -38,7 +38,7 @@ TEST(profiler_sizes_become_those_of_nccl_tests)
 
 TEST(a_kernel_without_arguments_is_sized_by_the_annotation_around_its_launch)
 {
-    const char *shapes = ", \"Input Dims\": [[3, 5], []], \"Input type\": [\"c10::BFloat16\", \"long int\"]";
+    const char *shapes = ", \"Input Dims\": [[3.0, 5], []], \"Input type\": [\"c10::BFloat16\", \"long int\"]";
     const Reading read = read_workload(
         write_rank(0, 4,
                    events_of(host_event("user_annotation", "nccl:all_to_all", 0, 5, 15, shapes), call(10, ""),
@@ -62,7 +62,7 @@ TEST(one_ranks_groups_are_completed_into_families)
     const Reading read =
         read_workload(write_rank(5, 256,
                                  events_of(call(0, call_args("allreduce", 1, "mesh_tp", "[4, 5, 6, 7]")),
-                                           call(200, text_of("%s, \"Group size\": 32",
+                                           call(200, text_of("%s, \"Group size\": 32.0",
                                                              call_args("allreduce", 1, "DATA_PARALLEL_GROUP",
                                                                        "[1, 5, 9, ..., 125]"))),
                                            call(400, call_args("allreduce", 1, "embedding", "[5, 197]")))),

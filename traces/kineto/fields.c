@@ -1,6 +1,5 @@
 /* The numbers, times and tensor sizes in a profiler's records. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "base/names.h"
 #include "topologies/node.h"
@@ -17,11 +16,23 @@ static bool fail_value(const FcRecord *record, FcKey key, const char *expected, 
                       fc_key_names[key], *text ? "" : "missing", text, expected);
 }
 
+/* A tool that rewrote the trace may have made 7.0 of 7. */
+static bool parse_whole(const char *text, int64_t *value)
+{
+    double real = 0;
+    if (fc_parse_integer(text, value))
+        return true;
+    if (!fc_parse_real(text, &real) || real != floor(real) || fabs(real) > 0x1p53)
+        return false;
+    *value = (int64_t)real;
+    return true;
+}
+
 bool fc_record_integer(const FcRecord *record, FcKey key, int64_t most, int64_t *value, GError **error)
 {
     const char *text = fc_record_text(record, key);
     *value = FC_UNKNOWN;
-    if (*text && (!fc_parse_integer(text, value) || *value > most)) {
+    if (*text && (!parse_whole(text, value) || *value > most)) {
         g_autofree char *expected = g_strdup_printf("a whole number up to %" PRId64, most);
         return fail_value(record, key, expected, error);
     }
@@ -38,8 +49,8 @@ static bool read_time(const FcRecord *record, FcKey key, double most_us, int64_t
     /* A double is too coarse for a fraction of a microsecond since the epoch. */
     char *fraction = NULL;
     const int64_t whole_us = g_ascii_strtoll(text, &fraction, 10);
-    *time_ns = strpbrk(fraction, "eExX") ? llround(time_us * 1e3)
-                                         : whole_us * 1000 + llround(g_ascii_strtod(fraction, NULL) * 1e3);
+    *time_ns = strpbrk(fraction, "eE") ? llround(time_us * 1e3)
+                                       : whole_us * 1000 + llround(g_ascii_strtod(fraction, NULL) * 1e3);
     return true;
 }
 
@@ -61,7 +72,7 @@ bool fc_list_next(const char **text, int64_t *value)
         return false;
     char *end = NULL;
     *value = g_ascii_strtoll(digits, &end, 10);
-    *text = end;
+    *text = end + strspn(end, *end == '.' && end[1] == '0' ? ".0" : "");
     return true;
 }
 

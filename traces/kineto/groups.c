@@ -109,10 +109,10 @@ static int32_t remember(GHashTable *table, const char *key, int32_t number)
 
 /* The family in which every rank has a group of this size and stride. Groups with the same members are
  * separate communicators, so the nth of them joins the nth such family. */
-static int32_t tiled_family(Finder *finder, const char *label, const GArray *members, int32_t stride)
+static int32_t tiled_family(Finder *finder, const char *label, int32_t first_rank, int32_t size, int32_t stride)
 {
-    const int32_t size = FC_LEN(members);
-    g_autofree char *twin = g_strdup_printf("%s|%d|%d|%d", label, size, stride, FC_ITEMS(members, int32_t)[0]);
+    g_assert(size > 0 && stride > 0);
+    g_autofree char *twin = g_strdup_printf("%s|%d|%d|%d", label, size, stride, first_rank);
     const int32_t ordinal = remember(finder->namesakes, twin, look_up(finder->namesakes, twin) + 1);
     g_autofree char *shape = g_strdup_printf("shape|%s|%d|%d|%d", label, size, stride, ordinal);
     const int32_t known = look_up(finder->family_of_key, shape);
@@ -150,11 +150,10 @@ static Found family_of(Finder *finder, const FcGroupNote *note, const GArray *me
     int32_t family = look_up(finder->family_of_key, key);
     if (family != FC_UNKNOWN)
         return (Found){FC_LACKS_NOTHING, family};
-    const bool is_described = *note->description && strcmp(note->description, "undefined") != 0;
-    const char *label = is_described                           ? note->description
-                        : size == finder->workload->rank_count ? "world"
-                                                               : "group";
-    family = tiles ? tiled_family(finder, label, members, stride)
+    const char *label = note->description;
+    if (!*label || strcmp(label, "undefined") == 0)
+        label = size == finder->workload->rank_count ? "world" : "group";
+    family = tiles ? tiled_family(finder, label, ranks[0], size, stride)
                    : fc_workload_add_family(finder->workload, label, is_pair ? FC_USE_PIPELINE : use_of(label),
                                             ranks, 1, size);
     return (Found){FC_LACKS_NOTHING, remember(finder->family_of_key, key, family)};
