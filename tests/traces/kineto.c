@@ -249,7 +249,7 @@ SHARED_TEST(gpu_profiler_samples_have_their_expected_counts_and_spans)
         char **row = rows->pdata[i];
         if (!g_str_has_prefix(row[0], "kineto/") || strstr(row[0], "gloo"))
             continue;
-        if (strcmp(row[0], file) != 0) {
+        if (!workload || strcmp(row[0], file) != 0) {
             file = row[0];
             workload = read_workload(text_of(SAMPLES "%s", file), 0).workload;
             assert_near(step_us(workload, 1), workload->recorded_span_s / FC_US, 0.03);

@@ -115,11 +115,9 @@ static int64_t median_ahead_ns(const Sequence *leader, const Sequence *other)
 }
 
 /* Returns whether an all-to-all is uneven. All its members then get the size of the one that sends most. */
-static bool match_family(const FcWorkload *workload, const FcFamily *family, Sequence *sequences, GArray *links)
+static bool match_family(Sequence *sequences, int32_t count, GArray *links)
 {
-    const int32_t count = FC_LEN(workload->programs);
     bool is_uneven = false;
-    choose_leaders(workload, family, sequences);
     for (int32_t p = 0; p < count; p++)
         if (sequences[p].leader != p)
             line_up(&sequences[sequences[p].leader], &sequences[p]);
@@ -182,11 +180,11 @@ static void align_starts(GPtrArray *profiles, const GArray *links)
 void fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings)
 {
     g_autoptr(GArray) links = FC_ARRAY_OF(ClockLink);
-    g_autofree Sequence *sequences = FC_NEW(Sequence, FC_LEN(profiles));
+    const int32_t count = FC_LEN(profiles);
+    g_autofree Sequence *sequences = FC_NEW(Sequence, count);
     for (int32_t f = 0; f < FC_LEN(workload->families); f++) {
-        const FcFamily *family = fc_workload_family(workload, f);
         g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-        for (int32_t p = 0; p < FC_LEN(profiles); p++) {
+        for (int32_t p = 0; p < count; p++) {
             Sequence *sequence = &sequences[p];
             *sequence = (Sequence){profiles->pdata[p], g_ptr_array_new(), .leader = p};
             g_ptr_array_add(lists, sequence->calls);
@@ -197,7 +195,8 @@ void fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings
             }
             sequence->end = FC_LEN(sequence->calls);
         }
-        if (match_family(workload, family, sequences, links))
+        choose_leaders(workload, fc_workload_family(workload, f), sequences);
+        if (match_family(sequences, count, links))
             fc_warn(warnings, "uneven all-to-alls are replayed as even ones, with the bytes of the traced rank "
                               "that sends most");
     }
