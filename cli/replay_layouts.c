@@ -57,7 +57,7 @@ static bool try_layout(Ranking *ranking, int32_t tp, int32_t pp, GError **error)
     fc_settings_overlay(options, ranking->invocation->options);
     set_degree(options, "tp", tp);
     set_degree(options, "pp", pp);
-    if (pp == 1)
+    if (pp == 1 && !fc_settings_find(ranking->invocation->options, "pp"))
         fc_settings_remove(options, "vp");
     FcLlmLayout layout;
     const bool suits =
@@ -158,14 +158,28 @@ static void report(const Ranking *ranking)
     json_object_set_new(invocation->json, "layouts", list);
 }
 
-bool fc_rank_layouts(FcInvocation *invocation, const FcJob *job, const FcCallPolicy *policy, int32_t threads,
+static bool check_options(const FcInvocation *invocation, const FcSite *site, GError **error)
+{
+    static const char *const clashes[] = {"trace", "recorded", "timeline", "every-rank", "replan"};
+    for (int32_t i = 0; i < FC_COUNT(clashes); i++)
+        if (fc_settings_find(invocation->options, clashes[i]))
+            return fc_fail(error, "--layouts and --%s cannot go together; keep one", clashes[i]);
+    if (invocation->jobs->len + site->late_faults->len > 0)
+        return fc_fail(
+            error, "--layouts times one job on a cluster that does not change; drop --job and any fault's at=");
+    return (fc_settings_find(invocation->options, "model") &&
+            fc_settings_find(invocation->options, "global-batch")) ||
+           fc_fail(error, "--layouts compares ways to do one step; give --model and --global-batch");
+}
+
+bool fc_rank_layouts(FcInvocation *invocation, const FcSite *site, const FcCallPolicy *policy, int32_t threads,
                      GError **error)
 {
+    if (!check_options(invocation, site, error))
+        return false;
     const FcSetting *model = fc_settings_find(invocation->options, "model");
-    if (!model || !fc_settings_find(invocation->options, "global-batch"))
-        return fc_fail(error, "--layouts compares ways to do one step; give --model and --global-batch");
     g_autoptr(GArray) rows = FC_ARRAY_OF(Row);
-    Ranking ranking = {invocation, job, policy, threads, .rows = rows, .least_bytes = INFINITY};
+    Ranking ranking = {invocation, site->job, policy, threads, .rows = rows, .least_bytes = INFINITY};
     const bool ok =
         fc_llm_shape_open(&ranking.shape, model, invocation->warnings, error) && try_layouts(&ranking, error);
     g_clear_error(&ranking.refusal);
