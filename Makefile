@@ -89,7 +89,7 @@ bench bench-quick:
 	@scripts/install-packages build bench
 	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer $(BUILD)/mpi-peer
 	@tests/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
-	@$(if $(filter bench,$@),tests/bench/beside-mpi $(BUILD))
+	@$(if $(filter bench,$@),tests/bench/read-trace $(BUILD) && tests/bench/beside-mpi $(BUILD))
 
 fit: ## refit the catalogue to ../shared/measurements and print the left-out error
 	@scripts/install-packages build test

@@ -136,8 +136,8 @@ json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, con
                       100 * mfu, tflops, workload->tokens / result->step_s, workload->memory_bytes / FC_GIB);
     if (result->opaque_s > 0 && cluster)
         fc_warn(invocation->warnings,
-                "%s: %.6f s of communication (%.1f%% of the step) could not be sized or matched, and keeps its "
-                "recorded time on any cluster",
+                "%s: communication of %.6f s, hidden or not, is %.1f%% of the step and could not be sized or "
+                "matched; it keeps its recorded time on any cluster",
                 workload->name, result->opaque_s, percent(result->opaque_s, result));
     report_costs(invocation, workload, result, fields);
     report_links(invocation, cluster, result, fields);
