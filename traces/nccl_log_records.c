@@ -43,13 +43,17 @@ void fc_log_free(FcLog *log)
     g_free(log);
 }
 
-static void strip_colours(char *line)
+/* Drops colour codes, and turns the no-break spaces of pasted text into blanks. */
+static void tidy(char *line)
 {
     char *out = line;
     for (const char *in = line; *in;) {
         if (in[0] == '\033' && in[1] == '[') {
             in += 2 + strspn(in + 2, "0123456789;");
             in += *in != '\0';
+        } else if (in[0] == '\xc2' && in[1] == '\xa0') {
+            *out++ = ' ';
+            in += 2;
         } else {
             *out++ = *in++;
         }
@@ -267,7 +271,7 @@ static bool read_records(Reader *reader, Writer writer, const char *text, GError
 
 static bool read_line(Reader *reader, char *line, GError **error)
 {
-    strip_colours(line);
+    tidy(line);
     Writer writer = {"", -1};
     for (char *mark = NULL; (mark = strstr(line, MARK)); line = mark + strlen(MARK)) {
         *mark = '\0';

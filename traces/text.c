@@ -359,7 +359,7 @@ static bool read_file(Text *text, const char *path, GError **error)
             NEWEST_FORMAT, NEWEST_FORMAT);
     while (fc_words_next(input, &words, error)) {
         text->origin = fc_input_origin(input);
-        if (!words && text->made + FC_LEN(text->steps) == 0)
+        if (!words && (!text->groups.workload || text->made + FC_LEN(text->steps) == 0))
             return fc_fail_at(error, text->origin,
                               "the workload does nothing; add a \"program\" line and operations");
         if (!words)

@@ -88,10 +88,11 @@ TEST(records_are_found_behind_prefixes_and_colours_and_without_their_own)
 {
     const char *first = call(0, 0xa, 2, "AllReduce", 1, 0);
     const char *second = call(1, 0xb, 2, "AllReduce", 1, 0);
-    const Reading reading = read_workload(
-        LOG("Model loaded\r\n", PAIR, " 8: ", first, "\033[36m(Worker pid=1)\033[0m", second, "   12.5  -1",
-            first, strstr(second, "AllReduce"), "n:7:7 [2] NCCL INFO ", first, with_replaced(second, "\n", "")),
-        2);
+    const Reading reading =
+        read_workload(LOG("Model loaded\r\n", PAIR, " 8: ", first, "\033[36m(Worker pid=1)\033[0m", second,
+                          "   12.5  -1", first, strstr(second, "AllReduce"), "n:7:7 [2] NCCL INFO ", first,
+                          with_replaced(with_replaced(second, "\n", ""), ": ", ":\xc2\xa0")),
+                      2);
     ck_assert_int_eq(reading.workload->ranks_read, 2);
     ck_assert_ptr_null(strstr(reading.said, "stand for"));
     ck_assert_str_eq(program_text(reading.workload, 1),
