@@ -311,7 +311,7 @@ static void append_joined(GArray *pass, const GArray *pieces, bool in_reverse)
     }
 }
 
-/* ZeRO 2 packs each micro-batch's gradients for their call, and ZeRO 3 also unpacks the weights that it gathers. */
+/* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers. */
 static void add_bucket_copies(FcLlmBlock *block, const FcLlmLayout *layout, const FcGpuModel *gpu)
 {
     double shared = 0;

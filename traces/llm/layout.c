@@ -84,8 +84,7 @@ static bool read_batch(FcLlmLayout *layout, const FcSettings *options, FcWarning
     if (!fc_settings_find(options, "seq"))
         fc_warn(warnings, "assuming sequences of %d tokens; --seq sets their length", USUAL_SEQUENCE);
     if (!global_batch)
-        fc_warn(warnings,
-                "assuming %" PRId64 " sequences a step, one micro-batch a stage; --global-batch sets them",
+        fc_warn(warnings, "assuming a batch of %" PRId64 ", one micro-batch a stage; --global-batch sets it",
                 round * layout->pp);
     if (layout->vp > 1 && layout->micro_batches % layout->pp != 0)
         return fc_fail(error,

@@ -49,6 +49,7 @@ static const struct {
     {"mlp_only_layers", "[]", NULL},
     {"is_encoder_decoder", "false", NULL},
     {"num_nextn_predict_layers", "0", "the extra prediction layers are left out of the step"},
+    {"n_group", "1", "routing to few groups of experts is timed as free routing, which moves more bytes"},
     {"quantization_config", "{}", "it describes stored weights; --precision sets the step's"},
     {"vision_config", "{}", "only the text model is in the step"},
 };
