@@ -150,12 +150,13 @@ static int64_t loops_of(const FcSchedule *schedule)
 
 /* NCCL's own chunk, and halves of a FIFO's slot. A smaller chunk fills a pipeline sooner; a ring and plain
  * sends have none to fill, and the other runners take no chunk size. */
-static void add_chunk_sizes(FcPlanner *planner, const FcSearchOptions *options, FcOutcome candidate,
-                            GArray *candidates)
+static void add_chunk_sizes(FcPlanner *planner, const FcSearchOptions *options, const FcRecipe *recipe,
+                            int64_t bytes, GArray *candidates)
 {
-    const bool is_sample = candidate.recipe.algorithm == FC_HIERARCHICAL && !options->is_exhaustive;
-    if (!(is_sample ? fc_planner_sample : fc_planner_schedule)(planner, &candidate.recipe, candidate.bytes,
-                                                               &candidate.schedule, NULL) ||
+    const bool is_sample = recipe->algorithm == FC_HIERARCHICAL && !options->is_exhaustive;
+    FcOutcome candidate = {bytes, .recipe = *recipe};
+    if (!(is_sample ? fc_planner_sample : fc_planner_schedule)(planner, recipe, bytes, &candidate.schedule,
+                                                               NULL) ||
         (options->limits.channels == 0 && candidate.schedule.channels < candidate.recipe.channels))
         return;
     g_array_append_val(candidates, candidate);
@@ -191,7 +192,7 @@ void fc_add_candidates(FcPlanner *planner, const FcSearchOptions *options, const
         const uint64_t counts = channel_counts(planner, options, &recipe, bytes);
         for (recipe.channels = 1; recipe.channels <= FC_MOST_CHANNELS; recipe.channels++)
             if (counts >> (recipe.channels - 1) & 1 && fc_runner_can_run(planner, options->runner, &recipe))
-                add_chunk_sizes(planner, options, (FcOutcome){bytes, .recipe = recipe}, candidates);
+                add_chunk_sizes(planner, options, &recipe, bytes, candidates);
     }
 }
 

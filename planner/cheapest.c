@@ -140,7 +140,7 @@ static int32_t most_promising(const Search *search, FcOutcome *const *bests)
  * false when no sample is left that may win. */
 static bool follow_best_samples(Search *search)
 {
-    FcOutcome *bests[SIZES_AT_ONCE];
+    FcOutcome *bests[SIZES_AT_ONCE] = {0};
     for (int32_t i = 0; i < search->count; i++)
         bests[i] = best_sample(&search->contests[i]);
     g_autoptr(GPtrArray) followed = g_ptr_array_new();

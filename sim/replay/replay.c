@@ -104,6 +104,7 @@ static void note_meeting(const Engine *engine, int32_t meeting, int32_t change)
 
 static const FcBurden *burden_of(const Engine *engine, int32_t meeting)
 {
+    g_assert(engine->burdens); /* a replay of recorded times has none, and no meetings either */
     return &engine->burdens->calls[fc_cast_meeting(engine->cast, meeting)->call];
 }
 
