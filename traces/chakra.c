@@ -63,11 +63,7 @@ static int32_t add_family(const Job *job, const char *name, const int32_t *ranks
 {
     if (job->has_every_rank)
         return fc_workload_add_family(job->workload, name, FC_USE_OTHER, ranks, 1, size);
-    const int32_t stride = size > 1 ? ranks[1] - ranks[0] : 1;
-    for (int32_t i = 1; i < size; i++)
-        if (ranks[i] - ranks[i - 1] != stride)
-            return -1;
-    return fc_tile_family(job->workload, name, FC_USE_OTHER, size, stride);
+    return fc_tile_family(job->workload, name, FC_USE_OTHER, size, fc_stride_of(ranks, size));
 }
 
 /* Transfers are matched in order on a family, so those with a tag get one for the tag and their two ranks. */

@@ -16,8 +16,9 @@ struct FcInput {
     GString *buffer;
     size_t consumed; /* of the buffer */
     bool has_ended;
-    const char *encoding; /* NULL where no conversion is needed */
-    GString *unconverted; /* a character that a block's end has split */
+    bool has_lone_returns; /* as its line ends */
+    const char *encoding;  /* NULL where no conversion is needed */
+    GString *unconverted;  /* a character that a block's end has split */
 };
 
 static bool fail_in_zlib(FcInput *input, int code, GError **error)
@@ -44,9 +45,19 @@ static bool append_converted(FcInput *input, const char *block, int count, GErro
     return true;
 }
 
+/* Some spreadsheets end lines with CR alone. Control characters, LF among them, mark a file of another kind. */
+static bool has_lone_returns(const GString *head)
+{
+    for (const char *c = head->str; c < head->str + head->len; c++)
+        if (g_ascii_iscntrl(*c) && *c != '\r' && *c != '\t')
+            return false;
+    return strchr(head->str, '\r');
+}
+
 static bool read_block(FcInput *input, GError **error)
 {
     char block[BLOCK_BYTES];
+    const size_t old_length = input->buffer->len;
     const bool is_first = gztell(input->file) == 0;
     const int count = gzread(input->file, block, sizeof block);
     int code = Z_OK;
@@ -66,6 +77,9 @@ static bool read_block(FcInput *input, GError **error)
         return false;
     if (is_first && g_str_has_prefix(input->buffer->str, "\xef\xbb\xbf"))
         input->consumed = 3;
+    input->has_lone_returns |= is_first && has_lone_returns(input->buffer);
+    if (input->has_lone_returns)
+        g_strdelimit(input->buffer->str + old_length, "\r", '\n');
     return true;
 }
 

@@ -27,7 +27,8 @@ void fc_gaps_add(FcGaps *gaps, FcOp *op, const char *file, const char *reason)
     Gap *gap = &FC_ITEMS(gaps, Gap)[index];
     gap->count++;
     gap->recorded_count += op->duration_s >= 0;
-    gap->recorded_s += MAX(op->duration_s, 0);
+    op->duration_s = MAX(op->duration_s, 0);
+    gap->recorded_s += op->duration_s;
     op->kind = FC_OP_OPAQUE;
 }
 

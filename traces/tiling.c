@@ -1,5 +1,14 @@
 #include "traces/tiling.h"
 
+int32_t fc_stride_of(const int32_t *ranks, int32_t count)
+{
+    const int32_t stride = count > 1 ? ranks[1] - ranks[0] : 1;
+    for (int32_t i = 1; i < count; i++)
+        if (ranks[i] - ranks[i - 1] != stride)
+            return 0;
+    return MAX(stride, 0);
+}
+
 int32_t fc_tile_family(FcWorkload *workload, const char *name, FcUse use, int64_t size, int64_t stride)
 {
     const int32_t count = workload->rank_count;

@@ -44,7 +44,7 @@ typedef struct {
     FcOpKind kind;
     int32_t stream;   /* counted from 0 in each program */
     const char *name; /* interned; may be NULL */
-    /* Compute and idle: how long it takes. Communication: what was recorded, waiting included; or negative. */
+    /* Compute, idle and opaque: how long it takes. A call: what was recorded, waiting included; or negative. */
     double duration_s;
     int64_t bytes; /* a collective's as nccl-tests means them */
     FcCollective collective;

@@ -130,6 +130,16 @@ TEST(a_gpu_collective_without_a_size_keeps_its_recorded_time_and_is_reported)
                     "nothing can be timed: 1 calls have no comm_size");
 }
 
+TEST(a_call_with_neither_size_nor_time_takes_nothing_from_the_step)
+{
+    json_t *step = answer("replay --node h100 --trace %s",
+                          save(0, TRACE(NODE(0, COMPUTE, "", "", 300), NODE(1, COLLECTIVE, "comm_type=0", "0"),
+                                        NODE(2, COMPUTE, "", "1", 400))));
+    assert_near(number(step, "step_s"), 700e-6, 1e-9);
+    ck_assert_double_eq(number(step, "unsized_s"), 0);
+    assert_mentions(string(step, "warnings"), "the step is too short by their time");
+}
+
 TEST(chakra_types_keep_their_meaning_and_only_an_allgather_gives_its_share)
 {
     const Reading reading = read_workload(

@@ -41,6 +41,7 @@ TEST(lines_are_the_same_however_the_file_was_saved)
     ck_assert_str_eq(lines_of(plain_file(wide, sizeof wide - 1)), "x y||z|");
     ck_assert_str_eq(lines_of(plain_file(with_zero, sizeof with_zero - 1)), "x y||z|");
     ck_assert_str_eq(lines_of(gzip_file(windows)), "x y||z|");
+    ck_assert_str_eq(lines_of(gzip_file("x y\r\rz\r")), "x y||z|");
 }
 
 TEST(peeking_consumes_nothing_and_taking_crosses_blocks)

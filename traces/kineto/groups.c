@@ -2,6 +2,7 @@
 #include "base/intern.h"
 #include "base/names.h"
 #include "traces/kineto/profile.h"
+#include "traces/tiling.h"
 
 typedef struct {
     FcWorkload *workload;
@@ -38,17 +39,6 @@ static FcUse use_of(const char *description)
     return FC_USE_OTHER;
 }
 
-/* The step between members, or 0 where they are not evenly spaced upwards. */
-static int32_t stride_of(const GArray *members)
-{
-    const int32_t *ranks = FC_ITEMS(members, int32_t);
-    const int32_t stride = FC_LEN(members) > 1 ? ranks[1] - ranks[0] : 1;
-    for (int32_t i = 1; i < FC_LEN(members); i++)
-        if (ranks[i] - ranks[i - 1] != stride)
-            return 0;
-    return MAX(stride, 0);
-}
-
 static void add_member(GArray *members, int64_t rank)
 {
     const int32_t member = (int32_t)MIN(rank, INT32_MAX);
@@ -72,7 +62,7 @@ static void list_members(const FcGroupNote *note, int32_t rank, int32_t world_si
         stride = 1;
     } else if (FC_LEN(members) > 1) {
         first = FC_ITEMS(members, int32_t)[0];
-        stride = stride_of(members);
+        stride = fc_stride_of(FC_ITEMS(members, int32_t), FC_LEN(members));
     }
     g_array_set_size(members, 0);
     int64_t last = 0;
@@ -111,7 +101,6 @@ static int32_t remember(GHashTable *table, const char *key, int32_t number)
  * separate communicators, so the nth of them joins the nth such family. */
 static int32_t tiled_family(Finder *finder, const char *label, int32_t first_rank, int32_t size, int32_t stride)
 {
-    g_assert(size > 0 && stride > 0);
     g_autofree char *twin = g_strdup_printf("%s|%d|%d|%d", label, size, stride, first_rank);
     const int32_t ordinal = remember(finder->namesakes, twin, look_up(finder->namesakes, twin) + 1);
     g_autofree char *shape = g_strdup_printf("shape|%s|%d|%d|%d", label, size, stride, ordinal);
@@ -120,24 +109,18 @@ static int32_t tiled_family(Finder *finder, const char *label, int32_t first_ran
         return known;
 
     const int32_t world_size = finder->workload->rank_count;
-    g_autofree int32_t *ranks = FC_NEW(int32_t, world_size);
-    for (int32_t i = 0; i < world_size; i++) {
-        const int32_t group = i / size;
-        ranks[i] = group / stride * stride * size + group % stride + i % size * stride;
-    }
     if (!finder->has_every_rank && size > 1 && size < world_size)
         fc_warn(finder->warnings, "every rank is assumed to be in a group like \"%s\": %d ranks, %d apart",
                 label, size, stride);
-    return remember(
-        finder->family_of_key, shape,
-        fc_workload_add_family(finder->workload, label, use_of(label), ranks, world_size / size, size));
+    return remember(finder->family_of_key, shape,
+                    fc_tile_family(finder->workload, label, use_of(label), size, stride));
 }
 
 static Found family_of(Finder *finder, const FcGroupNote *note, const GArray *members, bool is_pair)
 {
     const int32_t *ranks = FC_ITEMS(members, int32_t);
     const int32_t size = FC_LEN(members);
-    const int32_t stride = stride_of(members);
+    const int32_t stride = fc_stride_of(ranks, size);
     const bool tiles = !is_pair && stride > 0 && finder->workload->rank_count % (stride * size) == 0 &&
                        ranks[0] % (stride * size) < stride;
     /* A trace that stands for other ranks can only call on groups that those have too. */
