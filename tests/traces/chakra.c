@@ -151,7 +151,7 @@ TEST(chakra_types_keep_their_meaning_and_only_an_allgather_gives_its_share)
         4);
     ck_assert_str_eq(program_text(reading.workload, 3),
                      "allgather 40 world; broadcast 10 world; alltoall 10 world; reducescatter 10 world; "
-                     "allreduce 4 world; opaque s1");
+                     "allreduce 4 world; opaque 0us s1");
     assert_mentions(reading.said, "the step is too short by their time");
 }
 
