@@ -118,7 +118,7 @@ TEST(aicbs_csv_gives_calls_back_to_back)
 {
     const Reading reading = read_workload(scratch_file("calls.csv", csv), 64);
     ck_assert_str_eq(program_text(reading.workload, 7),
-                     "allgather 64 dp; allgather 64 dp; opaque; broadcast 24 tp");
+                     "allgather 64 dp; allgather 64 dp; opaque 0us; broadcast 24 tp");
     ck_assert_str_eq(family_text(reading.workload, "dp"), "0,2,4,6 1,3,5,7");
     assert_mentions(reading.said, "calls.csv:5: 1 calls go between pipeline stages");
     assert_mentions(reading.said, "records no compute");
