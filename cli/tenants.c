@@ -28,7 +28,7 @@ static FcWorkload *read_trace(const FcSettings *options, const FcJob *job, bool 
                       &(FcTraceOptions){.ranks = job ? job->rank_count : 0}, warnings, error);
     FcWorkload *workload =
         read && dp > 0 ? fc_workload_with_dp(read, dp, warnings, error) : g_steal_pointer(&read);
-    if (workload && scales)
+    if (workload && job && scales)
         fc_workload_scale_compute(workload, job->cluster->model, fc_job_gpu(job, 0)->model, warnings);
     return workload;
 }

@@ -213,6 +213,7 @@ static void add_stage(const Builder *builder, const Stage *stage, const Stage *b
 /* NVSwitch multicasts to the owners too, so what it is given must lie outside the output. */
 static void add_stages(const Builder *builder)
 {
+    g_assert(builder->count > 0);
     const FcCollective collective = builder->blueprint->layout->collective;
     const Stage *first = builder->stages;
     const Stage *last = first + builder->count - 1;
