@@ -1,3 +1,4 @@
+#include "cli/replay_layouts.h"
 #include "cli/replay_report.h"
 #include "cli/request.h"
 #include "cli/table.h"
@@ -153,7 +154,8 @@ static bool run(FcInvocation *invocation, GError **error)
         return false;
     if (is_recorded && (invocation->operand || fc_settings_find(options, "node")))
         fc_warn(invocation->warnings, "the cluster has no effect with --recorded");
-    if (!replay_tenants(invocation, &site, &policy, threads, error))
+    if (fc_settings_find(options, "layouts") ? !fc_rank_layouts(invocation, &site, &policy, threads, error)
+                                             : !replay_tenants(invocation, &site, &policy, threads, error))
         return false;
     if (unplanned > 0)
         fc_warn(invocation->warnings, "the plan has no recipe for some calls, by collective, size and ranks in "
@@ -175,6 +177,7 @@ const FcCommand fc_command_replay = {
     .options =
         (const FcOption[]){
             {"job", 0, "'OPTIONS'", "A workload with its --hosts or --use-nodes, beside others; repeatable"},
+            {"layouts", 0, NULL, "Rank the TP x PP x DP layouts of --model that fit in GPU memory"},
             {"algo", 0, "NAME,..", "nccl, best, or algorithms for the calls that they can serve (nccl)"},
             {"max-channels", 0, "N", "The most thread blocks that --algo best may take"},
             {"plan", 0, "FILE", "A saved plan's recipes, for the groups that have its rank count"},
