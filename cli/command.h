@@ -54,6 +54,7 @@ extern const FcCommand fc_command_plan;
 extern const FcCommand fc_command_verify;
 extern const FcCommand fc_command_topo;
 extern const FcCommand fc_command_replay;
+extern const FcCommand fc_command_parts;
 extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;

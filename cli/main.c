@@ -14,9 +14,9 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan,     &fc_command_verify,
-                                            &fc_command_topo,     &fc_command_replay,   &fc_command_run,
-                                            &fc_command_validate, &fc_command_calibrate};
+static const FcCommand *const commands[] = {&fc_command_sim,  &fc_command_plan,     &fc_command_verify,
+                                            &fc_command_topo, &fc_command_replay,   &fc_command_parts,
+                                            &fc_command_run,  &fc_command_validate, &fc_command_calibrate};
 
 static void describe_program(GString *text)
 {

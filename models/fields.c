@@ -8,6 +8,7 @@ const char *const fc_protocol_names[] = {"ll", "ll128", "simple", NULL};
 const char *const fc_net_names[] = {"ib", "roce", "efa", "slingshot", "tcp", NULL};
 static const char *const vendor_names[] = {"intel", "amd", "other", NULL};
 static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mesh", NULL};
+static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module", "node-module", NULL};
 
 /* Each fills the start of an FcField for a member of the struct that PART names. */
 #define FIELD(name, member, kind) .key = (name), .offset = offsetof(PART, member), .type = (kind)
@@ -19,6 +20,9 @@ static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mes
 #define SHARE(name, member) REAL(name, member, 1e-3, 1, 1)
 #define FACTOR(name, member) REAL(name, member, 1e-3, 1e3, 1)
 #define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .least = (low), .most = (high)
+/* A part that is like another need not cost the same. */
+#define UNKNOWN_AT_FIRST(name, member) REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_own = true
+#define PRICE_DATE FIELD("priced", cost.date, FC_FIELD_TEXT), .fallback = "undated", .is_own = true
 
 #define PART FcGpuModel
 static const FcField gpu_fields[] = {
@@ -75,6 +79,7 @@ static const FcField node_fields[] = {
     {FIELD("scale_up", scale_up, FC_FIELD_CHOICE), .choices = scale_up_names},
     {INTEGER("domain", domain, 0, 1048576), .fallback = "0"},
     {INTEGER("nics", nics, 0, 64)},
+    {INTEGER("nics_per_cage", nics_per_cage, 1, 64), .fallback = "1", .is_own = true},
     {BIT_RATE("nic_gbps", nic_bytes_per_s)},
     {REAL("c2c_gbs", c2c_bytes_per_s, 0, 1e6, FC_GBS), .fallback = "0"},
     {0},
@@ -100,8 +105,9 @@ static const FcField net_fields[] = {
 
 #define PART FcNicModel
 static const FcField nic_fields[] = {
-    {BIT_RATE("gbps", rate_bytes_per_s)},
-    {0},
+    {BIT_RATE("gbps", rate_bytes_per_s)},          {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
+    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)}, {PRICE_DATE},
+    {UNKNOWN_AT_FIRST("watts", cost.watts)},       {0},
 };
 #undef PART
 
@@ -111,6 +117,25 @@ static const FcField switch_fields[] = {
     {BIT_RATE("port_gbps", port_bytes_per_s)},
     {FIELD("net", net, FC_FIELD_CHOICE), .choices = fc_net_names},
     {FIELD("sharp", has_sharp, FC_FIELD_FLAG), .fallback = "false"},
+    {INTEGER("cages", cages, 0, 4096), .fallback = "0", .is_own = true},
+    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
+    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
+    {PRICE_DATE},
+    {UNKNOWN_AT_FIRST("watts", cost.watts)},
+    {0},
+};
+#undef PART
+
+#define PART FcCableModel
+static const FcField cable_fields[] = {
+    {FIELD("kind", kind, FC_FIELD_CHOICE), .choices = cable_kind_names},
+    {BIT_RATE("gbps", rate_bytes_per_s), .fallback = "1e6"},
+    {INTEGER("fibres", fibres, 1, 64), .fallback = "1"},
+    {REAL("reach_m", reach_m, 0.1, 1e6, 1)},
+    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
+    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
+    {PRICE_DATE},
+    {UNKNOWN_AT_FIRST("watts", cost.watts)},
     {0},
 };
 #undef PART
@@ -185,6 +210,7 @@ const FcPartSchema fc_part_schemas[FC_PART_COUNT] = {
     [FC_PART_NET] = {"net", sizeof(FcNetModel), false, net_fields},
     [FC_PART_NIC] = {"nic", sizeof(FcNicModel), true, nic_fields},
     [FC_PART_SWITCH] = {"switch", sizeof(FcSwitchModel), true, switch_fields},
+    [FC_PART_CABLE] = {"cable", sizeof(FcCableModel), true, cable_fields},
     [FC_PART_PROTOCOL] = {"protocol", sizeof(FcProtocolModel), false, protocol_fields},
     [FC_PART_KERNEL] = {"kernel", sizeof(FcKernelModel), false, kernel_fields},
     [FC_PART_LINKS] = {"links", sizeof(FcLinkModel), false, link_fields},

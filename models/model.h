@@ -32,6 +32,21 @@ typedef enum {
     FC_SCALE_UP_CUBE_MESH,
 } FcScaleUp;
 
+typedef enum {
+    FC_CABLE_COPPER,
+    FC_CABLE_FIBRE,
+    FC_CABLE_SWITCH_MODULE,
+    FC_CABLE_NODE_MODULE,
+} FcCableKind;
+
+/* What one of a part costs and draws. A negative figure is not known. */
+typedef struct {
+    double low_usd;
+    double high_usd;
+    const char *date; /* of the price */
+    double watts;
+} FcCost;
+
 /* In the order of the enums, ending with NULL. */
 extern const char *const fc_protocol_names[];
 extern const char *const fc_net_names[];
@@ -87,6 +102,7 @@ typedef struct {
     int32_t scale_up; /* FcScaleUp */
     int32_t domain;
     int32_t nics;
+    int32_t nics_per_cage;
     double nic_bytes_per_s;
     double c2c_bytes_per_s;
 } FcNodeModel;
@@ -109,6 +125,7 @@ typedef struct {
 typedef struct {
     const char *name;
     double rate_bytes_per_s;
+    FcCost cost;
 } FcNicModel;
 
 typedef struct {
@@ -117,7 +134,18 @@ typedef struct {
     int32_t net; /* FcNet */
     bool has_sharp;
     double port_bytes_per_s;
+    int32_t cages; /* 0: one a port */
+    FcCost cost;
 } FcSwitchModel;
+
+typedef struct {
+    const char *name;
+    int32_t kind; /* FcCableKind */
+    double rate_bytes_per_s;
+    int32_t fibres;
+    double reach_m;
+    FcCost cost;
+} FcCableModel;
 
 typedef struct {
     const char *name;
@@ -175,6 +203,7 @@ typedef enum {
     FC_PART_NET,
     FC_PART_NIC,
     FC_PART_SWITCH,
+    FC_PART_CABLE,
     FC_PART_PROTOCOL,
     FC_PART_KERNEL,
     FC_PART_LINKS,

@@ -99,6 +99,39 @@ FcSwitchCount fc_fabric_switches(const FcFabricShape *shape)
     };
 }
 
+static FcSwitchCount switches_at(FcFabricDesign design, int32_t nodes)
+{
+    g_autoptr(FcWarnings) unheard = fc_warnings_new();
+    design.nodes = nodes;
+    const FcFabricShape shape = fc_fabric_shape(&design, unheard);
+    return fc_fabric_switches(&shape);
+}
+
+static int32_t tiers_of(FcSwitchCount count)
+{
+    return 1 + (count.spines > 0) + (count.cores > 0);
+}
+
+void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings)
+{
+    const int32_t margin = fc_ceil_div32(design->nodes, 10);
+    int32_t low = MAX(design->nodes - margin, 1);
+    int32_t high = design->nodes + margin;
+    const int32_t tiers = tiers_of(switches_at(*design, low));
+    if (tiers_of(switches_at(*design, high)) == tiers)
+        return;
+    while (high - low > 1) {
+        const int32_t middle = (low + high) / 2;
+        *(tiers_of(switches_at(*design, middle)) == tiers ? &low : &high) = middle;
+    }
+    const FcSwitchCount below = switches_at(*design, low);
+    const FcSwitchCount above = switches_at(*design, high);
+    fc_warn(warnings,
+            "this is near a tier boundary: %d nodes take %d switches in %s, and %d take %d in %d tiers", low,
+            below.leaves + below.spines, tiers == 1 ? "1 tier" : "2 tiers", high,
+            above.leaves + above.spines + above.cores, tiers_of(above));
+}
+
 FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
                           int32_t plane)
 {

@@ -65,5 +65,7 @@ typedef struct {
 FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings);
 /* Totals over all networks. */
 FcSwitchCount fc_fabric_switches(const FcFabricShape *shape);
+/* Warns if a tenth more or fewer nodes would take another number of tiers. */
+void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings);
 FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
                           int32_t plane);

@@ -1,4 +1,5 @@
 /* The CSV in which AICB lists the calls that it runs on real GPUs. */
+#include "base/csv.h"
 #include "base/names.h"
 #include "topologies/node.h"
 #include "traces/formats.h"
@@ -44,25 +45,6 @@ typedef struct {
     GArray *ops;                   /* FcOp, whose family is still one of the groups above */
 } Table;
 
-static GPtrArray *split_cells(const char *line, char separator)
-{
-    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) cell = g_string_new(NULL);
-    bool is_quoted = false;
-    for (const char *c = line;; c++) {
-        if (*c == '"') {
-            is_quoted = !is_quoted;
-        } else if (*c && (is_quoted || *c != separator)) {
-            g_string_append_c(cell, *c);
-        } else {
-            g_ptr_array_add(cells, g_strstrip(g_utf8_make_valid(cell->str, -1)));
-            g_string_truncate(cell, 0);
-        }
-        if (!*c)
-            return cells;
-    }
-}
-
 static const char *cell_of(const Table *table, const GPtrArray *cells, int32_t column)
 {
     const int32_t index = table->columns[column];
@@ -89,7 +71,7 @@ static bool read_preamble(Table *table, const char *line, GError **error)
     if (!strcasestr(line, column_names[TYPE]))
         return true;
     table->separator = line[strcspn(line, ",;\t|")];
-    g_autoptr(GPtrArray) cells = split_cells(line, table->separator);
+    g_autoptr(GPtrArray) cells = fc_csv_cells(line, table->separator);
     g_ptr_array_add(cells, NULL);
     for (int32_t i = 0; i < COLUMN_COUNT; i++) {
         table->columns[i] = fc_names_find((const char *const *)cells->pdata, column_names[i]);
@@ -150,7 +132,7 @@ static bool read_row(Table *table, const char *line, GError **error)
                                         "computation",
                                         "epoch_end",
                                         NULL};
-    g_autoptr(GPtrArray) cells = split_cells(line, table->separator);
+    g_autoptr(GPtrArray) cells = fc_csv_cells(line, table->separator);
     const char *name = member_name(cell_of(table, cells, TYPE));
     const int32_t type = fc_word_is(name, "all_gather_into_tensor")  ? FC_ALLGATHER
                          : fc_word_is(name, "reduce_scatter_tensor") ? FC_REDUCESCATTER

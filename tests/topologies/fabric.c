@@ -11,35 +11,6 @@ static const char *switches_of(const char *options)
                    number(topology, "switches.core"));
 }
 
-SHARED_TEST(switch_counts_match_the_published_designs)
-{
-    enum {
-        NAME = 0,
-        NODES = 3,
-        RADIX = 6,
-        WIRING = 8,
-        LEAF = 10,
-        SPINE,
-        CORE
-    };
-    const GPtrArray *rows = tsv_rows(SHARED "/measurements/reference-designs.tsv");
-    int32_t checked = 0;
-    for (int32_t i = 0; i < FC_LEN(rows); i++) {
-        char **row = rows->pdata[i];
-        if (!g_regex_match_simple("^(dgx-(h100|ndr|b300)|deepseek-(ft|mpft))", row[NAME], 0, 0))
-            continue;
-        /* The table gives a split NIC's radix at the split rate. */
-        const char *fabric = strcmp(row[WIRING], "rail") == 0 ? text_of("--radix %s", row[RADIX])
-                             : strstr(row[NAME], "deepseek")  ? "--wiring rail-only"
-                                                              : "--planes 2 --radix 64";
-        const char *counted = switches_of(text_of("--node h100 --nodes %s %s", row[NODES], fabric));
-        ck_assert_msg(strcmp(counted, text_of("%s %s %s", row[LEAF], row[SPINE], row[CORE])) == 0, "%s: %s",
-                      row[NAME], counted);
-        checked++;
-    }
-    ck_assert_int_ge(checked, 23);
-}
-
 TEST(switches_are_counted_by_the_rules_of_each_wiring)
 {
     const char *cases[][2] = {

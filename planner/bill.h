@@ -1,0 +1,55 @@
+/* What to order for a cluster's compute fabric, counted from the cables of the graph that is simulated. */
+#pragma once
+
+#include "topologies/cabling.h"
+
+typedef enum {
+    FC_ITEM_SWITCH,
+    FC_ITEM_NIC,
+    FC_ITEM_SWITCH_MODULE,
+    FC_ITEM_NODE_MODULE,
+    FC_ITEM_FIBRE,
+    FC_ITEM_COPPER,
+} FcItemKind;
+
+typedef struct {
+    FcItemKind kind;
+    const char *part; /* interned; one that the catalogue lacks is named for its rate */
+    const char *use;
+    int64_t count;
+    FcCost each; /* its prices are both known or both not */
+} FcItem;
+
+/* The cables that lead up from one rung. */
+typedef struct {
+    int64_t links;
+    double length_m;
+    const char *part; /* the copper cable or the fibre */
+} FcCableRun;
+
+typedef struct {
+    FcSwitchCount switches;
+    FcCableRun runs[FC_RUNG_CORES];
+    int64_t ports; /* of the switches, at the links' rate */
+    int64_t used_ports;
+    int64_t used_cages;
+    GArray *items; /* FcItem */
+} FcBill;
+
+/* Sums over the items that have a figure. */
+typedef struct {
+    double low_usd;
+    double high_usd;
+    double watts;
+} FcBillTotal;
+
+/* `lengths_m` is by rung, with 0 for the usual length. The bill must not outlive the cluster. */
+FcBill *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings, GError **error);
+void fc_bill_free(FcBill *bill);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcBill, fc_bill_free)
+
+/* As in models/quote.h. */
+bool fc_bill_apply_quote(FcBill *bill, const char *path, double usd_rate, FcWarnings *warnings, GError **error);
+
+int64_t fc_bill_count(const FcBill *bill, FcItemKind kind);
+FcBillTotal fc_bill_total(const FcBill *bill);
