@@ -37,3 +37,9 @@ static inline int32_t fc_power_of_two_from(int32_t value)
 {
     return value < 2 ? 1 : 2 << fc_log2(value - 1);
 }
+
+/* For g_ptr_array_extend. */
+static inline gpointer fc_copy_text(gconstpointer text, G_GNUC_UNUSED gpointer data)
+{
+    return g_strdup(text);
+}

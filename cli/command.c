@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/names.h"
+#include "cli/pricing.h"
 #include "cli/request.h"
 #include "topologies/spec.h"
 #include "traces/llm/step.h"
@@ -50,6 +51,8 @@ static void list_options(Parser *parser, const FcCommand *command)
     g_string_printf(parser->help, "Usage: fabricast %s %s [options]\n\n%s\n\nExamples:\n%s", command->name,
                     command->operand_name, command->summary, command->examples);
     add_options(parser, "Options", command->options);
+    if (command->takes_prices)
+        add_options(parser, "The parts", fc_pricing_options);
     if (command->takes_collective)
         add_options(parser, "The collective", fc_request_options);
     if (command->takes_workload) {
@@ -91,8 +94,12 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
                                   error);
     if (strcmp(name, "env") == 0)
         return fc_settings_assign(invocation->variables, value, "write it like --env NCCL_ALGO=Ring", error);
-    if (strcmp(name, "fault") == 0 || strcmp(name, "job") == 0)
-        g_ptr_array_add(*name == 'f' ? invocation->faults : invocation->jobs, g_strdup(value));
+    const int32_t list =
+        fc_names_find((const char *const[]){"fault", "job", "vary", "design", "mix", NULL}, name);
+    GPtrArray *const lists[] = {invocation->faults, invocation->jobs, invocation->axes, invocation->designs,
+                                invocation->mixes};
+    if (list >= 0)
+        g_ptr_array_add(lists[list], g_strdup(value));
     else
         fc_settings_set(invocation->options, name, value ? value : "true", FC_OPTION);
     return TRUE;
@@ -179,12 +186,24 @@ static bool parse(Parser *parser, GStrv *words, GError **error)
            fc_fail(error, "%s%s", failure->message, failure->domain == FC_ERROR ? "" : "; give it a value");
 }
 
+static void note_command_line(GString *line, const FcCommand *command, char **words)
+{
+    g_string_printf(line, "fabricast %s", command->name);
+    for (; *words; words++) {
+        g_autofree char *quoted = g_shell_quote(*words);
+        const bool is_plain =
+            **words && !(*words)[strspn(*words, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=.,:/%")];
+        g_string_append_printf(line, " %s", is_plain ? *words : quoted);
+    }
+}
+
 bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error)
 {
     g_autoptr(GArray) options = FC_ARRAY_OF(FcOption);
     g_autoptr(GString) help = g_string_new(NULL);
     Parser parser = {invocation, options, help};
     list_options(&parser, command);
+    note_command_line(invocation->command_line, command, words);
     g_auto(GStrv) rest = prepare_words(&parser, words, error);
     if (!rest || !parse(&parser, &rest, error))
         return false;
@@ -221,6 +240,10 @@ FcInvocation fc_invocation_new(void)
         .options = fc_settings_new(),
         .faults = g_ptr_array_new_with_free_func(g_free),
         .jobs = g_ptr_array_new_with_free_func(g_free),
+        .axes = g_ptr_array_new_with_free_func(g_free),
+        .designs = g_ptr_array_new_with_free_func(g_free),
+        .mixes = g_ptr_array_new_with_free_func(g_free),
+        .command_line = g_string_new(NULL),
         .parameters = fc_settings_new(),
         .variables = fc_settings_new(),
         .warnings = fc_warnings_new(),
@@ -229,12 +252,40 @@ FcInvocation fc_invocation_new(void)
     };
 }
 
+void fc_invocation_overlay(FcInvocation *invocation, const FcInvocation *other)
+{
+    invocation->operand = other->operand ? other->operand : invocation->operand;
+    fc_settings_overlay(invocation->options, other->options);
+    fc_settings_overlay(invocation->parameters, other->parameters);
+    fc_settings_overlay(invocation->variables, other->variables);
+    g_ptr_array_extend(invocation->faults, other->faults, fc_copy_text, NULL);
+}
+
+static bool accept_options(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
+bool fc_invocation_parse(FcInvocation *invocation, FcCommand shape, const char *text, GError **error)
+{
+    shape.operand_name = shape.summary = shape.examples = "";
+    shape.run = accept_options;
+    g_auto(GStrv) words = NULL;
+    if (!g_shell_parse_argv(text, NULL, &words, NULL))
+        return fc_fail(error, "%s \"%s\" cannot be split into words; close its quotes", shape.name, text);
+    return fc_command_invoke(&shape, words, invocation, error);
+}
+
 void fc_invocation_clear(FcInvocation *invocation)
 {
     g_ptr_array_unref(invocation->files);
     g_ptr_array_unref(invocation->options);
     g_ptr_array_unref(invocation->faults);
     g_ptr_array_unref(invocation->jobs);
+    g_ptr_array_unref(invocation->axes);
+    g_ptr_array_unref(invocation->designs);
+    g_ptr_array_unref(invocation->mixes);
+    g_string_free(invocation->command_line, TRUE);
     g_ptr_array_unref(invocation->parameters);
     g_ptr_array_unref(invocation->variables);
     g_ptr_array_unref(invocation->warnings);
@@ -246,4 +297,12 @@ json_t *fc_json_text(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     return json_string(valid);
+}
+
+json_t *fc_json_texts(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    for (int32_t i = 0; i < FC_LEN(texts); i++)
+        json_array_append_new(list, fc_json_text(texts->pdata[i]));
+    return list;
 }

@@ -25,6 +25,10 @@ typedef struct FcInvocation {
     FcSettings *options; /* the last value of each; flags are "true" */
     GPtrArray *faults;   /* the repeatable options' texts */
     GPtrArray *jobs;
+    GPtrArray *axes; /* of --vary */
+    GPtrArray *designs;
+    GPtrArray *mixes;
+    GString *command_line; /* as a shell would take it */
     FcSettings *parameters;
     FcSettings *variables;
     FcFormat format;
@@ -43,6 +47,7 @@ typedef struct {
     bool takes_cluster;
     bool takes_collective;
     bool takes_workload;
+    bool takes_prices;
     bool takes_files;
     const FcOption *options; /* its own; ends with a null name */
     /* A failed check returns false with FC_ERROR_CHECK, and its result is still printed. */
@@ -55,6 +60,8 @@ extern const FcCommand fc_command_verify;
 extern const FcCommand fc_command_topo;
 extern const FcCommand fc_command_replay;
 extern const FcCommand fc_command_parts;
+extern const FcCommand fc_command_compare;
+extern const FcCommand fc_command_size;
 extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;
@@ -63,6 +70,10 @@ extern const FcCommand fc_command_calibrate;
 bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error);
 
 FcInvocation fc_invocation_new(void);
+/* Lays the operand, options, faults, parameters and variables of `other` over those of `invocation`. */
+void fc_invocation_overlay(FcInvocation *invocation, const FcInvocation *other);
+/* Parses the value of an option that holds options, which are those that `shape` takes. */
+bool fc_invocation_parse(FcInvocation *invocation, FcCommand shape, const char *text, GError **error);
 void fc_invocation_clear(FcInvocation *invocation);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcInvocation, fc_invocation_clear)
 
@@ -74,3 +85,11 @@ static inline bool fc_invocation_flush(FcInvocation *invocation, GError **error)
 
 /* A JSON string of any bytes. */
 json_t *fc_json_text(const char *text);
+/* A JSON array of the strings. */
+json_t *fc_json_texts(const GPtrArray *texts);
+
+/* The number at a key, or 0. */
+static inline double fc_json_number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}

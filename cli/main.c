@@ -14,9 +14,10 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim,  &fc_command_plan,     &fc_command_verify,
-                                            &fc_command_topo, &fc_command_replay,   &fc_command_parts,
-                                            &fc_command_run,  &fc_command_validate, &fc_command_calibrate};
+static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan,     &fc_command_verify,
+                                            &fc_command_topo,     &fc_command_replay,   &fc_command_parts,
+                                            &fc_command_compare,  &fc_command_size,     &fc_command_run,
+                                            &fc_command_validate, &fc_command_calibrate};
 
 static void describe_program(GString *text)
 {
@@ -58,10 +59,8 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
 
 static void render_json(const FcInvocation *invocation)
 {
-    json_t *warnings = json_array();
-    for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
-        json_array_append_new(warnings, fc_json_text(invocation->warnings->pdata[i]));
-    json_t *root = json_pack("{s:i, s:o}", "format", JSON_FORMAT, "warnings", warnings);
+    json_t *root =
+        json_pack("{s:i, s:o}", "format", JSON_FORMAT, "warnings", fc_json_texts(invocation->warnings));
     json_object_update(root, invocation->json);
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
     g_string_printf(invocation->text, "%s\n", text);

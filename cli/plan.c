@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "cli/charts.h"
 #include "cli/plan_advice.h"
 #include "cli/plan_export.h"
 
@@ -117,7 +118,8 @@ static bool run(FcInvocation *invocation, GError **error)
     if (!fc_site_open(&site, invocation, NULL, error) ||
         !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error) ||
         !read_wishes(invocation, &request, &wishes, error) ||
-        !report(invocation, &site, &request, &wishes, &placement, &findings, error))
+        !report(invocation, &site, &request, &wishes, &placement, &findings, error) ||
+        !fc_charts_of_sizes(invocation, error))
         return false;
     if (wishes.export)
         return emit(invocation, &wishes,
@@ -142,6 +144,7 @@ const FcCommand fc_command_plan = {
             {"emit", 0, "KIND", "Export tuner, env, graph, msccl or hostfile, to --output or standard output"},
             {"for", 0, "RUNNER", "Only schedules that nccl, msccl or fabricast can run (fabricast)"},
             {"no-advice", 0, NULL, "Skip placement, settings and the plan without faults"},
+            FC_PLOT_OPTION,
             {0}},
     .run = run,
 };

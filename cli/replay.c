@@ -1,3 +1,4 @@
+#include "cli/charts.h"
 #include "cli/replay_layouts.h"
 #include "cli/replay_report.h"
 #include "cli/request.h"
@@ -98,8 +99,9 @@ static bool report(FcInvocation *invocation, const FcSite *site, const FcReplay 
     json_t *steps = json_array();
     double longest_s = 0;
     for (int32_t i = 0; i < replay->tenant_count; i++) {
-        json_array_append_new(
-            steps, fc_report_step(invocation, replay->workloads[i], site->cluster, &results[i], &otherwise[i]));
+        json_array_append_new(steps, fc_report_step(invocation, replay->workloads[i],
+                                                    site->job ? replay->eras[0].jobs[i] : NULL, &results[i],
+                                                    &otherwise[i]));
         longest_s = MAX(longest_s, results[i].step_s);
     }
     json_object_update(invocation->json, json_array_get(steps, 0));
@@ -110,7 +112,8 @@ static bool report(FcInvocation *invocation, const FcSite *site, const FcReplay 
         fc_warn(invocation->warnings, "the fault at %g s has no effect: the step has ended by then",
                 replay->eras[replay->era_count - 1].at_s);
     const char *path = fc_settings_text(invocation->options, "timeline", NULL);
-    return !path || fc_timeline_write(path, replay, results, error);
+    return (!path || fc_timeline_write(path, replay, results, error)) &&
+           fc_charts_write(invocation, steps, error);
 }
 
 static bool replay_tenants(FcInvocation *invocation, const FcSite *site, const FcCallPolicy *policy,
@@ -185,6 +188,7 @@ const FcCommand fc_command_replay = {
             {"recorded", 0, NULL, "Give every call its recorded time, and simulate no cluster"},
             {"every-rank", 0, NULL, "Follow each rank, where otherwise those of one program keep in step"},
             {"timeline", 0, "FILE", "Save the step as a trace that Perfetto opens"},
+            FC_PLOT_OPTION,
             {"threads", 0, "N", "Threads to work with (one a core)"},
             {0},
         },

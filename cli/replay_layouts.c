@@ -160,7 +160,7 @@ static void report(const Ranking *ranking)
 
 static bool check_options(const FcInvocation *invocation, const FcSite *site, GError **error)
 {
-    static const char *const clashes[] = {"trace", "recorded", "timeline", "every-rank", "replan"};
+    static const char *const clashes[] = {"trace", "recorded", "timeline", "plot", "every-rank", "replan"};
     for (int32_t i = 0; i < FC_COUNT(clashes); i++)
         if (fc_settings_find(invocation->options, clashes[i]))
             return fc_fail(error, "--layouts and --%s cannot go together; keep one", clashes[i]);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "cli/result.h"
 #include "cli/table.h"
 
 enum {
@@ -83,10 +84,11 @@ static void report_links(FcInvocation *invocation, const FcCluster *cluster, con
 {
     json_t *list = json_array();
     json_object_set_new(fields, "busiest_links", list);
-    if (result->links.busy_count > 0)
+    json_object_set_new(fields, "tier_load", fc_tier_loads_json(&result->loads.tiers, result->step_s));
+    if (result->loads.links.busy_count > 0)
         print_heading(invocation, "Busiest links:");
-    for (const FcBusyLink *busy = result->links.busiest;
-         busy < result->links.busiest + result->links.busy_count; busy++) {
+    for (const FcBusyLink *busy = result->loads.links.busiest;
+         busy < result->loads.links.busiest + result->loads.links.busy_count; busy++) {
         g_autofree char *name = fc_cluster_link_name(cluster, busy->link);
         g_autofree char *others =
             busy->alike > 1 ? g_strdup_printf(", and %d as busy", busy->alike - 1) : g_strdup("");
@@ -107,9 +109,22 @@ static int64_t collectives_of(const FcWorkload *workload, const FcStepTime *resu
     return workload->ranks_read > 0 ? workload->collectives_read : calls;
 }
 
-json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcCluster *cluster,
+static void report_time(FcInvocation *invocation, const FcWorkload *workload, const FcJob *job,
+                        const FcStepTime *result, json_t *fields)
+{
+    const FcStepRange range = job ? fc_step_range(workload, job, result) : (FcStepRange){0};
+    g_autofree char *words = g_strdup_printf("   likely %.3g to %.3g s", range.low_s, range.high_s);
+    fc_print_line(invocation, "%-26s %12.6f s%s", "step", result->step_s, job ? words : "");
+    json_object_update_new(fields, json_pack("{s:o, s:o, s:o, s:o}", "low_s", real_if(job, range.low_s),
+                                             "high_s", real_if(job, range.high_s), "traffic_error_s",
+                                             real_if(job, range.traffic_error_s), "compute_error_s",
+                                             real_if(job, range.compute_error_s)));
+}
+
+json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcJob *job,
                        const FcStepTime *result, const FcOtherwise *otherwise)
 {
+    const FcCluster *cluster = job ? job->cluster : NULL;
     const double mfu = fc_step_mfu(workload, result);
     const double tflops = workload->model_flops / workload->rank_count / result->step_s / 1e12;
     json_t *fields =
@@ -121,7 +136,7 @@ json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, con
     fc_print_line(invocation, "%s", "");
     fc_print_line(invocation, "%s on %d rank%s", workload->name, workload->rank_count,
                   workload->rank_count == 1 ? "" : "s");
-    fc_print_line(invocation, "%-26s %12.6f s", "step", result->step_s);
+    report_time(invocation, workload, job, result, fields);
     report_parts(invocation, result, fields);
     report_otherwise(invocation, "recorded_s", "as recorded", workload->recorded_span_s, result, fields);
     report_otherwise(invocation, "alone_s", "alone", otherwise->alone_s, result, fields);

@@ -12,7 +12,7 @@ typedef struct {
 } FcOtherwise;
 
 /* Prints the text, and returns the fields. `cluster` may be NULL. */
-json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcCluster *cluster,
+json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcJob *job,
                        const FcStepTime *result, const FcOtherwise *otherwise);
 
 /* `steps` is an array of those fields. */

@@ -69,6 +69,8 @@ json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const
                   prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US, "transfer_us",
                   prediction->transfer_s / FC_US, "busiest_links", busiest_links(planner->job, prediction),
                   "events", (json_int_t)prediction->events));
+    json_object_set_new(object, "median_error",
+                        json_real(fc_prediction_uncertainty(planner->job, outcome->bytes).median_error));
     g_autofree char *levels = fc_levels_text(outcome->recipe.levels);
     json_object_update_new(object, json_pack("{s:s?, s:b, s:I, s:i}", "levels", *levels ? levels : NULL,
                                              "balanced", outcome->recipe.is_balanced, "chunk_bytes",
@@ -76,4 +78,13 @@ json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const
                                              outcome->schedule.thread_blocks));
     json_array_append_new(json_object_get(invocation->json, "results"), object);
     return object;
+}
+
+json_t *fc_tier_loads_json(const FcTierLoads *loads, double time_s)
+{
+    json_t *shares = json_object();
+    for (int32_t i = 0; i < FC_TIER_COUNT; i++)
+        json_object_set_new(shares, fc_link_tier_names[i],
+                            json_real(time_s > 0 ? loads->busy_s[i] / time_s : 0));
+    return shares;
 }

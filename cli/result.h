@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/request.h"
+#include "sim/footprint.h"
 
 typedef struct {
     double time_us;
@@ -24,3 +25,6 @@ void fc_results_begin(FcInvocation *invocation, const FcSite *site, const FcRequ
                       const char *title);
 /* Adds the outcome to the JSON's "results", and returns its object for more fields. */
 json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const FcOutcome *outcome);
+
+/* Each tier's load as a share of `time_s`. */
+json_t *fc_tier_loads_json(const FcTierLoads *loads, double time_s);

@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "cli/charts.h"
 #include "cli/result.h"
 #include "cli/table.h"
 
@@ -76,6 +77,15 @@ static void report(FcInvocation *invocation, const FcSite *site, const FcRequest
         explain(invocation, site->cluster, &outcomes[i]);
 }
 
+static bool explain_tiers(FcInvocation *invocation, const FcJob *job, const FcOutcome *outcome, GError **error)
+{
+    FcTierLoads loads;
+    if (!fc_schedule_tier_loads(job, &outcome->schedule, &loads, error))
+        return false;
+    json_object_set_new(invocation->json, "tier_load", fc_tier_loads_json(&loads, outcome->prediction.time_s));
+    return true;
+}
+
 static bool run(FcInvocation *invocation, GError **error)
 {
     g_autoptr(FcPlan) plan = NULL;
@@ -88,7 +98,9 @@ static bool run(FcInvocation *invocation, GError **error)
                                                                  outcomes, FC_LEN(request.sizes), error)))
         return false;
     report(invocation, &site, &request, outcomes);
-    return true;
+    return (!fc_settings_find(invocation->options, "explain") || request.imported ||
+            explain_tiers(invocation, site.job, &outcomes[request.sizes->len - 1], error)) &&
+           fc_charts_of_sizes(invocation, error);
 }
 
 const FcCommand fc_command_sim = {
@@ -105,6 +117,7 @@ const FcCommand fc_command_sim = {
             {"explain", 0, NULL,
              "Split each time into launch, latency and transfer, and name the busiest links"},
             FC_PLAN_OPTION,
+            FC_PLOT_OPTION,
             {0},
         },
     .run = run,

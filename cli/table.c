@@ -3,7 +3,7 @@
 FcTable *fc_table_new(const FcColumn *columns, int32_t column_count)
 {
     FcTable *table = g_new(FcTable, 1);
-    *table = (FcTable){columns, column_count, g_ptr_array_new_with_free_func(g_free)};
+    *table = (FcTable){columns, column_count, g_ptr_array_new_with_free_func(g_free), false};
     return table;
 }
 
@@ -63,13 +63,23 @@ static void print_csv(const FcTable *table, GString *text)
     }
 }
 
+bool fc_table_hides_column(const FcTable *table, int32_t column)
+{
+    bool is_hidden = table->hides_empty_columns;
+    for (int32_t i = column; is_hidden && i < FC_LEN(table->cells); i += table->column_count)
+        is_hidden = !*(const char *)table->cells->pdata[i];
+    return is_hidden;
+}
+
+/* A column of negative width is left out. */
 static void print_row(const FcTable *table, const int32_t *widths, char lead, const char *const *cells,
                       GString *text)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     for (int32_t i = 0; i < table->column_count; i++)
-        g_string_append_printf(line, "%s%*s", i ? "  " : " ",
-                               table->columns[i].is_text ? -widths[i] : widths[i], cells[i]);
+        if (widths[i] >= 0)
+            g_string_append_printf(line, "%s%*s", i ? "  " : " ",
+                                   table->columns[i].is_text ? -widths[i] : widths[i], cells[i]);
     if (*g_strchomp(line->str))
         g_string_append_printf(text, "%c%s\n", lead, line->str);
 }
@@ -86,6 +96,7 @@ static void print_text(const FcTable *table, GString *text)
         widths[i] = (int32_t)MAX(strlen(titles[i]), strlen(units[i]));
         for (int32_t cell = i; cell < FC_LEN(table->cells); cell += columns)
             widths[i] = MAX(widths[i], (int32_t)strlen(table->cells->pdata[cell]));
+        widths[i] = fc_table_hides_column(table, i) ? -1 : widths[i];
     }
     print_row(table, widths, '#', titles, text);
     print_row(table, widths, '#', units, text);

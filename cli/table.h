@@ -13,7 +13,8 @@ typedef struct {
 typedef struct {
     const FcColumn *columns;
     int32_t column_count;
-    GPtrArray *cells; /* row by row */
+    GPtrArray *cells;         /* row by row */
+    bool hides_empty_columns; /* except in CSV */
 } FcTable;
 
 FcTable *fc_table_new(const FcColumn *columns, int32_t column_count);
@@ -22,6 +23,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcTable, fc_table_free)
 
 /* Fills the next cell. */
 void fc_table_add(FcTable *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+bool fc_table_hides_column(const FcTable *table, int32_t column);
 
 /* Appends the table to the result. In text, headings start with "#", as in nccl-tests. */
 void fc_table_print(const FcTable *table, FcInvocation *invocation);

@@ -54,25 +54,13 @@ static bool add_workload(FcTenants *tenants, const FcSettings *options, const Fc
                    workload->rank_count, job->rank_count);
 }
 
-static bool accept_options(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
-{
-    return true;
-}
-
 static bool parse_job(const char *text, FcInvocation *parsed, GError **error)
 {
-    const FcCommand command = {
+    const FcCommand shape = {
         .name = "--job",
-        .operand_name = "",
-        .summary = "",
-        .examples = "",
         .takes_workload = true,
-        .options = (const FcOption[]){{"hosts", 0, "HOSTLIST", ""}, {"use-nodes", 0, "N", ""}, {0}},
-        .run = accept_options};
-    g_auto(GStrv) words = NULL;
-    if (!g_shell_parse_argv(text, NULL, &words, NULL))
-        return fc_fail(error, "--job \"%s\" cannot be split into words; close its quotes", text);
-    if (!fc_command_invoke(&command, words, parsed, error))
+        .options = (const FcOption[]){{"hosts", 0, "HOSTLIST", ""}, {"use-nodes", 0, "N", ""}, {0}}};
+    if (!fc_invocation_parse(parsed, shape, text, error))
         return false;
     return (!parsed->operand &&
             (fc_settings_find(parsed->options, "hosts") || fc_settings_find(parsed->options, "use-nodes"))) ||

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "cli/gnuplot.h"
 #include "cli/plot.h"
 #include "cli/result.h"
 #include "cli/table.h"
@@ -134,7 +135,7 @@ static bool run(FcInvocation *invocation, GError **error)
     const char *plot_path = fc_settings_text(invocation->options, "plot", NULL);
     g_auto(FcMeasured) measured = {0};
     if (!read_tolerance(invocation->options, &tolerance, error) ||
-        (plot_path && !fc_plot_check_path(plot_path, error)) ||
+        (plot_path && !fc_picture_check_path(plot_path, error)) ||
         !fc_measured_open(&measured, invocation, error) ||
         (plot_path && !fc_plot_write(plot_path, &measured, error)))
         return false;

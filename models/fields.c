@@ -56,6 +56,11 @@ static const FcField gpu_fields[] = {
     {TIME("store_us", store_s), .fallback = "0"},
     {RATE("copy_gbs", copy_bytes_per_s)},
     {FACTOR("tree_share", tree_share)},
+    {REAL("compute_error", compute_error, 0, 10, 1), .fallback = "0"},
+    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
+    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
+    {PRICE_DATE},
+    {UNKNOWN_AT_FIRST("watts", cost.watts)},
     {0},
 };
 #undef PART

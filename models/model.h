@@ -83,6 +83,8 @@ typedef struct {
     double store_s;
     double copy_bytes_per_s;
     double tree_share;
+    double compute_error;
+    FcCost cost; /* with its share of the server */
 } FcGpuModel;
 
 typedef struct {

@@ -48,11 +48,12 @@ static int64_t units_for(double bytes_per_s, double unit_bytes_per_s)
 static void add_item(FcBill *bill, FcItem item)
 {
     item.part = g_intern_string(item.part);
+    item.each.date = g_intern_string(item.each.date);
     item.each.high_usd = MAX(item.each.low_usd, item.each.high_usd);
     item.each.low_usd = item.each.low_usd < 0 ? item.each.high_usd : item.each.low_usd;
     for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
         FcItem *known = &FC_ITEMS(bill->items, FcItem)[i];
-        if (known->part == item.part && known->use == item.use) {
+        if (known->part == item.part && strcmp(known->use, item.use) == 0) {
             known->count += item.count;
             return;
         }
@@ -183,7 +184,7 @@ static const char *add_cable(FcBill *bill, FcItem item, const FcCableModel *cabl
     item.part = cable ? cable->name : unlisted_name;
     item.each = cable ? cable->cost : unknown_cost;
     add_item(bill, item);
-    return item.part;
+    return g_intern_string(item.part);
 }
 
 static double fibre_bytes_per_s(const FcCableModel *module)
@@ -293,6 +294,19 @@ FcBill *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarning
     return g_steal_pointer(&bill);
 }
 
+FcBill *fc_bill_of_gpus(const FcCluster *cluster)
+{
+    FcBill *bill = FC_COPY(FcBill, &(FcBill){.items = FC_ARRAY_OF(FcItem)}, 1);
+    for (int32_t node = 0; node < cluster->node_count; node++) {
+        const FcNodeType *type = fc_cluster_type(cluster, node);
+        for (int32_t gpu = 0; gpu < type->gpu_count; gpu++) {
+            const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
+            add_item(bill, (FcItem){FC_ITEM_GPU, model->name, "node", 1, model->cost});
+        }
+    }
+    return bill;
+}
+
 void fc_bill_free(FcBill *bill)
 {
     if (bill)
@@ -300,15 +314,20 @@ void fc_bill_free(FcBill *bill)
     g_free(bill);
 }
 
-bool fc_bill_apply_quote(FcBill *bill, const char *path, double usd_rate, FcWarnings *warnings, GError **error)
+bool fc_bills_apply_quote(FcBill *const *bills, int32_t count, const char *path, double usd_rate,
+                          FcWarnings *warnings, GError **error)
 {
-    g_autofree const char **parts = FC_NEW(const char *, bill->items->len);
-    g_autofree FcCost **costs = FC_NEW(FcCost *, bill->items->len);
-    for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
-        parts[i] = FC_ITEMS(bill->items, FcItem)[i].part;
-        costs[i] = &FC_ITEMS(bill->items, FcItem)[i].each;
+    g_autoptr(GPtrArray) parts = g_ptr_array_new();
+    g_autoptr(GPtrArray) costs = g_ptr_array_new();
+    for (FcBill *const *bill = bills; bill < bills + count; bill++) {
+        for (int32_t i = 0; i < FC_LEN((*bill)->items); i++) {
+            g_ptr_array_add(parts, (gpointer)FC_ITEMS((*bill)->items, FcItem)[i].part);
+            g_ptr_array_add(costs, &FC_ITEMS((*bill)->items, FcItem)[i].each);
+        }
     }
-    return fc_quote_apply(path, usd_rate, parts, costs, warnings, error);
+    g_ptr_array_add(parts, NULL);
+    return fc_quote_apply(path, usd_rate, (const char *const *)parts->pdata, (FcCost *const *)costs->pdata,
+                          warnings, error);
 }
 
 int64_t fc_bill_count(const FcBill *bill, FcItemKind kind)
@@ -321,11 +340,12 @@ int64_t fc_bill_count(const FcBill *bill, FcItemKind kind)
 
 FcBillTotal fc_bill_total(const FcBill *bill)
 {
-    FcBillTotal total = {0};
+    FcBillTotal total = {.has_every_price = true};
     for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
         const FcItem *item = &FC_ITEMS(bill->items, FcItem)[i];
         total.low_usd += (double)item->count * MAX(item->each.low_usd, 0);
         total.high_usd += (double)item->count * MAX(item->each.high_usd, 0);
+        total.has_every_price &= item->each.low_usd >= 0;
         total.watts += (double)item->count * MAX(item->each.watts, 0);
     }
     return total;

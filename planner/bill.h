@@ -10,6 +10,7 @@ typedef enum {
     FC_ITEM_NODE_MODULE,
     FC_ITEM_FIBRE,
     FC_ITEM_COPPER,
+    FC_ITEM_GPU,
 } FcItemKind;
 
 typedef struct {
@@ -41,15 +42,19 @@ typedef struct {
     double low_usd;
     double high_usd;
     double watts;
+    bool has_every_price;
 } FcBillTotal;
 
-/* `lengths_m` is by rung, with 0 for the usual length. The bill must not outlive the cluster. */
+/* `lengths_m` is by rung, with 0 for the usual length. */
 FcBill *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings, GError **error);
+/* The GPUs, each with its share of a server. */
+FcBill *fc_bill_of_gpus(const FcCluster *cluster);
 void fc_bill_free(FcBill *bill);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcBill, fc_bill_free)
 
 /* As in models/quote.h. */
-bool fc_bill_apply_quote(FcBill *bill, const char *path, double usd_rate, FcWarnings *warnings, GError **error);
+bool fc_bills_apply_quote(FcBill *const *bills, int32_t count, const char *path, double usd_rate,
+                          FcWarnings *warnings, GError **error);
 
 int64_t fc_bill_count(const FcBill *bill, FcItemKind kind);
 FcBillTotal fc_bill_total(const FcBill *bill);

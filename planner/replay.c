@@ -92,3 +92,16 @@ double fc_step_mfu(const FcWorkload *workload, const FcStepTime *result)
     const double peak_flops = workload->peak_flops_per_s * workload->rank_count * result->step_s;
     return workload->model_flops > 0 && peak_flops > 0 ? workload->model_flops / peak_flops : NAN;
 }
+
+/* The costliest call stands for all. A trace's compute was measured, so it widens no range. */
+FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const FcStepTime *result)
+{
+    const FcUncertainty traffic =
+        fc_prediction_uncertainty(job, result->costs->len ? FC_ITEMS(result->costs, FcCallCost)[0].bytes : 0);
+    const double exposed_s = fc_step_exposed_s(result);
+    const double rest_s = result->step_s - exposed_s;
+    const double compute_error = fc_job_gpu(job, 0)->model->compute_error;
+    const double spread = workload->model_flops > 0 ? 1 + compute_error : 1;
+    return (FcStepRange){rest_s / spread + exposed_s * traffic.low, rest_s * spread + exposed_s * traffic.high,
+                         exposed_s * traffic.median_error, rest_s * compute_error};
+}

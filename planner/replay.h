@@ -21,3 +21,12 @@ bool fc_replay_step(const FcWorkload *workload, const FcJob *job, const FcCallPo
 
 /* The share of the GPUs' peak that the model's own arithmetic takes, or NAN if that is not known. */
 double fc_step_mfu(const FcWorkload *workload, const FcStepTime *result);
+
+typedef struct {
+    double low_s;
+    double high_s;
+    double traffic_error_s; /* the usual error of its exposed traffic */
+    double compute_error_s; /* how far the rest may be off, which is the same on any fabric */
+} FcStepRange;
+
+FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const FcStepTime *result);

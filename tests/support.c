@@ -142,9 +142,10 @@ static void invocation_free(gpointer invocation)
 
 static FcInvocation *invoke(const FcCommand *command, const char *line, GError **error)
 {
-    const FcCommand *const commands[] = {&fc_command_sim,  &fc_command_replay,   &fc_command_parts,
-                                         &fc_command_plan, &fc_command_verify,   &fc_command_topo,
-                                         &fc_command_run,  &fc_command_validate, &fc_command_calibrate};
+    const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_replay,   &fc_command_parts,
+                                         &fc_command_compare,  &fc_command_size,     &fc_command_plan,
+                                         &fc_command_verify,   &fc_command_topo,     &fc_command_run,
+                                         &fc_command_validate, &fc_command_calibrate};
     g_auto(GStrv) words = NULL;
     ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
     for (int32_t i = 0; i < FC_COUNT(commands); i++)

@@ -40,7 +40,7 @@ static void visit_spines(const FcFabricShape *shape, Visitor visitor)
     for (int32_t spine = 0; spine < fc_fabric_switches(shape).spines; spine++) {
         const int32_t pod = spine / columns % shape->pods;
         const int32_t column = spine / columns / shape->pods * columns + spine % columns;
-        const int32_t downlinks = shape->leaves_per_pod * (shape->leaf_uplinks / columns);
+        const int32_t downlinks = fc_spine_downlinks(shape);
         for (int32_t i = 0; i < shape->spine_uplinks; i++) {
             const FcCableEnd core = {column * cores + i % cores,
                                      pod * (shape->spine_uplinks / cores) + i / cores};

@@ -474,6 +474,24 @@ int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link)
     return low;
 }
 
+const char *const fc_link_tier_names[] = {"inside", "nics", "leaf_uplinks", "spine_uplinks", NULL};
+
+FcLinkTier fc_cluster_tier_of_link(const FcCluster *cluster, int32_t link)
+{
+    const FcFabric *fabric = cluster->fabric;
+    const int32_t node = fc_cluster_node_of_link(cluster, link);
+    if (node != FC_NONE)
+        return fc_type_link(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link)->kind ==
+                       FC_LINK_PORT
+                   ? FC_TIER_NICS
+                   : FC_TIER_INSIDE;
+    if (!fabric || link < fabric->first_link)
+        return FC_TIER_INSIDE;
+    if (link >= fabric->first_plane_link)
+        return FC_TIER_NICS;
+    return link < fabric->spine_tier.first_link ? FC_TIER_LEAF_UPLINKS : FC_TIER_SPINE_UPLINKS;
+}
+
 char *fc_cluster_link_name(const FcCluster *cluster, int32_t link)
 {
     const int32_t node = fc_cluster_node_of_link(cluster, link);

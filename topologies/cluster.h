@@ -49,6 +49,16 @@ typedef struct {
 } FcCluster;
 
 typedef enum {
+    FC_TIER_INSIDE, /* a node or a scale-up domain */
+    FC_TIER_NICS,
+    FC_TIER_LEAF_UPLINKS,
+    FC_TIER_SPINE_UPLINKS,
+    FC_TIER_COUNT,
+} FcLinkTier;
+
+extern const char *const fc_link_tier_names[];
+
+typedef enum {
     FC_SHORTCUTS_ON,
     FC_SHORTCUTS_OFF, /* the long way, for tests to compare with */
 } FcShortcuts;
@@ -71,4 +81,5 @@ static inline bool fc_cluster_has_verbs(const FcCluster *cluster)
 char *fc_cluster_node_name(const FcCluster *cluster, int32_t node);
 /* The node that a link lies in, or FC_NONE for links between switches. */
 int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link);
+FcLinkTier fc_cluster_tier_of_link(const FcCluster *cluster, int32_t link);
 char *fc_cluster_link_name(const FcCluster *cluster, int32_t link);

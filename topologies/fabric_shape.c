@@ -51,7 +51,7 @@ static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, 
     shape->leaf_uplinks = tapered(shape->leaf_downlinks, design->taper);
     shape->spines_per_pod =
         switches_above(shape->leaves_per_pod, shape->leaf_uplinks, shape->pods > 1 ? radix / 2 : radix);
-    const int32_t spine_downlinks = shape->leaves_per_pod * (shape->leaf_uplinks / shape->spines_per_pod);
+    const int32_t spine_downlinks = fc_spine_downlinks(shape);
     if (shape->pods > 1) {
         shape->spine_uplinks = tapered(spine_downlinks, design->pod_taper);
         shape->cores_per_column = switches_above(shape->pods, shape->spine_uplinks, radix);
@@ -110,6 +110,13 @@ static FcSwitchCount switches_at(FcFabricDesign design, int32_t nodes)
 static int32_t tiers_of(FcSwitchCount count)
 {
     return 1 + (count.spines > 0) + (count.cores > 0);
+}
+
+bool fc_fabric_planes_save_a_tier(const FcFabricDesign *design)
+{
+    FcFabricDesign whole = *design;
+    whole.planes = 1;
+    return tiers_of(switches_at(*design, design->nodes)) < tiers_of(switches_at(whole, design->nodes));
 }
 
 void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings)

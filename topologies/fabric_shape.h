@@ -62,9 +62,16 @@ typedef struct {
     int32_t port;
 } FcSocket;
 
+/* Of a spine in a whole pod. Its uplinks take the ports after them. */
+static inline int32_t fc_spine_downlinks(const FcFabricShape *shape)
+{
+    return shape->leaves_per_pod * (shape->leaf_uplinks / shape->spines_per_pod);
+}
+
 FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings);
 /* Totals over all networks. */
 FcSwitchCount fc_fabric_switches(const FcFabricShape *shape);
+bool fc_fabric_planes_save_a_tier(const FcFabricDesign *design);
 /* Warns if a tenth more or fewer nodes would take another number of tiers. */
 void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings);
 FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,

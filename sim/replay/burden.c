@@ -137,8 +137,7 @@ static bool load_links(const Task *task, int32_t group, int32_t size, FcLinkList
                           cluster->nodes[task->job->ranks[sample->ranks[0]].node].first_link;
     for (int32_t i = 0; i < footprint->count; i++)
         fc_link_list_add(links, footprint->items[i].link + shift, footprint->items[i].weight);
-    const double share_bytes = (double)schedule->block_bytes / schedule->channels /
-                               cluster->model->protocols[schedule->protocol]->payload_share;
+    const double share_bytes = fc_schedule_wire_share_bytes(task->job, schedule);
     for (FcLinkShare *use = links->items + first; first < links->count && use < links->items + links->count;
          use++)
         use->weight *= share_bytes / cluster->link_bytes_per_s[use->link];
@@ -220,8 +219,9 @@ static GArray *list_tasks(const FcCast *cast, const FcEra *era)
     return tasks;
 }
 
-static void find_busiest(const FcCast *cast, int32_t link_count, FcBurdens *burdens)
+static void find_busiest(const FcCast *cast, const FcCluster *cluster, FcBurdens *burdens)
 {
+    const int32_t link_count = cluster->link_count;
     g_autofree int32_t *repeats = FC_NEW(int32_t, burdens->count);
     for (int32_t i = 0; i < FC_LEN(cast->meetings); i++)
         repeats[fc_cast_meeting(cast, i)->call]++;
@@ -235,8 +235,10 @@ static void find_busiest(const FcCast *cast, int32_t link_count, FcBurdens *burd
                  i++)
                 busy_s[uses->items[i].link] += repeats[call] * uses->items[i].weight;
         }
-        for (int32_t link = 0; link < link_count; link++)
-            fc_prediction_note_link(&burdens->links[tenant], (FcBusyLink){link, 1, busy_s[link]});
+        for (int32_t link = 0; link < link_count; link++) {
+            fc_prediction_note_link(&burdens->loads[tenant].links, (FcBusyLink){link, 1, busy_s[link]});
+            fc_tier_loads_note(&burdens->loads[tenant].tiers, cluster, link, busy_s[link]);
+        }
     }
 }
 
@@ -280,12 +282,12 @@ FcBurdens *fc_burdens_new(const FcCast *cast, const FcEra *era, GError **error)
 {
     g_autoptr(FcBurdens) burdens = g_new(FcBurdens, 1);
     *burdens = (FcBurdens){cast->calls->count, FC_NEW(FcBurden, cast->calls->count), 0,
-                           FC_NEW(FcPrediction, cast->replay->tenant_count)};
+                           FC_NEW(FcStepLoads, cast->replay->tenant_count)};
     g_autoptr(GArray) tasks = list_tasks(cast, era);
     for (int32_t i = 0; i < FC_LEN(tasks); i++)
         if (!run_task(&FC_ITEMS(tasks, Task)[i], cast->replay->threads, burdens->calls, error))
             return NULL;
-    find_busiest(cast, era->jobs[0]->cluster->link_count, burdens);
+    find_busiest(cast, era->jobs[0]->cluster, burdens);
     keep_shared_links(cast, era->jobs[0]->cluster->link_count, burdens);
     return g_steal_pointer(&burdens);
 }
@@ -297,6 +299,6 @@ void fc_burdens_free(FcBurdens *burdens)
     for (int32_t i = 0; i < burdens->count; i++)
         fc_link_list_clear(&burdens->calls[i].uses);
     g_free(burdens->calls);
-    g_free(burdens->links);
+    g_free(burdens->loads);
     g_free(burdens);
 }

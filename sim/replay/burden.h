@@ -15,7 +15,7 @@ typedef struct {
     int32_t count;
     FcBurden *calls; /* as in FcCast.calls */
     int32_t link_count;
-    FcPrediction *links; /* by tenant: the busiest in a step */
+    FcStepLoads *loads; /* by tenant */
 } FcBurdens;
 
 FcBurdens *fc_burdens_new(const FcCast *cast, const FcEra *era, GError **error);

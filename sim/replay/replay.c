@@ -293,7 +293,7 @@ static bool enter_era(Engine *engine, const FcEra *era, GError **error)
     if (!engine->burdens)
         return false;
     for (int32_t tenant = 0; era == engine->replay->eras && tenant < engine->replay->tenant_count; tenant++)
-        engine->results[tenant].links = engine->burdens->links[tenant];
+        engine->results[tenant].loads = engine->burdens->loads[tenant];
     for (int32_t actor = 0; actor < FC_LEN(engine->cast->actors); actor++)
         set_slowdown(engine, actor, era->jobs[fc_cast_actor(engine->cast, actor)->tenant]);
     g_array_set_size(engine->transfers, 0);

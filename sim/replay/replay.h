@@ -2,6 +2,7 @@
  * then share links max-min fairly. docs/replay.md has the rules. */
 #pragma once
 
+#include "sim/footprint.h"
 #include "sim/prediction.h"
 #include "traces/workload.h"
 
@@ -59,6 +60,12 @@ typedef struct {
     double *ends_s;
 } FcTrack;
 
+/* How long a step keeps links busy. */
+typedef struct {
+    FcPrediction links; /* only its busiest links */
+    FcTierLoads tiers;
+} FcStepLoads;
+
 /* A tenant's first step. The parts are means over its ranks, and add up to `step_s`. */
 typedef struct {
     double step_s;
@@ -66,10 +73,10 @@ typedef struct {
     double exposed_s[FC_USE_COUNT]; /* communication that no compute hides */
     double bubble_s;                /* waiting for another pipeline stage */
     double idle_s;
-    double opaque_s;    /* not a part: the time of operations that kept their recorded length */
-    GArray *costs;      /* FcCallCost, the costliest first */
-    FcPrediction links; /* only its busiest links, which are those of the first era's cluster */
-    GArray *tracks;     /* FcTrack */
+    double opaque_s;   /* not a part: the time of operations that kept their recorded length */
+    GArray *costs;     /* FcCallCost, the costliest first */
+    FcStepLoads loads; /* on the first era's cluster */
+    GArray *tracks;    /* FcTrack */
 } FcStepTime;
 
 /* Fills a result for each tenant, to be cleared even on failure. A deadlock is an input error. */

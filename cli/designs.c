@@ -1,0 +1,232 @@
+#include "cli/designs.h"
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "cli/pricing.h"
+#include "cli/request.h"
+#include "traces/llm/step.h"
+
+enum {
+    MOST_DESIGNS = 20000
+};
+
+bool fc_option_is_in(const FcSpecOption *options, const char *name)
+{
+    while (options->name && strcmp(options->name, name) != 0)
+        options++;
+    return options->name != NULL;
+}
+
+bool fc_option_describes_case(const char *name)
+{
+    bool is_found = strcmp(name, "trace") == 0 || fc_option_is_in(fc_spec_options, name) ||
+                    fc_option_is_in(fc_step_options, name);
+    for (const FcOption *option = fc_request_options; option->name; option++)
+        is_found |= strcmp(option->name, name) == 0;
+    return is_found && strcmp(name, "threads") != 0;
+}
+
+static void design_free(gpointer data)
+{
+    FcDesign *design = data;
+    g_free(design->name);
+    g_string_free(design->choices, TRUE);
+    fc_invocation_clear(&design->setup);
+    g_clear_error(&design->failure);
+    g_free(design->cluster_name);
+    g_free(design->cluster_xml);
+    g_free(design->twin_key);
+    fc_bill_free(design->fabric);
+    fc_bill_free(design->gpus);
+    g_free(design);
+}
+
+static FcDesign *add_design(GPtrArray *designs, const FcInvocation *base, const char *name, const char *choices)
+{
+    FcDesign *design = FC_COPY(
+        FcDesign, &((FcDesign){g_strdup(name), g_string_new(choices), .setup = fc_invocation_new()}), 1);
+    fc_invocation_overlay(&design->setup, base);
+    g_ptr_array_add(designs, design);
+    return design;
+}
+
+/* Several clusters are designs of their own; a single one is what every --design starts from. */
+static bool add_bases(GPtrArray *designs, const FcInvocation *invocation, GError **error)
+{
+    const int32_t clusters = FC_LEN(invocation->files);
+    for (int32_t i = 0; i < clusters && (clusters > 1 || invocation->designs->len == 0); i++)
+        add_design(designs, invocation, clusters > 1 ? invocation->files->pdata[i] : "", "")->setup.operand =
+            invocation->files->pdata[i];
+    for (int32_t i = 0; i < FC_LEN(invocation->designs); i++) {
+        const FcCommand shape = {.name = "--design",
+                                 .takes_cluster = true,
+                                 .takes_collective = true,
+                                 .takes_workload = true,
+                                 .options = (const FcOption[]){{"lengths", 0, "M,M,M", ""}, {0}}};
+        g_auto(FcInvocation) own = fc_invocation_new();
+        if (!fc_invocation_parse(&own, shape, invocation->designs->pdata[i], error))
+            return false;
+        FcDesign *design = add_design(designs, invocation, invocation->designs->pdata[i], "");
+        design->setup.operand = clusters == 1 ? invocation->files->pdata[0] : NULL;
+        fc_invocation_overlay(&design->setup, &own);
+    }
+    if (designs->len == 0)
+        add_design(designs, invocation, "", "");
+    return true;
+}
+
+static void choose(FcDesign *design, const char *option, const char *value)
+{
+    const bool is_fault = strcmp(option, "fault") == 0;
+    const bool is_flag = strcmp(value, "true") == 0 || strcmp(value, "false") == 0;
+    g_autofree char *old_name = design->name;
+    design->name = g_strdup_printf("%s%s%s=%s", old_name, *old_name ? " " : "", option, value);
+    g_string_append_printf(design->choices, "%s--%s%c%s", design->choices->len ? " " : "", option,
+                           is_flag ? '=' : ' ', value);
+    if (!is_fault)
+        fc_settings_set(design->setup.options, option, value, FC_OPTION);
+    else if (g_ascii_strcasecmp(value, "none") != 0)
+        g_ptr_array_add(design->setup.faults, g_strdup(value));
+}
+
+/* Takes `designs` over. Values that hold commas are parted by semicolons. */
+static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *varied, GError **error)
+{
+    g_autoptr(GPtrArray) old = designs;
+    g_auto(GStrv) sides = g_strsplit(axis + strspn(axis, "-"), "=", 2);
+    const char *option = sides[0] ? sides[0] : "";
+    g_auto(GStrv) values =
+        sides[0] && sides[1] ? g_strsplit(sides[1], strchr(sides[1], ';') ? ";" : ",", -1) : NULL;
+    bool has_values = values && *values;
+    for (char **value = values; has_values && *value; value++)
+        has_values = *g_strstrip(*value);
+    const char *problem =
+        !has_values ? "lacks a value; write it like --vary taper=1,2,4"
+        : !fc_option_describes_case(option) && strcmp(option, "fault") != 0 && strcmp(option, "lengths") != 0
+            ? "names no option of the cluster, the workload or the collective; --help lists them"
+        : fc_settings_find(varied, option) && strcmp(option, "fault") != 0
+            ? "varies an option a second time; list its values once"
+        : (int64_t)old->len * g_strv_length(values) > MOST_DESIGNS
+            ? "takes the grid past the limit of 20,000 designs; vary less"
+            : NULL;
+    if (problem) {
+        fc_fail(error, "--vary %.80s %s", axis, problem);
+        return NULL;
+    }
+    fc_settings_set(varied, option, "", FC_OPTION);
+    GPtrArray *grid = g_ptr_array_new_with_free_func(design_free);
+    for (int32_t i = 0; i < FC_LEN(old); i++) {
+        const FcDesign *base = old->pdata[i];
+        for (char **value = values; *value; value++)
+            choose(add_design(grid, &base->setup, base->name, base->choices->str), option, *value);
+    }
+    return grid;
+}
+
+/* Switch, tapers, pod and SHARP count only through what they make of the fabric. */
+static char *twin_key_of(const FcDesign *design, const FcCluster *cluster)
+{
+    static const char *const shaping[] = {"switch", "taper", "pod-taper", "pod", "sharp", NULL};
+    const FcFabricShape *shape = &cluster->fabric->shape;
+    GString *key = g_string_new(NULL);
+    g_string_printf(key, "%d %d %d %d %d %d %d %d %d %d", cluster->net, cluster->has_sharp, shape->networks,
+                    shape->pod_nodes, shape->leaf_downlinks, shape->leaves, shape->leaf_uplinks,
+                    shape->spines_per_pod, shape->spine_uplinks, shape->cores_per_column);
+    for (int32_t i = 0; i < FC_LEN(design->setup.options); i++) {
+        const FcSetting *option = fc_settings_at(design->setup.options, i);
+        if (fc_names_find(shaping, option->name) < 0)
+            g_string_append_printf(key, " %s=%s", option->name, option->value);
+    }
+    for (int32_t i = 0; i < FC_LEN(design->setup.faults); i++)
+        g_string_append_printf(key, " %s", (const char *)design->setup.faults->pdata[i]);
+    return g_string_free(key, FALSE);
+}
+
+static void build(int32_t index, void *context)
+{
+    FcDesign *design = ((GPtrArray *)context)->pdata[index];
+    g_auto(FcSite) site = {0};
+    if (!fc_site_open(&site, &design->setup, NULL, &design->failure) ||
+        !(design->fabric = fc_pricing_bill(site.cluster, &design->setup, &design->failure)))
+        return;
+    const FcCluster *cluster = site.cluster;
+    const FcFabric *fabric = cluster->fabric;
+    g_autoptr(FcXml) description = fc_spec_to_xml(site.spec);
+    design->cluster_name = g_strdup(site.spec->name);
+    design->cluster_xml = fc_xml_print(description);
+    design->twin_key = fabric ? twin_key_of(design, cluster) : g_strdup(design->name);
+    design->first_seed = cluster->seed;
+    design->hashes_paths = fabric && fabric->design.routing == FC_ROUTING_ECMP && fabric->shape.leaves > 1;
+    design->is_scattered = fc_placement_is_random(cluster);
+    design->can_be_moved =
+        fabric && fabric->shape.leaves > 1 && !fc_settings_find(site.spec->settings, "hosts");
+    design->has_idle_planes =
+        fabric && fabric->design.planes > 1 && !fc_fabric_planes_save_a_tier(&fabric->design);
+    design->gpus = fc_bill_of_gpus(cluster);
+    design->offer = (FcOffer){.gpu = g_intern_string(fc_job_gpu(site.job, 0)->model->name),
+                              .gpu_count = cluster->gpu_count};
+}
+
+static bool price(const GPtrArray *designs, const FcInvocation *invocation, GError **error)
+{
+    g_autoptr(GPtrArray) bills = g_ptr_array_new();
+    for (int32_t i = 0; i < FC_LEN(designs); i++) {
+        const FcDesign *design = designs->pdata[i];
+        if (design->failure)
+            continue;
+        g_ptr_array_add(bills, design->fabric);
+        g_ptr_array_add(bills, design->gpus);
+    }
+    if (bills->len > 0 &&
+        !fc_pricing_apply_quote((FcBill *const *)bills->pdata, FC_LEN(bills), invocation, error))
+        return false;
+    for (int32_t i = 0; i < FC_LEN(designs); i++) {
+        FcDesign *design = designs->pdata[i];
+        if (design->failure)
+            continue;
+        design->offer.fabric = fc_bill_total(design->fabric);
+        design->offer.gpus = fc_bill_total(design->gpus);
+    }
+    return true;
+}
+
+/* A file goes by the name in it, unless another design has that too. */
+static void name_by_cluster(const GPtrArray *designs, const FcInvocation *invocation)
+{
+    g_autoptr(GHashTable) owners = g_hash_table_new(g_str_hash, g_str_equal);
+    bool are_distinct = true;
+    for (int32_t i = 0; i < FC_LEN(designs); i++) {
+        const FcDesign *design = designs->pdata[i];
+        gpointer owner = NULL;
+        if (design->cluster_name && g_hash_table_lookup_extended(owners, design->cluster_name, NULL, &owner))
+            are_distinct &= owner == design->setup.operand;
+        else if (design->cluster_name)
+            g_hash_table_insert(owners, design->cluster_name, (gpointer)design->setup.operand);
+    }
+    for (int32_t i = 0; i < FC_LEN(designs); i++) {
+        FcDesign *design = designs->pdata[i];
+        g_autofree char *old = design->name;
+        if (!*old)
+            design->name = g_strdup(design->cluster_name ? design->cluster_name : "as given");
+        else if (are_distinct && design->cluster_name && invocation->files->len > 1 && design->setup.operand &&
+                 g_str_has_prefix(old, design->setup.operand))
+            design->name = g_strconcat(design->cluster_name, old + strlen(design->setup.operand), NULL);
+        else
+            design->name = g_steal_pointer(&old);
+    }
+}
+
+GPtrArray *fc_designs_new(const FcInvocation *invocation, const GPtrArray *axes, int32_t threads,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) designs = g_ptr_array_new_with_free_func(design_free);
+    g_autoptr(FcSettings) varied = fc_settings_new();
+    if (!add_bases(designs, invocation, error))
+        return NULL;
+    for (int32_t i = 0; i < FC_LEN(axes); i++)
+        if (!(designs = multiply(g_steal_pointer(&designs), axes->pdata[i], varied, error)))
+            return NULL;
+    fc_parallel_for(FC_LEN(designs), threads, build, designs);
+    name_by_cluster(designs, invocation);
+    return price(designs, invocation, error) ? g_steal_pointer(&designs) : NULL;
+}

@@ -1,0 +1,32 @@
+/* The designs that an invocation describes: each cluster and --design, at every point of the grid of --vary. */
+#pragma once
+
+#include "cli/command.h"
+#include "planner/value.h"
+#include "topologies/fabric_shape.h"
+
+typedef struct {
+    char *name;
+    GString *choices;   /* its point of the grid, as options */
+    FcInvocation setup; /* all that describes it, its warnings, and its JSON */
+    GError *failure;    /* nothing below holds if it could not be built */
+    char *cluster_name; /* or NULL */
+    char *cluster_xml;
+    char *twin_key; /* designs of one grid with the same key take the same time */
+    int32_t first_seed;
+    bool hashes_paths;
+    bool is_scattered;
+    bool can_be_moved;    /* its placement is a choice, and may matter */
+    bool has_idle_planes; /* they save it no tier */
+    FcBill *fabric;
+    FcBill *gpus;
+    FcOffer offer; /* without its times until it has been timed */
+} FcDesign;
+
+/* An array of FcDesign, built and priced; or NULL. `axes` are texts like "taper=1,2". */
+GPtrArray *fc_designs_new(const FcInvocation *invocation, const GPtrArray *axes, int32_t threads,
+                          GError **error);
+
+/* Whether sim or replay is to be given this option. */
+bool fc_option_describes_case(const char *name);
+bool fc_option_is_in(const FcSpecOption *options, const char *name);

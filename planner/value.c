@@ -1,0 +1,124 @@
+#include "planner/value.h"
+
+#include <math.h>
+
+/* Figures that differ by less are the same but for rounding. */
+#define SAME 1e-9
+
+static double middle_usd(FcBillTotal total)
+{
+    return (total.low_usd + total.high_usd) / 2;
+}
+
+static bool is_less(double one, double other)
+{
+    return one < other * (1 - SAME);
+}
+
+double fc_offer_throughput(const FcOffer *offer)
+{
+    return offer->work / offer->time_s;
+}
+
+double fc_offer_fabric_usd(const FcOffer *offer)
+{
+    return middle_usd(offer->fabric);
+}
+
+double fc_offer_usd_per_throughput(const FcOffer *offer)
+{
+    return offer->fabric.has_every_price && offer->gpus.has_every_price
+               ? (middle_usd(offer->fabric) + middle_usd(offer->gpus)) / fc_offer_throughput(offer)
+               : NAN;
+}
+
+/* On one model of GPU, an error in compute is the same on both sides. */
+double fc_offers_error(const FcOffer *one, const FcOffer *other)
+{
+    const double weight = one->gpu != other->gpu;
+    return MAX((one->traffic_error_s + weight * one->compute_error_s) / one->time_s,
+               (other->traffic_error_s + weight * other->compute_error_s) / other->time_s);
+}
+
+bool fc_offers_tie(const FcOffer *one, const FcOffer *other)
+{
+    const double ratio = fc_offer_throughput(one) / fc_offer_throughput(other);
+    return MAX(ratio, 1 / ratio) <= 1 + fc_offers_error(one, other) + SAME;
+}
+
+bool fc_offer_is_clearly_better(const FcOffer *best, const FcOffer *rival)
+{
+    const double gain = fc_offer_usd_per_throughput(rival) / fc_offer_usd_per_throughput(best);
+    return gain > 1 + fc_offers_error(best, rival) + SAME ||
+           (best->gpu == rival->gpu && best->gpu_count == rival->gpu_count && fc_offers_tie(best, rival) &&
+            is_less(middle_usd(best->fabric), middle_usd(rival->fabric)));
+}
+
+double fc_break_even_fabric_usd(const FcOffer *best, const FcOffer *rival)
+{
+    return fc_offer_usd_per_throughput(best) * fc_offer_throughput(rival) - middle_usd(rival->gpus);
+}
+
+double fc_break_even_gpu_usd(const FcOffer *best, const FcOffer *rival)
+{
+    const double ours = fc_offer_throughput(best);
+    const double theirs = fc_offer_throughput(rival);
+    const double usd = (middle_usd(rival->fabric) * ours - middle_usd(best->fabric) * theirs) /
+                       (best->gpu_count * theirs - rival->gpu_count * ours);
+    return best->gpu == rival->gpu && isfinite(usd) && usd > 0 ? usd : NAN;
+}
+
+static double time_per_work(const FcOffer *offer)
+{
+    return offer->time_s / offer->work;
+}
+
+static int32_t least_by(const FcOffer *offers, int32_t count, int32_t skipped,
+                        double (*figure)(const FcOffer *))
+{
+    int32_t least = FC_NONE;
+    for (int32_t i = 0; i < count; i++)
+        if (i != skipped && !isnan(figure(&offers[i])) &&
+            (least == FC_NONE || is_less(figure(&offers[i]), figure(&offers[least]))))
+            least = i;
+    return least;
+}
+
+int32_t fc_offers_fastest(const FcOffer *offers, int32_t count, int32_t skipped)
+{
+    return least_by(offers, count, skipped, time_per_work);
+}
+
+int32_t fc_offers_best_value(const FcOffer *offers, int32_t count, int32_t skipped)
+{
+    return least_by(offers, count, skipped, fc_offer_usd_per_throughput);
+}
+
+static bool is_ahead(const FcOffer *one, const FcOffer *other, bool is_by_cost)
+{
+    const double ours[] = {one->time_s, middle_usd(one->fabric)};
+    const double theirs[] = {other->time_s, middle_usd(other->fabric)};
+    return is_less(ours[is_by_cost], theirs[is_by_cost]) ||
+           (!is_less(theirs[is_by_cost], ours[is_by_cost]) && is_less(ours[!is_by_cost], theirs[!is_by_cost]));
+}
+
+int32_t fc_offers_choose(const FcOffer *offers, int32_t count, FcTarget limits)
+{
+    int32_t chosen = FC_NONE;
+    for (int32_t i = 0; i < count; i++)
+        if (!is_less(limits.most_s, offers[i].time_s) && offers[i].fabric.high_usd <= limits.most_usd &&
+            offers[i].fabric.watts <= limits.most_watts &&
+            (chosen == FC_NONE || is_ahead(&offers[i], &offers[chosen], isfinite(limits.most_s))))
+            chosen = i;
+    return chosen;
+}
+
+bool fc_offer_is_on_frontier(const FcOffer *offers, int32_t count, int32_t index)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (!is_less(offers[index].time_s, offers[i].time_s) &&
+            (is_ahead(&offers[i], &offers[index], true) ||
+             (i < index && !is_ahead(&offers[index], &offers[i], true))))
+            return false;
+    return true;
+}

@@ -1,0 +1,47 @@
+/* Weighs timed and priced designs against each other. A price is the middle of its range. */
+#pragma once
+
+#include "planner/bill.h"
+
+typedef struct {
+    double time_s;
+    double traffic_error_s;
+    double compute_error_s;
+    double work; /* what is done in that time: tokens, or one for each rank */
+    FcBillTotal fabric;
+    FcBillTotal gpus;
+    const char *gpu; /* the first one's model; interned */
+    int32_t gpu_count;
+} FcOffer;
+
+/* A limit of INFINITY binds nothing. */
+typedef struct {
+    double most_s;
+    double most_usd; /* of the fabric, at the high end of its range */
+    double most_watts;
+} FcTarget;
+
+double fc_offer_throughput(const FcOffer *offer);
+double fc_offer_fabric_usd(const FcOffer *offer);
+/* With the GPUs counted. NAN if a part has no price. */
+double fc_offer_usd_per_throughput(const FcOffer *offer);
+
+/* The share by which the throughputs of the two can differ through the model's error alone. */
+double fc_offers_error(const FcOffer *one, const FcOffer *other);
+bool fc_offers_tie(const FcOffer *one, const FcOffer *other);
+/* Whether `best` gives more for the money by more than that error, or is as fast and costs less. */
+bool fc_offer_is_clearly_better(const FcOffer *best, const FcOffer *rival);
+
+/* What the fabric of `rival` would have to cost to give as much for the money as `best`; may be negative. */
+double fc_break_even_fabric_usd(const FcOffer *best, const FcOffer *rival);
+/* The price of a GPU at which the two would; NAN if there is none, or their GPUs differ. */
+double fc_break_even_gpu_usd(const FcOffer *best, const FcOffer *rival);
+
+/* Each returns an index other than `skipped`, or FC_NONE. Of equals, the first wins. */
+int32_t fc_offers_fastest(const FcOffer *offers, int32_t count, int32_t skipped);
+int32_t fc_offers_best_value(const FcOffer *offers, int32_t count, int32_t skipped);
+/* Within the limits: the cheapest fabric where time is limited, and otherwise the fastest. */
+int32_t fc_offers_choose(const FcOffer *offers, int32_t count, FcTarget limits);
+
+/* Whether no other fabric is both as cheap and as fast. */
+bool fc_offer_is_on_frontier(const FcOffer *offers, int32_t count, int32_t index);
