@@ -8,7 +8,7 @@
 
 enum {
     WIDTH_PIXELS = 960,
-    PANEL_PIXELS = 360,
+    PANEL_PIXELS = 380,
     ROW_PIXELS = 20,
     MOST_NAME_LETTERS = 56,
 };
@@ -64,7 +64,8 @@ static void begin(const Sheet *sheet, const char *title, const char *settings)
         sheet->script,
         "\n\nreset\nset title '%s' font ',13'\nset border 3 lc rgb '#6b7280'\nset tics nomirror out textcolor "
         "rgb '#111827'\n"
-        "set grid lt 1 lc rgb '#e5e7eb'\nset key bmargin left vertical Left reverse maxrows %d samplen 2\n"
+        "set grid lt 1 lc rgb '#e5e7eb'\nset key bmargin left vertical Left reverse maxrows %d samplen 2 "
+        "height 1\n"
         "set style fill solid 1 noborder\n%s",
         title, (sheet->count + 1) / 2, settings);
 }
@@ -89,9 +90,15 @@ static void draw_cost(Sheet *sheet)
         if (i >= sheet->count)
             continue;
         plot_design(sheet, i, "using 1:2:3:4 with xerrorbars pt 7 ps 1");
+        int32_t beneath = 0;
+        for (int32_t j = 0; j < i; j++)
+            beneath +=
+                fabs(middle_musd(design_at(sheet, j)) - middle_musd(design)) <= 0.01 * middle_musd(design) &&
+                fabs(fc_json_number(design_at(sheet, j), "time_s") / fc_json_number(design, "time_s") - 1) <=
+                    0.03;
         g_string_append_printf(sheet->script,
-                               ", data index %d using 1:2:5 with labels offset 0,0.9 tc rgb '%s' notitle",
-                               sheet->blocks - 1, colours[i]);
+                               ", data index %d using 1:2:5 with labels offset %d,0.9 tc rgb '%s' notitle",
+                               sheet->blocks - 1, 2 * beneath, colours[i]);
     }
     if (json_array_size(sheet->designs) > (size_t)sheet->count)
         plot_block(sheet, "using 1:2 with points pt 7 ps 0.5 lc rgb '#9ca3af' notitle");
@@ -156,14 +163,15 @@ static void draw_sizes(Sheet *sheet)
         if (!*last)
             continue;
         plot_design(sheet, i, "using 1:2 with lines lw 2");
-        g_string_append_printf(sheet->script,
-                               ", data index %d using 1:($3 ? $2 : NaN) with points pt 7 lc rgb '%s' notitle",
-                               sheet->blocks - 1, colours[i]);
+        g_string_append_printf(
+            sheet->script, ", data index %d using 1:($3 > 0 ? $2 : NaN) with points pt 7 lc rgb '%s' notitle",
+            sheet->blocks - 1, colours[i]);
         if (sheet->count <= 2)
-            g_string_append_printf(sheet->script,
-                                   ", data index %d using 1:($3 ? $2 : NaN):4 with labels left rotate by 90 "
-                                   "offset %g,0.6 font ',9' tc rgb '%s' notitle",
-                                   sheet->blocks - 1, 1.6 * i - 0.8 * (sheet->count - 1), colours[i]);
+            g_string_append_printf(
+                sheet->script,
+                ", data index %d using 1:($3 > 0 ? $2 : NaN):4 with labels left rotate by 90 "
+                "offset %g,0.6 font ',9' tc rgb '%s' notitle",
+                sheet->blocks - 1, 0.8 + 1.6 * i, colours[i]);
     }
 }
 

@@ -22,6 +22,10 @@ static void judge_speed(const FcStudy *study, const FcOffer *offers)
                             json_boolean(fc_offers_tie(&offers[first], &offers[i])));
     if (second == FC_NONE)
         return;
+    for (int32_t i = first + 1; i < count; i++)
+        if (fc_offers_are_twins(&offers[first], &offers[i]) && i != second)
+            fc_study_say(study, "\"%s\" is the same as \"%s\" in time and price.", name_at(study, i),
+                         name_at(study, first));
     const double gain = fc_offer_throughput(&offers[first]) / fc_offer_throughput(&offers[second]) - 1;
     if (is_tie)
         fc_study_say(study,
@@ -43,12 +47,16 @@ static void say_break_even(const FcStudy *study, const FcOffer *offers, int32_t 
                            json_pack("{s:o, s:f, s:o}", "runner_up", fc_json_text(name_at(study, rival)),
                                      "break_even_fabric_usd", fabric_usd, "break_even_gpu_usd",
                                      isnan(gpu_usd) ? json_null() : json_real(gpu_usd)));
+    const double most_usd = fc_break_even_fabric_usd(&offers[rival], &offers[best]);
+    json_object_set_new(study->invocation->json, "most_fabric_usd", json_real(most_usd));
+    fc_study_say(
+        study, "Price: \"%s\" stays ahead while its fabric costs under %.2f million USD; it is taken as %.2f.",
+        name_at(study, best), most_usd / 1e6, fc_offer_fabric_usd(&offers[best]) / 1e6);
     if (fabric_usd > 0)
-        fc_study_say(study, "Price: \"%s\" would draw level if its fabric cost %.2f million USD, and not %.2f.",
+        fc_study_say(study, "\"%s\" would draw level if its fabric cost %.2f million USD, and not %.2f.",
                      name_at(study, rival), fabric_usd / 1e6, fc_offer_fabric_usd(&offers[rival]) / 1e6);
     else
-        fc_study_say(study, "Price: \"%s\" would not draw level even if its fabric were free.",
-                     name_at(study, rival));
+        fc_study_say(study, "\"%s\" would not draw level even if its fabric were free.", name_at(study, rival));
     if (!isnan(gpu_usd))
         fc_study_say(study, "It would win if a GPU with its share of a server cost %s than %.0f USD.",
                      is_rival_faster ? "more" : "less", gpu_usd);
@@ -94,8 +102,6 @@ static bool judge_value(const FcStudy *study, const FcOffer *offers, GPtrArray *
     int32_t unpriced = 0;
     for (int32_t i = 0; i < count; i++)
         unpriced += isnan(fc_offer_usd_per_throughput(&offers[i])) ? 1 : 0;
-    json_object_set_new(study->invocation->json, "best_value",
-                        rival == FC_NONE ? json_null() : fc_json_text(name_at(study, best)));
     if (unpriced > 0 && count > 1)
         fc_study_say(study,
                      "Value: %d of the %d designs cannot be judged until their parts are priced with --prices.",
@@ -105,6 +111,7 @@ static bool judge_value(const FcStudy *study, const FcOffer *offers, GPtrArray *
     const double gain =
         fc_offer_usd_per_throughput(&offers[rival]) / fc_offer_usd_per_throughput(&offers[best]) - 1;
     const bool is_clear = fc_offer_is_clearly_better(&offers[best], &offers[rival]);
+    json_object_set_new(study->invocation->json, "best_value", fc_json_text(name_at(study, best)));
     json_object_set_new(study->invocation->json, "value_tie", json_boolean(!is_clear));
     fc_study_say(
         study,
@@ -112,7 +119,8 @@ static bool judge_value(const FcStudy *study, const FcOffer *offers, GPtrArray *
             ? "Value: \"%s\" gives most for the money, GPUs counted: %.1f%% more than \"%s\"."
             : "Value: a tie. \"%s\" gives %.1f%% more for the money than \"%s\", inside the model's error.",
         name_at(study, best), 100 * MAX(gain, 0), name_at(study, rival));
-    say_break_even(study, offers, best, rival);
+    if (!fc_offers_are_twins(&offers[best], &offers[rival]))
+        say_break_even(study, offers, best, rival);
     FcDesign *const leaders[] = {fc_study_design(study, best), fc_study_design(study, rival)};
     for (int32_t i = 0; i < FC_COUNT(leaders); i++) {
         g_ptr_array_remove(featured, leaders[i]);
@@ -153,6 +161,11 @@ static bool run(FcInvocation *invocation, GError **error)
     g_autofree FcOffer *offers = fc_study_offers(&study);
     g_autoptr(GPtrArray) featured = g_ptr_array_new();
     g_ptr_array_extend(featured, study.designs, NULL, NULL);
+    static const char *const optional[] = {
+        "best_value",         "value_tie",       "runner_up",      "break_even_fabric_usd",
+        "break_even_gpu_usd", "most_fabric_usd", "placement_flips"};
+    for (int32_t i = 0; i < FC_COUNT(optional); i++)
+        json_object_set_new(invocation->json, optional[i], json_null());
     judge_speed(&study, offers);
     return judge_value(&study, offers, featured, error) &&
            fc_study_report(&study, study.designs, featured, error);

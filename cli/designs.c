@@ -142,6 +142,17 @@ static char *twin_key_of(const FcDesign *design, const FcCluster *cluster)
     return g_string_free(key, FALSE);
 }
 
+static bool strands_gpus(const FcCluster *cluster)
+{
+    const FcNodeType *type = fc_cluster_type(cluster, 0);
+    int32_t direct = 0;
+    for (int32_t gpu = 0; gpu < type->gpu_count; gpu++) {
+        const int32_t nic = fc_type_own_nic(type, type->gpu_count, gpu, 0);
+        direct += nic != FC_NONE && fc_type_to_nic(type, gpu, nic)->type <= FC_PATH_PXB;
+    }
+    return direct > 0 && direct < type->gpu_count && type->nic_count < type->gpu_count;
+}
+
 static void build(int32_t index, void *context)
 {
     FcDesign *design = ((GPtrArray *)context)->pdata[index];
@@ -155,6 +166,7 @@ static void build(int32_t index, void *context)
     design->cluster_name = g_strdup(site.spec->name);
     design->cluster_xml = fc_xml_print(description);
     design->twin_key = fabric ? twin_key_of(design, cluster) : g_strdup(design->name);
+    design->net = cluster->net;
     design->first_seed = cluster->seed;
     design->hashes_paths = fabric && fabric->design.routing == FC_ROUTING_ECMP && fabric->shape.leaves > 1;
     design->is_scattered = fc_placement_is_random(cluster);
@@ -162,6 +174,7 @@ static void build(int32_t index, void *context)
         fabric && fabric->shape.leaves > 1 && !fc_settings_find(site.spec->settings, "hosts");
     design->has_idle_planes =
         fabric && fabric->design.planes > 1 && !fc_fabric_planes_save_a_tier(&fabric->design);
+    design->strands_gpus = fabric && strands_gpus(cluster);
     design->gpus = fc_bill_of_gpus(cluster);
     design->offer = (FcOffer){.gpu = g_intern_string(fc_job_gpu(site.job, 0)->model->name),
                               .gpu_count = cluster->gpu_count};

@@ -13,11 +13,13 @@ typedef struct {
     char *cluster_name; /* or NULL */
     char *cluster_xml;
     char *twin_key; /* designs of one grid with the same key take the same time */
+    FcNet net;
     int32_t first_seed;
     bool hashes_paths;
     bool is_scattered;
     bool can_be_moved;    /* its placement is a choice, and may matter */
     bool has_idle_planes; /* they save it no tier */
+    bool strands_gpus;    /* it has fewer NICs than its server is built for, and GPUs without GPUDirect */
     FcBill *fabric;
     FcBill *gpus;
     FcOffer offer; /* without its times until it has been timed */

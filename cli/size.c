@@ -278,7 +278,7 @@ static bool report(const FcStudy *study, FcTarget target, double full_s, GError 
     g_autoptr(GPtrArray) shown = g_ptr_array_new();
     g_autoptr(GPtrArray) featured = g_ptr_array_new();
     g_ptr_array_add(featured, chosen ? chosen : fastest);
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = count - 1; i >= 0; i--) {
         const bool is_on_frontier = fc_offer_is_on_frontier(offers, count, i);
         json_object_update_new(fc_study_design(study, i)->setup.json,
                                json_pack("{s:b, s:b}", "chosen", i == choice, "on_frontier", is_on_frontier));

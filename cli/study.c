@@ -46,6 +46,7 @@ bool fc_study_open(FcStudy *study, FcInvocation *invocation, const GPtrArray *ax
 {
     *study = (FcStudy){invocation, .seeds = usual_seeds, FC_ARRAY_OF(Part)};
     g_array_set_clear_func(study->mix, part_clear);
+    json_object_set_new(invocation->json, "verdict", json_array());
     return fc_batch_options_read(&study->batch, invocation->options, error) &&
            fc_settings_integer(invocation->options, "seeds", 1, 1000, &study->seeds, error) &&
            read_mix(study, error) &&
@@ -316,6 +317,14 @@ bool fc_study_time_designs(const FcStudy *study, GError **error)
     for (int32_t i = 0; i < FC_LEN(probes); i++) {
         FcProbe *probe = probes->pdata[i];
         fc_study_design(study, i)->failure = g_steal_pointer(&probe->failure);
+        if (probe->design->strands_gpus)
+            fc_warn(study->invocation->warnings,
+                    "with fewer NICs than GPUs, some GPUs have none on their PCIe switch and are slow to reach "
+                    "one; for a server that pairs them, add --set 'node.*.gpus_per_switch=2'");
+        if ((probe->design->net == FC_NET_ROCE) != (fc_study_design(study, 0)->net == FC_NET_ROCE))
+            fc_warn(study->invocation->warnings,
+                    "RoCE's loss in all-to-alls and trees rests on one published run; calibrate on a trial "
+                    "cluster before you choose between networks");
         if (probe->timing)
             complete(fc_study_design(study, i), probe->timing);
     }

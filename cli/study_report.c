@@ -50,8 +50,6 @@ void fc_study_say(const FcStudy *study, const char *format, ...)
     va_start(arguments, format);
     g_autofree char *sentence = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    if (!json_object_get(study->invocation->json, "verdict"))
-        json_object_set_new(study->invocation->json, "verdict", json_array());
     json_array_append_new(json_object_get(study->invocation->json, "verdict"), fc_json_text(sentence));
 }
 
@@ -239,8 +237,9 @@ bool fc_study_report(const FcStudy *study, const GPtrArray *shown, const GPtrArr
         fc_print_line(invocation, "%s", "");
         fc_table_print(failures, invocation);
     }
-    fc_print_line(invocation, "%s", "");
     const json_t *verdict = json_object_get(invocation->json, "verdict");
+    if (json_array_size(verdict) > 0)
+        fc_print_line(invocation, "%s", "");
     for (size_t i = 0; i < json_array_size(verdict); i++)
         fc_print_line(invocation, "%s", json_string_value(json_array_get(verdict, i)));
     return fc_charts_write(invocation, designs, error) &&

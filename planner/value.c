@@ -73,15 +73,30 @@ static double time_per_work(const FcOffer *offer)
     return offer->time_s / offer->work;
 }
 
+bool fc_offers_are_twins(const FcOffer *one, const FcOffer *other)
+{
+    const double ours[] = {time_per_work(one), middle_usd(one->fabric), middle_usd(one->gpus)};
+    const double theirs[] = {time_per_work(other), middle_usd(other->fabric), middle_usd(other->gpus)};
+    bool are_same = true;
+    for (int32_t i = 0; i < FC_COUNT(ours); i++)
+        are_same &= !is_less(ours[i], theirs[i]) && !is_less(theirs[i], ours[i]);
+    return are_same;
+}
+
 static int32_t least_by(const FcOffer *offers, int32_t count, int32_t skipped,
                         double (*figure)(const FcOffer *))
 {
     int32_t least = FC_NONE;
-    for (int32_t i = 0; i < count; i++)
-        if (i != skipped && !isnan(figure(&offers[i])) &&
-            (least == FC_NONE || is_less(figure(&offers[i]), figure(&offers[least]))))
+    int32_t twin = FC_NONE;
+    for (int32_t i = 0; i < count; i++) {
+        if (i == skipped || isnan(figure(&offers[i])))
+            continue;
+        if (skipped != FC_NONE && fc_offers_are_twins(&offers[i], &offers[skipped]))
+            twin = twin == FC_NONE ? i : twin;
+        else if (least == FC_NONE || is_less(figure(&offers[i]), figure(&offers[least])))
             least = i;
-    return least;
+    }
+    return least == FC_NONE ? twin : least;
 }
 
 int32_t fc_offers_fastest(const FcOffer *offers, int32_t count, int32_t skipped)

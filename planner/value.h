@@ -37,7 +37,11 @@ double fc_break_even_fabric_usd(const FcOffer *best, const FcOffer *rival);
 /* The price of a GPU at which the two would; NAN if there is none, or their GPUs differ. */
 double fc_break_even_gpu_usd(const FcOffer *best, const FcOffer *rival);
 
-/* Each returns an index other than `skipped`, or FC_NONE. Of equals, the first wins. */
+/* Whether they are equal in both throughput and price. */
+bool fc_offers_are_twins(const FcOffer *one, const FcOffer *other);
+
+/* Each returns an index other than `skipped`, and a twin of that only for want of any other; or FC_NONE. Of
+ * equals, the first wins. */
 int32_t fc_offers_fastest(const FcOffer *offers, int32_t count, int32_t skipped);
 int32_t fc_offers_best_value(const FcOffer *offers, int32_t count, int32_t skipped);
 /* Within the limits: the cheapest fabric where time is limited, and otherwise the fastest. */

@@ -137,7 +137,7 @@ TEST(the_same_input_gives_the_same_output_on_any_number_of_threads)
 
 TEST(every_command_has_help_with_examples)
 {
-    const char *commands[] = {"sim", "plan", "verify", "topo", "replay", "parts"};
+    const char *commands[] = {"sim", "plan", "verify", "topo", "replay", "parts", "compare", "size"};
     for (int32_t i = 0; i < FC_COUNT(commands); i++) {
         const ShellRun run = shell_run("fabricast %s --help", commands[i]);
         ck_assert_int_eq(run.status, 0);

@@ -78,9 +78,9 @@ TEST(the_sheet_that_parts_writes_can_be_filled_in)
 {
     const char *sheet = shell_run("fabricast parts superpod-256 --csv").out;
     json_t *before = answer("parts superpod-256");
-    json_t *after = bill_with(with_replaced(sheet, "256,,,none,24.9", "256,900,1000,,30"), "");
-    ck_assert_double_eq(number(after, "cost_usd.low"), number(before, "cost_usd.low") + 256 * 900);
-    ck_assert_double_eq(number(after, "cost_usd.high"), number(before, "cost_usd.high") + 256 * 1000);
+    json_t *after = bill_with(with_replaced(sheet, "256,1250,2200,unconfirmed,24.9", "256,900,1000,,30"), "");
+    ck_assert_double_eq(number(after, "cost_usd.low"), number(before, "cost_usd.low") + 256 * (900 - 1250));
+    ck_assert_double_eq(number(after, "cost_usd.high"), number(before, "cost_usd.high") + 256 * (1000 - 2200));
     assert_near(number(after, "power_kw"), number(before, "power_kw") + 0.256 * 5.1, 1e-9);
-    ck_assert_uint_eq(json_array_size(field(after, "unpriced")), 0);
+    ck_assert(json_is_false(field(after, "indicative")));
 }

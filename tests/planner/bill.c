@@ -1,6 +1,8 @@
 #include "tests/support.h"
 #include "topologies/cabling.h"
 
+#define UNPRICED_NIC "--set nic.cx7.usd_low=-1 --set nic.cx7.usd_high=-1"
+
 /* The sum of one field over the items of a part. */
 static double of_part(json_t *bill, const char *part, const char *key)
 {
@@ -29,14 +31,14 @@ TEST(ports_cages_modules_and_fibres_are_four_counts)
 
 TEST(the_totals_are_the_sums_of_the_priced_parts_and_name_the_others)
 {
-    json_t *bill = answer("parts superpod-1024");
+    json_t *bill = answer("parts superpod-1024 " UNPRICED_NIC);
     ck_assert_double_eq(number(bill, "cost_usd.high"), 48 * 36000 + 1536 * 879 + 512 * 1249 + 2048 * 200);
     ck_assert_double_eq(number(bill, "cost_usd.low"), 48 * 35000 + 1536 * 879 + 512 * 1249 + 2048 * 50);
     assert_near(number(bill, "power_kw"), (48 * 747 + 2048 * 15 + 1024 * 24.9) / 1e3, 1e-9);
     ck_assert_str_eq(string(bill, "unpriced.0"), "cx7");
     ck_assert(json_is_true(field(bill, "indicative")) && json_is_null(field(bill, "items.2.usd_low")));
     assert_mentions(string(bill, "warnings"), "no price is known for cx7, so the total is too low");
-    assert_mentions(shell_run("fabricast parts superpod-1024").out, "a GPU), plus cx7");
+    assert_mentions(shell_run("fabricast parts superpod-1024 " UNPRICED_NIC).out, "a GPU), plus cx7");
 }
 
 TEST(a_runs_length_chooses_its_cable_and_both_its_modules)

@@ -81,6 +81,27 @@ TEST(ecmp_collides_and_more_queue_pairs_even_it_out)
     ck_assert_double_le(many_gbs, 12.5);
 }
 
+/* One leaf's 32 hosts send to hosts on 32 other leaves. The figures are the mean of the fullest of 32 bins over
+ * the mean bin, for 32, 64, ... balls. */
+TEST(hashed_flows_fill_a_leafs_uplinks_as_balls_fill_bins)
+{
+    static const double fullest[] = {3.5, 2.7, 2.2, 1.8, 1.55, 1.4};
+    g_autoptr(GString) hosts = g_string_new("node[0-31]");
+    for (int32_t leaf = 1; leaf <= 32; leaf++)
+        g_string_append_printf(hosts, ",node%d", 32 * leaf);
+    const char *sends =
+        scratch_file("sends", "fabricast workload 1\ngroup pair size=2 stride=32\nprogram 0-31\nsend 1G pair "
+                              "to=+1\nprogram 32-63\nrecv 1G pair from=-1\n");
+    const char *cluster =
+        text_of("--node host --nodes 1056 --hosts '%s' --profile ideal --trace %s --env NCCL_MAX_NCHANNELS=1",
+                hosts->str, sends);
+    const double adaptive_s = number(answer("replay %s", cluster), "step_s");
+    json_t *designs =
+        field(answer("compare %s --routing ecmp --vary qps=1,2,4,8,16,32 --seeds 40", cluster), "designs");
+    for (int32_t i = 0; i < FC_COUNT(fullest); i++)
+        assert_near(number(json_array_get(designs, (size_t)i), "time_s") / adaptive_s, fullest[i], 0.07);
+}
+
 TEST(planes_add_up_to_the_nic_and_losing_one_leaves_the_rest)
 {
     const char *planes = "--node host --nodes 4 --planes 4";
