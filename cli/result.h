@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/request.h"
-#include "sim/footprint.h"
+#include "sim/tier_loads.h"
 
 typedef struct {
     double time_us;

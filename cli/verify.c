@@ -1,4 +1,5 @@
 #include "schedules/verify.h"
+#include "base/parallel.h"
 #include "base/units.h"
 #include "cli/site.h"
 #include "cli/table.h"
@@ -55,7 +56,7 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
 
 typedef struct {
     FcInvocation *invocation;
-    FcVerifier *verifier;
+    int64_t steps;
     FcTable *table;
     GError *first_problem;
 } Audit;
@@ -80,33 +81,60 @@ static bool audit_msccl(Audit *audit, const FcPlan *plan, GError **error)
     entry.least_bytes = head->least_bytes;
     entry.most_bytes = head->most_bytes > 0 ? head->most_bytes - 1 : entry.most_bytes;
     GError *problem = NULL;
-    fc_msccl_verify(audit->verifier, plan->msccl, &problem);
+    g_autoptr(FcVerifier) verifier = fc_verifier_new();
+    fc_msccl_verify(verifier, plan->msccl, &problem);
+    audit->steps = fc_verifier_steps(verifier);
     fc_print_line(audit->invocation, "# MSCCL schedule for %d ranks", head->ranks);
     json_object_set_new(audit->invocation->json, "ranks", json_integer(head->ranks));
     return note_entry(audit, &entry, problem, "mend the file", error);
 }
 
+/* Recipes of one algorithm share proofs, so each algorithm is a task. */
+typedef struct {
+    const FcJob *job;
+    const GArray *entries;
+    GError **problems; /* by entry */
+    int64_t steps[FC_ALGORITHM_COUNT];
+} Proofs;
+
+static void prove_algorithm(int32_t algorithm, void *context)
+{
+    Proofs *proofs = context;
+    g_autoptr(FcVerifier) verifier = fc_verifier_new();
+    g_autoptr(FcPlanner) planner = NULL;
+    for (int32_t i = 0; i < FC_LEN(proofs->entries); i++) {
+        const FcPlanEntry *entry = &FC_ITEMS(proofs->entries, FcPlanEntry)[i];
+        if ((int32_t)entry->recipe.algorithm != algorithm)
+            continue;
+        if (!planner || planner->collective != entry->collective) {
+            fc_planner_free(planner);
+            planner = fc_planner_new(proofs->job, entry->collective);
+        }
+        verify_entry(verifier, planner, entry, &proofs->problems[i]);
+    }
+    proofs->steps[algorithm] = fc_verifier_steps(verifier);
+}
+
 static bool audit_plan(Audit *audit, FcPlan *plan, GError **error)
 {
     g_auto(FcSite) site = {0};
-    g_autoptr(FcPlanner) planner = NULL;
     if (!fc_site_build(&site, g_steal_pointer(&plan->spec), audit->invocation->warnings, error))
         return false;
+    g_autofree GError **problems = FC_NEW(GError *, plan->entries->len);
+    Proofs proofs = {site.job, plan->entries, .problems = problems};
+    fc_parallel_for(FC_ALGORITHM_COUNT, 0, prove_algorithm, &proofs);
+    for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
+        audit->steps += proofs.steps[i];
+    bool ok = true;
     for (int32_t i = 0; i < FC_LEN(plan->entries); i++) {
-        const FcPlanEntry *entry = &g_array_index(plan->entries, FcPlanEntry, i);
-        if (!planner || planner->collective != entry->collective) {
-            fc_planner_free(planner);
-            planner = fc_planner_new(site.job, entry->collective);
-        }
-        GError *problem = NULL;
-        verify_entry(audit->verifier, planner, entry, &problem);
-        if (!note_entry(audit, entry, problem, "mend the recipe or plan again", error))
-            return false;
+        ok = ok && note_entry(audit, &FC_ITEMS(plan->entries, FcPlanEntry)[i], g_steal_pointer(&problems[i]),
+                              "mend the recipe or plan again", error);
+        g_clear_error(&problems[i]);
     }
     g_autofree char *where = fc_site_describe(&site);
     fc_print_line(audit->invocation, "# Plan for %s", where);
     json_object_set_new(audit->invocation->json, "ranks", json_integer(site.job->rank_count));
-    return true;
+    return ok;
 }
 
 static bool run(FcInvocation *invocation, GError **error)
@@ -120,9 +148,8 @@ static bool run(FcInvocation *invocation, GError **error)
         !root ? NULL : (fc_xml_is(root, "graphs") ? fc_graph_plan : fc_plan_from_xml)(root, error);
     if (!plan)
         return false;
-    g_autoptr(FcVerifier) verifier = fc_verifier_new();
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
-    Audit audit = {invocation, verifier, table, NULL};
+    Audit audit = {invocation, 0, table, NULL};
     json_object_set_new(invocation->json, "results", json_array());
     const bool is_done = plan->msccl ? audit_msccl(&audit, plan, error) : audit_plan(&audit, plan, error);
     g_autoptr(GError) first_problem = audit.first_problem;
@@ -130,8 +157,8 @@ static bool run(FcInvocation *invocation, GError **error)
         return false;
 
     fc_table_print(table, invocation);
-    json_object_update_new(invocation->json, json_pack("{s:b, s:I}", "ok", !first_problem, "steps",
-                                                       (json_int_t)fc_verifier_steps(verifier)));
+    json_object_update_new(invocation->json,
+                           json_pack("{s:b, s:I}", "ok", !first_problem, "steps", (json_int_t)audit.steps));
     if (first_problem) {
         g_propagate_error(error, g_steal_pointer(&first_problem));
         return false;
@@ -139,7 +166,7 @@ static bool run(FcInvocation *invocation, GError **error)
     fc_print_line(invocation,
                   "# Every rank ends with exactly the right contributions, and nothing deadlocks (%" PRId64
                   " steps followed).",
-                  fc_verifier_steps(verifier));
+                  audit.steps);
     return true;
 }
 

@@ -132,7 +132,7 @@ static bool read_header(Sheet *sheet, char **lines, GError **error)
     return true;
 }
 
-static bool read_row(Sheet *sheet, const GPtrArray *cells, Row *row, GError **error)
+static bool read_row(Sheet *sheet, const GPtrArray *cells, Row *row, FcWarnings *warnings, GError **error)
 {
     for (int32_t i = sheet->width; i < FC_LEN(cells); i++)
         if (*(const char *)cells->pdata[i])
@@ -151,10 +151,19 @@ static bool read_row(Sheet *sheet, const GPtrArray *cells, Row *row, GError **er
                               cell);
         if (!note_currency(sheet, cell, error))
             return false;
+        /* Semicolons come with decimal commas, and commas with decimal points. */
+        const char *doubtful = sheet->separator == ';' ? "," : sheet->separator == ',' ? "." : ".,";
+        if (matches("^\\D*[1-9]\\d{0,2}[.,]\\d{3}\\D*$", cell) && strchr(doubtful, cell[strcspn(cell, ".,")]))
+            fc_warn_at(warnings, sheet->origin,
+                       "\"%.40s\" is read as %g; if its mark is the decimal one, write two decimals", cell,
+                       read.figures[column]);
         if (row->line && row->figures[column] != read.figures[column])
             return fc_fail_at(error, sheet->origin, "line %d gives this part another figure; keep one",
                               row->line);
     }
+    if (read.figures[LOW] < 0)
+        fc_warn_at(warnings, sheet->origin,
+                   "the row has no price, so the part keeps the catalogue's, if there is one");
     *row = read;
     return read.figures[HIGH] < 0 || (read.figures[LOW] >= 0 && read.figures[HIGH] >= read.figures[LOW]) ||
            fc_fail_at(error, sheet->origin, "the high price has no lower one beside it; give both, low first");
@@ -170,7 +179,7 @@ static bool read_rows(Sheet *sheet, char **lines, const char *const *parts, Row 
         const char *name = sheet->columns[PART] < FC_LEN(cells) ? cells->pdata[sheet->columns[PART]] : "";
         const int32_t part = fc_names_find(parts, name);
         has_any |= part >= 0;
-        if (part >= 0 && !read_row(sheet, cells, &rows[part], error))
+        if (part >= 0 && !read_row(sheet, cells, &rows[part], warnings, error))
             return false;
         if (part >= 0 || !line[strspn(line, " \t,;\"")])
             continue;

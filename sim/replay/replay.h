@@ -2,8 +2,8 @@
  * then share links max-min fairly. docs/replay.md has the rules. */
 #pragma once
 
-#include "sim/footprint.h"
 #include "sim/prediction.h"
+#include "sim/tier_loads.h"
 #include "traces/workload.h"
 
 /* Some sizes of one collective on one process group. */

@@ -42,6 +42,9 @@ TEST(a_mark_before_three_digits_groups_thousands)
     for (int32_t i = 0; i < FC_COUNT(cases); i++)
         ck_assert_double_eq(number(bill_with(text_of("qm9700;%s", cases[i].text), ""), "items.0.usd_low"),
                             cases[i].usd);
+    assert_mentions(string(bill_with("qm9700;1,249", ""), "warnings"),
+                    "quote.csv:1: \"1,249\" is read as 1249");
+    ck_assert_ptr_null(strstr(string(bill_with("qm9700;1.249", ""), "warnings"), "is read as"));
     static const char *const others[] = {"36k", "-5",  "1,2,3",   "12,34.5",   "TBD",
                                          "1e9", "nan", "100-200", "9999999999"};
     for (int32_t i = 0; i < FC_COUNT(others); i++)
@@ -68,6 +71,7 @@ TEST(an_ambiguous_quote_is_refused_and_an_unused_row_is_named)
     assert_mentions(refusal_of("part;list price;net price\nqm9700;2;1"), "quote.csv:1: two columns could hold");
     assert_mentions(refusal_of("qm9700,1\nqm9700,2"), "quote.csv:2: line 1 gives this part another figure");
     assert_mentions(refusal_of("part,low,high\nqm9700,2,1"), "low first");
+    assert_mentions(string(bill_with("qm9700,", ""), "warnings"), "quote.csv:1: the row has no price");
     assert_mentions(refusal_of(""), "no row names a part");
     assert_mentions(string(bill_with("qm9700,1\nqm9790,2", ""), "warnings"),
                     "quote.csv:2: \"qm9790\" is no part of this fabric, so the row is not used; the nearest "
