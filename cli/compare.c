@@ -139,12 +139,12 @@ static bool check_designs(const FcStudy *study, GError **error)
                          design->failure->message);
             return false;
         }
-        if (study->batch.shards == 0 && (fc_json_number(design->setup.json, "tokens_per_s") > 0) !=
-                                            (fc_json_number(first->setup.json, "tokens_per_s") > 0))
-            return fc_fail(error,
-                           "only one of \"%s\" and \"%s\" trains a model, so their throughputs have no common "
-                           "unit; give them work of one kind",
-                           first->name, design->name);
+        if (study->batch.shards == 0 &&
+            g_strcmp0(json_string_value(json_object_get(design->setup.json, "throughput_unit")),
+                      json_string_value(json_object_get(first->setup.json, "throughput_unit"))) != 0)
+            return fc_fail(
+                error, "the throughputs of \"%s\" and \"%s\" have no common unit; give them work of one kind",
+                first->name, design->name);
     }
     return true;
 }

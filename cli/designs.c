@@ -26,6 +26,15 @@ bool fc_option_describes_case(const char *name)
     return is_found && strcmp(name, "threads") != 0;
 }
 
+bool fc_axes_vary(const GPtrArray *axes, const char *option)
+{
+    g_autofree char *prefix = g_strconcat(option, "=", NULL);
+    bool is_found = false;
+    for (int32_t i = 0; i < FC_LEN(axes); i++)
+        is_found |= g_str_has_prefix((const char *)axes->pdata[i] + strspn(axes->pdata[i], "-"), prefix);
+    return is_found;
+}
+
 static void design_free(gpointer data)
 {
     FcDesign *design = data;
@@ -66,6 +75,10 @@ static bool add_bases(GPtrArray *designs, const FcInvocation *invocation, GError
         g_auto(FcInvocation) own = fc_invocation_new();
         if (!fc_invocation_parse(&own, shape, invocation->designs->pdata[i], error))
             return false;
+        for (int32_t j = 0; j < FC_LEN(own.options); j++)
+            if (fc_axes_vary(invocation->axes, fc_settings_at(own.options, j)->name))
+                return fc_fail(error, "--%s is set by a --design and by --vary; keep it in one",
+                               fc_settings_at(own.options, j)->name);
         FcDesign *design = add_design(designs, invocation, invocation->designs->pdata[i], "");
         design->setup.operand = clusters == 1 ? invocation->files->pdata[0] : NULL;
         fc_invocation_overlay(&design->setup, &own);

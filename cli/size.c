@@ -38,18 +38,9 @@ static bool read_wishes(const FcSettings *options, Wishes *wishes, GError **erro
     return true;
 }
 
-static bool is_varied(const GPtrArray *axes, const char *option)
-{
-    g_autofree char *prefix = g_strconcat(option, "=", NULL);
-    bool is_found = false;
-    for (int32_t i = 0; i < FC_LEN(axes); i++)
-        is_found |= g_str_has_prefix((const char *)axes->pdata[i] + strspn(axes->pdata[i], "-"), prefix);
-    return is_found;
-}
-
 static bool is_free(const FcInvocation *invocation, const char *option)
 {
-    return !fc_settings_find(invocation->options, option) && !is_varied(invocation->axes, option);
+    return !fc_settings_find(invocation->options, option) && !fc_axes_vary(invocation->axes, option);
 }
 
 static void add_axis(GPtrArray *axes, const FcInvocation *invocation, const char *option, const char *values)
@@ -65,7 +56,7 @@ static char *switches_for(const FcCluster *cluster, const FcInvocation *invocati
     const GPtrArray *catalogue = cluster->model->parts[FC_PART_SWITCH];
     const bool is_any_net = fc_cluster_has_verbs(cluster) && !fc_settings_find(invocation->options, "net");
     for (int32_t i = 0;
-         is_free(invocation, "radix") && !is_varied(invocation->axes, "net") && i < FC_LEN(catalogue); i++) {
+         is_free(invocation, "radix") && !fc_axes_vary(invocation->axes, "net") && i < FC_LEN(catalogue); i++) {
         const FcSwitchModel *device = catalogue->pdata[i];
         if ((is_any_net || device->net == (int32_t)cluster->net) &&
             device->port_bytes_per_s >= cluster->fabric->cable_bytes_per_s * cluster->fabric->design.planes)
@@ -87,16 +78,19 @@ static char *halves_of(int32_t count, int32_t halvings, int32_t unit)
 /* What the command line neither fixes nor varies itself is searched. */
 static GPtrArray *list_axes(const FcInvocation *invocation, GError **error)
 {
-    static const char *const servers[] = {"node", "nodes", "gpu", "use-nodes", "gpus-per-node"};
+    static const char *const givens[] = {"node",       "nodes", "gpu",      "use-nodes",    "gpus-per-node",
+                                         "collective", "sizes", "minbytes", "maxbytes",     "stepfactor",
+                                         "trace",      "model", "seq",      "global-batch", "dp"};
     g_auto(FcInvocation) base = fc_invocation_new();
     g_auto(FcSite) site = {0};
     fc_invocation_overlay(&base, invocation);
     bool ok = fc_site_open(&site, &base, NULL, error) &&
               (site.cluster->fabric ||
                fc_fail(error, "this cluster has no network to size; give it more nodes, with NICs"));
-    for (int32_t i = 0; ok && i < FC_COUNT(servers); i++)
-        ok = !is_varied(invocation->axes, servers[i]) ||
-             fc_fail(error, "size weighs fabrics for one set of servers; vary %s with compare", servers[i]);
+    for (int32_t i = 0; ok && i < FC_COUNT(givens); i++)
+        ok = !fc_axes_vary(invocation->axes, givens[i]) ||
+             fc_fail(error, "size weighs fabrics for one job on one set of servers; vary %s with compare",
+                     givens[i]);
     if (!ok)
         return NULL;
     const FcCluster *cluster = site.cluster;
@@ -231,6 +225,9 @@ static void say_choice(const FcStudy *study, const FcDesign *chosen, const FcDes
     if (!chosen) {
         fc_study_say(study, "None of %d designs is within the limits. The fastest takes %.5g ms.",
                      FC_LEN(study->designs), 1e3 * fastest->offer.time_s);
+        if (!fastest->offer.fabric.has_every_price || !fastest->offer.fabric.has_every_power)
+            fc_study_say(study, "A design cannot be held to a budget or a power cap while a part lacks that "
+                                "figure; give it with --prices.");
         return;
     }
     const FcOffer *offer = &chosen->offer;
@@ -242,6 +239,10 @@ static void say_choice(const FcStudy *study, const FcDesign *chosen, const FcDes
                  "the full fabric's %.5g ms.",
                  offer->fabric.low_usd / 1e6, offer->fabric.high_usd / 1e6, offer->fabric.watts / 1e3,
                  1e3 * offer->time_s, 100 * (offer->time_s / full_s - 1), 1e3 * full_s);
+    if (!offer->fabric.has_every_price || !offer->fabric.has_every_power)
+        fc_study_say(
+            study,
+            "Those totals are too low: they leave out the parts that have no price, or no power figure.");
     if (offer->time_s + offer->traffic_error_s > target.most_s)
         fc_study_say(study,
                      "It meets the target by less than the model's error, so the real cluster may miss it.");

@@ -115,6 +115,18 @@ static bool choose_command(FcCase *it, GError **error)
     return true;
 }
 
+/* A part may override the command line, but not what tells one design from another. */
+static bool check_part(const FcStudy *study, const FcDesign *design, const FcSettings *options, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(options); i++) {
+        const char *name = fc_settings_at(options, i)->name;
+        if (g_strcmp0(fc_settings_text(design->setup.options, name, NULL),
+                      fc_settings_text(study->invocation->options, name, NULL)) != 0)
+            return fc_fail(error, "--%s is set by a --mix and by \"%s\"; keep it in one", name, design->name);
+    }
+    return true;
+}
+
 static bool add_cases(const FcStudy *study, const FcProbe *probe, GPtrArray *cases, GError **error)
 {
     for (int32_t seed = 0; seed < seeds_of(study, probe); seed++) {
@@ -123,7 +135,8 @@ static bool add_cases(const FcStudy *study, const FcProbe *probe, GPtrArray *cas
             it->cluster_xml = probe->design->cluster_xml;
             fc_invocation_overlay(&it->setup, &probe->design->setup);
             fc_invocation_overlay(&it->setup, &FC_ITEMS(study->mix, Part)[part].options);
-            if (!choose_command(it, error))
+            if (!check_part(study, probe->design, FC_ITEMS(study->mix, Part)[part].options.options, error) ||
+                !choose_command(it, error))
                 return false;
             fc_invocation_overlay(&it->setup, &probe->change);
             g_autofree char *text = g_strdup_printf("%" PRId64, ((int64_t)probe->design->first_seed + seed) %
@@ -198,6 +211,29 @@ static json_t *mean_results(FcCase *const *cases, int32_t seeds)
     return results;
 }
 
+/* A model's work is its tokens, whatever runs beside it. Other work grows with the ranks. */
+static void add_throughput(const FcStudy *study, FcCase *const *cases, json_t *timing)
+{
+    double bytes = 0;
+    bool has_step = false;
+    for (int32_t part = 0; part < FC_LEN(study->mix); part++) {
+        const json_t *results = json_object_get(cases[part]->answer, "results");
+        has_step |= !results;
+        for (size_t i = 0; i < json_array_size(results); i++)
+            bytes += FC_ITEMS(study->mix, Part)[part].weight *
+                     MAX(fc_json_number(json_array_get(results, i), "bytes"), 1);
+    }
+    const double tokens_per_s = fc_json_number(timing, "tokens_per_s");
+    const double work = fc_json_number(timing, "ranks") * (has_step ? 1 : bytes);
+    json_object_update_new(timing,
+                           json_pack("{s:f, s:s}", "throughput",
+                                     tokens_per_s > 0 ? tokens_per_s : work / fc_json_number(timing, "time_s"),
+                                     "throughput_unit",
+                                     tokens_per_s > 0 ? "tokens/s"
+                                     : has_step       ? "ranks x steps/s"
+                                                      : "ranks x bytes/s"));
+}
+
 /* `cases` are by seed, then by part of the mix. */
 static json_t *sum_up(const FcStudy *study, FcCase *const *cases, int32_t seeds)
 {
@@ -216,9 +252,7 @@ static json_t *sum_up(const FcStudy *study, FcCase *const *cases, int32_t seeds)
             const double part_s = weight * (results ? add_collective(timing, results, weight / seeds)
                                                     : add_step(timing, answer, weight / seeds));
             seed_s += part_s;
-            tokens += fc_json_number(answer, "tokens_per_s") > 0
-                          ? fc_json_number(answer, "tokens_per_s") * part_s / seeds
-                          : NAN;
+            tokens += fc_json_number(answer, "tokens_per_s") * part_s / seeds;
             add_each_to(timing, "tier_load", json_object_get(answer, "tier_load"), part_s / seeds);
             json_array_extend(json_object_get(timing, "warnings"), json_object_get(answer, "warnings"));
         }
@@ -235,7 +269,8 @@ static json_t *sum_up(const FcStudy *study, FcCase *const *cases, int32_t seeds)
                            json_pack("{s:f, s:f, s:f, s:f, s:o}", "fastest_seed_s", fastest_s, "slowest_seed_s",
                                      slowest_s, "low_s", MIN(fastest_s, fc_json_number(timing, "low_s")),
                                      "high_s", MAX(slowest_s, fc_json_number(timing, "high_s")), "tokens_per_s",
-                                     isnan(tokens) ? json_null() : json_real(tokens / time_s)));
+                                     tokens > 0 ? json_real(tokens / time_s) : json_null()));
+    add_throughput(study, cases, timing);
     if (parts == 1 && json_object_get(cases[0]->answer, "results"))
         json_object_set_new(timing, "results", mean_results(cases, seeds));
     return timing;
@@ -270,11 +305,10 @@ bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *d
 
 FcOffer fc_offer_with_timing(FcOffer offer, const json_t *timing)
 {
-    const double tokens_per_s = fc_json_number(timing, "tokens_per_s");
     offer.time_s = fc_json_number(timing, "time_s");
     offer.traffic_error_s = fc_json_number(timing, "traffic_error_s");
     offer.compute_error_s = fc_json_number(timing, "compute_error_s");
-    offer.work = tokens_per_s > 0 ? tokens_per_s * offer.time_s : fc_json_number(timing, "ranks");
+    offer.work = fc_json_number(timing, "throughput") * offer.time_s;
     return offer;
 }
 
@@ -292,15 +326,14 @@ static void complete(FcDesign *design, json_t *timing)
     const double value = fc_offer_usd_per_throughput(offer);
     json_t *fields = design->setup.json;
     json_t *gpus = fc_bill_json(design->gpus);
-    const bool has_power = json_array_size(json_object_get(gpus, "unknown_power")) == 0;
+    const bool has_power = offer->fabric.has_every_power && offer->gpus.has_every_power;
     json_object_update_new(fields, json_pack("{s:o, s:o}", "name", fc_json_text(design->name), "options",
                                              fc_json_text(design->choices->str)));
     json_object_update(fields, timing);
     json_object_update_new(fields, fc_bill_json(design->fabric));
     json_object_update_new(
         fields,
-        json_pack("{s:O, s:f, s:o, s:o}", "gpus", json_object_get(gpus, "items"), "throughput",
-                  fc_offer_throughput(offer), "usd_per_throughput",
+        json_pack("{s:O, s:o, s:o}", "gpus", json_object_get(gpus, "items"), "usd_per_throughput",
                   isnan(value) ? json_null() : json_real(value), "watts_per_throughput",
                   has_power ? json_real((offer->fabric.watts + offer->gpus.watts) / fc_offer_throughput(offer))
                             : json_null()));

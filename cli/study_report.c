@@ -233,6 +233,8 @@ bool fc_study_report(const FcStudy *study, const GPtrArray *shown, const GPtrArr
     g_autoptr(FcTable) table = design_table(designs);
     g_autoptr(FcTable) failures = failure_table(featured);
     fc_table_print(table, invocation);
+    if (failures->cells->len > 0 && invocation->format == FC_FORMAT_CSV && !page)
+        fc_warn(invocation->warnings, "the CSV has only the designs; --json or --report shows their failures");
     if (failures->cells->len > 0 && invocation->format == FC_FORMAT_TEXT) {
         fc_print_line(invocation, "%s", "");
         fc_table_print(failures, invocation);

@@ -31,8 +31,10 @@ typedef struct {
 } Row;
 
 #define CURRENCY                                                                                               \
-    "(?:\\b[A-Z]{1,2}\\$|\\p{Sc}|(?<![A-Z])(?:USD|EURO?|GBP|CHF|JPY|CNY|RMB|INR|KRW|CAD|AUD|SGD|SEK|NOK|DKK|"  \
-    "PLN)(?![A-Z]))"
+    "(?:\\b[A-Z]{1,2}\\$|\\p{Sc}|(?<![A-Z])(?:USD|EUR|EUROS?|GBP|POUNDS|CHF|FRANCS|JPY|YEN|CNY|RMB|YUAN|INR|"  \
+    "RUPEES|"                                                                                                  \
+    "KRW|CAD|AUD|NZD|SGD|HKD|TWD|SEK|NOK|DKK|PLN|CZK|HUF|BRL|MXN|AED|SAR|ILS|ZAR)(?![A-Z_]))"
+#define PART_TITLE "(part name|item|name|model|product|artikel|article)"
 
 /* The first group of the first match, or NULL. */
 static char *capture(const char *pattern, const char *text)
@@ -49,8 +51,8 @@ static bool matches(const char *pattern, const char *text)
 
 static bool note_currency(Sheet *sheet, const char *text, GError **error)
 {
-    static const char *const signs[] = {"$", "US$", "€", "EURO", "£", NULL};
-    static const char *const codes[] = {"USD", "USD", "EUR", "EUR", "GBP"};
+    static const char *const signs[] = {"$", "US$", "€", "EURO", "EUROS", "£", NULL};
+    static const char *const codes[] = {"USD", "USD", "EUR", "EUR", "EUR", "GBP"};
     g_autofree char *mark = capture("(" CURRENCY ")", text);
     if (!mark)
         return true;
@@ -94,18 +96,20 @@ static bool take_as_header(Sheet *sheet, const char *line, char separator)
 {
     g_autoptr(GPtrArray) titles = fc_csv_cells(line, separator);
     int32_t part = find_column(titles, "^part$");
-    int32_t low = find_column(titles, "^(usd_)?low$");
+    int32_t low = find_column(titles, "^(usd_)?low\\b");
     if (part == -1)
-        part = find_column(titles, "^(part name|item|name|model|product|artikel|article)$");
+        part = find_column(titles, "^" PART_TITLE "$");
     if (low == -1)
-        low = find_column(titles, "^(?!.*(total|ext|sum|gesamt)).*(price|cost|preis|prix|^" CURRENCY "$)");
+        low = find_column(titles,
+                          "^(?!.*(total|ext|sum|gesamt|line|amount)).*(price|cost|preis|prix|^" CURRENCY "$)");
     if (part == -1 || low == -1)
         return false;
-    *sheet = (Sheet){sheet->origin,
-                     separator,
-                     {part, low, find_column(titles, "^(usd_)?high$"), find_column(titles, "^watts?$")},
-                     FC_LEN(titles),
-                     NULL};
+    *sheet = (Sheet){
+        sheet->origin,
+        separator,
+        {part, low, find_column(titles, "^(usd_)?high\\b"), find_column(titles, "^(watts?|power)( \\(W\\))?$")},
+        FC_LEN(titles),
+        NULL};
     return true;
 }
 
@@ -125,10 +129,12 @@ static bool read_header(Sheet *sheet, char **lines, GError **error)
                                   "two columns could hold the %s; keep one, titled \"%s\"",
                                   column == PART ? "part" : "figure",
                                   (const char *[]){"part", "price", "high", "watts"}[column]);
-        g_autoptr(GPtrArray) titles = fc_csv_cells(lines[i], sheet->separator);
-        const char *title = titles->pdata[sheet->columns[LOW]];
-        return g_ascii_strcasecmp(title, "usd_low") == 0 || note_currency(sheet, title, error);
+        return note_currency(sheet, lines[i], error);
     }
+    for (int32_t i = 0; lines[i]; i++)
+        if (matches("(^|[,;\\t])[ \"]*(part|" PART_TITLE ")[ \"]*([,;\\t]|$)", lines[i]))
+            return fc_fail_at(error, fc_origin(sheet->origin.file, i + 1),
+                              "the header has no column for the price of one; title it \"price\"");
     return true;
 }
 
@@ -140,6 +146,9 @@ static bool read_row(Sheet *sheet, const GPtrArray *cells, Row *row, FcWarnings 
                               "the row has more than %d cells; quote a figure that holds a comma, and title "
                               "the columns \"part\" and \"price\"",
                               sheet->width);
+    for (int32_t i = 0; i < FC_LEN(cells); i++)
+        if (!note_currency(sheet, cells->pdata[i], error))
+            return false;
     Row read = {sheet->origin.line, {0, -1, -1, -1}};
     for (int32_t column = LOW; column < COLUMN_COUNT; column++) {
         const int32_t index = sheet->columns[column];
@@ -149,8 +158,7 @@ static bool read_row(Sheet *sheet, const GPtrArray *cells, Row *row, FcWarnings 
                               "\"%.40s\" is not a figure for one part; write it like 36000, 36.000,00 or "
                               "$36,000, or leave the cell empty",
                               cell);
-        if (!note_currency(sheet, cell, error))
-            return false;
+
         /* Semicolons come with decimal commas, and commas with decimal points. */
         const char *doubtful = sheet->separator == ';' ? "," : sheet->separator == ',' ? "." : ".,";
         if (matches("^\\D*[1-9]\\d{0,2}[.,]\\d{3}\\D*$", cell) && strchr(doubtful, cell[strcspn(cell, ".,")]))
@@ -194,6 +202,29 @@ static bool read_rows(Sheet *sheet, char **lines, const char *const *parts, Row 
                                  "no row names a part of this fabric; `parts --csv` writes a sheet to fill in");
 }
 
+/* A quoted cell may hold line breaks. Its row takes in the next lines and leaves them empty, so all keep their
+ * numbers. */
+static void join_broken_rows(char **lines)
+{
+    for (char **row = lines; *row; row++) {
+        for (char **next = row + 1;
+             *next && matches("^(([^\",;\\t]*+|\"([^\"]|\"\")*+\")[,;\\t])*\"([^\"]|\"\")*+$", *row); next++) {
+            g_autofree char *start = *row;
+            *row = g_strconcat(start, " ", *next, NULL);
+            **next = '\0';
+        }
+    }
+}
+
+/* A total, a count or a price in thousands is far from the price of one. */
+static void warn_if_far(FcOrigin origin, const char *part, double usd, FcCost usual, FcWarnings *warnings)
+{
+    if (usual.low_usd > 0 && (usd < usual.low_usd / 10 || usd > usual.high_usd * 10))
+        fc_warn_at(warnings, origin,
+                   "%.10g USD for one %s is far from the catalogue's %.10g; check the column and its unit", usd,
+                   part, usual.low_usd);
+}
+
 bool fc_quote_apply(const char *path, double usd_rate, const char *const *parts, FcCost *const *costs,
                     FcWarnings *warnings, GError **error)
 {
@@ -205,6 +236,7 @@ bool fc_quote_apply(const char *path, double usd_rate, const char *const *parts,
         return fc_fail_at(error, fc_origin(path, 0),
                           "the quote is past the limit of %d lines; check that it is the right file",
                           MOST_LINES);
+    join_broken_rows(lines);
     const char *separator = strpbrk(text, ";\t");
     Sheet sheet = {fc_origin(path, 0), (char)(separator ? *separator : ','), {0, 1, -1, -1}, 2, NULL};
     g_autofree Row *rows = FC_NEW(Row, g_strv_length((char **)parts));
@@ -222,6 +254,8 @@ bool fc_quote_apply(const char *path, double usd_rate, const char *const *parts,
     for (int32_t i = 0; parts[i]; i++) {
         const Row *row = &rows[fc_names_find(parts, parts[i])];
         const double rate = usd_rate > 0 ? usd_rate : 1;
+        if (row->line && row->figures[LOW] >= 0)
+            warn_if_far(fc_origin(path, row->line), parts[i], rate * row->figures[LOW], *costs[i], warnings);
         if (row->line && row->figures[LOW] >= 0)
             *costs[i] = (FcCost){rate * row->figures[LOW], rate * MAX(row->figures[LOW], row->figures[HIGH]),
                                  "quoted", costs[i]->watts};

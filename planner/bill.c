@@ -89,6 +89,7 @@ static bool choose_switch(Counter *counter, FcWarnings *warnings, GError **error
     for (int32_t i = 0; !named && i < FC_LEN(catalogue); i++) {
         const FcSwitchModel *device = catalogue->pdata[i];
         if (device->net == (int32_t)cluster->net && units_for(needed, capacity_of(device)) == 1 &&
+            cage_bytes_per_s(device) >= cluster->fabric->cable_bytes_per_s &&
             capacity_of(device) <= 2 * needed && (!chosen || capacity_of(device) < capacity_of(chosen)))
             chosen = device;
     }
@@ -97,6 +98,10 @@ static bool choose_switch(Counter *counter, FcWarnings *warnings, GError **error
                           : (FcSwitchModel){name_of("%s-%dx%gg", fc_net_names[cluster->net], radix,
                                                     nic_bytes_per_s / FC_GBPS),
                                             radix, .port_bytes_per_s = nic_bytes_per_s, .cost = unknown_cost};
+    if (cage_bytes_per_s(&counter->device) < cluster->fabric->cable_bytes_per_s)
+        fc_warn(warnings,
+                "a link is faster than a cage of a %s, so it is taken to fill several; no such cable may exist",
+                counter->device.name);
     if (!is_same_rate(capacity_of(&counter->device), needed))
         fc_warn(
             warnings, "a %s has %g ports at this rate and the design uses %d; --switch %s alone uses them all",
@@ -340,12 +345,13 @@ int64_t fc_bill_count(const FcBill *bill, FcItemKind kind)
 
 FcBillTotal fc_bill_total(const FcBill *bill)
 {
-    FcBillTotal total = {.has_every_price = true};
+    FcBillTotal total = {.has_every_price = true, .has_every_power = true};
     for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
         const FcItem *item = &FC_ITEMS(bill->items, FcItem)[i];
         total.low_usd += (double)item->count * MAX(item->each.low_usd, 0);
         total.high_usd += (double)item->count * MAX(item->each.high_usd, 0);
         total.has_every_price &= item->each.low_usd >= 0;
+        total.has_every_power &= item->each.watts >= 0;
         total.watts += (double)item->count * MAX(item->each.watts, 0);
     }
     return total;

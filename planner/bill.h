@@ -43,6 +43,7 @@ typedef struct {
     double high_usd;
     double watts;
     bool has_every_price;
+    bool has_every_power;
 } FcBillTotal;
 
 /* `lengths_m` is by rung, with 0 for the usual length. */

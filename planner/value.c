@@ -121,8 +121,9 @@ int32_t fc_offers_choose(const FcOffer *offers, int32_t count, FcTarget limits)
 {
     int32_t chosen = FC_NONE;
     for (int32_t i = 0; i < count; i++)
-        if (!is_less(limits.most_s, offers[i].time_s) && offers[i].fabric.high_usd <= limits.most_usd &&
-            offers[i].fabric.watts <= limits.most_watts &&
+        if (!is_less(limits.most_s, offers[i].time_s) &&
+            (offers[i].fabric.has_every_price ? offers[i].fabric.high_usd : INFINITY) <= limits.most_usd &&
+            (offers[i].fabric.has_every_power ? offers[i].fabric.watts : INFINITY) <= limits.most_watts &&
             (chosen == FC_NONE || is_ahead(&offers[i], &offers[chosen], isfinite(limits.most_s))))
             chosen = i;
     return chosen;

@@ -7,14 +7,14 @@ typedef struct {
     double time_s;
     double traffic_error_s;
     double compute_error_s;
-    double work; /* what is done in that time: tokens, or one for each rank */
+    double work; /* what is done in that time, in the unit of its throughput */
     FcBillTotal fabric;
     FcBillTotal gpus;
     const char *gpu; /* the first one's model; interned */
     int32_t gpu_count;
 } FcOffer;
 
-/* A limit of INFINITY binds nothing. */
+/* A limit of INFINITY binds nothing. A total that leaves out a part is within no other. */
 typedef struct {
     double most_s;
     double most_usd; /* of the fabric, at the high end of its range */

@@ -40,6 +40,16 @@ TEST(a_mix_is_the_weighted_sum_of_its_parts)
         1e-9);
 }
 
+TEST(throughput_counts_tokens_beside_any_collective_and_otherwise_bytes)
+{
+    json_t *mixed = field(answer("compare " SMALL "--mix '1 " STEP "' --mix '1 --sizes 1M'"), "designs.0");
+    assert_near(number(mixed, "throughput"), 64 * 2048 / number(mixed, "time_s"), 1e-9);
+    json_t *sizes = answer("compare " SMALL "--vary sizes=1M,1G");
+    assert_near(number(sizes, "designs.1.throughput"), 128.0 * FC_GIB / number(sizes, "designs.1.time_s"),
+                1e-9);
+    ck_assert_str_eq(string(sizes, "fastest"), "sizes=1G");
+}
+
 TEST(chance_is_averaged_over_seeds)
 {
     const char *cluster = SMALL "--routing ecmp --placement random --algo ring --sizes 1G";
@@ -95,6 +105,7 @@ TEST(a_design_with_an_unpriced_part_never_wins_on_value)
     json_t *result = answer("compare --node h100 --nodes 8 --vary switch=q3400,qm9700");
     ck_assert(json_is_null(field(result, "best_value")) &&
               json_is_null(field(result, "designs.0.usd_per_throughput")));
+    ck_assert(json_is_null(field(result, "designs.0.watts_per_throughput")));
     assert_mentions(string(result, "verdict.1"), "1 of the 2 designs cannot be judged");
 }
 
@@ -142,6 +153,8 @@ TEST(what_compare_cannot_do_is_refused)
 {
     static const char *const cases[][2] = {
         {"--vary taper", "lacks a value"},
+        {"--mix '1 --sizes 1M' --vary sizes=1M,1G", "keep it in one"},
+        {"--design '--taper 2' --vary taper=1,8", "keep it in one"},
         {"--vary taper=1,", "lacks a value"},
         {"--vary tapir=1,2", "names no option"},
         {"--vary qps=1,2 --vary qps=4", "a second time"},

@@ -68,6 +68,11 @@ TEST(a_target_that_nothing_meets_is_a_failed_check_with_the_frontier)
     const ShellRun run = shell_run("fabricast size " CLUSTER "--nics 8 --wiring rail --max-time 1e-6");
     ck_assert_int_eq(run.status, 1);
     assert_mentions(run.out, "None of");
+    ck_assert_int_eq(shell_run("fabricast size --node h100 --nodes 2 --net efa --nics 8 --budget 1e9").status,
+                     1);
+    ck_assert_int_eq(shell_run("fabricast size --node h100 --nodes 2 --net efa --nics 8 --max-kw 1e6").status,
+                     1);
+    assert_mentions(refusal("size " CLUSTER "--vary sizes=1M,1G"), "for one job");
     assert_mentions(refusal("size --node h100"), "no network to size");
     assert_mentions(refusal("size " CLUSTER "--max-loss 5"), "write a percentage");
     assert_mentions(refusal("size " CLUSTER "--vary nodes=8,16"), "with compare");

@@ -14,6 +14,7 @@ TEST(a_quote_gives_the_same_price_however_it_was_saved)
 {
     static const char *const quotes[] = {
         "qm9700,31250.5",
+        "Part,Description,price\nqm9700,\"Switch, 19\"\"\n64 ports\",31250.5\n",
         "part,price\nqm9700,31250.50\n",
         "\xef\xbb\xbfOffer 17;;\r\n\r\nItem;Qty;Unit price;Total price\r\nQM9700 "
         ";12;31.250,50;375.006,00\r\n;;;\r\n",
@@ -53,9 +54,14 @@ TEST(a_mark_before_three_digits_groups_thousands)
 
 TEST(another_currency_needs_its_rate_wherever_it_is_named)
 {
-    static const char *const quotes[] = {
-        "qm9700;30.000,00 €", "qm9700;30.000,00 \x80", "part;Preis (EUR)\nqm9700;30000",
-        "All prices in euro\npart;price\nqm9700;30000", "qm9700;30000\nPrices in EUR"};
+    static const char *const quotes[] = {"qm9700;30.000,00 €",
+                                         "qm9700;30.000,00 \x80",
+                                         "part;Preis (EUR)\nqm9700;30000",
+                                         "All prices in euro\npart;price\nqm9700;30000",
+                                         "qm9700;30000\nPrices in euros",
+                                         "part,price,currency\nqm9700,30000,EUR",
+                                         "part;price;total\nqm9700;30000;360.000 €",
+                                         "part;price;Total (EUR)\nqm9700;30000;1"};
     for (int32_t i = 0; i < FC_COUNT(quotes); i++) {
         assert_mentions(refusal_of(quotes[i]), "the quote is in EUR, and totals are in USD; give --usd-rate");
         ck_assert_double_eq(number(bill_with(quotes[i], "--usd-rate 1.25"), "items.0.usd_low"), 37500);
@@ -72,6 +78,13 @@ TEST(an_ambiguous_quote_is_refused_and_an_unused_row_is_named)
     assert_mentions(refusal_of("qm9700,1\nqm9700,2"), "quote.csv:2: line 1 gives this part another figure");
     assert_mentions(refusal_of("part,low,high\nqm9700,2,1"), "low first");
     assert_mentions(string(bill_with("qm9700,", ""), "warnings"), "quote.csv:1: the row has no price");
+    assert_mentions(refusal_of("Part,Qty\nqm9700,12"), "quote.csv:1: the header has no column for the price");
+    assert_mentions(refusal_of("Part,Qty,Line price\nqm9700,12,375000"), "no column for the price");
+    assert_mentions(string(bill_with("part,price (k USD)\nqm9700,31.25", ""), "warnings"),
+                    "quote.csv:2: 31.25 USD for one qm9700 is far from");
+    ck_assert_double_eq(
+        number(bill_with("Part,Low (USD),High (USD),Power (W)\nqm9700,30000,31000,700", ""), "items.0.watts"),
+        700);
     assert_mentions(refusal_of(""), "no row names a part");
     assert_mentions(string(bill_with("qm9700,1\nqm9790,2", ""), "warnings"),
                     "quote.csv:2: \"qm9790\" is no part of this fabric, so the row is not used; the nearest "

@@ -66,6 +66,7 @@ TEST(a_switch_is_priced_only_as_one_that_has_the_ports)
     ck_assert_double_eq(of_part(answer("parts --node a100 --nodes 20 --radix 40"), "qm8700", "count"), 12);
     ck_assert_str_eq(string(answer("parts superpod-256 --radix 1000"), "unpriced.0"), "ib-1000x400g");
     ck_assert_str_eq(string(answer("parts superpod-4096 --pod 512"), "unpriced.0"), "chassis-128x400g");
+    ck_assert_str_eq(string(answer("parts --node h100 --nodes 8 --radix 20"), "unpriced.0"), "ib-20x400g");
     assert_mentions(warnings_from("parts roce-pods-4096"),
                     "sn5600 has 128 ports at this rate and the design uses 64");
     assert_mentions(refusal("parts superpod-256 --switch qm9700 --radix 128"), "cannot give 128 ib ports");
