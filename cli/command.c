@@ -120,8 +120,7 @@ static bool take_flag(const Parser *parser, const char *word, bool *is_taken, GE
         const FcOption *flag = &g_array_index(parser->options, FcOption, i);
         if (flag->value_name || !names_flag(word, flag->name))
             continue;
-        for (const FcSpecOption *option = fc_spec_options; option->name; option++)
-            *is_taken |= strcmp(option->name, flag->name) == 0;
+        *is_taken |= fc_spec_find_option(fc_spec_options, flag->name) != NULL;
         if (*is_taken)
             fc_settings_set(parser->invocation->options, flag->name, value ? value + 1 : "true", FC_OPTION);
         else if (value)

@@ -10,17 +10,10 @@ enum {
     MOST_DESIGNS = 20000
 };
 
-bool fc_option_is_in(const FcSpecOption *options, const char *name)
-{
-    while (options->name && strcmp(options->name, name) != 0)
-        options++;
-    return options->name != NULL;
-}
-
 bool fc_option_describes_case(const char *name)
 {
-    bool is_found = strcmp(name, "trace") == 0 || fc_option_is_in(fc_spec_options, name) ||
-                    fc_option_is_in(fc_step_options, name);
+    bool is_found = strcmp(name, "trace") == 0 || fc_spec_find_option(fc_spec_options, name) ||
+                    fc_spec_find_option(fc_step_options, name);
     for (const FcOption *option = fc_request_options; option->name; option++)
         is_found |= strcmp(option->name, name) == 0;
     return is_found && strcmp(name, "threads") != 0;

@@ -32,4 +32,3 @@ GPtrArray *fc_designs_new(const FcInvocation *invocation, const GPtrArray *axes,
 bool fc_axes_vary(const GPtrArray *axes, const char *option);
 /* Whether sim or replay is to be given this option. */
 bool fc_option_describes_case(const char *name);
-bool fc_option_is_in(const FcSpecOption *options, const char *name);

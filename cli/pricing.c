@@ -56,11 +56,16 @@ static GPtrArray *parts_without(const FcBill *bill, FcFigure figure)
     return parts;
 }
 
-char *fc_warn_of_unknown(const FcBill *bill, FcFigure figure, FcWarnings *warnings)
+char *fc_names_of_unknown(const FcBill *bill, FcFigure figure)
 {
     g_autoptr(GPtrArray) parts = parts_without(bill, figure);
     g_ptr_array_add(parts, NULL);
-    char *list = g_strjoinv(", ", (char **)parts->pdata);
+    return g_strjoinv(", ", (char **)parts->pdata);
+}
+
+char *fc_warn_of_unknown(const FcBill *bill, FcFigure figure, FcWarnings *warnings)
+{
+    char *list = fc_names_of_unknown(bill, figure);
     if (*list)
         fc_warn(warnings, "no %s is known for %s, so the total is too low; give it with --prices",
                 figure == FC_FIGURE_PRICE ? "price" : "power", list);

@@ -17,7 +17,8 @@ FcBill *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation
 bool fc_pricing_apply_quote(FcBill *const *bills, int32_t count, const FcInvocation *invocation,
                             GError **error);
 
-/* Also returns the parts that lack the figure, joined by commas. */
+/* Both return the parts that lack the figure, joined by commas. */
+char *fc_names_of_unknown(const FcBill *bill, FcFigure figure);
 char *fc_warn_of_unknown(const FcBill *bill, FcFigure figure, FcWarnings *warnings);
 
 json_t *fc_bill_json(const FcBill *bill);

@@ -164,8 +164,7 @@ static void thin_out(const FcStudy *study)
         else
             i++;
     }
-    g_autoptr(FcWarnings) unheard = fc_warnings_new();
-    g_autofree char *parts = fc_warn_of_unknown(lacking, FC_FIGURE_PRICE, unheard);
+    g_autofree char *parts = fc_names_of_unknown(lacking, FC_FIGURE_PRICE);
     if (*parts)
         fc_warn(study->invocation->warnings,
                 "designs that need %s are left out, for want of a price; give it with --prices", parts);

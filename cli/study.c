@@ -98,11 +98,11 @@ static bool choose_command(FcCase *it, GError **error)
     it->command = is_step ? &fc_command_replay : &fc_command_sim;
     for (int32_t i = FC_LEN(options) - 1; i >= 0; i--) {
         const char *name = fc_settings_at(options, i)->name;
-        const bool is_of_step = strcmp(name, "trace") == 0 || fc_option_is_in(fc_step_options, name);
+        const bool is_of_step = strcmp(name, "trace") == 0 || fc_spec_find_option(fc_step_options, name);
         has_sizes |= fc_names_find(sizing, name) >= 0;
         if (!fc_option_describes_case(name))
             g_ptr_array_remove_index(options, (guint)i);
-        else if (is_of_step != is_step && !fc_option_is_in(fc_spec_options, name) &&
+        else if (is_of_step != is_step && !fc_spec_find_option(fc_spec_options, name) &&
                  fc_names_find(shared, name) < 0)
             return fc_fail(error,
                            is_step

@@ -22,7 +22,12 @@ static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module
 #define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .least = (low), .most = (high)
 /* A part that is like another need not cost the same. */
 #define UNKNOWN_AT_FIRST(name, member) REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_own = true
-#define PRICE_DATE FIELD("priced", cost.date, FC_FIELD_TEXT), .fallback = "undated", .is_own = true
+#define COST_FIELDS                                                                                            \
+    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)}, {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},                \
+        {FIELD("priced", cost.date, FC_FIELD_TEXT), .fallback = "undated", .is_own = true},                    \
+    {                                                                                                          \
+        UNKNOWN_AT_FIRST("watts", cost.watts)                                                                  \
+    }
 
 #define PART FcGpuModel
 static const FcField gpu_fields[] = {
@@ -57,10 +62,7 @@ static const FcField gpu_fields[] = {
     {RATE("copy_gbs", copy_bytes_per_s)},
     {FACTOR("tree_share", tree_share)},
     {REAL("compute_error", compute_error, 0, 10, 1), .fallback = "0"},
-    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
-    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
-    {PRICE_DATE},
-    {UNKNOWN_AT_FIRST("watts", cost.watts)},
+    COST_FIELDS,
     {0},
 };
 #undef PART
@@ -110,9 +112,9 @@ static const FcField net_fields[] = {
 
 #define PART FcNicModel
 static const FcField nic_fields[] = {
-    {BIT_RATE("gbps", rate_bytes_per_s)},          {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
-    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)}, {PRICE_DATE},
-    {UNKNOWN_AT_FIRST("watts", cost.watts)},       {0},
+    {BIT_RATE("gbps", rate_bytes_per_s)},
+    COST_FIELDS,
+    {0},
 };
 #undef PART
 
@@ -123,10 +125,7 @@ static const FcField switch_fields[] = {
     {FIELD("net", net, FC_FIELD_CHOICE), .choices = fc_net_names},
     {FIELD("sharp", has_sharp, FC_FIELD_FLAG), .fallback = "false"},
     {INTEGER("cages", cages, 0, 4096), .fallback = "0", .is_own = true},
-    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
-    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
-    {PRICE_DATE},
-    {UNKNOWN_AT_FIRST("watts", cost.watts)},
+    COST_FIELDS,
     {0},
 };
 #undef PART
@@ -137,10 +136,7 @@ static const FcField cable_fields[] = {
     {BIT_RATE("gbps", rate_bytes_per_s), .fallback = "1e6"},
     {INTEGER("fibres", fibres, 1, 64), .fallback = "1"},
     {REAL("reach_m", reach_m, 0.1, 1e6, 1)},
-    {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)},
-    {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},
-    {PRICE_DATE},
-    {UNKNOWN_AT_FIRST("watts", cost.watts)},
+    COST_FIELDS,
     {0},
 };
 #undef PART

@@ -254,11 +254,11 @@ bool fc_quote_apply(const char *path, double usd_rate, const char *const *parts,
     for (int32_t i = 0; parts[i]; i++) {
         const Row *row = &rows[fc_names_find(parts, parts[i])];
         const double rate = usd_rate > 0 ? usd_rate : 1;
-        if (row->line && row->figures[LOW] >= 0)
+        if (row->line && row->figures[LOW] >= 0) {
             warn_if_far(fc_origin(path, row->line), parts[i], rate * row->figures[LOW], *costs[i], warnings);
-        if (row->line && row->figures[LOW] >= 0)
             *costs[i] = (FcCost){rate * row->figures[LOW], rate * MAX(row->figures[LOW], row->figures[HIGH]),
                                  "quoted", costs[i]->watts};
+        }
         if (row->line && row->figures[WATTS] >= 0)
             costs[i]->watts = row->figures[WATTS];
     }

@@ -52,9 +52,9 @@ const FcSpecOption fc_spec_options[] = {
 
 static const char *const placements[] = {"packed", "random", NULL};
 
-const FcSpecOption *fc_spec_find_option(const char *name)
+const FcSpecOption *fc_spec_find_option(const FcSpecOption *options, const char *name)
 {
-    const FcSpecOption *option = fc_spec_options;
+    const FcSpecOption *option = options;
     while (option->name && strcmp(option->name, name) != 0)
         option++;
     return option->name ? option : NULL;
@@ -269,7 +269,7 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
 
 static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **error)
 {
-    if (fc_spec_find_option(setting->name)->scope == FC_SCOPE_NODES) {
+    if (fc_spec_find_option(fc_spec_options, setting->name)->scope == FC_SCOPE_NODES) {
         for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
             if (!fc_spec_set_in_group(spec->groups->pdata[i], setting, error))
                 return false;

@@ -21,6 +21,9 @@ typedef struct {
 /* Ends with a null name. */
 extern const FcSpecOption fc_spec_options[];
 
+/* The option of that name in such a list, or NULL. */
+const FcSpecOption *fc_spec_find_option(const FcSpecOption *options, const char *name);
+
 typedef struct {
     FcOrigin origin;
     FcSettings *settings;

@@ -3,8 +3,6 @@
 
 #include "topologies/spec.h"
 
-/* The option of that name, or NULL. */
-const FcSpecOption *fc_spec_find_option(const char *name);
 FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin);
 /* Sets an option of the nodes' scope, reading the node file that it may name. */
 bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error);

@@ -29,7 +29,7 @@ static bool read_options(const FcXml *element, const char *const *own_attributes
 
     for (int32_t i = 0; i < FC_LEN(element->attributes); i++) {
         const FcSetting *setting = fc_settings_at(element->attributes, i);
-        const FcSpecOption *option = fc_spec_find_option(setting->name);
+        const FcSpecOption *option = fc_spec_find_option(fc_spec_options, setting->name);
         const FcSetting *earlier = fc_settings_find(shared, setting->name);
         if (option && group && option->scope == FC_SCOPE_NODES) {
             if (!fc_spec_set_in_group(group, setting, error))
