@@ -26,7 +26,8 @@ SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), 
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tests/fit/*.c)
 TRAINING_FIT_SOURCES := $(wildcard tests/fit/training/*.c)
-C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES)
+FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
+C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES) $(FUZZ_SOURCES)
 MPI_SOURCE := tests/bench/mpi_peer.c
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
@@ -41,7 +42,7 @@ OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/e
 
 all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk tests/fit/training.mk
+include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk tests/fit/training.mk tests/fuzz/fuzz.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
@@ -56,7 +57,8 @@ test: ## install what is missing, build, and run the tests
 	@$(MAKE) $(SUBMAKE) check
 
 check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
-	FABRICAST=$(BUILD)/fabricast $(BUILD)/run-tests
+	@mkdir -p $(BUILD)/seeds
+	FABRICAST=$(BUILD)/fabricast FABRICAST_SEEDS=$(BUILD)/seeds $(BUILD)/run-tests
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check

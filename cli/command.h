@@ -66,6 +66,10 @@ extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;
 
+/* In the order of the help; ends with NULL. */
+extern const FcCommand *const fc_commands[];
+const FcCommand *fc_command_named(const char *name, GError **error);
+
 /* Parses the words after the command's name and runs it. Sets no result for --help but the help text. */
 bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error);
 

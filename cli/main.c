@@ -14,19 +14,14 @@ enum {
     JSON_FORMAT = 1
 };
 
-static const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_plan,     &fc_command_verify,
-                                            &fc_command_topo,     &fc_command_replay,   &fc_command_parts,
-                                            &fc_command_compare,  &fc_command_size,     &fc_command_run,
-                                            &fc_command_validate, &fc_command_calibrate};
-
 static void describe_program(GString *text)
 {
     g_string_append(
         text,
         "fabricast predicts how fast GPU collectives and training steps run on a cluster, and plans them.\n\n"
         "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
-    for (int32_t i = 0; i < FC_COUNT(commands); i++)
-        g_string_append_printf(text, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    for (const FcCommand *const *command = fc_commands; *command; command++)
+        g_string_append_printf(text, "  %-9s %s\n", (*command)->name, (*command)->summary);
     g_string_append(
         text,
         "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
@@ -34,9 +29,6 @@ static void describe_program(GString *text)
 
 static bool dispatch(char **words, FcInvocation *invocation, GError **error)
 {
-    const char *names[G_N_ELEMENTS(commands) + 1] = {NULL};
-    for (int32_t i = 0; i < FC_COUNT(commands); i++)
-        names[i] = commands[i]->name;
     if (!words[0])
         return fc_fail(error, "no command was given; `fabricast --help` lists them");
     if (strcmp(words[0], "--version") == 0) {
@@ -48,13 +40,9 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
         describe_program(invocation->text);
         return true;
     }
-    const int32_t index = fc_names_find(names, words[wants_help]);
-    if (index < 0) {
-        g_autofree char *advice = fc_names_advice(names, words[wants_help]);
-        return fc_fail(error, "there is no command \"%s\"; %s", words[wants_help], advice);
-    }
-    return fc_command_invoke(commands[index], wants_help ? (char *[]){"--help", NULL} : words + 1, invocation,
-                             error);
+    const FcCommand *command = fc_command_named(words[wants_help], error);
+    return command &&
+           fc_command_invoke(command, wants_help ? (char *[]){"--help", NULL} : words + 1, invocation, error);
 }
 
 static void render_json(const FcInvocation *invocation)

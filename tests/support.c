@@ -11,6 +11,7 @@ typedef struct {
 /* Each test runs in a process of its own. */
 static GArray *kept;
 static char *scratch_folder;
+static const char *seed_folder;
 
 #define FORMATTED(format)                                                                                      \
     va_list arguments;                                                                                         \
@@ -54,8 +55,27 @@ const char *text_of(const char *format, ...)
     return text;
 }
 
+void begin_test(const char *need)
+{
+    seed_folder = need && g_str_has_prefix(need, SHARED) ? NULL : g_getenv("FABRICAST_SEEDS");
+}
+
+static void save_seed(const char *path)
+{
+    GStatBuf status;
+    g_autofree char *bytes = NULL;
+    gsize length = 0;
+    if (!seed_folder || g_lstat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        status.st_size > 16 * FC_KIB || !g_file_get_contents(path, &bytes, &length, NULL))
+        return;
+    g_autofree char *name = g_compute_checksum_for_data(G_CHECKSUM_SHA1, (const guchar *)bytes, length);
+    g_autofree char *seed = g_build_filename(seed_folder, name, NULL);
+    (void)g_file_set_contents_full(seed, bytes, (gssize)length, G_FILE_SET_CONTENTS_NONE, 0644, NULL);
+}
+
 static void remove_path(gpointer path)
 {
+    save_seed(path);
     (void)g_remove(path);
     g_free(path);
 }
@@ -66,8 +86,10 @@ const char *scratch_file(const char *name, const char *text)
         scratch_folder = keep(g_dir_make_tmp("fabricast-XXXXXX", NULL), remove_path);
     const char *path = keep(g_build_filename(scratch_folder, name, NULL), remove_path);
     /* Without flags, GLib writes over an existing file and leaves its longer tail. */
-    if (text)
+    if (text) {
+        save_seed(path);
         (void)g_remove(path);
+    }
     ck_assert(!text || g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
     return path;
 }
@@ -142,14 +164,10 @@ static void invocation_free(gpointer invocation)
 
 static FcInvocation *invoke(const FcCommand *command, const char *line, GError **error)
 {
-    const FcCommand *const commands[] = {&fc_command_sim,      &fc_command_replay,   &fc_command_parts,
-                                         &fc_command_compare,  &fc_command_size,     &fc_command_plan,
-                                         &fc_command_verify,   &fc_command_topo,     &fc_command_run,
-                                         &fc_command_validate, &fc_command_calibrate};
     g_auto(GStrv) words = NULL;
     ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
-    for (int32_t i = 0; i < FC_COUNT(commands); i++)
-        command = strcmp(commands[i]->name, words[0]) == 0 ? commands[i] : command;
+    command = command ? command : fc_command_named(words[0], NULL);
+    ck_assert_msg(command, "there is no command %s", words[0]);
     FcInvocation *invocation = keep(g_new(FcInvocation, 1), invocation_free);
     *invocation = fc_invocation_new();
     fc_command_invoke(command, words + 1, invocation, error);

@@ -9,6 +9,9 @@
 #include "cli/request.h"
 
 void register_test(const TTest *test, const char *file, const char *need);
+/* Where FABRICAST_SEEDS names a folder, the small files that a test writes are kept there to seed the fuzzer,
+ * unless it reads third-party files. */
+void begin_test(const char *need);
 
 /* Expands to the head of a function, which the runner finds by itself. It is skipped without `need`: a path, a
  * program, or a file of the build. */
@@ -16,6 +19,7 @@ void register_test(const TTest *test, const char *file, const char *need);
     static void name##_body(void);                                                                             \
     START_TEST(name)                                                                                           \
     {                                                                                                          \
+        begin_test(need);                                                                                      \
         name##_body();                                                                                         \
     }                                                                                                          \
     END_TEST                                                                                                   \

@@ -1,0 +1,20 @@
+/* What the fuzzer's files share. */
+#pragma once
+
+#include "cli/site.h"
+
+/* A parser is fed the file first, which is fast. What it accepts then goes through a command, whose line has
+ * "@" for the file, so that the code behind the parser meets it too. */
+typedef struct {
+    const char *name;
+    bool (*parse)(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+    const void *argument;
+    const char *command; /* or NULL */
+} FuzzTarget;
+
+/* Ends with a null name. */
+extern const FuzzTarget fuzz_targets[];
+
+/* The file is what the other side sends over the executor's control connection. */
+bool feed_hub(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+bool feed_rank(const char *path, const void *argument, FcWarnings *warnings, GError **error);

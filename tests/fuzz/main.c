@@ -1,0 +1,84 @@
+/* libFuzzer's entry points. FUZZ_TARGET chooses the parser, and without it the choices are listed.
+ * FUZZ_SECONDS ends the run by CPU time, so that a busy machine does not shorten it. */
+#include <libxml/parser.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerInitialize(int *count, char ***words);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
+
+static const FuzzTarget *target;
+static int descriptor;
+static char path[32];
+static int64_t most_seconds;
+static int64_t inputs;
+static int64_t accepted;
+
+static double cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
+}
+
+/* A target that accepts nothing has no seed, and proves nothing. */
+static void report(void)
+{
+    (void)fprintf(stderr, "fuzzed: %" PRId64 " inputs, %" PRId64 " accepted, %.0f CPU seconds\n", inputs,
+                  accepted, cpu_seconds());
+    _exit(accepted > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+int LLVMFuzzerInitialize(G_GNUC_UNUSED int *count, G_GNUC_UNUSED char ***words)
+{
+    const char *name = g_getenv("FUZZ_TARGET");
+    for (target = fuzz_targets; target->name && g_strcmp0(target->name, name) != 0; target++)
+        if (!name)
+            (void)puts(target->name);
+    if (!target->name)
+        exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
+    xmlInitParser();
+    most_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
+    descriptor = memfd_create("input", 0);
+    g_snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    return atexit(report);
+}
+
+static void check_outcome(bool ok, const GError *error)
+{
+    if (ok == (error != NULL) || (error && error->domain != FC_ERROR))
+        g_error("%s, with %s", ok ? "success" : "failure", error ? error->message : "no message");
+}
+
+static void run_command(void)
+{
+    g_autoptr(GString) line = g_string_new(target->command);
+    g_string_replace(line, "@", path, 0);
+    g_auto(GStrv) words = g_strsplit(line->str, " ", -1);
+    g_auto(FcInvocation) invocation = fc_invocation_new();
+    g_autoptr(GError) error = NULL;
+    const bool ok = fc_command_invoke(fc_command_named(words[0], NULL), words + 1, &invocation, &error);
+    check_outcome(ok, error);
+    if (error && error->code == FC_ERROR_RUN)
+        g_error("bad input is reported as a failed run: %s", error->message);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+    if (most_seconds > 0 && cpu_seconds() >= (double)most_seconds)
+        report();
+    if (ftruncate(descriptor, 0) != 0 || pwrite(descriptor, bytes, length, 0) != (ssize_t)length)
+        g_error("the input cannot be written");
+    g_autoptr(FcWarnings) warnings = fc_warnings_new();
+    g_autoptr(GError) error = NULL;
+    const bool ok = target->parse(path, target->argument, warnings, &error);
+    check_outcome(ok, error);
+    inputs++;
+    accepted += ok;
+    if (ok && target->command)
+        run_command();
+    return 0;
+}

@@ -1,0 +1,113 @@
+/* One row for each parser. */
+#include <stdlib.h>
+
+#include "models/profile.h"
+#include "models/quote.h"
+#include "tests/fuzz/fuzz.h"
+#include "topologies/host_file.h"
+#include "traces/formats.h"
+#include "traces/llm/shape.h"
+#include "tuner/table.h"
+#include "validate/readers.h"
+
+static bool refuse(GError **error)
+{
+    return fc_fail(error, "this is another parser's file");
+}
+
+static bool parse_xml(const char *path, const void *root_name, G_GNUC_UNUSED FcWarnings *warnings,
+                      GError **error)
+{
+    g_autoptr(FcXml) root = fc_xml_read(path, error);
+    return root && (fc_xml_is(root, root_name) || refuse(error));
+}
+
+static bool parse_profile(const char *path, G_GNUC_UNUSED const void *argument,
+                          G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    g_autoptr(FcSettings) parameters = fc_settings_new();
+    return fc_profile_load(path, parameters, error);
+}
+
+static bool parse_quote(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
+                        GError **error)
+{
+    FcCost costs[2] = {{.date = ""}, {.date = ""}};
+    return fc_quote_apply(path, 0, (const char *const[]){"qm9700", "cx7", NULL},
+                          (FcCost *const[]){&costs[0], &costs[1]}, warnings, error);
+}
+
+static bool parse_hosts(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
+                        GError **error)
+{
+    g_autoptr(FcSettings) settings = fc_settings_new();
+    return fc_host_file_read(path, settings, warnings, error);
+}
+
+static bool parse_tuner_table(const char *path, G_GNUC_UNUSED const void *argument,
+                              G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    FcTunerTable table = {0};
+    FcTunerProblem problem = {0};
+    const bool ok = fc_tuner_table_read(&table, path, 16, 2, &problem);
+    (void)fc_tuner_table_find(&table, 0, 1024);
+    free(table.rows);
+    return ok || fc_fail(error, "%s", problem.text);
+}
+
+static bool parse_trace(const char *path, const void *argument, FcWarnings *warnings, GError **error)
+{
+    const FcTraceFormat *format = argument;
+    g_autoptr(FcInput) input = fc_input_open(path, error);
+    FcBytes head;
+    if (!input || !fc_input_peek(input, &head, error) ||
+        !((head.length > 0 && format->recognises(head)) || refuse(error)))
+        return false;
+    g_autoptr(FcWorkload) workload =
+        format->read((const char *const[]){path, NULL}, &(FcTraceOptions){8}, warnings, error);
+    return workload != NULL;
+}
+
+static bool parse_llm(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
+                      GError **error)
+{
+    FcLlmShape shape;
+    return fc_llm_shape_open(&shape, &(FcSetting){"model", (char *)path, FC_OPTION}, warnings, error);
+}
+
+/* Any argument asks for JSON, and none for the other layouts. */
+static bool parse_results(const char *path, const void *is_json, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(FcLines) lines = fc_lines_open(path, NULL);
+    const char *first = fc_lines_next(lines);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
+    return ((first && fc_is_json_start(first) == (is_json != NULL)) || refuse(error)) &&
+           fc_runs_read(path, runs, warnings, error);
+}
+
+#define REPLAY "replay --trace @ --node h100"
+#define VALIDATE "validate @ --node h100 --threads 1"
+
+const FuzzTarget fuzz_targets[] = {
+    {"cluster", parse_xml, "cluster", "sim @ --sizes 1M --use-nodes 2 --threads 1"},
+    {"nccl-topology", parse_xml, "system", "sim @ --nodes 2 --sizes 1M --threads 1"},
+    {"nccl-graph", parse_xml, "graphs", "sim --graph @ --node h100-quad --nodes 2 --sizes 1M --threads 1"},
+    {"plan", parse_xml, "plan", "sim --plan @ --sizes 1M --threads 1"},
+    {"msccl", parse_xml, "algo", "verify @"},
+    {"profile", parse_profile, NULL, "sim --profile @ --node h100-quad --nodes 2 --sizes 1M --threads 1"},
+    {"quote", parse_quote, NULL, "parts --node h100 --nodes 2 --prices @"},
+    {"host-file", parse_hosts, NULL, "topo --node host --nodes 8 --placement @"},
+    {"tuner-table", parse_tuner_table, NULL, NULL},
+    {"kineto", parse_trace, &fc_format_kineto, REPLAY},
+    {"chakra", parse_trace, &fc_format_chakra, REPLAY},
+    {"nccl-calls", parse_trace, &fc_format_nccl_log, REPLAY},
+    {"simai", parse_trace, &fc_format_simai, REPLAY},
+    {"aicb", parse_trace, &fc_format_aicb_csv, REPLAY},
+    {"workload", parse_trace, &fc_format_text, REPLAY},
+    {"llm-config", parse_llm, NULL, "replay --model @ --node h100 --tp 8 --seq 128"},
+    {"results-text", parse_results, NULL, VALIDATE},
+    {"results-json", parse_results, "", VALIDATE},
+    {"wire-to-hub", feed_hub, NULL, NULL},
+    {"wire-to-rank", feed_rank, NULL, NULL},
+    {0},
+};

@@ -1,0 +1,95 @@
+/* The executor's control connection, from each end. The input is a list of frames, each as three bytes of kind,
+ * rank and detail, one of length, and its payload; a length of 255 puts the rest on the wire as it is. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "exec/launch/hub.h"
+#include "exec/launch/team.h"
+#include "tests/fuzz/fuzz.h"
+
+static bool take_seats(void *has_heard, G_GNUC_UNUSED const FcSeat *seats, G_GNUC_UNUSED GError **error)
+{
+    *(bool *)has_heard = true;
+    return true;
+}
+
+static bool take_times(G_GNUC_UNUSED void *context, G_GNUC_UNUSED int32_t index,
+                       G_GNUC_UNUSED const FcMeasurement *measurement, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
+static void abandon(const GError *failure)
+{
+    g_error("a rank is stuck after: %s", failure->message);
+}
+
+/* Returns our end of a connection on which the far end has said all that it will. */
+static int connect_to_input(const char *path, int *far_end)
+{
+    g_autofree char *bytes = NULL;
+    gsize length = 0;
+    int ends[2];
+    if (!g_file_get_contents(path, &bytes, &length, NULL) ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) != 0)
+        g_error("no connection can be made");
+    g_autoptr(GByteArray) said = g_byte_array_new();
+    for (gsize at = 0; at + 4 <= length;) {
+        const int8_t *head = (const int8_t *)bytes + at;
+        const bool is_raw = head[3] == -1;
+        const gsize size = MIN(is_raw ? length : (uint8_t)head[3], length - at - 4);
+        const FcFrame frame = {head[0], head[1], head[2], (int32_t)size};
+        g_byte_array_append(said, (const guint8 *)&frame, is_raw ? 0 : sizeof frame);
+        g_byte_array_append(said, (const guint8 *)head + 4, (guint)size);
+        at += 4 + size;
+    }
+    (void)send(ends[1], said->data, said->len, MSG_NOSIGNAL);
+    (void)shutdown(ends[1], SHUT_WR);
+    *far_end = ends[1];
+    return ends[0];
+}
+
+static FcTrial trial_of(const FcJob *job, bool *has_heard)
+{
+    return (FcTrial){job, .case_count = 2, .ranks_a_process = job->rank_count, .timeout_s = 600,
+                     .observer = {take_seats, take_times, abandon, has_heard}};
+}
+
+bool feed_hub(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings, GError **error)
+{
+    bool has_heard = false;
+    const FcJob job = {.rank_count = 2};
+    const FcTrial trial = trial_of(&job, &has_heard);
+    g_autoptr(FcHub) hub = fc_hub_new(&trial, warnings);
+    int far_end = -1;
+    int64_t wrong = 0;
+    fc_hub_seat(hub, 0, connect_to_input(path, &far_end));
+    g_autoptr(GError) failure = NULL;
+    const bool ok = fc_hub_run(hub, &wrong, &failure) || has_heard || warnings->len > 0;
+    fc_close(&far_end);
+    return ok || fc_fail(error, "%s", failure->message);
+}
+
+static void exchange_letters(FcMember *member)
+{
+    g_autoptr(GArray) letters = FC_ARRAY_OF(int64_t);
+    g_autoptr(GError) failure = NULL;
+    if (!fc_member_exchange(member, letters, &failure))
+        fc_member_fail(member, failure);
+}
+
+/* The input is accepted if the rank ends with the hub's own words. */
+bool feed_rank(const char *path, G_GNUC_UNUSED const void *argument, G_GNUC_UNUSED FcWarnings *warnings,
+               GError **error)
+{
+    const FcJob job = {.rank_count = 1};
+    const FcTrial trial = trial_of(&job, NULL);
+    int far_end = -1;
+    int64_t wrong = 0;
+    g_autoptr(GError) failure = NULL;
+    const bool ok = fc_team_run(&trial, 0, connect_to_input(path, &far_end), &(FcDigest){0}, exchange_letters,
+                                &wrong, &failure) ||
+                    !strstr(failure->message, "was lost");
+    fc_close(&far_end);
+    return ok || fc_fail(error, "%s", failure->message);
+}
