@@ -14,7 +14,8 @@
 /* The length of a GArray or GPtrArray. */
 #define FC_LEN(array) ((int32_t)(array)->len)
 #define FC_BIT(index) (UINT32_C(1) << (index))
-#define FC_ARRAY_OF(type) g_array_new(FALSE, TRUE, sizeof(type))
+/* Its data is never NULL, so that a pointer may be stepped over no items. */
+#define FC_ARRAY_OF(type) g_array_sized_new(FALSE, TRUE, sizeof(type), 1)
 #define FC_ITEMS(array, type) ((type *)(void *)(array)->data)
 
 static inline int64_t fc_ceil_div(int64_t value, int64_t divisor)

@@ -1,6 +1,7 @@
 /* One row for each parser. */
 #include <stdlib.h>
 
+#include "base/hostlist.h"
 #include "models/profile.h"
 #include "models/quote.h"
 #include "tests/fuzz/fuzz.h"
@@ -41,7 +42,9 @@ static bool parse_hosts(const char *path, G_GNUC_UNUSED const void *argument, Fc
                         GError **error)
 {
     g_autoptr(FcSettings) settings = fc_settings_new();
-    return fc_host_file_read(path, settings, warnings, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    return fc_host_file_read(path, settings, warnings, error) &&
+           fc_hostlist_expand(fc_settings_text(settings, "hosts", ""), 16, FC_OPTION, names, error);
 }
 
 static bool parse_tuner_table(const char *path, G_GNUC_UNUSED const void *argument,
@@ -96,7 +99,7 @@ const FuzzTarget fuzz_targets[] = {
     {"msccl", parse_xml, "algo", "verify @"},
     {"profile", parse_profile, NULL, "sim --profile @ --node h100-quad --nodes 2 --sizes 1M --threads 1"},
     {"quote", parse_quote, NULL, "parts --node h100 --nodes 2 --prices @"},
-    {"host-file", parse_hosts, NULL, "topo --node host --nodes 8 --placement @"},
+    {"host-file", parse_hosts, NULL, "sim --node host --nodes 8 --placement @ --sizes 8 --threads 1"},
     {"tuner-table", parse_tuner_table, NULL, NULL},
     {"kineto", parse_trace, &fc_format_kineto, REPLAY},
     {"chakra", parse_trace, &fc_format_chakra, REPLAY},

@@ -7,9 +7,9 @@
 #include "exec/launch/team.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool take_seats(void *has_heard, G_GNUC_UNUSED const FcSeat *seats, G_GNUC_UNUSED GError **error)
+static bool take_seats(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const FcSeat *seats,
+                       G_GNUC_UNUSED GError **error)
 {
-    *(bool *)has_heard = true;
     return true;
 }
 
@@ -49,23 +49,22 @@ static int connect_to_input(const char *path, int *far_end)
     return ends[0];
 }
 
-static FcTrial trial_of(const FcJob *job, bool *has_heard)
+static FcTrial trial_of(const FcJob *job)
 {
     return (FcTrial){job, .case_count = 2, .ranks_a_process = job->rank_count, .timeout_s = 600,
-                     .observer = {take_seats, take_times, abandon, has_heard}};
+                     .observer = {take_seats, take_times, abandon, NULL}};
 }
 
 bool feed_hub(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings, GError **error)
 {
-    bool has_heard = false;
     const FcJob job = {.rank_count = 2};
-    const FcTrial trial = trial_of(&job, &has_heard);
+    const FcTrial trial = trial_of(&job);
     g_autoptr(FcHub) hub = fc_hub_new(&trial, warnings);
     int far_end = -1;
     int64_t wrong = 0;
     fc_hub_seat(hub, 0, connect_to_input(path, &far_end));
     g_autoptr(GError) failure = NULL;
-    const bool ok = fc_hub_run(hub, &wrong, &failure) || has_heard || warnings->len > 0;
+    const bool ok = fc_hub_run(hub, &wrong, &failure) || !strstr(failure->message, "damaged");
     fc_close(&far_end);
     return ok || fc_fail(error, "%s", failure->message);
 }
@@ -78,18 +77,17 @@ static void exchange_letters(FcMember *member)
         fc_member_fail(member, failure);
 }
 
-/* The input is accepted if the rank ends with the hub's own words. */
 bool feed_rank(const char *path, G_GNUC_UNUSED const void *argument, G_GNUC_UNUSED FcWarnings *warnings,
                GError **error)
 {
     const FcJob job = {.rank_count = 1};
-    const FcTrial trial = trial_of(&job, NULL);
+    const FcTrial trial = trial_of(&job);
     int far_end = -1;
     int64_t wrong = 0;
     g_autoptr(GError) failure = NULL;
     const bool ok = fc_team_run(&trial, 0, connect_to_input(path, &far_end), &(FcDigest){0}, exchange_letters,
                                 &wrong, &failure) ||
-                    !strstr(failure->message, "was lost");
+                    !strstr(failure->message, "damaged");
     fc_close(&far_end);
     return ok || fc_fail(error, "%s", failure->message);
 }
