@@ -35,9 +35,7 @@ static uint64_t node_signature(const FcJob *job, int32_t first_rank)
     const int32_t node = job->ranks[first_rank].node;
     uint64_t hash = (uint64_t)cluster->nodes[node].type;
     for (int32_t nic = 0; cluster->fabric && nic < fc_cluster_type(cluster, node)->nic_count; nic++)
-        hash = fc_mix(
-            hash,
-            (uint64_t)fc_fabric_socket(&cluster->fabric->design, &cluster->fabric->shape, node, nic, 0).leaf);
+        hash = fc_mix(hash, (uint64_t)fc_fabric_socket(cluster->fabric, (FcPort){node, nic}, 0).leaf);
     for (int32_t rank = first_rank, end = rank + ranks_on_node(job, rank); rank < end; rank++) {
         const int32_t island = job->ranks[rank].island;
         const int32_t *members = fc_job_island(job, island);

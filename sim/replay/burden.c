@@ -138,9 +138,8 @@ static bool load_links(const Task *task, int32_t group, int32_t size, FcLinkList
     for (int32_t i = 0; i < footprint->count; i++)
         fc_link_list_add(links, footprint->items[i].link + shift, footprint->items[i].weight);
     const double share_bytes = fc_schedule_wire_share_bytes(task->job, schedule);
-    for (FcLinkShare *use = links->items + first; first < links->count && use < links->items + links->count;
-         use++)
-        use->weight *= share_bytes / cluster->link_bytes_per_s[use->link];
+    for (int32_t i = first; i < links->count; i++)
+        links->items[i].weight *= share_bytes / cluster->link_bytes_per_s[links->items[i].link];
     return true;
 }
 
