@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl
+PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc
 # In dependency order: a folder includes only those before it.
 FOLDERS := base models topologies schedules tuner traces sim planner exec validate cli
 

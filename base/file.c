@@ -43,8 +43,7 @@ static const char *encoding_of(const GString *bytes)
     return g_utf8_validate_len(start, bytes->len, NULL) ? "UTF-8" : "WINDOWS-1252";
 }
 
-/* Cleans in place; the text only shrinks. */
-static void clean(char *text)
+void fc_text_clean(char *text)
 {
     char *to = text;
     for (const char *from = text; *from;) {
@@ -80,7 +79,7 @@ char *fc_file_read_text(const char *path, GError **error)
                    g_str_has_prefix(bytes->str, "\x1f\x8b") ? "unpack it with gunzip" : "save it as UTF-8");
         return NULL;
     }
-    clean(text);
+    fc_text_clean(text);
     return g_steal_pointer(&text);
 }
 

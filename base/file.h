@@ -7,6 +7,9 @@
  * clean UTF-8 with "\n" line ends. Line numbers are kept. */
 char *fc_file_read_text(const char *path, GError **error);
 
+/* The same for UTF-8 text, in place; it only shrinks. */
+void fc_text_clean(char *text);
+
 /* Replaces the file with `text`, or leaves it as it was and sets a run error. */
 bool fc_file_write(const char *path, const char *text, GError **error);
 bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GError **error);

@@ -5,3 +5,5 @@
 
 /* Appends each name to `names` (which owns strings). Fails before growing it past `most`. */
 bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArray *names, GError **error);
+/* The list that expands to `names`, which end with NULL, in their order. */
+char *fc_hostlist_fold(char *const *names);

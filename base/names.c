@@ -12,6 +12,24 @@ int32_t fc_names_find(const char *const *names, const char *name)
     return -1;
 }
 
+int fc_names_compare(const char *one, const char *other)
+{
+    while (*one || *other) {
+        size_t lengths[2] = {1, 1};
+        if (g_ascii_isdigit(*one) && g_ascii_isdigit(*other)) {
+            lengths[0] = strspn(one, G_CSET_DIGITS);
+            lengths[1] = strspn(other, G_CSET_DIGITS);
+        }
+        const int order = lengths[0] != lengths[1] ? (lengths[0] > lengths[1]) - (lengths[0] < lengths[1])
+                                                   : g_ascii_strncasecmp(one, other, lengths[0]);
+        if (order != 0)
+            return order;
+        one += lengths[0];
+        other += lengths[1];
+    }
+    return 0;
+}
+
 /* Edits that turn `a` into `b`; swapping two neighbours is one edit. */
 static int32_t edit_distance(const char *a, const char *b)
 {
@@ -67,4 +85,24 @@ char *fc_names_of_bits(const char *const *names, uint32_t bits)
         if (bits >> i & 1)
             g_string_append_printf(list, "%s%s", list->len ? ", " : "", names[i]);
     return g_string_free(list, FALSE);
+}
+
+gint fc_names_order(gconstpointer one, gconstpointer other)
+{
+    return fc_names_compare(*(const char *const *)one, *(const char *const *)other);
+}
+
+char *fc_names_tally(GPtrArray *words, const char *joint, const char *separator, bool is_count_first)
+{
+    GString *text = g_string_new(NULL);
+    g_ptr_array_sort(words, fc_names_order);
+    for (int32_t first = 0, end = 0; first < FC_LEN(words); first = end) {
+        const char *word = words->pdata[first];
+        while (end < FC_LEN(words) && fc_names_compare(word, words->pdata[end]) == 0)
+            end++;
+        g_autofree char *count = g_strdup_printf("%d", end - first);
+        g_string_append_printf(text, "%s%s%s%s", first ? separator : "", is_count_first ? count : word, joint,
+                               is_count_first ? word : count);
+    }
+    return g_string_free(text, FALSE);
 }

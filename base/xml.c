@@ -26,10 +26,21 @@ FcXml *fc_xml_ref(const FcXml *element)
     return g_atomic_rc_box_acquire((FcXml *)element);
 }
 
+FcXml *fc_xml_copy(const FcXml *element)
+{
+    FcXml *copy = fc_xml_new(element->name, element->origin);
+    fc_settings_overlay(copy->attributes, element->attributes);
+    for (int32_t i = 0; i < FC_LEN(element->children); i++)
+        g_ptr_array_add(copy->children, fc_xml_copy(fc_xml_child(element, i)));
+    return copy;
+}
+
 static void clear_element(gpointer data)
 {
     FcXml *element = data;
     g_free(element->name);
+    if (element->text)
+        g_string_free(element->text, TRUE);
     g_ptr_array_unref(element->attributes);
     g_ptr_array_unref(element->children);
 }
@@ -98,6 +109,7 @@ bool fc_xml_check_format(const FcXml *element, int32_t newest, GError **error)
 typedef struct {
     xmlParserCtxt *context;
     const char *file;
+    bool keeps_text;
     FcXml *root;
     FcXml *open[DEEPEST_NESTING];
     int32_t depth;
@@ -176,12 +188,16 @@ static void on_text(void *data, const xmlChar *text, int length)
 {
     Parse *parse = data;
     g_autofree char *words = g_strstrip(g_strndup((const char *)text, (gsize)length));
-    if (*words && parse->depth > 0) {
-        const FcXml *element = parse->open[parse->depth - 1];
+    FcXml *element = parse->depth > 0 ? parse->open[parse->depth - 1] : NULL;
+    if (!element || (!*words && !element->text))
+        return;
+    if (parse->keeps_text)
+        element->text =
+            g_string_append_len(element->text ? element->text : g_string_new(NULL), (const char *)text, length);
+    else
         refuse(parse, position(parse),
                "<%s> holds the text \"%.40s\"; put values in attributes and remarks in <!-- -->", element->name,
                words);
-    }
 }
 
 static void on_doctype(void *data, G_GNUC_UNUSED const xmlChar *name, G_GNUC_UNUSED const xmlChar *public_id,
@@ -236,7 +252,7 @@ static void forgive(char *text)
     }
 }
 
-FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
+static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GError **error)
 {
     g_autofree char *copy = g_strdup(text);
     forgive(copy);
@@ -246,6 +262,7 @@ FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
         return NULL;
     }
     Parse parse = {.file = g_intern_string(file),
+                   .keeps_text = keeps_text,
                    .context = xmlCreateMemoryParserCtxt(copy, (int)strlen(copy))};
     xmlCtxtUseOptions(parse.context, XML_PARSE_NONET);
     *parse.context->sax = (xmlSAXHandler){
@@ -267,6 +284,16 @@ FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
     g_propagate_error(error, parse.error);
     fc_xml_unref(parse.root);
     return NULL;
+}
+
+FcXml *fc_xml_parse(const char *text, const char *file, GError **error)
+{
+    return parse_text(text, file, false, error);
+}
+
+FcXml *fc_xml_parse_with_text(const char *text, const char *file, GError **error)
+{
+    return parse_text(text, file, true, error);
 }
 
 FcXml *fc_xml_read(const char *path, GError **error)

@@ -66,10 +66,12 @@ static void list_options(Parser *parser, const FcCommand *command)
     if (command->takes_cluster) {
         g_auto(GStrv) names = fc_spec_ready_names();
         g_autofree char *ready = g_strjoinv(", ", names);
-        g_string_append_printf(parser->help,
-                               "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, or one of:\n  %s\n"
-                               "Options override it, and work without it:\n",
-                               ready);
+        g_string_append_printf(
+            parser->help,
+            "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, inventories (the output of nvidia-smi, "
+            "ibnetdiscover and the\nlike: files or a folder), or one of:\n  %s\n"
+            "Options override it, and work without it:\n",
+            ready);
         add_spec_options(parser, fc_spec_options);
         add_options(parser, NULL, repeatable_options);
     }
@@ -218,6 +220,8 @@ bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *inv
             return refuse_option(&parser, command, *word, error);
         else if (command->takes_files)
             g_ptr_array_add(invocation->files, (gpointer)g_intern_string(*word));
+        else if (invocation->operand && g_str_has_prefix(command->operand_name, "[CLUSTER"))
+            g_ptr_array_add(invocation->companions, (gpointer)g_intern_string(*word));
         else if (invocation->operand)
             return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name,
                            *word, invocation->operand);
@@ -235,6 +239,7 @@ bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *inv
 FcInvocation fc_invocation_new(void)
 {
     return (FcInvocation){
+        .companions = g_ptr_array_new(),
         .files = g_ptr_array_new(),
         .options = fc_settings_new(),
         .faults = g_ptr_array_new_with_free_func(g_free),
@@ -254,6 +259,7 @@ FcInvocation fc_invocation_new(void)
 void fc_invocation_overlay(FcInvocation *invocation, const FcInvocation *other)
 {
     invocation->operand = other->operand ? other->operand : invocation->operand;
+    g_ptr_array_extend(invocation->companions, other->companions, NULL, NULL);
     fc_settings_overlay(invocation->options, other->options);
     fc_settings_overlay(invocation->parameters, other->parameters);
     fc_settings_overlay(invocation->variables, other->variables);
@@ -277,6 +283,7 @@ bool fc_invocation_parse(FcInvocation *invocation, FcCommand shape, const char *
 
 void fc_invocation_clear(FcInvocation *invocation)
 {
+    g_ptr_array_unref(invocation->companions);
     g_ptr_array_unref(invocation->files);
     g_ptr_array_unref(invocation->options);
     g_ptr_array_unref(invocation->faults);

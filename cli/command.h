@@ -20,10 +20,11 @@ typedef enum {
 
 /* One run of a command. It prints nothing itself: main does, so that a failure leaves no half output. */
 typedef struct FcInvocation {
-    const char *operand; /* or NULL */
-    GPtrArray *files;    /* the operands of a command that takes files; interned */
-    FcSettings *options; /* the last value of each; flags are "true" */
-    GPtrArray *faults;   /* the repeatable options' texts */
+    const char *operand;   /* or NULL */
+    GPtrArray *companions; /* further inventories of the cluster that `operand` starts; interned */
+    GPtrArray *files;      /* the operands of a command that takes files; interned */
+    FcSettings *options;   /* the last value of each; flags are "true" */
+    GPtrArray *faults;     /* the repeatable options' texts */
     GPtrArray *jobs;
     GPtrArray *axes; /* of --vary */
     GPtrArray *designs;

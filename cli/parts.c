@@ -18,23 +18,15 @@ typedef struct {
 static void list_cable(const FcCable *cable, void *data)
 {
     const CableList *list = data;
-    const FcFabric *fabric = list->cluster->fabric;
-    double rate = fabric->cable_bytes_per_s;
-    if (cable->rung == FC_RUNG_NODES) {
-        const FcNodeType *type = fc_cluster_type(list->cluster, cable->lower.owner);
-        g_autofree char *name = fc_cluster_node_name(list->cluster, cable->lower.owner);
+    const FcCableEnd ends[] = {cable->lower, cable->upper};
+    for (const FcCableEnd *end = ends; end < ends + FC_COUNT(ends); end++) {
+        g_autofree char *name = fc_cluster_owner_name(list->cluster, end->rung, end->owner);
         fc_table_add(list->table, "%s", name);
-        rate = fc_type_nic(type, cable->lower.port / fabric->design.planes)->rate_bytes_per_s /
-               fabric->design.planes;
-    } else {
-        fc_table_add(list->table, "%s %d", fc_rung_names[cable->rung], cable->lower.owner);
+        fc_table_add(list->table, "%d", end->port);
     }
-    fc_table_add(list->table, "%d", cable->lower.port);
-    fc_table_add(list->table, "%s %d", fc_rung_names[cable->rung + 1], cable->upper.owner);
-    fc_table_add(list->table, "%d", cable->upper.port);
-    fc_table_add(list->table, "%g", rate / FC_GBPS);
-    fc_table_add(list->table, "%g", list->bill->runs[cable->rung].length_m);
-    fc_table_add(list->table, "%s", list->bill->runs[cable->rung].part);
+    fc_table_add(list->table, "%g", cable->rate_bytes_per_s / FC_GBPS);
+    fc_table_add(list->table, "%g", list->bill->runs[fc_run_of(cable)].length_m);
+    fc_table_add(list->table, "%s", list->bill->runs[fc_run_of(cable)].part);
 }
 
 static bool write_cables(const FcCluster *cluster, const FcBill *bill, const char *path, GError **error)
@@ -83,7 +75,14 @@ static void print_totals(FcInvocation *invocation, const FcCluster *cluster, con
 
 static void warn_of_scope(const FcCluster *cluster, FcWarnings *warnings)
 {
-    if (cluster->fabric)
+    if (cluster->fabric && cluster->fabric->imported)
+        fc_warn(warnings, "%s",
+                cluster->spec->network->is_logical
+                    ? "the tree's switches may each stand for several, so these are no real parts; give "
+                      "--wiring to count a generated fabric"
+                    : "the listed switches and the cables of the nodes are counted, each as the usual model "
+                      "and rate");
+    else if (cluster->fabric)
         fc_fabric_warn_of_boundary(&cluster->fabric->design, warnings);
     if (cluster->trunk_count > 0)
         fc_warn(warnings, "the second level of scale-up switches, and its cables, are not counted");

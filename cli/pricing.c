@@ -14,7 +14,6 @@ const FcOption fc_pricing_options[] = {
 
 static const char *const kind_names[] = {"switch", "nic", "switch module", "node module", "fibre",
                                          "copper", "gpu"};
-const char *const fc_rung_names[] = {"node", "leaf", "spine", "core"};
 
 static bool read_lengths(const FcSetting *list, double *lengths_m, GError **error)
 {

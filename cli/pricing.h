@@ -10,7 +10,6 @@ typedef enum {
 } FcFigure;
 
 extern const FcOption fc_pricing_options[];
-extern const char *const fc_rung_names[];
 
 /* The fabric's bill at the catalogue's prices, or NULL. */
 FcBill *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation, GError **error);

@@ -74,7 +74,9 @@ static bool take_hardware(Draft *draft, GError **error)
 {
     bool has_count = has(draft, "nodes") || has(draft, "names");
     if (draft->invocation.operand) {
-        g_autoptr(FcSpec) spec = fc_spec_open(draft->invocation.operand, error);
+        g_autoptr(FcSettings) options = fc_settings_new();
+        fc_settings_overlay(options, draft->invocation.options);
+        g_autoptr(FcSpec) spec = fc_site_read(&draft->invocation, options, error);
         if (!spec)
             return false;
         const FcNodeGroup *group = spec->groups->pdata[0];

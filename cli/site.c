@@ -42,20 +42,31 @@ bool fc_site_build(FcSite *site, FcSpec *spec, FcWarnings *warnings, GError **er
     return true;
 }
 
+FcSpec *fc_site_read(const FcInvocation *invocation, FcSettings *options, GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    g_ptr_array_add(paths, (gpointer)invocation->operand);
+    g_ptr_array_extend(paths, invocation->companions, NULL, NULL);
+    g_ptr_array_add(paths, NULL);
+    return fc_spec_open((const char *const *)paths->pdata, options, error);
+}
+
 bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GError **error)
 {
-    const bool names_node = fc_settings_find(invocation->options, "node") != NULL;
+    g_autoptr(FcSettings) options = fc_settings_new();
+    fc_settings_overlay(options, invocation->options);
     g_autoptr(FcSpec) spec = NULL;
     if (invocation->operand)
-        spec = fc_spec_open(invocation->operand, error);
+        spec = fc_site_read(invocation, options, error);
     else
-        spec = stored && *stored && !names_node ? g_steal_pointer(stored) : fc_spec_new();
+        spec =
+            stored && *stored && !fc_settings_find(options, "node") ? g_steal_pointer(stored) : fc_spec_new();
     if (!spec)
         return false;
-    if (names_node && ((const FcNodeGroup *)spec->groups->pdata[0])->system)
+    if (fc_settings_find(options, "node") && ((const FcNodeGroup *)spec->groups->pdata[0])->system)
         fc_warn(invocation->warnings, "--node replaces the node that %s describes; --gpu would complete it",
                 invocation->operand);
-    if (!fc_spec_apply(spec, invocation->options, error))
+    if (!fc_spec_apply(spec, options, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(invocation->faults); i++)
         if (!fc_spec_add_fault(spec, invocation->faults->pdata[i], error))

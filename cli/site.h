@@ -11,6 +11,8 @@ typedef struct {
     GPtrArray *late_faults; /* if set before opening, it takes the FcXml that strike in mid-run */
 } FcSite;
 
+/* The description that the operands give, as fc_spec_open reads it. */
+FcSpec *fc_site_read(const FcInvocation *invocation, FcSettings *options, GError **error);
 /* Starts from `*stored`, which it takes over, unless that is NULL or the invocation names a cluster or node. */
 bool fc_site_open(FcSite *site, FcInvocation *invocation, FcSpec **stored, GError **error);
 /* The cluster exactly as `spec` says. Takes `spec` over. */

@@ -31,3 +31,6 @@ void fc_table_print(const FcTable *table, FcInvocation *invocation);
 
 /* Appends a line to a text result; other formats have no place for it. */
 void fc_print_line(FcInvocation *invocation, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same after a blank line. */
+#define fc_print_heading(invocation, ...)                                                                      \
+    (fc_print_line(invocation, "%s", ""), fc_print_line(invocation, __VA_ARGS__))

@@ -1,7 +1,9 @@
+#include "cli/topo.h"
 #include "base/intern.h"
+#include "base/names.h"
 #include "base/units.h"
-#include "cli/site.h"
 #include "cli/table.h"
+#include "exec/survey.h"
 #include "planner/graph_xml.h"
 #include "planner/search.h"
 
@@ -26,10 +28,8 @@ typedef struct {
 
 static int32_t cpu_number(const FcNode *node, int32_t device)
 {
-    int32_t number = 0;
-    for (int32_t i = 0; i < fc_node_cpu_of(node, device); i++)
-        number += fc_node_device(node, i)->kind == FC_DEVICE_CPU;
-    return number;
+    g_autofree int32_t *numbers = fc_node_numbers(node);
+    return numbers[fc_node_cpu_of(node, device)];
 }
 
 /* The wire rate of the links that work. */
@@ -158,7 +158,7 @@ static void report_domains(FcInvocation *invocation, const FcCluster *cluster)
 static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
 {
     const FcFabric *fabric = cluster->fabric;
-    const FcSwitchCount switches = fabric ? fc_fabric_switches(&fabric->shape) : (FcSwitchCount){0};
+    const FcSwitchCount switches = fabric ? fabric->switches : (FcSwitchCount){0};
     json_object_set_new(invocation->json, "switches",
                         json_pack("{s:i, s:i, s:i}", "leaf", switches.leaves, "spine", switches.spines, "core",
                                   switches.cores));
@@ -180,6 +180,10 @@ static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
                   cluster->has_sharp ? ", SHARP" : "");
     fc_print_line(invocation, "Switches  %d leaf (%d ports down, %d up), %d spine, %d core", switches.leaves,
                   shape->leaf_downlinks, shape->leaf_uplinks, switches.spines, switches.cores);
+    json_object_set_new(json_object_get(invocation->json, "fabric"), "imported",
+                        json_boolean(fabric->imported));
+    if (fabric->imported)
+        return;
     if (shape->pods > 1)
         fc_print_line(invocation, "Pods      %d of %d nodes; each spine has %d uplinks", shape->pods,
                       shape->pod_nodes, shape->spine_uplinks);
@@ -194,16 +198,9 @@ static void report_faults(FcInvocation *invocation, const FcSpec *spec)
     json_t *faults = json_array();
     json_object_set_new(invocation->json, "faults", faults);
     for (int32_t i = 0; i < FC_LEN(spec->faults); i++) {
-        const FcSettings *keys = ((const FcXml *)spec->faults->pdata[i])->attributes;
-        g_autoptr(GString) text = g_string_new(fc_settings_text(keys, "kind", ""));
-        for (int32_t j = 0; j < FC_LEN(keys); j++) {
-            const FcSetting *key = fc_settings_at(keys, j);
-            if (strcmp(key->name, "kind") != 0)
-                g_string_append_printf(text, "%c%s=%s", strchr(text->str, ':') ? ',' : ':', key->name,
-                                       key->value);
-        }
-        json_array_append_new(faults, fc_json_text(text->str));
-        fc_print_line(invocation, "%-9s %s", i == 0 ? "Faults" : "", text->str);
+        g_autofree char *text = fc_fault_join(((const FcXml *)spec->faults->pdata[i])->attributes);
+        json_array_append_new(faults, fc_json_text(text));
+        fc_print_line(invocation, "%-9s %s", i == 0 ? "Faults" : "", text);
     }
 }
 
@@ -230,12 +227,55 @@ static void report_graphs(FcInvocation *invocation, const FcJob *job)
     }
 }
 
-static bool run(FcInvocation *invocation, GError **error)
+/* A fact that is a whole number becomes one. */
+static json_t *describe_source(const FcXml *source)
 {
-    g_auto(FcSite) site = {0};
-    if (!fc_site_open(&site, invocation, NULL, error))
-        return false;
-    const FcCluster *cluster = site.cluster;
+    json_t *facts = json_object();
+    for (int32_t i = 0; i < FC_LEN(source->attributes); i++) {
+        const FcSetting *fact = fc_settings_at(source->attributes, i);
+        int64_t count = 0;
+        const bool is_count = !strstr(fact->name, "version") && !strstr(fact->name, "uuid") &&
+                              fc_parse_integer(fact->value, &count);
+        json_object_set_new(facts, fact->name, is_count ? json_integer(count) : fc_json_text(fact->value));
+    }
+    return json_pack("{s:o, s:s, s:o}", "file", fc_json_text(source->origin.file), "kind", source->name,
+                     "facts", facts);
+}
+
+/* Every warning of an assumption has the word in it. */
+static void report_sources(FcInvocation *invocation, const FcSpec *spec)
+{
+    json_t *sources = json_array();
+    json_t *assumed = json_array();
+    g_autoptr(GPtrArray) kinds = g_ptr_array_new();
+    for (int32_t i = 0; i < FC_LEN(spec->sources); i++) {
+        json_array_append_new(sources, describe_source(spec->sources->pdata[i]));
+        g_ptr_array_add(kinds, ((FcXml *)spec->sources->pdata[i])->name);
+    }
+    for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
+        if (strstr(invocation->warnings->pdata[i], "assumed"))
+            json_array_append_new(assumed, fc_json_text(invocation->warnings->pdata[i]));
+    g_autofree char *list = fc_names_tally(kinds, " x ", ", ", true);
+    if (*list)
+        fc_print_line(invocation, "Read      %s; %zu assumptions, each in a warning", list,
+                      json_array_size(assumed));
+    json_object_update_new(invocation->json,
+                           json_pack("{s:o, s:o}", "inventories", sources, "assumed", assumed));
+}
+
+static bool open_site(FcSite *site, FcInvocation *invocation, GError **error)
+{
+    if (!fc_settings_find(invocation->options, "detect"))
+        return fc_site_open(site, invocation, NULL, error);
+    if (invocation->operand || fc_settings_find(invocation->options, "node"))
+        return fc_fail(error, "--detect describes this machine; leave out CLUSTER and --node");
+    g_autoptr(FcSpec) found = fc_survey_machine(error);
+    return found && fc_site_open(site, invocation, &found, error);
+}
+
+static void describe(FcInvocation *invocation, const FcSite *site)
+{
+    const FcCluster *cluster = site->cluster;
     g_autofree TypeUse *uses = FC_NEW(TypeUse, cluster->types->len);
     for (int32_t node = cluster->node_count - 1; node >= 0; node--)
         uses[cluster->nodes[node].type] = (TypeUse){uses[cluster->nodes[node].type].nodes + 1, node};
@@ -251,26 +291,54 @@ static bool run(FcInvocation *invocation, GError **error)
     json_object_update_new(invocation->json,
                            json_pack("{s:i, s:i, s:i, s:i, s:i}", "nodes", cluster->node_count, "gpus", gpus,
                                      "nics", nics, "cpus", cpus, "domains", cluster->domain_count));
-    if (site.spec->name)
-        fc_print_line(invocation, "Cluster   %s", site.spec->name);
+    if (site->spec->name)
+        fc_print_line(invocation, "Cluster   %s", site->spec->name);
+    report_sources(invocation, site->spec);
     fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d, NUMA domains %d, scale-up domains %d%s",
                   cluster->node_count, gpus, nics, cpus, cluster->domain_count,
                   cluster->trunk_count > 0 ? " with two switch levels" : "");
     report_domains(invocation, cluster);
     report_fabric(invocation, cluster);
-    report_faults(invocation, site.spec);
-    report_graphs(invocation, site.job);
+    report_faults(invocation, site->spec);
+    report_graphs(invocation, site->job);
     report_types(invocation, cluster, uses);
-    return true;
+}
+
+static bool run(FcInvocation *invocation, GError **error)
+{
+    const char *design = fc_settings_text(invocation->options, "against", NULL);
+    const bool wants_matrix = fc_settings_find(invocation->options, "matrix");
+    g_auto(FcSite) site = {0};
+    if (wants_matrix && design)
+        return fc_fail(error, "--matrix and --against are two reports; keep one");
+    if (!fc_topo_check_files(invocation, error) || !open_site(&site, invocation, error))
+        return false;
+    describe(invocation, &site);
+    if (wants_matrix)
+        fc_topo_print_matrix(invocation, fc_job_type(site.job, 0));
+    return (wants_matrix || fc_topo_report_trouble(invocation, &site, error)) &&
+           (!design || fc_topo_report_differences(invocation, &site, design, error)) &&
+           fc_topo_write_files(invocation, &site, error);
 }
 
 const FcCommand fc_command_topo = {
     .name = "topo",
     .operand_name = "[CLUSTER]",
-    .summary = "What is this cluster, and which channels would NCCL find on it?",
+    .summary = "What is this cluster, and what is wrong with it? Converts and draws it.",
     .examples = "  fabricast topo superpod-1024\n"
-                "  fabricast topo --node b300 --nodes 64 --planes 2\n",
+                "  fabricast topo ibnetdiscover.txt nvidia-smi.txt --against superpod-256 --draw fabric.svg\n"
+                "  fabricast topo --detect --output node.xml\n",
     .takes_cluster = true,
-    .options = (const FcOption[]){{0}},
+    .options =
+        (const FcOption[]){
+            {"detect", 0, NULL, "Describe this machine, through hwloc, verbs and the CUDA driver"},
+            {"matrix", 0, NULL, "Print the first node's path types as `nvidia-smi topo -m` does"},
+            {"against", 0, "DESIGN", "List how it differs from this cluster, or from these options in quotes"},
+            {"output", 0, "FILE",
+             "Write it: as Slurm's tree to a .conf file, for ibsim to a .net, else as cluster XML"},
+            {"as", 0, "KIND", "What --output writes: cluster, nccl, slurm, slurm-blocks or ibsim"},
+            {"draw", 0, "FILE", "Draw the fabric, or a job's only node, into an .svg, .png, .pdf or .dot file"},
+            {0},
+        },
     .run = run,
 };

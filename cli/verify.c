@@ -26,8 +26,9 @@ static bool verify_entry(FcVerifier *verifier, FcPlanner *planner, const FcPlanE
         if (fc_planner_schedule(planner, &entry->recipe, ends[i].bytes, &ends[i].schedule, &refusal) &&
             !fc_verify(verifier, &ends[i].schedule, error))
             return false;
-    /* Only faults can cut a route, and tracing shows it. */
-    if (!refusal && (planner->job->cluster->spec->faults->len > 0 || !planner->job->cluster->fabric))
+    /* Only faults and missing cables can cut a route, and tracing shows it. */
+    const FcCluster *cluster = planner->job->cluster;
+    if (!refusal && (cluster->spec->faults->len > 0 || !cluster->fabric || cluster->fabric->imported))
         fc_planner_predict(planner, FC_ENGINE_FLOW, &ends[1], 1, &refusal);
     if (refusal)
         fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "%s", refusal->message);

@@ -231,6 +231,10 @@ const void *fc_model_find(const FcModel *model, FcPartKind kind, const char *nam
 /* The part that a setting names, or NULL with an error that offers the known ones. */
 const void *fc_model_require(const FcModel *model, FcPartKind kind, const FcSetting *setting, GError **error);
 
+/* The GPU with a name such as "NVIDIA A100-PCIE-40GB", or with one of the catalogue's `ids`; or NULL. */
+const FcGpuModel *fc_gpu_named(const FcModel *model, const char *name);
+const FcGpuModel *fc_gpu_by_id(const FcModel *model, const char *id);
+
 const FcNetModel *fc_model_net(const FcModel *model, FcNet net);
 const FcNodeModel *fc_model_usual_node(const FcModel *model, const FcGpuModel *gpu);
 

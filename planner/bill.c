@@ -112,9 +112,9 @@ static bool choose_switch(Counter *counter, FcWarnings *warnings, GError **error
 static void count_cable(const FcCable *cable, void *data)
 {
     const Counter *counter = data;
-    counter->bill->runs[cable->rung].links++;
-    counter->links_up[cable->rung][cable->lower.owner]++;
-    counter->links_down[cable->rung + 1][cable->upper.owner]++;
+    counter->bill->runs[fc_run_of(cable)].links++;
+    counter->links_up[cable->lower.rung][cable->lower.owner]++;
+    counter->links_down[cable->upper.rung][cable->upper.owner]++;
 }
 
 /* Where the design gives a switch more ports than it has, the simulator takes a chassis, which costs more. */
@@ -240,7 +240,9 @@ static void add_run(const Counter *counter, FcRung rung)
     const double cage_rate = cage_bytes_per_s(&counter->device);
     const int64_t cages =
         cages_for(counter, counter->links_down[rung + 1], counter->owners[rung + 1]) +
-        (rung > FC_RUNG_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0);
+        (rung > FC_RUNG_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0) +
+        (rung == FC_RUNG_SPINES ? cages_for(counter, counter->links_up[rung + 1], counter->owners[rung + 1])
+                                : 0);
     bill->used_cages += cages;
     if (find_cable(model, FC_CABLE_COPPER, 0, run->length_m)) {
         run->part = add_cable(bill, (FcItem){FC_ITEM_COPPER, .use = run_names[rung], .count = run->links},
@@ -278,7 +280,7 @@ FcBill *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarning
         add_nics(cluster, bill);
         return g_steal_pointer(&bill);
     }
-    const FcSwitchCount switches = bill->switches = fc_fabric_switches(&cluster->fabric->shape);
+    const FcSwitchCount switches = bill->switches = cluster->fabric->switches;
     Counter counter = {cluster, bill,
                        .owners = {cluster->node_count, switches.leaves, switches.spines, switches.cores}};
     if (!choose_switch(&counter, warnings, error))

@@ -28,6 +28,12 @@ typedef struct {
     const char *part; /* the copper cable or the fibre */
 } FcCableRun;
 
+/* Cables between two cores count with those that lead up to the cores. */
+static inline FcRung fc_run_of(const FcCable *cable)
+{
+    return MIN(cable->lower.rung, FC_RUNG_SPINES);
+}
+
 typedef struct {
     FcSwitchCount switches;
     FcCableRun runs[FC_RUNG_CORES];

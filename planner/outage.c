@@ -5,21 +5,13 @@
 
 const char *const fc_outage_names[] = {"link", "leaf", "spine", "core", "random links", NULL};
 
-static void keep_cable(const FcCable *cable, void *cables)
-{
-    g_array_append_val((GArray *)cables, *cable);
-}
-
 /* A NIC that is split over planes keeps the others. */
 static char *fault_of(const FcCluster *cluster, const FcCable *cable)
 {
-    const FcFabricShape *shape = &cluster->fabric->shape;
     const int32_t planes = cluster->fabric->design.planes;
     const FcCableEnd end = cable->lower;
-    if (cable->rung == FC_RUNG_LEAVES)
-        return g_strdup_printf("link-down:leaf=%d,uplink=%d", end.owner, end.port - shape->leaf_downlinks);
-    if (cable->rung == FC_RUNG_SPINES)
-        return g_strdup_printf("link-down:spine=%d,uplink=%d", end.owner, end.port - fc_spine_downlinks(shape));
+    if (end.rung != FC_RUNG_NODES)
+        return g_strdup_printf("link-down:%s=%d,uplink=%d", fc_rung_names[end.rung], end.owner, cable->uplink);
     if (planes == 1)
         return g_strdup_printf("nic-down:node=%d,nic=%d", end.owner, end.port);
     const double rate = fc_type_nic(fc_cluster_type(cluster, end.owner), end.port / planes)->rate_bytes_per_s;
@@ -43,7 +35,7 @@ static void add_single_links(const FcCluster *cluster, const GArray *cables, int
 {
     const FcCable *all = FC_ITEMS(cables, FcCable);
     for (int32_t first = 0, end = 0; first < FC_LEN(cables); first = end) {
-        while (end < FC_LEN(cables) && all[end].rung == all[first].rung)
+        while (end < FC_LEN(cables) && all[end].lower.rung == all[first].lower.rung)
             end++;
         for (int32_t i = 0; i < MIN(tries, end - first); i++)
             g_ptr_array_add(add_outage(outages),
@@ -76,8 +68,10 @@ GPtrArray *fc_outages_of(const FcCluster *cluster, FcOutageKind kind, FcOutageOp
     if (!cluster->fabric)
         return outages;
     if (kind == FC_OUTAGE_LINK || kind == FC_OUTAGE_RANDOM_LINKS) {
-        g_autoptr(GArray) cables = FC_ARRAY_OF(FcCable);
-        fc_cluster_visit_cables(cluster, keep_cable, cables);
+        g_autoptr(GArray) cables = fc_cluster_cables(cluster);
+        /* No fault names a cable between two cores. */
+        while (cables->len > 0 && FC_ITEMS(cables, FcCable)[cables->len - 1].lower.rung == FC_RUNG_CORES)
+            g_array_set_size(cables, cables->len - 1);
         *possible = FC_LEN(cables);
         if (kind == FC_OUTAGE_LINK)
             add_single_links(cluster, cables, options.tries, outages);
@@ -85,7 +79,7 @@ GPtrArray *fc_outages_of(const FcCluster *cluster, FcOutageKind kind, FcOutageOp
             add_random_links(cluster, cables, options, outages);
         return outages;
     }
-    const FcSwitchCount switches = fc_fabric_switches(&cluster->fabric->shape);
+    const FcSwitchCount switches = cluster->fabric->switches;
     *possible = kind == FC_OUTAGE_LEAF    ? switches.leaves
                 : kind == FC_OUTAGE_SPINE ? switches.spines
                                           : switches.cores;

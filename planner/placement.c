@@ -47,27 +47,17 @@ static const FcClusterGpu *first_gpu(const FcCluster *cluster, int32_t node)
     return &cluster->gpus[cluster->nodes[node].first_gpu];
 }
 
-static bool is_worn(const FcTier *tier, int32_t first_cable, int32_t cables)
-{
-    for (int32_t i = 0; i < cables; i++)
-        if (tier->cable_health[first_cable + i] < 1)
-            return true;
-    return false;
-}
-
-static Harm harm_of(const FcCluster *cluster, int32_t node, const bool *is_pod_worn)
+static Harm harm_of(const FcCluster *cluster, int32_t node)
 {
     const FcFabric *fabric = cluster->fabric;
     Harm harm = cluster->nodes[node].is_faulty ? HARM_IN_NODE : HARM_NONE;
     for (int32_t i = 0; fabric && i < fc_cluster_type(cluster, node)->nic_count * fabric->design.planes; i++) {
-        const FcFabricShape *shape = &fabric->shape;
-        const FcSocket socket = fc_fabric_socket(&fabric->design, shape, node, i / fabric->design.planes,
-                                                 i % fabric->design.planes);
-        const int32_t leaf = socket.network * shape->leaves + socket.leaf;
-        if (fabric->is_leaf_down[leaf] ||
-            is_worn(&fabric->leaf_tier, leaf * shape->leaf_uplinks, shape->leaf_uplinks))
+        const FcSocket socket =
+            fc_fabric_socket(fabric, (FcPort){node, i / fabric->design.planes}, i % fabric->design.planes);
+        const int32_t leaf = socket.network * fabric->shape.leaves + socket.leaf;
+        if (fabric->is_leaf_down[leaf] || fabric->is_leaf_worn[leaf])
             harm = MAX(harm, HARM_AT_LEAF);
-        if (is_pod_worn[socket.pod])
+        if (fabric->is_pod_worn[socket.pod])
             harm = MAX(harm, HARM_IN_POD);
     }
     return harm;
@@ -76,11 +66,6 @@ static Harm harm_of(const FcCluster *cluster, int32_t node, const bool *is_pod_w
 static GArray *survey(const FcCluster *cluster, const GArray *nodes)
 {
     const FcFabric *fabric = cluster->fabric;
-    g_autofree bool *is_pod_worn = FC_NEW(bool, fabric ? fabric->shape.pods : 1);
-    for (int32_t i = 0; fabric && i < fabric->shape.networks * fabric->shape.pods; i++) {
-        const int32_t cables = fabric->shape.spines_per_pod * fabric->shape.spine_uplinks;
-        is_pod_worn[i % fabric->shape.pods] |= is_worn(&fabric->spine_tier, i * cables, cables);
-    }
     g_autofree int32_t *domain_nodes = FC_NEW(int32_t, cluster->domain_count);
     for (int32_t node = 0; node < cluster->node_count; node++)
         domain_nodes[first_gpu(cluster, node)->domain]++;
@@ -89,15 +74,14 @@ static GArray *survey(const FcCluster *cluster, const GArray *nodes)
     for (int32_t i = 0; i < FC_LEN(nodes); i++) {
         const int32_t node = g_array_index(nodes, int32_t, i);
         const FcClusterGpu *gpu = first_gpu(cluster, node);
-        const FcSocket socket =
-            fabric ? fc_fabric_socket(&fabric->design, &fabric->shape, node, 0, 0) : (FcSocket){0};
+        const FcSocket socket = fabric ? fc_fabric_socket(fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
         const Free it = {.node = node,
                          .type = cluster->nodes[node].type,
                          .pod = socket.pod,
                          .leaf = socket.leaf,
                          .domain = domain_nodes[gpu->domain] > 1 ? gpu->domain : FC_NONE,
                          .trunk = gpu->trunk,
-                         .harm = harm_of(cluster, node, is_pod_worn)};
+                         .harm = harm_of(cluster, node)};
         g_array_append_val(list, it);
     }
     return list;
@@ -115,7 +99,7 @@ bool fc_placement_has_choice(const FcJob *job)
         const bool is_beside_first =
             free[i].leaf == free->leaf && free[i].domain == free->domain && free[i].trunk == free->trunk;
         are_alike &= free[i].type == free->type && (is_beside_first || job->node_count == 1);
-        is_whole_in_order &= free[i].node == i;
+        is_whole_in_order &= free[i].node == i && (i == 0 || free[i].leaf >= free[i - 1].leaf);
     }
     return !are_alike && !is_whole_in_order;
 }
@@ -144,18 +128,29 @@ static FcPlacement *propose(const Placer *placer, GArray *nodes)
     return placement;
 }
 
-static gint compare_places(gconstpointer a, gconstpointer b, gpointer cluster)
+static gint compare_places(gconstpointer a, gconstpointer b, gpointer places)
 {
     const int32_t one = *(const int32_t *)a;
     const int32_t other = *(const int32_t *)b;
-    const int32_t by_domain = first_gpu(cluster, one)->domain - first_gpu(cluster, other)->domain;
-    return by_domain ? by_domain : one - other;
+    const int64_t *place = places;
+    return place[one] != place[other] ? (place[one] > place[other]) - (place[one] < place[other]) : one - other;
 }
 
-/* Nodes and domains are numbered along the fabric, so a ring in this order leaves each leaf and pod once. */
+/* A ring in this order leaves each domain, leaf and pod once. A domain lies where its first node does. */
 static void propose_in_order(const Placer *placer, GArray *nodes)
 {
-    g_array_sort_with_data(nodes, compare_places, (gpointer)cluster_of(placer));
+    const FcCluster *cluster = cluster_of(placer);
+    g_autofree int64_t *places = FC_NEW(int64_t, cluster->node_count);
+    g_autofree int64_t *of_domain = FC_NEW(int64_t, cluster->domain_count);
+    for (int32_t node = cluster->node_count - 1; node >= 0; node--) {
+        const FcSocket socket =
+            cluster->fabric ? fc_fabric_socket(cluster->fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
+        const int32_t domain = first_gpu(cluster, node)->domain;
+        of_domain[domain] = ((int64_t)socket.pod << 22 | socket.leaf) << 20 | domain;
+    }
+    for (int32_t node = 0; node < cluster->node_count; node++)
+        places[node] = of_domain[first_gpu(cluster, node)->domain];
+    g_array_sort_with_data(nodes, compare_places, places);
     propose(placer, nodes);
 }
 
@@ -196,7 +191,7 @@ static void count_spread(const FcJob *job, FcPlacement *placement)
         const int32_t node = g_array_index(placement->nodes, int32_t, i);
         for (int32_t nic = 0; nic < fc_cluster_type(job->cluster, node)->nic_count; nic++) {
             for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-                const FcSocket socket = fc_fabric_socket(&fabric->design, &fabric->shape, node, nic, plane);
+                const FcSocket socket = fc_fabric_socket(fabric, (FcPort){node, nic}, plane);
                 fc_intern(pods, &(int64_t){socket.pod});
                 fc_intern(leaves, (int32_t[]){socket.network, socket.leaf});
             }

@@ -51,8 +51,7 @@ static int32_t group_of(const FcJob *job, int32_t rank, FcLevel level)
         return level == FC_LEVEL_NODE ? innermost_of(job, rank) : job->ranks[rank].island;
     if (level == FC_LEVEL_CLUSTER || !fabric)
         return 0;
-    const FcSocket socket =
-        fc_fabric_socket(&fabric->design, &fabric->shape, first_node(job, job->ranks[rank].island), 0, 0);
+    const FcSocket socket = fc_fabric_socket(fabric, (FcPort){first_node(job, job->ranks[rank].island), 0}, 0);
     return level == FC_LEVEL_LEAF ? socket.leaf : socket.pod;
 }
 

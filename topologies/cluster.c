@@ -1,41 +1,52 @@
 #include "topologies/cluster.h"
 
+#include "base/hostlist.h"
 #include "base/intern.h"
+#include "base/random.h"
 #include "base/units.h"
-#include "topologies/group.h"
-#include "topologies/preset.h"
+#include "topologies/cluster_draft.h"
+#include "topologies/imported.h"
+#include "topologies/mend.h"
 
 enum {
     MOST_LINKS = 1 << 28
 };
 
-typedef struct {
-    FcCluster *cluster;
-    FcWarnings *warnings;
-    GPtrArray *groups;      /* FcGroup */
-    GPtrArray *hosts;       /* each node's healthy FcNode, borrowed from its group */
-    GPtrArray *kinds;       /* the distinct ones */
-    GArray *faults;         /* FcFault */
-    GArray *trunk_rates;    /* double */
-    double nic_bytes_per_s; /* the fastest */
-    int32_t rails;
-} Builder;
-
-static bool build_groups(Builder *builder, GError **error)
+/* Groups that differ only in their names and counts share one node, and so one type. */
+static FcNode *shared_host(GHashTable *known, const FcNodeGroup *description, const FcGroup *group)
 {
-    FcCluster *cluster = builder->cluster;
+    g_autofree char *system = description->system ? fc_xml_print(description->system) : NULL;
+    GString *key = g_string_new(system);
+    for (int32_t i = 0; i < FC_LEN(description->settings); i++) {
+        const FcSetting *setting = fc_settings_at(description->settings, i);
+        if (strcmp(setting->name, "names") != 0 && strcmp(setting->name, "nodes") != 0)
+            g_string_append_printf(key, "\n%s=%s", setting->name, setting->value);
+    }
+    FcNode *host = g_hash_table_lookup(known, key->str);
+    g_hash_table_insert(known, g_string_free(key, FALSE), host ? host : fc_group_host(group, 0));
+    return host;
+}
+
+static bool build_groups(FcClusterDraft *draft, GError **error)
+{
+    FcCluster *cluster = draft->cluster;
     const GPtrArray *descriptions = cluster->spec->groups;
+    const FcPlugging plugging = fc_cluster_plugging(cluster->spec);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int64_t gpus = 0;
     for (int32_t i = 0; i < FC_LEN(descriptions); i++) {
         const FcNodeGroup *description = descriptions->pdata[i];
         FcGroup *group =
-            fc_group_new(description, cluster->model, descriptions->len > 1, builder->warnings, error);
+            fc_group_new(description, cluster->model, descriptions->len > 1 || cluster->spec->network,
+                         &plugging, draft->warnings, error);
         if (!group)
             return false;
-        g_ptr_array_add(builder->groups, group);
+        g_ptr_array_add(draft->groups, group);
         const int32_t kinds = FC_LEN(group->hosts);
+        FcNode *shared = kinds == 1 && descriptions->len > 1 ? shared_host(known, description, group) : NULL;
         for (int32_t j = 0; j < kinds; j++) {
-            g_ptr_array_add(builder->kinds, fc_group_host(group, j));
+            if (!shared)
+                g_ptr_array_add(draft->kinds, fc_group_host(group, j));
             gpus +=
                 fc_ceil_div(group->count - j, kinds) * fc_node_count(fc_group_host(group, j), FC_DEVICE_GPU);
         }
@@ -44,169 +55,50 @@ static bool build_groups(Builder *builder, GError **error)
                               "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
         g_assert(kinds > 0);
         for (int32_t j = 0; j < group->count; j++)
-            g_ptr_array_add(builder->hosts, fc_group_host(group, j));
+            g_ptr_array_add(draft->hosts, shared ? shared : fc_group_host(group, j));
     }
-    cluster->node_count = FC_LEN(builder->hosts);
+    cluster->node_count = FC_LEN(draft->hosts);
     cluster->gpu_count = (int32_t)gpus;
     cluster->nodes = FC_NEW(FcClusterNode, cluster->node_count);
     cluster->gpus = FC_NEW(FcClusterGpu, cluster->gpu_count);
+    for (int32_t i = 0; cluster->spec->mends && i < FC_LEN(cluster->spec->mends); i++) {
+        const FcMend *mend = &FC_ITEMS(cluster->spec->mends, FcMend)[i];
+        fc_mend_apply(mend, draft->hosts->pdata[mend->node]);
+    }
     return true;
 }
 
-static bool read_faults(const Builder *builder, GError **error)
+static bool read_faults(const FcClusterDraft *draft, GError **error)
 {
-    const GPtrArray *elements = builder->cluster->spec->faults;
+    const GPtrArray *elements = draft->cluster->spec->faults;
     for (int32_t i = 0; i < FC_LEN(elements); i++) {
         const FcXml *element = elements->pdata[i];
         FcFault fault;
         if (!fc_fault_read(element->attributes, element->origin, &fault, error) ||
-            !fc_fault_check_place(&fault, "node", fault.node, builder->cluster->node_count, error))
+            !fc_fault_check_place(&fault, "node", fault.node, draft->cluster->node_count, error))
             return false;
-        g_array_append_val(builder->faults, fault);
+        g_array_append_val(draft->faults, fault);
     }
     return true;
 }
 
-static bool read_scale_up(const Builder *builder, GError **error)
+static bool read_scale_up(const FcClusterDraft *draft, GError **error)
 {
     static const char *const ways[] = {"merged", "apart", NULL};
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     int32_t is_apart = 0;
     if (!fc_settings_choice(cluster->spec->settings, "domain-switches", ways, &is_apart, error) ||
         !fc_settings_flag(cluster->spec->settings, "no-net-fallback", &cluster->forbids_net_fallback, error))
         return false;
     cluster->keeps_switches_apart = is_apart;
-    for (int32_t i = 0; is_apart && i < FC_LEN(builder->kinds); i++) {
-        FcNode *node = builder->kinds->pdata[i];
+    for (int32_t i = 0; is_apart && i < FC_LEN(draft->kinds); i++) {
+        FcNode *node = draft->kinds->pdata[i];
         node->keeps_switches_apart = true;
         if (fc_node_switches(node) == 0)
-            fc_warn(builder->warnings, "domain-switches has no effect on a node without a scale-up switch");
+            fc_warn(draft->warnings, "domain-switches has no effect on a node without a scale-up switch");
         else if (!node->names_switches)
-            fc_warn(builder->warnings,
+            fc_warn(draft->warnings,
                     "the node does not name its scale-up switches; assumed one for each of a GPU's links");
-    }
-    return true;
-}
-
-/* The network that the nodes' own NICs imply. */
-static FcNet implied_net(const Builder *builder)
-{
-    const FcNode *node = builder->kinds->pdata[0];
-    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
-    const FcNic *nic = nics->len ? &fc_node_device(node, g_array_index(nics, int32_t, 0))->nic : NULL;
-    const FcNet net = !nic ? FC_NET_IB : nic->is_efa ? FC_NET_EFA : nic->is_rdma ? FC_NET_IB : FC_NET_TCP;
-    if (net != FC_NET_IB && builder->cluster->node_count > 1)
-        fc_warn(builder->warnings,
-                "the node lists only %s, so the network is taken as %s; give --net to choose",
-                net == FC_NET_EFA ? "EFA devices" : "socket interfaces", fc_net_names[net]);
-    return net;
-}
-
-/* Fits a node's NICs to the network: a socket interface is RDMA hardware if the user names such a network. */
-static void join_network(Builder *builder, FcNode *node, bool is_net_named)
-{
-    const FcNet net = builder->cluster->net;
-    if (net == FC_NET_EFA)
-        fc_node_fuse_nics(node);
-    g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
-    node->uses_sockets = net == FC_NET_TCP;
-    for (int32_t i = 0; i < FC_LEN(nics); i++) {
-        const FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
-        node->uses_sockets |= !nic->is_rdma && !is_net_named;
-        builder->nic_bytes_per_s = MAX(builder->nic_bytes_per_s, nic->rate_bytes_per_s);
-    }
-    builder->rails = MAX(builder->rails, FC_LEN(nics));
-}
-
-static bool read_network(Builder *builder, const FcSwitchModel *switch_model, GError **error)
-{
-    FcCluster *cluster = builder->cluster;
-    const FcSettings *settings = cluster->spec->settings;
-    const bool is_net_named = switch_model || fc_settings_find(settings, "net");
-    int32_t net = switch_model ? switch_model->net : is_net_named ? FC_NET_IB : (int32_t)implied_net(builder);
-    bool has_no_nvls = false;
-    cluster->qps = 1;
-    cluster->seed = 1;
-    if (!fc_settings_choice(settings, "net", fc_net_names, &net, error) ||
-        !fc_settings_integer(settings, "qps", 1, FC_MOST_QPS, &cluster->qps, error) ||
-        !fc_settings_integer(settings, "seed", 0, INT32_MAX, &cluster->seed, error) ||
-        !fc_settings_flag(settings, "sharp", &cluster->has_sharp, error) ||
-        !fc_settings_flag(settings, "no-nvls", &has_no_nvls, error))
-        return false;
-    cluster->net = (FcNet)net;
-    cluster->network = fc_model_net(cluster->model, cluster->net);
-    cluster->sockets = fc_model_net(cluster->model, FC_NET_TCP);
-    cluster->allows_nvls = !has_no_nvls && cluster->env.nvls != 0;
-    if (cluster->env.qps != FC_UNSET && cluster->env.qps != cluster->qps && fc_settings_find(settings, "qps"))
-        fc_warn(builder->warnings, "NCCL_IB_QPS_PER_CONNECTION=%d overrides qps=%d", cluster->env.qps,
-                cluster->qps);
-    if (cluster->env.qps != FC_UNSET)
-        cluster->qps = cluster->env.qps;
-    if (cluster->has_sharp && !(switch_model ? switch_model->has_sharp : net == FC_NET_IB)) {
-        fc_warn(builder->warnings, "sharp has no effect: %s switches cannot reduce",
-                switch_model ? switch_model->name : fc_net_names[net]);
-        cluster->has_sharp = false;
-    }
-    if (cluster->env.collnet == 1 && !cluster->has_sharp)
-        fc_warn(builder->warnings, "NCCL_COLLNET_ENABLE=1 has no effect without SHARP switches; add --sharp");
-    for (int32_t i = 0; i < FC_LEN(builder->kinds); i++)
-        join_network(builder, builder->kinds->pdata[i], is_net_named);
-    return true;
-}
-
-/* One node needs a network only if it is divided into several domains. */
-static bool needs_fabric(const Builder *builder)
-{
-    const int32_t domain_gpus = fc_group_domain_gpus(builder->groups->pdata[0], 0);
-    bool is_divided = domain_gpus > 0 && domain_gpus < builder->cluster->gpu_count;
-    const FcNode *node = builder->hosts->pdata[0];
-    g_autoptr(GArray) gpus = fc_node_list(node, FC_DEVICE_GPU);
-    for (int32_t i = 1; i < FC_LEN(gpus); i++)
-        is_divided |= !fc_clique_equal(&fc_node_device(node, g_array_index(gpus, int32_t, i))->gpu.clique,
-                                       &fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu.clique);
-    return builder->rails > 0 && (builder->cluster->node_count > 1 || is_divided);
-}
-
-static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error)
-{
-    FcCluster *cluster = builder->cluster;
-    const FcSettings *settings = cluster->spec->settings;
-    const FcSetting *named = fc_settings_find(settings, "switch");
-    const FcSwitchModel *switch_model =
-        named ? fc_model_require(cluster->model, FC_PART_SWITCH, named, error) : NULL;
-    if ((named && !switch_model) || !read_network(builder, switch_model, error))
-        return false;
-
-    const bool is_ethernet = cluster->net == FC_NET_ROCE || cluster->net == FC_NET_TCP;
-    FcFabricDesign design = {
-        .routing = is_ethernet ? FC_ROUTING_ECMP : FC_ROUTING_ADAPTIVE,
-        .nodes = cluster->node_count,
-        .rails = builder->rails,
-        .radix = 64,
-        .planes = 1,
-        .taper = 1,
-        .pod_taper = 1,
-    };
-    if (switch_model && builder->rails > 0)
-        design.radix = (int32_t)CLAMP(
-            switch_model->ports * switch_model->port_bytes_per_s / builder->nic_bytes_per_s, 2, 4096);
-    if (!fc_settings_choice(settings, "wiring", fc_wiring_names, &design.wiring, error) ||
-        !fc_settings_choice(settings, "routing", fc_routing_names, &design.routing, error) ||
-        !fc_settings_integer(settings, "radix", 2, 4096, &design.radix, error) ||
-        !fc_settings_integer(settings, "planes", 1, 16, &design.planes, error) ||
-        !fc_settings_integer(settings, "pod", 1, FC_MOST_GPUS, &design.pod_nodes, error) ||
-        !fc_settings_real(settings, "taper", 1, 4096, &design.taper, error) ||
-        !fc_settings_real(settings, "pod-taper", 1, 4096, &design.pod_taper, error))
-        return false;
-    if (needs_fabric(builder)) {
-        cluster->fabric = fc_fabric_new(&design, builder->nic_bytes_per_s, builder->faults,
-                                        shortcuts == FC_SHORTCUTS_OFF, builder->warnings, error);
-        return cluster->fabric != NULL;
-    }
-    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
-        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
-        if (fc_fault_is_in_fabric(fault))
-            return fc_fault_check_place(fault, "network switch", 0, 0, error);
     }
     return true;
 }
@@ -214,22 +106,38 @@ static bool build_fabric(Builder *builder, FcShortcuts shortcuts, GError **error
 /* Nodes with the same key are alike. */
 typedef struct {
     const FcNode *host;
-    uint64_t detached_nics; /* a bit for each whose leaf is down */
+    uint64_t detached_nics; /* a bit for each that has no cable, or whose leaf is down */
+    uint64_t cable_rates;   /* a hash */
     int64_t faulty_node;    /* the node's number if a fault names it, else FC_NONE */
 } TypeKey;
 
-static bool add_type(const Builder *builder, const TypeKey *key, GError **error)
+/* A cable that is slower than its NIC holds it back as a fault does. */
+static void plug_in(FcNic *nic, double cable_bytes_per_s, bool is_rate_open)
 {
-    FcCluster *cluster = builder->cluster;
+    if (cable_bytes_per_s > 0 && cable_bytes_per_s < nic->rate_bytes_per_s)
+        nic->slowed_bytes_per_s = cable_bytes_per_s;
+    else if (is_rate_open)
+        nic->rate_bytes_per_s = MAX(nic->rate_bytes_per_s, cable_bytes_per_s);
+}
+
+static bool add_type(const FcClusterDraft *draft, const TypeKey *key, int32_t first_node, GError **error)
+{
+    FcCluster *cluster = draft->cluster;
     g_autoptr(FcNode) node = fc_node_copy(key->host);
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
-    for (int32_t i = 0; i < FC_LEN(nics); i++)
-        fc_node_device(node, g_array_index(nics, int32_t, i))->nic.is_down |=
-            (key->detached_nics >> i & 1) != 0;
-    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
-        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
+    for (int32_t i = 0; cluster->fabric && i < FC_LEN(nics); i++) {
+        FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
+        nic->is_down |= (key->detached_nics >> i & 1) != 0;
+        if (cluster->fabric->imported &&
+            fc_imported_plug(cluster->fabric, (FcPort){first_node, i})->owner == FC_NONE)
+            nic->adapters = 0;
+        plug_in(nic, fc_fabric_plug_bytes_per_s(cluster->fabric, (FcPort){first_node, i}),
+                node->takes_cable_rates);
+    }
+    for (int32_t i = 0; i < FC_LEN(draft->faults); i++) {
+        const FcFault *fault = &FC_ITEMS(draft->faults, FcFault)[i];
         if (!fc_fault_is_in_fabric(fault) && (fault->node == FC_NONE || fault->node == key->faulty_node) &&
-            !fc_fault_apply(fault, node, builder->warnings, error))
+            !fc_fault_apply(fault, node, draft->warnings, error))
             return false;
     }
     g_ptr_array_add(cluster->types,
@@ -237,25 +145,35 @@ static bool add_type(const Builder *builder, const TypeKey *key, GError **error)
     return true;
 }
 
-static bool build_types(const Builder *builder, GError **error)
+static bool build_types(const FcClusterDraft *draft, GError **error)
 {
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     g_autofree bool *is_faulty = FC_NEW(bool, cluster->node_count);
-    bool is_leaf_down = false;
-    for (int32_t i = 0; i < FC_LEN(builder->faults); i++) {
-        const FcFault *fault = &FC_ITEMS(builder->faults, FcFault)[i];
-        is_leaf_down |= fault->kind == FC_FAULT_SWITCH_DOWN && fault->leaf != FC_NONE;
+    bool has_own_plugs = cluster->fabric && cluster->fabric->imported;
+    for (int32_t i = 0; i < FC_LEN(draft->faults); i++) {
+        const FcFault *fault = &FC_ITEMS(draft->faults, FcFault)[i];
+        has_own_plugs |= fault->kind == FC_FAULT_SWITCH_DOWN && fault->leaf != FC_NONE;
         if (fault->node != FC_NONE)
             is_faulty[fault->node] = true;
     }
     g_autoptr(FcIntern) keys = fc_intern_new(sizeof(TypeKey));
+    g_autoptr(FcIntern) kinds = fc_intern_new(sizeof(uint64_t));
     for (int32_t i = 0, first_gpu = 0; i < cluster->node_count; i++) {
-        TypeKey key = {builder->hosts->pdata[i], 0, is_faulty[i] ? i : FC_NONE};
-        for (int32_t nic = 0; is_leaf_down && nic < builder->rails; nic++)
+        TypeKey key = {draft->hosts->pdata[i], .faulty_node = is_faulty[i] ? i : FC_NONE};
+        bool is_slowed = false;
+        for (int32_t nic = 0; has_own_plugs && nic < draft->rails; nic++) {
+            const double rate = fc_fabric_plug_bytes_per_s(cluster->fabric, (FcPort){i, nic});
             key.detached_nics |= (uint64_t)!fc_fabric_is_attached(cluster->fabric, (FcPort){i, nic}) << nic;
-        cluster->nodes[i] = (FcClusterNode){fc_intern(keys, &key), cluster->link_count, first_gpu, NULL,
-                                            is_faulty[i] || key.detached_nics};
-        if (keys->count > FC_LEN(cluster->types) && !add_type(builder, &key, error))
+            key.cable_rates = fc_mix(key.cable_rates, (uint64_t)rate);
+            is_slowed |= rate > 0 && rate < draft->nic_bytes_per_s;
+        }
+        cluster->nodes[i] = (FcClusterNode){fc_intern(keys, &key),
+                                            fc_intern(kinds, &(uint64_t){(uintptr_t)key.host}),
+                                            cluster->link_count,
+                                            first_gpu,
+                                            NULL,
+                                            is_faulty[i] || key.detached_nics || is_slowed};
+        if (keys->count > FC_LEN(cluster->types) && !add_type(draft, &key, i, error))
             return false;
         first_gpu += fc_cluster_type(cluster, i)->gpu_count;
         cluster->link_count += FC_LEN(fc_cluster_type(cluster, i)->links);
@@ -266,15 +184,16 @@ static bool build_types(const Builder *builder, GError **error)
     return true;
 }
 
-static void join_trunk(const Builder *builder, const FcGroup *group, int32_t node, int32_t gpu, int32_t place)
+static void join_trunk(const FcClusterDraft *draft, const FcGroup *group, int32_t node, int32_t gpu,
+                       int32_t place)
 {
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     const FcNodeType *type = fc_cluster_type(cluster, node);
     if (place % group->trunk_gpus == 0)
-        g_array_set_size(builder->trunk_rates, (guint)++cluster->trunk_count);
+        g_array_set_size(draft->trunk_rates, (guint)++cluster->trunk_count);
     cluster->gpus[cluster->nodes[node].first_gpu + gpu].trunk = cluster->trunk_count - 1;
     const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
-    g_array_index(builder->trunk_rates, double, cluster->trunk_count - 1) +=
+    g_array_index(draft->trunk_rates, double, cluster->trunk_count - 1) +=
         fc_type_gpu(type, gpu)->listed_links * model->link_bytes_per_s * model->link_efficiency /
         group->trunk_taper;
 }
@@ -287,10 +206,10 @@ typedef struct {
 } DomainKey;
 
 /* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
-static void assign_domains(const Builder *builder, const FcGroup *group, int32_t first_node, FcIntern *domains,
-                           FcIntern *wholes)
+static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, int32_t first_node,
+                           FcIntern *domains, FcIntern *wholes)
 {
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     int32_t place = 0;
     int32_t number = 0;
     for (int32_t node = first_node; node < first_node + group->count; node++) {
@@ -312,7 +231,7 @@ static void assign_domains(const Builder *builder, const FcGroup *group, int32_t
                 key.lone_node = node;
             cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, &key), FC_NONE, whole};
             if (group->trunk_gpus > 0)
-                join_trunk(builder, group, node, gpu, place);
+                join_trunk(draft, group, node, gpu, place);
         }
     }
 }
@@ -330,14 +249,14 @@ static bool check_levels_agree(const FcCluster *cluster, GError **error)
     return true;
 }
 
-static bool name_and_join_nodes(const Builder *builder, GError **error)
+static bool name_and_join_nodes(const FcClusterDraft *draft, GError **error)
 {
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     g_autoptr(FcIntern) domains = fc_intern_new(sizeof(DomainKey));
     g_autoptr(FcIntern) wholes = fc_intern_new(sizeof(DomainKey));
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    for (int32_t i = 0, first_node = 0; i < FC_LEN(builder->groups); i++) {
-        const FcGroup *group = builder->groups->pdata[i];
+    for (int32_t i = 0, first_node = 0; i < FC_LEN(draft->groups); i++) {
+        const FcGroup *group = draft->groups->pdata[i];
         for (int32_t j = 0; j < FC_LEN(group->names); j++) {
             cluster->nodes[first_node + j].name = g_strdup(group->names->pdata[j]);
             if (!g_hash_table_add(names, group->names->pdata[j]))
@@ -345,16 +264,16 @@ static bool name_and_join_nodes(const Builder *builder, GError **error)
                                   "two nodes are named \"%s\"; give each its own name",
                                   (char *)group->names->pdata[j]);
         }
-        assign_domains(builder, group, first_node, domains, wholes);
+        assign_domains(draft, group, first_node, domains, wholes);
         first_node += group->count;
     }
     cluster->domain_count = domains->count;
     return check_levels_agree(cluster, error);
 }
 
-static void number_links(const Builder *builder)
+static void number_links(const FcClusterDraft *draft)
 {
-    FcCluster *cluster = builder->cluster;
+    FcCluster *cluster = draft->cluster;
     cluster->first_trunk_link = cluster->link_count;
     const int32_t first_fabric_link = cluster->first_trunk_link + 2 * cluster->trunk_count;
     cluster->link_count = first_fabric_link + (cluster->fabric ? cluster->fabric->link_count : 0);
@@ -365,7 +284,7 @@ static void number_links(const Builder *builder)
             rates[cluster->nodes[node].first_link + i] = fc_type_link(type, i)->rate_bytes_per_s;
     }
     for (int32_t i = 0; i < 2 * cluster->trunk_count; i++)
-        rates[cluster->first_trunk_link + i] = g_array_index(builder->trunk_rates, double, i / 2);
+        rates[cluster->first_trunk_link + i] = g_array_index(draft->trunk_rates, double, i / 2);
     if (cluster->fabric)
         fc_fabric_place_links(cluster->fabric, first_fabric_link, cluster->network->efficiency, rates);
 }
@@ -383,12 +302,12 @@ static char *describe_nics(const FcNodeType *type)
                            type->node->uses_sockets ? ", over sockets" : "");
 }
 
-static void flag_unequal_nics(const Builder *builder)
+static void flag_unequal_nics(const FcClusterDraft *draft)
 {
     enum {
         MOST_NAMED = 8
     };
-    const FcCluster *cluster = builder->cluster;
+    const FcCluster *cluster = draft->cluster;
     g_autofree char *first = describe_nics(fc_cluster_type(cluster, 0));
     g_autofree char *first_name = fc_cluster_node_name(cluster, 0);
     for (int32_t node = 0, types = 1, named = 0; node < cluster->node_count && named < MOST_NAMED; node++) {
@@ -400,7 +319,7 @@ static void flag_unequal_nics(const Builder *builder)
         if (strcmp(first, other) == 0)
             continue;
         named++;
-        fc_warn(builder->warnings,
+        fc_warn(draft->warnings,
                 "the nodes' NICs differ: %s has %s and %s has %s. The weaker bounds the traffic, "
                 "and NCCL may refuse or hang on such a mismatch",
                 name, other, first_name, first);
@@ -417,7 +336,7 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
     g_autoptr(GArray) faults = FC_ARRAY_OF(FcFault);
     g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
-    Builder builder = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
+    FcClusterDraft draft = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
 
     for (int32_t i = 0; i < FC_LEN(spec->warnings); i++)
         fc_warn(warnings, "%s", (const char *)spec->warnings->pdata[i]);
@@ -425,15 +344,15 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     if (!cluster->model ||
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,
                           error) ||
-        !build_groups(&builder, error) || !read_faults(&builder, error) || !read_scale_up(&builder, error) ||
-        !build_fabric(&builder, shortcuts, error) || !build_types(&builder, error) ||
-        !name_and_join_nodes(&builder, error))
+        !build_groups(&draft, error) || !read_faults(&draft, error) || !read_scale_up(&draft, error) ||
+        !fc_cluster_build_fabric(&draft, shortcuts, error) || !build_types(&draft, error) ||
+        !name_and_join_nodes(&draft, error))
         return NULL;
     if (spec->graphs &&
         !(cluster->graph_file = fc_graph_file_read(spec->graphs, cluster->env.cross_nic, warnings, error)))
         return NULL;
-    number_links(&builder);
-    flag_unequal_nics(&builder);
+    number_links(&draft);
+    flag_unequal_nics(&draft);
     return g_steal_pointer(&cluster);
 }
 
@@ -457,6 +376,14 @@ char *fc_cluster_node_name(const FcCluster *cluster, int32_t node)
 {
     const char *name = cluster->nodes[node].name;
     return name ? g_strdup(name) : g_strdup_printf("node%d", node);
+}
+
+char *fc_hostlist_of(const FcCluster *cluster, const GArray *nodes)
+{
+    g_auto(GStrv) names = FC_NEW(char *, nodes->len + 1);
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        names[i] = fc_cluster_node_name(cluster, g_array_index(nodes, int32_t, i));
+    return fc_hostlist_fold(names);
 }
 
 int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link)

@@ -9,10 +9,11 @@
 
 typedef struct {
     int32_t type;
+    int32_t kind; /* the same for nodes of one description, whatever their faults and cables */
     int32_t first_link;
     int32_t first_gpu;
     char *name;     /* NULL: "node" and its number */
-    bool is_faulty; /* a fault names it, or a leaf of its is down */
+    bool is_faulty; /* a fault names it, or a NIC of its is cut off or slowed by its cable */
 } FcClusterNode;
 
 typedef struct {
@@ -79,6 +80,8 @@ static inline bool fc_cluster_has_verbs(const FcCluster *cluster)
 }
 
 char *fc_cluster_node_name(const FcCluster *cluster, int32_t node);
+/* A Slurm host list of `nodes` (int32_t) that keeps their order: "gpu[001-004,009]". */
+char *fc_hostlist_of(const FcCluster *cluster, const GArray *nodes);
 /* The node that a link lies in, or FC_NONE for links between switches. */
 int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link);
 FcLinkTier fc_cluster_tier_of_link(const FcCluster *cluster, int32_t link);

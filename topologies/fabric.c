@@ -1,13 +1,10 @@
 #include "topologies/fabric.h"
 
+#include "topologies/imported.h"
+
 enum {
     MOST_CABLES = 1 << 26
 };
-
-static bool is_adaptive(const FcFabric *fabric)
-{
-    return fabric->design.routing == FC_ROUTING_ADAPTIVE;
-}
 
 static double *new_healthy(int32_t count)
 {
@@ -35,10 +32,8 @@ static bool harm_cable(FcFabric *fabric, const FcFault *fault, FcWarnings *warni
         return false;
     double *health = is_on_leaf ? leaf_cable(fabric, fault->leaf, fault->uplink)
                                 : spine_cable(fabric, fault->spine, fault->uplink);
-    const double left = fault->rate_bytes_per_s > 0 ? fault->rate_bytes_per_s / fabric->cable_bytes_per_s : 0.5;
-    if (left >= 1)
-        fc_warn_at(warnings, fault->origin, "link-slow has no effect: the cable is no faster than that");
-    *health = fault->kind == FC_FAULT_LINK_DOWN ? 0 : MIN(*health, left);
+    const double left = fc_fault_share_left(fault, fabric->cable_bytes_per_s, warnings);
+    *health = MIN(*health, left);
     return true;
 }
 
@@ -64,12 +59,16 @@ static void stop_core(FcFabric *fabric, int32_t core)
             *spine_cable(fabric, pod * shape->spines_per_pod + column, uplink) = 0;
 }
 
+bool fc_fabric_check_fault(const FcFabric *fabric, const FcFault *fault, GError **error)
+{
+    return fc_fault_check_place(fault, "leaf", fault->leaf, fabric->switches.leaves, error) &&
+           fc_fault_check_place(fault, "spine", fault->spine, fabric->switches.spines, error) &&
+           fc_fault_check_place(fault, "core", fault->core, fabric->switches.cores, error);
+}
+
 static bool apply_fault(FcFabric *fabric, const FcFault *fault, FcWarnings *warnings, GError **error)
 {
-    const FcSwitchCount switches = fc_fabric_switches(&fabric->shape);
-    if (!fc_fault_check_place(fault, "leaf", fault->leaf, switches.leaves, error) ||
-        !fc_fault_check_place(fault, "spine", fault->spine, switches.spines, error) ||
-        !fc_fault_check_place(fault, "core", fault->core, switches.cores, error))
+    if (!fc_fabric_check_fault(fabric, fault, error))
         return false;
     if (fault->kind != FC_FAULT_SWITCH_DOWN)
         return harm_cable(fabric, fault, warnings, error);
@@ -85,7 +84,7 @@ static bool apply_fault(FcFabric *fabric, const FcFault *fault, FcWarnings *warn
 static void classify_columns(FcFabric *fabric, bool keeps_cables_apart)
 {
     const FcFabricShape *shape = &fabric->shape;
-    const FcSwitchCount switches = fc_fabric_switches(shape);
+    const FcSwitchCount switches = fabric->switches;
     const int32_t columns = shape->spines_per_pod;
     g_autofree bool *is_touched = FC_NEW(bool, columns);
     for (int32_t i = 0; i < switches.leaves * shape->leaf_uplinks; i++)
@@ -118,10 +117,10 @@ static int32_t pod_bundle(const FcFabric *fabric, int32_t spine, int32_t uplink)
 static void bundle_cables(FcFabric *fabric)
 {
     const FcFabricShape *shape = &fabric->shape;
-    const FcSwitchCount switches = fc_fabric_switches(shape);
+    const FcSwitchCount switches = fabric->switches;
     FcTier *leaves = &fabric->leaf_tier;
     FcTier *spines = &fabric->spine_tier;
-    const bool merges = is_adaptive(fabric);
+    const bool merges = fc_fabric_is_adaptive(fabric);
     leaves->owners = switches.leaves;
     leaves->bundles = merges ? fabric->classes : shape->leaf_uplinks;
     spines->owners = merges ? shape->networks * shape->pods : switches.spines;
@@ -146,20 +145,36 @@ static void bundle_cables(FcFabric *fabric)
                               (design->planes > 1 ? design->nodes * design->rails * design->planes : 0));
 }
 
-FcFabric *fc_fabric_new(const FcFabricDesign *design, double cable_bytes_per_s, const GArray *faults,
-                        bool keeps_cables_apart, FcWarnings *warnings, GError **error)
+static void find_wear(FcFabric *fabric)
+{
+    const FcFabricShape *shape = &fabric->shape;
+    fabric->is_leaf_worn = FC_NEW(bool, fabric->switches.leaves);
+    fabric->is_pod_worn = FC_NEW(bool, shape->pods);
+    for (int32_t leaf = 0; leaf < fabric->switches.leaves; leaf++)
+        for (int32_t uplink = 0; uplink < shape->leaf_uplinks; uplink++)
+            fabric->is_leaf_worn[leaf] |= *leaf_cable(fabric, leaf, uplink) < 1;
+    for (int32_t spine = 0; spine < fabric->switches.spines; spine++)
+        for (int32_t uplink = 0; uplink < shape->spine_uplinks; uplink++)
+            fabric->is_pod_worn[spine / shape->spines_per_pod % shape->pods] |=
+                *spine_cable(fabric, spine, uplink) < 1;
+}
+
+FcFabric *fc_fabric_new(const FcFabricDesign *design, const FcNetwork *network, double cable_bytes_per_s,
+                        const GArray *faults, bool keeps_cables_apart, FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcFabric) fabric = g_new0(FcFabric, 1);
     fabric->design = *design;
-    fabric->shape = fc_fabric_shape(design, warnings);
     fabric->cable_bytes_per_s = cable_bytes_per_s / design->planes;
+    if (network)
+        return fc_imported_build(fabric, network, faults, warnings, error) ? g_steal_pointer(&fabric) : NULL;
+    fabric->shape = fc_fabric_shape(design, warnings);
     const FcFabricShape *shape = &fabric->shape;
     if ((double)shape->networks * shape->pods * shape->leaves_per_pod * shape->leaf_downlinks > MOST_CABLES) {
         fc_fail(error, "the fabric is past the limit of %d leaf ports; use larger pods or fewer planes",
                 MOST_CABLES);
         return NULL;
     }
-    const FcSwitchCount switches = fc_fabric_switches(shape);
+    const FcSwitchCount switches = fabric->switches = fc_fabric_switches(shape);
     fabric->is_leaf_down = FC_NEW(bool, switches.leaves);
     fabric->leaf_tier.cable_health = new_healthy(switches.leaves * shape->leaf_uplinks);
     fabric->spine_tier.cable_health = new_healthy(switches.spines * shape->spine_uplinks);
@@ -168,6 +183,7 @@ FcFabric *fc_fabric_new(const FcFabricDesign *design, double cable_bytes_per_s, 
         if (fc_fault_is_in_fabric(fault) && !apply_fault(fabric, fault, warnings, error))
             return NULL;
     }
+    find_wear(fabric);
     classify_columns(fabric, keeps_cables_apart);
     bundle_cables(fabric);
     return g_steal_pointer(&fabric);
@@ -177,7 +193,10 @@ void fc_fabric_free(FcFabric *fabric)
 {
     if (!fabric)
         return;
+    fc_imported_free(fabric->imported);
     g_free(fabric->is_leaf_down);
+    g_free(fabric->is_leaf_worn);
+    g_free(fabric->is_pod_worn);
     g_free(fabric->leaf_tier.cable_health);
     g_free(fabric->leaf_tier.capacity);
     g_free(fabric->spine_tier.cable_health);
@@ -199,6 +218,10 @@ void fc_fabric_place_links(FcFabric *fabric, int32_t first_link, double efficien
 {
     const double rate = fabric->cable_bytes_per_s * efficiency;
     fabric->first_link = first_link;
+    if (fabric->imported) {
+        fc_imported_place_links(fabric, efficiency, rates);
+        return;
+    }
     const int32_t after_leaves = place_tier(&fabric->leaf_tier, first_link, rate, rates);
     fabric->first_plane_link = place_tier(&fabric->spine_tier, after_leaves, rate, rates);
     for (int32_t link = fabric->first_plane_link; link < first_link + fabric->link_count; link++)
@@ -215,6 +238,8 @@ static int32_t first_column_of(const FcFabric *fabric, int32_t class)
 
 char *fc_fabric_link_name(const FcFabric *fabric, int32_t link)
 {
+    if (fabric->imported)
+        return fc_imported_link_name(fabric, link);
     const char *way = (link - fabric->first_link) % 2 == 0 ? "up" : "down";
     if (link >= fabric->first_plane_link) {
         const int32_t index = (link - fabric->first_plane_link) / 2;
@@ -226,7 +251,7 @@ char *fc_fabric_link_name(const FcFabric *fabric, int32_t link)
     const FcTier *tier = is_on_leaf ? &fabric->leaf_tier : &fabric->spine_tier;
     const int32_t owner = (link - tier->first_link) / 2 / tier->bundles;
     const int32_t bundle = (link - tier->first_link) / 2 % tier->bundles;
-    if (!is_adaptive(fabric))
+    if (!fc_fabric_is_adaptive(fabric))
         return g_strdup_printf("%s %d uplink %d, %s", is_on_leaf ? "leaf" : "spine", owner, bundle, way);
     const int32_t class = is_on_leaf ? bundle : bundle / fabric->shape.cores_per_column;
     if (class + 1 == fabric->classes)
@@ -240,10 +265,30 @@ char *fc_fabric_link_name(const FcFabric *fabric, int32_t link)
                            bundle % fabric->shape.cores_per_column, way);
 }
 
+FcSocket fc_fabric_socket(const FcFabric *fabric, FcPort port, int32_t plane)
+{
+    if (!fabric->imported)
+        return fc_shape_socket(&fabric->design, &fabric->shape, port.node, port.nic, plane);
+    for (int32_t i = 0; i < fabric->design.rails; i++) {
+        const FcPlug *plug =
+            fc_imported_plug(fabric, (FcPort){port.node, (port.nic + i) % fabric->design.rails});
+        if (plug->owner != FC_NONE)
+            return (FcSocket){0, fabric->imported->switches[plug->owner].pod, plug->owner, plug->port};
+    }
+    return (FcSocket){0};
+}
+
+double fc_fabric_plug_bytes_per_s(const FcFabric *fabric, FcPort port)
+{
+    return fabric->imported ? fc_imported_plug(fabric, port)->rate_bytes_per_s : 0;
+}
+
 bool fc_fabric_is_attached(const FcFabric *fabric, FcPort port)
 {
+    if (fabric->imported && fc_imported_plug(fabric, port)->owner == FC_NONE)
+        return false;
     for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-        const FcSocket socket = fc_fabric_socket(&fabric->design, &fabric->shape, port.node, port.nic, plane);
+        const FcSocket socket = fc_fabric_socket(fabric, port, plane);
         if (!fabric->is_leaf_down[socket.network * fabric->shape.leaves + socket.leaf])
             return true;
     }

@@ -1,9 +1,13 @@
-/* The network between NICs: its cables as links, with faults applied, and routes over them by arithmetic. */
+/* The network between NICs: its cables as links, with faults applied, and routes over them. A generated
+ * one routes by arithmetic; an imported one (imported.h) by shortest paths. */
 #pragma once
 
 #include "topologies/fabric_shape.h"
 #include "topologies/fault.h"
 #include "topologies/link_list.h"
+#include "topologies/network.h"
+
+typedef struct FcImported FcImported;
 
 /* The uplinks of one tier. Under adaptive routing, cables that always carry equal loads are one bundle;
  * otherwise each cable is a bundle of its own. A bundle is two links: up, then down. */
@@ -17,9 +21,13 @@ typedef struct {
 
 typedef struct {
     FcFabricDesign design;
-    FcFabricShape shape;
+    FcFabricShape shape; /* of an imported fabric, only the usual counts, as of one network */
+    FcSwitchCount switches;
+    FcImported *imported; /* or NULL */
     double cable_bytes_per_s;
     bool *is_leaf_down;
+    bool *is_leaf_worn; /* an uplink of its is slow or gone */
+    bool *is_pod_worn;  /* so is one of a spine there, in any network */
     FcTier leaf_tier;
     FcTier spine_tier;
     /* Columns that a fault touches are a class each; the others share the last class. */
@@ -45,10 +53,11 @@ typedef struct {
     double weights[3][2]; /* by tier (plane link, leaf, spine), up and down; 0 leaves those links out */
 } FcFabricQuery;
 
-/* `cable_bytes_per_s` is a whole NIC's wire rate. `keeps_cables_apart`
- * switches off the bundling of columns, so that a test can show that it changes nothing. */
-FcFabric *fc_fabric_new(const FcFabricDesign *design, double cable_bytes_per_s, const GArray *faults,
-                        bool keeps_cables_apart, FcWarnings *warnings, GError **error);
+/* Without a `network` it is generated from the design. `cable_bytes_per_s` is a whole NIC's wire rate.
+ * `keeps_cables_apart` switches off the bundling of columns, so that a test can show that it changes nothing.
+ */
+FcFabric *fc_fabric_new(const FcFabricDesign *design, const FcNetwork *network, double cable_bytes_per_s,
+                        const GArray *faults, bool keeps_cables_apart, FcWarnings *warnings, GError **error);
 void fc_fabric_free(FcFabric *fabric);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFabric, fc_fabric_free)
 
@@ -56,8 +65,22 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcFabric, fc_fabric_free)
 void fc_fabric_place_links(FcFabric *fabric, int32_t first_link, double efficiency, double *rates);
 char *fc_fabric_link_name(const FcFabric *fabric, int32_t link);
 
-/* Whether the port's leaf is up in any plane. */
+static inline bool fc_fabric_is_adaptive(const FcFabric *fabric)
+{
+    return fabric->design.routing == FC_ROUTING_ADAPTIVE;
+}
+
+/* Fails unless the fabric has the switch that the fault names. */
+bool fc_fabric_check_fault(const FcFabric *fabric, const FcFault *fault, GError **error);
+
+/* A NIC without a cable counts as being where its node's next one is. */
+FcSocket fc_fabric_socket(const FcFabric *fabric, FcPort port, int32_t plane);
+/* The rate of the port's cable, where the network lists one; else 0. */
+double fc_fabric_plug_bytes_per_s(const FcFabric *fabric, FcPort port);
+/* Whether the port has a cable, to a leaf that is up, in any plane. */
 bool fc_fabric_is_attached(const FcFabric *fabric, FcPort port);
 
+/* What ECMP hashes for one queue pair. */
+uint64_t fc_fabric_hash(const FcFabricQuery *query, int32_t plane, int32_t qp);
 /* Adds the route's links and returns the switches that it crosses, or adds nothing and returns 0. */
 int32_t fc_fabric_route(const FcFabric *fabric, const FcFabricQuery *query, FcLinkList *links);

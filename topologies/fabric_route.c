@@ -1,7 +1,7 @@
 /* Routing in a generated fabric. Adaptive routing splits a flow over its paths by what each can carry;
  * ECMP and static routing pin each queue pair to one path. */
 #include "base/random.h"
-#include "topologies/fabric.h"
+#include "topologies/imported.h"
 
 enum {
     UP,
@@ -144,6 +144,13 @@ static bool pin_tier(const Crossing *crossing, int32_t level, const int32_t owne
     return false;
 }
 
+uint64_t fc_fabric_hash(const FcFabricQuery *query, int32_t plane, int32_t qp)
+{
+    const uint64_t ends = fc_mix((uint64_t)query->from.node << 8 | (uint64_t)query->from.nic,
+                                 (uint64_t)query->to.node << 8 | (uint64_t)query->to.nic);
+    return fc_mix(fc_mix(ends, query->flow), (uint64_t)plane << 8 | (uint64_t)qp) >> 1;
+}
+
 static bool cross(const Crossing *crossing, int32_t plane)
 {
     const FcFabricQuery *query = crossing->query;
@@ -156,10 +163,8 @@ static bool cross(const Crossing *crossing, int32_t plane)
         const Pin pin = {false, query->is_tree ? query->flow : (uint64_t)crossing->destination};
         return pin_tier(crossing, LEAF, crossing->leaf, pin, 1);
     }
-    const uint64_t ends = fc_mix((uint64_t)query->from.node << 8 | (uint64_t)query->from.nic,
-                                 (uint64_t)query->to.node << 8 | (uint64_t)query->to.nic);
     for (int32_t qp = 0; qp < query->qps; qp++) {
-        const Pin pin = {true, fc_mix(fc_mix(ends, query->flow), (uint64_t)plane << 8 | (uint64_t)qp) >> 1};
+        const Pin pin = {true, fc_fabric_hash(query, plane, qp)};
         if (!pin_tier(crossing, LEAF, crossing->leaf, pin, 1.0 / query->qps))
             return false;
     }
@@ -177,14 +182,15 @@ static void use_plane(const Crossing *crossing, FcPort port, int32_t plane, int3
 
 int32_t fc_fabric_route(const FcFabric *fabric, const FcFabricQuery *query, FcLinkList *links)
 {
+    if (fabric->imported)
+        return fc_imported_route(fabric, query, links);
     const FcFabricShape *shape = &fabric->shape;
     const int32_t first = links->count;
     int32_t live_planes = 0;
     int32_t switches = 0;
     for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-        const FcSocket from =
-            fc_fabric_socket(&fabric->design, shape, query->from.node, query->from.nic, plane);
-        const FcSocket to = fc_fabric_socket(&fabric->design, shape, query->to.node, query->to.nic, plane);
+        const FcSocket from = fc_shape_socket(&fabric->design, shape, query->from.node, query->from.nic, plane);
+        const FcSocket to = fc_shape_socket(&fabric->design, shape, query->to.node, query->to.nic, plane);
         const Crossing crossing = {
             fabric,
             query,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+const char *const fc_rung_names[] = {"node", "leaf", "spine", "core"};
 const char *const fc_wiring_names[] = {"rail", "tor", "rail-only", NULL};
 const char *const fc_routing_names[] = {"adaptive", "ecmp", "static", NULL};
 
@@ -139,8 +140,8 @@ void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnin
             above.leaves + above.spines + above.cores, tiers_of(above));
 }
 
-FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
-                          int32_t plane)
+FcSocket fc_shape_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
+                         int32_t plane)
 {
     const bool is_rail_only = design->wiring == FC_WIRING_RAIL_ONLY;
     const int32_t pod = node / shape->pod_nodes;

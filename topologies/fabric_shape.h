@@ -15,6 +15,14 @@ typedef enum {
     FC_ROUTING_STATIC,
 } FcRouting;
 
+typedef enum {
+    FC_RUNG_NODES,
+    FC_RUNG_LEAVES,
+    FC_RUNG_SPINES,
+    FC_RUNG_CORES, /* and all that lies above */
+} FcRung;
+
+extern const char *const fc_rung_names[];
 extern const char *const fc_wiring_names[];
 extern const char *const fc_routing_names[];
 
@@ -74,5 +82,5 @@ FcSwitchCount fc_fabric_switches(const FcFabricShape *shape);
 bool fc_fabric_planes_save_a_tier(const FcFabricDesign *design);
 /* Warns if a tenth more or fewer nodes would take another number of tiers. */
 void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings);
-FcSocket fc_fabric_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
-                          int32_t plane);
+FcSocket fc_shape_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
+                         int32_t plane);

@@ -46,6 +46,46 @@ FcSettings *fc_fault_split(const char *text, GError **error)
     return g_steal_pointer(&keys);
 }
 
+char *fc_fault_join(const FcSettings *keys)
+{
+    GString *text = g_string_new(fc_settings_text(keys, "kind", ""));
+    for (int32_t i = 0; i < FC_LEN(keys); i++) {
+        const FcSetting *key = fc_settings_at(keys, i);
+        if (strcmp(key->name, "kind") != 0)
+            g_string_append_printf(text, "%c%s=%s", strchr(text->str, ':') ? ',' : ':', key->name, key->value);
+    }
+    return g_string_free(text, FALSE);
+}
+
+const char *fc_fault_remedy(FcFaultKind kind)
+{
+    static const char *const remedies[] = {
+        [FC_FAULT_NIC_SLOW] = "clean or replace the cable and its modules, then check the rate with ibstat",
+        [FC_FAULT_NIC_DOWN] = "check the cable, its leaf and NCCL_IB_HCA, until ibstat shows the port Active",
+        [FC_FAULT_NIC_FAR] = "move the NIC to a slot beside its GPU; in a virtual machine, give NCCL the real "
+                             "layout with NCCL_TOPO_FILE",
+        [FC_FAULT_GPU_FAR] = "move the GPU to the slot beside its NIC; in a virtual machine, give NCCL the "
+                             "real layout with NCCL_TOPO_FILE",
+        [FC_FAULT_PCIE_NARROW] = "reseat the card or its riser, and check LnkSta with `lspci -vv`",
+        [FC_FAULT_GPU_SLOW] = "check its clocks, power and temperature with `nvidia-smi -q -d PERFORMANCE`, "
+                              "and what else runs on it",
+        [FC_FAULT_GDR_OFF] = "load nvidia-peermem or use a driver with dma-buf, turn PCIe ACS off, and leave "
+                             "NCCL_NET_GDR_LEVEL unset",
+        [FC_FAULT_TCP_FALLBACK] = "give the job the RDMA devices (/dev/infiniband), their libraries and any "
+                                  "network plugin, and leave NCCL_IB_DISABLE unset",
+        [FC_FAULT_NVLINK_OFF] = "check `nvidia-smi nvlink -s` and the fabric manager, reset the GPUs, and "
+                                "leave NCCL_P2P_DISABLE unset",
+        [FC_FAULT_NVLS_OFF] = "run a fabric manager that matches the driver, use NCCL 2.17 or later, and leave "
+                              "NCCL_NVLS_ENABLE unset",
+        [FC_FAULT_CLIQUE_SPLIT] = "bring the node back into its NVLink partition, check that IMEX runs on "
+                                  "every node, or leave it out of the job",
+        [FC_FAULT_LINK_SLOW] = "clean or replace the cable, or disable its port until then",
+        [FC_FAULT_LINK_DOWN] = "find the port with iblinkinfo, and replace its cable or module",
+        [FC_FAULT_SWITCH_DOWN] = "check the switch's power and management log",
+    };
+    return remedies[kind];
+}
+
 static bool check_fabric_keys(const FcFault *fault, GError **error)
 {
     const int32_t switches = (fault->leaf != FC_NONE) + (fault->spine != FC_NONE) + (fault->core != FC_NONE);
@@ -110,6 +150,16 @@ bool fc_fault_check_place(const FcFault *fault, const char *key, int32_t index, 
                       fc_fault_names[fault->kind], key, index, count - 1);
 }
 
+double fc_fault_share_left(const FcFault *fault, double cable_bytes_per_s, FcWarnings *warnings)
+{
+    if (fault->kind != FC_FAULT_LINK_SLOW)
+        return 0;
+    const double left = fault->rate_bytes_per_s > 0 ? fault->rate_bytes_per_s / cable_bytes_per_s : 0.5;
+    if (left >= 1)
+        fc_warn_at(warnings, fault->origin, "link-slow has no effect: the cable is no faster than that");
+    return left;
+}
+
 static bool move_to_other_cpu(const FcFault *fault, FcNode *node, int32_t device, GError **error)
 {
     g_autoptr(GArray) cpus = fc_node_list(node, FC_DEVICE_CPU);
@@ -153,14 +203,6 @@ static void slow_nic(const FcFault *fault, FcNic *nic)
     nic->slowed_bytes_per_s = MIN(rate, fc_nic_bytes_per_s(nic));
 }
 
-static bool has_nvlink(const FcNode *node, int32_t device)
-{
-    bool is_linked = fc_node_device(node, device)->gpu.switch_links > 0;
-    for (int32_t i = 0; i < FC_LEN(node->direct_links); i++)
-        is_linked |= FC_ITEMS(node->direct_links, FcDirectLink)[i].from == device;
-    return is_linked;
-}
-
 /* Why the fault would leave this device as it is, or NULL. */
 static const char *why_harmless(const FcFault *fault, const FcNode *node, int32_t index)
 {
@@ -181,7 +223,7 @@ static const char *why_harmless(const FcFault *fault, const FcNode *node, int32_
             return device->gpu.links_by_switch[fault->scale_up_switch] > 0
                        ? NULL
                        : "the GPU has no link to that switch";
-        return has_nvlink(node, index) ? NULL : "the GPU has no NVLink to lose";
+        return fc_node_links_of(node, index) > 0 ? NULL : "the GPU has no NVLink to lose";
     case FC_FAULT_NVLS_OFF:
         return device->gpu.switch_links > 0 && device->gpu.model->nvls_efficiency > 0
                    ? NULL

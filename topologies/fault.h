@@ -41,7 +41,12 @@ typedef struct {
 
 /* Splits "KIND:key=value,..." into the attributes that a <fault> element would have. */
 FcSettings *fc_fault_split(const char *text, GError **error);
+/* The text that splits to these. */
+char *fc_fault_join(const FcSettings *keys);
 bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GError **error);
+
+/* What to do about one on a real cluster. */
+const char *fc_fault_remedy(FcFaultKind kind);
 
 /* When it strikes; 0 if `at` is missing or cannot be read. */
 double fc_fault_time_s(const FcSettings *keys);
@@ -59,5 +64,8 @@ static inline bool fc_fault_is_on_network(const FcFault *fault)
 
 /* Fails, naming the fault, unless `index` is below `count`. FC_NONE passes. */
 bool fc_fault_check_place(const FcFault *fault, const char *key, int32_t index, int32_t count, GError **error);
+
+/* The share of its rate that the fault leaves a cable between switches. */
+double fc_fault_share_left(const FcFault *fault, double cable_bytes_per_s, FcWarnings *warnings);
 
 bool fc_fault_apply(const FcFault *fault, FcNode *node, FcWarnings *warnings, GError **error);

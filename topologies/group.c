@@ -1,6 +1,7 @@
 #include "topologies/group.h"
 
 #include "base/hostlist.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "topologies/nccl_xml.h"
 #include "topologies/preset.h"
@@ -9,10 +10,13 @@ typedef struct {
     const FcNodeGroup *description;
     const FcModel *model;
     FcWarnings *warnings;
+    const FcPlugging *plugging;
     const FcNodeModel *preset;
     const FcGpuModel *gpu;
     int32_t nics;           /* or FC_NONE */
     double nic_bytes_per_s; /* or 0 */
+    bool is_rate_cabled;
+    bool is_preset_assumed;
 } Request;
 
 static bool find_parts(Request *request, GError **error)
@@ -29,7 +33,15 @@ static bool find_parts(Request *request, GError **error)
         !fc_settings_integer(settings, "nics", 0, FC_MOST_NODE_NICS, &request->nics, error) ||
         !fc_settings_real(settings, "nic-gbps", 1e-6, 1e6, &gbps, error))
         return false;
-    request->nic_bytes_per_s = gbps * FC_GBPS;
+    const FcPlugging *plugging = request->plugging;
+    request->is_rate_cabled = gbps == 0 && plugging->rate_bytes_per_s > 0;
+    request->nic_bytes_per_s = gbps > 0 ? gbps * FC_GBPS : plugging->rate_bytes_per_s;
+    if (plugging->is_binding && plugging->rails > 0 && request->nics != FC_NONE &&
+        request->nics != plugging->rails)
+        return fc_setting_fail(fc_settings_find(settings, "nics"), error,
+                               "does not fit the listed network, which joins %d NICs of a node; leave it out, "
+                               "or add --wiring for a generated fabric",
+                               plugging->rails);
     return true;
 }
 
@@ -38,6 +50,16 @@ static bool find_preset(Request *request, GError **error)
 {
     const FcModel *model = request->model;
     const FcSetting *node = fc_settings_find(request->description->settings, "node");
+    const char *likely = request->description->likely_node;
+    if (!node && !request->gpu && likely) {
+        request->is_preset_assumed = true;
+        request->preset = fc_model_find(model, FC_PART_NODE, likely);
+        request->gpu = fc_model_find(model, FC_PART_GPU, request->preset->gpu);
+        fc_warn_at(request->warnings, request->description->origin,
+                   "the file does not describe the nodes; assumed the %s server. Give --node to choose",
+                   likely);
+        return true;
+    }
     if (!node && !request->gpu)
         return fc_fail_at(
             error, request->description->origin,
@@ -73,10 +95,56 @@ static void assume_nics(const Request *request, FcNode *node, int32_t count, dou
                rate_bytes_per_s / FC_GBPS);
 }
 
+static bool has_port(const FcNic *nic, const char *name)
+{
+    g_auto(GStrv) ports = g_strsplit(nic->ports, "+", -1);
+    return fc_names_find((const char *const *)ports, name) >= 0;
+}
+
+/* If the node has a NIC of its own for each adapter that the network names, those alone carry the traffic. */
+static bool plug_by_name(const FcPlugging *plugging, FcNode *node)
+{
+    g_autofree int32_t *rails = FC_NEW(int32_t, node->devices->len); /* from 1 */
+    int32_t found = 0;
+    for (int32_t rail = 0; rail < MIN(FC_LEN(plugging->adapters), plugging->rails); rail++) {
+        int32_t i = 0;
+        while (i < FC_LEN(node->devices) &&
+               (rails[i] || !has_port(&fc_node_device(node, i)->nic, plugging->adapters->pdata[rail])))
+            i++;
+        found += i < FC_LEN(node->devices);
+        rails[i] = rail + 1;
+    }
+    for (int32_t i = 0; found == plugging->rails && i < FC_LEN(node->devices); i++) {
+        fc_node_device(node, i)->nic.is_compute = rails[i] > 0;
+        fc_node_device(node, i)->nic.order = rails[i];
+    }
+    return found == plugging->rails;
+}
+
+/* The count of NICs that the node is to have, or FC_NONE for its own. */
+static int32_t wanted_nics(const Request *request, FcNode *node, const FcNodeModel *usual)
+{
+    const FcPlugging *plugging = request->plugging;
+    if (request->nics != FC_NONE || plugging->rails == 0 || (!request->preset && plug_by_name(plugging, node)))
+        return request->nics;
+    const int32_t own = request->preset ? usual->nics : fc_node_count(node, FC_DEVICE_NIC);
+    if (own != plugging->rails)
+        fc_warn(request->warnings,
+                "the network joins %d NICs of a node, and the node's description has %d; assumed %d, spread "
+                "evenly over its GPUs",
+                plugging->rails, own, plugging->rails);
+    else if (!request->preset)
+        fc_warn(request->warnings,
+                "the network and the node have different names for the NICs; assumed the same order");
+    return plugging->rails;
+}
+
 static void fit_nics(const Request *request, FcNode *node, bool needs_network)
 {
     const FcNodeModel *usual =
         request->preset ? request->preset : fc_model_usual_node(request->model, first_gpu(node)->model);
+    const int32_t count = wanted_nics(request, node, usual);
+    node->takes_cable_rates = request->is_rate_cabled;
     g_autoptr(GArray) listed = fc_node_list(node, FC_DEVICE_NIC);
     const FcNic *first = listed->len ? &fc_node_device(node, g_array_index(listed, int32_t, 0))->nic : NULL;
     const bool has_rdma = first && first->is_rdma;
@@ -84,10 +152,10 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
     const double rate = request->nic_bytes_per_s > 0 ? request->nic_bytes_per_s : own_rate;
 
     /* Compute NICs that the user asks for replace the socket interfaces of a dump. */
-    for (int32_t i = 0; i < FC_LEN(listed) && request->nics != FC_NONE && !has_rdma; i++)
+    for (int32_t i = 0; i < FC_LEN(listed) && count != FC_NONE && !has_rdma; i++)
         fc_node_device(node, g_array_index(listed, int32_t, i))->nic.is_compute = false;
-    if (request->nics != FC_NONE || request->preset)
-        fc_node_set_nic_count(node, request->nics != FC_NONE ? request->nics : usual->nics, rate);
+    if (count != FC_NONE || request->preset)
+        fc_node_set_nic_count(node, count != FC_NONE ? count : usual->nics, rate);
     else if (!first && needs_network)
         assume_nics(request, node, fc_ceil_div32(usual->nics * fc_node_count(node, FC_DEVICE_GPU), usual->gpus),
                     rate);
@@ -95,6 +163,11 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(nics); i++) {
         FcDevice *device = fc_node_device(node, g_array_index(nics, int32_t, i));
+        if (request->preset && request->plugging->rails == FC_LEN(nics) &&
+            i < FC_LEN(request->plugging->adapters))
+            g_strlcpy(device->nic.ports, request->plugging->adapters->pdata[i], sizeof device->nic.ports);
+        if (request->is_preset_assumed && request->plugging->rails == 0)
+            device->nic.adapters = 0;
         if (request->nic_bytes_per_s > 0)
             device->nic.rate_bytes_per_s = rate;
         const double slot =
@@ -225,9 +298,9 @@ static bool read_names(const Request *request, FcGroup *group, GError **error)
 }
 
 FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool needs_network,
-                      FcWarnings *warnings, GError **error)
+                      const FcPlugging *plugging, FcWarnings *warnings, GError **error)
 {
-    Request request = {description, model, warnings, .nics = FC_NONE};
+    Request request = {description, model, warnings, plugging, .nics = FC_NONE};
     g_autoptr(FcGroup) group = g_new0(FcGroup, 1);
     group->names = g_ptr_array_new_with_free_func(g_free);
     group->domain_sizes = FC_ARRAY_OF(int32_t);

@@ -13,9 +13,17 @@ typedef struct {
     double trunk_taper;
 } FcGroup;
 
+/* What a listed network says of the nodes' NICs. All zero without one. */
+typedef struct {
+    int32_t rails;
+    double rate_bytes_per_s;
+    const GPtrArray *adapters; /* their names */
+    bool is_binding;           /* the network is the fabric, so no other count of NICs will do */
+} FcPlugging;
+
 /* `needs_network` says that other nodes exist, so that a node without a NIC is given its usual ones. */
 FcGroup *fc_group_new(const FcNodeGroup *description, const FcModel *model, bool needs_network,
-                      FcWarnings *warnings, GError **error);
+                      const FcPlugging *plugging, FcWarnings *warnings, GError **error);
 void fc_group_free(FcGroup *group);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcGroup, fc_group_free)
 

@@ -78,6 +78,23 @@ GArray *fc_job_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GEr
     return list_named_nodes(cluster, hosts, nodes, error) ? g_steal_pointer(&nodes) : NULL;
 }
 
+static bool exclude_nodes(const FcCluster *cluster, GArray *nodes, GError **error)
+{
+    const FcSetting *list = fc_settings_find(cluster->spec->settings, "exclude");
+    g_autoptr(GArray) excluded = list ? fc_job_named_nodes(cluster, list, error) : NULL;
+    if (!excluded)
+        return !list;
+    g_autofree bool *is_excluded = FC_NEW(bool, cluster->node_count);
+    for (int32_t i = 0; i < FC_LEN(excluded); i++)
+        is_excluded[g_array_index(excluded, int32_t, i)] = true;
+    guint kept = 0;
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        if (!is_excluded[g_array_index(nodes, int32_t, i)])
+            g_array_index(nodes, int32_t, kept++) = g_array_index(nodes, int32_t, i);
+    g_array_set_size(nodes, kept);
+    return kept > 0 || fc_setting_fail(list, error, "leaves the job no node; shorten it");
+}
+
 GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error)
 {
     const FcSettings *settings = cluster->spec->settings;
@@ -87,6 +104,8 @@ GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error)
         return NULL;
     for (int32_t node = 0; !hosts && node < cluster->node_count; node++)
         g_array_append_val(nodes, node);
+    if (!exclude_nodes(cluster, nodes, error))
+        return NULL;
     if (fc_placement_is_random(cluster))
         fc_shuffle_nodes(cluster, nodes);
     return g_steal_pointer(&nodes);

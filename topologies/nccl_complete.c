@@ -11,22 +11,6 @@ static FcOrigin whole_file(const FcDraft *draft)
     return (FcOrigin){draft->system->origin.file, 0};
 }
 
-static const char *attribute_of(const FcXml *element, const char *name)
-{
-    return element ? fc_settings_text(element->attributes, name, "") : "";
-}
-
-static const FcGpuModel *gpu_by_id(const FcModel *model, const char *id)
-{
-    for (int32_t i = 0; *id && i < FC_LEN(model->parts[FC_PART_GPU]); i++) {
-        const FcGpuModel *gpu = model->parts[FC_PART_GPU]->pdata[i];
-        g_auto(GStrv) ids = g_strsplit(gpu->ids, " ", -1);
-        if (fc_names_find((const char *const *)ids, id) >= 0)
-            return gpu;
-    }
-    return NULL;
-}
-
 /* The NVIDIA GPU nearest in compute capability, preferring one that, like this one, sits by a Grace CPU. */
 static const FcGpuModel *gpu_by_sm(const FcModel *model, int32_t sm, bool is_by_grace)
 {
@@ -49,13 +33,24 @@ static bool identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_t 
     const FcDeviceSource *source = fc_draft_source(host, index);
     FcDevice *device = fc_node_device(host->node, index);
     const FcGpuModel *asked = draft->asked_gpu;
-    const char *gcn = attribute_of(source->gpu, "gcn");
+    const char *gcn = fc_xml_value(source->gpu, "gcn");
     int32_t sm = 0;
     if (source->gpu && !*gcn && !fc_settings_integer(source->gpu->attributes, "sm", 0, 999, &sm, error))
         return false;
 
-    const FcGpuModel *said = gpu_by_id(draft->model, *gcn ? gcn : attribute_of(source->pci, "device"));
+    const char *name = fc_xml_value(source->gpu, "model");
+    const FcGpuModel *said = fc_gpu_by_id(draft->model, *gcn ? gcn : fc_xml_value(source->pci, "device"));
+    said = said ? said : fc_model_find(draft->model, FC_PART_GPU, name);
+    said = said ? said : fc_gpu_named(draft->model, name);
     const FcGpuModel *model = said ? said : asked && (sm == 0 || asked->sm / 10 == sm / 10) ? asked : NULL;
+    device->gpu.is_model_assumed = !model;
+    if (!model && *name)
+        fc_warn_at(draft->warnings, whole_file(draft), "the catalogue has no \"%.80s\"; a --profile can add it",
+                   name);
+    if (!model && (model = fc_model_find(draft->model, FC_PART_GPU, fc_xml_value(source->gpu, "likely"))))
+        fc_warn_at(draft->warnings, whole_file(draft),
+                   "the file names no GPU that the catalogue knows; assumed %s. Give --gpu to choose",
+                   model->name);
     if (!model) {
         /* With no other clue, the generation that came with the slot's PCIe speed. */
         const int32_t likely_sm = sm ? sm : 70 + 10 * CLAMP(device->pcie_generation - 3, 0, 3);
@@ -101,8 +96,8 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
                           GError **error)
 {
     FcGpu *gpu = &fc_node_device(host->node, index)->gpu;
-    g_autofree char *far_class = g_ascii_strdown(attribute_of(link, "tclass"), -1);
-    const char *target = attribute_of(link, "target");
+    g_autofree char *far_class = g_ascii_strdown(fc_xml_value(link, "tclass"), -1);
+    const char *target = fc_xml_value(link, "target");
     const int32_t peer = device_at(host->node, FC_DEVICE_GPU, target);
     int32_t count = 1;
     if (!fc_settings_integer(link->attributes, "count", 0, 1024, &count, error))
@@ -137,7 +132,7 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
 static bool place_loose_link(const FcDraft *draft, FcHostDraft *host, const FcXml *link, GError **error)
 {
     g_autoptr(GArray) gpus = fc_node_list(host->node, FC_DEVICE_GPU);
-    const int32_t target = device_at(host->node, FC_DEVICE_GPU, attribute_of(link, "target"));
+    const int32_t target = device_at(host->node, FC_DEVICE_GPU, fc_xml_value(link, "target"));
     int32_t count = 1;
     if (!fc_settings_integer(link->attributes, "count", 1, 1024, &count, error))
         return false;
@@ -165,7 +160,7 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
     for (int32_t i = 0; i < FC_LEN(gpus); i++) {
         const int32_t index = g_array_index(gpus, int32_t, i);
         const FcXml *element = fc_draft_source(host, index)->gpu;
-        is_described |= element != NULL;
+        is_described |= element && g_ascii_strcasecmp(fc_xml_value(draft->system, "nvlinks"), "unknown") != 0;
         for (int32_t j = 0; element && j < FC_LEN(element->children); j++) {
             const FcXml *link = fc_xml_child(element, j);
             if (!fc_xml_is(link, "nvlink") && !fc_xml_is(link, "xgmi"))
@@ -209,13 +204,51 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
     return true;
 }
 
+/* `links` on a <gpu> counts those that are up. A direct link that is down shows at both its ends. */
+static bool drop_inactive_links(const FcHostDraft *host, const GArray *gpus, GError **error)
+{
+    FcNode *node = host->node;
+    g_autofree int32_t *excess = FC_NEW(int32_t, node->devices->len);
+    for (int32_t i = 0; i < FC_LEN(gpus); i++) {
+        const int32_t index = g_array_index(gpus, int32_t, i);
+        const FcXml *element = fc_draft_source(host, index)->gpu;
+        FcGpu *gpu = &fc_node_device(node, index)->gpu;
+        int32_t active = fc_node_links_of(node, index);
+        if (element && !fc_settings_integer(element->attributes, "links", 0, 1024, &active, error))
+            return false;
+        excess[index] = fc_node_links_of(node, index) - active;
+        for (int32_t j = 0; excess[index] > 0 && gpu->switch_links > 0; j++) {
+            int16_t *links = &gpu->links_by_switch[FC_MOST_SWITCHES - 1 - j % FC_MOST_SWITCHES];
+            excess[index] -= *links > 0;
+            gpu->switch_links -= *links > 0;
+            *links = (int16_t)MAX(*links - 1, 0);
+        }
+    }
+    for (int32_t ends_needed = 2; ends_needed > 0; ends_needed--) {
+        for (int32_t i = 0; i < FC_LEN(node->direct_links); i++) {
+            const FcDirectLink *link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
+            while (link->count > 0 && (excess[link->from] > 0) + (excess[link->to] > 0) >= ends_needed) {
+                excess[link->from]--;
+                excess[link->to]--;
+                fc_node_add_direct_links(node, link->to, link->from, -1);
+                fc_node_add_direct_links(node, link->from, link->to, -1);
+                link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
+            }
+        }
+    }
+    for (guint i = node->direct_links->len; i-- > 0;)
+        if (FC_ITEMS(node->direct_links, FcDirectLink)[i].count <= 0)
+            g_array_remove_index(node->direct_links, i);
+    return true;
+}
+
 static void read_side_links(const FcDraft *draft, const FcXml *pci, const FcNode *node, FcDevice *device)
 {
     for (int32_t i = 0; i < FC_LEN(pci->children); i++) {
         const FcXml *link = fc_xml_child(pci, i);
         if (!fc_xml_is(link, "pcilink"))
             continue;
-        const int32_t target = device_at(node, FC_DEVICE_SWITCH, attribute_of(link, "target"));
+        const int32_t target = device_at(node, FC_DEVICE_SWITCH, fc_xml_value(link, "target"));
         if (target == FC_NONE)
             fc_warn_at(draft->warnings, link->origin,
                        "<pcilink> leads to no switch in the file, so it is ignored");
@@ -273,7 +306,7 @@ static bool read_loose_net(const FcDraft *draft, const FcXml *net, const GArray 
     bool is_used = false;
     for (int32_t i = 0; rate && i < FC_LEN(nics); i++) {
         FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
-        if (*attribute_of(net, "ib") && g_ascii_strcasecmp(nic->ports, attribute_of(net, "ib")) != 0)
+        if (*fc_xml_value(net, "ib") && g_ascii_strcasecmp(nic->ports, fc_xml_value(net, "ib")) != 0)
             continue;
         nic->rate_bytes_per_s = number * (is_bytes ? FC_GBS : FC_GBPS);
         is_used = true;
@@ -315,7 +348,7 @@ static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel 
             continue;
         /* Every EFA device of the instances that ship such files runs at 100 Gb/s. */
         nic->rate_bytes_per_s = nic->is_efa ? 100 * FC_GBPS : usual->nic_bytes_per_s;
-        if (!draft->knows_nic_rate)
+        if (!draft->knows_nic_rate && !nic->is_down)
             fc_warn_at(draft->warnings, whole_file(draft),
                        "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
                        nic->rate_bytes_per_s / FC_GBPS);
@@ -380,11 +413,15 @@ static bool complete_host(const FcDraft *draft, FcHostDraft *host, GError **erro
         node->cpu = fc_model_find(draft->model, FC_PART_CPU, usual->cpu);
     for (int32_t i = 0; i < FC_LEN(gpus); i++) {
         const int32_t index = g_array_index(gpus, int32_t, i);
-        if (!fc_draft_source(host, index)->gpu)
+        const FcXml *element = fc_draft_source(host, index)->gpu;
+        /* Only NCCL's own dumps would list it. */
+        const bool is_inventoried = *fc_xml_value(element, "model") || *fc_xml_value(element, "likely");
+        if (!element || (is_inventoried && !fc_xml_find(element, "c2c")))
             fc_node_device(node, index)->gpu.c2c_bytes_per_s = usual->c2c_bytes_per_s;
     }
     complete_pcie(draft, host, usual);
-    return link_gpus(draft, host, gpus, error) && complete_nics(draft, node, usual, error);
+    return link_gpus(draft, host, gpus, error) && drop_inactive_links(host, gpus, error) &&
+           complete_nics(draft, node, usual, error);
 }
 
 /* NCCL dumps several hosts only when multi-node NVLink joins them, but people also paste hosts together. */

@@ -13,19 +13,21 @@ typedef struct {
 
 /* What NCCL and RCCL read, then the tutorials' additions and ours. */
 static const Vocabulary vocabulary[] = {
-    {"system", NAMES("version", "name", CLIQUE_NAMES)},
+    {"system", NAMES("version", "name", "nvlinks", CLIQUE_NAMES)},
     {"cpu", NAMES("numaid", "host_hash", "affinity", "arch", "vendor", "familyid", "modelid", CLIQUE_NAMES)},
     {"pci", NAMES("busid", "class", "vendor", "device", "subsystem_vendor", "subsystem_device", "link_speed",
-                  "link_width")},
-    {"gpu", NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id", CLIQUE_NAMES)},
+                  "link_width", "host_bridge")},
+    {"gpu", NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id", "model", "likely", "links",
+                  "fabric", CLIQUE_NAMES)},
     {"nvlink", NAMES("target", "count", "tclass")},
     {"xgmi", NAMES("target", "count", "tclass")},
     {"c2c", NAMES("bw", "count")},
     {"pcilink", NAMES("target")},
     {"nic", NAMES("id", "name", "type", "port", "speed")},
     {"net", NAMES("name", "dev", "speed", "latency", "port", "guid", "maxconn", "gdr", "coll", "net", "gin",
-                  "rma", "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw")},
+                  "rma", "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw", "state", "link")},
     {"node", NAMES("id")},
+    {"assumed", NAMES("text")},
     {"nvswitch", NAMES("dev", "busid")},
 };
 
@@ -113,6 +115,8 @@ static bool read_pcie_link(const FcDraft *draft, const FcXml *pci, FcDevice *dev
     if (*fc_settings_text(pci->attributes, "link_width", "") &&
         !fc_settings_integer(pci->attributes, "link_width", 0, 255, &device->pcie_lanes, error))
         return false;
+    if (!fc_settings_integer(pci->attributes, "host_bridge", 0, INT32_MAX, &device->host_bridge, error))
+        return false;
     if (device->pcie_lanes == 0 || device->pcie_lanes == 255) /* both mean unknown */
         device->pcie_lanes = 16;
 
@@ -165,8 +169,13 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
     double latency_us = 0;
     int32_t order = INT32_MAX;
     const char *name = fc_settings_text(port->attributes, "name", "");
-    bool has_gdr = !*name || is_named_like_rdma(name) || nic->is_infiniband;
-    if (!fc_settings_real(port->attributes, "speed", -1, 1e9, &mbps, error) ||
+    bool has_gdr =
+        !*name || is_named_like_rdma(name) || nic->is_infiniband || fc_settings_find(port->attributes, "link");
+    int32_t net = FC_NET_IB;
+    int32_t is_down = 0;
+    if (!fc_settings_choice(port->attributes, "link", fc_net_names, &net, error) ||
+        !fc_settings_choice(port->attributes, "state", NAMES("up", "down"), &is_down, error) ||
+        !fc_settings_real(port->attributes, "speed", -1, 1e9, &mbps, error) ||
         !fc_settings_real(port->attributes, "latency", 0, 1e7, &latency_us, error) ||
         !fc_settings_integer(port->attributes, "dev", 0, INT32_MAX, &order, error) ||
         !fc_settings_flag(port->attributes, "gdr", &has_gdr, error))
@@ -182,7 +191,9 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
                    mbps * 1000, mbps);
     const bool is_rdma = has_gdr || !*name || is_named_like_rdma(name);
     const double rate = mbps / 1000 * FC_GBPS;
-    if (!is_first && is_rdma && nic->is_rdma) {
+    if (is_down && !is_first)
+        return true;
+    if (!is_first && is_rdma && nic->is_rdma && !nic->is_down) {
         nic->rate_bytes_per_s += rate;
         g_strlcat(nic->ports, "+", sizeof nic->ports);
         g_strlcat(nic->ports, name, sizeof nic->ports);
@@ -191,6 +202,8 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
         nic->is_rdma = is_rdma;
         nic->has_gdr = has_gdr;
         nic->order = order;
+        nic->net = (FcNet)net;
+        nic->is_down = is_down;
         nic->planning_latency_s = latency_us * FC_US;
         g_strlcpy(nic->ports, name, sizeof nic->ports);
     }
@@ -234,6 +247,7 @@ static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *ho
 {
     FcGpu *gpu = &fc_node_device(host->node, device)->gpu;
     fc_draft_source(host, device)->gpu = element;
+    gpu->fabric_problem = g_intern_string(fc_settings_text(element->attributes, "fabric", NULL));
     if (!fc_settings_integer(element->attributes, "id", 0, INT32_MAX, &gpu->order, error) ||
         !fc_settings_integer(element->attributes, "dev", -1, INT32_MAX, &gpu->order, error) ||
         !fc_clique_read(element->attributes, CLIQUE_NAMES, &gpu->clique, error))
@@ -467,6 +481,9 @@ static bool read_system(FcDraft *draft, GError **error)
         else if (fc_xml_is(child, "cpu"))
             ok = read_cpu(draft, child, host_of(draft, fc_settings_text(child->attributes, "host_hash", "0")),
                           error);
+        else if (fc_xml_is(child, "assumed"))
+            fc_warn_at(draft->warnings, (FcOrigin){child->origin.file, 0}, "%s",
+                       fc_settings_text(child->attributes, "text", "something was assumed"));
         else if (fc_xml_is(child, "node"))
             ok = read_node(draft, child, error);
         else if (fc_names_find(NAMES("nvlink", "nvswitch", "net"), child->name) >= 0)

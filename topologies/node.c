@@ -69,6 +69,16 @@ void fc_node_add_direct_links(FcNode *node, int32_t from, int32_t to, int32_t co
     g_array_append_val(node->direct_links, link);
 }
 
+int32_t fc_node_links_of(const FcNode *node, int32_t device)
+{
+    int32_t links = fc_node_device(node, device)->gpu.switch_links;
+    for (int32_t i = 0; i < FC_LEN(node->direct_links); i++) {
+        const FcDirectLink *link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
+        links += link->from == device ? link->count : 0;
+    }
+    return links;
+}
+
 static gint compare_order(gconstpointer a, gconstpointer b, gpointer node)
 {
     const FcDevice *first = fc_node_device(node, *(const int32_t *)a);
@@ -88,6 +98,17 @@ GArray *fc_node_list(const FcNode *node, FcDeviceKind kind)
     }
     g_array_sort_with_data(list, compare_order, (gpointer)node); /* a stable sort */
     return list;
+}
+
+int32_t *fc_node_numbers(const FcNode *node)
+{
+    int32_t *numbers = FC_NEW(int32_t, node->devices->len);
+    for (FcDeviceKind kind = FC_DEVICE_CPU; kind <= FC_DEVICE_NIC; kind++) {
+        g_autoptr(GArray) list = fc_node_list(node, kind);
+        for (int32_t i = 0; i < FC_LEN(list); i++)
+            numbers[g_array_index(list, int32_t, i)] = i;
+    }
+    return numbers;
 }
 
 int32_t fc_node_count(const FcNode *node, FcDeviceKind kind)

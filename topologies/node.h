@@ -32,6 +32,8 @@ typedef struct {
     double slowdown;
     int16_t links_by_switch[FC_MOST_SWITCHES]; /* they add up to `switch_links` */
     FcClique clique;
+    bool is_model_assumed;
+    const char *fabric_problem; /* interned: what the driver says is wrong with its NVLink fabric; or NULL */
 } FcGpu;
 
 /* Links to a switch that has no number (FC_NONE) lead to one switch each, as in an NVL72. */
@@ -50,6 +52,7 @@ typedef struct {
     bool is_efa;
     bool has_gdr;
     bool is_down;
+    FcNet net; /* InfiniBand unless the port is known to be another kind */
     double rate_bytes_per_s;
     double slowed_bytes_per_s; /* 0, or the rate that a fault leaves; NCCL does not see it */
     double planning_latency_s;
@@ -69,6 +72,7 @@ typedef struct {
     int32_t pcie_generation; /* of the link to the parent; 0 for a virtual device */
     int32_t pcie_planning_generation;
     int32_t pcie_lanes;
+    int32_t host_bridge; /* under a CPU, from 1; 0 if it shares none */
     FcGpu gpu;
     FcNic nic;
 } FcDevice;
@@ -90,6 +94,7 @@ typedef struct {
     bool is_own_clique;
     bool names_switches; /* its file says which scale-up switch each link leads to */
     bool keeps_switches_apart;
+    bool takes_cable_rates; /* its NICs are as fast as a listed network says */
 } FcNode;
 
 FcNode *fc_node_new(void);
@@ -107,8 +112,13 @@ static inline FcDevice *fc_node_device(const FcNode *node, int32_t index)
 int32_t fc_node_add(FcNode *node, FcDeviceKind kind, int32_t parent, int32_t pcie_generation);
 void fc_node_add_direct_links(FcNode *node, int32_t from, int32_t to, int32_t count);
 
+/* A GPU's working scale-up links, to switches and to other GPUs. */
+int32_t fc_node_links_of(const FcNode *node, int32_t device);
+
 /* The indices (int32_t) of the devices of a kind, in the order users number them. Only compute NICs count. */
 GArray *fc_node_list(const FcNode *node, FcDeviceKind kind);
+/* By device: its place in such a list. */
+int32_t *fc_node_numbers(const FcNode *node);
 int32_t fc_node_count(const FcNode *node, FcDeviceKind kind);
 /* One more than the highest number of a scale-up switch that a GPU has links to. */
 int32_t fc_node_switches(const FcNode *node);

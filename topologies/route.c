@@ -240,8 +240,7 @@ static int64_t switch_of(const FcSwitchTree *tree, int32_t member, int32_t level
     if (!tree->nics)
         return level == LOWER ? trunk_of(tree->job, tree->ranks[member]) : 0;
     const FcFabric *fabric = tree->job->cluster->fabric;
-    const FcPort port = port_of(tree, member);
-    const FcSocket socket = fc_fabric_socket(&fabric->design, &fabric->shape, port.node, port.nic, 0);
+    const FcSocket socket = fc_fabric_socket(fabric, port_of(tree, member), 0);
     return (int64_t)socket.network << 32 | (level == LOWER ? socket.leaf : socket.pod);
 }
 

@@ -5,6 +5,7 @@
 #include "models/profile.h"
 #include "topologies/fault.h"
 #include "topologies/host_file.h"
+#include "topologies/inventory/inventory.h"
 #include "topologies/nccl_env.h"
 
 const FcSpecOption fc_spec_options[] = {
@@ -44,6 +45,7 @@ const FcSpecOption fc_spec_options[] = {
     {"gpus-per-node", FC_SCOPE_JOB, "N", "GPUs that it uses on each (all)"},
     {"placement", FC_SCOPE_JOB, "HOW", "Which nodes the ranks get: packed, random or a host file (packed)"},
     {"hosts", FC_SCOPE_JOB, "HOSTLIST", "The job's nodes in rank order, in place of a host file"},
+    {"exclude", FC_SCOPE_JOB, "HOSTLIST", "Nodes that the job must not use"},
     {"seed", FC_SCOPE_JOB, "N", "Seeds random placement and ECMP hashing (1)"},
     {"nccl", FC_SCOPE_JOB, "VERSION", "The NCCL release whose behaviour is meant (2.30)"},
     {"graph", FC_SCOPE_JOB, "FILE", "NCCL graph XML, whose channels stand in for NCCL's search"},
@@ -71,7 +73,7 @@ static void group_free(gpointer data)
 FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin)
 {
     FcNodeGroup *group = g_new(FcNodeGroup, 1);
-    *group = (FcNodeGroup){origin, fc_settings_new(), NULL};
+    *group = (FcNodeGroup){origin, fc_settings_new(), NULL, NULL};
     g_ptr_array_add(spec->groups, group);
     return group;
 }
@@ -85,6 +87,7 @@ FcSpec *fc_spec_new(void)
     spec->parameters = fc_settings_new();
     spec->variables = fc_settings_new();
     spec->warnings = fc_warnings_new();
+    spec->sources = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref);
     fc_spec_add_group(spec, FC_COMMAND_LINE);
     return spec;
 }
@@ -99,7 +102,9 @@ FcSpec *fc_spec_copy(const FcSpec *spec)
                      .parameters = g_ptr_array_ref(spec->parameters),
                      .variables = fc_settings_new(),
                      .warnings = g_ptr_array_ref(spec->warnings),
-                     .graphs = spec->graphs ? fc_xml_ref(spec->graphs) : NULL};
+                     .graphs = spec->graphs ? fc_xml_ref(spec->graphs) : NULL,
+                     .network = fc_network_ref(spec->network),
+                     .sources = g_ptr_array_ref(spec->sources)};
     fc_settings_overlay(copy->settings, spec->settings);
     fc_settings_overlay(copy->variables, spec->variables);
     for (int32_t i = 0; i < FC_LEN(spec->faults); i++)
@@ -119,6 +124,9 @@ void fc_spec_free(FcSpec *spec)
     g_ptr_array_unref(spec->variables);
     g_ptr_array_unref(spec->warnings);
     fc_xml_unref(spec->graphs);
+    fc_network_unref(spec->network);
+    g_ptr_array_unref(spec->sources);
+    g_clear_pointer(&spec->mends, g_array_unref);
     g_free(spec);
 }
 
@@ -140,19 +148,23 @@ bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
     return fc_fail_at(error, root->origin, "the file starts with <%s>; give %s", root->name, wanted);
 }
 
+bool fc_spec_names_file(const FcSetting *node)
+{
+    g_autofree char *path = path_of(node);
+    return strpbrk(node->value, "/.") || g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **error)
 {
     g_clear_pointer(&group->system, fc_xml_unref);
     g_autofree char *path = path_of(setting);
-    if (!strpbrk(setting->value, "/.") && !g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+    if (!fc_spec_names_file(setting)) {
         fc_settings_set(group->settings, "node", setting->value, setting->origin);
         return true;
     }
     fc_settings_remove(group->settings, "node");
-    group->system = fc_xml_read(path, error);
-    return group->system &&
-           (fc_xml_is(group->system, "system") ||
-            fc_spec_refuse_root(group->system, "NCCL topology XML, which starts with <system>", error));
+    group->system = fc_inventory_read_node(path, error);
+    return group->system != NULL;
 }
 
 bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)

@@ -2,7 +2,7 @@
  * or a ready cluster, with options laid over. cluster.h gives the text its meaning. */
 #pragma once
 
-#include "base/xml.h"
+#include "topologies/network.h"
 
 typedef enum {
     FC_SCOPE_NODES, /* may differ between groups of nodes */
@@ -27,7 +27,8 @@ const FcSpecOption *fc_spec_find_option(const FcSpecOption *options, const char 
 typedef struct {
     FcOrigin origin;
     FcSettings *settings;
-    FcXml *system; /* the node's NCCL topology, or NULL for a preset */
+    FcXml *system;           /* the node's NCCL topology, or NULL for a preset */
+    const char *likely_node; /* interned: the preset to assume if nothing describes the node; or NULL */
 } FcNodeGroup;
 
 typedef struct {
@@ -39,6 +40,9 @@ typedef struct {
     FcSettings *variables;  /* NCCL_* */
     FcWarnings *warnings;   /* raised in reading it; building the cluster passes them on */
     FcXml *graphs;          /* NCCL graph XML that stands in for the channel search, or NULL */
+    FcNetwork *network;     /* the switches and cables as built, or NULL for a generated fabric */
+    GPtrArray *sources;     /* FcXml: for each inventory that was read, its kind and the facts that it gave */
+    GArray *mends;          /* FcMend (mend.h), or NULL; for what-ifs, and never written */
 } FcSpec;
 
 /* One node, not yet described. */
@@ -48,8 +52,10 @@ FcSpec *fc_spec_copy(const FcSpec *spec);
 void fc_spec_free(FcSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSpec, fc_spec_free)
 
-/* Opens a ready cluster by name, or a file of any kind that describes a cluster or a node. */
-FcSpec *fc_spec_open(const char *path_or_name, GError **error);
+/* Opens a ready cluster by name, a file of any kind that describes a cluster or a node, or several inventories
+ * of one cluster. `paths` ends with NULL. Where inventories take the option "node" in, it is removed from
+ * `options`. */
+FcSpec *fc_spec_open(const char *const *paths, FcSettings *options, GError **error);
 FcSpec *fc_spec_from_xml(const FcXml *root, GError **error);
 GStrv fc_spec_ready_names(void);
 

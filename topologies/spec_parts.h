@@ -1,4 +1,4 @@
-/* What spec_xml.c needs of spec.c to build a description. Private to those two. */
+/* What spec_xml.c and the inventories need of spec.c to build a description. Private to them. */
 #pragma once
 
 #include "topologies/spec.h"
@@ -6,5 +6,7 @@
 FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin);
 /* Sets an option of the nodes' scope, reading the node file that it may name. */
 bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error);
+/* Whether a value of "node" is a path, and not a preset's name. */
+bool fc_spec_names_file(const FcSetting *node);
 /* Fails, saying what the file is and that `wanted` should be given. */
 bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error);

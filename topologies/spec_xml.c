@@ -1,12 +1,13 @@
 /* A description from and to XML. */
 #include "base/file.h"
 #include "base/names.h"
+#include "topologies/inventory/inventory.h"
 #include "topologies/nccl_env.h"
 #include "topologies/node.h"
 #include "topologies/spec_parts.h"
 
 enum {
-    NEWEST_FORMAT = 1,
+    NEWEST_FORMAT = 2, /* has <network> */
     MOST_GROUPS = 4096,
     MOST_FAULTS = 65536,
     MOST_PAIRS = 4096
@@ -103,7 +104,8 @@ static bool read_pair(const FcXml *element, FcSettings *settings, GError **error
 
 static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
 {
-    static const char *const children[] = {"nodes", "fabric", "job", "fault", "set", "env", "graphs", NULL};
+    static const char *const children[] = {"nodes", "fabric", "job",     "fault", "set",
+                                           "env",   "graphs", "network", NULL};
     g_autoptr(FcSettings) shared = fc_settings_new();
     g_autoptr(FcSettings) parameters = fc_settings_new();
     g_autoptr(FcSettings) variables = fc_settings_new();
@@ -124,8 +126,11 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
             ok = read_group(spec, child, shared, error);
         else if (fc_xml_is(child, "set") || fc_xml_is(child, "env"))
             ok = read_pair(child, fc_xml_is(child, "set") ? parameters : variables, error);
-        else if (fc_xml_is(child, "graphs") && spec->graphs)
-            ok = fc_fail_at(error, child->origin, "a cluster holds one <graphs>; remove this second one");
+        else if ((fc_xml_is(child, "graphs") && spec->graphs) || (fc_xml_is(child, "network") && spec->network))
+            ok = fc_fail_at(error, child->origin, "a cluster holds one <%s>; remove this second one",
+                            child->name);
+        else if (fc_xml_is(child, "network"))
+            ok = (spec->network = fc_network_from_xml(child, error)) != NULL;
         else if (fc_xml_is(child, "graphs"))
             spec->graphs = fc_xml_ref(child);
         else if (!fc_xml_is(child, "fault"))
@@ -172,11 +177,13 @@ GStrv fc_spec_ready_names(void)
     return fc_embedded_names("topologies/clusters", ".xml");
 }
 
-FcSpec *fc_spec_open(const char *path_or_name, GError **error)
+FcSpec *fc_spec_open(const char *const *paths, FcSettings *options, GError **error)
 {
-    const bool exists =
-        g_file_test(path_or_name, G_FILE_TEST_EXISTS) && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR);
-    const char *ready = exists ? NULL : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
+    const char *path_or_name = paths[0];
+    const bool exists = g_file_test(path_or_name, G_FILE_TEST_EXISTS);
+    const char *ready = exists && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR)
+                            ? NULL
+                            : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
     if (!exists && !ready && !strpbrk(path_or_name, "/.")) {
         g_auto(GStrv) names = fc_spec_ready_names();
         g_autofree char *advice = fc_names_advice((const char *const *)names, path_or_name);
@@ -184,7 +191,13 @@ FcSpec *fc_spec_open(const char *path_or_name, GError **error)
                 path_or_name, advice);
         return NULL;
     }
-    g_autoptr(FcXml) root = ready ? fc_xml_parse(ready, path_or_name, error) : fc_xml_read(path_or_name, error);
+    if (ready && paths[1]) {
+        fc_fail(error, "%s is a whole cluster, and got \"%s\" after it; remove one", path_or_name, paths[1]);
+        return NULL;
+    }
+    if (!ready)
+        return fc_inventory_open(paths, options, error);
+    g_autoptr(FcXml) root = fc_xml_parse(ready, path_or_name, error);
     return root ? fc_spec_from_xml(root, error) : NULL;
 }
 
@@ -209,13 +222,16 @@ static void write_pairs(FcXml *root, const char *name, const FcSettings *setting
 FcXml *fc_spec_to_xml(const FcSpec *spec)
 {
     FcXml *root = fc_xml_new("cluster", FC_COMMAND_LINE);
-    fc_xml_set(root, "format", "%d", NEWEST_FORMAT);
+    fc_xml_set(root, "format", "%d", spec->network ? NEWEST_FORMAT : 1);
     if (spec->name)
         fc_xml_set(root, "name", "%s", spec->name);
     for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
         const FcNodeGroup *group = spec->groups->pdata[i];
         FcXml *element = fc_xml_add(root, "nodes");
         write_options(element, group->settings, FC_SCOPE_NODES);
+        if (group->likely_node && !group->system && !fc_settings_find(group->settings, "node") &&
+            !fc_settings_find(group->settings, "gpu"))
+            fc_xml_set(element, "node", "%s", group->likely_node);
         if (group->system)
             g_ptr_array_add(element->children, fc_xml_ref(group->system));
     }
@@ -225,6 +241,8 @@ FcXml *fc_spec_to_xml(const FcSpec *spec)
         g_ptr_array_add(root->children, fc_xml_ref(spec->faults->pdata[i]));
     write_pairs(root, "set", spec->parameters);
     write_pairs(root, "env", spec->variables);
+    if (spec->network)
+        g_ptr_array_add(root->children, fc_network_to_xml(spec->network));
     if (spec->graphs)
         g_ptr_array_add(root->children, fc_xml_ref(spec->graphs));
     return root;

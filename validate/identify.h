@@ -19,6 +19,3 @@ int32_t fc_run_ranks(const FcRun *run, FcCollective collective);
 
 /* Whether two rows could be of one run. */
 bool fc_clues_agree(const FcClues *one, const FcClues *other);
-
-/* The catalogue's GPU for a name such as "NVIDIA A100-PCIE-40GB", or NULL. */
-const FcGpuModel *fc_gpu_named(const FcModel *model, const char *name);

@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "exec/inputs.h"
+#include "exec/survey.h"
 
 enum {
     SHORT_CALLS_A_MARK = 64,
@@ -52,6 +53,21 @@ char *fc_cuda_bus_path(int32_t gpu)
     g_autofree char *link = g_build_filename("/sys/bus/pci/devices", name, NULL);
     return realpath(link, NULL);
 }
+
+static void list_gpus(GString *text)
+{
+    for (int32_t i = 0, count = fc_cuda_count_gpus(NULL); i < count; i++) {
+        CUdevice device;
+        char address[32];
+        char name[128];
+        if (cuDeviceGet(&device, i) == CUDA_SUCCESS &&
+            cuDeviceGetPCIBusId(address, sizeof address, device) == CUDA_SUCCESS &&
+            cuDeviceGetName(name, sizeof name, device) == CUDA_SUCCESS)
+            g_string_append_printf(text, "GPU %s\nProduct Name : %s\n", address, name);
+    }
+}
+
+const FcSurveyOps fc_survey_cuda = {list_gpus};
 
 static void describe(FcSeat *seat, const FcCudaGpu *gpu)
 {

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "exec/launch/wire.h"
 #include "exec/machine.h"
+#include "exec/survey.h"
 
 static void adapter_free(gpointer data)
 {
@@ -53,16 +54,42 @@ static bool add_named(GPtrArray *adapters, struct ibv_device **devices, const ch
                        ibv_port_state_str(adapter->state.state));
 }
 
-/* Higher is better. Speeds are bits in rising order, and so are widths but for 2x. */
-static double merit_of(const FcAdapter *adapter, FcNet net)
+/* Speeds are bits in rising order, and so are widths but for 2x. */
+static double gbps_of(const FcAdapter *adapter)
 {
     static const double lanes[] = {1, 4, 8, 12, 2};
     static const double lane_gbps[] = {2.5, 5, 10, 10, 14, 25, 50, 100, 200};
     const int32_t width = fc_log2(adapter->state.active_width);
-    const int32_t speed = fc_log2(adapter->state.active_speed);
-    const bool is_of_kind = (adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET) == (net != FC_NET_IB);
-    return (is_of_kind ? 1e6 : 0) + (width < FC_COUNT(lanes) ? lanes[width] : 1) * lane_gbps[speed];
+    return (width < FC_COUNT(lanes) ? lanes[width] : 1) * lane_gbps[fc_log2(adapter->state.active_speed)];
 }
+
+/* Higher is better. */
+static double merit_of(const FcAdapter *adapter, FcNet net)
+{
+    const bool is_of_kind = (adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET) == (net != FC_NET_IB);
+    return (is_of_kind ? 1e6 : 0) + gbps_of(adapter);
+}
+
+static void list_ports(GString *text)
+{
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    for (struct ibv_device **device = devices; devices && *device; device++) {
+        FcAdapter *adapter = NULL;
+        for (int64_t port = 1; (adapter = open_port(*device, port)); port++) {
+            if (port == 1)
+                g_string_append_printf(text, "CA '%s'\n", adapter->name);
+            g_string_append_printf(
+                text, "Port %d:\nState: %s\nRate: %g\nLink layer: %s\n", adapter->port,
+                adapter->state.state == IBV_PORT_ACTIVE ? "Active" : "Down", gbps_of(adapter),
+                adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET ? "Ethernet" : "InfiniBand");
+            adapter_free(adapter);
+        }
+    }
+    if (devices)
+        ibv_free_device_list(devices);
+}
+
+const FcSurveyOps fc_survey_verbs = {list_ports};
 
 static gint by_bus(gconstpointer one, gconstpointer other)
 {

@@ -101,14 +101,14 @@ static void survey_cable(const FcCable *cable, void *data)
     Survey *survey = data;
     const FcCableEnd ends[] = {cable->lower, cable->upper};
     for (int32_t i = 0; i < 2; i++)
-        ck_assert(g_hash_table_add(
-            survey->ports, g_strdup_printf("%d %d %d", (int32_t)cable->rung + i, ends[i].owner, ends[i].port)));
+        ck_assert(g_hash_table_add(survey->ports,
+                                   g_strdup_printf("%d %d %d", ends[i].rung, ends[i].owner, ends[i].port)));
     const FcTier *tier =
-        cable->rung == FC_RUNG_LEAVES ? &survey->fabric->leaf_tier : &survey->fabric->spine_tier;
-    if (cable->rung > FC_RUNG_NODES)
-        ck_assert_double_eq(tier->cable_health[survey->links[cable->rung]],
-                            cable->upper.owner != survey->dead[cable->rung + 1]);
-    survey->links[cable->rung]++;
+        cable->lower.rung == FC_RUNG_LEAVES ? &survey->fabric->leaf_tier : &survey->fabric->spine_tier;
+    if (cable->lower.rung > FC_RUNG_NODES)
+        ck_assert_double_eq(tier->cable_health[survey->links[cable->lower.rung]],
+                            cable->upper.owner != survey->dead[cable->lower.rung + 1]);
+    survey->links[cable->lower.rung]++;
 }
 
 /* The simulator stops the cables that the list leads to a dead switch, and no others. */

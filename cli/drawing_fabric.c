@@ -1,0 +1,187 @@
+/* A fabric, tier by tier. Leaves that share nodes are a group, and spines that share leaves a pod. Groups and
+ * pods with the same cables are drawn once. */
+#include "base/hostlist.h"
+#include "base/intern.h"
+#include "base/random.h"
+#include "base/sets.h"
+#include "base/units.h"
+#include "cli/drawing.h"
+#include "topologies/cabling.h"
+
+enum {
+    RUNGS = FC_RUNG_CORES + 1,
+    MOST_GROUPS_DRAWN = 16,
+    LONGEST_LIST = 36
+};
+
+/* Nodes and switches are numbered together, rung by rung. */
+typedef struct {
+    const FcCluster *cluster;
+    const GArray *cables;
+    int32_t starts[RUNGS + 1];
+    int32_t *groups; /* sets */
+    int32_t *pods;
+    int32_t *boxes;
+} Drawing;
+
+static int32_t number_of(const Drawing *drawing, FcCableEnd end)
+{
+    return drawing->starts[end.rung] + end.owner;
+}
+
+static FcRung rung_of(const Drawing *drawing, int32_t number)
+{
+    FcRung rung = FC_RUNG_NODES;
+    while (number >= drawing->starts[rung + 1])
+        rung++;
+    return rung;
+}
+
+static uint64_t kind_of(const Drawing *drawing, int32_t number)
+{
+    const FcRung rung = rung_of(drawing, number);
+    return rung == FC_RUNG_NODES ? RUNGS + (uint64_t)drawing->cluster->nodes[number].type : rung;
+}
+
+/* Returns how many groups are drawn. Unless `is_exact`, groups count as alike whatever their sizes and cables.
+ */
+static int32_t fold(const Drawing *drawing, bool is_exact)
+{
+    const int32_t count = drawing->starts[RUNGS];
+    g_autofree uint64_t *group_shapes = FC_NEW(uint64_t, count);
+    g_autofree uint64_t *pod_shapes = FC_NEW(uint64_t, count);
+    for (int32_t i = 0; is_exact && i < FC_LEN(drawing->cables); i++) {
+        const FcCable *cable = &FC_ITEMS(drawing->cables, FcCable)[i];
+        const int32_t lower = number_of(drawing, cable->lower);
+        const uint64_t shape = fc_mix(kind_of(drawing, lower), (uint64_t)cable->rate_bytes_per_s);
+        group_shapes[fc_set_of(drawing->groups, lower)] += shape;
+        pod_shapes[fc_set_of(drawing->pods, lower)] += shape;
+    }
+    g_autoptr(FcIntern) boxes = fc_intern_new(3 * sizeof(uint64_t));
+    int32_t groups = 0;
+    for (int32_t i = 0; i < count; i++) {
+        const FcRung rung = rung_of(drawing, i);
+        const uint64_t key[] = {is_exact ? kind_of(drawing, i) : rung,
+                                rung <= FC_RUNG_LEAVES ? group_shapes[fc_set_of(drawing->groups, i)] : 0,
+                                rung <= FC_RUNG_SPINES ? pod_shapes[fc_set_of(drawing->pods, i)] : 0};
+        const int32_t known = boxes->count;
+        drawing->boxes[i] = fc_intern(boxes, key);
+        groups += rung == FC_RUNG_NODES && boxes->count > known;
+    }
+    return groups;
+}
+
+static char *label_of(const Drawing *drawing, const GArray *members, int32_t repeats)
+{
+    static const char *const plurals[] = {"nodes", "leaves", "spines", "cores"};
+    const int32_t first = g_array_index(members, int32_t, 0);
+    const FcRung rung = rung_of(drawing, first);
+    g_auto(GStrv) names = FC_NEW(char *, members->len);
+    for (int32_t i = 0; i < FC_LEN(members); i++)
+        names[i] = fc_cluster_owner_name(drawing->cluster, rung,
+                                         g_array_index(members, int32_t, i) - drawing->starts[rung]);
+    g_autofree char *list = fc_hostlist_fold(names);
+    GString *label = g_string_new(NULL);
+    g_string_printf(label, "%d %s", FC_LEN(members), members->len == 1 ? fc_rung_names[rung] : plurals[rung]);
+    if (repeats > 1 && repeats < FC_LEN(members))
+        g_string_append_printf(label, " in %d %s", repeats, rung == FC_RUNG_SPINES ? "pods" : "groups");
+    if (rung == FC_RUNG_NODES) {
+        const FcNodeType *type = fc_cluster_type(drawing->cluster, first);
+        int32_t nics = 0;
+        for (int32_t nic = 0; nic < type->nic_count; nic++)
+            nics += type->nics[nic].is_usable;
+        g_string_append_printf(label, "\n%d \u00d7 %s, %d NIC%s", type->gpu_count,
+                               fc_type_gpu(type, 0)->model->name, nics, nics == 1 ? "" : "s");
+    }
+    if (strlen(list) <= LONGEST_LIST)
+        g_string_append_printf(label, "\n%s", list);
+    else
+        g_string_append_printf(label, "\n%.*s\n... %.*s", LONGEST_LIST, names[0], LONGEST_LIST,
+                               names[members->len - 1]);
+    return g_string_free(label, FALSE);
+}
+
+static bool is_troubled(const Drawing *drawing, int32_t number)
+{
+    const FcFabric *fabric = drawing->cluster->fabric;
+    const int32_t leaf = number - drawing->starts[FC_RUNG_LEAVES];
+    return leaf < 0
+               ? drawing->cluster->nodes[number].is_faulty
+               : leaf < fabric->switches.leaves && (fabric->is_leaf_worn[leaf] || fabric->is_leaf_down[leaf]);
+}
+
+static void draw_boxes(const Drawing *drawing, GString *picture)
+{
+    static const char *const colours[] = {"#d5e8d4", "#dae8fc", "#fff2cc", "#e1d5e7"};
+    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (int32_t i = 0; i < drawing->starts[RUNGS]; i++) {
+        if (drawing->boxes[i] == FC_LEN(lists))
+            g_ptr_array_add(lists, FC_ARRAY_OF(int32_t));
+        g_array_append_val((GArray *)lists->pdata[drawing->boxes[i]], i);
+    }
+    for (int32_t box = 0; box < FC_LEN(lists); box++) {
+        const GArray *members = lists->pdata[box];
+        const FcRung rung = rung_of(drawing, g_array_index(members, int32_t, 0));
+        g_autoptr(GHashTable) sets = g_hash_table_new(NULL, NULL);
+        bool has_trouble = false;
+        for (int32_t i = 0; i < FC_LEN(members); i++) {
+            const int32_t member = g_array_index(members, int32_t, i);
+            g_hash_table_add(sets, GINT_TO_POINTER(fc_set_of(
+                                       rung == FC_RUNG_SPINES ? drawing->pods : drawing->groups, member)));
+            has_trouble |= is_troubled(drawing, member);
+        }
+        g_autofree char *label = label_of(drawing, members, (int32_t)g_hash_table_size(sets));
+        fc_drawing_add_box(picture, box, label, colours[rung], members->len > 1, has_trouble);
+    }
+}
+
+typedef struct {
+    int32_t upper;
+    int32_t lower;
+    double rate_bytes_per_s;
+} Line;
+
+static void draw_lines(const Drawing *drawing, GString *picture)
+{
+    g_autoptr(FcIntern) lines = fc_intern_new(sizeof(Line));
+    g_autofree int32_t *counts = FC_NEW(int32_t, drawing->cables->len);
+    for (const FcCable *cable = FC_ITEMS(drawing->cables, FcCable);
+         cable < FC_ITEMS(drawing->cables, FcCable) + drawing->cables->len; cable++)
+        counts[fc_intern(lines,
+                         &(Line){drawing->boxes[number_of(drawing, cable->upper)],
+                                 drawing->boxes[number_of(drawing, cable->lower)], cable->rate_bytes_per_s})]++;
+    for (int32_t i = 0; i < lines->count; i++) {
+        const Line *line = &FC_INTERNED(lines, Line)[i];
+        g_autofree char *label =
+            g_strdup_printf(" %d \u00d7 %.4gG", counts[i], line->rate_bytes_per_s / FC_GBPS);
+        fc_drawing_add_line(picture, line->upper, line->lower, label,
+                            line->rate_bytes_per_s < drawing->cluster->fabric->cable_bytes_per_s);
+    }
+}
+
+char *fc_draw_fabric(const FcCluster *cluster)
+{
+    g_autoptr(GArray) cables = fc_cluster_cables(cluster);
+    Drawing drawing = {cluster, .cables = cables};
+    for (FcRung rung = FC_RUNG_NODES; rung <= FC_RUNG_CORES; rung++)
+        drawing.starts[rung + 1] = drawing.starts[rung] + fc_cluster_rung_size(cluster, rung);
+    g_autofree int32_t *groups = drawing.groups = fc_sets_new(drawing.starts[RUNGS]);
+    g_autofree int32_t *pods = drawing.pods = fc_sets_new(drawing.starts[RUNGS]);
+    g_autofree int32_t *boxes = drawing.boxes = FC_NEW(int32_t, drawing.starts[RUNGS]);
+    for (const FcCable *cable = FC_ITEMS(cables, FcCable); cable < FC_ITEMS(cables, FcCable) + cables->len;
+         cable++) {
+        if (cable->upper.rung == FC_RUNG_LEAVES && cable->lower.rung == FC_RUNG_NODES)
+            fc_sets_join(groups, number_of(&drawing, cable->lower), number_of(&drawing, cable->upper));
+        if (cable->upper.rung < FC_RUNG_CORES)
+            fc_sets_join(pods, number_of(&drawing, cable->lower), number_of(&drawing, cable->upper));
+    }
+    if (fold(&drawing, true) > MOST_GROUPS_DRAWN)
+        fold(&drawing, false);
+    g_autofree char *title =
+        g_strdup_printf("%s%s%d nodes, %d GPUs", cluster->spec->name ? cluster->spec->name : "",
+                        cluster->spec->name ? ": " : "", cluster->node_count, cluster->gpu_count);
+    GString *picture = fc_drawing_new(title);
+    draw_boxes(&drawing, picture);
+    draw_lines(&drawing, picture);
+    return g_string_free(g_string_append(picture, "}\n"), FALSE);
+}

@@ -1,0 +1,167 @@
+#include "topologies/inventory/matrix.h"
+
+#include "base/sets.h"
+
+typedef struct {
+    const FcMatrix *matrix;
+    int32_t *sets[FC_CELL_SYS];                          /* the devices that are at most that far apart */
+    FcXml *holders[FC_CELL_SYS][FC_MOST_MATRIX_DEVICES]; /* by set */
+    FcXml *system;
+    int32_t switches;
+} Builder;
+
+static int32_t set_size(const Builder *builder, FcCell level, int32_t device)
+{
+    int32_t size = 0;
+    for (int32_t i = 0; i < builder->matrix->count; i++)
+        size += fc_set_of(builder->sets[level], i) == fc_set_of(builder->sets[level], device);
+    return size;
+}
+
+static bool may_share_cpu(const Builder *builder, int32_t one, int32_t other)
+{
+    int32_t *sets = builder->sets[FC_CELL_NODE];
+    for (int32_t a = 0; a < builder->matrix->count; a++)
+        for (int32_t b = 0; b < builder->matrix->count && fc_set_of(sets, a) == fc_set_of(sets, one); b++)
+            if (fc_set_of(sets, b) == fc_set_of(sets, other) && builder->matrix->cells[a][b] == FC_CELL_SYS)
+                return false;
+    return true;
+}
+
+/* Between linked GPUs only the affinity tells which share a CPU. */
+static void group_devices(Builder *builder)
+{
+    const FcMatrix *matrix = builder->matrix;
+    for (FcCell level = FC_CELL_PIX; level <= FC_CELL_NODE; level++) {
+        builder->sets[level] = fc_sets_new(matrix->count);
+        for (int32_t a = 0; a < matrix->count; a++)
+            for (int32_t b = 0; b < a; b++)
+                if (matrix->cells[a][b] <= level)
+                    fc_sets_join(builder->sets[level], a, b);
+    }
+    int32_t *cpus = builder->sets[FC_CELL_NODE];
+    for (int32_t a = 0; a < matrix->gpus; a++)
+        for (int32_t b = 0; b < a; b++)
+            if (fc_set_of(cpus, a) != fc_set_of(cpus, b) &&
+                strcmp(matrix->affinities[a], matrix->affinities[b]) == 0 && may_share_cpu(builder, a, b))
+                fc_sets_join(cpus, a, b);
+}
+
+/* Beside Grace a GPU's PCIe path says nothing, since data takes the C2C link. */
+static void place_grace_nics(const Builder *builder)
+{
+    const FcMatrix *matrix = builder->matrix;
+    int32_t *cpus = builder->sets[FC_CELL_NODE];
+    for (int32_t nic = matrix->gpus; nic < matrix->count; nic++)
+        if (fc_set_of(cpus, nic) < matrix->gpus)
+            return;
+    for (int32_t nic = matrix->gpus; nic < matrix->count; nic++) {
+        cpus[nic] = fc_set_of(cpus, (nic - matrix->gpus) * matrix->gpus / (matrix->count - matrix->gpus));
+        for (FcCell level = FC_CELL_PIX; level < FC_CELL_NODE; level++)
+            builder->sets[level][nic] = nic;
+    }
+    if (matrix->count > matrix->gpus)
+        fc_tree_assume(builder->system, "the matrix shows no NIC near a GPU, as is usual beside Grace; assumed "
+                                        "the NICs to be dealt evenly over the CPUs");
+}
+
+static FcXml *add_pci(const Builder *builder, FcXml *parent, int32_t device, int32_t bus, const char *class)
+{
+    FcXml *pci = fc_xml_add(parent, "pci");
+    fc_xml_set(pci, "busid", "%04x:%02x:00.0", 0xff00 + bus / 256, bus % 256);
+    fc_xml_set(pci, "class", "%s", class);
+    if (fc_xml_is(parent, "cpu"))
+        fc_xml_set(pci, "host_bridge", "%d", fc_set_of(builder->sets[FC_CELL_PHB], device) + 1);
+    return pci;
+}
+
+static FcXml *holder_of(Builder *builder, int32_t device)
+{
+    FcXml **cpu = &builder->holders[FC_CELL_NODE][fc_set_of(builder->sets[FC_CELL_NODE], device)];
+    if (!*cpu) {
+        int32_t number = 0;
+        for (int32_t i = 0; i < FC_LEN(builder->system->children); i++)
+            number += fc_xml_is(fc_xml_child(builder->system, i), "cpu");
+        *cpu = fc_xml_add(builder->system, "cpu");
+        fc_xml_set(*cpu, "numaid", "%d", number);
+    }
+    FcXml *holder = *cpu;
+    for (FcCell level = FC_CELL_PXB; level >= FC_CELL_PIX; level--) {
+        FcXml **own = &builder->holders[level][fc_set_of(builder->sets[level], device)];
+        const int32_t inner = level == FC_CELL_PIX ? 1 : set_size(builder, FC_CELL_PIX, device);
+        /* Under an outer switch, a lone device still needs its own, or it would be PIX to its neighbours. */
+        const bool is_needed =
+            set_size(builder, level, device) > inner || (level == FC_CELL_PIX && holder != *cpu);
+        if (is_needed && !*own)
+            *own = add_pci(builder, holder, device, FC_MOST_MATRIX_DEVICES + builder->switches++, "0x060400");
+        holder = is_needed ? *own : holder;
+    }
+    return holder;
+}
+
+/* From how the GPUs are linked. */
+static const char *likely_gpu(const FcMatrix *matrix)
+{
+    int32_t most = 0;
+    int32_t sum = 0;
+    for (int32_t a = 0; a < matrix->gpus; a++) {
+        int32_t own = 0;
+        for (int32_t b = 0; b < matrix->gpus; b++) {
+            most = MAX(most, matrix->links[a][b]);
+            own += matrix->links[a][b];
+        }
+        sum = MAX(sum, own);
+    }
+    if (matrix->is_ascend)
+        return matrix->has_hccs_switch ? "ascend-910c" : "ascend-910b";
+    if (matrix->is_beside_grace)
+        return most == 18 ? "gb200" : "gh200";
+    const int32_t links = sum > 18 ? most : sum;
+    return links > 12  ? "h100"
+           : links > 8 ? "a100"
+           : links > 6 ? "h800"
+           : links > 4 ? "v100"
+           : links > 0 ? "a6000"
+                       : "l40s";
+}
+
+static int32_t count_near_nics(const Builder *builder, bool *is_near)
+{
+    int32_t count = 0;
+    for (int32_t nic = builder->matrix->gpus; nic < builder->matrix->count; nic++)
+        count += is_near[nic] = fc_set_of(builder->sets[FC_CELL_PXB], nic) < builder->matrix->gpus;
+    return count;
+}
+
+FcXml *fc_matrix_tree(const FcMatrix *matrix, FcOrigin origin)
+{
+    Builder builder = {matrix, .system = fc_xml_new("system", origin)};
+    fc_xml_set(builder.system, "version", "1");
+    if (matrix->has_hccs_switch)
+        fc_xml_set(builder.system, "nvlinks", "unknown");
+    group_devices(&builder);
+    if (matrix->is_beside_grace)
+        place_grace_nics(&builder);
+    bool is_near[FC_MOST_MATRIX_DEVICES] = {false};
+    const int32_t near = count_near_nics(&builder, is_near);
+    const bool has_enough_near = near >= matrix->gpus && near < matrix->count - matrix->gpus;
+    if (has_enough_near)
+        fc_tree_assume(builder.system,
+                       "%d NICs share no PCIe switch with a GPU; assumed to serve storage or management",
+                       matrix->count - matrix->gpus - near);
+    for (int32_t i = 0; i < matrix->count; i++) {
+        FcXml *pci =
+            add_pci(&builder, holder_of(&builder, i), i, i, i < matrix->gpus ? "0x030200" : "0x020700");
+        FcXml *element = i < matrix->gpus ? fc_xml_add(pci, "gpu") : fc_xml_add(fc_xml_add(pci, "nic"), "net");
+        fc_xml_set(element, "dev", "%d", i < matrix->gpus ? i : i - matrix->gpus);
+        fc_xml_set(element, i < matrix->gpus ? "likely" : "name", "%s",
+                   i < matrix->gpus ? likely_gpu(matrix) : matrix->names[i]);
+        if (i >= matrix->gpus && g_ascii_strncasecmp(matrix->names[i], "roce", 4) == 0)
+            fc_xml_set(element, "link", "roce");
+        if (i >= matrix->gpus && has_enough_near && !is_near[i])
+            fc_xml_set(element, "net", "0");
+    }
+    for (FcCell level = FC_CELL_PIX; level <= FC_CELL_NODE; level++)
+        g_free(builder.sets[level]);
+    return builder.system;
+}

@@ -1,0 +1,11 @@
+/* A node as NCCL topology XML. */
+#pragma once
+
+#include "base/xml.h"
+#include "topologies/node.h"
+
+/* A <system> that NCCL_TOPO_FILE takes, and that reads back to the same node. */
+FcXml *fc_node_to_xml(const FcNode *node, FcOrigin origin);
+
+/* Sets a <pci>'s link as NCCL reads it. A figure of 0 is left as it was. */
+void fc_pci_set_link(FcXml *pci, int32_t generation, int32_t lanes);
