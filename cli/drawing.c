@@ -27,7 +27,7 @@ GString *fc_drawing_new(const char *title)
         "graph cluster {\n  graph [fontname=\"sans-serif\", labelloc=t, nodesep=0.35, ranksep=0.7, pad=0.2, ");
     add_label(picture, title);
     return g_string_append(picture,
-                           "]\n  node [fontname=\"sans-serif\", fontsize=11, shape=box, style=filled]\n  edge "
+                           "]\n  node [fontname=\"sans-serif\", fontsize=11, margin=\"0.15,0.12\", shape=box, style=filled]\n  edge "
                            "[fontname=\"sans-serif\", fontsize=10, color=\"#666666\"]\n");
 }
 

@@ -192,7 +192,7 @@ FcSpec *fc_spec_open(const char *const *paths, FcSettings *options, GError **err
         return NULL;
     }
     if (ready && paths[1]) {
-        fc_fail(error, "%s is a whole cluster, and got \"%s\" after it; remove one", path_or_name, paths[1]);
+        fc_fail(error, "%s is a whole cluster, of which a command takes one file; remove \"%s\"", path_or_name, paths[1]);
         return NULL;
     }
     if (!ready)
