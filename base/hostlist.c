@@ -141,3 +141,11 @@ char *fc_hostlist_fold(char *const *names)
     }
     return g_string_free(text, FALSE);
 }
+
+char *fc_hostlist_fold_array(const GPtrArray *names)
+{
+    g_autofree char **ended = FC_NEW(char *, names->len + 1);
+    for (int32_t i = 0; i < FC_LEN(names); i++)
+        ended[i] = names->pdata[i];
+    return fc_hostlist_fold(ended);
+}

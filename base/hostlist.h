@@ -7,3 +7,4 @@
 bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArray *names, GError **error);
 /* The list that expands to `names`, which end with NULL, in their order. */
 char *fc_hostlist_fold(char *const *names);
+char *fc_hostlist_fold_array(const GPtrArray *names);

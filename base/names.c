@@ -106,3 +106,9 @@ char *fc_names_tally(GPtrArray *words, const char *joint, const char *separator,
     }
     return g_string_free(text, FALSE);
 }
+
+char *fc_shell_word(const char *text)
+{
+    const bool is_plain = *text && !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=.,:/%")];
+    return is_plain ? g_strdup(text) : g_shell_quote(text);
+}

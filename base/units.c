@@ -65,3 +65,11 @@ FcShortText fc_format_bytes(int64_t bytes)
     g_snprintf(result.text, sizeof result.text, "%" PRId64 " %s", bytes, units[unit]);
     return result;
 }
+
+FcShortText fc_format_gbs(double bytes_per_s)
+{
+    FcShortText result;
+    g_snprintf(result.text, sizeof result.text, bytes_per_s >= 10 * FC_GBS ? "%.1f" : "%.3g",
+               bytes_per_s / FC_GBS);
+    return result;
+}

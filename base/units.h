@@ -23,3 +23,5 @@ typedef struct {
 } FcShortText;
 
 FcShortText fc_format_bytes(int64_t bytes);
+/* In GB/s, with three digits or more. */
+FcShortText fc_format_gbs(double bytes_per_s);

@@ -191,10 +191,8 @@ static void note_command_line(GString *line, const FcCommand *command, char **wo
 {
     g_string_printf(line, "fabricast %s", command->name);
     for (; *words; words++) {
-        g_autofree char *quoted = g_shell_quote(*words);
-        const bool is_plain =
-            **words && !(*words)[strspn(*words, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=.,:/%")];
-        g_string_append_printf(line, " %s", is_plain ? *words : quoted);
+        g_autofree char *word = fc_shell_word(*words);
+        g_string_append_printf(line, " %s", word);
     }
 }
 

@@ -66,6 +66,7 @@ extern const FcCommand fc_command_size;
 extern const FcCommand fc_command_run;
 extern const FcCommand fc_command_validate;
 extern const FcCommand fc_command_calibrate;
+extern const FcCommand fc_command_diagnose;
 
 /* In the order of the help; ends with NULL. */
 extern const FcCommand *const fc_commands[];

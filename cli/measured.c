@@ -95,7 +95,7 @@ static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *
            fc_fail_at(error, run->origin, "the run cannot be predicted: %s", failure->message);
 }
 
-bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **error)
+bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, FcInvocation *invocation, GError **error)
 {
     measured->runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
     measured->items = g_ptr_array_new_with_free_func(item_free);
@@ -105,33 +105,53 @@ bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **e
     if (invocation->files->len == 0)
         return fc_fail(
             error,
-            "no results were given; name the files that hold the output of nccl-tests or of `fabricast run`");
-    for (int32_t i = 0; i < FC_LEN(invocation->files); i++)
-        if (!fc_runs_read(invocation->files->pdata[i], measured->runs, invocation->warnings, error))
-            return false;
-    for (int32_t i = 0; i < FC_LEN(measured->runs); i++) {
-        const FcRun *run = measured->runs->pdata[i];
-        FcCollective collective = FC_OTHER_COLLECTIVE;
-        if (run->obstacle)
-            fc_warn_at(invocation->warnings, run->origin, "the run is left out: %s", run->obstacle);
-        else if (!find_collective(run, asked, &collective, invocation->warnings, error))
-            return false;
-        if (collective == FC_OTHER_COLLECTIVE)
-            continue;
-        FcMeasuredRun *item = g_new0(FcMeasuredRun, 1);
-        item->sweep.run = run;
-        g_ptr_array_add(measured->items, item);
-        if (!predict(item, collective, invocation, error))
+            "no results were given; name the files that hold the output of nccl-tests or of `fabricast run`%s",
+            evidence ? ", logs, counters or a job script" : "");
+    for (int32_t i = 0; i < FC_LEN(invocation->files); i++) {
+        const char *path = invocation->files->pdata[i];
+        if (!(evidence ? fc_evidence_read(evidence, path, measured->runs, invocation->warnings, error)
+                       : fc_runs_read(path, measured->runs, invocation->warnings, error)))
             return false;
     }
-    return measured->items->len > 0 ||
-           fc_fail(
-               error,
-               "every run was left out, for the reasons warned of; give a plain run of a modelled collective");
+    measured->collectives = FC_NEW(FcCollective, measured->runs->len);
+    for (int32_t i = 0; i < FC_LEN(measured->runs); i++) {
+        const FcRun *run = measured->runs->pdata[i];
+        measured->collectives[i] = FC_OTHER_COLLECTIVE;
+        if (run->obstacle)
+            fc_warn_at(invocation->warnings, run->origin, "the run is left out: %s", run->obstacle);
+        else if (!find_collective(run, asked, &measured->collectives[i], invocation->warnings, error))
+            return false;
+    }
+    return true;
+}
+
+bool fc_measured_predict(FcMeasured *measured, int32_t run, FcInvocation *invocation, GError **error)
+{
+    if (measured->collectives[run] == FC_OTHER_COLLECTIVE)
+        return true;
+    FcMeasuredRun *item = g_new0(FcMeasuredRun, 1);
+    item->sweep.run = measured->runs->pdata[run];
+    const bool ok = predict(item, measured->collectives[run], invocation, error);
+    if (ok)
+        g_ptr_array_add(measured->items, item);
+    else
+        item_free(item);
+    return ok;
+}
+
+bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **error)
+{
+    if (!fc_measured_read(measured, NULL, invocation, error))
+        return false;
+    for (int32_t i = 0; i < FC_LEN(measured->runs); i++)
+        if (!fc_measured_predict(measured, i, invocation, error))
+            return false;
+    return measured->items->len > 0 || fc_fail(error, FC_ALL_LEFT_OUT);
 }
 
 void fc_measured_clear(FcMeasured *measured)
 {
+    g_free(measured->collectives);
     g_clear_pointer(&measured->items, g_ptr_array_unref);
     g_clear_pointer(&measured->runs, g_ptr_array_unref);
 }

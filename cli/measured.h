@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/request.h"
+#include "validate/diagnosis/evidence.h"
 #include "validate/sweep.h"
 
 /* The options that say what was run, for a command's list. */
@@ -26,10 +27,19 @@ typedef struct {
 } FcMeasuredRun;
 
 typedef struct {
-    GPtrArray *runs;  /* FcRun: all that were read */
-    GPtrArray *items; /* FcMeasuredRun: those that can be compared; at least one */
+    GPtrArray *runs;           /* FcRun: all that were read */
+    FcCollective *collectives; /* by run; FC_OTHER_COLLECTIVE for one that is left out */
+    GPtrArray *items;          /* FcMeasuredRun: those that were predicted */
 } FcMeasured;
 
+#define FC_ALL_LEFT_OUT                                                                                        \
+    "every run was left out, for the reasons warned of; give a plain run of a modelled collective"
+
+/* With `evidence`, which takes all else that the files hold, a file need not have a run. */
+bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, FcInvocation *invocation, GError **error);
+/* Adds the run to the items, unless it is left out. */
+bool fc_measured_predict(FcMeasured *measured, int32_t run, FcInvocation *invocation, GError **error);
+/* Reads, and predicts every run. There is then at least one item. */
 bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **error);
 void fc_measured_clear(FcMeasured *measured);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcMeasured, fc_measured_clear)

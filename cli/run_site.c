@@ -1,5 +1,6 @@
 #include "cli/run_site.h"
 
+#include "base/hostlist.h"
 #include "validate/identify.h"
 
 typedef struct {
@@ -98,6 +99,21 @@ static bool reopen(FcSite *site, Draft *draft, GError **error)
     return fc_site_open(site, &draft->invocation, NULL, error);
 }
 
+/* Where the cluster has nodes of the run's names, those are the job's. */
+static bool take_hosts(const FcSite *site, Draft *draft)
+{
+    const FcRun *run = draft->run;
+    if (!draft->invocation.operand || !site->cluster->nodes[0].name || has(draft, "hosts") ||
+        has(draft, "placement") || has(draft, "use-nodes") || run->nodes == 0 ||
+        FC_LEN(run->host_names) != run->nodes)
+        return false;
+    g_autofree char *hosts = fc_hostlist_fold_array(run->host_names);
+    g_autoptr(GArray) nodes = fc_job_named_nodes(site->cluster, &(FcSetting){"hosts", hosts, FC_OPTION}, NULL);
+    if (nodes && FC_LEN(nodes) == run->nodes)
+        take(draft, "hosts", hosts);
+    return has(draft, "hosts");
+}
+
 /* A run may use part of a cluster. Counts that the user gave as options stay, and are checked. */
 static bool narrow(FcSite *site, Draft *draft, bool is_counted, int32_t ranks, GError **error)
 {
@@ -180,7 +196,7 @@ bool fc_run_site_open(FcSite *site, const FcRun *run, FcCollective collective, c
     if (!take_hardware(&draft, error))
         return false;
     take_software(&draft);
-    if (!reopen(site, &draft, error) ||
+    if (!reopen(site, &draft, error) || (take_hosts(site, &draft) && !reopen(site, &draft, error)) ||
         !narrow(site, &draft, is_counted, fc_run_ranks(run, collective), error) ||
         !check_size(site, &draft, collective, error))
         return false;

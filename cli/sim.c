@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "cli/acceptance.h"
 #include "cli/charts.h"
 #include "cli/result.h"
 #include "cli/table.h"
@@ -88,6 +89,8 @@ static bool explain_tiers(FcInvocation *invocation, const FcJob *job, const FcOu
 
 static bool run(FcInvocation *invocation, GError **error)
 {
+    if (fc_settings_find(invocation->options, "acceptance"))
+        return fc_acceptance_write(invocation, error);
     g_autoptr(FcPlan) plan = NULL;
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
@@ -109,13 +112,16 @@ const FcCommand fc_command_sim = {
     .summary = "How long does this collective take?",
     .examples = "  fabricast sim --node h100 --nodes 16\n"
                 "  fabricast sim superpod-1024 --collective allgather --sizes 1G --explain\n"
-                "  fabricast sim superpod-256 --algo ring --fault nic-slow:node=3,nic=0,gbps=100\n",
+                "  fabricast sim superpod-256 --algo ring --fault nic-slow:node=3,nic=0,gbps=100\n"
+                "  fabricast sim superpod-256 --acceptance\n",
     .takes_cluster = true,
     .takes_collective = true,
     .options =
         (const FcOption[]){
             {"explain", 0, NULL,
              "Split each time into launch, latency and transfer, and name the busiest links"},
+            {"acceptance", 0, NULL,
+             "List the tests of an acceptance contract, with expected, warning and reject figures"},
             FC_PLAN_OPTION,
             FC_PLOT_OPTION,
             {0},

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "cli/acceptance.h"
 #include "cli/gnuplot.h"
 #include "cli/plot.h"
 #include "cli/result.h"
@@ -131,6 +132,9 @@ static FcErrors print_report(FcInvocation *invocation, const FcMeasured *measure
 
 static bool run(FcInvocation *invocation, GError **error)
 {
+    if (fc_settings_find(invocation->options, "acceptance") ||
+        fc_settings_find(invocation->options, "contract"))
+        return fc_acceptance_check(invocation, error);
     double tolerance = INFINITY;
     const char *plot_path = fc_settings_text(invocation->options, "plot", NULL);
     g_auto(FcMeasured) measured = {0};
@@ -159,13 +163,17 @@ const FcCommand fc_command_validate = {
     .summary = "How far are these measurements from the prediction?",
     .examples = "  fabricast validate all_reduce.log\n"
                 "  fabricast validate slurm-*.out --cluster superpod-256 --tolerance 20% --plot runs.svg\n"
-                "  fabricast validate old.log --collective allgather --node a100 --net roce --nic-gbps 100\n",
+                "  fabricast validate old.log --collective allgather --node a100 --net roce --nic-gbps 100\n"
+                "  fabricast validate slurm-*.out --contract contract.json\n",
     .takes_cluster = true,
     .takes_files = true,
     .options =
         (const FcOption[]){
             {"tolerance", 0, "SHARE", "Exit with 1 if the median error of all rows is above this: 20% or 0.2"},
             {"plot", 0, "FILE", "Draw measured and predicted into an .svg or .png file, with gnuplot"},
+            {"acceptance", 0, NULL,
+             "Pass or fail the runs against the figures of `sim --acceptance` for the cluster"},
+            {"contract", 0, "FILE", "The same against the figures that `sim --acceptance --json` once printed"},
             FC_MEASURED_OPTIONS,
             {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
             {0},

@@ -14,12 +14,6 @@ typedef struct {
     GHashTable *ordinals;  /* how many communicators of a size each GPU has made without naming them */
 } Reader;
 
-/* Who wrote a record. `process` is empty where the prefix is lost. */
-typedef struct {
-    char process[128];
-    int64_t device;
-} Writer;
-
 static void gpu_free(gpointer data)
 {
     FcLogGpu *gpu = data;
@@ -72,10 +66,9 @@ static const char *back_over(const char *start, const char *at, const char *set,
                                                                                                  : NULL;
 }
 
-/* Reads "host:pid:tid [device] ", which ends at `end` and may have anything glued in front. */
-static Writer read_writer(const Reader *reader, const char *start, const char *end)
+FcLogWriter fc_log_writer(GHashTable *processes, const char *start, const char *end)
 {
-    Writer writer = {"", -1};
+    FcLogWriter writer = {"", -1};
     const char *device = back_over(start, back_over(start, end, " ", "]"), "-" G_CSET_DIGITS, " [");
     const char *thread = back_over(start, device, G_CSET_DIGITS, ":");
     const char *pid = back_over(start, thread, G_CSET_DIGITS, ":");
@@ -87,7 +80,7 @@ static Writer read_writer(const Reader *reader, const char *start, const char *e
     writer.device = g_ascii_strtoll(device + 2, NULL, 10);
     /* A benchmark's figures run into the host's name: "-1host". */
     for (const char *name = writer.process; *name; name++) {
-        if (g_hash_table_contains(reader->processes, name)) {
+        if (g_hash_table_contains(processes, name)) {
             memmove(writer.process, name, strlen(name) + 1);
             break;
         }
@@ -110,7 +103,7 @@ static int64_t number_after(const char *text, const char *key, guint base, const
     return (int64_t)(base == 16 ? value & INT64_MAX : MIN(value, INT64_MAX));
 }
 
-static FcLogGpu *find_gpu(Reader *reader, const Writer *writer)
+static FcLogGpu *find_gpu(Reader *reader, const FcLogWriter *writer)
 {
     g_autofree char *name = g_strdup_printf("%s [%" PRId64 "]", writer->process, writer->device);
     FcLogGpu *gpu = g_hash_table_lookup(reader->gpus, name);
@@ -130,13 +123,13 @@ static char *comm_key(const char *process, int64_t address)
     return g_strdup_printf("%s %" PRIx64, process, address);
 }
 
-static FcLogComm *find_comm(const Reader *reader, const Writer *writer, int64_t address)
+static FcLogComm *find_comm(const Reader *reader, const FcLogWriter *writer, int64_t address)
 {
     g_autofree char *key = comm_key(writer->process, address);
     return g_hash_table_lookup(reader->comms, key);
 }
 
-static FcLogComm *add_comm(Reader *reader, const Writer *writer, int64_t address)
+static FcLogComm *add_comm(Reader *reader, const FcLogWriter *writer, int64_t address)
 {
     FcLogComm *comm = g_new(FcLogComm, 1);
     *comm = (FcLogComm){find_gpu(reader, writer), FC_LEN(reader->log->comms) + 1, .rank = -1, .family = -1};
@@ -148,7 +141,7 @@ static FcLogComm *add_comm(Reader *reader, const Writer *writer, int64_t address
     return comm;
 }
 
-static char *identify(Reader *reader, const Writer *writer, const FcLogComm *comm, const char *text)
+static char *identify(Reader *reader, const FcLogWriter *writer, const FcLogComm *comm, const char *text)
 {
     const int64_t id = number_after(text, " commId ", 16, " -");
     const FcLogComm *parent = find_comm(reader, writer, number_after(text, " parent ", 16, " "));
@@ -168,7 +161,7 @@ static char *identify(Reader *reader, const Writer *writer, const FcLogComm *com
     return g_strdup_printf("%d of %d", ordinal, comm->size);
 }
 
-static void read_init(Reader *reader, Writer writer, const char *text, bool is_start)
+static void read_init(Reader *reader, FcLogWriter writer, const char *text, bool is_start)
 {
     const int64_t address = number_after(text, "comm ", 16, " ");
     const int64_t rank = number_after(text, " rank ", 10, " ");
@@ -219,7 +212,8 @@ static FcLogCall operation_before(const char *start, const char *end)
     return (FcLogCall){.kind = FC_OP_OPAQUE};
 }
 
-static bool read_call(Reader *reader, const Writer *writer, FcLogCall call, const char *text, GError **error)
+static bool read_call(Reader *reader, const FcLogWriter *writer, FcLogCall call, const char *text,
+                      GError **error)
 {
     static const int64_t element_bytes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
     if (call.kind == FC_OP_OPAQUE && !strstr(text, " sendbuff "))
@@ -254,7 +248,7 @@ static bool read_call(Reader *reader, const Writer *writer, FcLogCall call, cons
 }
 
 /* What one prefix is followed by: its record, and then any that lost theirs. */
-static bool read_records(Reader *reader, Writer writer, const char *text, GError **error)
+static bool read_records(Reader *reader, FcLogWriter writer, const char *text, GError **error)
 {
     const bool is_start = strstr(text, "Init START") != NULL;
     if (is_start || strstr(text, "Init COMPLETE"))
@@ -264,7 +258,7 @@ static bool read_records(Reader *reader, Writer writer, const char *text, GError
         g_autofree char *fields = next ? g_strndup(mark, (gsize)(next - mark)) : g_strdup(mark);
         if (!read_call(reader, &writer, operation_before(text, mark), fields, error))
             return false;
-        writer = (Writer){"", -1};
+        writer = (FcLogWriter){"", -1};
     }
     return true;
 }
@@ -272,12 +266,12 @@ static bool read_records(Reader *reader, Writer writer, const char *text, GError
 static bool read_line(Reader *reader, char *line, GError **error)
 {
     tidy(line);
-    Writer writer = {"", -1};
+    FcLogWriter writer = {"", -1};
     for (char *mark = NULL; (mark = strstr(line, MARK)); line = mark + strlen(MARK)) {
         *mark = '\0';
         if (!read_records(reader, writer, line, error))
             return false;
-        writer = read_writer(reader, line, mark);
+        writer = fc_log_writer(reader->processes, line, mark);
     }
     return read_records(reader, writer, line, error);
 }

@@ -46,3 +46,13 @@ typedef struct {
 FcLog *fc_log_read(const char *const *paths, GError **error);
 void fc_log_free(FcLog *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLog, fc_log_free)
+
+/* Who wrote a record. `process` is "host:pid", or empty where the prefix is lost. */
+typedef struct {
+    char process[128];
+    int64_t device;
+} FcLogWriter;
+
+/* Reads "host:pid:tid [device] ", which ends at `end` and may have anything glued in front. `processes` is the
+ * set of those seen so far. */
+FcLogWriter fc_log_writer(GHashTable *processes, const char *start, const char *end);

@@ -99,5 +99,7 @@ const char *fc_lines_next(FcLines *lines)
     if (lines->failure || (unit == EOF && lines->line->len == 0))
         return NULL;
     clean(lines->line);
+    if (lines->watch)
+        lines->watch(lines->watcher, lines->line->str, lines->origin);
     return lines->line->str;
 }

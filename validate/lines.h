@@ -18,7 +18,9 @@ typedef struct {
     int32_t start_used;
     bool follows_return;
     GString *line;
-    FcOrigin origin; /* of `line` */
+    FcOrigin origin;                                                 /* of `line` */
+    void (*watch)(void *watcher, const char *line, FcOrigin origin); /* if set, it sees every line */
+    void *watcher;
     GError *failure; /* why the lines ended early */
 } FcLines;
 

@@ -88,8 +88,13 @@ static void add_json_fields(FcSettings *fields, json_t *object, FcOrigin origin)
 bool fc_run_read_own_json(FcRun *run, json_t *root, FcWarnings *warnings, GError **error)
 {
     const json_t *results = json_object_get(root, "results");
-    const json_t *first_device = json_array_get(json_object_get(root, "devices"), 0);
-    run->gpu = g_strdup(json_string_value(json_object_get(first_device, "name")));
+    const json_t *devices = json_object_get(root, "devices");
+    for (size_t i = 0; i < json_array_size(devices); i++) {
+        const char *host = json_string_value(json_object_get(json_array_get(devices, i), "host"));
+        const char *gpu = json_string_value(json_object_get(json_array_get(devices, i), "name"));
+        if (gpu && !fc_run_add_rank(run, (int64_t)i, 0, host ? host : "", gpu, run->origin, error))
+            return false;
+    }
     fc_run_set_release(run, json_integer_value(json_object_get(root, "nccl_version")));
     for (size_t i = 0; i < json_array_size(results); i++) {
         g_autoptr(FcSettings) fields = fc_settings_new();

@@ -23,6 +23,14 @@ static bool have_same_variables(const FcRun *one, const FcRun *other)
     return one->variables->len == other->variables->len;
 }
 
+static bool have_same_hosts(const FcRun *one, const FcRun *other)
+{
+    for (int32_t i = 0; i < FC_LEN(one->host_names); i++)
+        if (!g_hash_table_contains(other->hosts, one->host_names->pdata[i]))
+            return false;
+    return true;
+}
+
 /* A script that runs one size at a time leaves many runs of one row. Their rates may have too few digits to
  * tell the collective, so only the columns are compared; runs of several rows stay apart. */
 static bool continues(const FcRun *run, const FcRun *next)
@@ -34,7 +42,7 @@ static bool continues(const FcRun *run, const FcRun *next)
            g_strcmp0(run->release, next->release) == 0 && run->ranks == next->ranks &&
            run->nodes == next->nodes && run->gpus_a_thread == next->gpus_a_thread &&
            run->obstacle == next->obstacle && fc_clues_agree(&run->clues, &next->clues) &&
-           have_same_variables(run, next);
+           have_same_variables(run, next) && have_same_hosts(run, next);
 }
 
 static void check_devices(FcRun *run, FcWarnings *warnings)
@@ -78,11 +86,8 @@ static void adopt(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
     }
 }
 
-bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GError **error)
+bool fc_runs_read_lines(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcLines) lines = fc_lines_open(path, error);
-    if (!lines)
-        return false;
     const char *line = fc_lines_next(lines);
     while (line && !line[strspn(line, " \t")])
         line = fc_lines_next(lines);
@@ -96,8 +101,16 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
         g_propagate_error(error, g_error_copy(lines->failure ? lines->failure : failure));
         return false;
     }
-    const int32_t before = FC_LEN(runs);
     adopt(found, runs, warnings);
+    return true;
+}
+
+bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(FcLines) lines = fc_lines_open(path, error);
+    const int32_t before = FC_LEN(runs);
+    if (!lines || !fc_runs_read_lines(lines, runs, warnings, error))
+        return false;
     return FC_LEN(runs) > before || fc_fail_at(error, fc_origin(path, 0),
                                                "no timed row was found; give what nccl-tests or `fabricast "
                                                "run` printed, its JSON, or CSV whose "

@@ -4,6 +4,9 @@
 #include "validate/lines.h"
 #include "validate/run.h"
 
+/* As fc_runs_read, but a file may have no run. */
+bool fc_runs_read_lines(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
+
 /* What nccl-tests prints, among whatever else the job printed. */
 bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error);
 /* What its -J option writes. */

@@ -15,6 +15,7 @@ FcRun *fc_run_new(FcOrigin origin)
     *run = (FcRun){.origin = origin,
                    .variables = fc_settings_new(),
                    .hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   .host_names = g_ptr_array_new_with_free_func(g_free),
                    .rows = FC_ARRAY_OF(FcRow)};
     return run;
 }
@@ -29,6 +30,7 @@ void fc_run_free(FcRun *run)
     g_free(run->release);
     g_ptr_array_unref(run->variables);
     g_hash_table_unref(run->hosts);
+    g_ptr_array_unref(run->host_names);
     g_array_unref(run->rows);
     g_free(run);
 }
@@ -56,6 +58,8 @@ bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, 
     run->listed_ranks += run->listed_ranks < FC_MOST_GPUS;
     const int32_t on_host = GPOINTER_TO_INT(g_hash_table_lookup(run->hosts, host)) + 1;
     g_hash_table_insert(run->hosts, g_strdup(host), GINT_TO_POINTER(on_host));
+    if (on_host == 1)
+        g_ptr_array_add(run->host_names, g_strdup(host));
     run->ranks_a_node = MAX(run->ranks_a_node, on_host);
     run->nodes = (int32_t)g_hash_table_size(run->hosts);
     return true;

@@ -33,7 +33,8 @@ typedef struct {
     FcSettings *variables;
     int32_t ranks;
     int32_t listed_ranks;
-    GHashTable *hosts; /* name to its count of ranks */
+    GHashTable *hosts;     /* name to its count of ranks */
+    GPtrArray *host_names; /* in the order of their first ranks */
     int32_t nodes;
     int32_t ranks_a_node;
     int32_t gpus_a_thread;

@@ -190,6 +190,6 @@ TEST(a_wrong_cluster_file_is_refused_with_its_line_and_a_remedy)
 TEST(a_cluster_must_say_a_format_that_this_release_reads)
 {
     assert_mentions(refusal("topo %s", scratch_file("none.xml", "<cluster/>")), "add format=\"1\"");
-    assert_mentions(refusal("topo %s", scratch_file("later.xml", "<cluster format='2' new='x'/>")),
+    assert_mentions(refusal("topo %s", scratch_file("later.xml", "<cluster format='3' new='x'/>")),
                     "upgrade fabricast");
 }

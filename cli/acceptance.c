@@ -1,0 +1,205 @@
+#include "cli/acceptance.h"
+
+#include "base/hostlist.h"
+#include "base/units.h"
+#include "cli/measured.h"
+#include "cli/table.h"
+#include "validate/acceptance.h"
+#include "validate/identify.h"
+
+#define TEST_COLUMNS                                                                                           \
+    {"level", "", "level", true}, {"collective", "", "collective", true}, {"nodes", "", "nodes", false},       \
+        {"ranks", "", "ranks", false}, {"size", "(B)", "bytes", false},                                        \
+        {"expected", "(GB/s)", "expected_gbs", false}, {"warning", "(GB/s)", "warning_gbs", false},            \
+    {                                                                                                          \
+        "reject", "(GB/s)", "reject_gbs", false                                                                \
+    }
+
+static void add_test_cells(FcTable *table, const FcAcceptanceTest *test)
+{
+    fc_table_add(table, "%s", test->level);
+    fc_table_add(table, "%s", fc_collective_names[test->collective]);
+    fc_table_add(table, "%d", test->nodes);
+    fc_table_add(table, "%d", test->ranks);
+    fc_table_add(table, "%" PRId64, test->bytes);
+    fc_table_add(table, "%s", fc_format_gbs(test->expected_bytes_per_s).text);
+    fc_table_add(table, "%s", fc_format_gbs(test->warning_bytes_per_s).text);
+    fc_table_add(table, "%s", fc_format_gbs(test->reject_bytes_per_s).text);
+}
+
+static bool refuse_options(const FcInvocation *invocation, const char *const *names, const char *why,
+                           GError **error)
+{
+    for (; *names; names++)
+        if (fc_settings_find(invocation->options, *names))
+            return fc_fail(error, "--%s has no place in %s", *names, why);
+    return true;
+}
+
+static GArray *list_tests(FcSite *site, FcInvocation *invocation, GError **error)
+{
+    static const char *const others[] = {"algo",      "levels",    "proto",    "channels",   "max-channels",
+                                         "unhurried", "ngpus",     "engine",   "plan",       "explain",
+                                         "plot",      "tolerance", "minbytes", "stepfactor", NULL};
+    const FcSettings *options = invocation->options;
+    int32_t collective = FC_NONE;
+    int64_t bytes = 0;
+    if (!refuse_options(invocation, others,
+                        "an acceptance test, which runs NCCL's own choice at one size; leave it out", error) ||
+        !fc_settings_choice(options, "collective", fc_collective_names, &collective, error) ||
+        !fc_settings_bytes(options, "maxbytes", FC_KIB, FC_MOST_MESSAGE_BYTES, &bytes, error) ||
+        !fc_settings_bytes(options, "sizes", FC_KIB, FC_MOST_MESSAGE_BYTES, &bytes, error) ||
+        !fc_site_open(site, invocation, NULL, error))
+        return NULL;
+    return fc_acceptance_tests(site->job, collective, bytes, invocation->warnings, error);
+}
+
+bool fc_acceptance_write(FcInvocation *invocation, GError **error)
+{
+    static const FcColumn columns[] = {TEST_COLUMNS, {"command", "", "command", true}};
+    g_auto(FcSite) site = {0};
+    g_autoptr(GArray) tests = list_tests(&site, invocation, error);
+    if (!tests)
+        return false;
+    g_autofree char *where = fc_site_describe(&site);
+    json_object_update_new(invocation->json,
+                           json_pack("{s:o, s:i, s:o}", "cluster", fc_json_text(where), "ranks",
+                                     site.job->rank_count, "tests", fc_acceptance_to_json(tests)));
+    fc_print_line(invocation, "# Acceptance figures for %s, as busbw out of place", where);
+    fc_print_line(invocation, "#");
+    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
+    for (int32_t i = 0; i < FC_LEN(tests); i++) {
+        add_test_cells(table, &FC_ITEMS(tests, FcAcceptanceTest)[i]);
+        fc_table_add(table, "%s", FC_ITEMS(tests, FcAcceptanceTest)[i].command);
+    }
+    fc_table_print(table, invocation);
+    fc_print_line(invocation, "#");
+    fc_print_line(
+        invocation,
+        "# Nine in ten healthy clusters are above the warning figure. Run each test on every such part.");
+    const char *level = "";
+    for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
+         test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++)
+        if (test->nodes > 2 && test->nodes < site.job->node_count && strcmp(level, test->level) != 0)
+            fc_print_line(invocation, "# One %s is %.200s.", level = test->level, test->hosts);
+    fc_print_line(
+        invocation,
+        "# Keep them with --json, and check the output with `fabricast validate FILE... --contract FILE`.");
+    return true;
+}
+
+typedef struct {
+    FcInvocation *invocation;
+    FcTable *table;
+    json_t *results;
+    int32_t counts[FC_GRADE_REJECT + 1];
+} Report;
+
+static void add_result(Report *report, const FcAcceptanceTest *test, json_t *object, const FcRun *run,
+                       FcGrade grade, double busbw_bytes_per_s)
+{
+    g_autofree char *hosts = run ? fc_hostlist_fold_array(run->host_names) : g_strdup("");
+    g_autofree char *place = run ? g_strdup_printf("%s:%d", run->origin.file, run->origin.line) : g_strdup("");
+    add_test_cells(report->table, test);
+    fc_table_add(report->table, "%s", run ? fc_format_gbs(busbw_bytes_per_s).text : "");
+    fc_table_add(report->table, "%s%s", fc_grade_names[grade],
+                 run && run->has_wrong_results ? " (wrong results)" : "");
+    fc_table_add(report->table, "%s", hosts);
+    fc_table_add(report->table, "%s", place);
+    json_t *result = json_deep_copy(object);
+    json_object_update_new(result,
+                           json_pack("{s:s, s:o, s:o, s:o}", "verdict", fc_grade_names[grade], "measured_gbs",
+                                     run ? json_real(busbw_bytes_per_s / FC_GBS) : json_null(), "hosts",
+                                     fc_json_text(hosts), "run", fc_json_text(place)));
+    json_array_append_new(report->results, result);
+    report->counts[grade]++;
+}
+
+static void grade_runs(Report *report, const GArray *tests, const FcMeasured *measured)
+{
+    json_auto_t *objects = fc_acceptance_to_json(tests);
+    g_autofree bool *is_graded = FC_NEW(bool, measured->runs->len);
+    for (int32_t i = 0; i < FC_LEN(tests); i++) {
+        const FcAcceptanceTest *test = &FC_ITEMS(tests, FcAcceptanceTest)[i];
+        const size_t earlier = json_array_size(report->results);
+        for (int32_t j = 0; j < FC_LEN(measured->runs); j++) {
+            double busbw_bytes_per_s = 0;
+            const FcGrade grade = fc_acceptance_grade(test, measured->runs->pdata[j], measured->collectives[j],
+                                                      &busbw_bytes_per_s);
+            if (grade != FC_GRADE_NOT_RUN)
+                add_result(report, test, json_array_get(objects, (size_t)i), measured->runs->pdata[j], grade,
+                           busbw_bytes_per_s);
+            is_graded[j] |= grade != FC_GRADE_NOT_RUN;
+        }
+        if (json_array_size(report->results) == earlier)
+            add_result(report, test, json_array_get(objects, (size_t)i), NULL, FC_GRADE_NOT_RUN, 0);
+    }
+    for (int32_t j = 0; j < FC_LEN(measured->runs); j++)
+        if (!is_graded[j] && measured->collectives[j] != FC_OTHER_COLLECTIVE)
+            fc_warn_at(report->invocation->warnings, ((const FcRun *)measured->runs->pdata[j])->origin,
+                       "the run is left out: no test has its collective, its ranks and one of its sizes");
+}
+
+static GArray *open_contract(FcInvocation *invocation, GError **error)
+{
+    const char *path = fc_settings_text(invocation->options, "contract", NULL);
+    if (!path) {
+        g_auto(FcSite) site = {0};
+        invocation->operand = fc_settings_text(invocation->options, "cluster", NULL);
+        return list_tests(&site, invocation, error);
+    }
+    for (int32_t i = 0; i < FC_LEN(invocation->options); i++) {
+        const char *name = fc_settings_at(invocation->options, i)->name;
+        if (!g_strv_contains((const char *const[]){"contract", "acceptance", "collective", "json", "csv", NULL},
+                             name)) {
+            fc_fail(error, "--%s has no effect beside --contract, which holds the figures; leave it out", name);
+            return NULL;
+        }
+    }
+    if (invocation->faults->len + invocation->parameters->len + invocation->variables->len > 0) {
+        fc_fail(error, "--fault, --set and --env have no effect beside --contract; leave them out");
+        return NULL;
+    }
+    return fc_acceptance_read(path, error);
+}
+
+bool fc_acceptance_check(FcInvocation *invocation, GError **error)
+{
+    static const FcColumn columns[] = {TEST_COLUMNS,
+                                       {"measured", "(GB/s)", "measured_gbs", false},
+                                       {"verdict", "", "verdict", true},
+                                       {"hosts", "", "hosts", true},
+                                       {"run", "", "run", true}};
+    g_autoptr(GArray) tests = open_contract(invocation, error);
+    g_auto(FcMeasured) measured = {0};
+    if (!tests || !fc_measured_read(&measured, NULL, invocation, error))
+        return false;
+    g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
+    Report report = {invocation, table, json_array(), {0}};
+    json_object_set_new(invocation->json, "tests", report.results);
+    grade_runs(&report, tests, &measured);
+    const int32_t *counts = report.counts;
+    if (counts[FC_GRADE_NOT_RUN] == FC_LEN(tests))
+        return fc_fail(
+            error,
+            "no run is one of the tests; run the commands of `fabricast sim --acceptance`, for this cluster");
+    if (counts[FC_GRADE_NOT_RUN] > 0)
+        fc_warn(invocation->warnings, "%d of the %d tests were not run, and the verdict leaves them out",
+                counts[FC_GRADE_NOT_RUN], FC_LEN(tests));
+    const FcGrade verdict = counts[FC_GRADE_REJECT]    ? FC_GRADE_REJECT
+                            : counts[FC_GRADE_WARNING] ? FC_GRADE_WARNING
+                                                       : FC_GRADE_PASS;
+    json_object_update_new(invocation->json, json_pack("{s:s, s:b}", "verdict", fc_grade_names[verdict],
+                                                       "complete", counts[FC_GRADE_NOT_RUN] == 0));
+    fc_table_print(table, invocation);
+    fc_print_line(invocation, "#");
+    fc_print_line(invocation,
+                  "# Verdict: %s. Runs passed: %d; with a warning: %d; rejected: %d. Tests not run: %d.",
+                  fc_grade_names[verdict], counts[FC_GRADE_PASS], counts[FC_GRADE_WARNING],
+                  counts[FC_GRADE_REJECT], counts[FC_GRADE_NOT_RUN]);
+    if (verdict == FC_GRADE_REJECT)
+        fc_set_error(
+            error, FC_ERROR_CHECK, FC_COMMAND_LINE,
+            "the cluster fails acceptance; `fabricast diagnose` on the same files looks for the cause");
+    return verdict != FC_GRADE_REJECT;
+}

@@ -1,0 +1,122 @@
+#include "cli/diagnose.h"
+
+#include "validate/diagnosis/environment.h"
+#include "validate/diagnosis/timings.h"
+
+static void assume_count(FcSettings *options, const char *name, int32_t count)
+{
+    g_autofree char *text = g_strdup_printf("%d", count);
+    if (!fc_settings_find(options, name))
+        fc_settings_set(options, name, text, FC_OPTION);
+}
+
+/* The log's job on the commonest server, or on the one that NVLink between nodes implies. */
+static void assume_cluster(FcSettings *options, const FcSetupLog *log, const FcSettings *variables)
+{
+    bool has_fabric = fc_settings_find(variables, "NCCL_MNNVL_ENABLE") && log->hosts->len == 0;
+    for (int32_t i = 0; i < FC_LEN(log->hosts); i++)
+        has_fabric |= *((const FcLogHost *)log->hosts->pdata[i])->uuid != '\0';
+    fc_settings_set(options, "node", has_fabric ? "gb200" : "h100", FC_OPTION);
+    if (!has_fabric && log->most_local_ranks > 0)
+        assume_count(options, "gpus-per-node", MIN(log->most_local_ranks, 8));
+}
+
+static int32_t count_nodes(const FcSetupLog *log)
+{
+    enum {
+        MOST_NODES = 512
+    };
+    const int32_t hosts = FC_LEN(log->hosts) - g_hash_table_contains(log->hosts_by_name, "");
+    return log->most_nodes == 1 && hosts <= 1 ? 1 : CLAMP(MAX(hosts, log->most_nodes), 2, MOST_NODES);
+}
+
+/* The largest run's job; or else the cluster that the options describe, completed from the log. */
+static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured *measured,
+                           const FcEvidence *evidence, const FcInvocation *invocation, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
+        const FcJob *job = ((const FcMeasuredRun *)measured->items->pdata[i])->site.job;
+        yardstick->job = !yardstick->job || job->rank_count > yardstick->job->rank_count ? job : yardstick->job;
+    }
+    if (yardstick->job)
+        return true;
+    g_autoptr(FcSettings) options = fc_settings_new();
+    fc_settings_overlay(options, invocation->options);
+    FcInvocation draft = *invocation;
+    draft.options = options;
+    draft.operand = fc_settings_text(options, "cluster", NULL);
+    yardstick->is_assumed =
+        !draft.operand && !fc_settings_find(options, "node") && !fc_settings_find(options, "gpu");
+    if (yardstick->is_assumed)
+        assume_cluster(options, evidence->log, evidence->variables);
+    if (!draft.operand && !fc_settings_find(options, "names"))
+        assume_count(options, "nodes", count_nodes(evidence->log));
+    if (!fc_site_open(own, &draft, NULL, error))
+        return false;
+    yardstick->job = own->job;
+    return true;
+}
+
+/* Runs that cannot be predicted can still be held against each other, so the first failure is only kept. */
+static GArray *predict_runs(FcMeasured *measured, FcInvocation *invocation, GError **failure)
+{
+    for (int32_t i = 0; i < FC_LEN(measured->runs); i++)
+        fc_measured_predict(measured, i, invocation, *failure ? NULL : failure);
+    GArray *curves = FC_ARRAY_OF(FcCurve);
+    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
+        const FcMeasuredRun *item = measured->items->pdata[i];
+        const FcCurve curve = {&item->sweep, item->request.search.limits, NULL, false};
+        g_array_append_val(curves, curve);
+    }
+    if (!*failure && curves->len == 0 && measured->runs->len > 0)
+        fc_fail(failure, FC_ALL_LEFT_OUT);
+    return curves;
+}
+
+static bool run(FcInvocation *invocation, GError **error)
+{
+    g_auto(FcEvidence) evidence = fc_evidence_new();
+    g_auto(FcMeasured) measured = {0};
+    if (!fc_measured_read(&measured, &evidence, invocation, error))
+        return false;
+    g_autoptr(GError) unpredicted = NULL;
+    g_autoptr(GArray) curves = predict_runs(&measured, invocation, &unpredicted);
+    g_auto(FcSite) site = {0};
+    FcYardstick yardstick = {0};
+    if (!find_yardstick(&yardstick, &site, &measured, &evidence, invocation, error))
+        return false;
+
+    g_autoptr(GPtrArray) findings = fc_findings_new();
+    const uint32_t ruled_out = fc_setup_log_judge(evidence.log, &yardstick, findings);
+    fc_environment_judge(evidence.variables, &yardstick, findings);
+    fc_counters_judge(evidence.counters, findings, invocation->warnings);
+    fc_timings_judge(&(FcTimings){measured.runs, measured.collectives, curves, ruled_out}, findings,
+                     invocation->warnings);
+    fc_findings_sort(findings);
+
+    /* "No finding" would be taken for a clean bill of health. */
+    if (unpredicted && findings->len == 0)
+        return fc_fail(error, "%s", unpredicted->message);
+    if (unpredicted)
+        fc_warn(invocation->warnings, "some times were not held against a prediction: %s",
+                unpredicted->message);
+    for (int32_t i = 0; yardstick.is_assumed && i < FC_LEN(findings); i++)
+        if (((const FcFinding *)findings->pdata[i])->change)
+            fc_warn(invocation->warnings,
+                    "the costs are for an assumed cluster; describe yours with --cluster or --node");
+    fc_diagnosis_report(invocation, &measured, &evidence, findings);
+    return true;
+}
+
+const FcCommand fc_command_diagnose = {
+    .name = "diagnose",
+    .operand_name = "FILE...",
+    .summary = "Why is my cluster slower than predicted?",
+    .examples = "  fabricast diagnose all_reduce.log --cluster superpod-256\n"
+                "  fabricast diagnose nccl-debug.log job.sh perfquery.txt --node h100\n"
+                "  fabricast diagnose pair-*.log\n",
+    .takes_cluster = true,
+    .takes_files = true,
+    .options = (const FcOption[]){FC_MEASURED_OPTIONS, {0}},
+    .run = run,
+};

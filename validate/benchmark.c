@@ -1,0 +1,99 @@
+#include "validate/benchmark.h"
+
+#include "base/names.h"
+#include "base/units.h"
+
+static bool set_parameter(FcSpec *spec, const char *assignment, GError **error)
+{
+    g_autoptr(FcSettings) shared = spec->parameters;
+    spec->parameters = fc_settings_new();
+    fc_settings_overlay(spec->parameters, shared);
+    return fc_settings_assign(spec->parameters, assignment, "", error);
+}
+
+bool fc_spec_change(FcSpec *spec, const char *options, GError **error)
+{
+    g_auto(GStrv) words = g_strsplit(options, " ", -1);
+    bool ok = true;
+    for (char **word = words; ok && *word; word++) {
+        if (!**word)
+            continue;
+        g_auto(GStrv) parts = g_strsplit(*word + strlen("--"), "=", 2);
+        const char *value = parts[1] ? parts[1] : *++word;
+        if (strcmp(parts[0], "fault") == 0)
+            ok = fc_spec_add_fault(spec, value, error);
+        else if (strcmp(parts[0], "env") == 0)
+            ok = fc_settings_assign(spec->variables, value, "", error);
+        else if (strcmp(parts[0], "set") == 0)
+            ok = set_parameter(spec, value, error);
+        else
+            fc_settings_set(spec->settings, parts[0], value, FC_OPTION);
+    }
+    return ok;
+}
+
+static int32_t gpus_a_node(const FcBenchmark *benchmark, const FcJob *job)
+{
+    return benchmark->gpus_a_node ? benchmark->gpus_a_node : fc_ceil_div32(job->rank_count, job->node_count);
+}
+
+bool fc_benchmark_busbw(const FcBenchmark *benchmark, const FcJob *job, const char *change, bool must_be_quick,
+                        double *busbw_bytes_per_s, GError **error)
+{
+    g_autoptr(GString) options = g_string_new(change);
+    g_string_append_printf(options, " --use-nodes %d", benchmark->nodes);
+    if (benchmark->gpus_a_node)
+        g_string_append_printf(options, " --gpus-per-node %d", benchmark->gpus_a_node);
+    if (benchmark->variable)
+        g_string_append_printf(options, " --env %s", benchmark->variable);
+    const FcPlanner base = {.job = job, .collective = benchmark->collective, .gpus_a_thread = 1, .threads = 1};
+    g_auto(FcVariant) variant = fc_variant_of(&base);
+    FcTiming timing = {.bytes = benchmark->bytes};
+    if (!fc_spec_change(variant.spec, options->str, error) || !fc_variant_build(&variant, &base, error) ||
+        (must_be_quick && !fc_check_quick(variant.planner, error)) ||
+        !fc_time_nccl(variant.planner, &(FcSearchOptions){0}, &timing, 1, error))
+        return false;
+    *busbw_bytes_per_s = (double)timing.bytes / timing.time_s *
+                         fc_collective_bus_factor(benchmark->collective, variant.job->rank_count);
+    return true;
+}
+
+char *fc_benchmark_command(const FcBenchmark *benchmark, const FcJob *job)
+{
+    static const char *const programs[] = {
+        [FC_ALLREDUCE] = "all_reduce", [FC_ALLGATHER] = "all_gather", [FC_REDUCESCATTER] = "reduce_scatter",
+        [FC_BROADCAST] = "broadcast",  [FC_REDUCE] = "reduce",        [FC_ALLTOALL] = "alltoall",
+        [FC_SENDRECV] = "sendrecv"};
+    g_autoptr(FcSettings) variables = fc_settings_new();
+    fc_settings_overlay(variables, job->cluster->spec->variables);
+    if (job->cluster->has_sharp && !fc_settings_find(variables, "NCCL_COLLNET_ENABLE"))
+        fc_settings_set(variables, "NCCL_COLLNET_ENABLE", "1", FC_COMMAND_LINE);
+    if (job->cluster->qps > 1 && !fc_settings_find(variables, "NCCL_IB_QPS_PER_CONNECTION")) {
+        g_autofree char *count = g_strdup_printf("%d", job->cluster->qps);
+        fc_settings_set(variables, "NCCL_IB_QPS_PER_CONNECTION", count, FC_COMMAND_LINE);
+    }
+    if (benchmark->variable)
+        fc_settings_assign(variables, benchmark->variable, "", NULL);
+    GString *command = g_string_new(NULL);
+    for (int32_t i = 0; i < FC_LEN(variables); i++) {
+        const FcSetting *variable = fc_settings_at(variables, i);
+        if (!fc_nccl_env_is_modelled(variable->name))
+            continue;
+        g_autofree char *value = fc_shell_word(variable->value);
+        g_string_append_printf(command, "%s=%s ", variable->name, value);
+    }
+    int64_t size = benchmark->bytes;
+    const char *const *unit = (const char *const[]){"", "K", "M", "G", NULL};
+    for (; unit[1] && size > 0 && size % FC_KIB == 0; unit++)
+        size /= FC_KIB;
+    g_string_append_printf(command, "srun -N %d --ntasks-per-node %d %s_perf -b %" PRId64 "%s -e %" PRId64 "%s",
+                           benchmark->nodes, gpus_a_node(benchmark, job), programs[benchmark->collective], size,
+                           *unit, size, *unit);
+    return g_string_free(command, FALSE);
+}
+
+double fc_slowest_healthy_ratio(const FcJob *job, int64_t bytes)
+{
+    const FcUncertainty range = fc_prediction_uncertainty(job, bytes);
+    return range.high * (1 + 2 * range.median_error);
+}

@@ -1,0 +1,28 @@
+/* One run of nccl-tests that is worth making: its command, and the bandwidth that a cluster should give it. */
+#pragma once
+
+#include "planner/probe.h"
+
+typedef struct {
+    FcCollective collective;
+    int32_t nodes;       /* the job's first */
+    int32_t gpus_a_node; /* 0: as the job has */
+    int64_t bytes;
+    const char *variable; /* "NCCL_ALGO=Ring", or NULL */
+} FcBenchmark;
+
+/* Changes a copy of a description by options as `sim` takes them: "--fault gdr-off --routing static". Only
+ * faults, variables, parameters and options of the fabric or the job may be among them. */
+bool fc_spec_change(FcSpec *spec, const char *options, GError **error);
+
+/* On the job's cluster with `change` made. Fails if it cannot run there, or would take seconds to time and
+ * `must_be_quick`. */
+bool fc_benchmark_busbw(const FcBenchmark *benchmark, const FcJob *job, const char *change, bool must_be_quick,
+                        double *busbw_bytes_per_s, GError **error);
+
+/* For Slurm, with the description's own NCCL variables. */
+char *fc_benchmark_command(const FcBenchmark *benchmark, const FcJob *job);
+
+/* How many times its prediction a call may take before it counts as too slow: the end of the healthy range, and
+ * twice the model's median error beyond. */
+double fc_slowest_healthy_ratio(const FcJob *job, int64_t bytes);

@@ -1,0 +1,256 @@
+#include "validate/diagnosis/curve.h"
+
+#include <math.h>
+
+#include "base/names.h"
+#include "base/parallel.h"
+#include "validate/diagnosis/hypotheses.h"
+
+enum {
+    BANDS = 3,
+    LARGE = BANDS - 1,
+    MOST_ROWS_A_BAND = 4,
+    MOST_ROWS = BANDS * MOST_ROWS_A_BAND,
+};
+
+/* The rows of a band err together, so a band counts as so many samples whatever its rows. The largest sizes are
+ * the best known. */
+static const double band_weights[BANDS] = {1, 1, 3};
+/* Errors follow Student's t with these degrees of freedom, whose 90th percentile is this many scales. */
+#define FREEDOM 4.0
+#define SCALES_TO_HIGH 1.533
+/* A cause must make the times this many times likelier than no fault does. */
+#define LEAST_ODDS 2.0
+/* Where a run has no large call, its others must be slower by this much more: they vary more between sites. */
+#define SMALL_SLACK 1.5
+
+int32_t fc_run_largest_row(const FcRun *run)
+{
+    const FcRow *rows = FC_ITEMS(run->rows, FcRow);
+    int32_t largest = 0;
+    for (int32_t i = 1; i < FC_LEN(run->rows); i++)
+        largest = rows[i].bytes > rows[largest].bytes ? i : largest;
+    return largest;
+}
+
+double fc_sweep_slowness(const FcSweep *sweep)
+{
+    const FcJob *job = sweep->planner->job;
+    const int64_t largest = fc_sweep_row(sweep, fc_run_largest_row(sweep->run))->bytes;
+    const bool has_large = fc_size_band(largest) == LARGE;
+    double least = INFINITY;
+    for (int32_t i = 0; job->rank_count > 1 && i < FC_LEN(sweep->run->rows); i++) {
+        const FcRow *row = fc_sweep_row(sweep, i);
+        if (has_large && (row->bytes < largest / 4 || fc_size_band(row->bytes) < LARGE))
+            continue;
+        const double ratio = row->time_s / sweep->outcomes[i].prediction.time_s;
+        if (ratio <= fc_slowest_healthy_ratio(job, row->bytes) * (has_large ? 1 : SMALL_SLACK))
+            return 0;
+        least = MIN(least, ratio);
+    }
+    return isinf(least) ? 0 : least;
+}
+
+/* A few rows of each band, the largest row last. */
+typedef struct {
+    const FcCurve *curve;
+    GArray *hypotheses;
+    int32_t count;
+    int32_t rows[MOST_ROWS];
+    double measured_s[MOST_ROWS];
+    double weights[MOST_ROWS];
+    double scales[MOST_ROWS];
+    double healthy_s[MOST_ROWS];
+} Sample;
+
+static gint by_bytes(gconstpointer one, gconstpointer other, gpointer rows)
+{
+    const int64_t a = ((const FcRow *)rows)[*(const int32_t *)one].bytes;
+    const int64_t b = ((const FcRow *)rows)[*(const int32_t *)other].bytes;
+    return (a > b) - (a < b);
+}
+
+static void add_row(Sample *sample, int32_t index, double weight)
+{
+    const FcSweep *sweep = sample->curve->sweep;
+    const FcRun *peer = sample->curve->peer;
+    const FcRow *row = fc_sweep_row(sweep, index);
+    const int32_t at = sample->count++;
+    sample->rows[at] = index;
+    sample->healthy_s[at] = sweep->outcomes[index].prediction.time_s;
+    sample->measured_s[at] = row->time_s;
+    for (int32_t i = 0; peer && i < FC_LEN(peer->rows); i++)
+        if (FC_ITEMS(peer->rows, FcRow)[i].bytes == row->bytes)
+            sample->measured_s[at] =
+                sample->healthy_s[at] * row->time_s / FC_ITEMS(peer->rows, FcRow)[i].time_s;
+    sample->weights[at] = weight;
+    sample->scales[at] =
+        log(MAX(fc_prediction_uncertainty(sweep->planner->job, row->bytes).high, 1.02)) / SCALES_TO_HIGH;
+}
+
+/* Of the large band, the largest rows; of the others, rows spread over it. */
+static Sample sample_of(const FcCurve *curve)
+{
+    const FcSweep *sweep = curve->sweep;
+    Sample sample = {curve, fc_hypotheses_for(sweep->planner->job), .count = 0};
+    for (int32_t band = 0; band < BANDS; band++) {
+        g_autoptr(GArray) rows = FC_ARRAY_OF(int32_t);
+        for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
+            if (fc_size_band(fc_sweep_row(sweep, i)->bytes) == band)
+                g_array_append_val(rows, i);
+        g_array_sort_with_data(rows, by_bytes, sweep->run->rows->data);
+        const int32_t taken = MIN(FC_LEN(rows), band == LARGE ? MOST_ROWS_A_BAND - 1 : MOST_ROWS_A_BAND);
+        for (int32_t i = taken - 1; i >= 0; i--) {
+            const int32_t back = band == LARGE ? i : (int32_t)((int64_t)i * FC_LEN(rows) / taken);
+            add_row(&sample, FC_ITEMS(rows, int32_t)[FC_LEN(rows) - 1 - back], band_weights[band] / taken);
+        }
+    }
+    return sample;
+}
+
+static double log_likelihood(const Sample *sample, const double *predicted_s)
+{
+    double sum = 0;
+    for (int32_t i = 0; i < sample->count; i++) {
+        const double scales = log(sample->measured_s[i] / predicted_s[i]) / sample->scales[i];
+        sum -= sample->weights[i] * (FREEDOM + 1) / 2 * log1p(scales * scales / FREEDOM);
+    }
+    return sum;
+}
+
+typedef struct {
+    double log_odds; /* against no fault */
+    double largest_s;
+} Fit;
+
+typedef struct {
+    const Sample *samples;
+    int32_t hypotheses;
+    uint32_t ruled_out;
+    Fit *fits; /* [sample][hypothesis] */
+} Trials;
+
+/* A run took place, so a fault under which it could not has no likelihood. */
+static void try_hypothesis(int32_t index, void *context)
+{
+    const Trials *trials = context;
+    const Sample *sample = &trials->samples[index / trials->hypotheses];
+    const FcHypothesis *hypothesis = &FC_ITEMS(sample->hypotheses, FcHypothesis)[index % trials->hypotheses];
+    const FcSweep *sweep = sample->curve->sweep;
+    const int32_t kind = fc_names_find(fc_fault_names, hypothesis->cause->cause);
+    Fit *fit = &trials->fits[index];
+    *fit = (Fit){0, sample->healthy_s[sample->count - 1]};
+    if (!hypothesis->change || (kind >= 0 && trials->ruled_out & FC_BIT(kind)))
+        return;
+    g_autoptr(FcRun) part = fc_run_new(sweep->run->origin);
+    for (int32_t i = 0; i < sample->count; i++)
+        g_array_append_val(part->rows, *fc_sweep_row(sweep, sample->rows[i]));
+    g_auto(FcVariant) variant = fc_variant_of(sweep->planner);
+    fit->log_odds = -INFINITY;
+    if (!fc_spec_change(variant.spec, hypothesis->change, NULL) ||
+        !fc_variant_build(&variant, sweep->planner, NULL) || !fc_check_quick(variant.planner, NULL))
+        return;
+    variant.planner->threads = 1;
+    FcSweep faulty = {part, variant.planner, NULL};
+    if (fc_sweep_predict(&faulty, sample->curve->limits, FC_ENGINE_FLOW, NULL)) {
+        double predicted_s[MOST_ROWS] = {0};
+        for (int32_t i = 0; i < sample->count; i++)
+            predicted_s[i] = faulty.outcomes[i].prediction.time_s;
+        *fit = (Fit){log_likelihood(sample, predicted_s) - log_likelihood(sample, sample->healthy_s),
+                     predicted_s[sample->count - 1]};
+    }
+    g_free(faulty.outcomes);
+}
+
+/* A fault in one place strikes another run only if that has the place. */
+static double joint_log_odds(const Trials *trials, int32_t count, int32_t hosts, int32_t hypothesis)
+{
+    const bool is_local = FC_ITEMS(trials->samples->hypotheses, FcHypothesis)[hypothesis].is_local;
+    double sum = trials->fits[hypothesis].log_odds;
+    for (int32_t i = 1; i < count; i++) {
+        const double log_odds = trials->fits[i * trials->hypotheses + hypothesis].log_odds;
+        const double share =
+            is_local ? MIN(1.0, (double)trials->samples[i].curve->sweep->planner->job->node_count / hosts) : 1;
+        sum += share < 1 ? log(share * exp(MIN(log_odds, 100)) + 1 - share) : log_odds;
+    }
+    return MIN(sum, 600);
+}
+
+static void suspect_clear(gpointer data)
+{
+    g_free(((FcSuspect *)data)->change);
+}
+
+static gint likeliest_first(gconstpointer one, gconstpointer other)
+{
+    const double a = ((const FcSuspect *)one)->likelihood;
+    const double b = ((const FcSuspect *)other)->likelihood;
+    return (a < b * (1 - 1e-9)) - (b < a * (1 - 1e-9));
+}
+
+/* A cause's odds are the mean of its forms', so one that could explain anything gains nothing by that. Returns
+ * the first hypothesis of the next cause. */
+static int32_t add_suspect(GArray *suspects, const Trials *trials, const double *log_odds, int32_t first)
+{
+    const Sample *sample = trials->samples;
+    const FcHypothesis *hypotheses = FC_ITEMS(sample->hypotheses, FcHypothesis);
+    const FcCause *cause = hypotheses[first].cause;
+    int32_t end = first;
+    int32_t best = FC_NONE;
+    double odds = 0;
+    int32_t forms = 0;
+    for (; end < trials->hypotheses && hypotheses[end].cause == cause; end++) {
+        if (!hypotheses[end].change)
+            continue;
+        odds += exp(log_odds[end]);
+        forms++;
+        best = best == FC_NONE || log_odds[end] > log_odds[best] + 1e-9 ? end : best;
+    }
+    if (best == FC_NONE || MIN(log_odds[best], trials->fits[best].log_odds) < log(LEAST_ODDS))
+        return end;
+    const FcPlanner *planner = sample->curve->sweep->planner;
+    const int32_t kind = fc_names_find(fc_fault_names, cause->cause);
+    const double largest_s = trials->fits[best].largest_s;
+    const FcSuspect suspect = {
+        cause->cause,
+        kind >= 0 ? fc_fault_remedy((FcFaultKind)kind) : cause->remedy,
+        cause->check,
+        g_strdup(hypotheses[best].change),
+        hypotheses[best].is_local,
+        cause->prior * odds / forms,
+        sample->measured_s[sample->count - 1] / largest_s,
+        (double)fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes / largest_s *
+            fc_collective_bus_factor(planner->collective, planner->job->rank_count)};
+    g_array_append_val(suspects, suspect);
+    return end;
+}
+
+GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, int32_t hosts, uint32_t ruled_out)
+{
+    g_autofree Sample *samples = FC_NEW(Sample, count);
+    for (int32_t i = 0; i < count; i++)
+        samples[i] = sample_of(&curves[i]);
+    const int32_t hypotheses = FC_LEN(samples->hypotheses);
+    g_autofree Fit *fits = FC_NEW(Fit, count * hypotheses);
+    Trials trials = {samples, hypotheses, ruled_out, fits};
+    fc_parallel_for(count * hypotheses, curves->sweep->planner->threads, try_hypothesis, &trials);
+
+    g_autofree double *log_odds = FC_NEW(double, hypotheses);
+    for (int32_t i = 0; i < hypotheses; i++) {
+        const bool is_local = FC_ITEMS(samples->hypotheses, FcHypothesis)[i].is_local;
+        log_odds[i] = curves->peer && !is_local ? -INFINITY : joint_log_odds(&trials, count, hosts, i);
+    }
+    GArray *suspects = FC_ARRAY_OF(FcSuspect);
+    g_array_set_clear_func(suspects, suspect_clear);
+    for (int32_t first = 0; first < hypotheses;)
+        first = add_suspect(suspects, &trials, log_odds, first);
+    double total = 0;
+    for (int32_t i = 0; i < FC_LEN(suspects); i++)
+        total += FC_ITEMS(suspects, FcSuspect)[i].likelihood;
+    for (int32_t i = 0; i < FC_LEN(suspects); i++)
+        FC_ITEMS(suspects, FcSuspect)[i].likelihood /= total;
+    g_array_sort(suspects, likeliest_first);
+    for (int32_t i = 0; i < count; i++)
+        g_array_unref(samples[i].hypotheses);
+    return suspects;
+}

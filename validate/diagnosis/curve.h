@@ -1,0 +1,36 @@
+/* Which fault would give the times that were measured. */
+#pragma once
+
+#include "validate/diagnosis/finding.h"
+#include "validate/sweep.h"
+
+typedef struct {
+    const FcSweep *sweep;
+    FcLimits limits;   /* as it was predicted with */
+    const FcRun *peer; /* the same run on sound hosts, which then stands for the prediction; or NULL */
+    bool is_slow;
+} FcCurve;
+
+/* How many times their prediction the sweep's calls take, where that is beyond every healthy cluster; else 0.
+ * All the largest sizes must be slow, or all the small ones. */
+double fc_sweep_slowness(const FcSweep *sweep);
+
+/* A cause, in the form and strength that fits best. */
+typedef struct {
+    const char *cause; /* static, as are the next two */
+    const char *remedy;
+    const char *check;        /* that shows it directly */
+    char *change;             /* as options, for the first curve's job */
+    bool is_local;            /* to one node or cable */
+    double likelihood;        /* its share among all causes */
+    double misfit;            /* measured over predicted with it, at the first curve's largest sizes */
+    double busbw_bytes_per_s; /* predicted with it at the largest */
+} FcSuspect;
+
+/* The causes (FcSuspect) that fit the curves better than none does, likeliest first. The first curve is slow.
+ * `ruled_out` has a bit for each kind of fault that is not to be tried. `hosts` is how many the runs were
+ * spread over. */
+GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, int32_t hosts, uint32_t ruled_out);
+
+/* The row with the most bytes. */
+int32_t fc_run_largest_row(const FcRun *run);

@@ -1,0 +1,12 @@
+/* The NCCL settings of a job, from its script, the output of `env`, a container's file or NCCL's own log. */
+#pragma once
+
+#include "validate/diagnosis/finding.h"
+
+/* Keeps what the line sets in `variables`, and drops what it unsets. Returns whether it is a line of a script
+ * or an environment at all. */
+bool fc_environment_read(FcSettings *variables, const char *line, FcOrigin origin);
+
+/* Adds the harmful settings and those that do not exist. A finding that a setting accounts for gets it as
+ * evidence. */
+void fc_environment_judge(const FcSettings *variables, const FcYardstick *yardstick, GPtrArray *findings);
