@@ -26,7 +26,7 @@ static int32_t count_nodes(const FcSetupLog *log)
     enum {
         MOST_NODES = 512
     };
-    const int32_t hosts = FC_LEN(log->hosts) - g_hash_table_contains(log->hosts_by_name, "");
+    const int32_t hosts = fc_setup_log_hosts(log);
     return log->most_nodes == 1 && hosts <= 1 ? 1 : CLAMP(MAX(hosts, log->most_nodes), 2, MOST_NODES);
 }
 

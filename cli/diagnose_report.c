@@ -35,7 +35,7 @@ static void report_log(FcInvocation *invocation, const FcSetupLog *log)
         g_string_append_printf(list, "%s %zu %s", i ? "," : "; connections:", count,
                                (const char *)names->pdata[i]);
     }
-    const int32_t hosts = FC_LEN(log->hosts) - g_hash_table_contains(log->hosts_by_name, "");
+    const int32_t hosts = fc_setup_log_hosts(log);
     json_object_set_new(
         invocation->json, "log",
         json_pack("{s:o, s:i, s:o, s:o, s:o, s:I, s:I, s:o, s:o, s:i}", "version", text_or_null(log->release),
@@ -97,9 +97,8 @@ static json_t *finding_json(const FcFinding *finding)
 
 static void print_finding(FcInvocation *invocation, const FcFinding *finding, int32_t number)
 {
-    g_autofree char *odds = finding->likelihood > 0
-                                ? g_strdup_printf(" (%.0f%% among the causes tried)", 100 * finding->likelihood)
-                                : g_strdup("");
+    g_autofree char *odds =
+        finding->likelihood > 0 ? g_strdup_printf(" (%.0f%% likely)", 100 * finding->likelihood) : g_strdup("");
     fc_print_heading(invocation, "%d. %s at %.*s%s%s", number, finding->cause, LONGEST_PLACE, finding->where,
                      strlen(finding->where) > LONGEST_PLACE ? "..." : "", odds);
     fc_print_line(invocation, "   evidence   %s", finding->evidence->str);

@@ -257,7 +257,7 @@ static void report_sources(FcInvocation *invocation, const FcSpec *spec)
             json_array_append_new(assumed, fc_json_text(invocation->warnings->pdata[i]));
     g_autofree char *list = fc_names_tally(kinds, " x ", ", ", true);
     if (*list)
-        fc_print_line(invocation, "Read      %s; %zu assumptions, each in a warning", list,
+        fc_print_line(invocation, "Read      %s; assumptions, each in a warning: %zu", list,
                       json_array_size(assumed));
     json_object_update_new(invocation->json,
                            json_pack("{s:o, s:o}", "inventories", sources, "assumed", assumed));

@@ -135,6 +135,8 @@ static bool run(FcInvocation *invocation, GError **error)
     if (fc_settings_find(invocation->options, "acceptance") ||
         fc_settings_find(invocation->options, "contract"))
         return fc_acceptance_check(invocation, error);
+    if (fc_settings_find(invocation->options, "sizes"))
+        return fc_fail(error, "--sizes is for --acceptance; otherwise the sizes are those of the runs");
     double tolerance = INFINITY;
     const char *plot_path = fc_settings_text(invocation->options, "plot", NULL);
     g_auto(FcMeasured) measured = {0};
@@ -174,6 +176,7 @@ const FcCommand fc_command_validate = {
             {"acceptance", 0, NULL,
              "Pass or fail the runs against the figures of `sim --acceptance` for the cluster"},
             {"contract", 0, "FILE", "The same against the figures that `sim --acceptance --json` once printed"},
+            {"sizes", 0, "SIZE", "With --acceptance, the size of its tests (8G)"},
             FC_MEASURED_OPTIONS,
             {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
             {0},

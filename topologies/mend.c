@@ -11,6 +11,10 @@ void fc_mend_apply(const FcMend *mend, FcNode *node)
         break;
     case FC_MEND_PARENT:
         device->parent = mend->like.parent;
+        if (mend->links > 0) {
+            const int32_t shared = fc_node_add(node, FC_DEVICE_SWITCH, device->parent, device->pcie_generation);
+            fc_node_device(node, mend->device)->parent = fc_node_device(node, mend->peer)->parent = shared;
+        }
         break;
     case FC_MEND_LINKS:
         if (mend->peer == FC_NONE) {

@@ -6,7 +6,8 @@
 
 typedef enum {
     FC_MEND_PCIE,   /* the device's link becomes as fast as that of `like` */
-    FC_MEND_PARENT, /* it moves under the parent of `like` */
+    FC_MEND_PARENT, /* it moves under the parent of `like`; with `links`, into a new switch that it shares with
+                       `peer` */
     FC_MEND_LINKS,  /* the GPU gains `links` scale-up links: to the device `peer`, or to the switch */
     FC_MEND_PORT,   /* the NIC is up, at the rate of `like` */
     FC_MEND_CLIQUE, /* all GPUs join the clique of `like` */

@@ -182,6 +182,15 @@ static double spare_nics(const Look *look, int32_t parent, double share)
     return count_under(look, parent, FC_DEVICE_NIC) - share * count_under(look, parent, FC_DEVICE_GPU);
 }
 
+static bool most_gpus_have_switches(const Look *look)
+{
+    int32_t count = 0;
+    for (int32_t gpu = 0; gpu < look->type->gpu_count; gpu++)
+        count +=
+            device_at(look, device_at(look, look->type->gpus[gpu].device)->parent)->kind == FC_DEVICE_SWITCH;
+    return 2 * count > look->type->gpu_count;
+}
+
 /* A GPU lacks its share of NICs, and one is spare elsewhere. The GPU is the stray if its CPU has too many. */
 static bool check_pair(const Look *look, int32_t gpu, int32_t nic, double share)
 {
@@ -203,9 +212,13 @@ static bool check_pair(const Look *look, int32_t gpu, int32_t nic, double share)
                         place_of(look, is_gpu_astray ? "GPU" : "NIC", is_gpu_astray ? gpu : nic),
                         "GPU %d lacks the NIC that its peers have beside them, and %s is %s", gpu,
                         spare->nic.ports, is_across ? "across the CPU link" : "under another root port");
-    add_mend(
-        look, trouble,
-        (FcMend){FC_MEND_PARENT, .device = devices[!is_gpu_astray], .like = is_gpu_astray ? *spare : *own});
+    /* A matrix of paths does not show a switch that is left with one device. */
+    const FcDevice *stays = is_gpu_astray ? spare : own;
+    const bool lacks_switch =
+        device_at(look, stays->parent)->kind == FC_DEVICE_CPU && most_gpus_have_switches(look);
+    add_mend(look, trouble,
+             (FcMend){FC_MEND_PARENT, .device = devices[!is_gpu_astray], .like = *stays, .links = lacks_switch,
+                      .peer = devices[is_gpu_astray]});
     return true;
 }
 

@@ -35,5 +35,6 @@ loop: ## compare runs on rate-limited networks with predictions; wants an idle m
 	@scripts/install-packages build network verbs
 	@$(MAKE) $(SUBMAKE) all verbs
 	tests/loop/run $(BUILD)/fabricast
+	tests/loop/slow-host $(BUILD)/fabricast
 	tests/loop/gains $(BUILD)/fabricast
 	SOFTROCE_DEVICES=4 SOFTROCE_TIMEOUT=900 scripts/softroce-run tests/loop/soft-roce $(BUILD)/fabricast

@@ -1,14 +1,18 @@
 /* One row for each parser. */
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/hostlist.h"
 #include "models/profile.h"
 #include "models/quote.h"
 #include "tests/fuzz/fuzz.h"
 #include "topologies/host_file.h"
+#include "topologies/inventory/sources.h"
 #include "traces/formats.h"
 #include "traces/llm/shape.h"
 #include "tuner/table.h"
+#include "validate/acceptance.h"
+#include "validate/diagnosis/evidence.h"
 #include "validate/readers.h"
 
 static bool refuse(GError **error)
@@ -88,6 +92,32 @@ static bool parse_results(const char *path, const void *is_json, FcWarnings *war
            fc_runs_read(path, runs, warnings, error);
 }
 
+/* The argument is part of the format's name. */
+static bool parse_inventory(const char *path, const void *format, G_GNUC_UNUSED FcWarnings *warnings,
+                            GError **error)
+{
+    g_autofree char *text = fc_file_read_text(path, error);
+    g_auto(FcInventory) inventory = fc_inventory_new();
+    return text && fc_inventory_read_text(&inventory, text, path, error) &&
+           (strstr(((const FcSource *)inventory.sources->pdata[0])->facts->name, format) || refuse(error));
+}
+
+static bool parse_evidence(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
+                           GError **error)
+{
+    g_auto(FcEvidence) evidence = fc_evidence_new();
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
+    return fc_evidence_read(&evidence, path, runs, warnings, error) && (runs->len == 0 || refuse(error));
+}
+
+static bool parse_contract(const char *path, G_GNUC_UNUSED const void *argument,
+                           G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    g_autoptr(GArray) tests = fc_acceptance_read(path, error);
+    return tests != NULL;
+}
+
+#define TOPO "topo @ --use-nodes 1"
 #define REPLAY "replay --trace @ --node h100"
 #define VALIDATE "validate @ --node h100 --threads 1"
 
@@ -110,6 +140,17 @@ const FuzzTarget fuzz_targets[] = {
     {"llm-config", parse_llm, NULL, "replay --model @ --node h100 --tp 8 --seq 128"},
     {"results-text", parse_results, NULL, VALIDATE},
     {"results-json", parse_results, "", VALIDATE},
+    {"evidence", parse_evidence, NULL, "diagnose @ --node h100-quad --nodes 2"},
+    {"contract", parse_contract, NULL, NULL},
+    {"path-matrix", parse_inventory, "smi topo", TOPO},
+    {"smi-query", parse_inventory, "smi query", TOPO},
+    {"smi-nvlink", parse_inventory, "smi nvlink", TOPO},
+    {"hwloc", parse_inventory, "hwloc", TOPO},
+    {"ibstat", parse_inventory, "ibstat", TOPO},
+    {"ibnetdiscover", parse_inventory, "ibnetdiscover", "topo @ --node host"},
+    {"iblinkinfo", parse_inventory, "iblinkinfo", "topo @ --node host"},
+    {"slurm", parse_inventory, "slurm", "topo @ --node host --use-nodes 2"},
+    {"rank-table", parse_inventory, "rank table", TOPO},
     {"wire-to-hub", feed_hub, NULL, NULL},
     {"wire-to-rank", feed_rank, NULL, NULL},
     {0},

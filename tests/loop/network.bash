@@ -93,9 +93,10 @@ start_ranks() {
     shift
     ranks=()
     for rank in "${!hosts[@]}"; do
-        # shellcheck disable=SC2154 # the caller's
+        # shellcheck disable=SC2154,SC2016 # the caller's, and the inner shell's
         RANK=$rank WORLD_SIZE=${#hosts[@]} MASTER_ADDR=10.0.0.$((hosts[0] + 1)) MASTER_PORT=29500 \
-            ip netns exec "host${hosts[rank]}" "$fabricast" run "$@" >"$scratch/$rank.out" 2>"$scratch/$rank.err" &
+            ip netns exec "host${hosts[rank]}" unshare --uts sh -c 'echo "$0" >/proc/sys/kernel/hostname && exec "$@"' \
+            "host${hosts[rank]}" "$fabricast" run "$@" >"$scratch/$rank.out" 2>"$scratch/$rank.err" &
         ranks+=($!)
     done
 }

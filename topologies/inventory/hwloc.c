@@ -28,7 +28,7 @@ typedef struct {
 
 static bool has_type(const FcXml *object, const char *type)
 {
-    return g_ascii_strcasecmp(fc_xml_value(object, "type"), type) == 0;
+    return fc_xml_is(object, "object") && g_ascii_strcasecmp(fc_xml_value(object, "type"), type) == 0;
 }
 
 static int32_t count(const Reader *reader, const char *fact)
@@ -148,7 +148,8 @@ static void read_nic(const Reader *reader, const FcXml *object, const Place *pla
         if (g_str_has_prefix(fc_xml_value(object, "pci_type"), "0200") &&
             !strstr(fc_xml_value(object, "pci_type"), ":efa"))
             fc_xml_set(port, "link", "roce");
-        has_rdma = count(reader, "rdma_devices");
+        has_rdma =
+            count(reader, strstr(fc_xml_value(object, "pci_type"), ":efa") ? "efa_devices" : "rdma_devices");
     }
     if (has_rdma || !interface)
         return;
@@ -322,8 +323,8 @@ bool fc_read_hwloc(FcInventory *inventory, const FcXml *root, GError **error)
     source->tree = fc_xml_new("system", root->origin);
     fc_xml_set(source->tree, "version", "1");
     fc_xml_set(source->facts, "xml_version", "%s", version);
-    for (const char *const *fact =
-             (const char *const[]){"packages", "numa_nodes", "gpus", "nvswitches", "rdma_devices", NULL};
+    for (const char *const *fact = (const char *const[]){"packages", "numa_nodes", "gpus", "nvswitches",
+                                                         "rdma_devices", "efa_devices", NULL};
          *fact; fact++)
         fc_xml_set(source->facts, *fact, "0");
     g_autoptr(GPtrArray) cpus = g_ptr_array_new();

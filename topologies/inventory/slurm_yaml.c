@@ -118,6 +118,13 @@ bool fc_read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **err
         return false;
     fc_xml_set(source->facts, "topologies", "%d", FC_LEN(list->children));
     fc_xml_set(source->facts, "default", "%s", fc_xml_value(chosen, "topology"));
+    for (int32_t i = 0; i < MIN(FC_LEN(list->children), MOST_KEYS); i++) {
+        const FcXml *blocks = items_of(fc_xml_child(list, i), "block", "blocks", "block");
+        g_autofree char *fact =
+            g_strdup_printf("%.40s_blocks", fc_xml_value(fc_xml_child(list, i), "topology"));
+        if (blocks)
+            fc_xml_set(source->facts, fact, "%d", FC_LEN(blocks->children));
+    }
     if (list->children->len > 1)
         fc_warn_at(inventory->warnings, chosen->origin,
                    "only the default topology, %s, is read of the file's %d", fc_xml_value(chosen, "topology"),

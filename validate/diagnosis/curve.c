@@ -9,8 +9,9 @@
 enum {
     BANDS = 3,
     LARGE = BANDS - 1,
+    LEAST_ROWS = 3,
     MOST_ROWS_A_BAND = 4,
-    MOST_ROWS = BANDS * MOST_ROWS_A_BAND,
+    MOST_ROWS = BANDS * MOST_ROWS_A_BAND + 1,
 };
 
 /* The rows of a band err together, so a band counts as so many samples whatever its rows. The largest sizes are
@@ -21,7 +22,10 @@ static const double band_weights[BANDS] = {1, 1, 3};
 #define SCALES_TO_HIGH 1.533
 /* A cause must make the times this many times likelier than no fault does. */
 #define LEAST_ODDS 2.0
-/* Where a run has no large call, its others must be slower by this much more: they vary more between sites. */
+/* A cause that is not tried, or a flaw of the model, counts as one more: no fault, with errors this much wider.
+ */
+#define UNKNOWN_SPREAD 4.0
+/* The errors of small calls have longer tails than their range shows. */
 #define SMALL_SLACK 1.5
 
 int32_t fc_run_largest_row(const FcRun *run)
@@ -33,25 +37,41 @@ int32_t fc_run_largest_row(const FcRun *run)
     return largest;
 }
 
-double fc_sweep_slowness(const FcSweep *sweep)
+static gint by_value(gconstpointer one, gconstpointer other)
 {
-    const FcJob *job = sweep->planner->job;
-    const int64_t largest = fc_sweep_row(sweep, fc_run_largest_row(sweep->run))->bytes;
-    const bool has_large = fc_size_band(largest) == LARGE;
-    double least = INFINITY;
-    for (int32_t i = 0; job->rank_count > 1 && i < FC_LEN(sweep->run->rows); i++) {
-        const FcRow *row = fc_sweep_row(sweep, i);
-        if (has_large && (row->bytes < largest / 4 || fc_size_band(row->bytes) < LARGE))
-            continue;
-        const double ratio = row->time_s / sweep->outcomes[i].prediction.time_s;
-        if (ratio <= fc_slowest_healthy_ratio(job, row->bytes) * (has_large ? 1 : SMALL_SLACK))
-            return 0;
-        least = MIN(least, ratio);
-    }
-    return isinf(least) ? 0 : least;
+    return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
 }
 
-/* A few rows of each band, the largest row last. */
+/* The largest size is the figure that people quote. Smaller ones are noisier, so most of a band must be slow.
+ */
+FcSlowness fc_sweep_slowness(const FcSweep *sweep)
+{
+    const FcJob *job = sweep->planner->job;
+    const int32_t largest = fc_run_largest_row(sweep->run);
+    const int64_t most_bytes = fc_sweep_row(sweep, largest)->bytes;
+    for (int32_t band = LARGE; job->rank_count > 1 && band >= 0; band--) {
+        g_autoptr(GArray) ratios = FC_ARRAY_OF(double);
+        FcSlowness slowest = {0, largest};
+        for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++) {
+            const FcRow *row = fc_sweep_row(sweep, i);
+            if (fc_size_band(row->bytes) != band || (band == LARGE && row->bytes < most_bytes))
+                continue;
+            const double ratio = row->time_s / sweep->outcomes[i].prediction.time_s;
+            g_array_append_val(ratios, ratio);
+            slowest = ratio > slowest.ratio ? (FcSlowness){ratio, band == LARGE ? largest : i} : slowest;
+        }
+        g_array_sort(ratios, by_value);
+        const bool is_judged = FC_LEN(ratios) >= (band == fc_size_band(most_bytes) ? 1 : LEAST_ROWS);
+        const double ratio =
+            is_judged ? FC_ITEMS(ratios, double)[band == LARGE ? 0 : (ratios->len - 1) / 2] : 0;
+        if (ratio > fc_slowest_healthy_ratio(job, fc_sweep_row(sweep, slowest.row)->bytes) *
+                        (band == LARGE ? 1 : SMALL_SLACK))
+            return (FcSlowness){ratio, slowest.row};
+    }
+    return (FcSlowness){0, largest};
+}
+
+/* A few rows of each band, and last, without weight, the one that is reported. */
 typedef struct {
     const FcCurve *curve;
     GArray *hypotheses;
@@ -88,7 +108,8 @@ static void add_row(Sample *sample, int32_t index, double weight)
         log(MAX(fc_prediction_uncertainty(sweep->planner->job, row->bytes).high, 1.02)) / SCALES_TO_HIGH;
 }
 
-/* Of the large band, the largest rows; of the others, rows spread over it. */
+/* Of the large band, the largest rows, each weighing twice the one below; of the others, rows spread over it.
+ */
 static Sample sample_of(const FcCurve *curve)
 {
     const FcSweep *sweep = curve->sweep;
@@ -102,25 +123,27 @@ static Sample sample_of(const FcCurve *curve)
         const int32_t taken = MIN(FC_LEN(rows), band == LARGE ? MOST_ROWS_A_BAND - 1 : MOST_ROWS_A_BAND);
         for (int32_t i = taken - 1; i >= 0; i--) {
             const int32_t back = band == LARGE ? i : (int32_t)((int64_t)i * FC_LEN(rows) / taken);
-            add_row(&sample, FC_ITEMS(rows, int32_t)[FC_LEN(rows) - 1 - back], band_weights[band] / taken);
+            const double share = band == LARGE ? ldexp(1, taken - 1 - i) / (ldexp(1, taken) - 1) : 1.0 / taken;
+            add_row(&sample, FC_ITEMS(rows, int32_t)[FC_LEN(rows) - 1 - back], band_weights[band] * share);
         }
     }
+    add_row(&sample, fc_sweep_slowness(sweep).row, 0);
     return sample;
 }
 
-static double log_likelihood(const Sample *sample, const double *predicted_s)
+static double log_likelihood(const Sample *sample, const double *predicted_s, double spread)
 {
     double sum = 0;
     for (int32_t i = 0; i < sample->count; i++) {
-        const double scales = log(sample->measured_s[i] / predicted_s[i]) / sample->scales[i];
-        sum -= sample->weights[i] * (FREEDOM + 1) / 2 * log1p(scales * scales / FREEDOM);
+        const double scales = log(sample->measured_s[i] / predicted_s[i]) / (spread * sample->scales[i]);
+        sum -= sample->weights[i] * (log(spread) + (FREEDOM + 1) / 2 * log1p(scales * scales / FREEDOM));
     }
     return sum;
 }
 
 typedef struct {
     double log_odds; /* against no fault */
-    double largest_s;
+    double reported_s;
 } Fit;
 
 typedef struct {
@@ -156,7 +179,7 @@ static void try_hypothesis(int32_t index, void *context)
         double predicted_s[MOST_ROWS] = {0};
         for (int32_t i = 0; i < sample->count; i++)
             predicted_s[i] = faulty.outcomes[i].prediction.time_s;
-        *fit = (Fit){log_likelihood(sample, predicted_s) - log_likelihood(sample, sample->healthy_s),
+        *fit = (Fit){log_likelihood(sample, predicted_s, 1) - log_likelihood(sample, sample->healthy_s, 1),
                      predicted_s[sample->count - 1]};
     }
     g_free(faulty.outcomes);
@@ -210,7 +233,7 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         return end;
     const FcPlanner *planner = sample->curve->sweep->planner;
     const int32_t kind = fc_names_find(fc_fault_names, cause->cause);
-    const double largest_s = trials->fits[best].largest_s;
+    const double reported_s = trials->fits[best].reported_s;
     const FcSuspect suspect = {
         cause->cause,
         kind >= 0 ? fc_fault_remedy((FcFaultKind)kind) : cause->remedy,
@@ -218,8 +241,8 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         g_strdup(hypotheses[best].change),
         hypotheses[best].is_local,
         cause->prior * odds / forms,
-        sample->measured_s[sample->count - 1] / largest_s,
-        (double)fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes / largest_s *
+        sample->measured_s[sample->count - 1] / reported_s,
+        (double)fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes / reported_s *
             fc_collective_bus_factor(planner->collective, planner->job->rank_count)};
     g_array_append_val(suspects, suspect);
     return end;
@@ -244,7 +267,9 @@ GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, int32_t hosts, 
     g_array_set_clear_func(suspects, suspect_clear);
     for (int32_t first = 0; first < hypotheses;)
         first = add_suspect(suspects, &trials, log_odds, first);
-    double total = 0;
+    double total = 1 + exp(MIN(log_likelihood(samples, samples->healthy_s, UNKNOWN_SPREAD) -
+                                   log_likelihood(samples, samples->healthy_s, 1),
+                               600));
     for (int32_t i = 0; i < FC_LEN(suspects); i++)
         total += FC_ITEMS(suspects, FcSuspect)[i].likelihood;
     for (int32_t i = 0; i < FC_LEN(suspects); i++)

@@ -11,20 +11,23 @@ typedef struct {
     bool is_slow;
 } FcCurve;
 
-/* How many times their prediction the sweep's calls take, where that is beyond every healthy cluster; else 0.
- * All the largest sizes must be slow, or all the small ones. */
-double fc_sweep_slowness(const FcSweep *sweep);
+typedef struct {
+    double ratio; /* of its times to their prediction, where that is beyond healthy clusters; else 0 */
+    int32_t row;  /* that shows it best; the largest if it is not slow */
+} FcSlowness;
+
+FcSlowness fc_sweep_slowness(const FcSweep *sweep);
 
 /* A cause, in the form and strength that fits best. */
 typedef struct {
     const char *cause; /* static, as are the next two */
     const char *remedy;
-    const char *check;        /* that shows it directly */
-    char *change;             /* as options, for the first curve's job */
-    bool is_local;            /* to one node or cable */
-    double likelihood;        /* its share among all causes */
-    double misfit;            /* measured over predicted with it, at the first curve's largest sizes */
-    double busbw_bytes_per_s; /* predicted with it at the largest */
+    const char *check; /* that shows it directly */
+    char *change;      /* as options, for the first curve's job */
+    bool is_local;     /* to one node or cable */
+    double likelihood; /* its share among all causes, unknown ones included */
+    double misfit;     /* measured over predicted with it, in the row that shows the first curve's slowness */
+    double busbw_bytes_per_s; /* predicted with it there */
 } FcSuspect;
 
 /* The causes (FcSuspect) that fit the curves better than none does, likeliest first. The first curve is slow.

@@ -20,7 +20,7 @@ typedef struct {
     double busbw_bytes_per_s; /* with it and without, where they are known; else 0 */
     double healthy_bytes_per_s;
     bool stops_the_job;
-    double likelihood; /* an inferred cause's share among those tried; else 0 */
+    double likelihood; /* of an inferred cause; else 0 */
     char *change;      /* the options with which `sim` shows it, or NULL */
     char *next_test;   /* or NULL */
 } FcFinding;

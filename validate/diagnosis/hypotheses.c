@@ -109,6 +109,10 @@ static void add_transports(const Lister *lister, const FcJob *job)
         add(lister->list, &causes[FC_FAULT_GDR_OFF], has_rdma, false,
             "--fault gdr-off --set links.node.bridge_efficiency=%.2g",
             cluster->model->links->bridge_efficiency * *share);
+    /* The proxy thread checks the flags of staged LL128 data, as it does LL's. */
+    add(lister->list, &causes[FC_FAULT_GDR_OFF], has_rdma, false,
+        "--fault gdr-off --set protocol.ll128.proxy_gbs=%.3g",
+        cluster->model->protocols[FC_PROTOCOL_LL]->proxy_bytes_per_s / FC_GBS);
     add(lister->list, &causes[FC_FAULT_TCP_FALLBACK], has_rdma, false, "--fault tcp-fallback");
     for (const double *share = (const double[]){2, 0.5, 0.25, 0.1, 0}; *share > 0; share++)
         add(lister->list, &causes[FC_FAULT_TCP_FALLBACK], has_rdma, false,

@@ -26,6 +26,7 @@ FcSetupLog *fc_setup_log_new(void)
     FcSetupLog *log = g_new(FcSetupLog, 1);
     *log = (FcSetupLog){.hosts = g_ptr_array_new_with_free_func(host_free),
                         .hosts_by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                        .hosts_by_pid = g_hash_table_new(NULL, NULL),
                         .processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                         .starts = g_ptr_array_new_with_free_func(start_free),
                         .starts_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -38,6 +39,7 @@ FcSetupLog *fc_setup_log_new(void)
 void fc_setup_log_free(FcSetupLog *log)
 {
     g_hash_table_unref(log->hosts_by_name);
+    g_hash_table_unref(log->hosts_by_pid);
     g_ptr_array_unref(log->hosts);
     g_hash_table_unref(log->processes);
     g_hash_table_unref(log->starts_by_id);
@@ -209,14 +211,29 @@ static FcLogHost *find_host(FcSetupLog *log, const char *line, const char *mark)
     FcLogWriter writer = fc_log_writer(log->processes, line, mark);
     if (*writer.process && !g_hash_table_contains(log->processes, writer.process))
         g_hash_table_add(log->processes, g_strdup(writer.process));
-    writer.process[strcspn(writer.process, ":")] = '\0';
+    char *colon = writer.process + strcspn(writer.process, ":");
+    const gpointer pid = GINT_TO_POINTER(fc_scanned_count(colon + (*colon != '\0')));
+    *colon = '\0';
     FcLogHost *host = g_hash_table_lookup(log->hosts_by_name, writer.process);
+    /* Another writer's text may run into the name, or over its start. */
+    FcLogHost *known = g_hash_table_lookup(log->hosts_by_pid, pid);
+    if (known && known != host && *writer.process && *known->name &&
+        (g_str_has_suffix(writer.process, known->name) || g_str_has_suffix(known->name, writer.process))) {
+        if (known->records == 1) {
+            g_hash_table_remove(log->hosts_by_name, known->name);
+            *known->name = '\0';
+        } else if (!host) {
+            host = known;
+        }
+    }
     if (!host) {
         host = g_new0(FcLogHost, 1);
         host->name = g_strdup(writer.process);
         g_hash_table_insert(log->hosts_by_name, host->name, host);
         g_ptr_array_add(log->hosts, host);
     }
+    g_hash_table_insert(log->hosts_by_pid, pid, host);
+    host->records++;
     host->devices |= writer.device >= 0 ? UINT64_C(1) << MIN(writer.device, 63) : 0;
     return host;
 }
@@ -250,6 +267,8 @@ bool fc_setup_log_read(FcSetupLog *log, const char *line, FcOrigin origin)
     const char *mark = strstr(line, MARK);
     const bool is_nccl = mark || strstr(line, "NCCL WARN");
     log->records += is_nccl;
+    if (!is_nccl && strstr(line, " via ") && strstr(line, "] -> "))
+        read_connection(&(Record){log, find_host(log, line, line), line, origin});
     /* Writers that share a file may leave several records in one line. */
     for (const char *next = NULL; mark; line = mark + strlen(MARK), mark = next) {
         next = strstr(mark + 1, MARK);
@@ -260,4 +279,9 @@ bool fc_setup_log_read(FcSetupLog *log, const char *line, FcOrigin origin)
                 kinds[i].read(&record);
     }
     return is_nccl;
+}
+
+int32_t fc_setup_log_hosts(const FcSetupLog *log)
+{
+    return (int32_t)g_hash_table_size(log->hosts_by_name) - g_hash_table_contains(log->hosts_by_name, "");
 }

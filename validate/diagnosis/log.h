@@ -11,7 +11,8 @@ typedef struct {
 } FcSighting;
 
 typedef struct {
-    char *name;
+    char *name; /* empty for records that lost it */
+    int64_t records;
     uint64_t devices; /* a bit for each GPU that wrote a line */
     uint64_t used_nics;
     int32_t listed_nics;
@@ -45,6 +46,7 @@ typedef struct {
     int64_t records;
     GPtrArray *hosts; /* FcLogHost */
     GHashTable *hosts_by_name;
+    GHashTable *hosts_by_pid; /* the latest */
     GHashTable *processes;
     GPtrArray *starts; /* FcLogStart */
     GHashTable *starts_by_id;
@@ -69,6 +71,9 @@ void fc_setup_log_free(FcSetupLog *log);
 
 /* Returns whether the line was NCCL's. */
 bool fc_setup_log_read(FcSetupLog *log, const char *line, FcOrigin origin);
+
+/* Those that have names. */
+int32_t fc_setup_log_hosts(const FcSetupLog *log);
 
 /* Adds what it shows to be wrong. Returns a bit for each kind of fault that it rules out. */
 uint32_t fc_setup_log_judge(const FcSetupLog *log, const FcYardstick *yardstick, GPtrArray *findings);

@@ -16,16 +16,20 @@ enum {
 /* A fault's own prediction is less sure than a healthy one, by about this much. */
 #define FAULT_SLACK 1.3
 
-static double busbw_of(const FcRun *run, FcCollective collective, int32_t ranks)
+static double busbw_of(const FcRow *row, FcCollective collective, int32_t ranks)
 {
-    return fc_run_algbw_bytes_per_s(run) * fc_collective_bus_factor(collective, ranks);
+    return (double)row->bytes / row->time_s * fc_collective_bus_factor(collective, ranks);
 }
 
-static char *describe(const FcRun *run, FcCollective collective, int32_t nodes)
+static const FcRow *largest_row(const FcRun *run)
+{
+    return &FC_ITEMS(run->rows, FcRow)[fc_run_largest_row(run)];
+}
+
+static char *describe(const FcRow *row, FcCollective collective, int32_t nodes)
 {
     return g_strdup_printf("%s of %s on %d node%s", fc_collective_names[collective],
-                           fc_format_bytes(FC_ITEMS(run->rows, FcRow)[fc_run_largest_row(run)].bytes).text,
-                           nodes, nodes == 1 ? "" : "s");
+                           fc_format_bytes(row->bytes).text, nodes, nodes == 1 ? "" : "s");
 }
 
 static const FcCurve *curve_of(const FcTimings *timings, const FcRun *run)
@@ -75,9 +79,9 @@ static void add_slow_host(const FcTimings *timings, const FcSlowHost *slow, bool
         g_string_append_printf(finding->evidence, "%s in %d slow run%s, and in none of the %d fast",
                                slow->hosts->len > 1 ? "these hosts are" : "the host is", FC_LEN(slow->runs),
                                slow->runs->len == 1 ? "" : "s", slow->fast_runs);
-    g_autofree char *what = describe(run, collective, run->nodes);
-    fc_finding_set_cost(finding, busbw_of(run, collective, run->ranks),
-                        busbw_of(slow->peer, collective, run->ranks), what);
+    g_autofree char *what = describe(largest_row(run), collective, run->nodes);
+    fc_finding_set_cost(finding, busbw_of(largest_row(run), collective, run->ranks),
+                        busbw_of(largest_row(slow->peer), collective, run->ranks), what);
     if (slow->is_path)
         fc_finding_set(
             &finding->next_test,
@@ -107,8 +111,8 @@ static GHashTable *add_slow_hosts(const FcTimings *timings, GPtrArray *findings)
 
 static gint slowest_first(gconstpointer one, gconstpointer other)
 {
-    const double a = fc_sweep_slowness(((const FcCurve *)one)->sweep);
-    const double b = fc_sweep_slowness(((const FcCurve *)other)->sweep);
+    const double a = fc_sweep_slowness(((const FcCurve *)one)->sweep).ratio;
+    const double b = fc_sweep_slowness(((const FcCurve *)other)->sweep).ratio;
     return (a < b) - (a > b);
 }
 
@@ -126,7 +130,7 @@ static GArray *choose_curves(const FcTimings *timings, GHashTable *explained, in
         for (int32_t i = 0; i < FC_LEN(run->host_names); i++)
             g_hash_table_add(names, run->host_names->pdata[i]);
         *hosts = MAX(MAX(*hosts, planner->job->node_count), (int32_t)g_hash_table_size(names));
-        curve->is_slow = fc_sweep_slowness(curve->sweep) > 0;
+        curve->is_slow = fc_sweep_slowness(curve->sweep).ratio > 0;
         if (planner->job->rank_count > 1 && !g_hash_table_contains(explained, run) &&
             chosen->len < MOST_CURVES &&
             g_hash_table_add(shapes,
@@ -149,14 +153,13 @@ typedef struct {
 static Shortfall shortfall_of(const FcSweep *sweep)
 {
     const FcJob *job = sweep->planner->job;
-    const int32_t largest = fc_run_largest_row(sweep->run);
-    const FcRow *row = fc_sweep_row(sweep, largest);
-    Shortfall shortfall = {sweep, describe(sweep->run, sweep->planner->collective, job->node_count),
-                           .measured_bytes_per_s =
-                               busbw_of(sweep->run, sweep->planner->collective, job->rank_count),
+    const int32_t shown = fc_sweep_slowness(sweep).row;
+    const FcRow *row = fc_sweep_row(sweep, shown);
+    Shortfall shortfall = {sweep, describe(row, sweep->planner->collective, job->node_count),
+                           .measured_bytes_per_s = busbw_of(row, sweep->planner->collective, job->rank_count),
                            .most_misfit = FAULT_SLACK * fc_slowest_healthy_ratio(job, row->bytes)};
     shortfall.healthy_bytes_per_s =
-        shortfall.measured_bytes_per_s * row->time_s / sweep->outcomes[largest].prediction.time_s;
+        shortfall.measured_bytes_per_s * row->time_s / sweep->outcomes[shown].prediction.time_s;
     shortfall.symptom =
         g_strdup_printf("%s:%d: %s gave %s GB/s, where a healthy cluster gives %s", sweep->run->origin.file,
                         row->line, shortfall.what, fc_format_gbs(shortfall.measured_bytes_per_s).text,
@@ -216,7 +219,7 @@ static void add_leaders(const Shortfall *shortfall, const GArray *suspects, GPtr
         is_explained |= fits(shortfall, &leaders[i]);
     if (!is_explained)
         add_unexplained(shortfall, findings);
-    while (count > 1 && leaders[count - 1].likelihood < 0.005)
+    while (count > 1 && leaders[count - 1].likelihood < leaders->likelihood / 200)
         count--;
     g_autofree char *test = fc_next_test(shortfall->sweep->planner->job, leaders, count);
     for (const FcSuspect *suspect = leaders; suspect < leaders + count; suspect++) {
