@@ -1,6 +1,7 @@
 /* Finds the command, runs it, and alone prints and chooses the exit status. */
 #include <errno.h>
 #include <libxml/parser.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,11 +68,21 @@ static bool print(FcInvocation *invocation, GError **error)
     return ok || fc_fail_run(error, "standard output: %s; the result is incomplete", g_strerror(errno));
 }
 
+/* The engines free and take large arrays again and again. Fresh pages for each took a fifth of their time. */
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    (void)mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 int main(G_GNUC_UNUSED int count, char **words)
 {
     /* A closed pipe and a file size limit are then write errors like any other. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    keep_freed_memory();
     xmlInitParser();
     g_auto(FcInvocation) invocation = fc_invocation_new();
     invocation.print = print;

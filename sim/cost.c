@@ -125,8 +125,9 @@ static bool has_incast(const FcJob *job, const FcWorker *receiver)
 static void add_network_costs(const FcJob *job, const FcWorker *sender, const FcWorker *receiver,
                               FcProtocol protocol, int32_t first, FcRoute *route)
 {
-    for (int32_t i = first; has_incast(job, receiver) && i < route->links.count; i++)
-        route->links.items[i].weight /= route->net->incast_efficiency;
+    const double efficiency = route->net->incast_efficiency;
+    for (int32_t i = has_incast(job, receiver) ? first : route->links.count; i < route->links.count; i++)
+        route->links.items[i].weight /= efficiency;
     const FcRank *rank = &job->ranks[sender->rank];
     if (protocol == FC_PROTOCOL_LL)
         fc_link_list_add(&route->links,

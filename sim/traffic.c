@@ -7,7 +7,7 @@
 
 #define MOST_PAIRS 3e8
 
-/* Each link's loads are a list, newest first, in one array whose element 0 ends them all. */
+/* Each link's loads are a list, the last used first, in one array whose element 0 ends them all. */
 typedef struct {
     FcLoad load;
     int32_t next;
@@ -46,11 +46,17 @@ typedef struct {
 
 static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
 {
-    for (int32_t i = tracer->newest[link]; i >= tracer->first_load; i = tracer->loads[i].next) {
-        if (tracer->loads[i].load.key == key) {
-            tracer->loads[i].load.weight += weight;
-            return;
+    ListedLoad *loads = tracer->loads;
+    for (int32_t i = tracer->newest[link], before = 0; i >= tracer->first_load; before = i, i = loads[i].next) {
+        if (loads[i].load.key != key)
+            continue;
+        loads[i].load.weight += weight;
+        if (before > 0) {
+            loads[before].next = loads[i].next;
+            loads[i].next = tracer->newest[link];
+            tracer->newest[link] = i;
         }
+        return;
     }
     if (tracer->load_count >= tracer->load_room) {
         tracer->load_room = MAX(1024, 2 * tracer->load_room);
@@ -86,23 +92,25 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
 {
     const FcCosts *costs = trace->costs;
     const double *rates = trace->tracer->traffic->job->cluster->link_bytes_per_s;
+    const FcLinkShare *uses = costs->links.items;
     double *together = trace->tracer->together;
-    for (int32_t pass = 0; pass < 3; pass++) {
-        for (int32_t i = 0; i < count; i++) {
-            const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
-            const double weight =
-                pass == 0 ? fc_connection_weight(trace->program, &trace->program->connections[connection]) : 0;
-            for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++) {
-                const FcLinkShare *use = &costs->links.items[j];
-                if (pass == 0)
-                    together[use->link] += weight * use->weight;
-                else if (pass == 1)
-                    trace->link_s[connection] =
-                        MAX(trace->link_s[connection], together[use->link] / rates[use->link]);
-                else
-                    together[use->link] = 0;
-            }
-        }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
+        const double weight = fc_connection_weight(trace->program, &trace->program->connections[connection]);
+        for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
+            together[uses[j].link] += weight * uses[j].weight;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
+        double most_s = trace->link_s[connection];
+        for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
+            most_s = MAX(most_s, together[uses[j].link] / rates[uses[j].link]);
+        trace->link_s[connection] = most_s;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
+        for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
+            together[uses[j].link] = 0;
     }
 }
 
