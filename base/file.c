@@ -2,68 +2,32 @@
 
 #include <errno.h>
 #include <glib/gstdio.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/units.h"
+#include "base/input.h"
+#include "base/text.h"
 
 #define LARGEST_FILE_BYTES (256 * FC_MIB)
 
 static bool read_bytes(const char *path, GString *bytes, GError **error)
 {
-    const FcOrigin origin = fc_origin(path, 0);
-    FILE *file = fopen(path, "rb");
-    if (!file)
-        return fc_fail_at(error, origin, "%s; check the path", g_strerror(errno));
-    struct stat status;
-    bool too_large = fstat(fileno(file), &status) == 0 && status.st_size > LARGEST_FILE_BYTES;
-    char block[1 << 16];
-    for (size_t got = 1; got > 0 && !too_large; too_large = (int64_t)bytes->len > LARGEST_FILE_BYTES) {
-        got = fread(block, 1, sizeof block, file);
-        g_string_append_len(bytes, block, (gssize)got);
+    g_autoptr(FcInput) input = fc_input_open(path, error);
+    if (!input)
+        return false;
+    bool is_too_large = fc_input_stored_bytes(input) > LARGEST_FILE_BYTES;
+    for (FcBytes block = {"", 1}; block.length > 0 && !is_too_large;) {
+        if (!fc_input_take(input, FC_MIB, &block, error))
+            return false;
+        if (memchr(block.bytes, 0, block.length))
+            return fc_fail_at(error, fc_origin(path, 0), "this is not a text file; save it as UTF-8");
+        is_too_large = (int64_t)(bytes->len + block.length) > LARGEST_FILE_BYTES;
+        g_string_append_len(bytes, block.bytes, is_too_large ? 0 : (gssize)block.length);
     }
-    const int failure = ferror(file) ? errno : 0;
-    (void)fclose(file);
-    if (failure)
-        return fc_fail_at(error, origin, "%s; give a readable file", g_strerror(failure));
-    if (too_large)
-        return fc_fail_at(error, origin,
-                          "the file is past the limit of 256 MiB; check that it is the right one");
-    return true;
-}
-
-static const char *encoding_of(const GString *bytes)
-{
-    const char *start = bytes->str;
-    if (bytes->len >= 2 && (g_str_has_prefix(start, "\xff\xfe") || (start[0] && !start[1])))
-        return "UTF-16LE";
-    if (bytes->len >= 2 && (g_str_has_prefix(start, "\xfe\xff") || (!start[0] && start[1])))
-        return "UTF-16BE";
-    return g_utf8_validate_len(start, bytes->len, NULL) ? "UTF-8" : "WINDOWS-1252";
-}
-
-void fc_text_clean(char *text)
-{
-    char *to = text;
-    for (const char *from = text; *from;) {
-        if (from[0] == '\xef' && from[1] == '\xbb' && from[2] == '\xbf') {
-            from += 3;
-        } else if (from[0] == '\xc2' && from[1] == '\xa0') {
-            *to++ = ' ';
-            from += 2;
-        } else if (from[0] == '\x1b' && from[1] == '[') {
-            from += 2 + strspn(from + 2, "0123456789;");
-            from += g_ascii_isalpha(*from) ? 1 : 0;
-        } else if (*from == '\r') {
-            from += strspn(from, "\r") > 1 && from[strspn(from, "\r")] == '\n' ? strspn(from, "\r") : 1;
-            if (*from != '\n')
-                *to++ = '\n';
-        } else {
-            *to++ = *from++;
-        }
-    }
-    *to = '\0';
+    return !is_too_large || fc_fail_at(error, fc_origin(path, 0),
+                                       "the file is past the limit of 256 MiB; check that it is the right one");
 }
 
 char *fc_file_read_text(const char *path, GError **error)
@@ -71,16 +35,14 @@ char *fc_file_read_text(const char *path, GError **error)
     g_autoptr(GString) bytes = g_string_new(NULL);
     if (!read_bytes(path, bytes, error))
         return NULL;
-    gsize length = 0;
-    g_autofree char *text =
-        g_convert(bytes->str, (gssize)bytes->len, "UTF-8", encoding_of(bytes), NULL, &length, NULL);
-    if (!text || strlen(text) != length) {
-        fc_fail_at(error, fc_origin(path, 0), "this is not a text file; %s",
-                   g_str_has_prefix(bytes->str, "\x1f\x8b") ? "unpack it with gunzip" : "save it as UTF-8");
-        return NULL;
-    }
-    fc_text_clean(text);
-    return g_steal_pointer(&text);
+    char *text = g_utf8_validate_len(bytes->str, bytes->len, NULL)
+                     ? g_string_free(g_steal_pointer(&bytes), FALSE)
+                     : g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+    if (text)
+        fc_text_clean(text);
+    else
+        fc_fail_at(error, fc_origin(path, 0), "this is not a text file; save it as UTF-8");
+    return text;
 }
 
 static bool write_stream(const char *path, const char *bytes, size_t length, GError **error)
@@ -94,6 +56,20 @@ static bool write_stream(const char *path, const char *bytes, size_t length, GEr
     return written;
 }
 
+/* Ctrl-C waits until the temporary file has its name or is gone. */
+static void replace(const char *path, const char *bytes, size_t length, int mode, GError **error)
+{
+    sigset_t endings;
+    sigset_t before;
+    sigemptyset(&endings);
+    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
+        sigaddset(&endings, *number);
+    pthread_sigmask(SIG_BLOCK, &endings, &before);
+    g_file_set_contents_full(path, bytes, (gssize)length,
+                             G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE, mode, error);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
 bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GError **error)
 {
     /* A rename must replace the file that a link points to, and never a device or a pipe. */
@@ -104,9 +80,7 @@ bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GEr
     if (exists && !S_ISREG(status.st_mode))
         write_stream(path, bytes, length, &cause);
     else
-        g_file_set_contents_full(target ? target : path, bytes, (gssize)length,
-                                 G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
-                                 exists ? (int)(status.st_mode & 0777) : 0666, &cause);
+        replace(target ? target : path, bytes, length, exists ? (int)(status.st_mode & 0777) : 0666, &cause);
     if (cause)
         fc_set_error(error, FC_ERROR_RUN, fc_origin(path, 0),
                      "not written: %s; choose another path or free space", cause->message);

@@ -3,12 +3,9 @@
 
 #include "base/error.h"
 
-/* Reads a file as people save it (BOM, UTF-16, Latin-1, CRLF, colour codes, no-break spaces) and returns
- * clean UTF-8 with "\n" line ends. Line numbers are kept. */
+/* A whole file, read as input.h does, as clean UTF-8 (text.h); it may also be Latin-1. Line numbers are kept.
+ */
 char *fc_file_read_text(const char *path, GError **error);
-
-/* The same for UTF-8 text, in place; it only shrinks. */
-void fc_text_clean(char *text);
 
 /* Replaces the file with `text`, or leaves it as it was and sets a run error. */
 bool fc_file_write(const char *path, const char *text, GError **error);

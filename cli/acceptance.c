@@ -137,7 +137,8 @@ static void grade_runs(Report *report, const GArray *tests, const FcMeasured *me
     for (int32_t j = 0; j < FC_LEN(measured->runs); j++)
         if (!is_graded[j] && measured->collectives[j] != FC_OTHER_COLLECTIVE)
             fc_warn_at(report->invocation->warnings, ((const FcRun *)measured->runs->pdata[j])->origin,
-                       "the run is left out: no test has its collective, its ranks and one of its sizes");
+                       "the run is left out: no test has its collective, its ranks, its count of hosts and one "
+                       "of its sizes");
 }
 
 static GArray *open_contract(FcInvocation *invocation, GError **error)
@@ -172,17 +173,24 @@ bool fc_acceptance_check(FcInvocation *invocation, GError **error)
                                        {"run", "", "run", true}};
     g_autoptr(GArray) tests = open_contract(invocation, error);
     g_auto(FcMeasured) measured = {0};
-    if (!tests || !fc_measured_read(&measured, NULL, invocation, error))
+    g_auto(FcEvidence) evidence = fc_evidence_new();
+    if (!tests || !fc_measured_read(&measured, &evidence, invocation, error))
         return false;
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     Report report = {invocation, table, json_array(), {0}};
     json_object_set_new(invocation->json, "tests", report.results);
     grade_runs(&report, tests, &measured);
     const int32_t *counts = report.counts;
-    if (counts[FC_GRADE_NOT_RUN] == FC_LEN(tests))
+    const FcSighting *failures = &evidence.log->failures;
+    if (failures->count > 0) {
+        fc_warn_at(invocation->warnings, failures->origin, "a run failed, which counts as rejected: %s",
+                   evidence.log->failure);
+        report.counts[FC_GRADE_REJECT]++;
+    } else if (counts[FC_GRADE_NOT_RUN] == FC_LEN(tests)) {
         return fc_fail(
             error,
             "no run is one of the tests; run the commands of `fabricast sim --acceptance`, for this cluster");
+    }
     if (counts[FC_GRADE_NOT_RUN] > 0)
         fc_warn(invocation->warnings, "%d of the %d tests were not run, and the verdict leaves them out",
                 counts[FC_GRADE_NOT_RUN], FC_LEN(tests));

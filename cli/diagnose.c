@@ -30,6 +30,20 @@ static int32_t count_nodes(const FcSetupLog *log)
     return log->most_nodes == 1 && hosts <= 1 ? 1 : CLAMP(MAX(hosts, log->most_nodes), 2, MOST_NODES);
 }
 
+/* A run on one node says nothing of the network that a log or a script beside it is about. */
+static bool is_of_larger_job(const FcEvidence *evidence, const FcMeasured *measured)
+{
+    bool is_larger =
+        evidence->log->most_nodes > 1 || fc_setup_log_hosts(evidence->log) > FC_LEN(measured->runs);
+    for (int32_t i = 0; !is_larger && i < FC_LEN(evidence->variables); i++) {
+        is_larger = true;
+        for (int32_t j = 0; j < FC_LEN(measured->runs); j++)
+            is_larger &= ((const FcRun *)measured->runs->pdata[j])->origin.file !=
+                         fc_settings_at(evidence->variables, i)->origin.file;
+    }
+    return is_larger;
+}
+
 /* The largest run's job; or else the cluster that the options describe, completed from the log. */
 static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured *measured,
                            const FcEvidence *evidence, const FcInvocation *invocation, GError **error)
@@ -38,7 +52,7 @@ static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured
         const FcJob *job = ((const FcMeasuredRun *)measured->items->pdata[i])->site.job;
         yardstick->job = !yardstick->job || job->rank_count > yardstick->job->rank_count ? job : yardstick->job;
     }
-    if (yardstick->job)
+    if (yardstick->job && (yardstick->job->node_count > 1 || !is_of_larger_job(evidence, measured)))
         return true;
     g_autoptr(FcSettings) options = fc_settings_new();
     fc_settings_overlay(options, invocation->options);
@@ -47,7 +61,9 @@ static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured
     draft.operand = fc_settings_text(options, "cluster", NULL);
     yardstick->is_assumed =
         !draft.operand && !fc_settings_find(options, "node") && !fc_settings_find(options, "gpu");
-    if (yardstick->is_assumed)
+    if (yardstick->is_assumed && yardstick->job)
+        fc_settings_set(options, "node", fc_job_gpu(yardstick->job, 0)->model->node, FC_OPTION);
+    else if (yardstick->is_assumed)
         assume_cluster(options, evidence->log, evidence->variables);
     if (!draft.operand && !fc_settings_find(options, "names"))
         assume_count(options, "nodes", count_nodes(evidence->log));
@@ -65,7 +81,7 @@ static GArray *predict_runs(FcMeasured *measured, FcInvocation *invocation, GErr
     GArray *curves = FC_ARRAY_OF(FcCurve);
     for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
         const FcMeasuredRun *item = measured->items->pdata[i];
-        const FcCurve curve = {&item->sweep, item->request.search.limits, NULL, false};
+        const FcCurve curve = {&item->sweep, item->request.search.limits, NULL};
         g_array_append_val(curves, curve);
     }
     if (!*failure && curves->len == 0 && measured->runs->len > 0)

@@ -2,7 +2,7 @@
 
 #include <hwloc.h>
 
-#include "base/file.h"
+#include "base/text.h"
 #include "exec/machine.h"
 #include "topologies/inventory/sources.h"
 

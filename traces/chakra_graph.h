@@ -1,7 +1,7 @@
 /* One rank's Chakra execution trace, reduced to what replay needs. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 
 typedef enum {
     FC_CHAKRA_METADATA = 1,

@@ -1,5 +1,6 @@
 #include "traces/nccl_log_records.h"
 
+#include "base/text.h"
 #include "topologies/node.h"
 
 #define MARK "NCCL INFO "
@@ -35,24 +36,6 @@ void fc_log_free(FcLog *log)
     g_ptr_array_unref(log->gpus);
     g_ptr_array_unref(log->comms);
     g_free(log);
-}
-
-/* Drops colour codes, and turns the no-break spaces of pasted text into blanks. */
-static void tidy(char *line)
-{
-    char *out = line;
-    for (const char *in = line; *in;) {
-        if (in[0] == '\033' && in[1] == '[') {
-            in += 2 + strspn(in + 2, "0123456789;");
-            in += *in != '\0';
-        } else if (in[0] == '\xc2' && in[1] == '\xa0') {
-            *out++ = ' ';
-            in += 2;
-        } else {
-            *out++ = *in++;
-        }
-    }
-    *out = '\0';
 }
 
 /* Steps back over characters of `set`, and then over `mark`. Returns NULL if either is missing. */
@@ -265,7 +248,7 @@ static bool read_records(Reader *reader, FcLogWriter writer, const char *text, G
 
 static bool read_line(Reader *reader, char *line, GError **error)
 {
-    tidy(line);
+    fc_text_clean(line);
     FcLogWriter writer = {"", -1};
     for (char *mark = NULL; (mark = strstr(line, MARK)); line = mark + strlen(MARK)) {
         *mark = '\0';

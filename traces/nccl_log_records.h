@@ -1,7 +1,7 @@
 /* The communicators and calls that NCCL's debug output shows, GPU by GPU. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 #include "traces/workload.h"
 
 typedef struct {

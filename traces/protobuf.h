@@ -1,7 +1,7 @@
 /* The protobuf wire format, field by field, with no schema. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 
 typedef struct {
     FcBytes rest;

@@ -1,7 +1,7 @@
 /* Reads a trace of any known format, which is found from its content. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 #include "traces/workload.h"
 
 typedef struct {

@@ -50,6 +50,9 @@ static bool find_format(const char *path, const FcTraceFormat **format, GError *
     *format = NULL;
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return true;
+    /* A file is opened once to find its format and again to be read, which a pipe does not allow. */
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return fc_fail_at(error, fc_origin(path, 0), "this is not a plain file; save the trace to one");
     g_autoptr(FcInput) input = fc_input_open(path, error);
     FcBytes head;
     if (!input || !fc_input_peek(input, &head, error))

@@ -1,7 +1,7 @@
 /* Text formats whose lines are words between blanks, with "#" starting a comment. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 
 /* Replaces `words` with those of the next line that has any, or with NULL after the last. */
 bool fc_words_next(FcInput *input, GStrv *words, GError **error);

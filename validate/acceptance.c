@@ -239,7 +239,7 @@ FcGrade fc_acceptance_grade(const FcAcceptanceTest *test, const FcRun *run, FcCo
                             double *busbw_bytes_per_s)
 {
     if (collective != test->collective || fc_run_ranks(run, collective) != test->ranks ||
-        (run->nodes > 1 && run->nodes != test->nodes))
+        (run->nodes > 0 && run->nodes != test->nodes))
         return FC_GRADE_NOT_RUN;
     *busbw_bytes_per_s = INFINITY;
     /* nccl-tests rounds a size down to whole elements for each rank. */

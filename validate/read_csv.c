@@ -103,7 +103,7 @@ static bool read_own_rows(FcLines *lines, const Heading *heading, char **names, 
                           FcWarnings *warnings, GError **error)
 {
     FcRun *run = NULL;
-    for (const char *line = lines->line->str; line; line = fc_lines_next(lines)) {
+    for (const char *line = lines->line; line; line = fc_lines_next(lines)) {
         g_auto(GStrv) cells = split(line, heading);
         g_autoptr(FcSettings) fields = fc_settings_new();
         for (int32_t i = 0; cells[i] && names[i]; i++)
@@ -124,8 +124,8 @@ static bool read_own_rows(FcLines *lines, const Heading *heading, char **names, 
 
 bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
-    const Heading heading = read_heading(lines->line->str);
-    g_autofree char *lower = g_ascii_strdown(lines->line->str, -1);
+    const Heading heading = read_heading(lines->line);
+    g_autofree char *lower = g_ascii_strdown(lines->line, -1);
     g_auto(GStrv) names = split(lower, &heading);
     if (g_strv_contains((const char *const *)names, "emulated"))
         return read_own_rows(lines, &heading, names, runs, warnings, error);

@@ -137,9 +137,9 @@ bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
 {
     FcOrigin origin = lines->origin;
     g_autoptr(GString) whole = g_string_new(NULL);
-    for (const char *line = lines->line->str; line; line = fc_lines_next(lines)) {
+    for (const char *line = lines->line; line; line = fc_lines_next(lines)) {
         g_string_append_printf(whole, "%s%s", whole->len ? "\n" : "", line);
-        if (whole->len > FC_LONGEST_LINE_BYTES)
+        if (whole->len > FC_LONGEST_VALUE_BYTES)
             return fc_fail_at(error, origin,
                               "the JSON is past the limit of 16 MiB; give the printed output instead");
     }

@@ -257,7 +257,7 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
                      .report = report,
                      .own = own};
     bool ok = true;
-    for (const char *line = lines->line->str; line && ok; line = fc_lines_next(lines)) {
+    for (const char *line = lines->line; line && ok; line = fc_lines_next(lines)) {
         reader.origin = lines->origin;
         /* A table may have a title or remarks above its heading. */
         if (runs->len == 0 && fc_is_csv_heading(line))

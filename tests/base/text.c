@@ -73,7 +73,7 @@ TEST(text_reads_the_same_however_it_was_saved)
     };
     for (int32_t i = 0; i < FC_COUNT(texts); i++)
         ck_assert_str_eq(texts[i], "x \xc3\xa9\ny");
-    assert_mentions(READ_BACK("\x1f\x8b\x08\0\0\0"), "gunzip");
+    assert_mentions(READ_BACK("\x1f\x8b\x08\0\0\0"), "gzip file is cut off");
 }
 
 TEST(writing_through_a_link_keeps_the_link_and_the_mode)

@@ -1,4 +1,5 @@
 /* libFuzzer's entry points. FUZZ_TARGET chooses the parser, and without it the choices are listed.
+ * With FUZZ_KEEP, inputs are only sorted: those that the parser accepts are copied to that folder.
  * FUZZ_SECONDS ends the run by CPU time, so that a busy machine does not shorten it. */
 #include <libxml/parser.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@ int LLVMFuzzerInitialize(int *count, char ***words);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
 static const FuzzTarget *target;
+static const char *kept_folder;
 static int descriptor;
 static char path[32];
 static int64_t most_seconds;
@@ -42,6 +44,7 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *count, G_GNUC_UNUSED char ***words)
         exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
     xmlInitParser();
     most_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
+    kept_folder = g_getenv("FUZZ_KEEP");
     descriptor = memfd_create("input", 0);
     g_snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
     return atexit(report);
@@ -78,7 +81,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     check_outcome(ok, error);
     inputs++;
     accepted += ok;
-    if (ok && target->command)
+    if (ok && kept_folder) {
+        g_autofree char *copy = g_strdup_printf("%s/seed-%" PRId64, kept_folder, accepted);
+        g_file_set_contents(copy, (const char *)bytes, (gssize)length, NULL);
+    } else if (ok && target->command)
         run_command();
     return 0;
 }

@@ -127,3 +127,15 @@ TEST(a_missing_or_slow_uplink_is_found_and_priced)
         "link-slow", scratch_file("slow.xml", with_replaced(text, cable, with_replaced(cable, "200", "50"))));
     check_cost(slow, design, text_of("%s --fault link-slow:leaf=0,uplink=0,gbps=50", design));
 }
+
+TEST(slow_nvlinks_count_as_their_share_and_joined_outputs_keep_every_gpu)
+{
+    const char *text = smi_nvlinks(0, 0);
+    const char *slow = with_replaced(with_replaced(text, "26.562", "13.281"), "26.562", "13.281");
+    assert_mentions(string(only_trouble("nvlink-off", scratch_file("slow.txt", slow)), "evidence"),
+                    "GPU 0 has 17 of 18");
+    assert_near(number(answer("topo %s",
+                              scratch_file("joined.txt", text_of("%.*s%s", (int)strlen(text) - 1, text, text))),
+                       "gpus"),
+                16, 0);
+}

@@ -92,6 +92,8 @@ TEST(a_contract_or_an_option_that_cannot_be_followed_is_refused)
             flaws[i][2]);
     assert_mentions(refusal("validate %s --contract " STORED, synthetic_run("other.log", "all_gather", 1, "")),
                     "no run is one of the tests");
+    assert_mentions(refusal("validate %s --acceptance --node h100-quad --nodes 2 --sizes 4G", run),
+                    "no run is one of the tests");
     assert_mentions(refusal("validate %s --contract " STORED " --node a100", run), "--node has no effect");
     assert_mentions(refusal("sim --node h100 --acceptance --algo ring"), "--algo has no place");
 }

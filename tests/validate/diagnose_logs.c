@@ -147,7 +147,9 @@ TEST(a_setting_is_read_however_it_is_written)
                                        "#SBATCH --export=ALL,NCCL_IB_DISABLE=1\n",
                                        "#SBATCH --export=NCCL_IB_DISABLE=1,NCCL_DEBUG=INFO\n",
                                        "n1:5:5 [0] NCCL INFO NCCL_IB_DISABLE set by environment to 1.\n",
-                                       "export NCCL_NET=Socket # slow\n"};
+                                       "export NCCL_NET=Socket # slow\n",
+                                       "#SBATCH --export=ALL,NCCL_NET=Socket,NCCL_DEBUG=INFO\n",
+                                       "os.environ.setdefault(\"NCCL_IB_DISABLE\", \"1\")\n"};
     for (int32_t i = 0; i < FC_COUNT(ways); i++)
         assert_mentions(string(only_finding("tcp-fallback", ways[i], ""), "remedy"), "unset NCCL_");
     static const char *const harmless[] = {
@@ -156,6 +158,7 @@ TEST(a_setting_is_read_however_it_is_written)
         "export NCCL_IB_DISABLE=1\nunset NCCL_IB_DISABLE",
         "echo try with NCCL_IB_DISABLE=1",
         "export MY_NCCL_IB_DISABLE=1",
+        "srun a.out\t#NCCL_IB_DISABLE=1",
         "export NCCL_DEBUG=INFO # NCCL_IB_DISABLE=1",
         "export NCCL_HOME=/opt NCCL_ASYNC_ERROR_HANDLING=1 TORCH_NCCL_BLOCKING_WAIT=1 NCCL_IB_TIMEOUT=22",
         "export NCCL_IB_HCA=mlx5 NCCL_CROSS_NIC=1 NCCL_IB_QPS_PER_CONNECTION=4 NCCL_ALGO=$ALGO"};
@@ -291,4 +294,16 @@ SHARED_TEST(real_logs_and_counters_give_their_expected_facts)
         checked += fact != NULL;
     }
     ck_assert_int_ge(checked, 64);
+}
+
+TEST(hosts_whose_counters_are_interleaved_or_out_of_order_lose_no_errors)
+{
+    const char *mixed = "a: # Port counters: Lid 1 port 1\nb: # Port counters: Lid 2 port 1\na: "
+                        "SymbolErrorCounter:....65535\nb: SymbolErrorCounter:....0\n";
+    ck_assert_str_eq(string(only_finding("link-errors", mixed, ""), "where"), "a, Lid 1 port 1");
+    only_finding("link-errors", text_of("%s%s", port(2e9, "PortRcvErrors", 100), port(1e9, "PortRcvErrors", 0)),
+                 "");
+    assert_mentions(warnings_from("diagnose %s %s", scratch_file("a.sh", "NCCL_IB_DISABLE=1\n"),
+                                  scratch_file("b.sh", "NCCL_IB_DISABLE=0\n")),
+                    "only the last is judged");
 }

@@ -186,3 +186,48 @@ SHARED_TEST(at_most_one_healthy_real_run_in_ten_gets_a_finding)
     ck_assert_int_gt(healthy.runs, 400);
     ck_assert_int_le(10L * healthy.hits, healthy.runs);
 }
+
+TEST(two_slow_runs_with_two_causes_each_get_theirs)
+{
+    const char *sockets = synthetic_run("sockets.log", "all_reduce", 2, "--fault tcp-fallback");
+    json_t *diagnosis =
+        answer("diagnose %s %s", synthetic_run("node.log", "all_reduce", 1, "--fault nvlink-off"), sockets);
+    ck_assert_int_eq(place_of(diagnosis, "tcp-fallback"), 1);
+    ck_assert_int_gt(place_of(diagnosis, "nvlink-off"), 1);
+    json_t *one_cause =
+        answer("diagnose %s %s", synthetic_run("more.log", "all_gather", 3, "--fault tcp-fallback"), sockets);
+    ck_assert_uint_eq(findings_of(one_cause), 1);
+}
+
+TEST(a_run_that_failed_or_was_wrong_or_low_is_not_called_healthy)
+{
+    const char *text = read_file(synthetic_run("run.log", "all_reduce", 2, ""));
+    const char *died = scratch_file(
+        "died.log",
+        with_replaced(text, "# Avg", "n0: Test NCCL failure common.cu:389 'remote process exited'\n#"));
+    ck_assert_int_eq(place_of(answer("diagnose %s", died), "run-failed"), 1);
+    ck_assert_str_eq(
+        string(printed_json(1, text_of("validate %s --acceptance --node h100 --nodes 2", died)), "verdict"),
+        "reject");
+    ck_assert_int_eq(
+        place_of(answer("diagnose %s",
+                        scratch_file("wrong.log",
+                                     with_replaced(text, "# Avg", "# Out of bounds values : 4 FAILED\n# Avg"))),
+                 "wrong-results"),
+        1);
+    assert_mentions(warnings_from("diagnose %s", synthetic_run("low.log", "all_reduce", 2, "--algo ring")),
+                    "a mild fault may be there");
+}
+
+TEST(a_run_on_one_node_hides_no_setting_of_the_network)
+{
+    const char *run = synthetic_run("run.log", "all_reduce", 1, "");
+    ck_assert_int_eq(
+        place_of(answer("diagnose %s %s", run, scratch_file("job.sh", "export NCCL_IB_DISABLE=1\n")),
+                 "tcp-fallback"),
+        1);
+    ck_assert_uint_eq(
+        findings_of(answer("diagnose %s",
+                           scratch_file("own.log", text_of("+ export NCCL_IB_DISABLE=1\n%s", read_file(run))))),
+        0);
+}

@@ -206,7 +206,7 @@ TEST(files_that_hold_no_run_are_refused_with_a_cause)
 {
     assert_mentions(refused("", ""), "no timed row");
     assert_mentions(refused(HEADER, ""), "no timed row");
-    assert_mentions(refused("\x1f\x8b\x08", ""), "gunzip");
+    assert_mentions(refused("\x1f\x8b\x08", ""), "gzip file is cut off");
     assert_mentions(refused(HEADER RANK(0, "b") SMALL, ""), "run.log:6: rank 0 comes after rank 3");
     assert_mentions(refused(HEADER "2199023255552 549755813888 float sum -1 1e7 219.90 329.85 0\n", ""),
                     "1 TiB");

@@ -1,5 +1,5 @@
 /* `nvidia-smi nvlink -s`: which of each GPU's links are up. Their rate is the catalogue's, since the printed
- * one is often the raw signalling rate. */
+ * one is often the raw signalling rate; a slower link counts as its share of one. */
 #include "base/scan.h"
 #include "topologies/inventory/sources.h"
 
@@ -25,35 +25,62 @@ static bool check_end(const FcSource *source, GError **error)
                       "the output is cut off: the last GPU lists fewer links than the first; run it again");
 }
 
+#define LINK "^\\s*Link \\d+:\\s*(?:([\\d.,]{1,9}) GB/s|<inactive>)"
+
+static double rate_of(char *text)
+{
+    return g_ascii_strtod(g_strdelimit(text, ",", '.'), NULL);
+}
+
+static double fastest_link(const FcText *text)
+{
+    double most_gbs = 0;
+    for (int32_t i = 0; i < text->count; i++) {
+        g_auto(GStrv) link = fc_scan(LINK, text->lines[i]);
+        most_gbs = link ? MAX(most_gbs, rate_of(link[1])) : most_gbs;
+    }
+    return most_gbs;
+}
+
 bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **error)
 {
+    const double full_gbs = fastest_link(text);
     FcSource *source = NULL;
     FcXml *gpu = NULL;
+    double links = 0;
     for (int32_t i = 0; i < text->count; i++) {
         const FcOrigin origin = fc_text_origin(text, i);
-        g_auto(GStrv) heading = fc_scan("^\\s*GPU (\\d+): (.*?) \\(UUID:", text->lines[i]);
-        g_auto(GStrv) link =
-            gpu ? fc_scan("^\\s*Link \\d+:\\s*(?:([\\d.,]+) GB/s|<inactive>)", text->lines[i]) : NULL;
-        if (heading && (!gpu || fc_scanned_count(heading[1]) <= fc_scanned_count(fc_xml_value(gpu, "dev")))) {
+        g_auto(GStrv) link = gpu ? fc_scan(LINK, text->lines[i]) : NULL;
+        if (link && *link[1]) {
+            count(source->facts, "links");
+            fc_xml_set(source->facts, "link_GBps", "%s", link[1]);
+            const bool is_slow = rate_of(link[1]) < 0.9 * full_gbs;
+            links += is_slow ? rate_of(link[1]) / full_gbs : 1;
+            if (is_slow)
+                fc_warn_at(
+                    inventory->warnings, gpu->origin,
+                    "this GPU has links of %s GB/s where others have %g; each counts as that share of a link",
+                    link[1], full_gbs);
+        }
+        if (link || (gpu && strcasestr(text->lines[i], "all links are inactive"))) {
+            count(gpu, link ? "listed" : "all_down");
+            fc_xml_set(gpu, "links", "%d", (int32_t)(links + 1e-6));
+        }
+        /* Where files were joined, a heading may follow a link on its line. */
+        g_auto(GStrv) heading = fc_scan("(?:^\\s*|GB/s|<inactive>)GPU (\\d+): (.*?) \\(UUID:", text->lines[i]);
+        if (!heading)
+            continue;
+        if (!gpu || fc_scanned_count(heading[1]) <= fc_scanned_count(fc_xml_value(gpu, "dev"))) {
             if (!check_end(source, error))
                 return false;
             source = fc_inventory_add(inventory, FC_SOURCE_NVLINKS, "nvidia-smi nvlink", origin);
         }
-        if (heading) {
-            gpu = fc_xml_add(source->items, "gpu");
-            gpu->origin = origin;
-            fc_xml_set(gpu, "dev", "%s", heading[1]);
-            fc_xml_set(gpu, "model", "%s", heading[2]);
-            count(source->facts, "gpus");
-        } else if (link || (gpu && strcasestr(text->lines[i], "all links are inactive"))) {
-            count(gpu, link ? "listed" : "all_down");
-            fc_xml_set(gpu, "links", "%d",
-                       fc_scanned_count(fc_xml_value(gpu, "links")) % INT32_MAX + (link && *link[1]));
-        }
-        if (link && *link[1]) {
-            count(source->facts, "links");
-            fc_xml_set(source->facts, "link_GBps", "%s", link[1]);
-        }
+        gpu = fc_xml_add(source->items, "gpu");
+        gpu->origin = origin;
+        links = 0;
+        fc_xml_set(gpu, "dev", "%s", heading[1]);
+        fc_xml_set(gpu, "model", "%s", heading[2]);
+        count(source->facts, "gpus");
     }
     return check_end(source, error);
 }

@@ -1,7 +1,7 @@
 /* Streams a profiler's JSON as flat records that hold only the fields in use. */
 #pragma once
 
-#include "traces/input.h"
+#include "base/input.h"
 
 typedef enum {
     FC_RECORD_EVENT,  /* in traceEvents, with its args */

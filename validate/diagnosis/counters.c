@@ -51,16 +51,21 @@ typedef struct {
 typedef struct {
     char *name;
     bool is_sum;
+    bool has_fallen;
     Reading readings[COUNTERS];
 } Port;
 
 struct FcCounters {
     GPtrArray *ports;
     GHashTable *by_name;
-    Port *port; /* of the block that is being read */
+    GHashTable *blocks; /* the one that is being read, by the name that pdsh puts before a host's lines */
+};
+
+typedef struct {
+    Port *port;
     const char *file;
     bool is_extended;
-};
+} Block;
 
 static void port_free(gpointer data)
 {
@@ -73,14 +78,22 @@ FcCounters *fc_counters_new(void)
     FcCounters *counters = g_new0(FcCounters, 1);
     counters->ports = g_ptr_array_new_with_free_func(port_free);
     counters->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    counters->blocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     return counters;
 }
 
 void fc_counters_free(FcCounters *counters)
 {
     g_hash_table_unref(counters->by_name);
+    g_hash_table_unref(counters->blocks);
     g_ptr_array_unref(counters->ports);
     g_free(counters);
+}
+
+static char *host_of(const char *line)
+{
+    g_auto(GStrv) parts = fc_scan("^\\s*([\\w.-]+):\\s", line);
+    return g_strdup(parts ? parts[1] : "");
 }
 
 static bool read_heading(FcCounters *counters, const char *line, FcOrigin origin)
@@ -89,17 +102,17 @@ static bool read_heading(FcCounters *counters, const char *line, FcOrigin origin
         fc_scan("(extended\\s+)?counters:\\s+(Lid\\s+\\d+|DR\\s+path.*?)\\s+port\\s+(\\d+)", line);
     if (!parts)
         return false;
-    g_autofree char *name = g_strdup_printf("%s port %s", parts[2], parts[3]);
-    counters->port = g_hash_table_lookup(counters->by_name, name);
-    counters->file = origin.file;
-    counters->is_extended = *parts[1];
-    if (!counters->port) {
-        counters->port = g_new0(Port, 1);
-        counters->port->name = g_steal_pointer(&name);
-        counters->port->is_sum = fc_scanned_count(parts[3]) == ALL_PORTS;
-        g_hash_table_insert(counters->by_name, counters->port->name, counters->port);
-        g_ptr_array_add(counters->ports, counters->port);
+    char *host = host_of(line);
+    g_autofree char *name = g_strdup_printf("%s%s%s port %s", host, *host ? ", " : "", parts[2], parts[3]);
+    Block block = {g_hash_table_lookup(counters->by_name, name), origin.file, *parts[1]};
+    if (!block.port) {
+        block.port = g_new0(Port, 1);
+        block.port->name = g_steal_pointer(&name);
+        block.port->is_sum = fc_scanned_count(parts[3]) == ALL_PORTS;
+        g_hash_table_insert(counters->by_name, block.port->name, block.port);
+        g_ptr_array_add(counters->ports, block.port);
     }
+    g_hash_table_insert(counters->blocks, host, FC_COPY(Block, &block, 1));
     return true;
 }
 
@@ -107,19 +120,24 @@ bool fc_counters_read(FcCounters *counters, const char *line, FcOrigin origin)
 {
     if (strcasestr(line, "counters:") && read_heading(counters, line, origin))
         return true;
-    g_auto(GStrv) parts = counters->file == origin.file ? fc_scan("(\\w+):\\.+(\\d{1,20})\\s*$", line) : NULL;
-    const int32_t counter = parts ? fc_names_find(names, parts[1]) : FC_NONE;
-    if (counter < 0)
-        return parts != NULL;
-    Reading *reading = &counters->port->readings[counter];
+    g_auto(GStrv) parts = strstr(line, ":.") ? fc_scan("\\b(\\w+):\\.+(\\d{1,20})\\s*$", line) : NULL;
+    g_autofree char *host = parts ? host_of(line) : NULL;
+    const Block *block = host ? g_hash_table_lookup(counters->blocks, host) : NULL;
+    if (!block || block->file != origin.file)
+        return false;
+    const int32_t counter = fc_names_find(names, parts[1]);
+    Reading *reading = &block->port->readings[MAX(counter, 0)];
     const double value = g_ascii_strtod(parts[2], NULL);
     /* The short counters stick at their largest value, and are no earlier reading of the extended ones. */
-    if (reading->is_extended && !counters->is_extended)
+    if (counter < 0 || (reading->is_extended && !block->is_extended))
         return true;
-    if (reading->is_extended != counters->is_extended || value < reading->last)
-        reading->readings = 0;
-    *reading = (Reading){reading->readings ? reading->first : value, value, MIN(reading->readings + 1, 2),
-                         counters->is_extended, origin};
+    if (reading->readings == 0 || reading->is_extended != block->is_extended) {
+        *reading = (Reading){value, value, 1, block->is_extended, origin};
+        return true;
+    }
+    block->port->has_fallen |= value < reading->last;
+    *reading = (Reading){MIN(reading->first, value), MAX(reading->last, value), 2, block->is_extended,
+                         value < reading->last ? reading->origin : origin};
     return true;
 }
 
@@ -190,6 +208,11 @@ static void judge_port(const Port *port, GPtrArray *findings, FcWarnings *warnin
     static const char spread[] =
         "turn adaptive routing on, or raise NCCL_IB_QPS_PER_CONNECTION; and look for a slow link "
         "beyond this port with `fabricast topo`";
+    if (port->has_fallen)
+        fc_warn(warnings,
+                "a counter of %s went down; its readings are taken to be out of order, which is wrong if it "
+                "was reset",
+                port->name);
     judge_errors(port, findings);
     if (growth(port, DOWNS) > (port->readings[DOWNS].readings > 1 ? 0 : MOST_DOWNS_UNTIMED))
         add(findings, "link-down", port, DOWNS,

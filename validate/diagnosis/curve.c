@@ -25,6 +25,9 @@ static const double band_weights[BANDS] = {1, 1, 3};
 /* A cause that is not tried, or a flaw of the model, counts as one more: no fault, with errors this much wider.
  */
 #define UNKNOWN_SPREAD 4.0
+#define OTHER_CAUSE_ODDS 1e-3
+/* A fault's own prediction is less sure than a healthy one, by about this much. */
+#define FAULT_SLACK 1.3
 /* The errors of small calls have longer tails than their range shows. */
 #define SMALL_SLACK 1.5
 
@@ -148,6 +151,7 @@ typedef struct {
 
 typedef struct {
     const Sample *samples;
+    int32_t runs;
     int32_t hypotheses;
     uint32_t ruled_out;
     Fit *fits; /* [sample][hypothesis] */
@@ -185,18 +189,30 @@ static void try_hypothesis(int32_t index, void *context)
     g_free(faulty.outcomes);
 }
 
-/* A fault in one place strikes another run only if that has the place. */
-static double joint_log_odds(const Trials *trials, int32_t count, int32_t hosts, int32_t hypothesis)
+/* A fault in one place strikes another run only if that has the place, and another run may have a cause of its
+ * own. The hypothesis that suits such a run best loses nothing by it. */
+static void add_log_odds(const Trials *trials, int32_t run, double *log_odds)
 {
-    const bool is_local = FC_ITEMS(trials->samples->hypotheses, FcHypothesis)[hypothesis].is_local;
-    double sum = trials->fits[hypothesis].log_odds;
-    for (int32_t i = 1; i < count; i++) {
-        const double log_odds = trials->fits[i * trials->hypotheses + hypothesis].log_odds;
-        const double share =
-            is_local ? MIN(1.0, (double)trials->samples[i].curve->sweep->planner->job->node_count / hosts) : 1;
-        sum += share < 1 ? log(share * exp(MIN(log_odds, 100)) + 1 - share) : log_odds;
+    const Fit *fits = trials->fits + (ptrdiff_t)run * trials->hypotheses;
+    const double node_share = MIN(1.0, (double)trials->samples[run].curve->sweep->planner->job->node_count /
+                                           trials->samples->curve->sweep->planner->job->node_count);
+    double best = 0;
+    for (int32_t i = 0; i < trials->hypotheses; i++)
+        best = MAX(best, fits[i].log_odds);
+    for (int32_t i = 0; i < trials->hypotheses; i++) {
+        const double share = FC_ITEMS(trials->samples->hypotheses, FcHypothesis)[i].is_local ? node_share : 1;
+        log_odds[i] += log(share * exp(fits[i].log_odds - best) + (1 - share) * exp(-best) + OTHER_CAUSE_ODDS);
     }
-    return MIN(sum, 600);
+}
+
+static bool gives_times(const Sample *sample, const Fit *fit)
+{
+    const FcSweep *sweep = sample->curve->sweep;
+    const int32_t last = sample->count - 1;
+    return fit->log_odds >= log(LEAST_ODDS) &&
+           fabs(log(sample->measured_s[last] / fit->reported_s)) <=
+               log(FAULT_SLACK * fc_slowest_healthy_ratio(sweep->planner->job,
+                                                          fc_sweep_row(sweep, sample->rows[last])->bytes));
 }
 
 static void suspect_clear(gpointer data)
@@ -229,11 +245,15 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         forms++;
         best = best == FC_NONE || log_odds[end] > log_odds[best] + 1e-9 ? end : best;
     }
-    if (best == FC_NONE || MIN(log_odds[best], trials->fits[best].log_odds) < log(LEAST_ODDS))
+    if (best == FC_NONE || trials->fits[best].log_odds < log(LEAST_ODDS))
         return end;
     const FcPlanner *planner = sample->curve->sweep->planner;
     const int32_t kind = fc_names_find(fc_fault_names, cause->cause);
     const double reported_s = trials->fits[best].reported_s;
+    uint32_t explained = 0;
+    for (int32_t i = 0; i < trials->runs; i++)
+        explained |=
+            gives_times(&trials->samples[i], &trials->fits[i * trials->hypotheses + best]) ? FC_BIT(i) : 0;
     const FcSuspect suspect = {
         cause->cause,
         kind >= 0 ? fc_fault_remedy((FcFaultKind)kind) : cause->remedy,
@@ -241,28 +261,30 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         g_strdup(hypotheses[best].change),
         hypotheses[best].is_local,
         cause->prior * odds / forms,
-        sample->measured_s[sample->count - 1] / reported_s,
+        explained,
         (double)fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes / reported_s *
             fc_collective_bus_factor(planner->collective, planner->job->rank_count)};
     g_array_append_val(suspects, suspect);
     return end;
 }
 
-GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, int32_t hosts, uint32_t ruled_out)
+GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, uint32_t ruled_out)
 {
     g_autofree Sample *samples = FC_NEW(Sample, count);
     for (int32_t i = 0; i < count; i++)
         samples[i] = sample_of(&curves[i]);
     const int32_t hypotheses = FC_LEN(samples->hypotheses);
     g_autofree Fit *fits = FC_NEW(Fit, count * hypotheses);
-    Trials trials = {samples, hypotheses, ruled_out, fits};
+    Trials trials = {samples, count, hypotheses, ruled_out, fits};
     fc_parallel_for(count * hypotheses, curves->sweep->planner->threads, try_hypothesis, &trials);
 
     g_autofree double *log_odds = FC_NEW(double, hypotheses);
     for (int32_t i = 0; i < hypotheses; i++) {
         const bool is_local = FC_ITEMS(samples->hypotheses, FcHypothesis)[i].is_local;
-        log_odds[i] = curves->peer && !is_local ? -INFINITY : joint_log_odds(&trials, count, hosts, i);
+        log_odds[i] = curves->peer && !is_local ? -INFINITY : fits[i].log_odds;
     }
+    for (int32_t i = 1; i < count; i++)
+        add_log_odds(&trials, i, log_odds);
     GArray *suspects = FC_ARRAY_OF(FcSuspect);
     g_array_set_clear_func(suspects, suspect_clear);
     for (int32_t first = 0; first < hypotheses;)

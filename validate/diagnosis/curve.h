@@ -8,7 +8,6 @@ typedef struct {
     const FcSweep *sweep;
     FcLimits limits;   /* as it was predicted with */
     const FcRun *peer; /* the same run on sound hosts, which then stands for the prediction; or NULL */
-    bool is_slow;
 } FcCurve;
 
 typedef struct {
@@ -22,18 +21,17 @@ FcSlowness fc_sweep_slowness(const FcSweep *sweep);
 typedef struct {
     const char *cause; /* static, as are the next two */
     const char *remedy;
-    const char *check; /* that shows it directly */
-    char *change;      /* as options, for the first curve's job */
-    bool is_local;     /* to one node or cable */
-    double likelihood; /* its share among all causes, unknown ones included */
-    double misfit;     /* measured over predicted with it, in the row that shows the first curve's slowness */
-    double busbw_bytes_per_s; /* predicted with it there */
+    const char *check;        /* that shows it directly */
+    char *change;             /* as options, for the first curve's job */
+    bool is_local;            /* to one node or cable */
+    double likelihood;        /* its share among all causes, unknown ones included */
+    uint32_t explained;       /* a bit for each curve whose times it gives */
+    double busbw_bytes_per_s; /* predicted with it, in the row that shows the first curve's slowness */
 } FcSuspect;
 
-/* The causes (FcSuspect) that fit the curves better than none does, likeliest first. The first curve is slow.
- * `ruled_out` has a bit for each kind of fault that is not to be tried. `hosts` is how many the runs were
- * spread over. */
-GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, int32_t hosts, uint32_t ruled_out);
+/* The causes (FcSuspect) that fit the curves better than none does, likeliest first. The first curve is slow,
+ * and there are at most 32. `ruled_out` has a bit for each kind of fault that is not to be tried. */
+GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, uint32_t ruled_out);
 
 /* The row with the most bytes. */
 int32_t fc_run_largest_row(const FcRun *run);

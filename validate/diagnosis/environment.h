@@ -3,9 +3,14 @@
 
 #include "validate/diagnosis/finding.h"
 
-/* Keeps what the line sets in `variables`, and drops what it unsets. Returns whether it is a line of a script
+typedef struct {
+    FcSettings *variables;
+    FcWarnings *warnings; /* borrowed */
+} FcEnvironment;
+
+/* Keeps what the line sets, and drops what it unsets. Returns whether it is a line of a script
  * or an environment at all. */
-bool fc_environment_read(FcSettings *variables, const char *line, FcOrigin origin);
+bool fc_environment_read(FcEnvironment *environment, const char *line, FcOrigin origin);
 
 /* Adds the harmful settings and those that do not exist. A finding that a setting accounts for gets it as
  * evidence. */

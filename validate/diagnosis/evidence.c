@@ -5,7 +5,7 @@
 
 FcEvidence fc_evidence_new(void)
 {
-    return (FcEvidence){fc_setup_log_new(), fc_settings_new(), fc_counters_new(), 0};
+    return (FcEvidence){fc_setup_log_new(), fc_settings_new(), fc_counters_new(), .known_lines = 0};
 }
 
 void fc_evidence_clear(FcEvidence *evidence)
@@ -20,7 +20,8 @@ static void read_line(void *context, const char *line, FcOrigin origin)
     FcEvidence *evidence = context;
     const int64_t records = evidence->log->records;
     const bool is_nccl = fc_setup_log_read(evidence->log, line, origin);
-    const bool is_setting = fc_environment_read(evidence->variables, line, origin);
+    const bool is_setting =
+        fc_environment_read(&(FcEnvironment){evidence->variables, evidence->warnings}, line, origin);
     evidence->known_lines += (!is_nccl && fc_counters_read(evidence->counters, line, origin)) || is_setting ||
                              evidence->log->records > records;
 }
@@ -33,6 +34,7 @@ bool fc_evidence_read(FcEvidence *evidence, const char *path, GPtrArray *runs, F
         return false;
     const int64_t known_lines = evidence->known_lines;
     const guint earlier_runs = runs->len;
+    evidence->warnings = warnings;
     lines->watch = read_line;
     lines->watcher = evidence;
     return fc_runs_read_lines(lines, runs, warnings, error) &&

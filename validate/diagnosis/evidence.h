@@ -10,6 +10,7 @@ typedef struct {
     FcSettings *variables;
     FcCounters *counters;
     int64_t known_lines;
+    FcWarnings *warnings; /* while a file is read */
 } FcEvidence;
 
 FcEvidence fc_evidence_new(void);

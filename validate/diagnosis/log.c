@@ -252,7 +252,13 @@ static void read_others(FcSetupLog *log, const char *line, FcOrigin origin)
         log->joined_clients = fc_scanned_count(clients[1]);
         log->awaited_clients = fc_scanned_count(clients[2]);
     }
-    log->records += release || clients;
+    g_auto(GStrv) failure =
+        strstr(line, " failure") ? fc_scan("(Test (?:NCCL|CUDA) failure.*\\S)", line) : NULL;
+    if (failure && log->failures.count == 0)
+        g_strlcpy(log->failure, failure[1], sizeof log->failure);
+    if (failure)
+        sight(&log->failures, origin);
+    log->records += release || clients || failure;
 }
 
 bool fc_setup_log_read(FcSetupLog *log, const char *line, FcOrigin origin)

@@ -50,6 +50,8 @@ typedef struct {
     GHashTable *processes;
     GPtrArray *starts; /* FcLogStart */
     GHashTable *starts_by_id;
+    FcSighting failures; /* of nccl-tests */
+    char failure[160];
     FcSighting store_timeouts; /* of PyTorch's rendezvous */
     int32_t joined_clients;
     int32_t awaited_clients;

@@ -306,6 +306,20 @@ static void find_missing_ranks(const Judge *judge)
                    "that NCCL_SOCKET_IFNAME names an interface on which all hosts reach each other");
 }
 
+static void find_failure(const Judge *judge)
+{
+    const FcSighting *failures = &judge->log->failures;
+    if (failures->count == 0)
+        return;
+    FcFinding *finding = fc_findings_add(judge->findings, "run-failed",
+                                         g_strdup_printf("%s:%d", failures->origin.file, failures->origin.line),
+                                         "%s", judge->log->failure);
+    finding->stops_the_job = true;
+    fc_finding_set(&finding->cost, "100%%: the run did not finish");
+    fc_finding_set(&finding->remedy,
+                   "run it again with NCCL_DEBUG=WARN, and start from the first rank that warns");
+}
+
 static int32_t commonest_count(const FcSetupLog *log, bool is_of_listed)
 {
     g_autoptr(GArray) counts = FC_ARRAY_OF(double);
@@ -339,6 +353,7 @@ uint32_t fc_setup_log_judge(const FcSetupLog *log, const FcYardstick *yardstick,
                    counts, largest};
     count_cliques(&judge);
     find_missing_ranks(&judge);
+    find_failure(&judge);
     find_sockets(&judge);
     find_staging(&judge);
     find_shared_memory(&judge);

@@ -1,8 +1,7 @@
 #include "validate/diagnosis/timings.h"
 
-#include <math.h>
-
 #include "base/hostlist.h"
+#include "base/names.h"
 #include "base/units.h"
 #include "validate/diagnosis/next_test.h"
 #include "validate/diagnosis/slow_hosts.h"
@@ -10,11 +9,12 @@
 enum {
     LEADERS = 3,
     MOST_CURVES = 8,
+    MOST_SHORTFALLS = 8,
     MOST_RANKED_HOSTS = 8,
 };
 
-/* A fault's own prediction is less sure than a healthy one, by about this much. */
-#define FAULT_SLACK 1.3
+/* Runs of one shape are taken to have one cause if their slowness differs by less. */
+#define LIKE_RATIO 1.3
 
 static double busbw_of(const FcRow *row, FcCollective collective, int32_t ranks)
 {
@@ -46,8 +46,8 @@ static void name_cause(FcFinding *finding, const FcTimings *timings, const FcSlo
     const FcCurve *known = curve_of(timings, slow->runs->pdata[0]);
     if (!known)
         return;
-    const FcCurve curve = {known->sweep, known->limits, slow->peer, true};
-    g_autoptr(GArray) suspects = fc_curves_suspects(&curve, 1, 1, timings->ruled_out);
+    const FcCurve curve = {known->sweep, known->limits, slow->peer};
+    g_autoptr(GArray) suspects = fc_curves_suspects(&curve, 1, timings->ruled_out);
     const FcSuspect *first = FC_ITEMS(suspects, FcSuspect);
     if (suspects->len == 0)
         return;
@@ -109,34 +109,51 @@ static GHashTable *add_slow_hosts(const FcTimings *timings, GPtrArray *findings)
     return explained;
 }
 
+typedef struct {
+    FcCurve curve;
+    FcSlowness slowness;
+    bool is_done; /* a finding accounts for it */
+} Timed;
+
 static gint slowest_first(gconstpointer one, gconstpointer other)
 {
-    const double a = fc_sweep_slowness(((const FcCurve *)one)->sweep).ratio;
-    const double b = fc_sweep_slowness(((const FcCurve *)other)->sweep).ratio;
+    const double a = ((const Timed *)one)->slowness.ratio;
+    const double b = ((const Timed *)other)->slowness.ratio;
     return (a < b) - (a > b);
 }
 
-/* One curve of each shape, the slowest first. Healthy ones count too, since they clear suspects. */
-static GArray *choose_curves(const FcTimings *timings, GHashTable *explained, int32_t *hosts)
+static bool have_one_shape(const Timed *one, const Timed *other)
 {
-    g_autoptr(GArray) all = g_array_copy((GArray *)timings->curves);
-    g_array_sort(all, slowest_first);
-    g_autoptr(GHashTable) shapes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    GArray *chosen = FC_ARRAY_OF(FcCurve);
-    for (FcCurve *curve = FC_ITEMS(all, FcCurve); curve < FC_ITEMS(all, FcCurve) + all->len; curve++) {
-        const FcRun *run = curve->sweep->run;
-        const FcPlanner *planner = curve->sweep->planner;
-        for (int32_t i = 0; i < FC_LEN(run->host_names); i++)
-            g_hash_table_add(names, run->host_names->pdata[i]);
-        *hosts = MAX(MAX(*hosts, planner->job->node_count), (int32_t)g_hash_table_size(names));
-        curve->is_slow = fc_sweep_slowness(curve->sweep).ratio > 0;
-        if (planner->job->rank_count > 1 && !g_hash_table_contains(explained, run) &&
-            chosen->len < MOST_CURVES &&
-            g_hash_table_add(shapes,
-                             g_strdup_printf("%d %d %d %d %d", planner->collective, planner->job->rank_count,
-                                             planner->job->node_count, FC_LEN(run->variables), curve->is_slow)))
-            g_array_append_val(chosen, *curve);
+    const FcPlanner *a = one->curve.sweep->planner;
+    const FcPlanner *b = other->curve.sweep->planner;
+    return a->collective == b->collective && a->job->rank_count == b->job->rank_count &&
+           a->job->node_count == b->job->node_count &&
+           one->curve.sweep->run->variables->len == other->curve.sweep->run->variables->len &&
+           one->slowness.ratio <= LIKE_RATIO * other->slowness.ratio &&
+           other->slowness.ratio <= LIKE_RATIO * one->slowness.ratio;
+}
+
+static bool may_share_hosts(const FcRun *one, const FcRun *other)
+{
+    for (int32_t i = 0; i < FC_LEN(one->host_names); i++)
+        if (g_hash_table_contains(other->hosts, one->host_names->pdata[i]))
+            return true;
+    return one->host_names->len == 0 || other->host_names->len == 0;
+}
+
+/* The lead, and one run of each other shape on any of its hosts. Healthy ones count too, since they clear
+ * suspects. */
+static GPtrArray *choose_companions(GArray *all, Timed *lead)
+{
+    GPtrArray *chosen = g_ptr_array_new();
+    g_ptr_array_add(chosen, lead);
+    for (Timed *timed = FC_ITEMS(all, Timed);
+         timed < FC_ITEMS(all, Timed) + all->len && chosen->len < MOST_CURVES; timed++) {
+        bool is_new = !timed->is_done && may_share_hosts(timed->curve.sweep->run, lead->curve.sweep->run);
+        for (int32_t i = 0; is_new && i < FC_LEN(chosen); i++)
+            is_new = !have_one_shape(timed, chosen->pdata[i]);
+        if (is_new)
+            g_ptr_array_add(chosen, timed);
     }
     return chosen;
 }
@@ -145,21 +162,29 @@ typedef struct {
     const FcSweep *sweep;
     char *what;
     char *symptom;
+    char *hosts; /* NULL where the runs name none */
     double measured_bytes_per_s;
     double healthy_bytes_per_s;
-    double most_misfit;
 } Shortfall;
 
-static Shortfall shortfall_of(const FcSweep *sweep)
+static void shortfall_clear(Shortfall *shortfall)
 {
+    g_free(shortfall->what);
+    g_free(shortfall->symptom);
+    g_free(shortfall->hosts);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Shortfall, shortfall_clear)
+
+static Shortfall shortfall_of(const Timed *timed)
+{
+    const FcSweep *sweep = timed->curve.sweep;
     const FcJob *job = sweep->planner->job;
-    const int32_t shown = fc_sweep_slowness(sweep).row;
-    const FcRow *row = fc_sweep_row(sweep, shown);
+    const FcRow *row = fc_sweep_row(sweep, timed->slowness.row);
     Shortfall shortfall = {sweep, describe(row, sweep->planner->collective, job->node_count),
-                           .measured_bytes_per_s = busbw_of(row, sweep->planner->collective, job->rank_count),
-                           .most_misfit = FAULT_SLACK * fc_slowest_healthy_ratio(job, row->bytes)};
+                           .measured_bytes_per_s = busbw_of(row, sweep->planner->collective, job->rank_count)};
     shortfall.healthy_bytes_per_s =
-        shortfall.measured_bytes_per_s * row->time_s / sweep->outcomes[shown].prediction.time_s;
+        shortfall.measured_bytes_per_s * row->time_s / sweep->outcomes[timed->slowness.row].prediction.time_s;
     shortfall.symptom =
         g_strdup_printf("%s:%d: %s gave %s GB/s, where a healthy cluster gives %s", sweep->run->origin.file,
                         row->line, shortfall.what, fc_format_gbs(shortfall.measured_bytes_per_s).text,
@@ -167,38 +192,51 @@ static Shortfall shortfall_of(const FcSweep *sweep)
     return shortfall;
 }
 
-static bool fits(const Shortfall *shortfall, const FcSuspect *suspect)
+/* Marks the runs that are slow as the lead is, and returns their hosts; or NULL. */
+static char *take_alike(GArray *all, const Timed *lead)
 {
-    return fabs(log(suspect->misfit)) <= log(shortfall->most_misfit);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) hosts = g_ptr_array_new();
+    for (Timed *timed = FC_ITEMS(all, Timed); timed < FC_ITEMS(all, Timed) + all->len; timed++) {
+        if (timed->is_done || !have_one_shape(timed, lead))
+            continue;
+        timed->is_done = true;
+        const GPtrArray *names = timed->curve.sweep->run->host_names;
+        for (int32_t i = 0; i < FC_LEN(names); i++)
+            if (g_hash_table_add(seen, names->pdata[i]))
+                g_ptr_array_add(hosts, names->pdata[i]);
+    }
+    g_ptr_array_sort(hosts, fc_names_order);
+    return FC_LEN(hosts) >= lead->curve.sweep->planner->job->node_count ? fc_hostlist_fold_array(hosts) : NULL;
 }
 
-static bool confirm_shown(const Shortfall *shortfall, const GArray *suspects, GPtrArray *findings)
+/* Returns the suspect that a log or a setting shows too, or NULL. */
+static const FcSuspect *confirm_shown(const Shortfall *shortfall, const GArray *suspects, GPtrArray *findings)
 {
     for (const FcSuspect *suspect = FC_ITEMS(suspects, FcSuspect);
          suspect < FC_ITEMS(suspects, FcSuspect) + suspects->len; suspect++) {
         FcFinding *shown = fc_findings_find(findings, suspect->cause);
-        if (shown && shown->certainty == FC_SHOWN && fits(shortfall, suspect)) {
+        if (shown && shown->certainty == FC_SHOWN && suspect->explained & 1) {
             g_string_append_printf(shown->evidence, "; that explains %s", shortfall->symptom);
             fc_finding_set_cost(shown, shortfall->measured_bytes_per_s, shortfall->healthy_bytes_per_s,
                                 shortfall->what);
-            return true;
+            return suspect;
         }
     }
-    return false;
+    return NULL;
 }
 
-static char *place_of(const FcSweep *sweep, bool is_local)
+static char *place_of(const Shortfall *shortfall, bool is_local)
 {
-    const FcJob *job = sweep->planner->job;
-    if (FC_LEN(sweep->run->host_names) != job->node_count)
-        return g_strdup(job->node_count == 1 ? "the node" : is_local ? "one node or more" : "every node");
-    g_autofree char *hosts = fc_hostlist_fold_array(sweep->run->host_names);
-    return g_strconcat(is_local && job->node_count > 1 ? "one or more of " : "", hosts, NULL);
+    const int32_t nodes = shortfall->sweep->planner->job->node_count;
+    if (!shortfall->hosts)
+        return g_strdup(nodes == 1 ? "the node" : is_local ? "one node or more" : "every node");
+    return g_strconcat(is_local && nodes > 1 ? "one or more of " : "", shortfall->hosts, NULL);
 }
 
 static void add_unexplained(const Shortfall *shortfall, GPtrArray *findings)
 {
-    FcFinding *finding = fc_findings_add(findings, "not-explained", place_of(shortfall->sweep, false),
+    FcFinding *finding = fc_findings_add(findings, "not-explained", place_of(shortfall, false),
                                          "%s; no single fault gives these times", shortfall->symptom);
     finding->certainty = FC_INFERRED;
     fc_finding_set_cost(finding, shortfall->measured_bytes_per_s, shortfall->healthy_bytes_per_s,
@@ -214,19 +252,18 @@ static void add_leaders(const Shortfall *shortfall, const GArray *suspects, GPtr
 {
     const FcSuspect *leaders = FC_ITEMS(suspects, FcSuspect);
     int32_t count = MIN(FC_LEN(suspects), LEADERS);
-    bool is_explained = false;
-    for (int32_t i = 0; i < count; i++)
-        is_explained |= fits(shortfall, &leaders[i]);
-    if (!is_explained)
-        add_unexplained(shortfall, findings);
     while (count > 1 && leaders[count - 1].likelihood < leaders->likelihood / 200)
         count--;
+    bool is_explained = false;
+    for (int32_t i = 0; i < count; i++)
+        is_explained |= leaders[i].explained & 1;
+    if (!is_explained)
+        add_unexplained(shortfall, findings);
     g_autofree char *test = fc_next_test(shortfall->sweep->planner->job, leaders, count);
     for (const FcSuspect *suspect = leaders; suspect < leaders + count; suspect++) {
-        FcFinding *finding =
-            fc_findings_add(findings, suspect->cause, place_of(shortfall->sweep, suspect->is_local),
-                            "%s, and one with this fault %s", shortfall->symptom,
-                            fc_format_gbs(suspect->busbw_bytes_per_s).text);
+        FcFinding *finding = fc_findings_add(findings, suspect->cause, place_of(shortfall, suspect->is_local),
+                                             "%s, and one with this fault %s", shortfall->symptom,
+                                             fc_format_gbs(suspect->busbw_bytes_per_s).text);
         finding->certainty = FC_INFERRED;
         finding->likelihood = is_explained ? suspect->likelihood : 0;
         finding->change = g_strdup(suspect->change);
@@ -237,39 +274,88 @@ static void add_leaders(const Shortfall *shortfall, const GArray *suspects, GPtr
     }
 }
 
-/* The commonest reason for a low figure is no fault at all. */
-static void warn_of_misreading(const FcSweep *sweep, FcWarnings *warnings)
+static void explain(GArray *all, Timed *lead, uint32_t ruled_out, GPtrArray *findings)
 {
+    g_autoptr(GPtrArray) chosen = choose_companions(all, lead);
+    FcCurve curves[MOST_CURVES];
+    for (int32_t i = 0; i < FC_LEN(chosen); i++)
+        curves[i] = ((const Timed *)chosen->pdata[i])->curve;
+    g_autoptr(GArray) suspects = fc_curves_suspects(curves, FC_LEN(chosen), ruled_out);
+    g_auto(Shortfall) shortfall = shortfall_of(lead);
+    shortfall.hosts = take_alike(all, lead);
+    const FcSuspect *cause = confirm_shown(&shortfall, suspects, findings);
+    if (!cause) {
+        add_leaders(&shortfall, suspects, findings);
+        cause = suspects->len > 0 ? FC_ITEMS(suspects, FcSuspect) : NULL;
+    }
+    for (int32_t i = 1; cause && cause->explained & 1 && i < FC_LEN(chosen); i++)
+        if (cause->explained & FC_BIT(i) && ((const Timed *)chosen->pdata[i])->slowness.ratio > 0)
+            g_free(take_alike(all, chosen->pdata[i]));
+}
+
+/* What a run that is not slow may still need said. The commonest reason for a low figure is a small size. */
+static void remark_on(const Timed *timed, bool tries_larger, FcWarnings *warnings)
+{
+    const FcSweep *sweep = timed->curve.sweep;
     const FcJob *job = sweep->planner->job;
-    Shortfall shortfall = shortfall_of(sweep);
+    const int64_t bytes = fc_sweep_row(sweep, timed->slowness.row)->bytes;
+    g_auto(Shortfall) shortfall = shortfall_of(timed);
+    const double ratio = shortfall.healthy_bytes_per_s / shortfall.measured_bytes_per_s;
     const FcBenchmark large = {sweep->planner->collective, job->node_count, 0, FC_PROBE_BYTES, NULL};
     double large_bytes_per_s = 0;
-    if (shortfall.measured_bytes_per_s > shortfall.most_misfit * shortfall.healthy_bytes_per_s)
+    if (ratio > fc_prediction_uncertainty(job, bytes).high)
+        fc_warn(warnings,
+                "%s; nine in ten give more, so a mild fault may be there: compare other hosts in the same run",
+                shortfall.symptom);
+    else if (ratio * LIKE_RATIO * fc_slowest_healthy_ratio(job, bytes) < 1)
         fc_warn(warnings, "%s; so the cluster is better than described, which may hide a fault",
                 shortfall.symptom);
-    else if (fc_benchmark_busbw(&large, job, "", true, &large_bytes_per_s, NULL) &&
-             shortfall.healthy_bytes_per_s < 0.8 * large_bytes_per_s)
+    if (tries_larger && bytes < large.bytes &&
+        fc_benchmark_busbw(&large, job, "", true, &large_bytes_per_s, NULL) &&
+        shortfall.healthy_bytes_per_s < 0.8 * large_bytes_per_s)
         fc_warn(warnings, "%s; that size is too small to fill the links, and %s should give %s",
                 shortfall.symptom, fc_format_bytes(large.bytes).text, fc_format_gbs(large_bytes_per_s).text);
-    g_free(shortfall.what);
-    g_free(shortfall.symptom);
+}
+
+static void add_wrong_results(const GPtrArray *runs, GPtrArray *findings)
+{
+    for (int32_t i = 0; i < FC_LEN(runs); i++) {
+        const FcRun *run = runs->pdata[i];
+        if (!run->has_wrong_results)
+            continue;
+        FcFinding *finding = fc_findings_add(
+            findings, "wrong-results",
+            run->host_names->len ? fc_hostlist_fold_array(run->host_names) : g_strdup("the run's nodes"),
+            "%s:%d: the run's check found wrong elements", run->origin.file, run->origin.line);
+        finding->stops_the_job = true;
+        fc_finding_set(&finding->cost, "100%%: no result can be trusted");
+        fc_finding_set(&finding->remedy, "look for ECC errors and Xid messages, and leave NCCL_PROTO unset, "
+                                         "since LL128 corrupts data where it is not supported");
+        fc_finding_set(&finding->next_test, "run it on each node alone, then on pairs");
+    }
 }
 
 void fc_timings_judge(const FcTimings *timings, GPtrArray *findings, FcWarnings *warnings)
 {
+    add_wrong_results(timings->runs, findings);
     g_autoptr(GHashTable) explained = add_slow_hosts(timings, findings);
-    int32_t hosts = 1;
-    g_autoptr(GArray) chosen = choose_curves(timings, explained, &hosts);
-    const FcCurve *curves = FC_ITEMS(chosen, FcCurve);
-    for (int32_t i = 0; i < FC_LEN(chosen); i++)
-        if (!curves[i].is_slow)
-            warn_of_misreading(curves[i].sweep, warnings);
-    if (chosen->len == 0 || !curves->is_slow)
-        return;
-    g_autoptr(GArray) suspects = fc_curves_suspects(curves, FC_LEN(chosen), hosts, timings->ruled_out);
-    Shortfall shortfall = shortfall_of(curves->sweep);
-    if (!confirm_shown(&shortfall, suspects, findings))
-        add_leaders(&shortfall, suspects, findings);
-    g_free(shortfall.what);
-    g_free(shortfall.symptom);
+    g_autoptr(GArray) all = FC_ARRAY_OF(Timed);
+    for (int32_t i = 0; i < FC_LEN(timings->curves); i++) {
+        const FcCurve *curve = &FC_ITEMS(timings->curves, FcCurve)[i];
+        const Timed timed = {*curve, fc_sweep_slowness(curve->sweep), false};
+        if (curve->sweep->planner->job->rank_count > 1 && !g_hash_table_contains(explained, curve->sweep->run))
+            g_array_append_val(all, timed);
+    }
+    g_array_sort(all, slowest_first);
+    int32_t shortfalls = 0;
+    int32_t others = 0;
+    for (Timed *timed = FC_ITEMS(all, Timed); timed < FC_ITEMS(all, Timed) + all->len; timed++) {
+        if (timed->slowness.ratio == 0)
+            remark_on(timed, others++ < MOST_CURVES, warnings);
+        else if (!timed->is_done && shortfalls++ < MOST_SHORTFALLS)
+            explain(all, timed, timings->ruled_out, findings);
+    }
+    if (shortfalls > MOST_SHORTFALLS)
+        fc_warn(warnings, "%d more slow runs were not looked into; give them apart",
+                shortfalls - MOST_SHORTFALLS);
 }

@@ -1,4 +1,4 @@
-#include "traces/input.h"
+#include "base/input.h"
 
 #include <unistd.h>
 #include <zlib.h>
@@ -66,4 +66,27 @@ TEST(a_stream_past_a_limit_or_cut_off_is_refused)
     ck_assert_int_eq(truncate(packed, 25), 0);
     assert_mentions(lines_of(packed), "packed: the gzip file is cut off");
     assert_mentions(lines_of(scratch_file("absent", NULL)), "check the path");
+}
+
+TEST(timestamps_and_colours_are_dropped_from_every_line_across_blocks)
+{
+    static const char *const stamps[] = {"2026-03-01T10:00:00.123456789Z ",
+                                         "[2026-03-01 10:00:00] ",
+                                         "2026-03-01 10:00:00,123 | ",
+                                         "Mar  1 10:00:00 ",
+                                         "[Sun Mar  1 10:00:00 2026] ",
+                                         "10:00:00.5\t",
+                                         "[   12.345678] ",
+                                         "1772359200.123456 ",
+                                         "\x1b[32m2026-03-01T10:00:00+01:00\x1b[0m "};
+    for (int32_t i = 0; i < FC_COUNT(stamps); i++) {
+        g_autoptr(GString) text = g_string_new(NULL);
+        g_autoptr(GString) clean = g_string_new(NULL);
+        for (int32_t line = 0; line < 4000; line++) {
+            g_string_append_printf(text, "%s\t[%d] x\r\n", stamps[i], line);
+            g_string_append_printf(clean, "\t[%d] x|", line);
+        }
+        ck_assert_msg(strcmp(lines_of(scratch_file("stamped", text->str)), clean->str) == 0, "%s", stamps[i]);
+    }
+    ck_assert_str_eq(lines_of(scratch_file("table", "when\tbytes\n10:00:00\t8\n")), "when\tbytes|10:00:00\t8|");
 }

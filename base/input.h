@@ -1,5 +1,6 @@
-/* A file of any size as a stream of bytes or lines. Gzip is unpacked on the way, a byte-order mark is dropped,
- * and UTF-16 that starts with one becomes UTF-8. */
+/* A file or pipe of any size as a stream of bytes or lines. Gzip is unpacked on the way, UTF-16 becomes UTF-8,
+ * and a byte-order mark is dropped. Text that starts with colour codes or a timestamp loses those of every
+ * line. */
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +20,9 @@ typedef struct {
 FcInput *fc_input_open(const char *path, GError **error);
 void fc_input_close(FcInput *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcInput, fc_input_close)
+
+/* Its size on disk; 0 for a pipe. */
+int64_t fc_input_stored_bytes(const FcInput *input);
 
 /* The next 64 KiB or more without consuming them, followed by a zero byte. Fewer only where the file ends. */
 bool fc_input_peek(FcInput *input, FcBytes *head, GError **error);

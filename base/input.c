@@ -1,12 +1,15 @@
-#include "traces/input.h"
+#include "base/input.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/text.h"
+
 enum {
     BLOCK_BYTES = 1 << 16,
     MOST_GROWTH = 500,
+    UNPACKED_ON_TRUST = 1 << 24,
 };
 
 struct FcInput {
@@ -16,9 +19,11 @@ struct FcInput {
     GString *buffer;
     size_t consumed; /* of the buffer */
     bool has_ended;
-    bool has_lone_returns; /* as its line ends */
-    const char *encoding;  /* NULL where no conversion is needed */
-    GString *unconverted;  /* a character that a block's end has split */
+    bool needs_cleaning;
+    bool has_timestamps;
+    GString *uncleaned;   /* a line that a block's end has split */
+    const char *encoding; /* NULL where no conversion is needed */
+    GString *unconverted; /* a character that a block's end has split */
 };
 
 static bool fail_in_zlib(FcInput *input, int code, GError **error)
@@ -30,7 +35,7 @@ static bool fail_in_zlib(FcInput *input, int code, GError **error)
                       code == Z_BUF_ERROR ? "cut off" : "damaged");
 }
 
-static bool append_converted(FcInput *input, const char *block, int count, GError **error)
+static bool append_converted(FcInput *input, const char *block, int count, GString *to, GError **error)
 {
     GString *raw = g_string_append_len(input->unconverted, block, count);
     gsize used = 0;
@@ -41,45 +46,101 @@ static bool append_converted(FcInput *input, const char *block, int count, GErro
         return fc_fail_at(error, fc_origin(input->origin.file, 0),
                           "the UTF-16 text is damaged or cut off; save it as UTF-8");
     g_string_erase(raw, 0, (gssize)used);
-    g_string_append_len(input->buffer, text, (gssize)length);
+    g_string_append_len(to, text, (gssize)length);
     return true;
 }
 
-/* Some spreadsheets end lines with CR alone. Control characters, LF among them, mark a file of another kind. */
-static bool has_lone_returns(const GString *head)
+/* Without a mark, it is told by the zero beside each of the first characters. */
+static const char *wide_encoding(const char *block, int count)
+{
+    if (count >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0))
+        return block[0] == '\xff' ? "UTF-16LE" : "UTF-16BE";
+    const int zero = block[0] != '\0';
+    for (int i = 0; i + 1 < MIN(count, 8); i += 2)
+        if (block[i + zero] || (g_ascii_iscntrl(block[i + !zero]) && !g_ascii_isspace(block[i + !zero])))
+            return NULL;
+    return count < 2 ? NULL : zero ? "UTF-16LE" : "UTF-16BE";
+}
+
+/* Other control characters mark a file that is not text. Some spreadsheets end lines with CR alone. */
+static void judge_start(FcInput *input, const GString *head)
 {
     for (const char *c = head->str; c < head->str + head->len; c++)
-        if (g_ascii_iscntrl(*c) && *c != '\r' && *c != '\t')
-            return false;
-    return strchr(head->str, '\r');
+        if (g_ascii_iscntrl(*c) && (!*c || !strchr("\t\n\r\f\x1b", *c)))
+            return;
+    g_autofree char *clean = g_strdup(head->str);
+    fc_text_clean(clean);
+    input->has_timestamps = fc_timestamp_length(clean + strspn(clean, "\n")) > 0;
+    input->needs_cleaning = input->has_timestamps || strchr(head->str, '\x1b') ||
+                            strstr(head->str, "\xc2\xa0") ||
+                            (strchr(head->str, '\r') && !strchr(head->str, '\n'));
+}
+
+/* Moves whole lines to the buffer. A zero byte would end the cleaning, so it becomes a blank. */
+static void pass_cleaned(FcInput *input)
+{
+    GString *text = input->uncleaned;
+    size_t length = text->len;
+    while (!input->has_ended && length > 0 && text->str[length - 1] != '\n' &&
+           (length == text->len || text->str[length - 1] != '\r' || strchr("\r\n", text->str[length])))
+        length--;
+    length = length == 0 && text->len > BLOCK_BYTES ? text->len : length;
+    g_autofree char *lines = g_malloc(length + 1);
+    for (size_t i = 0; i < length; i++)
+        lines[i] = (char)(text->str[i] ? text->str[i] : ' ');
+    lines[length] = '\0';
+    g_string_erase(text, 0, (gssize)length);
+    fc_text_clean(lines);
+    if (input->has_timestamps)
+        fc_text_drop_timestamps(lines);
+    g_string_append(input->buffer, lines);
+}
+
+/* A bomb is stopped once it has shown its growth, however large the file. */
+static bool check_growth(const FcInput *input, GError **error)
+{
+    const FcOrigin origin = {input->origin.file, 0};
+    if (gzdirect(input->file))
+        return true;
+    if (input->file_bytes == 0)
+        return fc_fail_at(error, origin, "gzip is not read from a pipe; put gunzip before it");
+    const int64_t unpacked = gztell(input->file);
+    return unpacked <=
+               MOST_GROWTH * (unpacked > UNPACKED_ON_TRUST ? gzoffset(input->file) : input->file_bytes) ||
+           fc_fail_at(error, origin,
+                      "the gzip file grows past the limit of %d-fold; if it is sound, unpack it first",
+                      MOST_GROWTH);
 }
 
 static bool read_block(FcInput *input, GError **error)
 {
     char block[BLOCK_BYTES];
-    const size_t old_length = input->buffer->len;
     const bool is_first = gztell(input->file) == 0;
     const int count = gzread(input->file, block, sizeof block);
     int code = Z_OK;
     gzerror(input->file, &code);
     if (code != Z_OK)
         return fail_in_zlib(input, code, error);
-    if (!gzdirect(input->file) && gztell(input->file) > MOST_GROWTH * input->file_bytes)
-        return fc_fail_at(error, fc_origin(input->origin.file, 0),
-                          "the gzip file grows past the limit of %d-fold; if it is a trace, unpack it first",
-                          MOST_GROWTH);
-    input->has_ended = count < BLOCK_BYTES;
-    if (is_first && count >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0))
-        input->encoding = block[0] == '\xff' ? "UTF-16LE" : "UTF-16BE";
-    if (!input->encoding)
-        g_string_append_len(input->buffer, block, count);
-    else if (!append_converted(input, block, count, error))
+    if (!check_growth(input, error))
         return false;
-    if (is_first && g_str_has_prefix(input->buffer->str, "\xef\xbb\xbf"))
-        input->consumed = 3;
-    input->has_lone_returns |= is_first && has_lone_returns(input->buffer);
-    if (input->has_lone_returns)
-        g_strdelimit(input->buffer->str + old_length, "\r", '\n');
+    input->has_ended = count < BLOCK_BYTES;
+    if (is_first && count > 0)
+        input->encoding = wide_encoding(block, count);
+    GString *to = input->needs_cleaning ? input->uncleaned : input->buffer;
+    if (!input->encoding)
+        g_string_append_len(to, block, count);
+    else if (!append_converted(input, block, count, to, error))
+        return false;
+    if (is_first && g_str_has_prefix(to->str, "\xef\xbb\xbf"))
+        g_string_erase(to, 0, 3);
+    if (is_first)
+        judge_start(input, to);
+    if (is_first && input->needs_cleaning) {
+        input->buffer = input->uncleaned;
+        input->uncleaned = to;
+    }
+    if (input->needs_cleaning)
+        pass_cleaned(input);
     return true;
 }
 
@@ -104,17 +165,17 @@ FcInput *fc_input_open(const char *path, GError **error)
     const FcOrigin origin = fc_origin(path, 0);
     struct stat status;
     const bool exists = stat(path, &status) == 0;
-    /* A file is opened once to find its format and again to be read, which a pipe does not allow. */
-    if (exists && !S_ISREG(status.st_mode)) {
-        fc_fail_at(error, origin, "this is not a plain file; save the trace to one");
-        return NULL;
-    }
     gzFile file = exists ? gzopen(path, "rb") : NULL;
     if (!file) {
         fc_fail_at(error, origin, "%s; check the path", g_strerror(errno));
         return NULL;
     }
-    const FcInput input = {file, origin, status.st_size, g_string_new(NULL), .unconverted = g_string_new(NULL)};
+    const FcInput input = {file,
+                           origin,
+                           S_ISREG(status.st_mode) ? status.st_size : 0,
+                           g_string_new(NULL),
+                           .uncleaned = g_string_new(NULL),
+                           .unconverted = g_string_new(NULL)};
     return FC_COPY(FcInput, &input, 1);
 }
 
@@ -124,8 +185,14 @@ void fc_input_close(FcInput *input)
         return;
     gzclose(input->file);
     g_string_free(input->buffer, TRUE);
+    g_string_free(input->uncleaned, TRUE);
     g_string_free(input->unconverted, TRUE);
     g_free(input);
+}
+
+int64_t fc_input_stored_bytes(const FcInput *input)
+{
+    return input->file_bytes;
 }
 
 bool fc_input_peek(FcInput *input, FcBytes *head, GError **error)
