@@ -246,3 +246,43 @@ TEST_WITH("threads/libcuda.so.1", detect_asks_the_cuda_driver_where_there_is_no_
         build_path("threads"), program_path());
     ck_assert_double_ge(number(here, "inventories.0.facts.gpus"), 2);
 }
+
+TEST(every_form_of_a_listing_gives_the_same_two_hosts)
+{
+    static const char *const listings[] = {
+        "CA     1  1 0x00000000000000a1 4x EDR - SW     9  1 0x00000000000000f0 ( 'n1 HCA-1' - 'leaf' )\n"
+        "CA     2  1 0x00000000000000a2 4x EDR - SW     9  2 0x00000000000000f0 ( 'n2 HCA-1' - 'leaf' )\n",
+        "vendid=0x2c9\nSwitch\t36 \"S-00000000000000f0\"\t\t# \"MF0;leaf:MSB7700/U1\" enhanced port 0 lid 9 "
+        "lmc 0\n"
+        "[1]\t\"H-00000000000000a1\"[1](a1) \t\t# \"n1 mlx5_0\" lid 1 4xEDR\n"
+        "[2]\t\"H-00000000000000a2\"[1](a2) \t\t# \"n2 mlx5_0\" lid 2 4xEDR\n\n"
+        "Ca\t1 \"H-00000000000000a1\"\t\t# \"n1 mlx5_0\"\n[1](a1) \t\"S-00000000000000f0\"[1]\t\t# lid 1 lmc 0 "
+        "\"leaf\" lid 9 4xEDR\n\n"
+        "Ca\t1 \"H-00000000000000a2\"\t\t# \"n2 mlx5_0\"\n[1](a2) \t\"S-00000000000000f0\"[2]\t\t# lid 2 lmc 0 "
+        "\"leaf\" lid 9 4xEDR\n",
+        "CA: n1 mlx5_0:\n  0x00000000000000a1  1  1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  9  1[  ] "
+        "\"leaf\" ( )\n"
+        "CA: n2 mlx5_0:\n  0x00000000000000a2  2  1[  ] ==( 4X 25.78125 Gbps Active/  LinkUp)==>  9  2[  ] "
+        "\"leaf\" ( )\n"};
+    for (int32_t i = 0; i < FC_COUNT(listings); i++)
+        assert_near(wire_busbw_gbs("%s --node host --hosts n[1-2] --algo ring",
+                                   scratch_file("listing.txt", listings[i])),
+                    12.5, 0.01);
+}
+
+TEST(every_form_of_an_ascend_inventory_gives_its_two_devices)
+{
+    static const char *const texts[] = {
+        "     NPU0  NPU1  CPU Affinity\nNPU0 X     HCCS  0-23\nNPU1 HCCS  X     24-47\n",
+        "{\"group_count\": \"1\", \"group_list\": [{\"instance_list\": [{\"server_id\": \"a\", \"devices\": "
+        "[{\"device_id\": \"0\"}]},\n"
+        " {\"server_id\": \"b\", \"devices\": [{\"device_id\": \"1\"}]}]}]}\n",
+        "{\"version\": \"2.0\", \"rank_count\": 2, \"rank_list\": [{\"rank_id\": 0, \"level_list\": "
+        "[{\"net_instance_id\": \"pod0\"}]},\n"
+        " {\"rank_id\": 1, \"level_list\": [{\"net_instance_id\": \"pod0\"}]}]}\n"};
+    for (int32_t i = 0; i < FC_COUNT(texts); i++) {
+        json_t *topology = answer("topo %s", scratch_file("ascend.txt", texts[i]));
+        assert_near(number(topology, "gpus"), 2, 0);
+        assert_mentions(string(topology, "node_types.0.gpus.0.model"), "ascend");
+    }
+}
