@@ -20,6 +20,9 @@ SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 
 # The arguments for a build with other flags, in a folder of its own. They do not change what nvcc makes.
 variant = BUILD=$(BUILD)/$(1) CFLAGS='$(2)' KERNEL_IMAGE=$(KERNEL_IMAGE)
 
+# Where the build at hand already takes warnings as errors, STRICT= has lint use that one.
+STRICT = $(call variant,strict,-O2 -Werror)
+
 PLUGIN_SOURCES := tuner/plugin.c tuner/table.c
 SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), \
 	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
@@ -32,17 +35,17 @@ MPI_SOURCE := tests/bench/mpi_peer.c
 PEER_SOURCE := tests/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
 FORMATTED = $(C_SOURCES) $(ALL_MODULE_SOURCES) $(HEADERS) $(PEER_SOURCE) $(MPI_SOURCE) exec/cuda/kernel.cu
-SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests) $(wildcard tests/*/*.bash)
+SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests packaging docs) $(wildcard tests/*/*.bash packaging/*.bash)
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
 OBJECTS := $(call objects_of,$(filter-out cli/main.c,$(SOURCES))) $(BUILD)/obj/embedded.o
 
-.PHONY: all help demo test check sanitize lint strict format bench bench-quick fit clean libraries
+.PHONY: all help demo test check check-docs sanitize lint strict format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk tests/exec/checks.mk tests/fit/training.mk tests/fuzz/fuzz.mk
+include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tests/fit/training.mk tests/fuzz/fuzz.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
@@ -54,11 +57,14 @@ demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
 
 test: ## install what is missing, build, and run the tests
 	@scripts/install-packages build test
-	@$(MAKE) $(SUBMAKE) check
+	@$(MAKE) $(SUBMAKE) check check-docs check-install
 
 check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
 	@mkdir -p $(BUILD)/seeds
 	FABRICAST=$(BUILD)/fabricast FABRICAST_SEEDS=$(BUILD)/seeds $(BUILD)/run-tests
+
+check-docs: all ## run the commands of the README and the manual, and compare what they print
+	@tests/docs/run $(BUILD) README.md docs/*.md
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check
@@ -69,7 +75,7 @@ lint: ## check formatting, types, clang-tidy and the shell scripts
 	@clang-format --dry-run --Werror $(FORMATTED)
 	@shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
 	@shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
-	@$(MAKE) $(SUBMAKE) --keep-going $(call variant,strict,-O2 -Werror) strict
+	@$(MAKE) $(SUBMAKE) --keep-going $(STRICT) strict
 
 strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES) $(MODULE_SOURCES))
 
@@ -91,7 +97,7 @@ bench bench-quick:
 	@scripts/install-packages build bench
 	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer $(BUILD)/mpi-peer
 	@tests/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
-	@$(if $(filter bench,$@),tests/bench/read-trace $(BUILD) && tests/bench/beside-mpi $(BUILD))
+	@$(if $(filter bench,$@),tests/bench/read-trace $(BUILD) && tests/bench/refusals $(BUILD) && tests/bench/beside-mpi $(BUILD))
 
 fit: ## refit the catalogue to ../shared/measurements and print the left-out error
 	@scripts/install-packages build test

@@ -9,7 +9,7 @@
 enum {
     BLOCK_BYTES = 1 << 16,
     MOST_GROWTH = 500,
-    UNPACKED_ON_TRUST = 1 << 24,
+    UNPACKED_ON_TRUST = 1 << 22,
 };
 
 struct FcInput {

@@ -8,6 +8,7 @@
 
 enum {
     DEEPEST_NESTING = 64,
+    MOST_ELEMENTS = 1 << 21,
     MOST_ATTRIBUTES = 64
 };
 
@@ -97,7 +98,8 @@ bool fc_xml_check_format(const FcXml *element, int32_t newest, GError **error)
     if (!fc_settings_integer(element->attributes, "format", 1, INT32_MAX, &format, error))
         return false;
     if (format == 0)
-        return fc_fail_at(error, element->origin, "<%s> does not say its version; add format=\"1\"", element->name);
+        return fc_fail_at(error, element->origin, "<%s> does not say its version; add format=\"1\"",
+                          element->name);
     if (format > newest)
         return fc_fail_at(error, element->origin,
                           "this %s has format %d, and this release reads up to format %d; upgrade fabricast",
@@ -112,6 +114,7 @@ typedef struct {
     FcXml *root;
     FcXml *open[DEEPEST_NESTING];
     int32_t depth;
+    int32_t elements;
     GError *error;
 } Parse;
 
@@ -164,6 +167,12 @@ static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlCha
     if (parse->depth == DEEPEST_NESTING || attribute_count > MOST_ATTRIBUTES) {
         refuse(parse, tag_start(parse), "<%s> is past the limit of %s; check that this is the right file", name,
                parse->depth == DEEPEST_NESTING ? "nesting 64 deep" : "64 attributes");
+        xmlStopParser(parse->context);
+        return;
+    }
+    if (++parse->elements > MOST_ELEMENTS) {
+        refuse(parse, tag_start(parse),
+               "the file is past the limit of 2,097,152 elements; check that this is the right file");
         xmlStopParser(parse->context);
         return;
     }

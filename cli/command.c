@@ -1,82 +1,13 @@
 #include "cli/command.h"
 
 #include "base/names.h"
-#include "cli/pricing.h"
-#include "cli/request.h"
+#include "cli/help.h"
 #include "topologies/spec.h"
-#include "traces/llm/step.h"
-
-static const FcOption output_options[] = {
-    {"json", 0, NULL, "Print one JSON object"},
-    {"csv", 0, NULL, "Print the table as CSV"},
-    {"help", 'h', NULL, "Print this help"},
-    {0},
-};
-
-static const FcOption repeatable_options[] = {
-    {"fault", 0, "KIND[:K=V,..]", "A fault, such as nic-slow:node=3,nic=0,gbps=100; repeatable"},
-    {"set", 0, "NAME=VALUE", "One model parameter, such as gpu.h100.copy_gbs=20; repeatable"},
-    {"env", 0, "NAME=VALUE", "An NCCL variable, such as NCCL_MAX_NCHANNELS=8; repeatable"},
-    {0},
-};
 
 typedef struct {
     FcInvocation *invocation;
     GArray *options; /* FcOption */
-    GString *help;
 } Parser;
-
-static void add_options(Parser *parser, const char *heading, const FcOption *options)
-{
-    if (heading && options->name)
-        g_string_append_printf(parser->help, "\n%s:\n", heading);
-    for (; options->name; options++) {
-        g_array_append_val(parser->options, *options);
-        g_autofree char *letter = options->letter ? g_strdup_printf("-%c, ", options->letter) : g_strdup("");
-        g_autofree char *usage =
-            g_strdup_printf("%s--%s %s", letter, options->name, options->value_name ? options->value_name : "");
-        g_string_append_printf(parser->help, "  %-25s %s\n", usage, options->help);
-    }
-}
-
-static void add_spec_options(Parser *parser, const FcSpecOption *options)
-{
-    for (; options->name; options++)
-        add_options(parser, NULL,
-                    (const FcOption[]){{options->name, 0, options->value_name, options->help}, {0}});
-}
-
-static void list_options(Parser *parser, const FcCommand *command)
-{
-    g_string_printf(parser->help, "Usage: fabricast %s %s [options]\n\n%s\n\nExamples:\n%s", command->name,
-                    command->operand_name, command->summary, command->examples);
-    add_options(parser, "Options", command->options);
-    if (command->takes_prices)
-        add_options(parser, "The parts", fc_pricing_options);
-    if (command->takes_collective)
-        add_options(parser, "The collective", fc_request_options);
-    if (command->takes_workload) {
-        add_options(
-            parser, "The workload",
-            (const FcOption[]){{"trace", 0, "FILE|FOLDER",
-                                "A profiler or Chakra trace, an NCCL log, a SimAI workload, or our text"},
-                               {0}});
-        add_spec_options(parser, fc_step_options);
-    }
-    if (command->takes_cluster) {
-        g_auto(GStrv) names = fc_spec_ready_names();
-        g_autofree char *ready = g_strjoinv(", ", names);
-        g_string_append_printf(
-            parser->help,
-            "\nThe cluster. CLUSTER is cluster XML, NCCL topology XML, inventories (the output of nvidia-smi, "
-            "ibnetdiscover and the\nlike: files or a folder), or one of:\n  %s\n"
-            "Options override it, and work without it:\n",
-            ready);
-        add_spec_options(parser, fc_spec_options);
-        add_options(parser, NULL, repeatable_options);
-    }
-    add_options(parser, "Output", output_options);
-}
 
 static gboolean take_option(const char *word, const char *value, gpointer data, GError **error)
 {
@@ -198,16 +129,14 @@ static void note_command_line(GString *line, const FcCommand *command, char **wo
 
 bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *invocation, GError **error)
 {
-    g_autoptr(GArray) options = FC_ARRAY_OF(FcOption);
-    g_autoptr(GString) help = g_string_new(NULL);
-    Parser parser = {invocation, options, help};
-    list_options(&parser, command);
+    g_autoptr(GArray) options = fc_command_options(command);
+    Parser parser = {invocation, options};
     note_command_line(invocation->command_line, command, words);
     g_auto(GStrv) rest = prepare_words(&parser, words, error);
     if (!rest || !parse(&parser, &rest, error))
         return false;
     if (fc_settings_find(invocation->options, "help")) {
-        g_string_assign(invocation->text, help->str);
+        fc_help_command(invocation->text, command);
         return true;
     }
     bool are_options_over = false;

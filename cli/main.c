@@ -7,40 +7,38 @@
 #include <stdlib.h>
 
 #include "base/names.h"
-#include "cli/command.h"
-
-#define VERSION "0.1.0"
+#include "cli/help.h"
 
 enum {
     JSON_FORMAT = 1
 };
-
-static void describe_program(GString *text)
-{
-    g_string_append(
-        text,
-        "fabricast predicts how fast GPU collectives and training steps run on a cluster, and plans them.\n\n"
-        "Usage: fabricast COMMAND [CLUSTER] [options]\n\n");
-    for (const FcCommand *const *command = fc_commands; *command; command++)
-        g_string_append_printf(text, "  %-9s %s\n", (*command)->name, (*command)->summary);
-    g_string_append(
-        text,
-        "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");
-}
 
 static bool dispatch(char **words, FcInvocation *invocation, GError **error)
 {
     if (!words[0])
         return fc_fail(error, "no command was given; `fabricast --help` lists them");
     if (strcmp(words[0], "--version") == 0) {
-        g_string_append(invocation->text, "fabricast " VERSION "\n");
+        g_string_append(invocation->text, "fabricast " FC_VERSION "\n");
+        return true;
+    }
+    if (strcmp(words[0], "--manual") == 0) {
+        fc_help_manual(invocation->text);
+        return true;
+    }
+    if (strcmp(words[0], "--complete") == 0) {
+        fc_help_complete(invocation->text, words + 1);
         return true;
     }
     const bool wants_help = fc_names_find((const char *const[]){"--help", "-h", "help", NULL}, words[0]) >= 0;
     if (wants_help && !words[1]) {
-        describe_program(invocation->text);
+        fc_help_program(invocation->text);
         return true;
     }
+    if (*words[0] == '-' && !wants_help)
+        return fc_fail(error, "the command comes before options such as %s; %s", words[0],
+                       fc_names_nearest((const char *const[]){"--version", NULL}, words[0])
+                           ? "did you mean --version?"
+                           : "`fabricast --help` lists them");
     const FcCommand *command = fc_command_named(words[wants_help], error);
     return command &&
            fc_command_invoke(command, wants_help ? (char *[]){"--help", NULL} : words + 1, invocation, error);

@@ -93,7 +93,11 @@ char *fc_beside_program(const char *name)
 {
     g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-    return g_build_filename(folder, name, NULL);
+    g_autofree char *installed = g_build_filename(folder, "..", "lib", "fabricast", name, NULL);
+    g_autofree char *beside = g_build_filename(folder, name, NULL);
+    return !g_file_test(beside, G_FILE_TEST_EXISTS) && g_file_test(installed, G_FILE_TEST_EXISTS)
+               ? g_canonicalize_filename(installed, NULL)
+               : g_steal_pointer(&beside);
 }
 
 /* Modules leave their library's symbols undefined, so that they build without a driver. */

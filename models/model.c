@@ -278,12 +278,18 @@ const void *fc_model_require(const FcModel *model, FcPartKind kind, const FcSett
     const void *part = fc_model_find(model, kind, setting->value);
     if (part)
         return part;
-    g_autofree const char **names = FC_NEW(const char *, model->parts[kind]->len + 1);
-    for (int32_t i = 0; i < FC_LEN(model->parts[kind]); i++)
-        names[i] = name_of(model, kind, i);
+    g_autofree const char **names = fc_model_names(model, kind);
     g_autofree char *advice = fc_names_advice(names, setting->value);
     fc_setting_fail(setting, error, "is not in the catalogue, to which a profile can add it; %s", advice);
     return NULL;
+}
+
+const char **fc_model_names(const FcModel *model, FcPartKind kind)
+{
+    const char **names = FC_NEW(const char *, model->parts[kind]->len + 1);
+    for (int32_t i = 0; i < FC_LEN(model->parts[kind]); i++)
+        names[i] = name_of(model, kind, i);
+    return names;
 }
 
 const FcNetModel *fc_model_net(const FcModel *model, FcNet net)

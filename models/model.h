@@ -235,6 +235,8 @@ const void *fc_model_require(const FcModel *model, FcPartKind kind, const FcSett
 const FcGpuModel *fc_gpu_named(const FcModel *model, const char *name);
 const FcGpuModel *fc_gpu_by_id(const FcModel *model, const char *id);
 
+/* Ends with NULL. The caller frees the list, and not the names. */
+const char **fc_model_names(const FcModel *model, FcPartKind kind);
 const FcNetModel *fc_model_net(const FcModel *model, FcNet net);
 const FcNodeModel *fc_model_usual_node(const FcModel *model, const FcGpuModel *gpu);
 

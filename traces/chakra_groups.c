@@ -4,9 +4,6 @@
 #include "topologies/node.h"
 #include "traces/chakra_graph.h"
 
-typedef json_t Json;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_decref)
-
 GHashTable *fc_chakra_groups_new(void)
 {
     return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -36,7 +33,7 @@ static bool add_group(GHashTable *groups, const char *name, const json_t *list, 
 bool fc_chakra_groups_from_inputs(FcBytes inputs, const char *file, GHashTable *groups, GError **error)
 {
     const char *start = inputs.length ? memmem(inputs.bytes, inputs.length, "[{", 2) : NULL;
-    g_autoptr(Json) list =
+    json_auto_t *list =
         start ? json_loadb(start, inputs.length - (size_t)(start - inputs.bytes), JSON_DISABLE_EOF_CHECK, NULL)
               : NULL;
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -57,7 +54,7 @@ static bool read_side_file(const char *path, GHashTable *groups, FcWarnings *war
     FcBytes text;
     if (!input || !fc_input_take(input, FC_LONGEST_VALUE_BYTES, &text, NULL))
         return true;
-    g_autoptr(Json) root = json_loadb(text.bytes, text.length, 0, NULL);
+    json_auto_t *root = json_loadb(text.bytes, text.length, 0, NULL);
     const char *name = NULL;
     json_t *list = NULL;
     json_object_foreach(root, name, list) if (!json_is_integer(json_array_get(list, 0))) return true;

@@ -4,6 +4,7 @@
 
 #include "base/commonest.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/names.h"
 #include "base/units.h"
 #include "validate/identify.h"
@@ -214,14 +215,11 @@ GArray *fc_acceptance_read(const char *path, GError **error)
 {
     static const char remedy[] = "give what `fabricast sim --acceptance --json` printed";
     g_autofree char *text = fc_file_read_text(path, error);
-    if (!text)
-        return NULL;
-    json_error_t problem;
-    json_auto_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    const json_t *list = json_object_get(root, "tests");
+    json_auto_t *root = text ? fc_json_parse(text, path, remedy, error) : NULL;
     if (!root)
-        fc_fail_at(error, fc_origin(path, MAX(problem.line, 0)), "%s; %s", problem.text, remedy);
-    else if (json_array_size(list) == 0)
+        return NULL;
+    const json_t *list = json_object_get(root, "tests");
+    if (json_array_size(list) == 0)
         fc_fail_at(error, fc_origin(path, 0), "the file lists no \"tests\"; %s", remedy);
     else if (json_integer_value(json_object_get(root, "format")) != 1)
         fc_fail_at(error, fc_origin(path, 0), "its \"format\" is not 1; a newer fabricast may read it");

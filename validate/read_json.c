@@ -1,4 +1,5 @@
 /* The file that nccl-tests' -J option writes, or several of them end to end. */
+#include "base/json.h"
 #include "validate/read_own.h"
 #include "validate/readers.h"
 
@@ -7,12 +8,6 @@ bool fc_is_json_start(const char *line)
     line += strspn(line, " \t");
     const char *next = *line == '{' ? line + 1 + strspn(line + 1, " \t") : NULL;
     return next && (!*next || *next == '"');
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
 }
 
 static int64_t integer_at(const json_t *object, const char *key)
@@ -46,8 +41,8 @@ static bool read_header(FcRun *run, const json_t *root, FcWarnings *warnings, GE
         const json_t *device = json_array_get(devices, i);
         for (int64_t gpu = 0; gpu < each; gpu++)
             if (!fc_run_add_rank(run, (int64_t)i * each + gpu, integer_at(device, "group"),
-                                 text_at(device, "hostname"), text_at(device, "device_info"), run->origin,
-                                 error))
+                                 fc_json_text_at(device, "hostname"), fc_json_text_at(device, "device_info"),
+                                 run->origin, error))
                 return false;
     }
     return true;
@@ -68,15 +63,15 @@ static bool read_result(FcRun *run, const json_t *result, size_t index, GError *
                           index + 1);
     const int64_t bytes = integer_at(result, "size");
     const int64_t count = integer_at(result, "count");
-    const int32_t type_bytes = fc_type_bytes(text_at(result, "type"));
-    const char *root = text_at(result, "root");
+    const int32_t type_bytes = fc_type_bytes(fc_json_text_at(result, "type"));
+    const char *root = fc_json_text_at(result, "root");
     const json_t *wrong = json_object_get(half, "nwrong");
     const json_t *wrong_in_place = json_object_get(in_place, "nwrong");
     const FcClues clues = {
         .algbw_gbs = json_number_value(json_object_get(half, "alg_bw")),
         .busbw_gbs = json_number_value(json_object_get(half, "bus_bw")),
         .blocks = count > 0 && type_bytes > 0 ? bytes / count / type_bytes : 0,
-        .reduces = fc_is_reduction(text_at(result, "redop")),
+        .reduces = fc_is_reduction(fc_json_text_at(result, "redop")),
         .has_root = *root && !strchr(root, '-'),
         .is_out_of_place_checked = json_is_number(wrong),
         .is_in_place_checked = json_is_number(wrong_in_place),
@@ -143,6 +138,8 @@ bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
             return fc_fail_at(error, origin,
                               "the JSON is past the limit of 16 MiB; give the printed output instead");
     }
+    if (!fc_json_check_limits(whole->str, origin, error))
+        return false;
     for (const char *text = g_strchomp(whole->str); *text;) {
         json_error_t problem;
         json_auto_t *root = json_loads(text, JSON_DISABLE_EOF_CHECK, &problem);

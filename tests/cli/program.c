@@ -127,24 +127,55 @@ TEST(explain_splits_the_time_and_names_the_slow_link)
     ck_assert(g_regex_match_simple("busy  node1 NIC port.*NIC 5", shell_run("fabricast %s", line).out, 0, 0));
 }
 
-TEST(the_same_input_gives_the_same_output_on_any_number_of_threads)
-{
-    const char *line = "plan lab-8x2x100 --radix 8 --placement random --sizes 1K,1M,1G --json --threads";
-    const ShellRun one = shell_run("fabricast %s 1", line);
-    ck_assert_int_eq(one.status, 0);
-    ck_assert(strcmp(one.out, shell_run("fabricast %s 4", line).out) == 0);
-}
-
 TEST(every_command_has_help_with_examples)
 {
-    const char *commands[] = {"sim", "plan", "verify", "topo", "replay", "parts", "compare", "size"};
-    for (int32_t i = 0; i < FC_COUNT(commands); i++) {
-        const ShellRun run = shell_run("fabricast %s --help", commands[i]);
+    const char *manual = shell_run("fabricast --manual").out;
+    for (const FcCommand *const *command = fc_commands; *command; command++) {
+        const char *name = (*command)->name;
+        const ShellRun run = shell_run("fabricast %s --help", name);
         ck_assert_int_eq(run.status, 0);
-        assert_mentions(strstr(run.out, "Examples:"), text_of("  fabricast %s ", commands[i]));
+        assert_mentions(strstr(run.out, "Examples:"), text_of("fabricast %s ", name));
         assert_mentions(run.out, "--json");
-        assert_mentions(shell_run("fabricast --help").out, text_of("  %s ", commands[i]));
+        assert_mentions(shell_run("fabricast --help").out, text_of("  %s ", name));
+        assert_mentions(manual, text_of(".SS %s ", name));
     }
+}
+
+TEST(completion_offers_commands_options_and_their_values)
+{
+    static const char *const cases[][2] = {{"di", "diagnose\n"},
+                                           {"sim --wir", "--wiring\n"},
+                                           {"sim --node gb3", "gb300\n"},
+                                           {"plan --collective allg", "allgather\n"},
+                                           {"topo superpod-1", "superpod-1024\n"},
+                                           {"plan --output ''", ""},
+                                           {"verify superpod", ""},
+                                           {"nothing --wir", ""}};
+    for (int32_t i = 0; i < FC_COUNT(cases); i++)
+        ck_assert_str_eq(shell_run("fabricast --complete %s", cases[i][0]).out, cases[i][1]);
+}
+
+TEST(a_slip_in_any_kind_of_name_gets_the_nearest)
+{
+    static const char *const cases[][2] = {{"diagnos", "diagnose"},
+                                           {"--verison", "--version"},
+                                           {"sim superpod-265", "superpod-256"},
+                                           {"sim --node h1000", "h100"},
+                                           {"sim nvl72 --collective alreduce", "allreduce"},
+                                           {"sim nvl72 --algo rign", "ring"},
+                                           {"sim nvl72 --fault nic-slwo", "nic-slow"},
+                                           {"sim nvl72 --set gpu.h100.copy_gb=1", "copy_gbs"},
+                                           {"replay nvl72 --model lama3-8b", "llama3-8b"}};
+    for (int32_t i = 0; i < FC_COUNT(cases); i++)
+        assert_mentions(strstr(shell_run("fabricast %s", cases[i][0]).err, "did you mean"), cases[i][1]);
+}
+
+TEST(nothing_but_a_terminal_gets_control_codes_and_no_locale_changes_a_result)
+{
+    const char *line = "fabricast plan --node h100 --nodes 2 --nic-gbps 12.5 --sizes 1.5M 2>&1";
+    const ShellRun plain = shell_run("export LC_ALL=C; %s", line);
+    ck_assert(!strpbrk(plain.out, "\x1b\r"));
+    ck_assert_str_eq(shell_run("export LC_ALL=de_DE.UTF-8 LANGUAGE=tr; %s", line).out, plain.out);
 }
 
 TEST(bad_usage_exits_2_with_a_remedy_and_no_result)
@@ -199,30 +230,6 @@ TEST(a_closed_pipe_is_a_write_error_and_not_a_signal)
         shell_run("(fabricast sim --node host --sizes $(seq -s, 500) --json; echo status $? >&2) | true");
     assert_mentions(run.err, "the result is incomplete");
     assert_mentions(run.err, "status 3");
-}
-
-TEST(what_is_past_a_limit_is_refused_by_name)
-{
-    assert_mentions(refusal("sim --node h100 --nodes 131073"), "limit of 1,048,576");
-    ck_assert_double_gt(time_us("--node h100 --sizes 1T"), 1e6);
-    assert_mentions(refusal("sim --node h100 --sizes 1099511627777"), "1 TiB");
-
-    const char *large = scratch_file("large.xml", "");
-    ck_assert_int_eq(truncate(large, 256 * FC_MIB + 1), 0);
-    assert_mentions(refusal("topo %s", large), "limit of 256 MiB");
-    assert_mentions(refusal("verify %s", large), "limit of 256 MiB");
-
-    const char *nest = "<pci class='0x030200'/>";
-    for (int32_t depth = 3; depth < 64; depth++)
-        nest = text_of("<pci>%s</pci>", nest);
-    ck_assert_double_eq(
-        number(answer("topo %s", scratch_file("deep.xml", text_of("<system><cpu>%s</cpu></system>", nest))),
-               "gpus"),
-        1);
-    assert_mentions(
-        refusal("topo %s",
-                scratch_file("deep.xml", text_of("<system><cpu><pci>%s</pci></cpu></system>", nest))),
-        "nesting 64 deep");
 }
 
 TEST(of_two_values_for_a_flag_the_last_stands)

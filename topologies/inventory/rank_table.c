@@ -1,10 +1,7 @@
 /* HCCL rank tables: the legacy form, 1.0, 1.2 with super pods, and 2.0. None gives a rate. */
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/scan.h"
 #include "topologies/inventory/sources.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 typedef struct {
     const char *id;
@@ -26,27 +23,21 @@ static void blank_remarks(char *text)
     }
 }
 
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 /* Numbers are strings before version 2.0. */
 static int64_t number_at(const json_t *object, const char *key, int64_t fallback)
 {
     const json_t *value = json_object_get(object, key);
-    return json_is_integer(value)  ? json_integer_value(value)
-           : *text_at(object, key) ? fc_scanned_count(text_at(object, key))
-                                   : fallback;
+    return json_is_integer(value)          ? json_integer_value(value)
+           : *fc_json_text_at(object, key) ? fc_scanned_count(fc_json_text_at(object, key))
+                                           : fallback;
 }
 
 static void add_servers(GArray *servers, const json_t *list, const char *devices_key)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *devices = json_object_get(json_array_get(list, i), devices_key);
-        Server server = {text_at(json_array_get(list, i), "server_id"), (int32_t)json_array_size(devices),
-                         INT64_MAX, FC_NONE};
+        Server server = {fc_json_text_at(json_array_get(list, i), "server_id"),
+                         (int32_t)json_array_size(devices), INT64_MAX, FC_NONE};
         for (size_t j = 0; j < json_array_size(devices); j++)
             server.first_rank = MIN(server.first_rank, number_at(json_array_get(devices, j), "rank_id", 0));
         g_array_append_val(servers, server);
@@ -63,7 +54,7 @@ static void add_ranks(GArray *servers, const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *rank = json_array_get(list, i);
         const char *instance =
-            text_at(json_array_get(json_object_get(rank, "level_list"), 0), "net_instance_id");
+            fc_json_text_at(json_array_get(json_object_get(rank, "level_list"), 0), "net_instance_id");
         int32_t index = GPOINTER_TO_INT(g_hash_table_lookup(open, instance)) - 1;
         if (index < 0 || FC_ITEMS(servers, Server)[index].devices == MOST_IN_SERVER) {
             const int32_t pod =
@@ -88,7 +79,7 @@ static bool join_pods(GArray *servers, const json_t *pods, FcOrigin origin, GErr
     for (size_t pod = 0; pod < json_array_size(pods); pod++) {
         const json_t *members = json_object_get(json_array_get(pods, pod), "server_list");
         for (size_t i = 0; i < json_array_size(members); i++) {
-            const char *id = text_at(json_array_get(members, i), "server_id");
+            const char *id = fc_json_text_at(json_array_get(members, i), "server_id");
             Server *server = g_hash_table_lookup(by_id, id);
             if (!server || server->pod != FC_NONE)
                 return fc_fail_at(error, origin,
@@ -138,8 +129,8 @@ static bool describe(FcSource *source, const json_t *root, GArray *servers, FcWa
         fc_source_add_host(source, name, server->pod, server->devices);
         source->likely_node = server->pod != FC_NONE ? "ascend-910c" : source->likely_node;
     }
-    if (*text_at(root, "version"))
-        fc_xml_set(source->facts, "version", "%s", text_at(root, "version"));
+    if (*fc_json_text_at(root, "version"))
+        fc_xml_set(source->facts, "version", "%s", fc_json_text_at(root, "version"));
     fc_xml_set(source->facts, "servers", "%d", FC_LEN(servers));
     fc_xml_set(source->facts, "distinct_server_ids", "%u", g_hash_table_size(ids));
     fc_xml_set(source->facts, "ranks", "%" PRId64, ranks);
@@ -152,21 +143,20 @@ bool fc_read_rank_table(FcInventory *inventory, const FcText *text, GError **err
     const FcOrigin origin = fc_origin(text->file, 0);
     g_autofree char *plain = g_strdup(text->whole);
     blank_remarks(plain);
-    json_error_t problem;
-    g_autoptr(json_t) root = json_loads(plain, 0, &problem);
+    json_auto_t *root = fc_json_parse(plain, text->file, "mend the JSON there, or copy the file again", error);
     if (!root)
-        return fc_fail_at(error, fc_origin(text->file, problem.line),
-                          "%s; mend the JSON there, or check that the file is not cut off", problem.text);
+        return false;
     if (json_object_get(root, "edge_list"))
         return fc_fail_at(error, origin,
                           "this is the companion of a rank table, with %zu peers and %zu edges, and it lacks "
                           "the ranks; give the file that has rank_list",
                           json_array_size(json_object_get(root, "peer_list")),
                           json_array_size(json_object_get(root, "edge_list")));
-    if (*text_at(root, "status") && g_ascii_strcasecmp(text_at(root, "status"), "completed") != 0)
+    if (*fc_json_text_at(root, "status") &&
+        g_ascii_strcasecmp(fc_json_text_at(root, "status"), "completed") != 0)
         return fc_fail_at(error, origin,
                           "the table's status is \"%.40s\"; take it again when it is \"completed\"",
-                          text_at(root, "status"));
+                          fc_json_text_at(root, "status"));
     g_autoptr(GArray) servers = FC_ARRAY_OF(Server);
     add_servers(servers, json_object_get(root, "server_list"), "device");
     add_ranks(servers, json_object_get(root, "rank_list"));

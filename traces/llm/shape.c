@@ -1,9 +1,8 @@
 /* Both kinds of description become settings under Hugging Face's keys, so that one function reads them. */
 #include "traces/llm/shape.h"
 
-#include <jansson.h>
-
 #include "base/file.h"
+#include "base/json.h"
 #include "base/names.h"
 #include "models/profile.h"
 
@@ -88,11 +87,9 @@ static bool read_config(FcSettings *keys, const char *path, GError **error)
     g_autofree char *text = fc_file_read_text(path, error);
     if (!text)
         return false;
-    json_error_t problem;
-    json_auto_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    json_auto_t *root = fc_json_parse(text, path, "give the model's config.json from Hugging Face", error);
     if (!root)
-        return fc_fail_at(error, fc_origin(path, MAX(problem.line, 0)),
-                          "%s; give the model's config.json from Hugging Face", problem.text);
+        return false;
     json_t *nested = json_object_get(root, "text_config");
     if (!json_is_object(root) || json_object_size(root) + json_object_size(nested) > MOST_KEYS)
         return fc_fail_at(

@@ -93,7 +93,8 @@ static void read_connection(const Record *record)
         sight(&host->sockets, record->origin);
         return;
     }
-    host->used_nics |= UINT64_C(1) << MIN(fc_scanned_count(net[2]), 63);
+    const int32_t nic = fc_scanned_count(net[2]);
+    host->used_nics |= UINT64_C(1) << MIN(nic, 63);
     if (is_whole && strstr(record->text, "[receive]"))
         sight(*net[4] ? &host->direct_receives : &host->staged_receives, record->origin);
 }

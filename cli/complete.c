@@ -1,0 +1,79 @@
+/* Completion for a shell. */
+#include "cli/help.h"
+#include "planner/planner.h"
+
+static void offer(GString *text, const char *start, const char *prefix, const char *name)
+{
+    g_autofree char *word = g_strconcat(prefix, name, NULL);
+    if (g_str_has_prefix(word, start))
+        g_string_append_printf(text, "%s\n", word);
+}
+
+static void offer_all(GString *text, const char *start, const char *const *names)
+{
+    for (; *names; names++)
+        offer(text, start, "", *names);
+}
+
+static void offer_clusters(GString *text, const char *start)
+{
+    g_auto(GStrv) names = fc_spec_ready_names();
+    offer_all(text, start, (const char *const *)names);
+}
+
+static void offer_values(GString *text, const char *start, const char *option)
+{
+    static const struct {
+        const char *option;
+        const char *const *names;
+    } lists[] = {
+        {"collective", fc_collective_names}, {"algo", fc_algorithm_names}, {"proto", fc_protocol_names},
+        {"engine", fc_engine_names},         {"net", fc_net_names},        {"wiring", fc_wiring_names},
+        {"routing", fc_routing_names},       {"fault", fc_fault_names}};
+    static const struct {
+        const char *option;
+        FcPartKind kind;
+    } parts[] = {
+        {"node", FC_PART_NODE}, {"gpu", FC_PART_GPU}, {"nic", FC_PART_NIC}, {"switch", FC_PART_SWITCH}};
+    for (int32_t i = 0; i < FC_COUNT(lists); i++)
+        if (strcmp(option, lists[i].option) == 0)
+            offer_all(text, start, lists[i].names);
+    g_autoptr(FcModel) model = fc_model_new(NULL, NULL);
+    for (int32_t i = 0; i < FC_COUNT(parts); i++) {
+        g_autofree const char **names =
+            strcmp(option, parts[i].option) == 0 ? fc_model_names(model, parts[i].kind) : NULL;
+        if (names)
+            offer_all(text, start, names);
+    }
+    if (strcmp(option, "algo") == 0)
+        offer_all(text, start, (const char *const[]){"nccl", "best", NULL});
+    if (strcmp(option, "cluster") == 0 || strcmp(option, "against") == 0 || strcmp(option, "design") == 0)
+        offer_clusters(text, start);
+}
+
+void fc_help_complete(GString *text, char *const *words)
+{
+    const guint count = g_strv_length((char **)words);
+    const char *start = count > 0 ? words[count - 1] : "";
+    const FcCommand *command = count > 1 ? fc_command_named(words[0], NULL) : NULL;
+    if (!command) {
+        for (const FcCommand *const *each = fc_commands; *each; each++)
+            offer(text, start, "", (*each)->name);
+        if (*start)
+            offer_all(text, start, (const char *const[]){"--help", "--version", NULL});
+        return;
+    }
+    g_autoptr(GArray) options = fc_command_options(command);
+    const char *before = words[count - 2];
+    for (const FcOption *option = FC_ITEMS(options, FcOption);
+         option < FC_ITEMS(options, FcOption) + options->len; option++) {
+        if (option->value_name && g_str_has_prefix(before, "--") && strcmp(before + 2, option->name) == 0) {
+            offer_values(g_string_truncate(text, 0), start, option->name);
+            return;
+        }
+        if (*start == '-')
+            offer(text, start, "--", option->name);
+    }
+    if (*start && g_str_has_prefix(command->operand_name, "[CLUSTER"))
+        offer_clusters(text, start);
+}

@@ -1,0 +1,16 @@
+/* A command's options, and the three forms in which they are told: --help, the manual page and completion. */
+#pragma once
+
+#include "cli/command.h"
+
+#define FC_VERSION "0.2.0"
+
+/* Every FcOption that it takes. */
+GArray *fc_command_options(const FcCommand *command);
+
+void fc_help_program(GString *text);
+void fc_help_command(GString *text, const FcCommand *command);
+/* In roff. */
+void fc_help_manual(GString *text);
+/* A line for each word that the last of `words` may be the start of. None leaves the shell to offer files. */
+void fc_help_complete(GString *text, char *const *words);
