@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/names.h"
+#include "cli/cut_off.h"
 #include "cli/help.h"
 
 enum {
@@ -87,6 +88,8 @@ int main(G_GNUC_UNUSED int count, char **words)
     g_autoptr(GError) error = NULL;
     const bool has_result = dispatch(words + 1, &invocation, &error) || error->code == FC_ERROR_CHECK;
 
+    if (error)
+        fc_note_if_cut_off(error);
     if (!has_result)
         g_string_truncate(invocation.text, 0);
     else if (invocation.format == FC_FORMAT_JSON)

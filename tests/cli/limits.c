@@ -114,3 +114,14 @@ TEST(an_interrupted_write_leaves_a_whole_file_and_no_other)
     ck_assert_str_eq(run.out, text_of("status 130\n%s\n", path));
     assert_near(number(answer("topo %s", path), "gpus"), 72, 0);
 }
+
+TEST(an_error_in_a_last_line_without_an_end_says_that_the_file_may_be_cut_off)
+{
+    const char *line = "fabricast sim --node h100 --profile %s";
+    const char *text = "format = 1\n[net ib]\nlaten";
+    assert_mentions(shell_run("%s", with_replaced(line, "%s", scratch_file("cut.ini", text))).err,
+                    "may be cut off");
+    ck_assert(!strstr(
+        shell_run("%s", with_replaced(line, "%s", scratch_file("whole.ini", text_of("%s\n", text)))).err,
+        "cut off"));
+}

@@ -209,6 +209,9 @@ TEST(an_inventory_that_is_cut_off_or_at_odds_with_another_says_so)
     assert_mentions(refusal("topo %s", scratch_file("cut.txt", text_of("%.400s", matrix))), "cut off");
     const char *query = smi_query("NVIDIA H100 80GB HBM3", 8, "N/A", 0);
     assert_mentions(refusal("topo %s", scratch_file("cut-query.txt", text_of("%.1500s", query))), "cut off");
+    assert_mentions(
+        refusal("topo %s", scratch_file("cut-ibstat.txt", text_of("%sCA 'mlx5_8'\n", ibstat_of(0, 400)))),
+        "cut off");
     const char *conf = scratch_file("a.conf", "SwitchName=s0 Nodes=n[1-2]\n");
     assert_mentions(refusal("topo %s %s", conf, scratch_file("b.conf", read_file(conf))),
                     "both list the network");

@@ -85,5 +85,8 @@ bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
             fc_xml_set(port, key, "%s", field[2]);
         }
     }
+    if (adapter && !port)
+        return fc_fail_at(error, fc_text_origin(text, text->count - 1),
+                          "%s lists no port; the output is cut off, so run ibstat again", adapter);
     return finish(&reader, error);
 }
