@@ -13,6 +13,9 @@
 #define FC_COUNT(array) ((int32_t)G_N_ELEMENTS(array))
 /* The length of a GArray or GPtrArray. */
 #define FC_LEN(array) ((int32_t)(array)->len)
+/* A list of texts that ends with NULL. */
+#define FC_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define FC_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define FC_BIT(index) (UINT32_C(1) << (index))
 /* Its data is never NULL, so that a pointer may be stepped over no items. */
 #define FC_ARRAY_OF(type) g_array_sized_new(FALSE, TRUE, sizeof(type), 1)
@@ -43,4 +46,15 @@ static inline int32_t fc_power_of_two_from(int32_t value)
 static inline gpointer fc_copy_text(gconstpointer text, G_GNUC_UNUSED gpointer data)
 {
     return g_strdup(text);
+}
+
+/* For qsort and g_array_sort. */
+static inline int fc_order_int64(const void *one, const void *other)
+{
+    return FC_COMPARE(*(const int64_t *)one, *(const int64_t *)other);
+}
+
+static inline int fc_order_doubles(const void *one, const void *other)
+{
+    return FC_COMPARE(*(const double *)one, *(const double *)other);
 }

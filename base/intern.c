@@ -79,3 +79,16 @@ int32_t fc_intern_find(const FcIntern *table, const void *record)
 {
     return *slot_of(table, record) - 1;
 }
+
+GPtrArray *fc_group_by(const int64_t *keys, int32_t count)
+{
+    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(FcIntern) seen = fc_intern_new(sizeof(int64_t));
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t group = fc_intern(seen, &keys[i]);
+        if (group == FC_LEN(groups))
+            g_ptr_array_add(groups, FC_ARRAY_OF(int32_t));
+        g_array_append_val((GArray *)groups->pdata[group], i);
+    }
+    return groups;
+}

@@ -23,3 +23,6 @@ int32_t fc_intern_find(const FcIntern *table, const void *record);
 
 /* The records as an array; valid until the next one is added. */
 #define FC_INTERNED(table, type) ((const type *)(const void *)(table)->words)
+
+/* The indices (a GArray of int32_t) that have each distinct key, in order of first appearance. */
+GPtrArray *fc_group_by(const int64_t *keys, int32_t count);

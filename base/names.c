@@ -14,20 +14,23 @@ int32_t fc_names_find(const char *const *names, const char *name)
 
 int fc_names_compare(const char *one, const char *other)
 {
+    const size_t whole_lengths[2] = {strlen(one), strlen(other)};
     while (*one || *other) {
         size_t lengths[2] = {1, 1};
         if (g_ascii_isdigit(*one) && g_ascii_isdigit(*other)) {
+            one += strspn(one, "0");
+            other += strspn(other, "0");
             lengths[0] = strspn(one, G_CSET_DIGITS);
             lengths[1] = strspn(other, G_CSET_DIGITS);
         }
-        const int order = lengths[0] != lengths[1] ? (lengths[0] > lengths[1]) - (lengths[0] < lengths[1])
+        const int order = lengths[0] != lengths[1] ? FC_COMPARE(lengths[0], lengths[1])
                                                    : g_ascii_strncasecmp(one, other, lengths[0]);
         if (order != 0)
             return order;
         one += lengths[0];
         other += lengths[1];
     }
-    return 0;
+    return FC_COMPARE(whole_lengths[0], whole_lengths[1]);
 }
 
 /* Edits that turn `a` into `b`; swapping two neighbours is one edit. */
@@ -105,10 +108,4 @@ char *fc_names_tally(GPtrArray *words, const char *joint, const char *separator,
                                is_count_first ? word : count);
     }
     return g_string_free(text, FALSE);
-}
-
-char *fc_shell_word(const char *text)
-{
-    const bool is_plain = *text && !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=.,:/%")];
-    return is_plain ? g_strdup(text) : g_shell_quote(text);
 }

@@ -22,6 +22,3 @@ gint fc_names_order(gconstpointer one, gconstpointer other);
 
 /* The names whose bits are set, joined by commas. */
 char *fc_names_of_bits(const char *const *names, uint32_t bits);
-
-/* The text as one word of a shell command, quoted only if it must be. */
-char *fc_shell_word(const char *text);

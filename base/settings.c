@@ -176,3 +176,9 @@ bool fc_settings_check_names(const FcSettings *settings, const char *const *know
     }
     return true;
 }
+
+void fc_settings_set_integer(FcSettings *settings, const char *name, int64_t value, FcOrigin origin)
+{
+    g_autofree char *text = g_strdup_printf("%" PRId64, value);
+    fc_settings_set(settings, name, text, origin);
+}

@@ -15,6 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSettings, g_ptr_array_unref)
 
 FcSettings *fc_settings_new(void);
 void fc_settings_set(FcSettings *settings, const char *name, const char *value, FcOrigin origin);
+void fc_settings_set_integer(FcSettings *settings, const char *name, int64_t value, FcOrigin origin);
 /* Splits "NAME=VALUE" and sets it. `usage` ends the message if there is no "=". */
 bool fc_settings_assign(FcSettings *settings, const char *assignment, const char *usage, GError **error);
 /* Here and in fc_settings_assign a name that was set before moves to the end, so that order is precedence. */

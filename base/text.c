@@ -53,3 +53,17 @@ void fc_text_drop_timestamps(char *text)
     }
     *to = '\0';
 }
+
+void fc_text_add_words(GPtrArray *words, const char *text)
+{
+    for (size_t length = 0; *(text += strspn(text, " \t\n")); text += length) {
+        length = strcspn(text, " \t\n");
+        g_ptr_array_add(words, g_strndup(text, length));
+    }
+}
+
+char *fc_shell_word(const char *text)
+{
+    const bool is_plain = *text && !text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_=.,:/%")];
+    return is_plain ? g_strdup(text) : g_shell_quote(text);
+}

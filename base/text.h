@@ -1,4 +1,4 @@
-/* Undoing what terminals, editors and log collectors do to text. */
+/* Text: undoing what terminals, editors and log collectors do to it, and its words. */
 #pragma once
 
 #include "base/core.h"
@@ -11,3 +11,9 @@ void fc_text_clean(char *text);
 size_t fc_timestamp_length(const char *line);
 /* Drops that of every line, in place. */
 void fc_text_drop_timestamps(char *text);
+
+/* Appends a copy of each word that blanks set apart. */
+void fc_text_add_words(GPtrArray *words, const char *text);
+
+/* The text as one word of a shell command, quoted only if it must be. */
+char *fc_shell_word(const char *text);

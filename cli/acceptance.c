@@ -151,8 +151,7 @@ static GArray *open_contract(FcInvocation *invocation, GError **error)
     }
     for (int32_t i = 0; i < FC_LEN(invocation->options); i++) {
         const char *name = fc_settings_at(invocation->options, i)->name;
-        if (!g_strv_contains((const char *const[]){"contract", "acceptance", "collective", "json", "csv", NULL},
-                             name)) {
+        if (!g_strv_contains(FC_NAMES("contract", "acceptance", "collective", "json", "csv"), name)) {
             fc_fail(error, "--%s has no effect beside --contract, which holds the figures; leave it out", name);
             return NULL;
         }

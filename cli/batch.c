@@ -47,7 +47,7 @@ bool fc_batch_options_read(FcBatchOptions *options, const FcSettings *settings, 
 
 static void case_free(gpointer data)
 {
-    FcCase *it = data;
+    FcBatchCase *it = data;
     fc_invocation_clear(&it->setup);
     json_decref(it->answer);
     g_clear_error(&it->failure);
@@ -59,9 +59,9 @@ GPtrArray *fc_cases_new(void)
     return g_ptr_array_new_with_free_func(case_free);
 }
 
-FcCase *fc_cases_add(GPtrArray *cases)
+FcBatchCase *fc_cases_add(GPtrArray *cases)
 {
-    FcCase *it = FC_COPY(FcCase, &(FcCase){.setup = fc_invocation_new()}, 1);
+    FcBatchCase *it = FC_COPY(FcBatchCase, &(FcBatchCase){.setup = fc_invocation_new()}, 1);
     g_ptr_array_add(cases, it);
     return it;
 }
@@ -85,7 +85,7 @@ static void stamp_path(GString *key, const char *path)
     }
 }
 
-static char *kept_path(const Batch *batch, const FcCase *it)
+static char *kept_path(const Batch *batch, const FcBatchCase *it)
 {
     g_autoptr(GString) key = g_string_new(batch->program);
     g_string_append(key, it->cluster_xml);
@@ -104,11 +104,10 @@ static char *kept_path(const Batch *batch, const FcCase *it)
     return g_strdup_printf("%s/%.32s.json", batch->options.folder, digest);
 }
 
-static void answer(const Batch *batch, FcCase *it)
+static void answer(const Batch *batch, FcBatchCase *it)
 {
     const int32_t cores = batch->options.threads ? batch->options.threads : (int32_t)g_get_num_processors();
-    g_autofree char *threads = g_strdup_printf("%d", MAX(cores / FC_LEN(batch->cases), 1));
-    fc_settings_set(it->setup.options, "threads", threads, FC_OPTION);
+    fc_settings_set_integer(it->setup.options, "threads", MAX(cores / FC_LEN(batch->cases), 1), FC_OPTION);
     it->setup.format = FC_FORMAT_JSON;
     if (!it->command->run(&it->setup, &it->failure))
         return;
@@ -120,7 +119,7 @@ static void answer(const Batch *batch, FcCase *it)
 static void run_case(int32_t index, void *context)
 {
     Batch *batch = context;
-    FcCase *it = batch->cases->pdata[index];
+    FcBatchCase *it = batch->cases->pdata[index];
     if (batch->options.shards > 0 && index % batch->options.shards != batch->options.shard)
         return;
     g_autofree char *path = batch->options.folder ? kept_path(batch, it) : NULL;

@@ -9,7 +9,7 @@ typedef struct {
     const char *cluster_xml; /* tells it from a case whose files have since changed */
     json_t *answer; /* the command's JSON, with its warnings; NULL if it failed or is another shard's */
     GError *failure;
-} FcCase;
+} FcBatchCase;
 
 typedef struct {
     const char *folder; /* or NULL */
@@ -20,9 +20,9 @@ typedef struct {
 
 bool fc_batch_options_read(FcBatchOptions *options, const FcSettings *settings, GError **error);
 
-/* An array of FcCase. */
+/* An array of FcBatchCase. */
 GPtrArray *fc_cases_new(void);
-FcCase *fc_cases_add(GPtrArray *cases);
+FcBatchCase *fc_cases_add(GPtrArray *cases);
 
 /* Fails only if an answer cannot be kept. A terminal shows `doing` with the progress. */
 bool fc_cases_run(const GPtrArray *cases, FcBatchOptions options, const char *doing, GError **error);

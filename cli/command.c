@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "base/names.h"
+#include "base/text.h"
 #include "cli/help.h"
 #include "topologies/spec.h"
 
@@ -27,8 +28,7 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
                                   error);
     if (strcmp(name, "env") == 0)
         return fc_settings_assign(invocation->variables, value, "write it like --env NCCL_ALGO=Ring", error);
-    const int32_t list =
-        fc_names_find((const char *const[]){"fault", "job", "vary", "design", "mix", NULL}, name);
+    const int32_t list = fc_names_find(FC_NAMES("fault", "job", "vary", "design", "mix"), name);
     GPtrArray *const lists[] = {invocation->faults, invocation->jobs, invocation->axes, invocation->designs,
                                 invocation->mixes};
     if (list >= 0)
@@ -62,6 +62,16 @@ static bool take_flag(const Parser *parser, const char *word, bool *is_taken, GE
     return true;
 }
 
+static bool takes_value(const Parser *parser, const char *word)
+{
+    for (int32_t i = 0; i < FC_LEN(parser->options); i++) {
+        const FcOption *option = &g_array_index(parser->options, FcOption, i);
+        if (g_str_has_prefix(word, "--") && strcmp(word + 2, option->name) == 0)
+            return option->value_name != NULL;
+    }
+    return false;
+}
+
 /* GOption wants a program name first and "-b8" as two words, and would drop a flag's value. */
 static GStrv prepare_words(const Parser *parser, char **words, GError **error)
 {
@@ -70,6 +80,10 @@ static GStrv prepare_words(const Parser *parser, char **words, GError **error)
     for (; *words; words++) {
         const char *word = *words;
         bool is_taken = false;
+        if (takes_value(parser, word) && words[1]) {
+            g_strv_builder_add_many(builder, word, *++words, NULL);
+            continue;
+        }
         if (!take_flag(parser, word, &is_taken, error))
             return NULL;
         if (is_taken)
@@ -163,36 +177,6 @@ bool fc_command_invoke(const FcCommand *command, char **words, FcInvocation *inv
     return command->run(invocation, error);
 }
 
-FcInvocation fc_invocation_new(void)
-{
-    return (FcInvocation){
-        .companions = g_ptr_array_new(),
-        .files = g_ptr_array_new(),
-        .options = fc_settings_new(),
-        .faults = g_ptr_array_new_with_free_func(g_free),
-        .jobs = g_ptr_array_new_with_free_func(g_free),
-        .axes = g_ptr_array_new_with_free_func(g_free),
-        .designs = g_ptr_array_new_with_free_func(g_free),
-        .mixes = g_ptr_array_new_with_free_func(g_free),
-        .command_line = g_string_new(NULL),
-        .parameters = fc_settings_new(),
-        .variables = fc_settings_new(),
-        .warnings = fc_warnings_new(),
-        .text = g_string_new(NULL),
-        .json = json_object(),
-    };
-}
-
-void fc_invocation_overlay(FcInvocation *invocation, const FcInvocation *other)
-{
-    invocation->operand = other->operand ? other->operand : invocation->operand;
-    g_ptr_array_extend(invocation->companions, other->companions, NULL, NULL);
-    fc_settings_overlay(invocation->options, other->options);
-    fc_settings_overlay(invocation->parameters, other->parameters);
-    fc_settings_overlay(invocation->variables, other->variables);
-    g_ptr_array_extend(invocation->faults, other->faults, fc_copy_text, NULL);
-}
-
 static bool accept_options(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
 {
     return true;
@@ -206,36 +190,4 @@ bool fc_invocation_parse(FcInvocation *invocation, FcCommand shape, const char *
     if (!g_shell_parse_argv(text, NULL, &words, NULL))
         return fc_fail(error, "%s \"%s\" cannot be split into words; close its quotes", shape.name, text);
     return fc_command_invoke(&shape, words, invocation, error);
-}
-
-void fc_invocation_clear(FcInvocation *invocation)
-{
-    g_ptr_array_unref(invocation->companions);
-    g_ptr_array_unref(invocation->files);
-    g_ptr_array_unref(invocation->options);
-    g_ptr_array_unref(invocation->faults);
-    g_ptr_array_unref(invocation->jobs);
-    g_ptr_array_unref(invocation->axes);
-    g_ptr_array_unref(invocation->designs);
-    g_ptr_array_unref(invocation->mixes);
-    g_string_free(invocation->command_line, TRUE);
-    g_ptr_array_unref(invocation->parameters);
-    g_ptr_array_unref(invocation->variables);
-    g_ptr_array_unref(invocation->warnings);
-    g_string_free(invocation->text, TRUE);
-    json_decref(invocation->json);
-}
-
-json_t *fc_json_text(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
-json_t *fc_json_texts(const GPtrArray *texts)
-{
-    json_t *list = json_array();
-    for (int32_t i = 0; i < FC_LEN(texts); i++)
-        json_array_append_new(list, fc_json_text(texts->pdata[i]));
-    return list;
 }

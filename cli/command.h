@@ -94,6 +94,9 @@ json_t *fc_json_text(const char *text);
 /* A JSON array of the strings. */
 json_t *fc_json_texts(const GPtrArray *texts);
 
+/* Null unless it is known and finite. */
+json_t *fc_json_real_if(bool is_known, double value);
+
 /* The number at a key, or 0. */
 static inline double fc_json_number(const json_t *object, const char *key)
 {

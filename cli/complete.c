@@ -46,7 +46,7 @@ static void offer_values(GString *text, const char *start, const char *option)
             offer_all(text, start, names);
     }
     if (strcmp(option, "algo") == 0)
-        offer_all(text, start, (const char *const[]){"nccl", "best", NULL});
+        offer_all(text, start, FC_NAMES("nccl", "best"));
     if (strcmp(option, "cluster") == 0 || strcmp(option, "against") == 0 || strcmp(option, "design") == 0)
         offer_clusters(text, start);
 }
@@ -60,7 +60,7 @@ void fc_help_complete(GString *text, char *const *words)
         for (const FcCommand *const *each = fc_commands; *each; each++)
             offer(text, start, "", (*each)->name);
         if (*start)
-            offer_all(text, start, (const char *const[]){"--help", "--version", NULL});
+            offer_all(text, start, FC_NAMES("--help", "--version"));
         return;
     }
     g_autoptr(GArray) options = fc_command_options(command);

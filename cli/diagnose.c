@@ -5,9 +5,8 @@
 
 static void assume_count(FcSettings *options, const char *name, int32_t count)
 {
-    g_autofree char *text = g_strdup_printf("%d", count);
     if (!fc_settings_find(options, name))
-        fc_settings_set(options, name, text, FC_OPTION);
+        fc_settings_set_integer(options, name, count, FC_OPTION);
 }
 
 /* The log's job on the commonest server, or on the one that NVLink between nodes implies. */

@@ -30,16 +30,15 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
         fc_help_complete(invocation->text, words + 1);
         return true;
     }
-    const bool wants_help = fc_names_find((const char *const[]){"--help", "-h", "help", NULL}, words[0]) >= 0;
+    const bool wants_help = fc_names_find(FC_NAMES("--help", "-h", "help"), words[0]) >= 0;
     if (wants_help && !words[1]) {
         fc_help_program(invocation->text);
         return true;
     }
     if (*words[0] == '-' && !wants_help)
         return fc_fail(error, "the command comes before options such as %s; %s", words[0],
-                       fc_names_nearest((const char *const[]){"--version", NULL}, words[0])
-                           ? "did you mean --version?"
-                           : "`fabricast --help` lists them");
+                       fc_names_nearest(FC_NAMES("--version"), words[0]) ? "did you mean --version?"
+                                                                         : "`fabricast --help` lists them");
     const FcCommand *command = fc_command_named(words[wants_help], error);
     return command &&
            fc_command_invoke(command, wants_help ? (char *[]){"--help", NULL} : words + 1, invocation, error);
@@ -67,7 +66,8 @@ static bool print(FcInvocation *invocation, GError **error)
     return ok || fc_fail_run(error, "standard output: %s; the result is incomplete", g_strerror(errno));
 }
 
-/* The engines free and take large arrays again and again. Fresh pages for each took a fifth of their time. */
+/* The engines free and take large arrays again and again. Fresh pages for each would cost a fifth of their
+ * time. */
 static void keep_freed_memory(void)
 {
 #ifdef M_TRIM_THRESHOLD

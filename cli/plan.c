@@ -80,7 +80,7 @@ static bool outlive(const GError *failure, const Wishes *wishes, const FcPlaceme
 }
 
 static bool report(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const Wishes *wishes,
-                   FcPlacementAdvice *placement, FcFindings *findings, GError **error)
+                   FcPlacementAdvice *placement, FcPlanReport *findings, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     const bool has_table = (!wishes->is_export_only || wishes->export->basis >= FC_FROM_SIZES_ASKED) &&
@@ -113,7 +113,7 @@ static bool run(FcInvocation *invocation, GError **error)
     g_auto(FcSite) site = {0};
     g_auto(FcRequest) request = {0};
     g_auto(FcPlacementAdvice) placement = {0};
-    g_auto(FcFindings) findings = {0};
+    g_auto(FcPlanReport) findings = {0};
     Wishes wishes = {0};
     if (!fc_site_open(&site, invocation, NULL, error) ||
         !fc_request_read(&request, &site, FC_ALLREDUCE, invocation, error) ||

@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "cli/table.h"
-#include "planner/export_hostfile.h"
 #include "planner/healthy.h"
 #include "planner/settings.h"
 
@@ -102,7 +101,7 @@ static json_t *report_setting(FcInvocation *invocation, const FcJob *job, const 
                      reason_json(gain->why_not), "results", results);
 }
 
-void fc_report_settings(FcInvocation *invocation, const FcRequest *request, const FcFindings *findings)
+void fc_report_settings(FcInvocation *invocation, const FcRequest *request, const FcPlanReport *findings)
 {
     g_auto(FcSettingGains) gains =
         fc_setting_gains(request->planner, &request->search, findings->verdicts, FC_LEN(request->sizes));
@@ -149,7 +148,7 @@ static json_t *report_healthy_row(FcInvocation *invocation, const FcJob *job, co
     return object;
 }
 
-void fc_report_healthy_plan(FcInvocation *invocation, const FcRequest *request, const FcFindings *findings)
+void fc_report_healthy_plan(FcInvocation *invocation, const FcRequest *request, const FcPlanReport *findings)
 {
     g_autoptr(GError) failure = NULL;
     g_autoptr(GArray) rows = fc_healthy_plan(request->planner, &request->search, findings->verdicts,

@@ -5,6 +5,6 @@
 #include "planner/placement.h"
 
 void fc_report_placement(FcInvocation *invocation, const FcJob *job, const FcPlacementAdvice *advice);
-void fc_report_settings(FcInvocation *invocation, const FcRequest *request, const FcFindings *findings);
+void fc_report_settings(FcInvocation *invocation, const FcRequest *request, const FcPlanReport *findings);
 /* The plan of the cluster without its faults, beside the findings. */
-void fc_report_healthy_plan(FcInvocation *invocation, const FcRequest *request, const FcFindings *findings);
+void fc_report_healthy_plan(FcInvocation *invocation, const FcRequest *request, const FcPlanReport *findings);

@@ -6,7 +6,7 @@
 
 typedef struct {
     const FcRequest *request;
-    const FcFindings *findings;         /* empty unless the kind needs the search */
+    const FcPlanReport *findings;       /* empty unless the kind needs the search */
     const FcPlacementAdvice *placement; /* likewise */
     FcWarnings *warnings;
 } FcExportSource;

@@ -154,7 +154,7 @@ static void show_progress(void *context, int64_t timed)
     (void)fprintf(stderr, "\rsearching: %" PRId64 " schedules weighed", progress->timed);
 }
 
-static bool search(const FcRequest *request, FcFindings *findings, GError **error)
+static bool search(const FcRequest *request, FcPlanReport *findings, GError **error)
 {
     Progress progress = {0};
     if (isatty(STDERR_FILENO))
@@ -169,7 +169,7 @@ static bool search(const FcRequest *request, FcFindings *findings, GError **erro
 }
 
 bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
-                    FcFindings *findings, GError **error)
+                    FcPlanReport *findings, GError **error)
 {
     if (!search(request, findings, error))
         return false;
@@ -186,7 +186,7 @@ bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcReques
     return true;
 }
 
-void fc_findings_clear(FcFindings *findings)
+void fc_plan_report_clear(FcPlanReport *findings)
 {
     g_free(findings->verdicts);
     g_clear_pointer(&findings->entries, g_array_unref);

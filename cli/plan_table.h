@@ -6,10 +6,10 @@
 typedef struct {
     FcVerdict *verdicts; /* one for each size asked */
     GArray *entries;     /* FcPlanEntry, by rising size */
-} FcFindings;
+} FcPlanReport;
 
 /* Searches, and prints each size's verdict and the ranges between crossovers. */
 bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
-                    FcFindings *findings, GError **error);
-void fc_findings_clear(FcFindings *findings);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcFindings, fc_findings_clear)
+                    FcPlanReport *findings, GError **error);
+void fc_plan_report_clear(FcPlanReport *findings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcPlanReport, fc_plan_report_clear)

@@ -10,20 +10,10 @@ enum {
     PANEL_PIXELS = 480
 };
 
-static gint by_bytes(gconstpointer one, gconstpointer other, gpointer rows)
-{
-    const int64_t a = ((const FcRow *)rows)[*(const int32_t *)one].bytes;
-    const int64_t b = ((const FcRow *)rows)[*(const int32_t *)other].bytes;
-    return (a > b) - (a < b);
-}
-
 /* Columns: bytes; measured, predicted, low and high time; the bytes that bus bandwidth counts. */
 static void append_data(GString *script, int32_t index, const FcSweep *sweep)
 {
-    g_autoptr(GArray) order = FC_ARRAY_OF(int32_t);
-    for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
-        g_array_append_val(order, i);
-    g_array_sort_with_data(order, by_bytes, sweep->run->rows->data);
+    g_autoptr(GArray) order = fc_run_rows_by_size(sweep->run);
     const double factor = fc_collective_bus_factor(sweep->planner->collective, sweep->planner->job->rank_count);
     g_string_append_printf(script, "$run%d << END\n", index);
     for (int32_t i = 0; i < FC_LEN(order); i++) {

@@ -28,12 +28,6 @@ typedef struct {
     GError *refusal;    /* of a layout that made no step; one that suits the model, if there is any */
 } Ranking;
 
-static void set_degree(FcSettings *options, const char *name, int32_t degree)
-{
-    g_autofree char *text = g_strdup_printf("%d", degree);
-    fc_settings_set(options, name, text, FC_OPTION);
-}
-
 static bool add_row(Ranking *ranking, const FcLlmStep *step, GError **error)
 {
     g_autoptr(FcWorkload) workload = fc_llm_step_write(step);
@@ -55,8 +49,8 @@ static bool try_layout(Ranking *ranking, int32_t tp, int32_t pp, GError **error)
     g_autoptr(FcWarnings) warnings = fc_warnings_new();
     g_autoptr(GError) refusal = NULL;
     fc_settings_overlay(options, ranking->invocation->options);
-    set_degree(options, "tp", tp);
-    set_degree(options, "pp", pp);
+    fc_settings_set_integer(options, "tp", tp, FC_OPTION);
+    fc_settings_set_integer(options, "pp", pp, FC_OPTION);
     if (pp == 1 && !fc_settings_find(ranking->invocation->options, "pp"))
         fc_settings_remove(options, "vp");
     FcLlmLayout layout;

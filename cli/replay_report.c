@@ -10,20 +10,9 @@ enum {
     MOST_COSTS = 8
 };
 
-static json_t *real_if(bool is_known, double value)
-{
-    return is_known && isfinite(value) ? json_real(value) : json_null();
-}
-
 static double percent(double part_s, const FcStepTime *result)
 {
     return result->step_s > 0 ? 100 * part_s / result->step_s : 0;
-}
-
-static void print_heading(FcInvocation *invocation, const char *heading)
-{
-    fc_print_line(invocation, "%s", "");
-    fc_print_line(invocation, "%s", heading);
 }
 
 static void print_part(FcInvocation *invocation, const char *name, double part_s, const FcStepTime *result)
@@ -53,7 +42,7 @@ static void report_parts(FcInvocation *invocation, const FcStepTime *result, jso
 static void report_otherwise(FcInvocation *invocation, const char *field, const char *words, double other_s,
                              const FcStepTime *result, json_t *fields)
 {
-    json_object_set_new(fields, field, real_if(other_s > 0, other_s));
+    json_object_set_new(fields, field, fc_json_real_if(other_s > 0, other_s));
     if (other_s > 0)
         fc_print_line(invocation, "%-26s %12.6f s   this step takes %.3f times that", words, other_s,
                       result->step_s / other_s);
@@ -65,7 +54,7 @@ static void report_costs(FcInvocation *invocation, const FcWorkload *workload, c
     json_t *list = json_array();
     json_object_set_new(fields, "costliest", list);
     if (result->costs->len > 0)
-        print_heading(invocation, "Costliest calls, hidden or not, where they took longest:");
+        fc_print_heading(invocation, "%s", "Costliest calls, hidden or not, where they took longest:");
     for (int32_t i = 0; i < MIN(FC_LEN(result->costs), MOST_COSTS); i++) {
         const FcCallCost *cost = &FC_ITEMS(result->costs, FcCallCost)[i];
         const FcFamily *family = fc_workload_family(workload, cost->family);
@@ -86,7 +75,7 @@ static void report_links(FcInvocation *invocation, const FcCluster *cluster, con
     json_object_set_new(fields, "busiest_links", list);
     json_object_set_new(fields, "tier_load", fc_tier_loads_json(&result->loads.tiers, result->step_s));
     if (result->loads.links.busy_count > 0)
-        print_heading(invocation, "Busiest links:");
+        fc_print_heading(invocation, "%s", "Busiest links:");
     for (const FcBusyLink *busy = result->loads.links.busiest;
          busy < result->loads.links.busiest + result->loads.links.busy_count; busy++) {
         g_autofree char *name = fc_cluster_link_name(cluster, busy->link);
@@ -115,10 +104,10 @@ static void report_time(FcInvocation *invocation, const FcWorkload *workload, co
     const FcStepRange range = job ? fc_step_range(workload, job, result) : (FcStepRange){0};
     g_autofree char *words = g_strdup_printf("   likely %.3g to %.3g s", range.low_s, range.high_s);
     fc_print_line(invocation, "%-26s %12.6f s%s", "step", result->step_s, job ? words : "");
-    json_object_update_new(fields, json_pack("{s:o, s:o, s:o, s:o}", "low_s", real_if(job, range.low_s),
-                                             "high_s", real_if(job, range.high_s), "traffic_error_s",
-                                             real_if(job, range.traffic_error_s), "compute_error_s",
-                                             real_if(job, range.compute_error_s)));
+    json_object_update_new(fields, json_pack("{s:o, s:o, s:o, s:o}", "low_s", fc_json_real_if(job, range.low_s),
+                                             "high_s", fc_json_real_if(job, range.high_s), "traffic_error_s",
+                                             fc_json_real_if(job, range.traffic_error_s), "compute_error_s",
+                                             fc_json_real_if(job, range.compute_error_s)));
 }
 
 json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcJob *job,
@@ -130,9 +119,10 @@ json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, con
     json_t *fields =
         json_pack("{s:o, s:i, s:I, s:f, s:o, s:o, s:o, s:o}", "name", fc_json_text(workload->name), "ranks",
                   workload->rank_count, "collectives", (json_int_t)collectives_of(workload, result), "step_s",
-                  result->step_s, "mfu", real_if(true, mfu), "tflops_per_gpu", real_if(tflops > 0, tflops),
-                  "tokens_per_s", real_if(workload->tokens > 0, workload->tokens / result->step_s),
-                  "memory_bytes", real_if(workload->memory_bytes > 0, workload->memory_bytes));
+                  result->step_s, "mfu", fc_json_real_if(true, mfu), "tflops_per_gpu",
+                  fc_json_real_if(tflops > 0, tflops), "tokens_per_s",
+                  fc_json_real_if(workload->tokens > 0, workload->tokens / result->step_s), "memory_bytes",
+                  fc_json_real_if(workload->memory_bytes > 0, workload->memory_bytes));
     fc_print_line(invocation, "%s", "");
     fc_print_line(invocation, "%s on %d rank%s", workload->name, workload->rank_count,
                   workload->rank_count == 1 ? "" : "s");
@@ -144,7 +134,7 @@ json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, con
     report_otherwise(invocation, "healthy_step_s", "without the late faults", otherwise->healthy_s, result,
                      fields);
     json_object_set_new(fields, "slowdown",
-                        real_if(otherwise->alone_s > 0, result->step_s / otherwise->alone_s));
+                        fc_json_real_if(otherwise->alone_s > 0, result->step_s / otherwise->alone_s));
     if (isfinite(mfu))
         fc_print_line(invocation,
                       "MFU %.1f%%, %.0f TFLOP/s a GPU, %.0f tokens a second, %.1f GiB on the fullest GPU",

@@ -11,7 +11,7 @@ typedef struct {
     double healthy_s; /* without the faults that strike in mid-step */
 } FcOtherwise;
 
-/* Prints the text, and returns the fields. `cluster` may be NULL. */
+/* Prints the text, and returns the fields. `job` may be NULL. */
 json_t *fc_report_step(FcInvocation *invocation, const FcWorkload *workload, const FcJob *job,
                        const FcStepTime *result, const FcOtherwise *otherwise);
 

@@ -93,8 +93,7 @@ static void warn_of_override(const FcSetting *option, const FcSetting *variable,
 static const FcSetting *listed_algorithms(const FcSettings *options)
 {
     const FcSetting *setting = fc_settings_find(options, "algo");
-    return setting && fc_names_find((const char *const[]){"best", "nccl", NULL}, setting->value) < 0 ? setting
-                                                                                                     : NULL;
+    return setting && fc_names_find(FC_NAMES("best", "nccl"), setting->value) < 0 ? setting : NULL;
 }
 
 bool fc_read_algorithms(const FcSettings *options, FcCollective collective, FcLimits *limits, bool *wants_best,
@@ -188,7 +187,7 @@ void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdi
                 ceil(100 * (worst->untried_gain - 1)), fc_format_bytes(worst->bytes).text);
 }
 
-FcVerdict *fc_request_search(const FcRequest *request, GError **error)
+static FcVerdict *search_sizes(const FcRequest *request, GError **error)
 {
     g_autofree FcVerdict *verdicts = fc_request_verdicts(request);
     return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error)
@@ -284,7 +283,7 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, request->sizes->len);
     if (!request->wants_best)
         return choose_recipes(request, plan, outcomes, warnings, error) ? g_steal_pointer(&outcomes) : NULL;
-    g_autofree FcVerdict *verdicts = fc_request_search(request, error);
+    g_autofree FcVerdict *verdicts = search_sizes(request, error);
     if (!verdicts)
         return NULL;
     fc_request_warn_of_untried(request, verdicts, warnings);

@@ -42,6 +42,4 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
 
 /* A verdict for each size, with only its size filled in. */
 FcVerdict *fc_request_verdicts(const FcRequest *request);
-/* The same with the search done, or NULL. */
-FcVerdict *fc_request_search(const FcRequest *request, GError **error);
 void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdicts, FcWarnings *warnings);

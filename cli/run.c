@@ -1,6 +1,7 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "cli/run_report.h"
+#include "planner/what_if.h"
 
 enum {
     MOST_CALLS = 100000000,
@@ -157,11 +158,11 @@ static bool add_cases(Agenda *agenda, FcPlanner *planner, const FcRequest *reque
 static bool list_cases(Agenda *agenda, const FcRequest *request, const FcOutcome *chosen, GError **error)
 {
     for (int32_t root = agenda->roots.first; root <= agenda->roots.last; root++) {
-        FcPlanner *planner = fc_planner_new(request->planner->job, request->planner->collective);
+        FcPlanner *planner = fc_planner_like(request->planner, request->planner->job);
         g_ptr_array_add(agenda->planners, planner);
         planner->root = root;
         planner->imported = request->planner->imported;
-        planner->threads = request->planner->threads;
+        planner->gpus_a_thread = 1; /* each rank has a thread of its own */
         for (int32_t element = agenda->elements.first; element <= agenda->elements.last; element++)
             if (!add_cases(agenda, planner, request, chosen, (FcElement)element, error))
                 return false;

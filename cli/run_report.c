@@ -57,6 +57,10 @@ static bool seated(void *context, const FcSeat *seats, GError **error)
     g_autofree char *where = fc_site_describe(report->site);
     g_autofree char *difference = fc_why_other_hardware(trial->job, seats);
     report->device = (FcRunDevice)seats->device;
+    for (int32_t i = 0; report->device == FC_RUN_ON_HOST && i < trial->case_count; i++)
+        if (trial->cases[i].recipe.protocol != FC_PROTOCOL_SIMPLE &&
+            fc_settings_find(invocation->options, "proto"))
+            fc_warn(invocation->warnings, "the host device runs every protocol as Simple");
     report->has_prediction = difference == NULL;
     report->table = fc_table_new(columns, FC_COUNT(columns));
     fc_print_line(invocation, "# fabricast run: %s, %s", collective, where);
@@ -77,11 +81,6 @@ static bool seated(void *context, const FcSeat *seats, GError **error)
                                      print_seats(report, seats), "results"));
     print_heading(invocation);
     return fc_invocation_flush(invocation, error);
-}
-
-static json_t *real_or_null(bool is_known, double value)
-{
-    return is_known && isfinite(value) ? json_real(value) : json_null();
 }
 
 static json_t *count_or_null(bool is_known, int64_t value)
@@ -106,7 +105,7 @@ static json_t *list_traffic(const GArray *deliveries)
         const FcDelivery *one = &FC_ITEMS(deliveries, FcDelivery)[i];
         json_array_append_new(list, json_pack("{s:i, s:i, s:I, s:o}", "from", one->from, "to", one->to,
                                               "sent_bytes", (json_int_t)one->sent_bytes, "footprint_bytes",
-                                              real_or_null(true, one->footprint_bytes)));
+                                              fc_json_real_if(true, one->footprint_bytes)));
     }
     return list;
 }
@@ -127,18 +126,18 @@ static json_t *describe(const FcRunReport *report, int32_t index, const FcMeasur
         (json_int_t)(block_bytes / fc_element_bytes(item->element)), "type", fc_element_names[item->element],
         "redop", fc_collective_reduces(layout->collective) ? fc_operator_names[item->operation] : "none",
         "root", fc_collective_has_root(layout->collective) ? layout->root : -1, "time_us",
-        real_or_null(true, measurement->time_s[FC_OUT_OF_PLACE] / FC_US), "algbw_gbs",
-        real_or_null(true, rate_gbs), "busbw_gbs", real_or_null(true, rate_gbs * bus_factor(layout)),
+        fc_json_real_if(true, measurement->time_s[FC_OUT_OF_PLACE] / FC_US), "algbw_gbs",
+        fc_json_real_if(true, rate_gbs), "busbw_gbs", fc_json_real_if(true, rate_gbs * bus_factor(layout)),
         "in_place_us",
-        real_or_null(fc_case_places(item) > FC_IN_PLACE, measurement->time_s[FC_IN_PLACE] / FC_US), "wrong",
+        fc_json_real_if(fc_case_places(item) > FC_IN_PLACE, measurement->time_s[FC_IN_PLACE] / FC_US), "wrong",
         count_or_null(report->trial->checked_calls > 0,
                       measurement->wrong[FC_OUT_OF_PLACE] + measurement->wrong[FC_IN_PLACE]));
     json_object_update_new(
         row,
         json_pack("{s:o, s:o, s:o, s:s, s:s, s:i, s:s, s:o, s:b}", "predicted_us",
-                  real_or_null(is_predicted, predicted.time_us), "low_us",
-                  real_or_null(is_predicted, predicted.low_us), "high_us",
-                  real_or_null(is_predicted, predicted.high_us), "algo", predicted.algorithm, "proto",
+                  fc_json_real_if(is_predicted, predicted.time_us), "low_us",
+                  fc_json_real_if(is_predicted, predicted.low_us), "high_us",
+                  fc_json_real_if(is_predicted, predicted.high_us), "algo", predicted.algorithm, "proto",
                   report->device == FC_RUN_ON_HOST ? fc_protocol_names[FC_PROTOCOL_SIMPLE] : predicted.protocol,
                   "channels", predicted.channels, "order", fc_order_names[item->recipe.order], "chunk_bytes",
                   count_or_null(item->recipe.chunk_bytes > 0, item->recipe.chunk_bytes), "emulated",

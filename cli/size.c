@@ -120,7 +120,7 @@ static gint by_cost(gconstpointer one, gconstpointer other)
 {
     const double a = fc_offer_fabric_usd(&(*(const FcDesign *const *)one)->offer);
     const double b = fc_offer_fabric_usd(&(*(const FcDesign *const *)other)->offer);
-    return (a > b) - (a < b);
+    return FC_COMPARE(a, b);
 }
 
 /* Drops the designs that failed, saying so. Fails if none is left. */

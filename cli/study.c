@@ -5,7 +5,6 @@
 #include "base/names.h"
 #include "base/units.h"
 #include "cli/pricing.h"
-#include "cli/request.h"
 #include "cli/table.h"
 #include "traces/llm/step.h"
 
@@ -88,7 +87,7 @@ static int32_t seeds_of(const FcStudy *study, const FcProbe *probe)
 }
 
 /* Leaves the options that sim or replay reads, and refuses those that only the other would. */
-static bool choose_command(FcCase *it, GError **error)
+static bool choose_command(FcBatchCase *it, GError **error)
 {
     static const char *const shared[] = {"algo", "max-channels", NULL};
     static const char *const sizing[] = {"sizes", "minbytes", "maxbytes", "stepfactor", NULL};
@@ -131,7 +130,7 @@ static bool add_cases(const FcStudy *study, const FcProbe *probe, GPtrArray *cas
 {
     for (int32_t seed = 0; seed < seeds_of(study, probe); seed++) {
         for (int32_t part = 0; part < FC_LEN(study->mix); part++) {
-            FcCase *it = fc_cases_add(cases);
+            FcBatchCase *it = fc_cases_add(cases);
             it->cluster_xml = probe->design->cluster_xml;
             fc_invocation_overlay(&it->setup, &probe->design->setup);
             fc_invocation_overlay(&it->setup, &FC_ITEMS(study->mix, Part)[part].options);
@@ -191,7 +190,7 @@ static double add_collective(json_t *timing, const json_t *results, double weigh
 }
 
 /* Each size at its mean time over the seeds. */
-static json_t *mean_results(FcCase *const *cases, int32_t seeds)
+static json_t *mean_results(FcBatchCase *const *cases, int32_t seeds)
 {
     const json_t *firsts = json_object_get(cases[0]->answer, "results");
     json_t *results = json_array();
@@ -212,7 +211,7 @@ static json_t *mean_results(FcCase *const *cases, int32_t seeds)
 }
 
 /* A model's work is its tokens, whatever runs beside it. Other work grows with the ranks. */
-static void add_throughput(const FcStudy *study, FcCase *const *cases, json_t *timing)
+static void add_throughput(const FcStudy *study, FcBatchCase *const *cases, json_t *timing)
 {
     double bytes = 0;
     bool has_step = false;
@@ -235,7 +234,7 @@ static void add_throughput(const FcStudy *study, FcCase *const *cases, json_t *t
 }
 
 /* `cases` are by seed, then by part of the mix. */
-static json_t *sum_up(const FcStudy *study, FcCase *const *cases, int32_t seeds)
+static json_t *sum_up(const FcStudy *study, FcBatchCase *const *cases, int32_t seeds)
 {
     const int32_t parts = FC_LEN(study->mix);
     json_t *timing = json_pack("{s:i, s:O, s:[]}", "seeds", seeds, "ranks",
@@ -284,10 +283,10 @@ bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *d
             return false;
     if (!fc_cases_run(cases, study->batch, doing, error))
         return false;
-    FcCase *const *next = (FcCase *const *)cases->pdata;
+    FcBatchCase *const *next = (FcBatchCase *const *)cases->pdata;
     for (int32_t i = 0; i < FC_LEN(probes); i++) {
         FcProbe *probe = probes->pdata[i];
-        FcCase *const *first = next;
+        FcBatchCase *const *first = next;
         bool is_whole = true;
         for (; next < first + (ptrdiff_t)seeds_of(study, probe) * study->mix->len; next++) {
             is_whole &= (*next)->answer != NULL;

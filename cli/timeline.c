@@ -33,7 +33,7 @@ static gint compare_spans(gconstpointer a, gconstpointer b, gpointer data)
     const double later = track->starts_s[one] != track->starts_s[other]
                              ? track->starts_s[one] - track->starts_s[other]
                              : track->ends_s[other] - track->ends_s[one];
-    return (later > 0) - (later < 0);
+    return FC_COMPARE(later, 0);
 }
 
 /* Both ends are rounded to Perfetto's nanoseconds, so that neighbours do not overlap. */

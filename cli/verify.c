@@ -1,6 +1,5 @@
 #include "schedules/verify.h"
 #include "base/parallel.h"
-#include "base/units.h"
 #include "cli/site.h"
 #include "cli/table.h"
 #include "planner/graph_plan.h"

@@ -14,10 +14,10 @@ int64_t fc_machine_memory_bytes(void);
 void fc_machine_match_ports(char *const *places, int32_t place_count, char *const *ports, int32_t port_count,
                             int32_t *port_of_place);
 
-/* The path of a file in the program's folder. */
+/* The path of a file in the program's folder, or where `make install` puts it. */
 char *fc_beside_program(const char *name);
 
 /* Loads `library` unless it is NULL, then our optional module of that name, and returns its table `symbol`.
- * Modules lie beside the program. Sets `is_unbuilt` if the library is there and the module is not. */
+ * Sets `is_unbuilt` if the library is there and the module is not. */
 const void *fc_module_table(const char *library, const char *module, const char *symbol, bool *is_unbuilt,
                             GError **error);

@@ -1,4 +1,4 @@
-/* A trial: schedules to run, time and check on real ranks. This is all that callers of exec/ need. */
+/* A trial: schedules to run, time and check on real ranks. */
 #pragma once
 
 #include "exec/elements.h"

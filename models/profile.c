@@ -91,10 +91,7 @@ bool fc_profile_parse(const char *text, const char *file, FcSettings *parameters
     g_autofree char *lower = g_ascii_strdown(text, -1);
     Reader reader = {.origin = fc_origin(file, 0), .read = read};
     bool ok = true;
-    for (char *line = lower, *next = NULL; line && ok; line = next) {
-        next = strchr(line, '\n');
-        if (next)
-            *next++ = '\0';
+    for (char *rest = lower, *line = NULL; ok && (line = strsep(&rest, "\n"));) {
         reader.origin.line++;
         ok = read_line(&reader, line, error);
     }

@@ -2,14 +2,14 @@
 
 /* Spots of one group. */
 typedef struct {
-    const FcSpot *first;
+    const FcFitSpot *first;
     int32_t count;
 } Run;
 
 static gint compare_spots(gconstpointer a, gconstpointer b)
 {
-    const FcSpot *one = a;
-    const FcSpot *other = b;
+    const FcFitSpot *one = a;
+    const FcFitSpot *other = b;
     for (int32_t level = 0; level < FC_FIT_LEVELS; level++)
         if (one->groups[level] != other->groups[level])
             return one->groups[level] - other->groups[level];
@@ -77,7 +77,7 @@ static void share(Run whole, int32_t need, GArray *nodes)
 void fc_best_fit(GArray *spots, int32_t need, FcFit fit, GArray *nodes)
 {
     g_array_sort(spots, compare_spots);
-    const Run whole = {FC_ITEMS(spots, FcSpot), FC_LEN(spots)};
+    const Run whole = {FC_ITEMS(spots, FcFitSpot), FC_LEN(spots)};
     if (fit == FC_FIT_EVEN)
         share(whole, need, nodes);
     else

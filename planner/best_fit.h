@@ -10,12 +10,13 @@ enum {
 typedef struct {
     int32_t groups[FC_FIT_LEVELS]; /* the widest first */
     int32_t node;
-} FcSpot;
+} FcFitSpot;
 
 typedef enum {
     FC_FIT_FULL, /* fills the largest groups, and puts the rest in the smallest that holds it as tightly */
     FC_FIT_EVEN, /* takes as few of the widest groups, but shares the nodes evenly between them */
 } FcFit;
 
-/* Sorts `spots` (FcSpot), of which there are at least `need`, and appends the chosen to `nodes` (int32_t). */
+/* Sorts `spots` (FcFitSpot), of which there are at least `need`, and appends the chosen to `nodes` (int32_t).
+ */
 void fc_best_fit(GArray *spots, int32_t need, FcFit fit, GArray *nodes);

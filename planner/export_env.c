@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "planner/what_if.h"
 
@@ -47,12 +48,6 @@ static FcSettings *add_trial(const Tuning *tuning)
     return trial.variables;
 }
 
-static void set_number(FcSettings *variables, const char *name, int32_t value)
-{
-    g_autofree char *text = g_strdup_printf("%d", value);
-    fc_settings_set(variables, name, text, FC_COMMAND_LINE);
-}
-
 /* Where NCCL allows it, the list holds for this collective alone. */
 static void set_list(const FcPlanner *planner, FcSettings *variables, const char *name, uint32_t set,
                      const char *const *names)
@@ -86,8 +81,8 @@ static void add_holds(const Tuning *tuning, FcLimits limits)
         if (*way & SETS_PROTOCOLS)
             set_list(tuning->planner, variables, "NCCL_PROTO", limits.protocols, fc_protocol_names);
         if (*way & SETS_CHANNELS) {
-            set_number(variables, "NCCL_MIN_NCHANNELS", limits.channels);
-            set_number(variables, "NCCL_MAX_NCHANNELS", limits.channels);
+            fc_settings_set_integer(variables, "NCCL_MIN_NCHANNELS", limits.channels, FC_COMMAND_LINE);
+            fc_settings_set_integer(variables, "NCCL_MAX_NCHANNELS", limits.channels, FC_COMMAND_LINE);
         }
     }
 }
@@ -175,33 +170,11 @@ static void hold_contest(Tuning *tuning)
     g_array_set_size(g_array_remove_range(tuning->trials, 0, (guint)best), 1);
 }
 
-/* Names that the model does not know are left out, since some are not NCCL's either. */
-static FcSettings *described_variables(const FcCluster *cluster)
-{
-    FcSettings *variables = fc_settings_new();
-    if (cluster->has_sharp)
-        set_number(variables, "NCCL_COLLNET_ENABLE", 1);
-    if (cluster->qps > 1 && fc_cluster_has_verbs(cluster))
-        set_number(variables, "NCCL_IB_QPS_PER_CONNECTION", cluster->qps);
-    for (int32_t i = 0; i < FC_LEN(cluster->spec->variables); i++) {
-        const FcSetting *it = fc_settings_at(cluster->spec->variables, i);
-        if (fc_nccl_env_is_modelled(it->name))
-            fc_settings_set(variables, it->name, it->value, it->origin);
-    }
-    if (!cluster->allows_nvls)
-        set_number(variables, "NCCL_NVLS_ENABLE", 0);
-    /* NCCL takes no unit. */
-    if (cluster->env.buffer_bytes != FC_UNSET)
-        set_number(variables, "NCCL_BUFFSIZE", (int32_t)cluster->env.buffer_bytes);
-    return variables;
-}
-
 static void append_exports(GString *text, const FcSettings *variables)
 {
     for (int32_t i = 0; i < FC_LEN(variables); i++) {
         const FcSetting *it = fc_settings_at(variables, i);
-        const bool is_plain = !it->value[strspn(it->value, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_,:./-")];
-        g_autofree char *word = is_plain ? g_strdup(it->value) : g_shell_quote(it->value);
+        g_autofree char *word = fc_shell_word(it->value);
         g_string_append_printf(text, "export %s=%s\n", it->name, word);
     }
 }
@@ -212,7 +185,7 @@ static char *write_text(const Tuning *tuning, const FcTiming *untuned)
     GString *text = g_string_new(NULL);
     g_string_printf(text, "# NCCL variables for %s on %d ranks\n",
                     fc_collective_names[tuning->planner->collective], tuning->planner->job->rank_count);
-    g_autoptr(FcSettings) described = described_variables(tuning->planner->job->cluster);
+    g_autoptr(FcSettings) described = fc_cluster_variables(tuning->planner->job->cluster);
     for (int32_t i = 0; i < FC_LEN(best->variables); i++)
         fc_settings_remove(described, fc_settings_at(best->variables, i)->name);
     if (described->len > 0)
@@ -248,7 +221,8 @@ char *fc_export_env(const FcPlanner *planner, const FcVerdict *verdicts, int32_t
     add_choices(&tuning);
     hold_contest(&tuning);
     if (planner->job->island_count > 1 && fc_cluster_has_verbs(cluster))
-        set_number(add_trial(&tuning), "NCCL_IB_QPS_PER_CONNECTION", fc_more_qps(cluster));
+        fc_settings_set_integer(add_trial(&tuning), "NCCL_IB_QPS_PER_CONNECTION", fc_more_qps(cluster),
+                                FC_COMMAND_LINE);
     hold_contest(&tuning);
     return write_text(&tuning, untuned);
 }

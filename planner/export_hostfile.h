@@ -1,4 +1,4 @@
-/* A placement in the forms that launchers take. `nodes` are int32_t, in rank order. */
+/* A placement in the form that launchers take. `nodes` are int32_t, in rank order. */
 #pragma once
 
 #include "topologies/job.h"

@@ -12,10 +12,10 @@ static const FcRank *rank_of(const FcIsland *island, int32_t member)
     return &island->job->ranks[island->ranks[member]];
 }
 
-static FcLeg leg_of(const FcIsland *island, int32_t member, const FcPath *path)
+static FcIslandLeg leg_of(const FcIsland *island, int32_t member, const FcPath *path)
 {
-    return (FcLeg){fc_type_path_links(type_of(island, member), path), path->count,
-                   island->first_budgets[member]};
+    return (FcIslandLeg){fc_type_path_links(type_of(island, member), path), path->count,
+                         island->first_budgets[member]};
 }
 
 FcWay fc_island_between(const FcIsland *island, int32_t from, int32_t to)
@@ -52,7 +52,7 @@ FcWay fc_island_nic_way(const FcIsland *island, int32_t member, int32_t nic, boo
                    1,
                    {leg_of(island, member, reach.path),
                     {port, 1, island->first_budgets[member]},
-                    reach.to_relay ? leg_of(island, member, reach.to_relay) : (FcLeg){0}}};
+                    reach.to_relay ? leg_of(island, member, reach.to_relay) : (FcIslandLeg){0}}};
 }
 
 /* Returns whether every budget held. */

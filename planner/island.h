@@ -7,13 +7,13 @@ typedef struct {
     const int32_t *links; /* of one node */
     int32_t count;
     int32_t first_budget;
-} FcLeg;
+} FcIslandLeg;
 
 typedef struct {
     FcPathType type;
     double gbs;
     double pcie_cost; /* budget that 1 GB/s takes on a PCIe link */
-    FcLeg legs[3];
+    FcIslandLeg legs[3];
 } FcWay;
 
 typedef struct {

@@ -133,7 +133,7 @@ static gint compare_places(gconstpointer a, gconstpointer b, gpointer places)
     const int32_t one = *(const int32_t *)a;
     const int32_t other = *(const int32_t *)b;
     const int64_t *place = places;
-    return place[one] != place[other] ? (place[one] > place[other]) - (place[one] < place[other]) : one - other;
+    return place[one] != place[other] ? FC_COMPARE(place[one], place[other]) : one - other;
 }
 
 /* A ring in this order leaves each domain, leaf and pod once. A domain lies where its first node does. */
@@ -168,12 +168,12 @@ static void propose_fits(const Placer *placer, const GArray *kept, const GArray 
     for (int32_t way = 0; way < FC_COUNT(ways); way++) {
         if (ways[way].is_by_domain && !has_domains)
             continue;
-        g_autoptr(GArray) spots = FC_ARRAY_OF(FcSpot);
+        g_autoptr(GArray) spots = FC_ARRAY_OF(FcFitSpot);
         for (const Free *it = FC_ITEMS(pool, Free); it < FC_ITEMS(pool, Free) + pool->len; it++) {
             const int32_t domain = first_gpu(cluster_of(placer), it->node)->domain;
-            const FcSpot spot = ways[way].is_by_domain
-                                    ? (FcSpot){{domain, it->trunk, it->leaf}, it->node}
-                                    : (FcSpot){{it->pod, has_domains ? domain : 0, it->leaf}, it->node};
+            const FcFitSpot spot = ways[way].is_by_domain
+                                       ? (FcFitSpot){{domain, it->trunk, it->leaf}, it->node}
+                                       : (FcFitSpot){{it->pod, has_domains ? domain : 0, it->leaf}, it->node};
             g_array_append_val(spots, spot);
         }
         GArray *nodes = g_array_append_vals(FC_ARRAY_OF(int32_t), kept->data, kept->len);

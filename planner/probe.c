@@ -20,7 +20,7 @@ double fc_probe_busbw_bytes_per_s(const FcJob *job, FcCollective collective)
     if (!fc_check_quick(planner, NULL))
         return -1;
     return fc_time_nccl(planner, &(FcSearchOptions){0}, &timing, 1, NULL)
-               ? FC_PROBE_BYTES / timing.time_s * fc_collective_bus_factor(collective, job->rank_count)
+               ? fc_busbw_bytes_per_s(collective, job->rank_count, timing.bytes, timing.time_s)
                : 0;
 }
 
@@ -33,11 +33,9 @@ typedef struct {
 static void probe_mended(int32_t index, void *context)
 {
     const Pricing *pricing = context;
-    g_autoptr(FcSpec) spec = fc_spec_copy(pricing->spec);
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    fc_troubles_mend(pricing->troubles, index - 1, spec);
-    g_autoptr(FcCluster) cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, repeated, NULL);
-    g_autoptr(FcJob) job = cluster ? fc_job_new(cluster, NULL) : NULL;
+    g_auto(FcVariant) mended = {.spec = fc_spec_copy(pricing->spec)};
+    fc_troubles_mend(pricing->troubles, index - 1, mended.spec);
+    const FcJob *job = fc_variant_place(&mended, FC_SHORTCUTS_ON, NULL) ? mended.job : NULL;
     for (int32_t i = 0; i < FC_PROBES; i++)
         pricing->rates[index][i] = job ? fc_probe_busbw_bytes_per_s(job, fc_probe_collectives[i]) : -1;
 }

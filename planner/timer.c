@@ -180,7 +180,7 @@ static gint compare_efforts(gconstpointer a, gconstpointer b)
     const Trace *first = *(const Trace *const *)a;
     const Trace *second = *(const Trace *const *)b;
     const double excess = second->workers * second->asked_channels - first->workers * first->asked_channels;
-    return (excess > 0) - (excess < 0);
+    return FC_COMPARE(excess, 0);
 }
 
 bool fc_timer_run(FcTimer *timer, const FcEntrant *entrants, int32_t count, GError **error)

@@ -7,12 +7,18 @@ FcVariant fc_variant_of(const FcPlanner *base)
     return (FcVariant){.spec = fc_spec_copy(base->job->cluster->spec)};
 }
 
-bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error)
+bool fc_variant_place(FcVariant *variant, FcShortcuts shortcuts, GError **error)
 {
     g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    variant->cluster = fc_cluster_new(variant->spec, base->shortcuts, repeated, error);
+    variant->cluster = fc_cluster_new(variant->spec, shortcuts, repeated, error);
     variant->job = variant->cluster ? fc_job_new(variant->cluster, error) : NULL;
-    variant->planner = variant->job ? fc_planner_like(base, variant->job) : NULL;
+    return variant->job != NULL;
+}
+
+bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error)
+{
+    variant->planner =
+        fc_variant_place(variant, base->shortcuts, error) ? fc_planner_like(base, variant->job) : NULL;
     return variant->planner != NULL;
 }
 
@@ -44,16 +50,11 @@ FcTiming fc_timing_of(const FcOutcome *outcome)
 bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *timings, int32_t count,
                   GError **error)
 {
-    FcLimits limits = options->limits;
-    if (!fc_limits_add_variables(&limits, planner, error))
-        return false;
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = 0; i < count; i++)
         outcomes[i].bytes = timings[i].bytes;
-        if (!fc_nccl_choice(planner, &limits, timings[i].bytes, &outcomes[i].recipe, error))
-            return false;
-    }
-    if (!fc_planner_predict(planner, options->engine, outcomes, count, error))
+    if (!fc_follow_plan(planner, &options->limits, NULL, outcomes, count, &(int32_t){0}, error) ||
+        !fc_planner_predict(planner, options->engine, outcomes, count, error))
         return false;
     for (int32_t i = 0; i < count; i++)
         timings[i] = fc_timing_of(&outcomes[i]);

@@ -12,6 +12,8 @@ typedef struct {
 } FcVariant;
 
 FcVariant fc_variant_of(const FcPlanner *base);
+/* Builds the cluster and the job, and drops their warnings; the second also a planner. */
+bool fc_variant_place(FcVariant *variant, FcShortcuts shortcuts, GError **error);
 bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error);
 void fc_variant_clear(FcVariant *variant);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcVariant, fc_variant_clear)

@@ -1,4 +1,4 @@
-/* Algorithms compose patterns into a layout. Each is one file in algorithms/ and one row in algorithm.c. */
+/* Algorithms compose patterns into a layout. Each is built in algorithms/, and is one row in algorithm.c. */
 #pragma once
 
 #include "schedules/graphs.h"

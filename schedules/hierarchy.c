@@ -33,9 +33,8 @@ bool fc_job_is_scattered(const FcJob *job)
 
 static int32_t innermost_of(const FcJob *job, int32_t rank)
 {
-    const FcRank *it = &job->ranks[rank];
-    const int32_t trunk = job->cluster->gpus[job->cluster->nodes[it->node].first_gpu + it->gpu].trunk;
-    return trunk == FC_NONE ? it->node : trunk;
+    const int32_t trunk = fc_job_place(job, rank)->trunk;
+    return trunk == FC_NONE ? job->ranks[rank].node : trunk;
 }
 
 static gint compare_innermost(gconstpointer a, gconstpointer b, gpointer job)

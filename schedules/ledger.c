@@ -50,11 +50,6 @@ static void note_lane(const FcLane *lane, const FcCut *cut, FcStep *step, FcInte
     }
 }
 
-static gint compare_offsets(gconstpointer a, gconstpointer b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* Boundaries outside the share are left out, so that a step that strays there finds no cell. */
 static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
 {
@@ -70,7 +65,7 @@ static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
         note_lane(fc_channel_lane(lanes, i), &cut, step, offsets);
     }
     g_autoptr(GArray) sorted = g_array_append_vals(FC_ARRAY_OF(int64_t), offsets->words, (guint)offsets->count);
-    g_array_sort(sorted, compare_offsets);
+    g_array_sort(sorted, fc_order_int64);
     FcIntern *boundaries = fc_intern_new(sizeof(int64_t));
     for (int32_t i = 0; i < FC_LEN(sorted); i++) {
         const int64_t offset = g_array_index(sorted, int64_t, i);

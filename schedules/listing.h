@@ -21,7 +21,7 @@ typedef struct {
     int32_t channel;
     int32_t sender; /* workers, or -1 */
     int32_t receiver;
-    int32_t sent_blocks; /* in a loop */
+    int64_t sent_blocks; /* in a loop */
     int32_t step_count;  /* at least one */
     FcListedStep *steps;
 } FcListedWorker;

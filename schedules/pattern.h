@@ -46,7 +46,7 @@ typedef struct {
     int32_t after_worker; /* it starts when the worker that far from its own has done `after_steps` */
     int64_t after_steps;
     int32_t channel; /* in a description: added to the schedule's, to choose routes */
-    int32_t repeats; /* and how often a loop sends its pieces */
+    int64_t repeats; /* and how often a loop sends its pieces */
 } FcStep;
 
 struct FcPattern {

@@ -1,7 +1,6 @@
 #include "schedules/plan_file.h"
 
 #include "base/file.h"
-#include "base/units.h"
 
 enum {
     NEWEST_FORMAT = 1,
@@ -141,8 +140,7 @@ FcPlan *fc_plan_from_xml(const FcXml *root, GError **error)
     g_autoptr(FcPlan) plan = g_new0(FcPlan, 1);
     plan->entries = FC_ARRAY_OF(FcPlanEntry);
     if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !fc_xml_check(root, (const char *const[]){"format", NULL},
-                      (const char *const[]){"cluster", "recipe", NULL}, error) ||
+        !fc_xml_check(root, FC_NAMES("format"), FC_NAMES("cluster", "recipe"), error) ||
         !read_children(root, plan, error))
         return NULL;
     return g_steal_pointer(&plan);

@@ -67,7 +67,7 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             .role = step->role,
             .pieces = step->piece_count,
             .channel = step->channel,
-            .piece_weight = piece_weight * step->repeats,
+            .piece_weight = piece_weight * (double)step->repeats,
             .first_in = FC_LEN(builder->ins),
             .first_out = FC_LEN(builder->connections),
         };

@@ -169,6 +169,11 @@ int64_t fc_layout_block_bytes(const FcLayout *layout, int64_t bytes);
 /* Bus bandwidth over algorithm bandwidth, as nccl-tests defines it. */
 double fc_collective_bus_factor(FcCollective collective, int32_t ranks);
 
+static inline double fc_busbw_bytes_per_s(FcCollective collective, int32_t ranks, int64_t bytes, double time_s)
+{
+    return (double)bytes / time_s * fc_collective_bus_factor(collective, ranks);
+}
+
 static inline bool fc_collective_is_p2p(FcCollective collective)
 {
     return collective == FC_ALLTOALL || collective == FC_SENDRECV;

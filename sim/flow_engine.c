@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "sim/footprint.h"
 #include "sim/sharing.h"
 #include "sim/timing.h"
 
@@ -192,8 +193,7 @@ FcPrediction fc_flow_engine_predict(const FcFlowEngine *engine, const FcSchedule
 {
     g_assert(schedule->layout == engine->traffic->layout && schedule->channels == engine->channels &&
              fc_route_class_of(schedule->protocol) == engine->traffic->protocol);
-    const FcProtocolModel *protocol = engine->traffic->job->cluster->model->protocols[schedule->protocol];
-    const double work = (double)schedule->block_bytes / schedule->channels / protocol->payload_share;
+    const double work = fc_schedule_wire_share_bytes(engine->traffic->job, schedule);
     FcPrediction prediction = work > 0 ? engine->busiest : (FcPrediction){0};
     for (int32_t i = 0; i < prediction.busy_count; i++)
         prediction.busiest[i].busy_s *= work;

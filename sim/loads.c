@@ -85,7 +85,7 @@ static gint compare_busy(gconstpointer a, gconstpointer b)
 {
     const double first = ((const FcLoadRow *)a)->busy_s_per_byte;
     const double second = ((const FcLoadRow *)b)->busy_s_per_byte;
-    return (first < second) - (first > second);
+    return FC_COMPARE(second, first);
 }
 
 void fc_load_table_sort(FcLoadTable *table)

@@ -11,7 +11,7 @@ static int compare_heads(const void *a, const void *b)
     const FcVisit *second = b;
     if (first->head_s != second->head_s)
         return first->head_s < second->head_s ? -1 : 1;
-    return (first->tail_s > second->tail_s) - (first->tail_s < second->tail_s);
+    return FC_COMPARE(first->tail_s, second->tail_s);
 }
 
 /* The soonest end that any order allows: always serve the present visit with the longest tail (Jackson's rule).

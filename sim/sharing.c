@@ -136,15 +136,14 @@ int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_byt
     return events;
 }
 
-void fc_fair_rates(FcFlow *flows, int32_t flow_count, const double *link_bytes_per_s, int32_t link_count,
-                   double *rates)
+void fc_fair_rates(FcFlow *flows, int32_t flow_count, int32_t link_count, double *rates)
 {
     g_autofree FlowState *states = FC_NEW(FlowState, flow_count);
     /* Only the links in use are looked at, and they are set first. */
     g_autofree LinkState *links = g_new(LinkState, (gsize)link_count + 1);
     for (int32_t i = 0; i < flow_count; i++)
         states[i].standing = UNSETTLED;
-    solve(&(Network){flows, flow_count, link_bytes_per_s, states, links});
+    solve(&(Network){flows, flow_count, NULL, states, links});
     for (int32_t i = 0; i < flow_count; i++)
         rates[i] = states[i].rate;
 }

@@ -154,11 +154,6 @@ static int32_t add_edge(const Trace *trace, int32_t index)
     return trace->edges[index] = fc_intern(edges, &edge);
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* Senders whose heads are the same formula start at the same moment, and collide on the way in. */
 static void collide_arrivals(const Trace *trace, const FcWorker *worker)
 {
@@ -167,7 +162,7 @@ static void collide_arrivals(const Trace *trace, const FcWorker *worker)
         const int32_t connection = program->ins[worker->first_in + i];
         trace->scratch[i] = (int64_t)trace->heads[program->connections[connection].from] << 32 | connection;
     }
-    qsort(trace->scratch, (size_t)worker->in_count, sizeof(int64_t), compare_entries);
+    qsort(trace->scratch, (size_t)worker->in_count, sizeof(int64_t), fc_order_int64);
     for (int32_t start = 0, end = 1; start < worker->in_count; start = end++) {
         while (end < worker->in_count && trace->scratch[end] >> 32 == trace->scratch[start] >> 32)
             end++;

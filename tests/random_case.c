@@ -1,7 +1,7 @@
 /* Seeded random clusters and calls, for property tests. */
 #include "tests/support.h"
 
-#define PICK(random, ...) pick(random, (const char *const[]){__VA_ARGS__, NULL})
+#define PICK(random, ...) pick(random, FC_NAMES(__VA_ARGS__))
 
 static const char *pick(FcRandom *random, const char *const *choices)
 {

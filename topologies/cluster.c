@@ -433,3 +433,33 @@ char *fc_cluster_link_name(const FcCluster *cluster, int32_t link)
         fc_type_link_name(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link);
     return g_strconcat(name, " ", local, NULL);
 }
+
+GHashTable *fc_cluster_numbers(const FcCluster *cluster)
+{
+    GHashTable *numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int32_t node = 0; node < cluster->node_count; node++)
+        if (cluster->nodes[node].name)
+            g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1),
+                                GINT_TO_POINTER(node + 1));
+    return numbers;
+}
+
+FcSettings *fc_cluster_variables(const FcCluster *cluster)
+{
+    FcSettings *variables = fc_settings_new();
+    if (cluster->has_sharp)
+        fc_settings_set_integer(variables, "NCCL_COLLNET_ENABLE", 1, FC_COMMAND_LINE);
+    if (cluster->qps > 1 && fc_cluster_has_verbs(cluster))
+        fc_settings_set_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", cluster->qps, FC_COMMAND_LINE);
+    for (int32_t i = 0; i < FC_LEN(cluster->spec->variables); i++) {
+        const FcSetting *it = fc_settings_at(cluster->spec->variables, i);
+        if (fc_nccl_env_is_modelled(it->name))
+            fc_settings_set(variables, it->name, it->value, it->origin);
+    }
+    if (!cluster->allows_nvls)
+        fc_settings_set_integer(variables, "NCCL_NVLS_ENABLE", 0, FC_COMMAND_LINE);
+    /* NCCL takes no unit. */
+    if (cluster->env.buffer_bytes != FC_UNSET)
+        fc_settings_set_integer(variables, "NCCL_BUFFSIZE", cluster->env.buffer_bytes, FC_COMMAND_LINE);
+    return variables;
+}

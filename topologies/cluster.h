@@ -79,7 +79,13 @@ static inline bool fc_cluster_has_verbs(const FcCluster *cluster)
     return cluster->net == FC_NET_IB || cluster->net == FC_NET_ROCE;
 }
 
+/* The variables that make a real NCCL behave as described. Names that the model does not know are left out,
+ * since some are not NCCL's either. */
+FcSettings *fc_cluster_variables(const FcCluster *cluster);
+
 char *fc_cluster_node_name(const FcCluster *cluster, int32_t node);
+/* From each name, in lower case, to its node counted from 1. */
+GHashTable *fc_cluster_numbers(const FcCluster *cluster);
 /* A Slurm host list of `nodes` (int32_t) that keeps their order: "gpu[001-004,009]". */
 char *fc_hostlist_of(const FcCluster *cluster, const GArray *nodes);
 /* The node that a link lies in, or FC_NONE for links between switches. */

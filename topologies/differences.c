@@ -102,11 +102,7 @@ static void match_nodes(const Comparison *comparison)
 {
     const FcCluster *built = comparison->clusters[BUILT];
     const FcCluster *design = comparison->clusters[DESIGN];
-    g_autoptr(GHashTable) numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (int32_t node = 0; node < design->node_count; node++)
-        if (design->nodes[node].name)
-            g_hash_table_insert(numbers, g_ascii_strdown(design->nodes[node].name, -1),
-                                GINT_TO_POINTER(node + 1));
+    g_autoptr(GHashTable) numbers = fc_cluster_numbers(design);
     bool shares_names = false;
     for (int32_t node = 0; node < built->node_count; node++) {
         g_autofree char *name = g_ascii_strdown(built->nodes[node].name ? built->nodes[node].name : "", -1);
@@ -278,10 +274,7 @@ GArray *fc_cluster_differences(const FcCluster *built, const FcCluster *design)
     match_nodes(&comparison);
     compare_fabrics(&comparison);
     compare_nodes(&comparison);
-    for (int32_t i = 0; i < FC_LEN(names); i++) {
-        g_ptr_array_add(names->pdata[i], NULL);
-        FC_ITEMS(comparison.found, FcDifference)
-        [i].where = fc_hostlist_fold((char **)((GPtrArray *)names->pdata[i])->pdata);
-    }
+    for (int32_t i = 0; i < FC_LEN(names); i++)
+        g_array_index(comparison.found, FcDifference, i).where = fc_hostlist_fold_array(names->pdata[i]);
     return comparison.found;
 }

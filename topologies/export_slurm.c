@@ -3,20 +3,6 @@
 #include "base/hostlist.h"
 #include "base/intern.h"
 
-/* Lists of nodes (int32_t), one for each distinct key, in order of first appearance. */
-static GPtrArray *group_by(const int64_t *keys, int32_t count)
-{
-    GPtrArray *groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_autoptr(FcIntern) seen = fc_intern_new(sizeof(int64_t));
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t group = fc_intern(seen, &keys[i]);
-        if (group == FC_LEN(groups))
-            g_ptr_array_add(groups, FC_ARRAY_OF(int32_t));
-        g_array_append_val((GArray *)groups->pdata[group], i);
-    }
-    return groups;
-}
-
 static FcSocket socket_of(const FcCluster *cluster, int32_t node)
 {
     return cluster->fabric ? fc_fabric_socket(cluster->fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
@@ -37,13 +23,13 @@ char *fc_export_slurm_tree(const FcCluster *cluster)
     g_autofree int64_t *keys = FC_NEW(int64_t, cluster->node_count);
     for (int32_t node = 0; node < cluster->node_count; node++)
         keys[node] = socket_of(cluster, node).leaf;
-    g_autoptr(GPtrArray) leaves = group_by(keys, cluster->node_count);
+    g_autoptr(GPtrArray) leaves = fc_group_by(keys, cluster->node_count);
     for (int32_t i = 0; i < FC_LEN(leaves); i++) {
         g_autofree char *hosts = fc_hostlist_of(cluster, leaves->pdata[i]);
         g_string_append_printf(text, "SwitchName=leaf%d Nodes=%s\n", i, hosts);
         keys[i] = socket_of(cluster, g_array_index((GArray *)leaves->pdata[i], int32_t, 0)).pod;
     }
-    g_autoptr(GPtrArray) pods = group_by(keys, FC_LEN(leaves));
+    g_autoptr(GPtrArray) pods = fc_group_by(keys, FC_LEN(leaves));
     for (int32_t i = 0; leaves->len > 1 && i < FC_LEN(pods); i++) {
         g_autofree char *name = g_strdup_printf("pod%d", i);
         add_parent(text, name, "leaf", pods->pdata[i]);
@@ -59,7 +45,7 @@ char *fc_export_slurm_blocks(const FcCluster *cluster)
     g_autofree int64_t *keys = FC_NEW(int64_t, cluster->node_count);
     for (int32_t node = 0; node < cluster->node_count; node++)
         keys[node] = cluster->gpus[cluster->nodes[node].first_gpu].domain;
-    g_autoptr(GPtrArray) blocks = group_by(keys, cluster->node_count);
+    g_autoptr(GPtrArray) blocks = fc_group_by(keys, cluster->node_count);
     int32_t least = INT32_MAX;
     for (int32_t i = 0; i < FC_LEN(blocks); i++) {
         g_autofree char *hosts = fc_hostlist_of(cluster, blocks->pdata[i]);

@@ -9,7 +9,7 @@ const char *const fc_fault_names[] = {
 };
 
 #define LATEST_S 1e9
-#define KEYS(...) ((const char *const[]){"kind", "at", __VA_ARGS__, NULL})
+#define KEYS(...) (FC_NAMES("kind", "at", __VA_ARGS__))
 
 static const char *const *const keys_of[] = {
     [FC_FAULT_NIC_SLOW] = KEYS("node", "nic", "gbps"),

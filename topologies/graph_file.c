@@ -2,14 +2,12 @@
 
 #include "base/units.h"
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static const char *const no_names[] = {NULL};
 
 static bool read_device(const FcXml *element, FcGivenDevice *device, GError **error)
 {
     *device = (FcGivenDevice){element->origin, 0, FC_UNSET};
-    if (!fc_xml_check(element, fc_xml_is(element, "gpu") ? NAMES("dev", "rank") : NAMES("dev"), no_names,
+    if (!fc_xml_check(element, fc_xml_is(element, "gpu") ? FC_NAMES("dev", "rank") : FC_NAMES("dev"), no_names,
                       error))
         return false;
     const FcSetting *dev = fc_settings_find(element->attributes, "dev");
@@ -27,7 +25,7 @@ static bool read_channel(const FcXml *element, FcGivenChannel *channel, GError *
 {
     channel->origin = element->origin;
     channel->gpus = FC_ARRAY_OF(FcGivenDevice);
-    if (!fc_xml_check(element, no_names, NAMES("gpu", "net"), error))
+    if (!fc_xml_check(element, no_names, FC_NAMES("gpu", "net"), error))
         return false;
     int32_t nets = 0;
     for (int32_t i = 0; i < FC_LEN(element->children); i++) {
@@ -55,7 +53,7 @@ static bool read_attributes(const FcXml *element, int32_t *id, FcGivenGraph *gra
                                         "nchannels",    "speedintra",   "speedinter", "typeintra",
                                         "typeinter",    "samechannels", NULL};
     const FcSettings *attributes = element->attributes;
-    if (!fc_xml_check(element, names, NAMES("channel"), error))
+    if (!fc_xml_check(element, names, FC_NAMES("channel"), error))
         return false;
     for (const char *const *name = names + 1; *name; name++)
         if (!fc_settings_find(attributes, *name))
@@ -144,7 +142,7 @@ FcGraphFile *fc_graph_file_read(const FcXml *root, int32_t cross_nic, FcWarnings
 {
     g_autoptr(FcGraphFile) file = g_new0(FcGraphFile, 1);
     int32_t version = 1;
-    if (!fc_xml_check(root, NAMES("version", "name"), NAMES("graph"), error) ||
+    if (!fc_xml_check(root, FC_NAMES("version", "name"), FC_NAMES("graph"), error) ||
         !fc_settings_integer(root->attributes, "version", 1, 1, &version, error))
         return NULL;
     for (int32_t i = 0; i < FC_LEN(root->children); i++)

@@ -170,8 +170,7 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
             device->nic.adapters = 0;
         if (request->nic_bytes_per_s > 0)
             device->nic.rate_bytes_per_s = rate;
-        const double slot =
-            device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
+        const double slot = fc_slot_bytes_per_s(device);
         if (needs_network && slot > 0 && slot < device->nic.rate_bytes_per_s)
             fc_warn(request->warnings, "a %g Gb/s NIC is held back by its slot: PCIe %d x%d carries %.0f Gb/s",
                     device->nic.rate_bytes_per_s / FC_GBPS, device->pcie_generation, device->pcie_lanes,

@@ -32,10 +32,7 @@ bool fc_host_file_read(const char *path, FcSettings *settings, FcWarnings *warni
         return false;
     g_autoptr(GString) lists = g_string_new(NULL);
     bool has_slots = false;
-    for (char *line = text, *next = NULL; line; line = next) {
-        next = strchr(line, '\n');
-        if (next)
-            *next++ = '\0';
+    for (char *rest = text, *line = NULL; (line = strsep(&rest, "\n"));) {
         has_slots |= take_names(line, lists);
         g_string_append_c(lists, '\n');
     }

@@ -43,8 +43,6 @@ FcJob *fc_job_new(const FcCluster *cluster, GError **error);
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error);
 /* Some of its ranks as a process group, in the job's order. Each GPU keeps the NIC that it has in the whole. */
 FcJob *fc_job_part(const FcJob *job, const int32_t *ranks, int32_t count, GError **error);
-/* The rank on another GPU of a rank's node, or FC_NONE. */
-int32_t fc_job_neighbour(const FcJob *job, int32_t rank, int32_t gpu);
 /* The nodes (int32_t) that the description leaves free for the job, which takes the first of them. */
 GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error);
 /* Those of a host list. */

@@ -1,7 +1,6 @@
 /* Fills what a topology file leaves out, as NCCL would from the machine, and says what was assumed. */
 #include <stdlib.h>
 
-#include "base/names.h"
 #include "base/units.h"
 #include "topologies/nccl_draft.h"
 #include "topologies/preset.h"

@@ -8,27 +8,26 @@ typedef struct {
     const char *const *attributes;
 } Vocabulary;
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define CLIQUE_NAMES "cluster_uuid", "clique_id"
 
 /* What NCCL and RCCL read, then the tutorials' additions and ours. */
 static const Vocabulary vocabulary[] = {
-    {"system", NAMES("version", "name", "nvlinks", CLIQUE_NAMES)},
-    {"cpu", NAMES("numaid", "host_hash", "affinity", "arch", "vendor", "familyid", "modelid", CLIQUE_NAMES)},
-    {"pci", NAMES("busid", "class", "vendor", "device", "subsystem_vendor", "subsystem_device", "link_speed",
-                  "link_width", "host_bridge")},
-    {"gpu", NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id", "model", "likely", "links",
-                  "fabric", CLIQUE_NAMES)},
-    {"nvlink", NAMES("target", "count", "tclass")},
-    {"xgmi", NAMES("target", "count", "tclass")},
-    {"c2c", NAMES("bw", "count")},
-    {"pcilink", NAMES("target")},
-    {"nic", NAMES("id", "name", "type", "port", "speed")},
-    {"net", NAMES("name", "dev", "speed", "latency", "port", "guid", "maxconn", "gdr", "coll", "net", "gin",
-                  "rma", "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw", "state", "link")},
-    {"node", NAMES("id")},
-    {"assumed", NAMES("text")},
-    {"nvswitch", NAMES("dev", "busid")},
+    {"system", FC_NAMES("version", "name", "nvlinks", CLIQUE_NAMES)},
+    {"cpu", FC_NAMES("numaid", "host_hash", "affinity", "arch", "vendor", "familyid", "modelid", CLIQUE_NAMES)},
+    {"pci", FC_NAMES("busid", "class", "vendor", "device", "subsystem_vendor", "subsystem_device", "link_speed",
+                     "link_width", "host_bridge")},
+    {"gpu", FC_NAMES("dev", "sm", "rank", "gdr", "mlopart", "gcn", "arch", "id", "model", "likely", "links",
+                     "fabric", CLIQUE_NAMES)},
+    {"nvlink", FC_NAMES("target", "count", "tclass")},
+    {"xgmi", FC_NAMES("target", "count", "tclass")},
+    {"c2c", FC_NAMES("bw", "count")},
+    {"pcilink", FC_NAMES("target")},
+    {"nic", FC_NAMES("id", "name", "type", "port", "speed")},
+    {"net", FC_NAMES("name", "dev", "speed", "latency", "port", "guid", "maxconn", "gdr", "coll", "net", "gin",
+                     "rma", "rail", "plane", "keep", "ib", "gpu_bw", "switch_bw", "state", "link")},
+    {"node", FC_NAMES("id")},
+    {"assumed", FC_NAMES("text")},
+    {"nvswitch", FC_NAMES("dev", "busid")},
 };
 
 static void host_free(gpointer data)
@@ -54,7 +53,7 @@ static void check_attributes(const FcDraft *draft, const FcXml *element)
                    element->name, name, advice);
     }
     if (FC_LEN(element->children) > 0 &&
-        fc_names_find(NAMES("nvlink", "xgmi", "c2c", "pcilink", "net", "nvswitch"), element->name) >= 0)
+        fc_names_find(FC_NAMES("nvlink", "xgmi", "c2c", "pcilink", "net", "nvswitch"), element->name) >= 0)
         fc_warn_at(draft->warnings, element->origin,
                    "<%s> cannot hold other elements, so they are ignored; end it with />", element->name);
     for (int32_t i = 0; known && i < FC_LEN(element->children); i++)
@@ -111,8 +110,8 @@ static bool read_pcie_link(const FcDraft *draft, const FcXml *pci, FcDevice *dev
     enum {
         NCCL_FALLBACK_GENERATION = 3
     };
-    g_strlcpy(device->name, fc_settings_text(pci->attributes, "busid", ""), sizeof device->name);
-    if (*fc_settings_text(pci->attributes, "link_width", "") &&
+    g_strlcpy(device->name, fc_xml_value(pci, "busid"), sizeof device->name);
+    if (*fc_xml_value(pci, "link_width") &&
         !fc_settings_integer(pci->attributes, "link_width", 0, 255, &device->pcie_lanes, error))
         return false;
     if (!fc_settings_integer(pci->attributes, "host_bridge", 0, INT32_MAX, &device->host_bridge, error))
@@ -168,13 +167,13 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
     double mbps = 0;
     double latency_us = 0;
     int32_t order = INT32_MAX;
-    const char *name = fc_settings_text(port->attributes, "name", "");
+    const char *name = fc_xml_value(port, "name");
     bool has_gdr =
         !*name || is_named_like_rdma(name) || nic->is_infiniband || fc_settings_find(port->attributes, "link");
     int32_t net = FC_NET_IB;
     int32_t is_down = 0;
     if (!fc_settings_choice(port->attributes, "link", fc_net_names, &net, error) ||
-        !fc_settings_choice(port->attributes, "state", NAMES("up", "down"), &is_down, error) ||
+        !fc_settings_choice(port->attributes, "state", FC_NAMES("up", "down"), &is_down, error) ||
         !fc_settings_real(port->attributes, "speed", -1, 1e9, &mbps, error) ||
         !fc_settings_real(port->attributes, "latency", 0, 1e7, &latency_us, error) ||
         !fc_settings_integer(port->attributes, "dev", 0, INT32_MAX, &order, error) ||
@@ -218,13 +217,13 @@ static bool read_nic(const FcDraft *draft, const FcXml *element, FcNic *nic, GEr
     if (FC_LEN(element->children) > MOST_PORTS)
         return fc_fail_at(error, element->origin, "<nic> has more than %d ports; remove the unused",
                           MOST_PORTS);
-    if (g_ascii_strcasecmp(fc_settings_text(element->attributes, "type", ""), "ib") == 0)
+    if (g_ascii_strcasecmp(fc_xml_value(element, "type"), "ib") == 0)
         nic->is_infiniband = true;
     bool is_first = true;
     for (int32_t i = 0; i < FC_LEN(element->children); i++) {
         const FcXml *child = fc_xml_child(element, i);
         if (!fc_xml_is(child, "net")) {
-            skip(draft, element, child, NAMES("net"));
+            skip(draft, element, child, FC_NAMES("net"));
         } else if (!repeats_a_port(element, i) &&
                    strcmp(fc_settings_text(child->attributes, "net", "1"), "0") != 0) {
             if (!read_port(draft, child, nic, is_first, error))
@@ -256,8 +255,8 @@ static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *ho
         const FcXml *child = fc_xml_child(element, i);
         double mbytes_per_s = 0;
         int32_t count = 1;
-        if (fc_names_find(NAMES("nvlink", "xgmi", "c2c"), child->name) < 0)
-            skip(draft, element, child, NAMES("nvlink", "xgmi", "c2c"));
+        if (fc_names_find(FC_NAMES("nvlink", "xgmi", "c2c"), child->name) < 0)
+            skip(draft, element, child, FC_NAMES("nvlink", "xgmi", "c2c"));
         if (!fc_xml_is(child, "c2c"))
             continue;
         if (!fc_settings_find(child->attributes, "bw"))
@@ -273,7 +272,7 @@ static bool read_gpu(const FcDraft *draft, const FcXml *element, FcHostDraft *ho
 
 static bool has_prefix(const FcXml *pci, const char *attribute, const char *prefix)
 {
-    return g_ascii_strncasecmp(fc_settings_text(pci->attributes, attribute, ""), prefix, strlen(prefix)) == 0;
+    return g_ascii_strncasecmp(fc_xml_value(pci, attribute), prefix, strlen(prefix)) == 0;
 }
 
 static int32_t count_children(const FcXml *element, const char *name)
@@ -359,10 +358,10 @@ static bool read_children(FcDraft *draft, const FcXml *element, FcHostDraft *hos
             fc_warn_at(draft->warnings, child->origin, "a GPU split into partitions is simulated as one rank");
         else if (fc_xml_is(child, "gpu") || fc_xml_is(child, "nic"))
             ok = read_endpoint(draft, child, host, device, error);
-        else if (fc_names_find(NAMES("nvlink", "nvswitch"), child->name) >= 0)
+        else if (fc_names_find(FC_NAMES("nvlink", "nvswitch"), child->name) >= 0)
             g_ptr_array_add(draft->loose, (gpointer)child);
         else if (!fc_xml_is(child, "pcilink"))
-            skip(draft, element, child, NAMES("pci", "gpu", "nic", "pcilink"));
+            skip(draft, element, child, FC_NAMES("pci", "gpu", "nic", "pcilink"));
         if (!ok)
             return false;
     }
@@ -383,7 +382,7 @@ static bool read_pci(FcDraft *draft, const FcXml *pci, FcHostDraft *host, int32_
     else if (fc_settings_find(pci->attributes, "class") && !has_prefix(pci, "class", "0x"))
         fc_warn_at(draft->warnings, pci->origin,
                    "NCCL reads class as a number (0x030200 for a GPU, 0x020700 for a NIC), not as \"%.20s\"",
-                   fc_settings_text(pci->attributes, "class", ""));
+                   fc_xml_value(pci, "class"));
     return read_pcie_link(draft, pci, device, error) && read_children(draft, pci, host, index, error);
 }
 
@@ -403,7 +402,7 @@ static FcHostDraft *host_of(FcDraft *draft, const char *hash)
 
 static bool mentions(const FcXml *cpu, const char *attribute, const char *word)
 {
-    g_autofree char *value = g_ascii_strdown(fc_settings_text(cpu->attributes, attribute, ""), -1);
+    g_autofree char *value = g_ascii_strdown(fc_xml_value(cpu, attribute), -1);
     return strstr(value, word) != NULL;
 }
 
@@ -454,7 +453,7 @@ static bool read_node(FcDraft *draft, const FcXml *node, GError **error)
     for (int32_t i = 0; i < FC_LEN(node->children); i++) {
         const FcXml *child = fc_xml_child(node, i);
         if (!fc_xml_is(child, "cpu"))
-            skip(draft, node, child, NAMES("cpu"));
+            skip(draft, node, child, FC_NAMES("cpu"));
         else if (!read_cpu(draft, child, host, error))
             return false;
     }
@@ -486,10 +485,10 @@ static bool read_system(FcDraft *draft, GError **error)
                        fc_settings_text(child->attributes, "text", "something was assumed"));
         else if (fc_xml_is(child, "node"))
             ok = read_node(draft, child, error);
-        else if (fc_names_find(NAMES("nvlink", "nvswitch", "net"), child->name) >= 0)
+        else if (fc_names_find(FC_NAMES("nvlink", "nvswitch", "net"), child->name) >= 0)
             g_ptr_array_add(draft->loose, (gpointer)child);
         else
-            skip(draft, system, child, NAMES("cpu"));
+            skip(draft, system, child, FC_NAMES("cpu"));
         if (!ok)
             return false;
     }

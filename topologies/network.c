@@ -78,12 +78,10 @@ double fc_network_usual_rate(const FcNetwork *network, bool is_to_nodes)
     return fc_commonest(rates);
 }
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 static bool read_switch(FcNetwork *network, const FcXml *element, GHashTable *numbers, GError **error)
 {
-    const char *name = fc_settings_text(element->attributes, "name", "");
-    if (!fc_xml_check(element, NAMES("name", "ports", "others"), NAMES("cable"), error))
+    const char *name = fc_xml_value(element, "name");
+    if (!fc_xml_check(element, FC_NAMES("name", "ports", "others"), FC_NAMES("cable"), error))
         return false;
     if (!*name || g_hash_table_contains(numbers, name))
         return fc_fail_at(error, element->origin,
@@ -99,12 +97,12 @@ static bool read_cable(FcListedCable *cable, bool is_logical, const FcXml *eleme
 {
     const FcSettings *keys = element->attributes;
     const FcSetting *far = fc_settings_find(keys, "switch");
-    const char *const *known = is_logical ? NAMES("node", "switch")
-                               : far      ? NAMES("port", "switch", "far-port", "gbps", "able-gbps")
-                                          : NAMES("port", "node", "nic", "switch", "gbps", "able-gbps");
+    const char *const *known = is_logical ? FC_NAMES("node", "switch")
+                               : far      ? FC_NAMES("port", "switch", "far-port", "gbps", "able-gbps")
+                                          : FC_NAMES("port", "node", "nic", "switch", "gbps", "able-gbps");
     double gbps = 0;
     double able_gbps = 0;
-    if (!fc_xml_check(element, known, NAMES(NULL), error) ||
+    if (!fc_xml_check(element, known, FC_NAMES(NULL), error) ||
         !fc_settings_integer(keys, "port", 0, MOST_PORTS, &cable->port, error) ||
         !fc_settings_integer(keys, "far-port", 0, MOST_PORTS, &cable->far_port, error) ||
         !fc_settings_integer(keys, "node", 0, FC_MOST_GPUS - 1, &cable->node, error) ||
@@ -125,10 +123,10 @@ FcNetwork *fc_network_from_xml(const FcXml *element, GError **error)
 {
     g_autoptr(FcNetwork) network = fc_network_new(element->origin);
     g_autoptr(GHashTable) numbers = g_hash_table_new(g_str_hash, g_str_equal);
-    if (!fc_xml_check(element, NAMES("logical", "adapters"), NAMES("switch"), error) ||
+    if (!fc_xml_check(element, FC_NAMES("logical", "adapters"), FC_NAMES("switch"), error) ||
         !fc_settings_flag(element->attributes, "logical", &network->is_logical, error))
         return NULL;
-    g_auto(GStrv) adapters = g_strsplit(fc_settings_text(element->attributes, "adapters", ""), ",", -1);
+    g_auto(GStrv) adapters = g_strsplit(fc_xml_value(element, "adapters"), ",", -1);
     for (char **adapter = adapters; *adapter; adapter++)
         g_ptr_array_add(network->adapters, (gpointer)g_intern_string(g_strstrip(*adapter)));
     for (int32_t i = 0; i < FC_LEN(element->children); i++)

@@ -84,8 +84,8 @@ static gint compare_order(gconstpointer a, gconstpointer b, gpointer node)
     const FcDevice *first = fc_node_device(node, *(const int32_t *)a);
     const FcDevice *second = fc_node_device(node, *(const int32_t *)b);
     if (first->kind == FC_DEVICE_GPU)
-        return (first->gpu.order > second->gpu.order) - (first->gpu.order < second->gpu.order);
-    return (first->nic.order > second->nic.order) - (first->nic.order < second->nic.order);
+        return FC_COMPARE(first->gpu.order, second->gpu.order);
+    return FC_COMPARE(first->nic.order, second->nic.order);
 }
 
 GArray *fc_node_list(const FcNode *node, FcDeviceKind kind)

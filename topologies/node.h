@@ -77,6 +77,12 @@ typedef struct {
     FcNic nic;
 } FcDevice;
 
+/* Of its PCIe link; 0 for a virtual device. */
+static inline double fc_slot_bytes_per_s(const FcDevice *device)
+{
+    return device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
+}
+
 /* Scale-up links straight from one GPU to another, in one direction. */
 typedef struct {
     int32_t from; /* devices */

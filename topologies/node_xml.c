@@ -19,20 +19,10 @@ void fc_pci_set_link(FcXml *pci, int32_t generation, int32_t lanes)
 /* A device that has no bus id gets one in a domain that real machines leave unused. */
 static FcShortText bus_id(const FcNode *node, int32_t device)
 {
-    FcShortText id;
+    FcShortText id = fc_invented_bus_id(device);
     if (*fc_node_device(node, device)->name)
         g_strlcpy(id.text, fc_node_device(node, device)->name, sizeof id.text);
-    else
-        g_snprintf(id.text, sizeof id.text, "%04x:%02x:00.0", 0xff00 + device / 256, device % 256);
     return id;
-}
-
-static void add_link(FcXml *gpu, const char *target, int32_t count, const char *far_class)
-{
-    FcXml *link = fc_xml_add(gpu, "nvlink");
-    fc_xml_set(link, "target", "%s", target);
-    fc_xml_set(link, "count", "%d", count);
-    fc_xml_set(link, "tclass", "%s", far_class);
 }
 
 static void write_links(const FcNode *node, int32_t device, FcXml *element)
@@ -41,15 +31,15 @@ static void write_links(const FcNode *node, int32_t device, FcXml *element)
     for (int32_t i = 0; node->names_switches && i < FC_MOST_SWITCHES; i++) {
         g_autofree char *target = g_strdup_printf("fffe:%02x:00.0", i);
         if (gpu->links_by_switch[i] > 0)
-            add_link(element, target, gpu->links_by_switch[i], "0x068000");
+            fc_xml_add_nvlink(element, target, gpu->links_by_switch[i], "0x068000");
     }
     /* NCCL writes this for a switch that the host does not see. */
     if (!node->names_switches && gpu->switch_links > 0)
-        add_link(element, "fffffff:ffff:ff", gpu->switch_links, "0x068000");
+        fc_xml_add_nvlink(element, "fffffff:ffff:ff", gpu->switch_links, "0x068000");
     for (int32_t i = 0; i < FC_LEN(node->direct_links); i++) {
         const FcDirectLink *link = &FC_ITEMS(node->direct_links, FcDirectLink)[i];
         if (link->from == device)
-            add_link(element, bus_id(node, link->to).text, link->count, "0x030200");
+            fc_xml_add_nvlink(element, bus_id(node, link->to).text, link->count, "0x030200");
     }
     if (gpu->c2c_bytes_per_s > 0) {
         FcXml *link = fc_xml_add(element, "c2c");
@@ -90,6 +80,8 @@ static void write_nic(const Writer *writer, int32_t device, FcXml *parent)
         fc_xml_set(port, "speed", "%.0f", fc_nic_bytes_per_s(nic) / FC_GBPS * 1000 / g_strv_length(names));
         fc_xml_set(port, "port", "%d", i + 1);
         fc_xml_set(port, "gdr", "%d", nic->has_gdr);
+        if (nic->planning_latency_s > 0)
+            fc_xml_set(port, "latency", "%g", nic->planning_latency_s / FC_US);
         if (nic->is_down)
             fc_xml_set(port, "state", "down");
         if (nic->net != FC_NET_IB)
@@ -175,4 +167,19 @@ FcXml *fc_node_to_xml(const FcNode *node, FcOrigin origin)
         write_children(&(Writer){node, numbers}, i, cpu);
     }
     return system;
+}
+
+void fc_xml_add_nvlink(FcXml *gpu, const char *target, int32_t count, const char *far_class)
+{
+    FcXml *link = fc_xml_add(gpu, "nvlink");
+    fc_xml_set(link, "target", "%s", target);
+    fc_xml_set(link, "count", "%d", count);
+    fc_xml_set(link, "tclass", "%s", far_class);
+}
+
+FcShortText fc_invented_bus_id(int32_t number)
+{
+    FcShortText id;
+    g_snprintf(id.text, sizeof id.text, "%04x:%02x:00.0", 0xff00 + number / 256, number % 256);
+    return id;
 }

@@ -114,5 +114,5 @@ static inline const FcPath *fc_type_from_nic(const FcNodeType *type, int32_t gpu
  * FC_NONE if the node has no usable NIC. */
 int32_t fc_type_own_nic(const FcNodeType *type, int32_t used_gpus, int32_t gpu, int32_t channel);
 
-/* "GPU 3 to NVSwitch", "PCIe, GPU 0 to switch 2". */
+/* "NVLink, GPU 3 to NVSwitch", "PCIe link, GPU 0 to PCIe switch 2". */
 char *fc_type_link_name(const FcNodeType *type, int32_t link);

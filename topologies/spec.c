@@ -234,8 +234,7 @@ bool fc_spec_add_variables(FcSpec *spec, const FcSettings *variables, GError **e
 /* Keeps the names in step with the count, so that the description can be written and read again. */
 static void resize_group(FcNodeGroup *group, GPtrArray *names, int32_t first_node, int32_t count)
 {
-    g_autofree char *text = g_strdup_printf("%d", count);
-    fc_settings_set(group->settings, "nodes", text, FC_COMMAND_LINE);
+    fc_settings_set_integer(group->settings, "nodes", count, FC_COMMAND_LINE);
     const FcSetting *list = fc_settings_find(group->settings, "names");
     const int32_t named = FC_LEN(names);
     if (named == 0 || named == count)

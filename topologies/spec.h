@@ -47,7 +47,7 @@ typedef struct {
 
 /* One node, not yet described. */
 FcSpec *fc_spec_new(void);
-/* Its settings, variables and list of faults may be changed; the rest is shared with `spec`. */
+/* Its settings, variables and list of faults may be changed; the rest but its mends is shared with `spec`. */
 FcSpec *fc_spec_copy(const FcSpec *spec);
 void fc_spec_free(FcSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSpec, fc_spec_free)

@@ -1,7 +1,5 @@
 /* A description from and to XML. */
-#include "base/file.h"
 #include "base/names.h"
-#include "topologies/inventory/inventory.h"
 #include "topologies/nccl_env.h"
 #include "topologies/node.h"
 #include "topologies/spec_parts.h"
@@ -50,8 +48,7 @@ static bool read_group(FcSpec *spec, const FcXml *element, FcSettings *shared, G
 {
     FcNodeGroup *group = fc_spec_add_group(spec, element->origin);
     int32_t nodes = 1;
-    if (!read_options(element, (const char *const[]){"count", NULL}, (const char *const[]){"system", NULL},
-                      group, shared, error) ||
+    if (!read_options(element, FC_NAMES("count"), FC_NAMES("system"), group, shared, error) ||
         !fc_settings_integer(element->attributes, "count", 1, FC_MOST_GPUS, &nodes, error))
         return false;
     const FcSetting *count = fc_settings_find(element->attributes, "count");
@@ -89,7 +86,7 @@ static bool read_pair(const FcXml *element, FcSettings *settings, GError **error
 {
     const char *name = fc_settings_text(element->attributes, "name", NULL);
     const char *value = fc_settings_text(element->attributes, "value", NULL);
-    if (!fc_xml_check(element, (const char *const[]){"name", "value", NULL}, no_names, error))
+    if (!fc_xml_check(element, FC_NAMES("name", "value"), no_names, error))
         return false;
     if (!name || !value)
         return fc_fail_at(error, element->origin,
@@ -110,7 +107,7 @@ static bool read_cluster(FcSpec *spec, const FcXml *root, GError **error)
     g_autoptr(FcSettings) parameters = fc_settings_new();
     g_autoptr(FcSettings) variables = fc_settings_new();
     if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !read_options(root, (const char *const[]){"format", "name", NULL}, children, NULL, shared, error))
+        !read_options(root, FC_NAMES("format", "name"), children, NULL, shared, error))
         return false;
     spec->name = g_strdup(fc_settings_text(root->attributes, "name", NULL));
     g_ptr_array_set_size(spec->groups, 0);
@@ -170,35 +167,6 @@ FcSpec *fc_spec_from_xml(const FcXml *root, GError **error)
     if (!spec->name && root->origin.file)
         spec->name = g_path_get_basename(root->origin.file);
     return g_steal_pointer(&spec);
-}
-
-GStrv fc_spec_ready_names(void)
-{
-    return fc_embedded_names("topologies/clusters", ".xml");
-}
-
-FcSpec *fc_spec_open(const char *const *paths, FcSettings *options, GError **error)
-{
-    const char *path_or_name = paths[0];
-    const bool exists = g_file_test(path_or_name, G_FILE_TEST_EXISTS);
-    const char *ready = exists && !g_file_test(path_or_name, G_FILE_TEST_IS_DIR)
-                            ? NULL
-                            : fc_embedded_text("topologies/clusters", path_or_name, ".xml");
-    if (!exists && !ready && !strpbrk(path_or_name, "/.")) {
-        g_auto(GStrv) names = fc_spec_ready_names();
-        g_autofree char *advice = fc_names_advice((const char *const *)names, path_or_name);
-        fc_fail(error, "\"%s\" is neither a file nor a ready cluster (a preset server goes after --node); %s",
-                path_or_name, advice);
-        return NULL;
-    }
-    if (ready && paths[1]) {
-        fc_fail(error, "%s is a whole cluster, of which a command takes one file; remove \"%s\"", path_or_name, paths[1]);
-        return NULL;
-    }
-    if (!ready)
-        return fc_inventory_open(paths, options, error);
-    g_autoptr(FcXml) root = fc_xml_parse(ready, path_or_name, error);
-    return root ? fc_spec_from_xml(root, error) : NULL;
 }
 
 static void write_options(FcXml *element, const FcSettings *settings, FcScope scope)

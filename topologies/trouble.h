@@ -11,7 +11,7 @@ typedef struct {
 } FcRecabling;
 
 typedef struct {
-    const char *cause; /* static: a kind of fault, "wrong-rail" or "uneven-uplinks" */
+    const char *cause; /* static: a kind of fault, "wrong-rail", "nvlink-fabric" or "uneven-uplinks" */
     char *where;
     char *evidence;
     const char *remedy; /* static */

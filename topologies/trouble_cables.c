@@ -108,19 +108,15 @@ static uint64_t missing_rails(const Look *look, int32_t node)
 /* Nodes that lack the same cables are one item. */
 static void check_missing(const Look *look)
 {
-    g_autoptr(FcIntern) kinds = fc_intern_new(sizeof(uint64_t));
-    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    for (int32_t node = 0; node < look->cluster->node_count; node++) {
-        const uint64_t rails = missing_rails(look, node);
-        const int32_t kind = rails ? fc_intern(kinds, &rails) : FC_NONE;
-        if (kind == FC_LEN(lists))
-            g_ptr_array_add(lists, FC_ARRAY_OF(int32_t));
-        if (rails)
-            g_array_append_val((GArray *)lists->pdata[kind], node);
-    }
+    g_autofree int64_t *keys = FC_NEW(int64_t, look->cluster->node_count);
+    for (int32_t node = 0; node < look->cluster->node_count; node++)
+        keys[node] = (int64_t)missing_rails(look, node);
+    g_autoptr(GPtrArray) lists = fc_group_by(keys, look->cluster->node_count);
     for (int32_t kind = 0; kind < FC_LEN(lists); kind++) {
         const GArray *nodes = lists->pdata[kind];
-        const uint64_t rails = FC_INTERNED(kinds, uint64_t)[kind];
+        const uint64_t rails = (uint64_t)keys[g_array_index(nodes, int32_t, 0)];
+        if (!rails)
+            continue;
         g_autoptr(GString) names = g_string_new(NULL);
         for (int32_t nic = 0; nic < look->rails; nic++)
             if (rails >> nic & 1)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/commonest.h"
+#include "base/intern.h"
 #include "base/units.h"
 #include "topologies/trouble.h"
 
@@ -30,15 +31,10 @@ static void add_mend(const Look *look, FcTrouble *trouble, FcMend mend)
     g_array_append_val(trouble->mends, mend);
 }
 
-static double pcie_rate(const FcDevice *device)
-{
-    return device->pcie_generation ? fc_pcie_bytes_per_s(device->pcie_generation, device->pcie_lanes) : 0;
-}
-
 static void check_link(const Look *look, int32_t index, const FcDevice *best, const char *name, int32_t number)
 {
     const FcDevice *own = device_at(look, index);
-    if (pcie_rate(own) > 0 && pcie_rate(own) < pcie_rate(best))
+    if (fc_slot_bytes_per_s(own) > 0 && fc_slot_bytes_per_s(own) < fc_slot_bytes_per_s(best))
         add_mend(look,
                  fc_troubles_add(look->troubles, "pcie-narrow", place_of(look, name, number),
                                  "its link is PCIe %d x%d, where its peers have PCIe %d x%d",
@@ -58,7 +54,7 @@ static const FcDevice *best_peer(const Look *look, const FcGpuModel *model, int3
             const FcDevice *device = fc_node_device(type->node, type->gpus[gpu].device);
             if (device->gpu.model != model)
                 continue;
-            best = !best || pcie_rate(device) > pcie_rate(best) ? device : best;
+            best = !best || fc_slot_bytes_per_s(device) > fc_slot_bytes_per_s(best) ? device : best;
             if (type->gpu_count == look->type->gpu_count)
                 *links = MAX(*links, fc_node_links_of(type->node, type->gpus[gpu].device));
         }
@@ -82,7 +78,8 @@ static void check_pcie(const Look *look)
     const FcDevice *best_switch = NULL;
     for (int32_t gpu = 0; gpu < type->gpu_count; gpu++) {
         const FcDevice *above = device_at(look, device_at(look, type->gpus[gpu].device)->parent);
-        best_switch = !best_switch || pcie_rate(above) > pcie_rate(best_switch) ? above : best_switch;
+        best_switch =
+            !best_switch || fc_slot_bytes_per_s(above) > fc_slot_bytes_per_s(best_switch) ? above : best_switch;
         check_link(look, type->gpus[gpu].device, best_peer(look, fc_type_gpu(type, gpu)->model, &(int32_t){0}),
                    "GPU", gpu);
     }
@@ -97,11 +94,12 @@ static void check_pcie(const Look *look)
         const FcDevice *best = own;
         for (int32_t other = 0; other < type->nic_count; other++) {
             const FcDevice *peer = device_at(look, type->nics[other].device);
-            best = peer->nic.rate_bytes_per_s == own->nic.rate_bytes_per_s && pcie_rate(peer) > pcie_rate(best)
+            best = peer->nic.rate_bytes_per_s == own->nic.rate_bytes_per_s &&
+                           fc_slot_bytes_per_s(peer) > fc_slot_bytes_per_s(best)
                        ? peer
                        : best;
         }
-        if (pcie_rate(own) * look->cluster->model->links->pcie_efficiency < own->nic.rate_bytes_per_s)
+        if (fc_slot_bytes_per_s(own) * look->cluster->model->links->pcie_efficiency < own->nic.rate_bytes_per_s)
             check_link(look, type->nics[nic].device, best, "NIC", nic);
     }
 }
@@ -365,14 +363,13 @@ static void check_clique(const Look *look, const int32_t *domain_nodes)
 
 void fc_find_node_troubles(const FcCluster *cluster, GPtrArray *troubles)
 {
-    g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autofree int64_t *kinds = FC_NEW(int64_t, cluster->node_count);
     g_autofree int32_t *domain_nodes = FC_NEW(int32_t, cluster->domain_count);
     for (int32_t node = 0; node < cluster->node_count; node++) {
-        if (cluster->nodes[node].kind == FC_LEN(lists))
-            g_ptr_array_add(lists, FC_ARRAY_OF(int32_t));
-        g_array_append_val((GArray *)lists->pdata[cluster->nodes[node].kind], node);
+        kinds[node] = cluster->nodes[node].kind;
         domain_nodes[cluster->gpus[cluster->nodes[node].first_gpu].domain]++;
     }
+    g_autoptr(GPtrArray) lists = fc_group_by(kinds, cluster->node_count);
     for (int32_t i = 0; i < FC_LEN(lists); i++) {
         const GArray *nodes = lists->pdata[i];
         const Look look = {cluster, troubles, fc_cluster_type(cluster, g_array_index(nodes, int32_t, 0)),

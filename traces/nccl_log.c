@@ -141,7 +141,7 @@ static gint by_host_and_device(gconstpointer one, gconstpointer other)
     const FcLogGpu *a = *(FcLogGpu *const *)one;
     const FcLogGpu *b = *(FcLogGpu *const *)other;
     const int order = strverscmp(a->host, b->host);
-    return order ? order : (a->device > b->device) - (a->device < b->device);
+    return order ? order : FC_COMPARE(a->device, b->device);
 }
 
 static void number_gpus(FcLog *log, const GArray *groups, FcWarnings *warnings)

@@ -3,10 +3,6 @@
 #include <math.h>
 
 #include "base/commonest.h"
-#include "base/file.h"
-#include "base/json.h"
-#include "base/names.h"
-#include "base/units.h"
 #include "validate/identify.h"
 
 const char *const fc_grade_names[] = {"not run", "pass", "warning", "reject", NULL};
@@ -19,7 +15,7 @@ static void test_clear(gpointer data)
     g_free(test->hosts);
 }
 
-static GArray *tests_new(void)
+GArray *fc_acceptance_tests_new(void)
 {
     GArray *tests = FC_ARRAY_OF(FcAcceptanceTest);
     g_array_set_clear_func(tests, test_clear);
@@ -72,26 +68,23 @@ static bool add_test(GArray *tests, const FcJob *job, const Level *level, const 
                      FcBenchmark benchmark, GError **error)
 {
     g_autofree char *hosts = fc_hostlist_of(job->cluster, nodes);
-    g_autoptr(FcSpec) spec = fc_spec_copy(job->cluster->spec);
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    fc_settings_remove(spec->settings, "placement");
-    fc_settings_remove(spec->settings, "use-nodes");
-    fc_settings_set(spec->settings, "hosts", hosts, FC_OPTION);
-    g_autoptr(FcCluster) cluster = fc_cluster_new(spec, FC_SHORTCUTS_ON, repeated, error);
-    g_autoptr(FcJob) part = cluster ? fc_job_new(cluster, error) : NULL;
-    if (!part)
+    g_auto(FcVariant) variant = {.spec = fc_spec_copy(job->cluster->spec)};
+    fc_settings_remove(variant.spec->settings, "placement");
+    fc_settings_remove(variant.spec->settings, "use-nodes");
+    fc_settings_set(variant.spec->settings, "hosts", hosts, FC_OPTION);
+    if (level->is_of_network && job->island_count < job->node_count)
+        fc_settings_set(variant.spec->variables, "NCCL_MNNVL_ENABLE", "0", FC_COMMAND_LINE);
+    if (!fc_variant_place(&variant, FC_SHORTCUTS_ON, error))
         return false;
+    const FcJob *part = variant.job;
     const int32_t ranks = level->gpus_a_node ? level->gpus_a_node * benchmark.nodes : part->rank_count;
     for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
          test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++)
         if (test->ranks == ranks && test->nodes == benchmark.nodes && test->collective == benchmark.collective)
             return true;
-    if (level->is_of_network && part->island_count == 1)
-        benchmark.variable = "NCCL_MNNVL_ENABLE=0";
     double expected = 0;
     if (ranks < 2 || !fc_benchmark_busbw(&benchmark, part, "", false, &expected, error))
         return ranks < 2;
-    part->island_count = MAX(part->island_count, benchmark.variable ? 2 : 1);
     const FcAcceptanceTest test = {g_strdup(level->name),
                                    benchmark.collective,
                                    benchmark.nodes,
@@ -128,7 +121,7 @@ GArray *fc_acceptance_tests(const FcJob *job, int32_t collective, int64_t bytes,
     static const Level levels[] = {{"cluster", whole_job, 0, 0, false}, {"leaf-group", leaf_of, 0, 0, false},
                                    {"domain", domain_of, 0, 0, false},  {"pair", leaf_of, 2, 0, true},
                                    {"node", leaf_of, 1, 0, false},      {"nic", leaf_of, 2, 1, true}};
-    g_autoptr(GArray) tests = tests_new();
+    g_autoptr(GArray) tests = fc_acceptance_tests_new();
     warn_of_flaws(job, warnings);
     for (const Level *level = levels; level < levels + FC_COUNT(levels); level++) {
         g_autoptr(GArray) nodes = largest_group(job, level->group_of);
@@ -155,84 +148,6 @@ GArray *fc_acceptance_tests(const FcJob *job, int32_t collective, int64_t bytes,
     return tests->len > 0 ? g_steal_pointer(&tests) : NULL;
 }
 
-json_t *fc_acceptance_to_json(const GArray *tests)
-{
-    json_t *list = json_array();
-    for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
-         test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++) {
-        g_autofree char *command = g_utf8_make_valid(test->command, -1);
-        g_autofree char *hosts = g_utf8_make_valid(test->hosts, -1);
-        json_array_append_new(
-            list,
-            json_pack("{s:s, s:s, s:i, s:i, s:I, s:f, s:f, s:f, s:s, s:s}", "level", test->level, "collective",
-                      fc_collective_names[test->collective], "nodes", test->nodes, "ranks", test->ranks,
-                      "bytes", (json_int_t)test->bytes, "expected_gbs", test->expected_bytes_per_s / FC_GBS,
-                      "warning_gbs", test->warning_bytes_per_s / FC_GBS, "reject_gbs",
-                      test->reject_bytes_per_s / FC_GBS, "command", command, "hosts", hosts));
-    }
-    return list;
-}
-
-static bool read_test(json_t *object, GArray *tests, FcOrigin origin, GError **error)
-{
-    FcAcceptanceTest test = {0};
-    const char *texts[4] = {0};
-    double gbs[3] = {0};
-    json_int_t bytes = 0;
-    json_error_t problem;
-    if (json_unpack_ex(object, &problem, JSON_STRICT, "{s:s, s:s, s:i, s:i, s:I, s:F, s:F, s:F, s?s, s?s}",
-                       "level", &texts[0], "collective", &texts[1], "nodes", &test.nodes, "ranks", &test.ranks,
-                       "bytes", &bytes, "expected_gbs", &gbs[0], "warning_gbs", &gbs[1], "reject_gbs", &gbs[2],
-                       "command", &texts[2], "hosts", &texts[3]) != 0)
-        return fc_fail_at(error, origin, "test %d: %s; keep the fields that `sim --acceptance --json` writes",
-                          FC_LEN(tests) + 1, problem.text);
-    const int32_t collective = fc_names_find(fc_collective_names, texts[1]);
-    if (collective < 0 || test.nodes < 1 || test.ranks < MAX(test.nodes, 2) || test.ranks > FC_MOST_GPUS ||
-        bytes < 1 || bytes > FC_MOST_MESSAGE_BYTES)
-        return fc_fail_at(error, origin,
-                          "test %d is no run that can be made; check its collective, nodes, ranks and bytes",
-                          FC_LEN(tests) + 1);
-    if (!(gbs[2] > 0 && gbs[2] <= gbs[1] && gbs[1] <= gbs[0] && gbs[0] <= 1e9))
-        return fc_fail_at(error, origin,
-                          "test %d: the figures must rise from above 0 through reject_gbs and warning_gbs to "
-                          "expected_gbs; correct them",
-                          FC_LEN(tests) + 1);
-    test = (FcAcceptanceTest){g_strdup(texts[0]),
-                              (FcCollective)collective,
-                              test.nodes,
-                              test.ranks,
-                              bytes,
-                              gbs[0] * FC_GBS,
-                              gbs[1] * FC_GBS,
-                              gbs[2] * FC_GBS,
-                              g_strdup(texts[2] ? texts[2] : ""),
-                              g_strdup(texts[3] ? texts[3] : "")};
-    g_array_append_val(tests, test);
-    return true;
-}
-
-GArray *fc_acceptance_read(const char *path, GError **error)
-{
-    static const char remedy[] = "give what `fabricast sim --acceptance --json` printed";
-    g_autofree char *text = fc_file_read_text(path, error);
-    json_auto_t *root = text ? fc_json_parse(text, path, remedy, error) : NULL;
-    if (!root)
-        return NULL;
-    const json_t *list = json_object_get(root, "tests");
-    if (json_array_size(list) == 0)
-        fc_fail_at(error, fc_origin(path, 0), "the file lists no \"tests\"; %s", remedy);
-    else if (json_integer_value(json_object_get(root, "format")) != 1)
-        fc_fail_at(error, fc_origin(path, 0), "its \"format\" is not 1; a newer fabricast may read it");
-    else {
-        g_autoptr(GArray) tests = tests_new();
-        for (size_t i = 0; i < json_array_size(list); i++)
-            if (!read_test(json_array_get(list, i), tests, fc_origin(path, 0), error))
-                return NULL;
-        return g_steal_pointer(&tests);
-    }
-    return NULL;
-}
-
 FcGrade fc_acceptance_grade(const FcAcceptanceTest *test, const FcRun *run, FcCollective collective,
                             double *busbw_bytes_per_s)
 {
@@ -244,8 +159,8 @@ FcGrade fc_acceptance_grade(const FcAcceptanceTest *test, const FcRun *run, FcCo
     for (const FcRow *row = FC_ITEMS(run->rows, FcRow); row < FC_ITEMS(run->rows, FcRow) + run->rows->len;
          row++)
         if (fabs((double)row->bytes / (double)test->bytes - 1) <= 0.01)
-            *busbw_bytes_per_s = MIN(*busbw_bytes_per_s, (double)row->bytes / row->time_s *
-                                                             fc_collective_bus_factor(collective, test->ranks));
+            *busbw_bytes_per_s =
+                MIN(*busbw_bytes_per_s, fc_busbw_bytes_per_s(collective, test->ranks, row->bytes, row->time_s));
     if (isinf(*busbw_bytes_per_s))
         return FC_GRADE_NOT_RUN;
     if (run->has_wrong_results || *busbw_bytes_per_s < test->reject_bytes_per_s)

@@ -28,7 +28,9 @@ typedef enum {
 
 extern const char *const fc_grade_names[];
 
-/* FcAcceptanceTest, from the smallest part to the whole job. `collective` may be FC_NONE for the usual ones,
+/* An empty list of FcAcceptanceTest. */
+GArray *fc_acceptance_tests_new(void);
+/* The tests, from the smallest part to the whole job. `collective` may be FC_NONE for the usual ones,
  * and `bytes` 0 for the usual size. */
 GArray *fc_acceptance_tests(const FcJob *job, int32_t collective, int64_t bytes, FcWarnings *warnings,
                             GError **error);

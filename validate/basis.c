@@ -1,7 +1,5 @@
 #include "validate/basis.h"
 
-#include "validate/identify.h"
-
 static char *why_other_devices(const FcJob *job, const FcSeat *seats)
 {
     for (int32_t rank = 0; rank < job->rank_count; rank++) {

@@ -1,7 +1,8 @@
 #include "validate/benchmark.h"
 
-#include "base/names.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "validate/run.h"
 
 static bool set_parameter(FcSpec *spec, const char *assignment, GError **error)
 {
@@ -53,42 +54,29 @@ bool fc_benchmark_busbw(const FcBenchmark *benchmark, const FcJob *job, const ch
         (must_be_quick && !fc_check_quick(variant.planner, error)) ||
         !fc_time_nccl(variant.planner, &(FcSearchOptions){0}, &timing, 1, error))
         return false;
-    *busbw_bytes_per_s = (double)timing.bytes / timing.time_s *
-                         fc_collective_bus_factor(benchmark->collective, variant.job->rank_count);
+    *busbw_bytes_per_s =
+        fc_busbw_bytes_per_s(benchmark->collective, variant.job->rank_count, timing.bytes, timing.time_s);
     return true;
 }
 
 char *fc_benchmark_command(const FcBenchmark *benchmark, const FcJob *job)
 {
-    static const char *const programs[] = {
-        [FC_ALLREDUCE] = "all_reduce", [FC_ALLGATHER] = "all_gather", [FC_REDUCESCATTER] = "reduce_scatter",
-        [FC_BROADCAST] = "broadcast",  [FC_REDUCE] = "reduce",        [FC_ALLTOALL] = "alltoall",
-        [FC_SENDRECV] = "sendrecv"};
-    g_autoptr(FcSettings) variables = fc_settings_new();
-    fc_settings_overlay(variables, job->cluster->spec->variables);
-    if (job->cluster->has_sharp && !fc_settings_find(variables, "NCCL_COLLNET_ENABLE"))
-        fc_settings_set(variables, "NCCL_COLLNET_ENABLE", "1", FC_COMMAND_LINE);
-    if (job->cluster->qps > 1 && !fc_settings_find(variables, "NCCL_IB_QPS_PER_CONNECTION")) {
-        g_autofree char *count = g_strdup_printf("%d", job->cluster->qps);
-        fc_settings_set(variables, "NCCL_IB_QPS_PER_CONNECTION", count, FC_COMMAND_LINE);
-    }
+    g_autoptr(FcSettings) variables = fc_cluster_variables(job->cluster);
     if (benchmark->variable)
         fc_settings_assign(variables, benchmark->variable, "", NULL);
     GString *command = g_string_new(NULL);
     for (int32_t i = 0; i < FC_LEN(variables); i++) {
         const FcSetting *variable = fc_settings_at(variables, i);
-        if (!fc_nccl_env_is_modelled(variable->name))
-            continue;
         g_autofree char *value = fc_shell_word(variable->value);
         g_string_append_printf(command, "%s=%s ", variable->name, value);
     }
     int64_t size = benchmark->bytes;
-    const char *const *unit = (const char *const[]){"", "K", "M", "G", NULL};
+    const char *const *unit = FC_NAMES("", "K", "M", "G");
     for (; unit[1] && size > 0 && size % FC_KIB == 0; unit++)
         size /= FC_KIB;
     g_string_append_printf(command, "srun -N %d --ntasks-per-node %d %s_perf -b %" PRId64 "%s -e %" PRId64 "%s",
-                           benchmark->nodes, gpus_a_node(benchmark, job), programs[benchmark->collective], size,
-                           *unit, size, *unit);
+                           benchmark->nodes, gpus_a_node(benchmark, job),
+                           fc_program_names[benchmark->collective], size, *unit, size, *unit);
     return g_string_free(command, FALSE);
 }
 
@@ -96,4 +84,17 @@ double fc_slowest_healthy_ratio(const FcJob *job, int64_t bytes)
 {
     const FcUncertainty range = fc_prediction_uncertainty(job, bytes);
     return range.high * (1 + 2 * range.median_error);
+}
+
+char *fc_change_to_fewer_nics(int32_t nics, int32_t kept, int32_t node)
+{
+    GString *change = g_string_new(NULL);
+    for (int32_t nic = 0; nic < nics; nic++) {
+        if (nic * kept % nics < kept)
+            continue;
+        g_string_append_printf(change, "%s--fault nic-down:nic=%d", change->len ? " " : "", nic);
+        if (node != FC_NONE)
+            g_string_append_printf(change, ",node=%d", node);
+    }
+    return g_string_free(change, FALSE);
 }

@@ -15,6 +15,9 @@ typedef struct {
  * faults, variables, parameters and options of the fabric or the job may be among them. */
 bool fc_spec_change(FcSpec *spec, const char *options, GError **error);
 
+/* The change that leaves `kept` of a node's NICs, spread evenly; with FC_NONE, of every node's. */
+char *fc_change_to_fewer_nics(int32_t nics, int32_t kept, int32_t node);
+
 /* On the job's cluster with `change` made. Fails if it cannot run there, or would take seconds to time and
  * `must_be_quick`. */
 bool fc_benchmark_busbw(const FcBenchmark *benchmark, const FcJob *job, const char *change, bool must_be_quick,

@@ -1,6 +1,7 @@
 /* A table that someone derived from a run. Its heading must give the units, since nothing else can. */
 #include <math.h>
 
+#include "base/csv.h"
 #include "base/units.h"
 #include "validate/read_own.h"
 #include "validate/readers.h"
@@ -20,20 +21,12 @@ typedef struct {
     int32_t places[COLUMN_COUNT]; /* -1 where absent */
 } Heading;
 
-/* A separator between quotes belongs to its cell. */
 static GStrv split(const char *line, const Heading *heading)
 {
-    g_autofree char *marked = g_strdup(line);
-    bool is_quoted = false;
-    for (char *c = marked; *c; c++) {
-        is_quoted ^= *c == '"';
-        if (*c == *heading->separator && !is_quoted)
-            *c = '\n';
-    }
-    GStrv cells = g_strsplit(marked, "\n", MOST_CELLS);
-    for (char **cell = cells; *cell; cell++)
-        g_strstrip(g_strdelimit(*cell, "\"", ' '));
-    return cells;
+    GPtrArray *cells = fc_csv_cells(line, *heading->separator);
+    g_ptr_array_set_size(cells, MIN(FC_LEN(cells), MOST_CELLS));
+    g_ptr_array_add(cells, NULL);
+    return (GStrv)g_ptr_array_free(cells, FALSE);
 }
 
 static Heading read_heading(const char *line)

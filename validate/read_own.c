@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/units.h"
 #include "topologies/node.h"
 #include "validate/row_text.h"
 
@@ -167,7 +166,7 @@ bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *headi
         "moved_bytes", "time_us",     "wrong",    "emulated",           "algo",   "proto", "channels",
         "order",       "chunk_bytes", "balanced", "most_thread_blocks", "levels", NULL};
     g_autoptr(FcSettings) fields = fc_settings_new();
-    match_fields(text->remark, line, (const char *const[]){"no_prediction", NULL}, heading, origin);
+    match_fields(text->remark, line, FC_NAMES("no_prediction"), heading, origin);
     FcRowText cut;
     if (!match_fields(text->row, line, names, fields, origin)) {
         if (fc_row_text_start(line, &cut))
@@ -175,7 +174,7 @@ bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *headi
                        cut.bytes);
         return true;
     }
-    for (const char *const *flag = (const char *const[]){"emulated", "balanced", NULL}; *flag; flag++)
+    for (const char *const *flag = FC_NAMES("emulated", "balanced"); *flag; flag++)
         fc_settings_set(fields, *flag, fc_settings_find(fields, *flag) ? "true" : "false", origin);
     fc_settings_overlay(fields, heading);
     return fc_run_add_own_row(run, fields, origin, warnings, error);

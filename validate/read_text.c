@@ -1,6 +1,5 @@
 /* nccl-tests' printed output. Lines are known by their words and not their columns, so any prefix passes. */
 #include "base/names.h"
-#include "base/units.h"
 #include "schedules/algorithm.h"
 #include "validate/read_own.h"
 #include "validate/readers.h"

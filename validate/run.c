@@ -121,18 +121,19 @@ void fc_run_note_modes(const FcRun *run, int64_t grouped_calls, int64_t graph_la
                        modes[i]);
 }
 
+const char *const fc_program_names[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
+                                        "reduce",     "alltoall",   "sendrecv",       "gather",
+                                        "scatter",    "hypercube",  "alltoallv",      NULL};
+
 char *fc_program_in(const char *text)
 {
-    static const char *const programs[] = {"all_reduce", "all_gather", "reduce_scatter", "broadcast",
-                                           "reduce",     "alltoall",   "sendrecv",       "gather",
-                                           "scatter",    "hypercube",  "alltoallv",      NULL};
     for (const char *end = text; (end = strstr(end, "_perf")); end++) {
         const char *start = end;
         while (start > text && end - start < LONGEST_PROGRAM &&
                (g_ascii_isalpha(start[-1]) || start[-1] == '_'))
             start--;
         g_autofree char *name = g_strndup(start, (gsize)(end - start));
-        if (g_strv_contains(programs, name))
+        if (g_strv_contains(fc_program_names, name))
             return g_steal_pointer(&name);
     }
     return NULL;
@@ -159,4 +160,29 @@ bool fc_is_reduction(const char *text)
         if (g_str_has_prefix(text, reductions[i]))
             return true;
     return false;
+}
+
+static gint by_bytes(gconstpointer one, gconstpointer other, gpointer rows)
+{
+    const int64_t a = ((const FcRow *)rows)[*(const int32_t *)one].bytes;
+    const int64_t b = ((const FcRow *)rows)[*(const int32_t *)other].bytes;
+    return FC_COMPARE(a, b);
+}
+
+GArray *fc_run_rows_by_size(const FcRun *run)
+{
+    GArray *order = FC_ARRAY_OF(int32_t);
+    for (int32_t i = 0; i < FC_LEN(run->rows); i++)
+        g_array_append_val(order, i);
+    g_array_sort_with_data(order, by_bytes, run->rows->data);
+    return order;
+}
+
+int32_t fc_run_largest_row(const FcRun *run)
+{
+    const FcRow *rows = FC_ITEMS(run->rows, FcRow);
+    int32_t largest = 0;
+    for (int32_t i = 1; i < FC_LEN(run->rows); i++)
+        largest = rows[i].bytes > rows[largest].bytes ? i : largest;
+    return largest;
 }

@@ -57,6 +57,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcRun, fc_run_free)
  * the same settings become one. Fails if the file has no timed row. */
 bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GError **error);
 
+/* Their indices (int32_t), the smallest first. */
+GArray *fc_run_rows_by_size(const FcRun *run);
+/* The row with the most bytes. */
+int32_t fc_run_largest_row(const FcRun *run);
+
 /* For the readers. */
 bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, const char *gpu,
                      FcOrigin origin, GError **error);
@@ -69,6 +74,8 @@ void fc_run_keep_variable(FcSettings *variables, const char *name, const char *v
 /* Warns of the settings that change what a time means. */
 void fc_run_note_modes(const FcRun *run, int64_t grouped_calls, int64_t graph_launches, bool is_blocking,
                        FcWarnings *warnings);
+/* nccl-tests' programs, without "_perf". The first are in the order of FcCollective. */
+extern const char *const fc_program_names[];
 /* The program that a text such as "./build/all_reduce_perf -b 8" names, or NULL. */
 char *fc_program_in(const char *text);
 /* The bytes of the type whose name starts `text`, or 0. */

@@ -58,7 +58,7 @@ static int by_size(const void *one, const void *other)
 {
     const double a = fabs(*(const double *)one);
     const double b = fabs(*(const double *)other);
-    return (a > b) - (a < b);
+    return FC_COMPARE(a, b);
 }
 
 FcErrors fc_errors_of(const double *residuals, int32_t count)

@@ -35,7 +35,7 @@ static gint by_sender_and_peer(gconstpointer one, gconstpointer other)
 {
     const FcDelivery *a = one;
     const FcDelivery *b = other;
-    return a->from != b->from ? (a->from > b->from) - (a->from < b->from) : (a->to > b->to) - (a->to < b->to);
+    return a->from != b->from ? FC_COMPARE(a->from, b->from) : FC_COMPARE(a->to, b->to);
 }
 
 static bool add_times(FcTally *tally, const void *payload, GError **error)

@@ -52,14 +52,17 @@ static void set_cluster_variables(const FcRunner *runner)
     g_autofree char *exactly = adapters ? g_strconcat("=", adapters, NULL) : NULL;
     set_variable(runner, "NCCL_NET", is_tcp ? "Socket" : trial->transport == FC_TRANSPORT_VERBS ? "IB" : NULL);
     set_variable(runner, is_tcp ? "NCCL_SOCKET_IFNAME" : "NCCL_IB_HCA", exactly);
-    set_variable(runner, "NCCL_COLLNET_ENABLE", cluster->has_sharp ? "1" : NULL);
     set_number(runner, "NCCL_IB_QPS_PER_CONNECTION", cluster->qps);
     if (trial->gid_index != FC_NONE)
         set_number(runner, "NCCL_IB_GID_INDEX", trial->gid_index);
     if (trial->traffic_class > 0)
         set_number(runner, "NCCL_IB_TC", trial->traffic_class);
-    for (int32_t i = 0; i < FC_LEN(cluster->spec->variables); i++) {
-        const FcSetting *variable = fc_settings_at(cluster->spec->variables, i);
+    g_autoptr(FcSettings) variables = fc_settings_new();
+    g_autoptr(FcSettings) described = fc_cluster_variables(cluster);
+    fc_settings_overlay(variables, cluster->spec->variables);
+    fc_settings_overlay(variables, described);
+    for (int32_t i = 0; i < FC_LEN(variables); i++) {
+        const FcSetting *variable = fc_settings_at(variables, i);
         if (g_str_has_prefix(variable->name, "NCCL_"))
             set_variable(runner, variable->name, variable->value);
     }

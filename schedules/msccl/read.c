@@ -12,7 +12,7 @@ enum {
 static bool check_element(const FcXml *element, const char *const *attributes, int32_t needed,
                           const char *child, GError **error)
 {
-    if (!fc_xml_check(element, attributes, (const char *const[]){child, NULL}, error))
+    if (!fc_xml_check(element, attributes, FC_NAMES(child), error))
         return false;
     for (int32_t i = 0; i < needed; i++)
         if (!fc_settings_find(element->attributes, attributes[i]))
@@ -107,7 +107,7 @@ static bool read_block(const FcXml *element, const FcMscclHead *head, int32_t ra
     const FcSettings *attributes = element->attributes;
     FcMscclBlock read = {.line = element->origin.line};
     int32_t id = 0;
-    if (!check_element(element, (const char *const[]){"id", "send", "recv", "chan", NULL}, 4, "step", error) ||
+    if (!check_element(element, FC_NAMES("id", "send", "recv", "chan"), 4, "step", error) ||
         !fc_settings_integer(attributes, "id", 0, MOST_BLOCKS - 1, &id, error) ||
         !fc_settings_integer(attributes, "send", -1, head->ranks - 1, &read.send, error) ||
         !fc_settings_integer(attributes, "recv", -1, head->ranks - 1, &read.receive, error) ||

@@ -261,7 +261,7 @@ static void share_links(Engine *engine)
         transfers[count++] = transfers[i];
     }
     g_array_set_size(engine->transfers, (guint)count);
-    fc_fair_rates(flows, count, NULL, engine->burdens->link_count, speeds);
+    fc_fair_rates(flows, count, engine->burdens->link_count, speeds);
     for (int32_t i = 0; i < count; i++)
         set_speed(engine, transfers[i], burden_of(engine, transfers[i])->transfer_s / speeds[i]);
     engine->has_stale_speeds = false;

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/hostlist.h"
+#include "base/names.h"
 #include "tests/support.h"
 
 TEST(size_suffixes_are_powers_of_1024)
@@ -128,4 +129,13 @@ TEST(messages_carry_no_terminal_controls_and_warnings_do_not_flood)
         fc_warn(warnings, "%d", i);
     ck_assert_int_eq(FC_LEN(warnings), 101);
     assert_mentions(warnings->pdata[100], "further warnings are left out");
+}
+
+TEST(names_are_ordered_by_the_values_of_their_numbers)
+{
+    const char *const *names = FC_NAMES("leaf0", "leaf1", "leaf01", "Leaf2", "leaf010", "leaf11a", "spine");
+    for (int32_t i = 0; names[i + 1]; i++)
+        ck_assert_msg(fc_names_compare(names[i], names[i + 1]) < 0 &&
+                          fc_names_compare(names[i + 1], names[i]) > 0,
+                      "%s", names[i]);
 }

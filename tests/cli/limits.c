@@ -86,7 +86,7 @@ TEST(json_nested_past_64_is_refused_by_every_reader)
 TEST(a_rate_that_is_no_positive_number_is_refused_by_name)
 {
     const char *network = read_file("tests/data/cluster-format-2.xml");
-    for (const char *const *value = (const char *const[]){"nan", "inf", "-1", "0", NULL}; *value; value++) {
+    for (const char *const *value = FC_NAMES("nan", "inf", "-1", "0"); *value; value++) {
         assert_mentions(refusal("sim --node h100 --nodes 2 --nic-gbps=%s", *value), "nic-gbps");
         assert_mentions(refusal("sim --node h100 --nodes 2 --taper=%s", *value), "taper");
         assert_mentions(refusal("sim --node h100 --fault nic-slow:gbps=%s", *value), "gbps");

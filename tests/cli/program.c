@@ -244,3 +244,12 @@ TEST(verify_takes_the_graph_xml_that_plan_exports)
     answer("plan --node a100 --nodes 2 --sizes 1M --no-advice --emit graph --output %s", path);
     ck_assert(json_is_true(field(answer("verify %s", path), "ok")));
 }
+
+TEST(a_value_that_looks_like_a_flag_stays_the_value)
+{
+    json_t *both = answer("compare --node h100 --nodes 4 --design --sharp --design --no-nvls --sizes 1G");
+    assert_near(number(both, "designs.0.time_s"), time_us("--node h100 --nodes 4 --sharp --sizes 1G") * FC_US,
+                1e-9);
+    assert_near(number(both, "designs.1.time_s"), time_us("--node h100 --nodes 4 --no-nvls --sizes 1G") * FC_US,
+                1e-9);
+}

@@ -38,8 +38,8 @@ static bool parse_quote(const char *path, G_GNUC_UNUSED const void *argument, Fc
                         GError **error)
 {
     FcCost costs[2] = {{.date = ""}, {.date = ""}};
-    return fc_quote_apply(path, 0, (const char *const[]){"qm9700", "cx7", NULL},
-                          (FcCost *const[]){&costs[0], &costs[1]}, warnings, error);
+    return fc_quote_apply(path, 0, FC_NAMES("qm9700", "cx7"), (FcCost *const[]){&costs[0], &costs[1]}, warnings,
+                          error);
 }
 
 static bool parse_hosts(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
@@ -70,8 +70,7 @@ static bool parse_trace(const char *path, const void *argument, FcWarnings *warn
     if (!input || !fc_input_peek(input, &head, error) ||
         !((head.length > 0 && format->recognises(head)) || refuse(error)))
         return false;
-    g_autoptr(FcWorkload) workload =
-        format->read((const char *const[]){path, NULL}, &(FcTraceOptions){8}, warnings, error);
+    g_autoptr(FcWorkload) workload = format->read(FC_NAMES(path), &(FcTraceOptions){8}, warnings, error);
     return workload != NULL;
 }
 

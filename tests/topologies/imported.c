@@ -15,7 +15,7 @@ static void check_same_times(const char *design, const char *listed)
     static const char *const calls[] = {"--collective allreduce", "--collective alltoall",
                                         "--collective allgather --placement random"};
     for (int32_t i = 0; i < FC_COUNT(calls); i++)
-        for (const char *const *size = (const char *const[]){"8K", "1G", NULL}; *size; size++)
+        for (const char *const *size = FC_NAMES("8K", "1G"); *size; size++)
             assert_near(time_us("%s %s --sizes %s", listed, calls[i], *size),
                         time_us("%s %s --sizes %s", design, calls[i], *size), 1e-6);
 }

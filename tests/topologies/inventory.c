@@ -289,3 +289,23 @@ TEST(every_form_of_an_ascend_inventory_gives_its_two_devices)
         assert_mentions(string(topology, "node_types.0.gpus.0.model"), "ascend");
     }
 }
+
+TEST(nothing_that_an_inventory_says_is_lost_on_the_way)
+{
+    const char *ports = scratch_file("ibstat.txt", ibstat_of(2, 100));
+    const char *profile = scratch_file("mine.ini", "format = 1\n[node mine]\nlike = h100\n");
+    assert_near(number(answer("topo %s --node mine --profile %s", ports, profile), "node_types.0.nics.2.gbps"),
+                100, 0);
+    const char *old =
+        scratch_file("fdr10.txt", with_replaced(ibstat_of(0, 40), "Rate: 40", "Rate: 40 (FDR10)"));
+    assert_near(number(answer("topo %s --node h100", old), "node_types.0.nics.0.gbps"), 40, 0);
+    const char *slow = scratch_file("slow.txt", with_replaced(smi_nvlinks(0, 0), "26.562", "13.281"));
+    assert_mentions(warnings_from("topo --node %s", slow), "links of 13.281 GB/s");
+    const char *header = keep(g_strnfill(5000, '#'), g_free);
+    const char *yaml = text_of(
+        "%s\n- topology: t\n  tree:\n    switches:\n      - switch: s\n        nodes: n[1-3]\n", header);
+    assert_near(
+        number(answer("sim %s --node host --exclude n[1-2],n1 --sizes 8", scratch_file("long.yaml", yaml)),
+               "ranks"),
+        1, 0);
+}

@@ -50,8 +50,8 @@ TEST(validate_passes_a_healthy_cluster_and_fails_a_faulty_one)
     const char *node = synthetic_run("node.log", "all_reduce", 1, "");
     const char *sound = synthetic_run("sound.log", "all_reduce", 2, "");
     const char *slow = synthetic_run("slow.log", "all_reduce", 2, "--fault nic-slow:node=1,nic=0,gbps=100");
-    for (const char *const *way = (const char *const[]){text_of("--contract %s", contract),
-                                                        text_of("--acceptance %s", cluster), NULL};
+    for (const char *const *way =
+             FC_NAMES(text_of("--contract %s", contract), text_of("--acceptance %s", cluster));
          *way; way++) {
         json_t *passed = printed_json(0, text_of("validate %s %s %s", node, sound, *way));
         ck_assert_str_eq(string(passed, "verdict"), "pass");
@@ -96,4 +96,11 @@ TEST(a_contract_or_an_option_that_cannot_be_followed_is_refused)
                     "no run is one of the tests");
     assert_mentions(refusal("validate %s --contract " STORED " --node a100", run), "--node has no effect");
     assert_mentions(refusal("sim --node h100 --acceptance --algo ring"), "--algo has no place");
+}
+
+TEST(a_command_carries_what_makes_nccl_behave_as_described)
+{
+    assert_mentions(
+        string(answer("sim --node h100 --no-nvls --env NCCL_BUFFSIZE=8M --acceptance"), "tests.0.command"),
+        "NCCL_BUFFSIZE=8388608 NCCL_NVLS_ENABLE=0 srun");
 }

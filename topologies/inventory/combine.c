@@ -1,5 +1,6 @@
 /* Joins the hosts that were described, the network and the blocks into one cluster. */
 #include "base/hostlist.h"
+#include "models/profile.h"
 #include "topologies/inventory/hosts.h"
 #include "topologies/spec_parts.h"
 
@@ -66,8 +67,7 @@ static bool check_match(const Combiner *combiner, FcOrigin origin, GPtrArray *st
                         GError **error)
 {
     const int32_t lost = FC_LEN(strangers);
-    g_ptr_array_add(strangers, NULL);
-    g_autofree char *names = fc_hostlist_fold((char **)strangers->pdata);
+    g_autofree char *names = fc_hostlist_fold_array(strangers);
     if (lost == count)
         return fc_fail_at(error, origin,
                           "none of these hosts (%.80s) is in %s, whose first is %s; use the same names", names,
@@ -205,14 +205,12 @@ static void add_group(const Combiner *combiner, const Node *nodes, int32_t count
         devices += nodes[i].devices;
     }
     g_autofree char *list = fc_hostlist_fold((char *const *)names);
-    g_autofree char *size = g_strdup_printf("%d", count);
-    g_autofree char *domain = g_strdup_printf("%d", devices);
     if (*list)
         fc_settings_set(group->settings, "names", list, origin);
     if (combiner->nodes->len > 1)
-        fc_settings_set(group->settings, "nodes", size, origin);
+        fc_settings_set_integer(group->settings, "nodes", count, origin);
     if (nodes->block != FC_NONE && devices > 0)
-        fc_settings_set(group->settings, "domain", domain, origin);
+        fc_settings_set_integer(group->settings, "domain", devices, origin);
     group->likely_node = likely;
     group->system = !nodes->system ? NULL : are_alike ? fc_xml_ref(nodes->system) : merge_systems(nodes, count);
 }
@@ -221,7 +219,7 @@ static gint by_block(gconstpointer one, gconstpointer other)
 {
     const uint32_t a = (uint32_t)((const Node *)one)->block;
     const uint32_t b = (uint32_t)((const Node *)other)->block;
-    return (a > b) - (a < b);
+    return FC_COMPARE(a, b);
 }
 
 /* Sorting by block renumbers the nodes. A rank table's order is kept for the job. */
@@ -290,7 +288,10 @@ static const FcNodeModel *preset_for(const FcInventory *inventory, const FcModel
 
 FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, GError **error)
 {
-    g_autoptr(FcModel) model = fc_model_new(NULL, error);
+    g_autoptr(FcSettings) parameters = fc_settings_new();
+    const char *profile = fc_settings_text(options, "profile", NULL);
+    g_autoptr(FcModel) model =
+        !profile || fc_profile_load(profile, parameters, error) ? fc_model_new(parameters, error) : NULL;
     const FcNodeModel *preset = model ? preset_for(inventory, model, options) : NULL;
     g_autoptr(GArray) hosts = model ? fc_inventory_hosts(inventory, model, preset, error) : NULL;
     g_autoptr(FcSpec) spec = fc_spec_new();

@@ -187,14 +187,6 @@ static bool make_tree(Host *host, const FcModel *model, const FcNodeModel *prese
     return true;
 }
 
-static void add_link(FcXml *gpu, const char *target, const char *far_class, int32_t count)
-{
-    FcXml *link = fc_xml_add(gpu, "nvlink");
-    fc_xml_set(link, "target", "%s", target);
-    fc_xml_set(link, "count", "%d", count);
-    fc_xml_set(link, "tclass", "%s", far_class);
-}
-
 /* On a switch every peer shows all of a GPU's links, so the row adds up to more than it has. */
 static bool is_switched(const Host *host)
 {
@@ -233,11 +225,12 @@ static void link_gpus(const Host *host)
             const FcXml *peer = fc_xml_child(row, j);
             most = MAX(most, number_in(peer, "count"));
             if (!has_switch)
-                add_link(gpu_of(host, i), fc_xml_value(host->gpus->pdata[number_in(peer, "dev")], "busid"),
-                         "0x030200", number_in(peer, "count"));
+                fc_xml_add_nvlink(gpu_of(host, i),
+                                  fc_xml_value(host->gpus->pdata[number_in(peer, "dev")], "busid"),
+                                  number_in(peer, "count"), "0x030200");
         }
         if (has_switch && most > 0)
-            add_link(gpu_of(host, i), "", "0x068000", most);
+            fc_xml_add_nvlink(gpu_of(host, i), "", most, "0x068000");
     }
 }
 
@@ -291,8 +284,7 @@ static bool check_count(const Host *host, FcSourceRole role, int32_t count, GErr
 static void describe_gpu(const Host *host, int32_t index, const FcXml *item)
 {
     FcXml *gpu = gpu_of(host, index);
-    copy_attributes(gpu, item,
-                    (const char *const[]){"model", "links", "cluster_uuid", "clique_id", "fabric", NULL});
+    copy_attributes(gpu, item, FC_NAMES("model", "links", "cluster_uuid", "clique_id", "fabric"));
     fc_pci_set_link(host->gpus->pdata[index], number_in(item, "generation"), MIN(number_in(item, "lanes"), 32));
 }
 
@@ -353,7 +345,7 @@ static bool describe_ports(const Host *host, GError **error)
         FcXml *port = find_port(host, i, is_taken);
         const bool serves = (port || host->ports->len == 0) && strcmp(fc_xml_value(item, "link"), layer) == 0;
         port = port ? port : fc_xml_add(fc_xml_add(cpu, "nic"), "net");
-        copy_attributes(port, item, (const char *const[]){"name", "speed", "state", "link", NULL});
+        copy_attributes(port, item, FC_NAMES("name", "speed", "state", "link"));
         if (!serves)
             fc_xml_set(port, "net", "0");
         serving += serves && is_up(item);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/scan.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "topologies/inventory/sources.h"
 #include "topologies/node_xml.h"
@@ -12,7 +13,7 @@ typedef struct {
     bool has_type_masks;  /* version 3 */
     GPtrArray *cpus;      /* <cpu> */
     GPtrArray *gpus;      /* their <pci> */
-    GPtrArray *links;     /* every <pci> whose speed is known, which is in "gbs" until the end */
+    GPtrArray *links;     /* every <pci>; a speed that is known is in "gbs" until the end */
     GHashTable *by_index; /* gp_index to a GPU's <pci>, or to the object of a switch or package */
     FcSettings *infos;    /* the first of each name */
 } Reader;
@@ -29,13 +30,6 @@ typedef struct {
 static bool has_type(const FcXml *object, const char *type)
 {
     return fc_xml_is(object, "object") && g_ascii_strcasecmp(fc_xml_value(object, "type"), type) == 0;
-}
-
-static int32_t count(const Reader *reader, const char *fact)
-{
-    const int32_t sum = fc_scanned_count(fc_xml_value(reader->source->facts, fact)) + 1;
-    fc_xml_set(reader->source->facts, fact, "%d", sum);
-    return sum;
 }
 
 static const char *info_of(const FcXml *object, const char *name)
@@ -114,7 +108,7 @@ static void read_gpu(const Reader *reader, const FcXml *object, const Place *pla
     }
     if (!*fc_xml_value(gpu, "model") && *info_of(object, "PCIDevice"))
         fc_xml_set(gpu, "model", "%s", info_of(object, "PCIDevice"));
-    count(reader, "gpus");
+    fc_xml_count(reader->source->facts, "gpus");
 }
 
 /* The functions of one card are one adapter, as NCCL has it. */
@@ -149,7 +143,8 @@ static void read_nic(const Reader *reader, const FcXml *object, const Place *pla
             !strstr(fc_xml_value(object, "pci_type"), ":efa"))
             fc_xml_set(port, "link", "roce");
         has_rdma =
-            count(reader, strstr(fc_xml_value(object, "pci_type"), ":efa") ? "efa_devices" : "rdma_devices");
+            fc_xml_count(reader->source->facts,
+                         strstr(fc_xml_value(object, "pci_type"), ":efa") ? "efa_devices" : "rdma_devices");
     }
     if (has_rdma || !interface)
         return;
@@ -168,19 +163,19 @@ static void read_object(const Reader *reader, const FcXml *object, Place place)
         fc_settings_set(reader->infos, fc_xml_value(object, "name"), fc_xml_value(object, "value"),
                         object->origin);
     if (has_type(object, "Package") || has_type(object, "Socket")) {
-        count(reader, "packages");
+        fc_xml_count(reader->source->facts, "packages");
         g_hash_table_insert(reader->by_index, (gpointer)fc_xml_value(object, "gp_index"), (gpointer)object);
     } else if (has_type(object, "NUMANode")) {
-        count(reader, "numa_nodes");
+        fc_xml_count(reader->source->facts, "numa_nodes");
         if (lowest_bit(fc_xml_value(object, "cpuset")) != FC_NONE && !*fc_xml_value(object, "subtype"))
             cpu_of(reader, MAX(place.numa, 0));
     } else if (has_type(object, "Bridge") && !*type) {
-        place.host_bridge = count(reader, "host_bridges");
+        place.host_bridge = fc_xml_count(reader->source->facts, "host_bridges");
     } else if (has_type(object, "Bridge") && place.bridges++ % 2 == 1) {
         g_ptr_array_add(place.switches, (gpointer)object);
         g_ptr_array_add(place.made, NULL);
     } else if (g_ascii_strcasecmp(fc_xml_value(object, "subtype"), "NVSwitch") == 0) {
-        count(reader, "nvswitches");
+        fc_xml_count(reader->source->facts, "nvswitches");
         g_hash_table_insert(reader->by_index, (gpointer)fc_xml_value(object, "gp_index"), (gpointer)object);
     } else if (has_type(object, "PCIDev") && fc_scan_finds("^(03..|1200) \\[(10de|1002):", type)) {
         read_gpu(reader, object, &place);
@@ -231,11 +226,8 @@ static GPtrArray *words_in(const FcXml *matrix, const char *name)
     GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
     for (int32_t i = 0; i < FC_LEN(matrix->children); i++) {
         const FcXml *child = fc_xml_child(matrix, i);
-        g_auto(GStrv) all =
-            g_strsplit_set(fc_xml_is(child, name) && child->text ? child->text->str : "", " \n\t", -1);
-        for (char **word = all; *word; word++)
-            if (**word)
-                g_ptr_array_add(words, g_strdup(*word));
+        if (fc_xml_is(child, name) && child->text)
+            fc_text_add_words(words, child->text->str);
     }
     return words;
 }
@@ -252,13 +244,12 @@ static void add_links(const Reader *reader, const FcXml *pci, const FcXml *far, 
     const FcGpuModel *gpu = known_gpu(reader, pci);
     const double links = mbytes_per_s * 1e6 / (gpu ? gpu->link_bytes_per_s : 25 * FC_GBS);
     const bool is_whole = fabs(links - round(links)) < 0.01 && (!gpu || links <= gpu->links);
-    FcXml *link = fc_xml_add((FcXml *)fc_xml_find(pci, "gpu"), "nvlink");
-    fc_xml_set(link, "target", "%s", fc_xml_value(far, fc_xml_is(far, "pci") ? "busid" : "pci_busid"));
-    fc_xml_set(link, "count", "%.0f", CLAMP(round(is_whole ? links : links * 16 / 17), 1, 1024));
-    fc_xml_set(link, "tclass",
-               fc_xml_is(far, "pci")     ? "0x030200"
-               : has_type(far, "PCIDev") ? "0x068000"
-                                         : "0x068001");
+    fc_xml_add_nvlink((FcXml *)fc_xml_find(pci, "gpu"),
+                      fc_xml_value(far, fc_xml_is(far, "pci") ? "busid" : "pci_busid"),
+                      (int32_t)CLAMP(round(is_whole ? links : links * 16 / 17), 1, 1024),
+                      fc_xml_is(far, "pci")     ? "0x030200"
+                      : has_type(far, "PCIDev") ? "0x068000"
+                                                : "0x068001");
 }
 
 /* An xGMI matrix has one figure for all pairs, so only its facts are kept. */
@@ -323,8 +314,8 @@ bool fc_read_hwloc(FcInventory *inventory, const FcXml *root, GError **error)
     source->tree = fc_xml_new("system", root->origin);
     fc_xml_set(source->tree, "version", "1");
     fc_xml_set(source->facts, "xml_version", "%s", version);
-    for (const char *const *fact = (const char *const[]){"packages", "numa_nodes", "gpus", "nvswitches",
-                                                         "rdma_devices", "efa_devices", NULL};
+    for (const char *const *fact =
+             FC_NAMES("packages", "numa_nodes", "gpus", "nvswitches", "rdma_devices", "efa_devices");
          *fact; fact++)
         fc_xml_set(source->facts, *fact, "0");
     g_autoptr(GPtrArray) cpus = g_ptr_array_new();

@@ -229,8 +229,7 @@ static void add_hosts(const Builder *builder)
         if (2 * (end - first) <= rails)
             g_ptr_array_add(sparse, ports[first].host);
     }
-    g_ptr_array_add(sparse, NULL);
-    g_autofree char *list = fc_hostlist_fold((char **)sparse->pdata);
+    g_autofree char *list = fc_hostlist_fold_array(sparse);
     if (*list)
         fc_warn_at(builder->warnings, (FcOrigin){builder->source->origin.file, 0},
                    "some hosts have half the usual %d adapters or fewer, and hold back any job that they are "

@@ -10,10 +10,10 @@ typedef struct {
     int32_t active;
 } Reader;
 
-/* Up to FDR the printed rate includes the line coding. */
-static double payload_gbps(double printed, bool is_ethernet)
+/* Up to FDR, but for FDR10 and Ethernet, the printed rate includes the line coding. */
+static double payload_gbps(double printed, bool is_payload)
 {
-    if (is_ethernet || printed > 56 || printed == 25 || printed == 50)
+    if (is_payload || printed > 56 || printed == 25 || printed == 50)
         return printed;
     return printed == 56 || printed == 28 || printed == 14 ? printed / 14 * 14.0625 * 64 / 66 : printed * 0.8;
 }
@@ -37,7 +37,8 @@ static bool finish(Reader *reader, GError **error)
         fc_xml_set(port, "state", is_active ? "up" : "down");
         fc_xml_set(port, "link", is_ethernet ? "roce" : "ib");
         if (is_active)
-            fc_xml_set(port, "speed", "%.0f", 1000 * payload_gbps(printed, is_ethernet));
+            fc_xml_set(port, "speed", "%.0f",
+                       1000 * payload_gbps(printed, is_ethernet || *fc_xml_value(port, "fdr10")));
     }
     if (source) {
         fc_xml_set(source->facts, "cas", "%u", g_hash_table_size(reader->adapters));
@@ -64,7 +65,9 @@ bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
     for (int32_t i = 0; i < text->count; i++) {
         g_auto(GStrv) heading = fc_scan("^\\s*CA '([^']+)'", text->lines[i]);
         g_auto(GStrv) field =
-            adapter ? fc_scan("^\\s*(Port \\d+|State|Rate|Link layer):\\s*(\\S*)", text->lines[i]) : NULL;
+            adapter
+                ? fc_scan("^\\s*(Port \\d+|State|Rate|Link layer):\\s*(\\S*)( \\(FDR10\\))?", text->lines[i])
+                : NULL;
         /* An adapter that comes again is another host's. */
         if (heading && (!reader.source || g_hash_table_contains(adapters, heading[1]))) {
             if (!finish(&reader, error))
@@ -83,6 +86,8 @@ bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
         } else if (field && port) {
             g_autofree char *key = g_ascii_strdown(field[1], -1);
             fc_xml_set(port, key, "%s", field[2]);
+            if (*field[3])
+                fc_xml_set(port, "fdr10", "1");
         }
     }
     if (adapter && !port)

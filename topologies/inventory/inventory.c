@@ -42,10 +42,20 @@ static FcXml *parse_embedded(const FcText *text, const char *start, const char *
     return fc_xml_parse_with_text(copy, text->file, error);
 }
 
+static const char *find_smi_xml(const char *text)
+{
+    return strcasestr(text, "<nvidia_smi_log");
+}
+
+static const char *find_hwloc_xml(const char *text)
+{
+    return strcasestr(text, "<object") ? strcasestr(text, "<topology") : NULL;
+}
+
 static bool read_xml(FcInventory *inventory, const FcText *text, bool *is_xml, GError **error)
 {
-    const char *smi = strcasestr(text->whole, "<nvidia_smi_log");
-    const char *hwloc = strcasestr(text->whole, "<object") ? strcasestr(text->whole, "<topology") : NULL;
+    const char *smi = find_smi_xml(text->whole);
+    const char *hwloc = find_hwloc_xml(text->whole);
     *is_xml = smi || hwloc || *after_blanks(text->whole) == '<';
     if (!*is_xml)
         return true;
@@ -64,6 +74,17 @@ static bool read_xml(FcInventory *inventory, const FcText *text, bool *is_xml, G
     return true;
 }
 
+static bool is_yaml(const FcText *text)
+{
+    bool names_topology = false;
+    bool has_item = false;
+    for (int32_t i = strcasestr(text->whole, "topology:") ? 0 : text->count; i < text->count; i++) {
+        names_topology |= fc_scan_finds("^\\s*(-\\s+)?topology:\\s", text->lines[i]);
+        has_item |= fc_scan_finds("^\\s*-(\\s|$)", text->lines[i]);
+    }
+    return names_topology && has_item;
+}
+
 static bool read_part(FcInventory *inventory, const FcText *text, GError **error)
 {
     bool is_xml = false;
@@ -73,10 +94,8 @@ static bool read_part(FcInventory *inventory, const FcText *text, GError **error
         return true;
     if (strchr("{/", *after_blanks(text->whole)) && strchr(text->whole, '{'))
         return fc_read_rank_table(inventory, text, error);
-    for (int32_t i = 0; i < text->count && strcasestr(text->whole, "topology:") && i < 100; i++)
-        if (fc_scan_finds("^\\s*(-\\s+)?topology:\\s", text->lines[i]) &&
-            fc_scan_finds("(?m)^\\s*-\\s", text->whole))
-            return fc_read_slurm_yaml(inventory, text, error);
+    if (is_yaml(text))
+        return fc_read_slurm_yaml(inventory, text, error);
     for (int32_t i = 0; i < FC_COUNT(readers); i++) {
         bool is_marked = false;
         for (int32_t j = 0; j < FC_COUNT(readers[i].marks) && readers[i].marks[j]; j++)
@@ -213,8 +232,7 @@ static bool read_first(const char *path, FcXml **root, char **text, GError **err
         return true;
     if (!(*text = fc_file_read_text(path, error)))
         return false;
-    const bool is_foreign = strcasestr(*text, "<nvidia_smi_log") ||
-                            (strcasestr(*text, "<topology") && strcasestr(*text, "<object"));
+    const bool is_foreign = find_smi_xml(*text) || find_hwloc_xml(*text);
     return *after_blanks(*text) != '<' || is_foreign || (*root = fc_xml_parse(*text, path, error));
 }
 
@@ -230,7 +248,7 @@ FcSpec *fc_inventory_open(const char *const *paths, FcSettings *options, GError 
     const FcSetting *node = fc_settings_find(options, "node");
     const bool is_node_file = node && fc_spec_names_file(node);
     if (!read_paths(&inventory, paths, text, error) ||
-        (is_node_file && !read_paths(&inventory, (const char *const[]){node->value, NULL}, NULL, error)))
+        (is_node_file && !read_paths(&inventory, FC_NAMES(node->value), NULL, error)))
         return NULL;
     if (is_node_file)
         fc_settings_remove(options, "node");
@@ -253,12 +271,14 @@ FcXml *fc_inventory_read_node(const char *path, GError **error)
                    : NULL;
     g_auto(FcInventory) inventory = fc_inventory_new();
     g_autoptr(FcSettings) options = fc_settings_new();
-    g_autoptr(FcSpec) spec = read_paths(&inventory, (const char *const[]){path, NULL}, text, error)
+    g_autoptr(FcSpec) spec = read_paths(&inventory, FC_NAMES(path), text, error)
                                  ? fc_inventory_combine(&inventory, options, error)
                                  : NULL;
     if (!spec)
         return NULL;
     const FcNodeGroup *group = spec->groups->pdata[0];
+    for (int32_t i = 0; group->system && i < FC_LEN(spec->warnings); i++)
+        fc_tree_assume(group->system, "%s", (const char *)spec->warnings->pdata[i]);
     if (spec->groups->len == 1 && group->system && !spec->network)
         return fc_xml_ref(group->system);
     fc_fail_at(error, fc_origin(path, 0),

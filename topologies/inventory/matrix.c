@@ -2,6 +2,7 @@
 
 #include "base/names.h"
 #include "base/scan.h"
+#include "base/text.h"
 
 #define GPU_LABEL "^(GPU|NPU|Phy-ID)\\d+$"
 
@@ -11,11 +12,8 @@ static GPtrArray *words_of(const char *line)
     g_autoptr(GString) plain = g_string_new(line);
     g_string_replace(plain, "[4m", " ", 0);
     g_string_replace(plain, "[0m", " ", 0);
-    g_auto(GStrv) all = g_strsplit_set(plain->str, " \t", -1);
     GPtrArray *words = g_ptr_array_new_with_free_func(g_free);
-    for (char **word = all; *word; word++)
-        if (**word)
-            g_ptr_array_add(words, g_strdup(*word));
+    fc_text_add_words(words, plain->str);
     return words;
 }
 

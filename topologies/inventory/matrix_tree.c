@@ -1,6 +1,7 @@
 #include "topologies/inventory/matrix.h"
 
 #include "base/sets.h"
+#include "topologies/node_xml.h"
 
 typedef struct {
     const FcMatrix *matrix;
@@ -68,7 +69,7 @@ static void place_grace_nics(const Builder *builder)
 static FcXml *add_pci(const Builder *builder, FcXml *parent, int32_t device, int32_t bus, const char *class)
 {
     FcXml *pci = fc_xml_add(parent, "pci");
-    fc_xml_set(pci, "busid", "%04x:%02x:00.0", 0xff00 + bus / 256, bus % 256);
+    fc_xml_set(pci, "busid", "%s", fc_invented_bus_id(bus).text);
     fc_xml_set(pci, "class", "%s", class);
     if (fc_xml_is(parent, "cpu"))
         fc_xml_set(pci, "host_bridge", "%d", fc_set_of(builder->sets[FC_CELL_PHB], device) + 1);

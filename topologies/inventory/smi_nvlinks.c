@@ -3,11 +3,6 @@
 #include "base/scan.h"
 #include "topologies/inventory/sources.h"
 
-static void count(FcXml *element, const char *attribute)
-{
-    fc_xml_set(element, attribute, "%d", fc_scanned_count(fc_xml_value(element, attribute)) % INT32_MAX + 1);
-}
-
 /* A link that is down is still printed, so fewer lines for the last GPU mean that the text ends early. */
 static bool check_end(const FcSource *source, GError **error)
 {
@@ -52,7 +47,7 @@ bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **er
         const FcOrigin origin = fc_text_origin(text, i);
         g_auto(GStrv) link = gpu ? fc_scan(LINK, text->lines[i]) : NULL;
         if (link && *link[1]) {
-            count(source->facts, "links");
+            fc_xml_count(source->facts, "links");
             fc_xml_set(source->facts, "link_GBps", "%s", link[1]);
             const bool is_slow = rate_of(link[1]) < 0.9 * full_gbs;
             links += is_slow ? rate_of(link[1]) / full_gbs : 1;
@@ -63,7 +58,7 @@ bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **er
                     link[1], full_gbs);
         }
         if (link || (gpu && strcasestr(text->lines[i], "all links are inactive"))) {
-            count(gpu, link ? "listed" : "all_down");
+            fc_xml_count(gpu, link ? "listed" : "all_down");
             fc_xml_set(gpu, "links", "%d", (int32_t)(links + 1e-6));
         }
         /* Where files were joined, a heading may follow a link on its line. */
@@ -80,7 +75,7 @@ bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **er
         links = 0;
         fc_xml_set(gpu, "dev", "%s", heading[1]);
         fc_xml_set(gpu, "model", "%s", heading[2]);
-        count(source->facts, "gpus");
+        fc_xml_count(source->facts, "gpus");
     }
     return check_end(source, error);
 }

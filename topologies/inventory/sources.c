@@ -1,6 +1,7 @@
 #include "topologies/inventory/sources.h"
 
 #include "base/names.h"
+#include "base/scan.h"
 
 static void host_clear(gpointer host)
 {
@@ -64,4 +65,11 @@ void fc_tree_assume(FcXml *system, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     fc_xml_set(fc_xml_add(system, "assumed"), "text", "%s", text);
+}
+
+int32_t fc_xml_count(FcXml *element, const char *attribute)
+{
+    const int32_t sum = fc_scanned_count(fc_xml_value(element, attribute)) % INT32_MAX + 1;
+    fc_xml_set(element, attribute, "%d", sum);
+    return sum;
 }

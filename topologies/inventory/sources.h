@@ -14,7 +14,6 @@ typedef enum {
     /* Of the cluster. */
     FC_SOURCE_NETWORK, /* `hosts`, and `network`, whose cables number them */
     FC_SOURCE_BLOCKS,  /* `hosts` */
-    FC_SOURCE_COUNT,
 } FcSourceRole;
 
 typedef struct {
@@ -50,6 +49,8 @@ FcSource *fc_inventory_add(FcInventory *inventory, FcSourceRole role, const char
 /* Makes the name fit for a host list. Returns the host's number. */
 int32_t fc_source_add_host(FcSource *source, const char *name, int32_t block, int32_t devices);
 
+/* Adds one to an attribute, and returns the sum. */
+int32_t fc_xml_count(FcXml *element, const char *attribute);
 /* Sets a fact to "a=2,b=1", from a list of words in which those stand twice and once. Sorts the list. */
 void fc_source_count_words(FcSource *source, const char *fact, GPtrArray *words);
 /* Keeps an assumption with the node, so that it is announced wherever the node is used. */

@@ -1,6 +1,7 @@
 /* Lines up the calls of different ranks. Capture windows differ at both ends, and hosts' clocks differ. */
 #include <math.h>
 
+#include "base/sets.h"
 #include "traces/kineto/profile.h"
 
 enum {
@@ -82,27 +83,14 @@ static void line_up(Sequence *leader, Sequence *other)
     leader->end = MIN(leader->end, MAX(best_shift, 0) + best_count);
 }
 
-static int32_t leader_of(Sequence *sequences, int32_t program)
-{
-    while (sequences[program].leader != program)
-        program = sequences[program].leader = sequences[sequences[program].leader].leader;
-    return program;
-}
-
 static void choose_leaders(const FcWorkload *workload, const FcFamily *family, Sequence *sequences)
 {
-    for (int32_t i = 0; i < family->group_count * family->size; i++) {
-        const int32_t a = leader_of(sequences, workload->program_of[family->ranks[i]]);
-        const int32_t b = leader_of(sequences, workload->program_of[family->ranks[i - i % family->size]]);
-        sequences[MAX(a, b)].leader = MIN(a, b);
-    }
+    g_autofree int32_t *sets = fc_sets_new(FC_LEN(workload->programs));
+    for (int32_t i = 0; i < family->group_count * family->size; i++)
+        fc_sets_join(sets, workload->program_of[family->ranks[i]],
+                     workload->program_of[family->ranks[i - i % family->size]]);
     for (int32_t program = 0; program < FC_LEN(workload->programs); program++)
-        sequences[program].leader = leader_of(sequences, program);
-}
-
-static gint by_value(gconstpointer a, gconstpointer b)
-{
-    return FC_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+        sequences[program].leader = fc_set_of(sets, program);
 }
 
 static int64_t median_ahead_ns(const Sequence *leader, const Sequence *other)
@@ -110,7 +98,7 @@ static int64_t median_ahead_ns(const Sequence *leader, const Sequence *other)
     g_autoptr(GArray) aheads = FC_ARRAY_OF(int64_t);
     for (int32_t i = leader->first; i < leader->end; i++)
         g_array_append_vals(aheads, &(int64_t){ahead_ns_at(leader, other, i)}, 1);
-    g_array_sort(aheads, by_value);
+    g_array_sort(aheads, fc_order_int64);
     return FC_ITEMS(aheads, int64_t)[FC_LEN(aheads) / 2];
 }
 

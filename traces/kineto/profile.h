@@ -134,8 +134,6 @@ static inline FcTracedCall *fc_traced_call(const FcRankProfile *profile, int32_t
     return &FC_ITEMS(profile->calls, FcTracedCall)[index];
 }
 
-#define FC_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* events.c: fails where the trace has no GPU work. */
 FcRankProfile *fc_kineto_load(const char *path, FcWarnings *warnings, GError **error);
 void fc_kineto_free(FcRankProfile *profile);

@@ -18,12 +18,10 @@ static bool read_choices(FcLlmLayout *layout, const FcSettings *options, GError 
     int32_t precision = 0;
     int32_t attention = 0;
     bool is_off = false;
-    if (!fc_settings_choice(options, "precision", (const char *const[]){"bf16", "fp8", NULL}, &precision,
+    if (!fc_settings_choice(options, "precision", FC_NAMES("bf16", "fp8"), &precision, error) ||
+        !fc_settings_choice(options, "attention", FC_NAMES("flash", "plain"), &attention, error) ||
+        !fc_settings_choice(options, "recompute", FC_NAMES("none", "selective", "full"), &layout->recompute,
                             error) ||
-        !fc_settings_choice(options, "attention", (const char *const[]){"flash", "plain", NULL}, &attention,
-                            error) ||
-        !fc_settings_choice(options, "recompute", (const char *const[]){"none", "selective", "full", NULL},
-                            &layout->recompute, error) ||
         !fc_settings_integer(options, "zero", 0, 3, &layout->zero, error) ||
         !fc_settings_flag(options, "no-sequence-parallel", &is_off, error))
         return false;

@@ -31,20 +31,6 @@ static const double band_weights[BANDS] = {1, 1, 3};
 /* The errors of small calls have longer tails than their range shows. */
 #define SMALL_SLACK 1.5
 
-int32_t fc_run_largest_row(const FcRun *run)
-{
-    const FcRow *rows = FC_ITEMS(run->rows, FcRow);
-    int32_t largest = 0;
-    for (int32_t i = 1; i < FC_LEN(run->rows); i++)
-        largest = rows[i].bytes > rows[largest].bytes ? i : largest;
-    return largest;
-}
-
-static gint by_value(gconstpointer one, gconstpointer other)
-{
-    return (*(const double *)one > *(const double *)other) - (*(const double *)one < *(const double *)other);
-}
-
 /* The largest size is the figure that people quote. Smaller ones are noisier, so most of a band must be slow.
  */
 FcSlowness fc_sweep_slowness(const FcSweep *sweep)
@@ -63,7 +49,7 @@ FcSlowness fc_sweep_slowness(const FcSweep *sweep)
             g_array_append_val(ratios, ratio);
             slowest = ratio > slowest.ratio ? (FcSlowness){ratio, band == LARGE ? largest : i} : slowest;
         }
-        g_array_sort(ratios, by_value);
+        g_array_sort(ratios, fc_order_doubles);
         const bool is_judged = FC_LEN(ratios) >= (band == fc_size_band(most_bytes) ? 1 : LEAST_ROWS);
         const double ratio =
             is_judged ? FC_ITEMS(ratios, double)[band == LARGE ? 0 : (ratios->len - 1) / 2] : 0;
@@ -85,13 +71,6 @@ typedef struct {
     double scales[MOST_ROWS];
     double healthy_s[MOST_ROWS];
 } Sample;
-
-static gint by_bytes(gconstpointer one, gconstpointer other, gpointer rows)
-{
-    const int64_t a = ((const FcRow *)rows)[*(const int32_t *)one].bytes;
-    const int64_t b = ((const FcRow *)rows)[*(const int32_t *)other].bytes;
-    return (a > b) - (a < b);
-}
 
 static void add_row(Sample *sample, int32_t index, double weight)
 {
@@ -117,12 +96,12 @@ static Sample sample_of(const FcCurve *curve)
 {
     const FcSweep *sweep = curve->sweep;
     Sample sample = {curve, fc_hypotheses_for(sweep->planner->job), .count = 0};
-    for (int32_t band = 0; band < BANDS; band++) {
+    g_autoptr(GArray) order = fc_run_rows_by_size(sweep->run);
+    for (int32_t band = 0, next = 0; band < BANDS; band++) {
         g_autoptr(GArray) rows = FC_ARRAY_OF(int32_t);
-        for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
-            if (fc_size_band(fc_sweep_row(sweep, i)->bytes) == band)
-                g_array_append_val(rows, i);
-        g_array_sort_with_data(rows, by_bytes, sweep->run->rows->data);
+        while (next < FC_LEN(order) &&
+               fc_size_band(fc_sweep_row(sweep, FC_ITEMS(order, int32_t)[next])->bytes) == band)
+            g_array_append_vals(rows, &FC_ITEMS(order, int32_t)[next++], 1);
         const int32_t taken = MIN(FC_LEN(rows), band == LARGE ? MOST_ROWS_A_BAND - 1 : MOST_ROWS_A_BAND);
         for (int32_t i = taken - 1; i >= 0; i--) {
             const int32_t back = band == LARGE ? i : (int32_t)((int64_t)i * FC_LEN(rows) / taken);
@@ -262,8 +241,9 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         hypotheses[best].is_local,
         cause->prior * odds / forms,
         explained,
-        (double)fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes / reported_s *
-            fc_collective_bus_factor(planner->collective, planner->job->rank_count)};
+        fc_busbw_bytes_per_s(planner->collective, planner->job->rank_count,
+                             fc_sweep_row(sample->curve->sweep, sample->rows[sample->count - 1])->bytes,
+                             reported_s)};
     g_array_append_val(suspects, suspect);
     return end;
 }

@@ -32,6 +32,3 @@ typedef struct {
 /* The causes (FcSuspect) that fit the curves better than none does, likeliest first. The first curve is slow,
  * and there are at most 32. `ruled_out` has a bit for each kind of fault that is not to be tried. */
 GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, uint32_t ruled_out);
-
-/* The row with the most bytes. */
-int32_t fc_run_largest_row(const FcRun *run);

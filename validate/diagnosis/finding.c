@@ -89,12 +89,11 @@ void fc_finding_set_cost(FcFinding *finding, double busbw_bytes_per_s, double he
 void fc_finding_price(FcFinding *finding, const FcYardstick *yardstick, const char *change,
                       const char *variable)
 {
-    const FcPlanner base = {.job = yardstick->job};
-    g_auto(FcVariant) sound = fc_variant_of(&base);
+    g_auto(FcVariant) sound = {.spec = fc_spec_copy(yardstick->job->cluster->spec)};
     if (variable)
         fc_settings_remove(sound.spec->variables, variable);
     fc_finding_set(&finding->change, "%s", change);
-    if (!fc_variant_build(&sound, &base, NULL) || sound.job->rank_count < 2)
+    if (!fc_variant_place(&sound, FC_SHORTCUTS_ON, NULL) || sound.job->rank_count < 2)
         return;
     const FcJob *job = sound.job;
     for (int32_t i = 0; i < FC_PROBES; i++) {

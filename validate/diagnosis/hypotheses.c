@@ -1,6 +1,7 @@
 #include "validate/diagnosis/hypotheses.h"
 
 #include "base/units.h"
+#include "validate/benchmark.h"
 
 #define IN_LOG "run with NCCL_DEBUG=INFO, and give diagnose the log"
 #define IN_MATRIX "give `fabricast topo` the output of `nvidia-smi topo -m`"
@@ -89,12 +90,10 @@ static void add_nic_faults(const Lister *lister, const FcJob *job)
     add(lister->list, &causes[FC_FAULT_NIC_DOWN], has_nics, true, "--fault nic-down:node=%d,nic=0",
         lister->node);
     for (int32_t share = 2; share <= 8; share *= 2) {
-        g_autoptr(GString) change = g_string_new(NULL);
-        for (int32_t nic = 0; nic < type->nic_count; nic++)
-            if (nic % share != 0)
-                g_string_append_printf(change, "%s--fault nic-down:nic=%d", change->len ? " " : "", nic);
+        g_autofree char *change =
+            fc_change_to_fewer_nics(type->nic_count, fc_ceil_div32(type->nic_count, share), FC_NONE);
         add(lister->list, &causes[FC_FAULT_NIC_DOWN], has_nics && type->nic_count >= share, false, "%s",
-            change->str);
+            change);
     }
     add_fault(lister, FC_FAULT_NIC_FAR, has_nics, "");
 }
@@ -148,7 +147,7 @@ GArray *fc_hypotheses_for(const FcJob *job)
     add_fault(&lister, FC_FAULT_PCIE_NARROW, is_gpu, ",gpu=0");
     add_fault(&lister, FC_FAULT_PCIE_NARROW, is_gpu, ",gpu=0,width=4");
     add_fault(&lister, FC_FAULT_PCIE_NARROW, is_gpu, "");
-    for (const char *const *factor = (const char *const[]){"1.5", "2", "4", NULL}; *factor; factor++)
+    for (const char *const *factor = FC_NAMES("1.5", "2", "4"); *factor; factor++)
         add(lister.list, &causes[FC_FAULT_GPU_SLOW], is_gpu, true, "--fault gpu-slow:node=%d,gpu=0,factor=%s",
             lister.node, *factor);
     add_fault(&lister, FC_FAULT_NVLINK_OFF, is_gpu, "");

@@ -253,14 +253,10 @@ static void find_idle_nics(const Judge *judge)
                        "machine give NCCL the layout with NCCL_TOPO_FILE; name compute NICs in NCCL_IB_HCA");
     const FcJob *job = judge->yardstick->job;
     const int32_t nics = fc_job_type(job, 0)->nic_count;
-    g_autoptr(GString) change = g_string_new(NULL);
-    for (int32_t nic = MAX(1, nics * used / due); nic < nics; nic++) {
-        g_string_append_printf(change, "%s--fault nic-down:nic=%d", change->len ? " " : "", nic);
-        if (!hosts.is_everywhere)
-            g_string_append_printf(change, ",node=%d", job->ranks[0].node);
-    }
-    if (change->len > 0)
-        fc_finding_price(finding, judge->yardstick, change->str, NULL);
+    g_autofree char *change = fc_change_to_fewer_nics(nics, MAX(1, nics * used / due),
+                                                      hosts.is_everywhere ? FC_NONE : job->ranks[0].node);
+    if (*change)
+        fc_finding_price(finding, judge->yardstick, change, NULL);
 }
 
 static char *list_missing(const FcLogStart *start)

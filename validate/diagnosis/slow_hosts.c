@@ -1,7 +1,7 @@
 #include "validate/diagnosis/slow_hosts.h"
 
 #include "sim/prediction.h"
-#include "validate/diagnosis/curve.h"
+#include "topologies/nccl_env.h"
 #include "validate/identify.h"
 
 /* Large calls on like hosts differ by a few per cent, and others by more. */
@@ -26,7 +26,7 @@ static gint slowest_first(gconstpointer one, gconstpointer other)
 {
     const double a = fc_run_algbw_bytes_per_s(*(const FcRun *const *)one);
     const double b = fc_run_algbw_bytes_per_s(*(const FcRun *const *)other);
-    return (a > b) - (a < b);
+    return FC_COMPARE(a, b);
 }
 
 /* What must be the same for two runs to be compared. */

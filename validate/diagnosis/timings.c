@@ -18,7 +18,7 @@ enum {
 
 static double busbw_of(const FcRow *row, FcCollective collective, int32_t ranks)
 {
-    return (double)row->bytes / row->time_s * fc_collective_bus_factor(collective, ranks);
+    return fc_busbw_bytes_per_s(collective, ranks, row->bytes, row->time_s);
 }
 
 static const FcRow *largest_row(const FcRun *run)
@@ -119,7 +119,7 @@ static gint slowest_first(gconstpointer one, gconstpointer other)
 {
     const double a = ((const Timed *)one)->slowness.ratio;
     const double b = ((const Timed *)other)->slowness.ratio;
-    return (a < b) - (a > b);
+    return FC_COMPARE(b, a);
 }
 
 static bool have_one_shape(const Timed *one, const Timed *other)

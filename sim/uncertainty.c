@@ -1,0 +1,39 @@
+/* How far real clusters fall from a prediction. */
+#include <math.h>
+
+#include "base/units.h"
+#include "sim/prediction.h"
+
+/* Whether the job has something that no fitted measurement had. */
+static bool is_unmeasured(const FcJob *job)
+{
+    const FcCluster *cluster = job->cluster;
+    const FcFabric *fabric = job->island_count > 1 ? cluster->fabric : NULL;
+    if (job->rank_count > FC_MOST_MEASURED_RANKS || cluster->trunk_count > 0 || cluster->spec->faults->len > 0)
+        return true;
+    if (fabric &&
+        (cluster->net == FC_NET_TCP || fabric->design.taper > 1 || fabric->design.pod_taper > 1 ||
+         (fabric->design.routing != FC_ROUTING_ADAPTIVE && fabric->shape.leaves > fabric->shape.rails)))
+        return true;
+    for (int32_t i = 0; i < FC_LEN(cluster->types); i++) {
+        const FcNodeType *type = cluster->types->pdata[i];
+        if (fc_type_gpu(type, 0)->model->is_foreign ||
+            fc_type_between(type, 0, job->affinities[i].used_gpus - 1)->type > FC_PATH_NVB)
+            return true;
+    }
+    return false;
+}
+
+int32_t fc_size_band(int64_t bytes)
+{
+    return (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
+}
+
+FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes)
+{
+    const FcRangeModel *range =
+        fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
+    const int32_t band = fc_size_band(bytes);
+    const double power = is_unmeasured(job) ? range->unmeasured_power : 1;
+    return (FcUncertainty){pow(range->low[band], power), pow(range->high[band], power), range->error[band]};
+}

@@ -1,0 +1,84 @@
+/* The contract file. */
+#include "base/file.h"
+#include "base/json.h"
+#include "base/names.h"
+#include "base/units.h"
+#include "validate/acceptance.h"
+
+json_t *fc_acceptance_to_json(const GArray *tests)
+{
+    json_t *list = json_array();
+    for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
+         test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++) {
+        g_autofree char *command = g_utf8_make_valid(test->command, -1);
+        g_autofree char *hosts = g_utf8_make_valid(test->hosts, -1);
+        json_array_append_new(
+            list,
+            json_pack("{s:s, s:s, s:i, s:i, s:I, s:f, s:f, s:f, s:s, s:s}", "level", test->level, "collective",
+                      fc_collective_names[test->collective], "nodes", test->nodes, "ranks", test->ranks,
+                      "bytes", (json_int_t)test->bytes, "expected_gbs", test->expected_bytes_per_s / FC_GBS,
+                      "warning_gbs", test->warning_bytes_per_s / FC_GBS, "reject_gbs",
+                      test->reject_bytes_per_s / FC_GBS, "command", command, "hosts", hosts));
+    }
+    return list;
+}
+
+static bool read_test(json_t *object, GArray *tests, FcOrigin origin, GError **error)
+{
+    FcAcceptanceTest test = {0};
+    const char *texts[4] = {0};
+    double gbs[3] = {0};
+    json_int_t bytes = 0;
+    json_error_t problem;
+    if (json_unpack_ex(object, &problem, JSON_STRICT, "{s:s, s:s, s:i, s:i, s:I, s:F, s:F, s:F, s?s, s?s}",
+                       "level", &texts[0], "collective", &texts[1], "nodes", &test.nodes, "ranks", &test.ranks,
+                       "bytes", &bytes, "expected_gbs", &gbs[0], "warning_gbs", &gbs[1], "reject_gbs", &gbs[2],
+                       "command", &texts[2], "hosts", &texts[3]) != 0)
+        return fc_fail_at(error, origin, "test %d: %s; keep the fields that `sim --acceptance --json` writes",
+                          FC_LEN(tests) + 1, problem.text);
+    const int32_t collective = fc_names_find(fc_collective_names, texts[1]);
+    if (collective < 0 || test.nodes < 1 || test.ranks < MAX(test.nodes, 2) || test.ranks > FC_MOST_GPUS ||
+        bytes < 1 || bytes > FC_MOST_MESSAGE_BYTES)
+        return fc_fail_at(error, origin,
+                          "test %d is no run that can be made; check its collective, nodes, ranks and bytes",
+                          FC_LEN(tests) + 1);
+    if (!(gbs[2] > 0 && gbs[2] <= gbs[1] && gbs[1] <= gbs[0] && gbs[0] <= 1e9))
+        return fc_fail_at(error, origin,
+                          "test %d: the figures must rise from above 0 through reject_gbs and warning_gbs to "
+                          "expected_gbs; correct them",
+                          FC_LEN(tests) + 1);
+    test = (FcAcceptanceTest){g_strdup(texts[0]),
+                              (FcCollective)collective,
+                              test.nodes,
+                              test.ranks,
+                              bytes,
+                              gbs[0] * FC_GBS,
+                              gbs[1] * FC_GBS,
+                              gbs[2] * FC_GBS,
+                              g_strdup(texts[2] ? texts[2] : ""),
+                              g_strdup(texts[3] ? texts[3] : "")};
+    g_array_append_val(tests, test);
+    return true;
+}
+
+GArray *fc_acceptance_read(const char *path, GError **error)
+{
+    static const char remedy[] = "give what `fabricast sim --acceptance --json` printed";
+    g_autofree char *text = fc_file_read_text(path, error);
+    json_auto_t *root = text ? fc_json_parse(text, path, remedy, error) : NULL;
+    if (!root)
+        return NULL;
+    const json_t *list = json_object_get(root, "tests");
+    if (json_array_size(list) == 0)
+        fc_fail_at(error, fc_origin(path, 0), "the file lists no \"tests\"; %s", remedy);
+    else if (json_integer_value(json_object_get(root, "format")) != 1)
+        fc_fail_at(error, fc_origin(path, 0), "its \"format\" is not 1; a newer fabricast may read it");
+    else {
+        g_autoptr(GArray) tests = fc_acceptance_tests_new();
+        for (size_t i = 0; i < json_array_size(list); i++)
+            if (!read_test(json_array_get(list, i), tests, fc_origin(path, 0), error))
+                return NULL;
+        return g_steal_pointer(&tests);
+    }
+    return NULL;
+}
