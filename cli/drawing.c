@@ -26,9 +26,9 @@ GString *fc_drawing_new(const char *title)
     GString *picture = g_string_new(
         "graph cluster {\n  graph [fontname=\"sans-serif\", labelloc=t, nodesep=0.35, ranksep=0.7, pad=0.2, ");
     add_label(picture, title);
-    return g_string_append(picture,
-                           "]\n  node [fontname=\"sans-serif\", fontsize=11, margin=\"0.15,0.12\", shape=box, style=filled]\n  edge "
-                           "[fontname=\"sans-serif\", fontsize=10, color=\"#666666\"]\n");
+    return g_string_append(picture, "]\n  node [fontname=\"sans-serif\", fontsize=11, margin=\"0.15,0.12\", "
+                                    "shape=box, style=filled]\n  edge "
+                                    "[fontname=\"sans-serif\", fontsize=10, color=\"#666666\"]\n");
 }
 
 void fc_drawing_add_box(GString *picture, int32_t box, const char *label, const char *colour, bool is_stack,

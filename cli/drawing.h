@@ -3,7 +3,7 @@
 
 #include "topologies/cluster.h"
 
-char *fc_draw_node(const FcCluster *cluster, int32_t node);
+char *fc_draw_node(const FcCluster *cluster, int32_t number);
 char *fc_draw_fabric(const FcCluster *cluster);
 
 /* For those two. A picture starts with a title, and ends with "}". */

@@ -97,7 +97,7 @@ static void spread(const Walk *walk)
 {
     const FcImported *graph = walk->fabric->imported;
     g_autofree double *shares = FC_NEW(double, graph->switch_count);
-    g_autofree int32_t *queue = g_new(int32_t, (gsize)graph->switch_count);
+    g_autofree int32_t *queue = FC_NEW(int32_t, graph->switch_count);
     shares[queue[0] = walk->start] = 1;
     for (int32_t done = 0, queued = 1; walk->reach[queue[done]].hops > 0; done++) {
         const int32_t at = queue[done];

@@ -19,13 +19,14 @@ FcTrouble *fc_troubles_add(GPtrArray *troubles, const char *cause, char *where, 
     va_list arguments;
     va_start(arguments, format);
     *trouble = (FcTrouble){cause,
-                           where,
+                           NULL,
                            g_strdup_vprintf(format, arguments),
                            kind >= 0 ? fc_fault_remedy((FcFaultKind)kind) : "",
                            FC_ARRAY_OF(FcMend),
                            FC_ARRAY_OF(FcRecabling),
                            NULL};
     va_end(arguments);
+    trouble->where = where;
     g_ptr_array_add(troubles, trouble);
     return trouble;
 }

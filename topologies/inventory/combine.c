@@ -141,7 +141,7 @@ static bool join_hosts(const Combiner *combiner, const GArray *hosts, GError **e
 static void build_counted_servers(Combiner *combiner)
 {
     for (Node *node = FC_ITEMS(combiner->nodes, Node);
-         node < FC_ITEMS(combiner->nodes, Node) + combiner->nodes->len; node++) {
+         combiner->blocks && node < FC_ITEMS(combiner->nodes, Node) + combiner->nodes->len; node++) {
         if (node->system || node->devices == 0)
             continue;
         FcXml **system = &combiner->by_devices[node->devices];

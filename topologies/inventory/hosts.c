@@ -97,10 +97,10 @@ static bool deal(GArray *piles, GHashTable *places, const GPtrArray *sources, GE
                           "%d outputs of this kind cannot be matched to %d hosts; put each host's files in a "
                           "folder of its name",
                           FC_LEN(sources), FC_LEN(piles));
-    for (int32_t i = 0; i < (is_by_name ? FC_LEN(sources) : FC_LEN(piles)); i++)
-        FC_ITEMS(piles, Pile)
-    [is_by_name ? GPOINTER_TO_INT(g_hash_table_lookup(places, names[i])) : i].sources[role] =
-        source_at(sources, i % FC_LEN(sources));
+    for (int32_t i = 0; i < (is_by_name ? FC_LEN(sources) : FC_LEN(piles)); i++) {
+        const int32_t pile = is_by_name ? GPOINTER_TO_INT(g_hash_table_lookup(places, names[i])) : i;
+        g_array_index(piles, Pile, pile).sources[role] = source_at(sources, sources->len > 1 ? i : 0);
+    }
     return true;
 }
 

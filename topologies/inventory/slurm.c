@@ -173,13 +173,11 @@ bool fc_read_slurm_conf(FcInventory *inventory, const FcText *text, GError **err
             continue;
         if (!read_keys(item, line->str, error))
             return false;
-        const FcSetting *name = fc_settings_find(item->attributes, "switchname");
-        FcXml *list = name                                                       ? switches
-                      : (name = fc_settings_find(item->attributes, "blockname")) ? blocks
-                                                                                 : NULL;
-        if (list) {
+        const FcSetting *of_switch = fc_settings_find(item->attributes, "switchname");
+        const FcSetting *name = of_switch ? of_switch : fc_settings_find(item->attributes, "blockname");
+        if (name) {
             fc_xml_set(item, "name", "%s", name->value);
-            g_ptr_array_add(list->children, g_steal_pointer(&item));
+            g_ptr_array_add((of_switch ? switches : blocks)->children, g_steal_pointer(&item));
         } else if (*fc_xml_value(item, "blocksizes")) {
             g_free(sizes);
             sizes = g_strdup(fc_xml_value(item, "blocksizes"));

@@ -20,6 +20,7 @@ typedef struct {
 static bool take_event(Tree *tree, const yaml_event_t *event, FcOrigin origin, GError **error)
 {
     FcXml *parent = tree->open[tree->depth];
+    g_assert(parent);
     const bool is_in_map = tree->is_map[tree->depth];
     const bool is_start = event->type == YAML_MAPPING_START_EVENT || event->type == YAML_SEQUENCE_START_EVENT;
     g_autofree char *key = event->type == YAML_SCALAR_EVENT || is_start ? g_steal_pointer(&tree->key) : NULL;

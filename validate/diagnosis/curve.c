@@ -250,6 +250,7 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
 
 GArray *fc_curves_suspects(const FcCurve *curves, int32_t count, uint32_t ruled_out)
 {
+    g_assert(count > 0);
     g_autofree Sample *samples = FC_NEW(Sample, count);
     for (int32_t i = 0; i < count; i++)
         samples[i] = sample_of(&curves[i]);

@@ -101,22 +101,24 @@ static void add_nic_faults(const Lister *lister, const FcJob *job)
 /* How fast a host stages data or drives sockets depends on its CPU and memory, which no description gives. */
 static void add_transports(const Lister *lister, const FcJob *job)
 {
+    static const double staging_shares[] = {0.7, 0.5};
+    static const double socket_shares[] = {2, 0.5, 0.25, 0.1};
     const FcCluster *cluster = job->cluster;
     const bool has_rdma = job->island_count > 1 && cluster->net != FC_NET_TCP;
     add_fault(lister, FC_FAULT_GDR_OFF, has_rdma, "");
-    for (const double *share = (const double[]){0.7, 0.5, 0}; *share > 0; share++)
+    for (int32_t i = 0; i < FC_COUNT(staging_shares); i++)
         add(lister->list, &causes[FC_FAULT_GDR_OFF], has_rdma, false,
             "--fault gdr-off --set links.node.bridge_efficiency=%.2g",
-            cluster->model->links->bridge_efficiency * *share);
+            cluster->model->links->bridge_efficiency * staging_shares[i]);
     /* The proxy thread checks the flags of staged LL128 data, as it does LL's. */
     add(lister->list, &causes[FC_FAULT_GDR_OFF], has_rdma, false,
         "--fault gdr-off --set protocol.ll128.proxy_gbs=%.3g",
         cluster->model->protocols[FC_PROTOCOL_LL]->proxy_bytes_per_s / FC_GBS);
     add(lister->list, &causes[FC_FAULT_TCP_FALLBACK], has_rdma, false, "--fault tcp-fallback");
-    for (const double *share = (const double[]){2, 0.5, 0.25, 0.1, 0}; *share > 0; share++)
+    for (int32_t i = 0; i < FC_COUNT(socket_shares); i++)
         add(lister->list, &causes[FC_FAULT_TCP_FALLBACK], has_rdma, false,
             "--fault tcp-fallback --set net.tcp.host_gbs=%.2g",
-            cluster->sockets->host_bytes_per_s / FC_GBS * *share);
+            cluster->sockets->host_bytes_per_s / FC_GBS * socket_shares[i]);
 }
 
 static void add_fabric_faults(GArray *list, const FcJob *job)
