@@ -18,3 +18,5 @@ extern const FuzzTarget fuzz_targets[];
 /* The file is what the other side sends over the executor's control connection. */
 bool feed_hub(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 bool feed_rank(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+/* The same for a connection that carries data. */
+bool feed_stream(const char *path, const void *argument, FcWarnings *warnings, GError **error);

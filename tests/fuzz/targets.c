@@ -152,5 +152,6 @@ const FuzzTarget fuzz_targets[] = {
     {"rank-table", parse_inventory, "rank table", TOPO},
     {"wire-to-hub", feed_hub, NULL, NULL},
     {"wire-to-rank", feed_rank, NULL, NULL},
+    {"wire-data", feed_stream, NULL, NULL},
     {0},
 };
