@@ -32,9 +32,10 @@ deb: ## build build/fabricast_VERSION_ARCH.deb; needs dpkg-dev
 
 dist: ## build build/fabricast-VERSION.tar.gz, of the source
 	@mkdir -p $(BUILD)
-	tar --create --gzip --file $(BUILD)/$(DIST).part --sort=name --owner=0 --group=0 --numeric-owner --transform 's|^|$(DIST)/|' \
+	@tar --create --gzip --file $(BUILD)/$(DIST).part --sort=name --owner=0 --group=0 --numeric-owner --transform 's|^|$(DIST)/|' \
 		Makefile README.md .ci .clang-format .clang-tidy .gitignore docs packaging scripts tests $(FOLDERS)
 	@mv $(BUILD)/$(DIST).part $(BUILD)/$(DIST).tar.gz
+	@echo $(BUILD)/$(DIST).tar.gz
 
 check-install: deb dist ## install and unpack the packages in a scratch folder, and use them there
 	@tests/packaging/installed $(BUILD) $(VERSION)
