@@ -29,7 +29,7 @@ static bool read_bytes(const char *path, GString *bytes, GError **error)
                                        "the file is past the limit of 256 MiB; check that it is the right one");
 }
 
-char *fc_file_read_text(const char *path, GError **error)
+static char *read_text(const char *path, GError **error)
 {
     g_autoptr(GString) bytes = g_string_new(NULL);
     if (!read_bytes(path, bytes, error))
@@ -42,6 +42,23 @@ char *fc_file_read_text(const char *path, GError **error)
     else
         fc_fail_at(error, fc_origin(path, 0), "this is not a text file; save it as UTF-8");
     return text;
+}
+
+char *fc_file_read_text(const char *path, GError **error)
+{
+    static GMutex lock;
+    static GHashTable *piped; /* texts by device and inode, for as long as the program runs */
+    struct stat status;
+    if (stat(path, &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return read_text(path, error);
+    g_autofree char *key = g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    g_mutex_lock(&lock);
+    piped = piped ? piped : g_hash_table_new(g_str_hash, g_str_equal);
+    char *text = g_hash_table_lookup(piped, key);
+    if (!text && (text = read_text(path, error)))
+        g_hash_table_insert(piped, g_steal_pointer(&key), text);
+    g_mutex_unlock(&lock);
+    return g_strdup(text);
 }
 
 static bool write_stream(const char *path, const char *bytes, size_t length, GError **error)

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* A whole file, read as input.h does, as clean UTF-8 (text.h); it may also be Latin-1. Line numbers are kept.
- */
+/* A whole file, read as input.h does, as clean UTF-8 (text.h); it may also be Latin-1. Line numbers are kept. A
+ * pipe gives the same text each time. */
 char *fc_file_read_text(const char *path, GError **error);
 
 /* Replaces the file with `text`, or leaves it as it was and sets a run error. */

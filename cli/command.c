@@ -20,9 +20,12 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
             name = g_array_index(parser->options, FcOption, i).name;
     if (value && !*value)
         return fc_fail(error, "--%s is empty; give it a value or leave it out", name);
-    if (value && strcmp(name, "profile") == 0 &&
-        strcmp(fc_settings_text(invocation->options, name, value), value) != 0)
+    const bool is_changed = value && strcmp(fc_settings_text(invocation->options, name, value), value) != 0;
+    if (is_changed && strcmp(name, "profile") == 0)
         return fc_fail(error, "--profile is given twice; join the files, or add single values with --set");
+    if (is_changed && strcmp(name, "cluster") == 0)
+        fc_warn(invocation->warnings,
+                "of several --cluster only the last is read; to combine inventories, give their folder");
     if (strcmp(name, "set") == 0)
         return fc_settings_assign(invocation->parameters, value, "write it like --set gpu.h100.copy_gbs=20",
                                   error);

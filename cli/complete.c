@@ -21,15 +21,29 @@ static void offer_clusters(GString *text, const char *start)
     offer_all(text, start, (const char *const *)names);
 }
 
-static void offer_values(GString *text, const char *start, const char *option)
+/* The choices that a help text lists as "a, b or c". */
+static void offer_listed(GString *text, const char *start, const char *help)
 {
+    g_autoptr(GRegex) list = g_regex_new("([a-z-]+, )*[a-z-]+(,? or [a-z-]{2,}|(?= or a ))", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(list, help, 0, &match))
+        return;
+    g_autofree char *choices = g_match_info_fetch(match, 0);
+    g_auto(GStrv) names = g_regex_split_simple(",? or |, ", choices, 0, 0);
+    offer_all(text, start, (const char *const *)names);
+}
+
+static void offer_values(GString *text, const char *start, const FcOption *about)
+{
+    const char *option = about->name;
     static const struct {
         const char *option;
         const char *const *names;
-    } lists[] = {
-        {"collective", fc_collective_names}, {"algo", fc_algorithm_names}, {"proto", fc_protocol_names},
-        {"engine", fc_engine_names},         {"net", fc_net_names},        {"wiring", fc_wiring_names},
-        {"routing", fc_routing_names},       {"fault", fc_fault_names}};
+    } lists[] = {{"collective", fc_collective_names},
+                 {"algo", fc_algorithm_names},
+                 {"proto", fc_protocol_names},
+                 {"engine", fc_engine_names},
+                 {"fault", fc_fault_names}};
     static const struct {
         const char *option;
         FcPartKind kind;
@@ -45,6 +59,8 @@ static void offer_values(GString *text, const char *start, const char *option)
         if (names)
             offer_all(text, start, names);
     }
+    if (g_strv_contains(FC_NAMES("KIND", "HOW", "WHAT"), about->value_name))
+        offer_listed(text, start, about->help);
     if (strcmp(option, "algo") == 0)
         offer_all(text, start, FC_NAMES("nccl", "best"));
     if (strcmp(option, "cluster") == 0 || strcmp(option, "against") == 0 || strcmp(option, "design") == 0)
@@ -64,11 +80,13 @@ void fc_help_complete(GString *text, char *const *words)
         return;
     }
     g_autoptr(GArray) options = fc_command_options(command);
-    const char *before = words[count - 2];
+    /* Bash splits "--option=value" at the sign. */
+    const char *before = words[count - (count > 2 && strcmp(words[count - 2], "=") == 0 ? 3 : 2)];
+    start += strcmp(start, "=") == 0;
     for (const FcOption *option = FC_ITEMS(options, FcOption);
          option < FC_ITEMS(options, FcOption) + options->len; option++) {
         if (option->value_name && g_str_has_prefix(before, "--") && strcmp(before + 2, option->name) == 0) {
-            offer_values(g_string_truncate(text, 0), start, option->name);
+            offer_values(g_string_truncate(text, 0), start, option);
             return;
         }
         if (*start == '-')

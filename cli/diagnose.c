@@ -75,8 +75,17 @@ static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured
 /* Runs that cannot be predicted can still be held against each other, so the first failure is only kept. */
 static GArray *predict_runs(FcMeasured *measured, FcInvocation *invocation, GError **failure)
 {
-    for (int32_t i = 0; i < FC_LEN(measured->runs); i++)
-        fc_measured_predict(measured, i, invocation, *failure ? NULL : failure);
+    const bool is_described =
+        fc_settings_find(invocation->options, "cluster") || fc_settings_find(invocation->options, "net");
+    for (int32_t i = 0; i < FC_LEN(measured->runs); i++) {
+        const FcRun *run = measured->runs->pdata[i];
+        if (is_described || !run->is_on_other_hardware)
+            fc_measured_predict(measured, i, invocation, *failure ? NULL : failure);
+        else if (!*failure)
+            fc_fail_at(
+                failure, run->origin,
+                "the run does not say what it ran on; describe that with --cluster, or --node and --net");
+    }
     GArray *curves = FC_ARRAY_OF(FcCurve);
     for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
         const FcMeasuredRun *item = measured->items->pdata[i];

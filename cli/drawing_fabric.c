@@ -37,6 +37,15 @@ static FcRung rung_of(const Drawing *drawing, int32_t number)
     return rung;
 }
 
+static bool is_troubled(const Drawing *drawing, int32_t number)
+{
+    const FcFabric *fabric = drawing->cluster->fabric;
+    const int32_t leaf = number - drawing->starts[FC_RUNG_LEAVES];
+    return leaf < 0
+               ? drawing->cluster->nodes[number].is_faulty
+               : leaf < fabric->switches.leaves && (fabric->is_leaf_worn[leaf] || fabric->is_leaf_down[leaf]);
+}
+
 static uint64_t kind_of(const Drawing *drawing, int32_t number)
 {
     const FcRung rung = rung_of(drawing, number);
@@ -57,18 +66,28 @@ static int32_t fold(const Drawing *drawing, bool is_exact)
         group_shapes[fc_set_of(drawing->groups, lower)] += shape;
         pod_shapes[fc_set_of(drawing->pods, lower)] += shape;
     }
-    g_autoptr(FcIntern) boxes = fc_intern_new(3 * sizeof(uint64_t));
+    g_autoptr(FcIntern) boxes = fc_intern_new(4 * sizeof(uint64_t));
     int32_t groups = 0;
     for (int32_t i = 0; i < count; i++) {
         const FcRung rung = rung_of(drawing, i);
         const uint64_t key[] = {is_exact ? kind_of(drawing, i) : rung,
                                 rung <= FC_RUNG_LEAVES ? group_shapes[fc_set_of(drawing->groups, i)] : 0,
-                                rung <= FC_RUNG_SPINES ? pod_shapes[fc_set_of(drawing->pods, i)] : 0};
+                                rung <= FC_RUNG_SPINES ? pod_shapes[fc_set_of(drawing->pods, i)] : 0,
+                                is_troubled(drawing, i)};
         const int32_t known = boxes->count;
         drawing->boxes[i] = fc_intern(boxes, key);
         groups += rung == FC_RUNG_NODES && boxes->count > known;
     }
     return groups;
+}
+
+static int32_t count_domains(const FcCluster *cluster, const GArray *nodes)
+{
+    g_autoptr(FcIntern) domains = fc_intern_new(sizeof(int64_t));
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        fc_intern(domains,
+                  &(int64_t){cluster->gpus[cluster->nodes[g_array_index(nodes, int32_t, i)].first_gpu].domain});
+    return domains->count;
 }
 
 static char *label_of(const Drawing *drawing, const GArray *members, int32_t repeats)
@@ -93,21 +112,15 @@ static char *label_of(const Drawing *drawing, const GArray *members, int32_t rep
         g_string_append_printf(label, "\n%d \u00d7 %s, %d NIC%s", type->gpu_count,
                                fc_type_gpu(type, 0)->model->name, nics, nics == 1 ? "" : "s");
     }
+    const int32_t domains = rung == FC_RUNG_NODES ? count_domains(drawing->cluster, members) : 0;
+    if (domains > 0 && domains < FC_LEN(members))
+        g_string_append_printf(label, "\nin %d scale-up domain%s", domains, domains == 1 ? "" : "s");
     if (strlen(list) <= LONGEST_LIST)
         g_string_append_printf(label, "\n%s", list);
     else
         g_string_append_printf(label, "\n%.*s\n... %.*s", LONGEST_LIST, names[0], LONGEST_LIST,
                                names[members->len - 1]);
     return g_string_free(label, FALSE);
-}
-
-static bool is_troubled(const Drawing *drawing, int32_t number)
-{
-    const FcFabric *fabric = drawing->cluster->fabric;
-    const int32_t leaf = number - drawing->starts[FC_RUNG_LEAVES];
-    return leaf < 0
-               ? drawing->cluster->nodes[number].is_faulty
-               : leaf < fabric->switches.leaves && (fabric->is_leaf_worn[leaf] || fabric->is_leaf_down[leaf]);
 }
 
 static void draw_boxes(const Drawing *drawing, GString *picture)
@@ -123,15 +136,14 @@ static void draw_boxes(const Drawing *drawing, GString *picture)
         const GArray *members = lists->pdata[box];
         const FcRung rung = rung_of(drawing, g_array_index(members, int32_t, 0));
         g_autoptr(GHashTable) sets = g_hash_table_new(NULL, NULL);
-        bool has_trouble = false;
         for (int32_t i = 0; i < FC_LEN(members); i++) {
             const int32_t member = g_array_index(members, int32_t, i);
             g_hash_table_add(sets, GINT_TO_POINTER(fc_set_of(
                                        rung == FC_RUNG_SPINES ? drawing->pods : drawing->groups, member)));
-            has_trouble |= is_troubled(drawing, member);
         }
         g_autofree char *label = label_of(drawing, members, (int32_t)g_hash_table_size(sets));
-        fc_drawing_add_box(picture, box, label, colours[rung], members->len > 1, has_trouble);
+        fc_drawing_add_box(picture, box, label, colours[rung], members->len > 1,
+                           is_troubled(drawing, g_array_index(members, int32_t, 0)));
     }
 }
 

@@ -172,7 +172,7 @@ static void warn_of_assumptions(const FcSite *site, const Draft *draft)
                 "a run does not describe its network; %s and the server's usual NICs are assumed "
                 "(--net, --nics, --nic-gbps)",
                 fc_net_names[site->cluster->net]);
-    if (!fc_settings_find(site->spec->settings, "nccl"))
+    if (!fc_settings_find(site->spec->settings, "nccl") && FC_ITEMS(run->rows, FcRow)->recipe.channels == 0)
         fc_warn(draft->warnings, "a run does not name its NCCL release; 2.%d is assumed (--nccl)",
                 FC_NEWEST_NCCL);
 }

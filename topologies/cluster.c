@@ -205,6 +205,14 @@ typedef struct {
     int64_t lone_node;
 } DomainKey;
 
+static bool has_uuid_of_zeros(const FcNodeType *type)
+{
+    bool has_one = false;
+    for (int32_t gpu = 0; gpu < type->gpu_count; gpu++)
+        has_one |= fc_clique_is_zero(&fc_type_gpu(type, gpu)->clique);
+    return has_one;
+}
+
 /* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
 static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, int32_t first_node,
                            FcIntern *domains, FcIntern *wholes)
@@ -214,6 +222,7 @@ static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, in
     int32_t number = 0;
     for (int32_t node = first_node; node < first_node + group->count; node++) {
         const FcNodeType *type = fc_cluster_type(cluster, node);
+        const bool is_lone = type->node->is_own_clique || cluster->env.mnnvl == 0 || has_uuid_of_zeros(type);
         for (int32_t gpu = 0; gpu < type->gpu_count; gpu++, place++) {
             const int32_t index = cluster->nodes[node].first_gpu + gpu;
             const FcClique *clique = &fc_type_gpu(type, gpu)->clique;
@@ -227,8 +236,7 @@ static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, in
                              fc_clique_has_fabric(clique) ? number : index - place,
                              FC_NONE};
             const int32_t whole = fc_intern(wholes, &key);
-            if (type->node->is_own_clique || cluster->env.mnnvl == 0 || fc_clique_is_zero(clique))
-                key.lone_node = node;
+            key.lone_node = is_lone ? node : FC_NONE;
             cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, &key), FC_NONE, whole};
             if (group->trunk_gpus > 0)
                 join_trunk(draft, group, node, gpu, place);

@@ -43,10 +43,7 @@ static bool choose_listed(const FcClusterDraft *draft, const FcNetwork **network
         const FcNode *node = draft->kinds->pdata[i];
         if (node->domain_gpus > 0 && node->domain_gpus < cluster->gpu_count && draft->groups->len == 1 &&
             !fc_settings_find(((const FcNodeGroup *)cluster->spec->groups->pdata[0])->settings, "domain"))
-            fc_warn(draft->warnings,
-                    "the network does not say which nodes share NVLink; assumed domains of %d GPUs in the "
-                    "order of the names. Add Slurm's blocks or each host's `nvidia-smi -q`, or give --domain",
-                    node->domain_gpus);
+            fc_warn(draft->warnings, FC_DOMAINS_ASSUMED, node->domain_gpus, "GPUs");
     }
     return true;
 }

@@ -67,6 +67,15 @@ static char *tally(GPtrArray *words)
     return g_strdup("none");
 }
 
+/* The cables are compared as they were laid, so what a description declares broken is a difference apart. */
+static char *describe_faults(const FcCluster *cluster)
+{
+    g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
+    for (int32_t i = 0; i < FC_LEN(cluster->spec->faults); i++)
+        g_ptr_array_add(words, g_strdup(fc_xml_value(cluster->spec->faults->pdata[i], "kind")));
+    return tally(words);
+}
+
 static const char *const node_aspects[] = {"GPUs", "scale-up links", "PCIe links", "paths to NICs", "NICs"};
 
 static char *describe_gpu(const FcNodeType *type, int32_t gpu, int32_t aspect)
@@ -271,6 +280,7 @@ GArray *fc_cluster_differences(const FcCluster *built, const FcCluster *design)
         {built, design}, {built_cables, design_cables}, partners, FC_ARRAY_OF(FcDifference), places, names};
     g_array_set_clear_func(comparison.found, difference_clear);
     compare_counts(&comparison, "GPUs in all", built->gpu_count, design->gpu_count);
+    compare(&comparison, "faults", NULL, describe_faults(built), describe_faults(design));
     match_nodes(&comparison);
     compare_fabrics(&comparison);
     compare_nodes(&comparison);

@@ -60,8 +60,9 @@ char *fc_fault_join(const FcSettings *keys)
 const char *fc_fault_remedy(FcFaultKind kind)
 {
     static const char *const remedies[] = {
-        [FC_FAULT_NIC_SLOW] = "clean or replace the cable and its modules, then check the rate with ibstat",
-        [FC_FAULT_NIC_DOWN] = "check the cable, its leaf and NCCL_IB_HCA, until ibstat shows the port Active",
+        [FC_FAULT_NIC_SLOW] =
+            "clean or replace the cable and its modules, then check the rate with ibstat or ethtool",
+        [FC_FAULT_NIC_DOWN] = "check the cable, its leaf and NCCL_IB_HCA, until the port is up",
         [FC_FAULT_NIC_FAR] = "move the NIC to a slot beside its GPU; in a virtual machine, give NCCL the real "
                              "layout with NCCL_TOPO_FILE",
         [FC_FAULT_GPU_FAR] = "move the GPU to the slot beside its NIC; in a virtual machine, give NCCL the "

@@ -36,6 +36,10 @@ static bool find_parts(Request *request, GError **error)
     const FcPlugging *plugging = request->plugging;
     request->is_rate_cabled = gbps == 0 && plugging->rate_bytes_per_s > 0;
     request->nic_bytes_per_s = gbps > 0 ? gbps * FC_GBPS : plugging->rate_bytes_per_s;
+    if (plugging->is_binding && plugging->rate_bytes_per_s > 0 && gbps * FC_GBPS > plugging->rate_bytes_per_s)
+        fc_warn(request->warnings,
+                "the listed cables hold the %g Gb/s NICs to %g; add --wiring for a generated fabric", gbps,
+                plugging->rate_bytes_per_s / FC_GBPS);
     if (plugging->is_binding && plugging->rails > 0 && request->nics != FC_NONE &&
         request->nics != plugging->rails)
         return fc_setting_fail(fc_settings_find(settings, "nics"), error,

@@ -188,8 +188,12 @@ static int32_t survey_uplinks(FcFabric *fabric, FcRung rung)
     const int32_t end = fc_imported_first(fabric, rung + 1);
     g_autofree double *rates = FC_NEW(double, graph->switch_count);
     g_autoptr(GArray) counts = FC_ARRAY_OF(double);
-    for (int32_t i = 0; i < FC_LEN(graph->cables); i++)
-        rates[fc_imported_cable(graph, i)->ends[0]] += fc_imported_cable(graph, i)->rate_bytes_per_s;
+    for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
+        const FcImportedCable *cable = fc_imported_cable(graph, i);
+        rates[cable->ends[0]] += cable->rate_bytes_per_s;
+        if (graph->switches[cable->ends[1]].rung == graph->switches[cable->ends[0]].rung)
+            rates[cable->ends[1]] += cable->rate_bytes_per_s;
+    }
     g_autoptr(GArray) sums = g_array_append_vals(FC_ARRAY_OF(double), rates + first, (guint)(end - first));
     const double usual = fc_commonest(sums);
     for (int32_t i = first; i < end; i++) {

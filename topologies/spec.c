@@ -21,7 +21,7 @@ const FcSpecOption fc_spec_options[] = {
     {"cluster-uuid", FC_SCOPE_NODES, "UUID",
      "The GPUs' NVLink fabric; with the clique id it names their domain"},
     {"clique-id", FC_SCOPE_NODES, "N", "Their partition of that fabric"},
-    {"domain-switches", FC_SCOPE_FABRIC, "HOW", "A domain's switches: merged into one, or apart (merged)"},
+    {"domain-switches", FC_SCOPE_FABRIC, "HOW", "Whether a domain's switches are merged or apart (merged)"},
     {"no-net-fallback", FC_SCOPE_FABRIC, NULL,
      "A clique mismatch is an error, and does not send traffic to the NICs"},
     {"nics", FC_SCOPE_NODES, "N", "Compute NICs a node (the node's)"},

@@ -67,3 +67,8 @@ bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error);
 
 /* A <cluster> element that reads back to the same description. */
 FcXml *fc_spec_to_xml(const FcSpec *spec);
+
+/* A warning, with a count and its unit. */
+#define FC_DOMAINS_ASSUMED                                                                                     \
+    "nothing says which nodes share NVLink; assumed domains of %d %s in the order of the names. Add Slurm's "  \
+    "blocks or each host's `nvidia-smi -q`, or give --domain"

@@ -57,6 +57,7 @@ bool fc_run_add_own_row(FcRun *run, const FcSettings *fields, FcOrigin origin, F
         !fc_settings_real(fields, "time_us", 0, 1e12, &time_us, error) ||
         !fc_settings_flag(fields, "emulated", &is_emulated, error))
         return false;
+    run->is_on_other_hardware |= fc_settings_find(fields, "no_prediction") != NULL;
     if (fc_settings_find(fields, "no_prediction"))
         fc_warn_at(warnings, run->origin, "the run was not on the hardware that it was told of: %s",
                    fc_settings_text(fields, "no_prediction", ""));

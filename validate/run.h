@@ -39,7 +39,8 @@ typedef struct {
     int32_t ranks_a_node;
     int32_t gpus_a_thread;
     int32_t first_group;
-    const char *obstacle; /* why its times cannot be compared; static text */
+    const char *obstacle;      /* why its times cannot be compared; static text */
+    bool is_on_other_hardware; /* than `fabricast run` was told of */
     bool has_mixed_gpus;
     bool has_wrong_results;
     bool lacks_redop_column;

@@ -121,3 +121,40 @@ TEST_WITH("dot", a_picture_keeps_a_users_text_as_text)
     answer("topo --node h100 --draw %s", picture);
     assert_mentions(read_file(picture), "up switch");
 }
+
+TEST(a_picture_sets_a_troubled_leaf_apart_and_counts_scale_up_domains)
+{
+    const char *picture = scratch_file("fabric.dot", NULL);
+    answer("topo superpod-1024 --fault link-down:leaf=3,uplink=0 --draw %s", picture);
+    assert_mentions(read_file(picture), "penwidth=2, label=\"1 leaf");
+    assert_mentions(read_file(picture), "\", shape=box3d, label=\"31 leaves");
+    answer("topo nvl72-x8 --draw %s", picture);
+    assert_mentions(read_file(picture), "in 8 scale-up domains");
+    ck_assert_ptr_null(strstr(read_file(picture), "penwidth"));
+}
+
+TEST(two_leaves_that_are_cabled_to_each_other_are_both_sound)
+{
+    const char *path = scratch_file(
+        "pair.xml", "<cluster format='2'><nodes node='h100-quad' nics='1' count='2'/><network>"
+                    "<switch name='a' ports='2'><cable port='1' node='0' nic='0' gbps='400'/>"
+                    "<cable port='2' switch='b' far-port='2' gbps='400'/></switch>"
+                    "<switch name='b' ports='2'><cable port='1' node='1' nic='0' gbps='400'/></switch>"
+                    "</network></cluster>");
+    const FcFabric *fabric = job_of(path)->cluster->fabric;
+    ck_assert(!fabric->is_leaf_worn[0] && !fabric->is_leaf_worn[1]);
+}
+
+TEST(a_declared_fault_is_a_difference_from_the_design)
+{
+    json_t *built = answer("topo superpod-256 --fault link-down:leaf=3,uplink=0 --against superpod-256");
+    ck_assert_str_eq(string(built, "differences.0.what"), "faults");
+    ck_assert_str_eq(string(built, "differences.0.built"), "1 x link-down");
+}
+
+TEST(nics_that_are_faster_than_the_listed_cables_draw_a_warning)
+{
+    assert_mentions(warnings_from("topo " STORED " --nic-gbps 1600"),
+                    "the listed cables hold the 1600 Gb/s NICs");
+    ck_assert_ptr_null(strstr(warnings_from("topo " STORED), "the listed cables"));
+}

@@ -309,3 +309,50 @@ TEST(nothing_that_an_inventory_says_is_lost_on_the_way)
                "ranks"),
         1, 0);
 }
+
+/* Two racks of 18 trays, named t01 to t36, under one switch. */
+static const char *two_racks(void)
+{
+    return scratch_file("tree.conf", "SwitchName=s Nodes=t[01-36]\n");
+}
+
+TEST(one_hosts_clique_does_not_join_the_racks_that_are_taken_to_be_like_it)
+{
+    const char *blocks =
+        scratch_file("blocks.conf", "BlockName=a Nodes=t[01-18]\nBlockName=b Nodes=t[19-36]\n");
+    const char *const described[] = {
+        smi_query("NVIDIA GB200", 4, UUID_A, 7),
+        tray("t05", UUID_A, 7),
+        text_of("%s%s", tray("t01", UUID_A, 7), tray("t02", UUID_A, 7)),
+        text_of("%s%s", tray("t01", UUID_A, 7), tray("t19", UUID_B, 7)),
+        text_of("%s%s%s", tray("t01", UUID_A, 7), tray("t02", UUID_A, 7), tray("t36", UUID_B, 7)),
+    };
+    const double due_us = time_us("%s %s --node gb200 --sizes 8G", two_racks(), blocks);
+    for (int32_t i = 0; i < 2 * FC_COUNT(described); i++) {
+        const char *files =
+            text_of("%s %s %s", scratch_file("query.txt", described[i / 2]), two_racks(), i % 2 ? blocks : "");
+        json_t *racks = answer("topo %s", files);
+        assert_near(number(racks, "domains"), 2, 0);
+        ck_assert_int_eq(strstr(string(racks, "warnings"), "which nodes share NVLink") == NULL, i % 2);
+        assert_near(time_us("%s --sizes 8G", files), due_us, 1e-9);
+    }
+}
+
+TEST(a_node_of_which_only_some_gpus_report_a_uuid_of_zeros_is_one_domain)
+{
+    const char *zeros = smi_query("NVIDIA H100 80GB HBM3", 8, "00000000-0000-0000-0000-000000000000", 0);
+    const char *path =
+        scratch_file("query.txt", with_replaced(zeros, "00000000-0000-0000-0000-000000000000", "N/A"));
+    assert_near(number(answer("topo %s", path), "domains"), 1, 0);
+    assert_near(time_us("%s --sizes 1G", path), time_us("--node h100 --sizes 1G"), 1e-9);
+}
+
+TEST(a_piped_description_serves_a_command_that_opens_it_several_times)
+{
+    const char *path = scratch_file("four.xml", "<cluster format=\"1\" node=\"h100\" nodes=\"4\"/>");
+    const char *command = "fabricast diagnose docs/examples/all_reduce.log --csv --cluster";
+    const ShellRun piped = shell_run("cat %s | %s /dev/stdin", path, command);
+    ck_assert_msg(piped.status == 0, "%s", piped.err);
+    ck_assert_str_eq(piped.out, shell_run("%s %s", command, path).out);
+    assert_mentions(shell_run("%s superpod-256 --cluster %s", command, path).err, "only the last is read");
+}

@@ -231,3 +231,12 @@ TEST(a_run_on_one_node_hides_no_setting_of_the_network)
                            scratch_file("own.log", text_of("+ export NCCL_IB_DISABLE=1\n%s", read_file(run))))),
         0);
 }
+
+TEST(a_run_on_other_hardware_than_it_was_told_of_is_judged_only_against_a_description)
+{
+    const char *path = scratch_file(
+        "run.log",
+        shell_run("fabricast run --node host --nodes 2 --device host --transport tcp --sizes 1M").out);
+    assert_mentions(refusal("diagnose %s", path), "does not say what it ran on");
+    assert_near(number(answer("diagnose %s --net tcp", path), "runs.0.ranks"), 2, 0);
+}

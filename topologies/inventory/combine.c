@@ -1,20 +1,12 @@
 /* Joins the hosts that were described, the network and the blocks into one cluster. */
 #include "base/hostlist.h"
 #include "models/profile.h"
-#include "topologies/inventory/hosts.h"
+#include "topologies/inventory/members.h"
 #include "topologies/spec_parts.h"
 
 enum {
     MOST_GROUPS = 4096
 };
-
-typedef struct {
-    const char *name; /* or NULL */
-    int32_t listed;   /* its place in the source that lists the hosts */
-    int32_t block;
-    int32_t devices;
-    const FcXml *system;
-} Node;
 
 typedef struct {
     FcSpec *spec;
@@ -32,11 +24,11 @@ static char *key_of(const char *name)
     return g_ascii_strdown(name, g_hostname_is_ip_address(name) ? -1 : (gssize)strcspn(name, "."));
 }
 
-static Node *find_node(const Combiner *combiner, const char *name)
+static FcMember *find_node(const Combiner *combiner, const char *name)
 {
     g_autofree char *key = name ? key_of(name) : NULL;
     const int32_t place = key ? GPOINTER_TO_INT(g_hash_table_lookup(combiner->places, key)) : 0;
-    return place ? &FC_ITEMS(combiner->nodes, Node)[place - 1] : NULL;
+    return place ? &FC_ITEMS(combiner->nodes, FcMember)[place - 1] : NULL;
 }
 
 static bool find_lists(Combiner *combiner, const FcInventory *inventory, GError **error)
@@ -56,7 +48,7 @@ static bool find_lists(Combiner *combiner, const FcInventory *inventory, GError 
     combiner->list = combiner->network ? combiner->network : combiner->blocks;
     for (int32_t i = 0; combiner->list && i < FC_LEN(combiner->list->hosts); i++) {
         const FcListedHost *host = &FC_ITEMS(combiner->list->hosts, FcListedHost)[i];
-        g_array_append_vals(combiner->nodes, &(Node){host->name, i, host->block, host->devices, NULL}, 1);
+        g_array_append_vals(combiner->nodes, &(FcMember){host->name, i, host->block, host->devices, NULL}, 1);
         g_hash_table_insert(combiner->places, key_of(host->name), GINT_TO_POINTER(i + 1));
     }
     return true;
@@ -71,7 +63,7 @@ static bool check_match(const Combiner *combiner, FcOrigin origin, GPtrArray *st
     if (lost == count)
         return fc_fail_at(error, origin,
                           "none of these hosts (%.80s) is in %s, whose first is %s; use the same names", names,
-                          combiner->list->origin.file, FC_ITEMS(combiner->nodes, Node)->name);
+                          combiner->list->origin.file, FC_ITEMS(combiner->nodes, FcMember)->name);
     if (lost > 0)
         fc_warn_at(combiner->spec->warnings, origin, "%s lacks the hosts %.200s, so they are left out",
                    combiner->list->origin.file, names);
@@ -85,63 +77,69 @@ static bool join_blocks(const Combiner *combiner, GError **error)
     g_autoptr(GPtrArray) strangers = g_ptr_array_new();
     for (int32_t i = 0; i < FC_LEN(combiner->blocks->hosts); i++) {
         const FcListedHost *host = &FC_ITEMS(combiner->blocks->hosts, FcListedHost)[i];
-        Node *node = find_node(combiner, host->name);
+        FcMember *node = find_node(combiner, host->name);
         if (node)
-            *node = (Node){node->name, node->listed, host->block, host->devices, NULL};
+            *node = (FcMember){node->name, node->listed, host->block, host->devices, NULL};
         else
             g_ptr_array_add(strangers, host->name);
     }
     return check_match(combiner, combiner->blocks->origin, strangers, FC_LEN(combiner->blocks->hosts), error);
 }
 
-static const FcXml *commonest_system(const GArray *hosts)
-{
-    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
-    const FcXml *commonest = NULL;
-    for (int32_t i = 0, most = 0; i < FC_LEN(hosts); i++) {
-        FcXml *system = FC_ITEMS(hosts, FcDescribedHost)[i].system;
-        const int32_t count = GPOINTER_TO_INT(g_hash_table_lookup(counts, system)) + 1;
-        g_hash_table_insert(counts, system, GINT_TO_POINTER(count));
-        commonest = count > most ? system : commonest;
-        most = MAX(most, count);
-    }
-    return commonest;
-}
-
 static bool join_hosts(const Combiner *combiner, const GArray *hosts, GError **error)
 {
     g_autoptr(GPtrArray) strangers = g_ptr_array_new();
+    const char *file = NULL;
     for (int32_t i = 0; i < FC_LEN(hosts); i++) {
         const FcDescribedHost *host = &FC_ITEMS(hosts, FcDescribedHost)[i];
-        Node *node = find_node(combiner, host->name);
-        if (!combiner->list)
+        FcMember *node = find_node(combiner, host->name);
+        if (!combiner->list) {
             g_array_append_vals(combiner->nodes,
-                                &(Node){hosts->len > 1 ? host->name : NULL, i, FC_NONE, 0, host->system}, 1);
-        else if (node)
+                                &(FcMember){hosts->len > 1 ? host->name : NULL, i, FC_NONE, 0, host->system},
+                                1);
+        } else if (node && (hosts->len > 1 || combiner->nodes->len == 1)) {
             node->system = host->system;
-        else
+        } else if (hosts->len > 1) {
+            file = file ? file : host->system->origin.file;
             g_ptr_array_add(strangers, host->name ? host->name : "unnamed");
+        }
     }
-    const FcXml *usual = commonest_system(hosts);
+    return !file || check_match(combiner, (FcOrigin){file, 0}, strangers, FC_LEN(hosts), error);
+}
+
+static gint by_block(gconstpointer one, gconstpointer other)
+{
+    const uint32_t a = (uint32_t)((const FcMember *)one)->block;
+    const uint32_t b = (uint32_t)((const FcMember *)other)->block;
+    return FC_COMPARE(a, b);
+}
+
+/* Sorts the nodes by block, and describes those without an inventory. Returns what it lent them, or NULL. */
+static FcXml *complete_nodes(const Combiner *combiner, const GArray *hosts, const FcSettings *options)
+{
+    const int32_t size = fc_members_assume_blocks(combiner->nodes, combiner->model, options);
+    if (size > 0)
+        fc_warn(combiner->spec->warnings, FC_DOMAINS_ASSUMED, size, "nodes");
+    g_array_sort(combiner->nodes, by_block);
+    if (hosts->len == 0)
+        return NULL;
+    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
     int32_t undescribed = 0;
-    for (Node *node = FC_ITEMS(combiner->nodes, Node);
-         usual && node < FC_ITEMS(combiner->nodes, Node) + combiner->nodes->len; node++) {
-        undescribed += !node->system;
-        node->system = node->system ? node->system : usual;
-    }
+    for (int32_t i = 0; i < FC_LEN(combiner->nodes); i++)
+        undescribed += !nodes[i].system;
     if (hosts->len > 1 && undescribed > 0)
         fc_warn(combiner->spec->warnings,
                 "%d hosts have no inventory of their own; assumed to be like most of those that have",
                 undescribed);
-    return hosts->len <= 1 || !combiner->list ||
-           check_match(combiner, (FcOrigin){usual->origin.file, 0}, strangers, FC_LEN(hosts), error);
+    const FcXml *usual = fc_members_usual(nodes, FC_LEN(combiner->nodes));
+    return fc_members_lend(combiner->nodes, usual ? usual : FC_ITEMS(hosts, FcDescribedHost)->system);
 }
 
 /* A rank table counts each server's devices, and each has a NIC of its own. */
 static void build_counted_servers(Combiner *combiner)
 {
-    for (Node *node = FC_ITEMS(combiner->nodes, Node);
-         combiner->blocks && node < FC_ITEMS(combiner->nodes, Node) + combiner->nodes->len; node++) {
+    for (FcMember *node = FC_ITEMS(combiner->nodes, FcMember);
+         combiner->blocks && node < FC_ITEMS(combiner->nodes, FcMember) + combiner->nodes->len; node++) {
         if (node->system || node->devices == 0)
             continue;
         FcXml **system = &combiner->by_devices[node->devices];
@@ -177,7 +175,7 @@ static const char *likely_node(const Combiner *combiner)
 }
 
 /* A domain cannot span groups, so the unlike nodes of a block become the hosts of one <system>. */
-static FcXml *merge_systems(const Node *nodes, int32_t count)
+static FcXml *merge_systems(const FcMember *nodes, int32_t count)
 {
     FcXml *merged = fc_xml_new("system", nodes->system->origin);
     fc_settings_overlay(merged->attributes, nodes->system->attributes);
@@ -192,7 +190,7 @@ static FcXml *merge_systems(const Node *nodes, int32_t count)
     return merged;
 }
 
-static void add_group(const Combiner *combiner, const Node *nodes, int32_t count, const char *likely)
+static void add_group(const Combiner *combiner, const FcMember *nodes, int32_t count, const char *likely)
 {
     const FcOrigin origin = {combiner->list ? combiner->list->origin.file : nodes->system->origin.file, 0};
     FcNodeGroup *group = fc_spec_add_group(combiner->spec, origin);
@@ -215,17 +213,10 @@ static void add_group(const Combiner *combiner, const Node *nodes, int32_t count
     group->system = !nodes->system ? NULL : are_alike ? fc_xml_ref(nodes->system) : merge_systems(nodes, count);
 }
 
-static gint by_block(gconstpointer one, gconstpointer other)
-{
-    const uint32_t a = (uint32_t)((const Node *)one)->block;
-    const uint32_t b = (uint32_t)((const Node *)other)->block;
-    return FC_COMPARE(a, b);
-}
-
 /* Sorting by block renumbers the nodes. A rank table's order is kept for the job. */
 static void take_network(const Combiner *combiner)
 {
-    const Node *nodes = FC_ITEMS(combiner->nodes, Node);
+    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
     g_autofree int32_t *numbers = FC_NEW(int32_t, combiner->nodes->len);
     g_autofree const char **names = FC_NEW(const char *, combiner->nodes->len);
     bool is_reordered = false;
@@ -253,7 +244,7 @@ static void take_network(const Combiner *combiner)
 
 static bool add_groups(const Combiner *combiner, GError **error)
 {
-    const Node *nodes = FC_ITEMS(combiner->nodes, Node);
+    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
     const char *likely = likely_node(combiner);
     g_ptr_array_set_size(combiner->spec->groups, 0);
     for (int32_t first = 0, end = 0; first < FC_LEN(combiner->nodes); first = end) {
@@ -295,7 +286,7 @@ FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, 
     const FcNodeModel *preset = model ? preset_for(inventory, model, options) : NULL;
     g_autoptr(GArray) hosts = model ? fc_inventory_hosts(inventory, model, preset, error) : NULL;
     g_autoptr(FcSpec) spec = fc_spec_new();
-    g_autoptr(GArray) nodes = FC_ARRAY_OF(Node);
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(FcMember);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Combiner combiner = {spec, model, .nodes = nodes, .places = places};
     g_ptr_array_extend(spec->warnings, inventory->warnings, fc_copy_text, NULL);
@@ -304,10 +295,11 @@ FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, 
         return NULL;
     if (preset)
         fc_settings_remove(options, "node");
+    FcXml *lent = complete_nodes(&combiner, hosts, options);
     build_counted_servers(&combiner);
-    g_array_sort(nodes, by_block);
     take_network(&combiner);
     const bool ok = add_groups(&combiner, error);
+    fc_xml_unref(lent);
     for (int32_t i = 0; i < FC_COUNT(combiner.by_devices); i++)
         fc_xml_unref(combiner.by_devices[i]);
     return ok ? g_steal_pointer(&spec) : NULL;

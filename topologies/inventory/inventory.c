@@ -209,7 +209,7 @@ static bool list_files(const char *path, int32_t depth, GPtrArray *files, GError
     return entries->len > 0 || fc_fail_at(error, fc_origin(path, 0), "the folder is empty; give " KNOWN);
 }
 
-/* `first_text` is that of the first path, if it has been read: a pipe cannot be read twice. */
+/* `first_text` is that of the first path, if it has been read. */
 static bool read_paths(FcInventory *inventory, const char *const *paths, const char *first_text, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);

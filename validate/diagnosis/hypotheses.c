@@ -14,8 +14,8 @@ enum {
 };
 
 static const FcCause causes[] = {
-    [FC_FAULT_NIC_SLOW] = {"nic-slow", NULL, "compare the ports' rates in ibstat", PART},
-    [FC_FAULT_NIC_DOWN] = {"nic-down", NULL, "look for a port that is not Active in ibstat", PART},
+    [FC_FAULT_NIC_SLOW] = {"nic-slow", NULL, "compare the ports' rates in ibstat or ethtool", PART},
+    [FC_FAULT_NIC_DOWN] = {"nic-down", NULL, "look for a port that is down in ibstat or ethtool", PART},
     [FC_FAULT_NIC_FAR] = {"nic-far", NULL, IN_MATRIX, PART},
     [FC_FAULT_GPU_FAR] = {"gpu-far", NULL, IN_MATRIX, PART},
     [FC_FAULT_PCIE_NARROW] = {"pcie-narrow", NULL, IN_QUERY, PART},

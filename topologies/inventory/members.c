@@ -1,0 +1,89 @@
+#include "topologies/inventory/members.h"
+
+#include "topologies/nccl_xml.h"
+
+const FcXml *fc_members_usual(const FcMember *members, int32_t count)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    const FcXml *usual = NULL;
+    for (int32_t i = 0, most = 0; i < count; i++) {
+        const FcXml *system = members[i].system;
+        const int32_t seen = system ? GPOINTER_TO_INT(g_hash_table_lookup(counts, system)) + 1 : 0;
+        g_hash_table_insert(counts, (gpointer)system, GINT_TO_POINTER(seen));
+        usual = seen > most ? system : usual;
+        most = MAX(most, seen);
+    }
+    return usual;
+}
+
+static bool names_fabric(const FcXml *element)
+{
+    FcClique clique = {0};
+    return fc_clique_read(element->attributes, "cluster_uuid", "clique_id", &clique, NULL) &&
+           fc_clique_has_fabric(&clique);
+}
+
+static bool states_fabric(const FcXml *element)
+{
+    bool is_stated = names_fabric(element);
+    for (int32_t i = 0; !is_stated && i < FC_LEN(element->children); i++)
+        is_stated = states_fabric(fc_xml_child(element, i));
+    return is_stated;
+}
+
+static void forget_fabric(FcXml *element)
+{
+    if (names_fabric(element)) {
+        fc_settings_remove(element->attributes, "cluster_uuid");
+        fc_settings_remove(element->attributes, "clique_id");
+    }
+    for (int32_t i = 0; i < FC_LEN(element->children); i++)
+        forget_fabric(element->children->pdata[i]);
+}
+
+/* A description or an option that cannot be read is refused when the cluster is built. */
+static int32_t nodes_a_domain(const FcXml *system, const FcModel *model, const FcSettings *options)
+{
+    const FcGpuModel *gpu = fc_model_find(model, FC_PART_GPU, fc_settings_text(options, "gpu", ""));
+    g_autoptr(FcWarnings) unheard = fc_warnings_new();
+    g_autoptr(GPtrArray) hosts = fc_nccl_xml_read(system, model, gpu, true, unheard, NULL);
+    if (!hosts)
+        return 0;
+    const FcNode *node = hosts->pdata[0];
+    int32_t gpus = node->domain_gpus;
+    fc_settings_integer(options, "domain", 1, FC_MOST_GPUS, &gpus, NULL);
+    return gpus / fc_node_count(node, FC_DEVICE_GPU);
+}
+
+int32_t fc_members_assume_blocks(GArray *members, const FcModel *model, const FcSettings *options)
+{
+    FcMember *all = FC_ITEMS(members, FcMember);
+    bool are_alike = true;
+    bool are_stated = true;
+    for (int32_t i = 0; i < FC_LEN(members); i++) {
+        if (all[i].block != FC_NONE)
+            return 0;
+        are_alike &= all[i].system == all->system;
+        are_stated = are_stated && all[i].system && states_fabric(all[i].system);
+    }
+    const int32_t size =
+        are_alike || are_stated ? 0 : nodes_a_domain(fc_members_usual(all, FC_LEN(members)), model, options);
+    for (int32_t i = 0; size > 1 && i < FC_LEN(members); i++)
+        all[i].block = i / size;
+    return size > 1 ? size : 0;
+}
+
+FcXml *fc_members_lend(GArray *members, const FcXml *usual)
+{
+    FcXml *lent = states_fabric(usual) ? fc_xml_copy(usual) : fc_xml_ref(usual);
+    forget_fabric(lent);
+    FcMember *all = FC_ITEMS(members, FcMember);
+    for (int32_t first = 0, end = 0; first < FC_LEN(members); first = end) {
+        while (end < FC_LEN(members) && all[end].block == all[first].block)
+            end++;
+        const FcXml *near = all[first].block == FC_NONE ? NULL : fc_members_usual(all + first, end - first);
+        for (FcMember *member = all + first; member < all + end; member++)
+            member->system = member->system ? member->system : near ? near : lent;
+    }
+    return lent;
+}
