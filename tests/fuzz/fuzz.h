@@ -20,3 +20,5 @@ bool feed_hub(const char *path, const void *argument, FcWarnings *warnings, GErr
 bool feed_rank(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 /* The same for a connection that carries data. */
 bool feed_stream(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+/* The file is a process's greeting and the hub's answer. */
+bool feed_greeting(const char *path, const void *argument, FcWarnings *warnings, GError **error);

@@ -140,6 +140,7 @@ const FuzzTarget fuzz_targets[] = {
     {"results-text", parse_results, NULL, VALIDATE},
     {"results-json", parse_results, "", VALIDATE},
     {"evidence", parse_evidence, NULL, "diagnose @ --node h100-quad --nodes 2"},
+    {"evidence-alone", parse_evidence, NULL, NULL}, /* the command is slow */
     {"contract", parse_contract, NULL, NULL},
     {"path-matrix", parse_inventory, "smi topo", TOPO},
     {"smi-query", parse_inventory, "smi query", TOPO},
@@ -153,5 +154,6 @@ const FuzzTarget fuzz_targets[] = {
     {"wire-to-hub", feed_hub, NULL, NULL},
     {"wire-to-rank", feed_rank, NULL, NULL},
     {"wire-data", feed_stream, NULL, NULL},
+    {"wire-greeting", feed_greeting, NULL, NULL},
     {0},
 };
