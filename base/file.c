@@ -61,6 +61,27 @@ char *fc_file_read_text(const char *path, GError **error)
     return g_strdup(text);
 }
 
+static gint by_path(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+GPtrArray *fc_folder_entries(const char *path, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GDir) folder = g_dir_open(path, 0, &cause);
+    if (!folder) {
+        fc_fail(error, "%s; give a readable folder", cause->message);
+        return NULL;
+    }
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name = NULL; (name = g_dir_read_name(folder));)
+        if (name[0] != '.')
+            g_ptr_array_add(paths, g_build_filename(path, name, NULL));
+    g_ptr_array_sort(paths, by_path);
+    return paths;
+}
+
 static bool write_stream(const char *path, const char *bytes, size_t length, GError **error)
 {
     FILE *file = fopen(path, "w");

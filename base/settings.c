@@ -163,6 +163,14 @@ bool fc_setting_word(const FcSetting *setting, const char *const *choices, const
     return !advice || fc_setting_fail(setting, error, "names \"%s\", which is not known; %s", word, advice);
 }
 
+const char *fc_settings_missing(const FcSettings *settings, const char *const *names, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (!fc_settings_find(settings, names[i]))
+            return names[i];
+    return NULL;
+}
+
 bool fc_settings_check_names(const FcSettings *settings, const char *const *known, const char *owner,
                              const char *noun, GError **error)
 {

@@ -48,6 +48,9 @@ bool fc_settings_choice(const FcSettings *settings, const char *name, const char
 bool fc_setting_word(const FcSetting *setting, const char *const *choices, const char *word, int32_t *value,
                      GError **error);
 
+/* The first of `count` names that has no setting, or NULL. */
+const char *fc_settings_missing(const FcSettings *settings, const char *const *names, int32_t count);
+
 /* Fails on the first setting that is not in `known`. `owner` is the subject of "has no `noun`". */
 bool fc_settings_check_names(const FcSettings *settings, const char *const *known, const char *owner,
                              const char *noun, GError **error);

@@ -78,11 +78,9 @@ static void stamp_file(GString *key, const char *path)
 static void stamp_path(GString *key, const char *path)
 {
     stamp_file(key, path);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name = NULL; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *entry = g_build_filename(path, name, NULL);
-        stamp_file(key, entry);
-    }
+    g_autoptr(GPtrArray) entries = fc_folder_entries(path, NULL);
+    for (int32_t i = 0; entries && i < FC_LEN(entries); i++)
+        stamp_file(key, entries->pdata[i]);
 }
 
 static char *kept_path(const Batch *batch, const FcBatchCase *it)

@@ -1,12 +1,10 @@
-/* A command's options, and the three forms in which they are told: --help, the manual page and completion. */
+/* The three forms in which the commands are told: --help, the manual page and completion. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options.h"
 
 #define FC_VERSION "0.2.0"
-
-/* Every FcOption that it takes. */
-GArray *fc_command_options(const FcCommand *command);
+#define FC_PURPOSE "how fast GPU collectives and training steps run on a cluster"
 
 void fc_help_program(GString *text);
 void fc_help_command(GString *text, const FcCommand *command);

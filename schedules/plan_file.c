@@ -17,11 +17,10 @@ static bool check_complete(const FcXml *element, GError **error)
     };
     if (!fc_xml_check(element, attributes, (const char *const[]){NULL}, error))
         return false;
-    for (const char *const *name = attributes + OPTIONAL; *name; name++)
-        if (!fc_settings_find(element->attributes, *name))
-            return fc_fail_at(error, element->origin, "<recipe> has no %s; add it, or write the plan again",
-                              *name);
-    return true;
+    const char *missing =
+        fc_settings_missing(element->attributes, attributes + OPTIONAL, FC_COUNT(attributes) - 1 - OPTIONAL);
+    return !missing ||
+           fc_fail_at(error, element->origin, "<recipe> has no %s; add it, or write the plan again", missing);
 }
 
 static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)

@@ -55,9 +55,9 @@ static bool read_attributes(const FcXml *element, int32_t *id, FcGivenGraph *gra
     const FcSettings *attributes = element->attributes;
     if (!fc_xml_check(element, names, FC_NAMES("channel"), error))
         return false;
-    for (const char *const *name = names + 1; *name; name++)
-        if (!fc_settings_find(attributes, *name))
-            return fc_fail_at(error, element->origin, "<graph> has no %s, which NCCL needs; add it", *name);
+    const char *missing = fc_settings_missing(attributes, names + 1, FC_COUNT(names) - 2);
+    if (missing)
+        return fc_fail_at(error, element->origin, "<graph> has no %s, which NCCL needs; add it", missing);
     double latency_us = 0;
     if (!fc_settings_integer(attributes, "nchannels", 0, FC_MOST_GIVEN_CHANNELS, &graph->channel_count, error))
         return false;

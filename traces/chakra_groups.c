@@ -1,6 +1,7 @@
 /* Where Chakra traces list the members of their process groups. */
 #include <jansson.h>
 
+#include "base/file.h"
 #include "topologies/node.h"
 #include "traces/chakra_graph.h"
 
@@ -74,11 +75,10 @@ static bool read_side_file(const char *path, GHashTable *groups, FcWarnings *war
 
 bool fc_chakra_groups_read(const char *folder, GHashTable *groups, FcWarnings *warnings, GError **error)
 {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_str_has_suffix(name, ".json") && !read_side_file(path, groups, warnings, error))
+    g_autoptr(GPtrArray) paths = fc_folder_entries(folder, NULL);
+    for (int32_t i = 0; paths && i < FC_LEN(paths); i++)
+        if (g_str_has_suffix(paths->pdata[i], ".json") &&
+            !read_side_file(paths->pdata[i], groups, warnings, error))
             return false;
-    }
     return true;
 }

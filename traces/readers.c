@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "traces/formats.h"
 
 /* In the order in which they are tried. */
@@ -18,30 +19,14 @@ bool fc_trace_is_one_file(const char *const *paths, GError **error)
                       "this and %s are each a whole workload; give one of them, not the folder", paths[0]);
 }
 
-static gint by_path(gconstpointer a, gconstpointer b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* The file itself, or a folder's entries that are not hidden. */
 static GPtrArray *list_files(const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
-        g_ptr_array_add(paths, g_strdup(path));
-        return g_steal_pointer(&paths);
-    }
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GDir) folder = g_dir_open(path, 0, &cause);
-    if (!folder) {
-        fc_fail(error, "%s; give a readable folder", cause->message);
-        return NULL;
-    }
-    for (const char *name = NULL; (name = g_dir_read_name(folder));)
-        if (name[0] != '.')
-            g_ptr_array_add(paths, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(paths, by_path);
-    return g_steal_pointer(&paths);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        return fc_folder_entries(path, error);
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(paths, g_strdup(path));
+    return paths;
 }
 
 /* `format` becomes NULL where none recognises the file. */

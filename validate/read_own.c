@@ -44,10 +44,10 @@ bool fc_run_add_own_row(FcRun *run, const FcSettings *fields, FcOrigin origin, F
 {
     static const char *const needed[] = {"collective", "ranks", "nodes",    "moved_bytes", "time_us",
                                          "algo",       "proto", "channels", "emulated"};
-    for (int32_t i = 0; i < FC_COUNT(needed); i++)
-        if (!fc_settings_find(fields, needed[i]))
-            return fc_fail_at(error, origin, "the row has no %s; give the output as `fabricast run` wrote it",
-                              needed[i]);
+    const char *missing = fc_settings_missing(fields, needed, FC_COUNT(needed));
+    if (missing)
+        return fc_fail_at(error, origin, "the row has no %s; give the output as `fabricast run` wrote it",
+                          missing);
     int64_t bytes = 0;
     double time_us = 0;
     bool is_emulated = false;

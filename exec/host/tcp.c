@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
+#include "exec/launch/door.h"
 #include "exec/runner.h"
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "exec/launch/door.h"
 #include "exec/launch/tally.h"
 #include "exec/launch/team.h"
 

@@ -1,4 +1,4 @@
-/* Sockets that never block, and a door that keeps strangers from holding anyone up. */
+/* Addresses, and sockets that never block. */
 #pragma once
 
 #include <netinet/in.h>
@@ -30,6 +30,8 @@ FcAddress fc_socket_own_address(int descriptor);
 FcAddress fc_socket_peer_address(int descriptor);
 /* Starts to connect, through `interface` unless it is NULL. Returns -1 with errno set if that fails at once. */
 int fc_socket_connect(FcAddress to, const char *interface);
+/* Returns -1 with errno set if the address cannot be had. */
+int fc_socket_listen(FcAddress address);
 void fc_socket_set(int descriptor, int level, int option, int value);
 
 /* Closes the descriptor unless it is -1, which it then becomes. */
@@ -44,16 +46,3 @@ void fc_random_secret(void *secret, size_t bytes);
 enum {
     FC_SECRET_BYTES = 32
 };
-
-/* A listener. It sends each caller a fresh challenge if asked to, and holds it until its greeting is whole. */
-typedef struct FcDoor FcDoor;
-
-/* NULL with errno set if the address cannot be had. */
-FcDoor *fc_door_new(FcAddress address, size_t greeting_bytes, bool sends_challenge);
-void fc_door_free(FcDoor *door);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcDoor, fc_door_free)
-
-int32_t fc_door_port(const FcDoor *door);
-void fc_door_add_polls(const FcDoor *door, GArray *polls);
-/* Hands over a caller that has greeted, or returns -1. `challenge` may be NULL. */
-int fc_door_next(FcDoor *door, void *greeting, uint8_t challenge[FC_SECRET_BYTES]);

@@ -14,10 +14,8 @@ static bool check_element(const FcXml *element, const char *const *attributes, i
 {
     if (!fc_xml_check(element, attributes, FC_NAMES(child), error))
         return false;
-    for (int32_t i = 0; i < needed; i++)
-        if (!fc_settings_find(element->attributes, attributes[i]))
-            return fc_fail_at(error, element->origin, "<%s> has no %s; add it", element->name, attributes[i]);
-    return true;
+    const char *missing = fc_settings_missing(element->attributes, attributes, needed);
+    return !missing || fc_fail_at(error, element->origin, "<%s> has no %s; add it", element->name, missing);
 }
 
 static bool read_head(const FcXml *root, FcMscclHead *head, GError **error)

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "exec/launch/door.h"
 #include "exec/launch/socket.h"
 
 #define PATIENCE_S 60

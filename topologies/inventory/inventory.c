@@ -194,14 +194,9 @@ static bool list_files(const char *path, int32_t depth, GPtrArray *files, GError
         g_ptr_array_add(files, g_strdup(path));
         return true;
     }
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(GDir) folder = g_dir_open(path, 0, &cause);
-    if (!folder)
-        return fc_fail(error, "%s; give a readable folder", cause->message);
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name = NULL; (name = g_dir_read_name(folder));)
-        if (name[0] != '.')
-            g_ptr_array_add(entries, g_build_filename(path, name, NULL));
+    g_autoptr(GPtrArray) entries = fc_folder_entries(path, error);
+    if (!entries)
+        return false;
     g_ptr_array_sort(entries, fc_names_order);
     for (int32_t i = 0; i < FC_LEN(entries); i++)
         if (!list_files(entries->pdata[i], depth + 1, files, error))

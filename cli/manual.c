@@ -1,0 +1,78 @@
+/* The manual page. */
+#include "cli/help.h"
+
+static void append_roff(GString *text, const char *request, const char *plain)
+{
+    g_autoptr(GString) escaped = g_string_new(plain);
+    g_string_replace(escaped, "\\", "\\e", 0);
+    g_string_replace(escaped, "-", "\\-", 0);
+    g_string_replace(escaped, "'", "\\(aq", 0);
+    g_string_replace(escaped, "`", "\\(ga", 0);
+    g_string_replace(escaped, "\n.", "\n\\&.", 0);
+    g_string_append_printf(text, "%s\\&%s\n", request, g_strchomp(escaped->str));
+}
+
+static void append_roff_options(GString *text, const FcCommand *command, FcOptionGroup group)
+{
+    g_autoptr(GArray) options = fc_command_group(command, group);
+    for (int32_t i = 0; i < FC_LEN(options); i++) {
+        g_autofree char *usage = fc_option_usage(&FC_ITEMS(options, FcOption)[i]);
+        append_roff(text, ".TP\n.B ", usage);
+        append_roff(text, "", FC_ITEMS(options, FcOption)[i].help);
+    }
+}
+
+static void append_roff_command(GString *text, const FcCommand *command)
+{
+    g_autoptr(GString) summary = g_string_new(command->summary);
+    for (FcOptionGroup group = FC_OPTIONS_PARTS; group < FC_OPTIONS_OUTPUT; group++) {
+        g_autoptr(GArray) options = fc_command_group(command, group);
+        g_autofree char *title = g_ascii_strup(fc_option_group_titles[group], -1);
+        if (options->len > 0)
+            g_string_append_printf(
+                summary, "%s%s", strchr(summary->str, '\n') ? ", " : "\nIt also takes the options of ", title);
+    }
+    g_string_append(summary, strchr(summary->str, '\n') ? "." : "");
+    g_string_append_printf(text, ".SS %s %s\n", command->name, command->operand_name);
+    append_roff(text, "", summary->str);
+    append_roff(text, ".PP\n.EX\n", command->examples);
+    g_string_append(text, ".EE\n");
+    append_roff_options(text, command, FC_OPTIONS_OWN);
+}
+
+void fc_help_manual(GString *text)
+{
+    g_string_append(text, ".TH FABRICAST 1 \"\" \"fabricast " FC_VERSION
+                          "\"\n.nh\n.ad l\n.SH NAME\nfabricast \\- predict " FC_PURPOSE "\n"
+                          ".SH SYNOPSIS\n.B fabricast\n.IR COMMAND \" [\" CLUSTER \"] [\" options ]\n.br\n.B "
+                          "fabricast \\-\\-version\n"
+                          ".SH DESCRIPTION\n.B fabricast\nsimulates NCCL's collectives and whole training "
+                          "steps on a cluster that you describe, "
+                          "finds the cheapest schedule and fabric, runs a schedule for real, and says why a "
+                          "real cluster is slower.\n"
+                          "Results go to standard output, and warnings to standard error.\nDefaults stand in "
+                          "parentheses.\n.SH COMMANDS\n");
+    for (const FcCommand *const *command = fc_commands; *command; command++)
+        append_roff_command(text, *command);
+    const FcCommand all = {
+        .takes_cluster = true, .takes_collective = true, .takes_workload = true, .takes_prices = true};
+    for (FcOptionGroup group = FC_OPTIONS_PARTS; group < FC_OPTION_GROUPS; group++) {
+        g_autofree char *title = g_ascii_strup(fc_option_group_titles[group], -1);
+        g_autofree char *remark = fc_describe_clusters();
+        g_string_append_printf(text, ".SH %s\n", title);
+        if (group == FC_OPTIONS_CLUSTER)
+            append_roff(text, "", remark);
+        append_roff_options(text, &all, group);
+    }
+    g_string_append(
+        text,
+        ".SH EXIT STATUS\n.TP\n0\nDone.\n.TP\n1\nThe check that was asked for failed: a wrong plan, a wrong "
+        "result, a shortfall.\n"
+        ".TP\n2\nBad usage or input.\n.TP\n3\nA run failed: a peer died, a device is missing, or a file could "
+        "not be written.\n"
+        ".SH ENVIRONMENT\n.TP\n.B RANK, WORLD_SIZE, MASTER_ADDR, MASTER_PORT\nMake\n.B run\none rank of a job, "
+        "as the variables "
+        "of srun and mpirun do.\n.TP\n.B FABRICAST_JOB_KEY\nIf it is set, the ranks of a job must share it.\n"
+        ".SH SEE ALSO\nThe manual, in\n.I share/doc/fabricast\nunder the prefix that the program was installed "
+        "to.\n");
+}
