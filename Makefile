@@ -67,7 +67,8 @@ check-docs: all ## run the commands of the README and the manual, and compare wh
 	@tests/docs/run $(BUILD) README.md docs/*.md
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	@G_SLICE=always-malloc $(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check
+	@G_SLICE=always-malloc LSAN_OPTIONS=suppressions=$(abspath tests/foreign-leaks.supp):print_suppressions=0 \
+		$(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check
 
 lint: ## check formatting, types, clang-tidy and the shell scripts
 	@scripts/install-packages build test lint
@@ -82,7 +83,9 @@ strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES
 # A file is looked at again only when it has to be compiled again.
 TIDY = @mkdir -p $(@D) && echo TIDY $< && clang-tidy --quiet $< -- -fno-caret-diagnostics $(1) && touch $@
 $(patsubst %,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(MODULE_SOURCES)): $(BUILD)/tidy/%.c.ok: %.c $(BUILD)/obj/%.o .clang-tidy
-	$(call TIDY,$(LANGUAGE) $(CUDA_FLAGS))
+	$(call TIDY,$(LANGUAGE) $(CUDA_FLAGS) $(TIDY_FLAGS))
+# Each assertion forks the analyzer's paths, so in tests it gets a third of its usual budget.
+$(BUILD)/tidy/tests/%.ok: TIDY_FLAGS = -Xclang -analyzer-config -Xclang max-nodes=75000
 $(BUILD)/tidy/$(MPI_SOURCE).ok: $(MPI_SOURCE) $(BUILD)/mpi-peer .clang-tidy
 	$(call TIDY,$(LANGUAGE) $(call flags_of,ompi-c))
 $(BUILD)/tidy/$(PEER_SOURCE).ok: $(PEER_SOURCE) .clang-tidy

@@ -34,6 +34,14 @@ void begin_test(const char *need);
 #define SHARED_TEST(name) TEST_WITH(SHARED "/samples", name)
 #define SHARED "../shared"
 
+/* How many of a long sweep's seeded cases run. The sanitizers make them several times slower, and take a part.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#define SWEPT(cases) ((cases) / 5)
+#else
+#define SWEPT(cases) (cases)
+#endif
+
 #define assert_near(value, expected, tolerance)                                                                \
     check_near(value, expected, tolerance, #value, __FILE__, __LINE__)
 void check_near(double value, double expected, double tolerance, const char *what, const char *file,

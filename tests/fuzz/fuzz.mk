@@ -4,14 +4,16 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 FUZZ_FLAGS := -w -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-.PHONY: fuzz fuzz-quick
+.PHONY: fuzzer fuzz fuzz-quick
+
+fuzzer:
+	@scripts/install-packages build test fuzz
+	@$(MAKE) $(SUBMAKE) CC=clang $(call variant,fuzz,$(FUZZ_FLAGS) -fsanitize=fuzzer-no-link) $(BUILD)/fuzz/fuzzer
 
 fuzz: ## fuzz each parser for FUZZ_SECONDS (600) of CPU time, or only FUZZ_TARGETS
 fuzz-quick: ## fuzz each parser briefly, with a fixed seed
-fuzz fuzz-quick:
-	@scripts/install-packages build test fuzz
+fuzz fuzz-quick: fuzzer
 	@test -d $(BUILD)/seeds || $(MAKE) $(SUBMAKE) check
-	@$(MAKE) $(SUBMAKE) CC=clang $(call variant,fuzz,$(FUZZ_FLAGS) -fsanitize=fuzzer-no-link) $(BUILD)/fuzz/fuzzer
 	@tests/fuzz/run $(BUILD) $(if $(filter fuzz,$@),$(FUZZ_SECONDS),quick) $(FUZZ_TARGETS)
 
 $(BUILD)/fuzzer: $(call objects_of,$(FUZZ_SOURCES) tuner/table.c) $(OBJECTS)

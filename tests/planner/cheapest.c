@@ -11,7 +11,7 @@ static FcVerdict cheapest(FcPlanner *planner, int64_t bytes)
 
 TEST(the_plan_is_never_slower_than_any_algorithm_that_nccl_could_be_held_to)
 {
-    for (uint64_t seed = 3000; seed < 3040; seed++) {
+    for (uint64_t seed = 3000; seed < 3000 + SWEPT(40); seed++) {
         RandomCase sample = random_case(seed);
         const FcVerdict verdict = cheapest(sample.planner, sample.outcome.bytes);
         ck_assert_double_le(verdict.best.prediction.time_s, verdict.nccl.prediction.time_s);
@@ -30,7 +30,7 @@ TEST(the_plan_is_never_slower_than_any_algorithm_that_nccl_could_be_held_to)
 TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
 {
     uint32_t winners = 0;
-    for (uint64_t seed = 4000; seed < 4200; seed++) {
+    for (uint64_t seed = 4000; seed < 4000 + SWEPT(200); seed++) {
         RandomCase sample = random_case(seed);
         sample.planner->threads = 8;
         const FcVerdict quick = cheapest(sample.planner, sample.outcome.bytes);
@@ -53,7 +53,7 @@ TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
 TEST(the_step_engine_confirms_the_winners)
 {
     enum {
-        CASES = 100
+        CASES = SWEPT(100)
     };
     int32_t slower = 0;
     for (uint64_t seed = 5000; seed < 5000 + CASES; seed++) {

@@ -11,7 +11,7 @@ static double predict_s(FcPlanner *planner, FcEngine engine, FcOutcome *outcome)
 TEST(the_engines_agree_within_5_percent_mostly_and_15_always)
 {
     enum {
-        CASES = 200
+        CASES = SWEPT(200)
     };
     int32_t apart = 0;
     for (uint64_t seed = 0; seed < CASES; seed++) {
@@ -28,7 +28,7 @@ TEST(the_engines_agree_within_5_percent_mostly_and_15_always)
 
 TEST(no_shortcut_changes_an_answer)
 {
-    for (uint64_t seed = 1000; seed < 1150; seed++) {
+    for (uint64_t seed = 1000; seed < 1000 + SWEPT(150); seed++) {
         RandomCase sample = random_case(seed);
         FcPlanner *thorough =
             planner_of(job_with(sample.cluster, FC_SHORTCUTS_OFF), sample.planner->collective);
@@ -114,7 +114,7 @@ static double latency_bound_s(const FcJob *job, FcCollective collective)
 
 TEST(no_time_beats_its_bandwidth_or_latency_bound)
 {
-    for (uint64_t seed = 2000; seed < 2200; seed++) {
+    for (uint64_t seed = 2000; seed < 2000 + SWEPT(200); seed++) {
         RandomCase sample = random_case(seed);
         const FcJob *job = sample.planner->job;
         const double bound_s =

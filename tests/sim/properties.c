@@ -2,7 +2,7 @@
 #include "tests/support.h"
 
 enum {
-    CASES = 60
+    CASES = SWEPT(60)
 };
 
 static const char *faster_model(const FcJob *job, double factor)
