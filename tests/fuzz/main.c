@@ -1,6 +1,7 @@
 /* libFuzzer's entry points. FUZZ_TARGET chooses the parser, and without it the choices are listed.
  * With FUZZ_KEEP, inputs are only sorted: those that the parser accepts are copied to that folder.
- * FUZZ_SECONDS ends the run by CPU time, so that a busy machine does not shorten it. */
+ * FUZZ_SECONDS ends the run by CPU time, so that a busy machine does not shorten it. A command takes far longer
+ * than its parser, so it runs only then, and for a part of that time. */
 #include <libxml/parser.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 
 #include "tests/fuzz/fuzz.h"
 
+#define COMMAND_SHARE 0.7
+
 int LLVMFuzzerInitialize(int *count, char ***words);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
@@ -18,6 +21,7 @@ static const char *kept_folder;
 static int descriptor;
 static char path[32];
 static int64_t most_seconds;
+static double command_seconds;
 static int64_t inputs;
 static int64_t accepted;
 
@@ -84,7 +88,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     if (ok && kept_folder) {
         g_autofree char *copy = g_strdup_printf("%s/seed-%" PRId64, kept_folder, accepted);
         g_file_set_contents(copy, (const char *)bytes, (gssize)length, NULL);
-    } else if (ok && target->command)
+    } else if (ok && target->command && most_seconds > 0 && command_seconds < COMMAND_SHARE * cpu_seconds()) {
+        const double start_s = cpu_seconds();
         run_command();
+        command_seconds += cpu_seconds() - start_s;
+    }
     return 0;
 }

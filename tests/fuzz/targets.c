@@ -140,7 +140,6 @@ const FuzzTarget fuzz_targets[] = {
     {"results-text", parse_results, NULL, VALIDATE},
     {"results-json", parse_results, "", VALIDATE},
     {"evidence", parse_evidence, NULL, "diagnose @ --node h100-quad --nodes 2"},
-    {"evidence-alone", parse_evidence, NULL, NULL}, /* the command is slow */
     {"contract", parse_contract, NULL, NULL},
     {"path-matrix", parse_inventory, "smi topo", TOPO},
     {"smi-query", parse_inventory, "smi query", TOPO},
