@@ -114,7 +114,6 @@ typedef struct {
     FcXml *root;
     FcXml *open[DEEPEST_NESTING];
     int32_t depth;
-    int32_t elements;
     GError *error;
 } Parse;
 
@@ -167,12 +166,6 @@ static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlCha
     if (parse->depth == DEEPEST_NESTING || attribute_count > MOST_ATTRIBUTES) {
         refuse(parse, tag_start(parse), "<%s> is past the limit of %s; check that this is the right file", name,
                parse->depth == DEEPEST_NESTING ? "nesting 64 deep" : "64 attributes");
-        xmlStopParser(parse->context);
-        return;
-    }
-    if (++parse->elements > MOST_ELEMENTS) {
-        refuse(parse, tag_start(parse),
-               "the file is past the limit of 2,097,152 elements; check that this is the right file");
         xmlStopParser(parse->context);
         return;
     }
@@ -260,10 +253,26 @@ static void forgive(char *text)
     }
 }
 
+/* Counted before any is built, since that many take a second. */
+static bool check_element_count(const char *text, const char *file, GError **error)
+{
+    int32_t line = 1;
+    for (int32_t elements = 0; (text = strpbrk(text, "<\n")); text++) {
+        line += *text == '\n';
+        if (*text == '<' && !strchr("/!?", text[1]) && ++elements > MOST_ELEMENTS)
+            return fc_fail_at(
+                error, fc_origin(file, line),
+                "the file is past the limit of 2,097,152 elements; check that this is the right file");
+    }
+    return true;
+}
+
 static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GError **error)
 {
     g_autofree char *copy = g_strdup(text);
     forgive(copy);
+    if (!check_element_count(copy, file, error))
+        return NULL;
     if (copy[strspn(copy, " \t\n")] != '<') {
         fc_fail_at(error, fc_origin(file, 0), "%s; give a cluster, a plan, or XML of NCCL or MSCCL",
                    copy[strspn(copy, " \t\n")] ? "this is not XML" : "the file is empty");

@@ -125,3 +125,12 @@ TEST(an_error_in_a_last_line_without_an_end_says_that_the_file_may_be_cut_off)
         shell_run("%s", with_replaced(line, "%s", scratch_file("whole.ini", text_of("%s\n", text)))).err,
         "cut off"));
 }
+
+TEST(xml_past_two_million_elements_is_refused_at_the_line_that_passes_the_limit)
+{
+    g_autoptr(GString) text = g_string_new("<system><!-- <a/> -->\n");
+    for (int32_t i = 0; i < 1 << 21; i++)
+        g_string_append(text, "<a></a>\n");
+    assert_mentions(refusal("topo %s", scratch_file("wide.xml", text->str)),
+                    "wide.xml:2097153: the file is past the limit");
+}
