@@ -294,9 +294,9 @@ static void describe(FcInvocation *invocation, const FcSite *site)
     if (site->spec->name)
         fc_print_line(invocation, "Cluster   %s", site->spec->name);
     report_sources(invocation, site->spec);
-    fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d, NUMA domains %d, scale-up domains %d%s",
-                  cluster->node_count, gpus, nics, cpus, cluster->domain_count,
-                  cluster->trunk_count > 0 ? " with two switch levels" : "");
+    fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d%s, NUMA domains %d, scale-up domains %d%s",
+                  cluster->node_count, gpus, nics, nics == 0 && cluster->fabric ? " listed" : "", cpus,
+                  cluster->domain_count, cluster->trunk_count > 0 ? " with two switch levels" : "");
     report_domains(invocation, cluster);
     report_fabric(invocation, cluster);
     report_faults(invocation, site->spec);

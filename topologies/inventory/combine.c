@@ -118,7 +118,7 @@ static gint by_block(gconstpointer one, gconstpointer other)
 static FcXml *complete_nodes(const Combiner *combiner, const GArray *hosts, const FcSettings *options)
 {
     const int32_t size = fc_members_assume_blocks(combiner->nodes, combiner->model, options);
-    if (size > 0)
+    if (size > 0 && !fc_settings_find(options, "domain"))
         fc_warn(combiner->spec->warnings, FC_DOMAINS_ASSUMED, size, "nodes");
     g_array_sort(combiner->nodes, by_block);
     if (hosts->len == 0)
