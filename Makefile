@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 # Fused multiply-adds would make results differ between processors.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -I. $(call flags_of,$(PACKAGES) check)
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl -pthread
-SANITIZE := -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
 # the user gave -j.
 SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
@@ -81,7 +81,7 @@ lint: ## check formatting, types, clang-tidy and the shell scripts
 strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES) $(MODULE_SOURCES))
 
 # A file is looked at again only when it has to be compiled again.
-TIDY = @mkdir -p $(@D) && echo TIDY $< && clang-tidy --quiet $< -- -fno-caret-diagnostics $(1) && touch $@
+TIDY = @mkdir -p $(@D) && echo TIDY $< && clang-tidy --quiet $< -- -fno-caret-diagnostics -Wreserved-identifier $(1) && touch $@
 $(patsubst %,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(MODULE_SOURCES)): $(BUILD)/tidy/%.c.ok: %.c $(BUILD)/obj/%.o .clang-tidy
 	$(call TIDY,$(LANGUAGE) $(CUDA_FLAGS) $(TIDY_FLAGS))
 # Each assertion forks the analyzer's paths, so in tests it gets a third of its usual budget.

@@ -51,6 +51,7 @@ int main(void)
             continue;
         }
         TCase *test_case = tcase_create(entries[i].test->name);
+        tcase_set_tags(test_case, entries[i].test->name);
         tcase_set_timeout(test_case, TIMEOUT_S);
         tcase_add_checked_fixture(test_case, NULL, release_kept);
         tcase_add_test(test_case, entries[i].test);

@@ -34,13 +34,13 @@ void begin_test(const char *need);
 #define SHARED_TEST(name) TEST_WITH(SHARED "/samples", name)
 #define SHARED "../shared"
 
-/* How many of a long sweep's seeded cases run. The sanitizers make them several times slower, and take a part.
- */
+/* The sanitizers make a long sweep several times slower, so they take one in so many of its cases. */
 #ifdef __SANITIZE_ADDRESS__
-#define SWEPT(cases) ((cases) / 5)
+#define SWEEP_STEP 5
 #else
-#define SWEPT(cases) (cases)
+#define SWEEP_STEP 1
 #endif
+#define SWEPT(cases) ((cases) / SWEEP_STEP)
 
 #define assert_near(value, expected, tolerance)                                                                \
     check_near(value, expected, tolerance, #value, __FILE__, __LINE__)

@@ -4,10 +4,12 @@
 
 stand-ins: all $(STAND_INS)
 
+# ThreadSanitizer sees nothing between processes, so it is spared the sweep that is about those.
 check-threads: cuda ## run the CUDA kernel's source on host threads under ThreadSanitizer; needs nvcc
 	@$(MAKE) $(SUBMAKE) stand-ins $(BUILD)/run-tests
-	@$(MAKE) $(SUBMAKE) $(call variant,tsan,-O1 -g -fsanitize=thread) stand-ins
+	@$(MAKE) $(SUBMAKE) $(call variant,tsan,-O1 -g1 -fsanitize=thread) stand-ins
 	TSAN_OPTIONS='halt_on_error=1 atexit_sleep_ms=0' G_SLICE=always-malloc \
+		CK_EXCLUDE_TAGS=the_kernel_is_exact_on_every_schedule_between_processes \
 		FABRICAST=$(BUILD)/tsan/fabricast CK_RUN_SUITE=tests/exec/kernel.c $(BUILD)/run-tests
 
 check-network: ## run ranks in network namespaces, and cut their links

@@ -65,7 +65,7 @@ TEST(killing_or_stopping_a_rank_at_50_random_moments_leaves_no_hang_and_no_lefto
 {
     const char *before = g_intern_string(named_memory());
     FcRandom random = {.seed = 4};
-    for (int32_t round = 0; round < 50; round++) {
+    for (int32_t round = 0; round < SWEPT(50); round++) {
         const int32_t victim = fc_random_below(&random, RANKS);
         const int signal = fc_random_below(&random, 2) ? SIGKILL : SIGSTOP;
         const gulong delay_us = (gulong)fc_random_below(&random, 100000);

@@ -30,8 +30,13 @@ KERNEL_TEST(the_kernel_is_exact_on_every_schedule_between_processes)
     use_stand_ins();
     assert_every_schedule_is_exact(2, "4,1001,70003", "simple,ll,ll128", "--device cuda --transport tcp");
     assert_every_schedule_is_exact(5, "3003", "simple,ll,ll128", "--device cuda --transport tcp");
-    assert_every_schedule_is_exact(8, "2003", "simple", "--device cuda -g 2");
     assert_every_schedule_is_exact(16, "1003", "simple", "--device cuda -g 8");
+}
+
+KERNEL_TEST(the_kernel_is_exact_on_every_schedule_with_peers_inside_and_outside_its_process)
+{
+    use_stand_ins();
+    assert_every_schedule_is_exact(8, "2003", "simple", "--device cuda -g 2");
 }
 
 KERNEL_TEST(the_kernel_reduces_every_type_and_multicasts_those_that_a_switch_can)

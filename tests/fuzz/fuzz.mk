@@ -2,7 +2,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
-FUZZ_FLAGS := -w -O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+FUZZ_FLAGS := -w $(SANITIZE)
 
 .PHONY: fuzzer fuzz fuzz-quick
 
