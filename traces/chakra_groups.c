@@ -78,6 +78,7 @@ bool fc_chakra_groups_read(const char *folder, GHashTable *groups, FcWarnings *w
     g_autoptr(GPtrArray) paths = fc_folder_entries(folder, NULL);
     for (int32_t i = 0; paths && i < FC_LEN(paths); i++)
         if (g_str_has_suffix(paths->pdata[i], ".json") &&
+            g_file_test(paths->pdata[i], G_FILE_TEST_IS_REGULAR) &&
             !read_side_file(paths->pdata[i], groups, warnings, error))
             return false;
     return true;

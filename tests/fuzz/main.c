@@ -19,7 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 static const FuzzTarget *target;
 static const char *kept_folder;
 static int descriptor;
-static char path[32];
+static char *folder;
+static char *path;
 static int64_t most_seconds;
 static double command_seconds;
 static int64_t inputs;
@@ -35,6 +36,8 @@ static void report(void)
 {
     (void)fprintf(stderr, "fuzzed: %" PRId64 " inputs, %" PRId64 " accepted, %.0f CPU seconds\n", inputs,
                   accepted, cpu_seconds());
+    (void)unlink(path);
+    (void)rmdir(folder);
     _exit(accepted > 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
@@ -50,7 +53,12 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *count, G_GNUC_UNUSED char ***words)
     most_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
     kept_folder = g_getenv("FUZZ_KEEP");
     descriptor = memfd_create("input", 0);
-    g_snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
+    /* A file that an input names is sought beside it, and among the descriptors are the fuzzer's own pipes. */
+    g_autofree char *descriptor_path = g_strdup_printf("/proc/self/fd/%d", descriptor);
+    folder = g_dir_make_tmp("fabricast-fuzz-XXXXXX", NULL);
+    path = g_build_filename(folder, "input", NULL);
+    if (!folder || symlink(descriptor_path, path) != 0)
+        g_error("the input cannot be given a folder");
     return atexit(report);
 }
 

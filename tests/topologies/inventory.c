@@ -1,4 +1,6 @@
 /* Reading and combining inventories. */
+#include <sys/stat.h>
+
 #include "tests/topologies/inventories.h"
 
 #define UUID_A "aaaaaaaa-0000-0000-0000-000000000001"
@@ -355,4 +357,12 @@ TEST(a_piped_description_serves_a_command_that_opens_it_several_times)
     ck_assert_msg(piped.status == 0, "%s", piped.err);
     ck_assert_str_eq(piped.out, shell_run("%s %s", command, path).out);
     assert_mentions(shell_run("%s superpod-256 --cluster %s", command, path).err, "only the last is read");
+}
+
+TEST(a_pipe_in_a_folder_is_refused_and_not_waited_for)
+{
+    const char *path = scratch_file("gpu01.txt", NULL);
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
+    g_autofree char *folder = g_path_get_dirname(path);
+    assert_mentions(refusal("topo %s", folder), "gpu01.txt: this is not a plain file");
 }

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "tests/traces/workloads.h"
 
@@ -189,6 +190,14 @@ TEST(members_come_from_a_metadata_node_or_a_side_file)
     ck_assert_ptr_null(strstr(reading.said, "left out"));
     scratch_file("groups.json", "{\"7\": [1, 1]}");
     assert_mentions(workload_refusal(path, 4), "groups.json: member 2 of group \"7\" cannot be used");
+}
+
+TEST(a_pipe_beside_a_trace_is_not_waited_for)
+{
+    const char *path = save(1, TRACE(NODE(1, COLLECTIVE, "comm_type=0 comm_size=8 pg_name=7")));
+    ck_assert_int_eq(mkfifo(scratch_file("a.json", NULL), 0600), 0);
+    scratch_file("groups.json", "{\"7\": [0, 1], \"8\": [2, 3]}");
+    ck_assert_str_eq(family_text(read_workload(path, 64).workload, "pg 7"), "0,1 2,3");
 }
 
 TEST(a_converted_trace_runs_its_wrappers_on_the_host_and_its_calls_after_their_kernels)

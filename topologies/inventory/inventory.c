@@ -191,6 +191,9 @@ bool fc_inventory_read_text(FcInventory *inventory, const char *text, const char
 static bool list_files(const char *path, int32_t depth, GPtrArray *files, GError **error)
 {
     if (!g_file_test(path, G_FILE_TEST_IS_DIR) || depth == 2) {
+        /* Nobody will write to a pipe that merely lies in the folder. */
+        if (depth > 0 && g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return fc_fail_at(error, fc_origin(path, 0), "this is not a plain file; move it out of the folder");
         g_ptr_array_add(files, g_strdup(path));
         return true;
     }
