@@ -71,7 +71,8 @@ static void end_run(Reader *reader, bool is_complete)
 
 static FcRun *enter(Reader *reader, Part part)
 {
-    const bool repeats = part == reader->part && part < PART_DEVICES;
+    /* The title of `fabricast run` stands for every part before the devices. */
+    const bool repeats = (part == reader->part || reader->own_heading) && part < PART_DEVICES;
     const bool is_announced =
         !reader->has_header && (reader->next->program_hint || reader->next->variables->len > 0);
     if (reader->run && (part < reader->part || repeats || is_announced))
