@@ -207,6 +207,17 @@ static bool read_row(Reader *reader, const char *text, bool *is_row, GError **er
                           error);
 }
 
+static bool read_own_line(Reader *reader, const char *line, GError **error)
+{
+    if (!fc_own_text_read(reader->own, line, reader->own_heading, reader->run, reader->origin, reader->warnings,
+                          error))
+        return false;
+    /* The first row names the program. Any heading after it is another run's. */
+    if (reader->run->program)
+        reader->part = PART_ROWS;
+    return true;
+}
+
 static bool read_line(Reader *reader, const char *whole, GError **error)
 {
     g_autofree char *line = g_strndup(whole, MIN(strlen(whole), LONGEST_USEFUL_LINE));
@@ -225,8 +236,7 @@ static bool read_line(Reader *reader, const char *whole, GError **error)
     if (strstr(line, "Rank") && strstr(line, "Pid"))
         return read_device(reader, line, error);
     if (reader->own_heading)
-        return fc_own_text_read(reader->own, line, reader->own_heading, reader->run, reader->origin,
-                                reader->warnings, error);
+        return read_own_line(reader, line, error);
     bool is_row = false;
     if (!read_row(reader, line, &is_row, error))
         return false;

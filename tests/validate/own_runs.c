@@ -109,14 +109,22 @@ TEST(a_run_keeps_its_rows_under_prefixes_and_loses_only_one_that_is_cut)
 TEST(nccl_tests_output_after_a_run_without_heading_or_end_is_another_run)
 {
     const char *path = saved_run(HOSTS " --transport tcp --collective alltoall --sizes 1K", "");
-    const char *foreign = scratch_file("foreign", "# Collective test starting: all_reduce_perf\n"
-                                                  "# Rank 0 Group 0 Pid 7 on a device 0 [0x1b] NVIDIA H100\n"
-                                                  "# Rank 1 Group 0 Pid 7 on b device 0 [0x1b] NVIDIA H100\n"
-                                                  "1000000 250000 float sum -1 1000.0 1.00 1.00 0\n");
-    const char *both = scratch_file("both", NULL);
-    shell_run("grep -e 'run:' -e ' float ' %s | cat - %s >%s", path, foreign, both);
-    json_t *result = answer("validate %s --node host --net tcp", both);
-    ck_assert_str_eq(string(result, "runs.0.collective"), "alltoall");
-    ck_assert_str_eq(string(result, "runs.1.collective"), "allreduce");
-    ck_assert(number(result, "runs.0.rows") == 1 && number(result, "runs.1.rows") == 1);
+    static const char *const lines[] = {"# Collective test starting: all_reduce_perf\n",
+                                        "# nThread 1 nGpus 1 minBytes 8\n",
+                                        "# Rank 0 Group 0 Pid 7 on a device 0 [0x1b] NVIDIA H100\n"
+                                        "# Rank 1 Group 0 Pid 7 on b device 0 [0x1b] NVIDIA H100\n"
+                                        "# Rank 2 Group 0 Pid 7 on c device 0 [0x1b] NVIDIA H100\n"
+                                        "# Rank 3 Group 0 Pid 7 on d device 0 [0x1b] NVIDIA H100\n"
+                                        "1000000 250000 float sum -1 1000.0 1.00 1.50 0\n",
+                                        NULL};
+    for (int32_t first = 0; lines[first]; first++) {
+        g_autofree char *text = g_strjoinv("", (char **)lines + first);
+        const char *both = scratch_file("both", NULL);
+        shell_run("grep -e 'run:' -e ' float ' %s | cat - %s >%s", path, scratch_file("foreign", text), both);
+        json_t *result = answer("validate %s --node host --net tcp", both);
+        ck_assert_str_eq(string(result, "runs.0.collective"), "alltoall");
+        ck_assert_str_eq(string(result, "runs.1.collective"), "allreduce");
+        ck_assert(number(result, "runs.0.ranks") == 3 && number(result, "runs.1.ranks") == 4);
+        ck_assert(number(result, "runs.0.rows") == 1 && number(result, "runs.1.rows") == 1);
+    }
 }
