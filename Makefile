@@ -14,6 +14,8 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-pr
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -I. $(call flags_of,$(PACKAGES) check)
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl -pthread
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+# hwloc unloads libpciaccess, whose static table of device names then looks leaked. Linking it keeps it loaded.
+PCIACCESS = $(wildcard $(shell $(CC) -print-file-name=libpciaccess.so.0))
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
 # the user gave -j.
 SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
@@ -68,7 +70,8 @@ check-docs: all ## run the commands of the README and the manual, and compare wh
 
 sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@G_SLICE=always-malloc LSAN_OPTIONS=suppressions=$(abspath tests/foreign-leaks.supp):print_suppressions=0 \
-		$(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) check
+		$(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) \
+		LDFLAGS='$(LDFLAGS) -Wl,--push-state,--no-as-needed $(PCIACCESS) -Wl,--pop-state' check
 
 lint: ## check formatting, types, clang-tidy and the shell scripts
 	@scripts/install-packages build test lint
