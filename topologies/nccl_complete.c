@@ -152,6 +152,25 @@ static bool place_loose_link(const FcDraft *draft, FcHostDraft *host, const FcXm
     return true;
 }
 
+/* Each GPU lists its own end of a link, so the two counts of a sound file agree. */
+static void warn_of_uneven_links(const FcDraft *draft, const FcHostDraft *host)
+{
+    const GArray *all = host->node->direct_links;
+    const FcDirectLink *links = FC_ITEMS(all, FcDirectLink);
+    for (int32_t i = 0; i < FC_LEN(all); i++) {
+        int32_t back = 0;
+        for (int32_t j = 0; j < FC_LEN(all); j++)
+            back += links[j].from == links[i].to && links[j].to == links[i].from ? links[j].count : 0;
+        if (links[i].count <= back)
+            continue;
+        fc_warn_at(draft->warnings, fc_draft_source(host, links[i].from)->gpu->origin,
+                   "this GPU lists %d links to another, which lists %d back; each direction is taken as "
+                   "written, so check both counts",
+                   links[i].count, back);
+        return;
+    }
+}
+
 static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpus, GError **error)
 {
     bool is_described = false;
@@ -169,6 +188,7 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
                 return false;
         }
     }
+    warn_of_uneven_links(draft, host);
 
     const FcGpuModel *model = fc_node_device(host->node, g_array_index(gpus, int32_t, 0))->gpu.model;
     const double rate_gbs = model->links * model->link_bytes_per_s / FC_GBS;

@@ -222,6 +222,18 @@ TEST(an_inventory_that_is_cut_off_or_at_odds_with_another_says_so)
         "loop.conf");
 }
 
+TEST(a_matrix_whose_two_directions_differ_in_kind_or_in_links_is_refused)
+{
+    static const char *const ways_back[] = {"SYS", "NV1", "NV9"};
+    const char *start = "GPU0 GPU1 CPU Affinity\nGPU0 X NV2 0\nGPU1";
+    json_t *sound = answer("topo %s", scratch_file("sound.txt", text_of("%s NV2 X 0\n", start)));
+    assert_near(number(sound, "gpus"), 2, 0);
+    for (int32_t i = 0; i < FC_COUNT(ways_back); i++)
+        assert_mentions(
+            refusal("topo %s", scratch_file("odd.txt", text_of("%s %s X 0\n", start, ways_back[i]))),
+            "odd.txt:3: the path from GPU1 to GPU0 is not that of the way back");
+}
+
 TEST(detect_describes_this_machine_and_what_it_writes_reads_back)
 {
     const char *path = scratch_file("here.xml", NULL);

@@ -237,6 +237,17 @@ TEST(doubtful_parts_of_a_topology_draw_a_warning)
         assert_mentions(string(topology_of(cases[i][0]), "warnings"), cases[i][1]);
 }
 
+TEST(links_whose_two_ends_disagree_draw_a_warning)
+{
+#define TO_GPU(dev, count) "<nvlink target='g" #dev "' count='" #count "' tclass='0x030200'/>"
+    assert_mentions(string(topology_of(CPU(GPU(0, TO_GPU(1, 2)) GPU(1, TO_GPU(0, 9)))), "warnings"),
+                    "node.xml:2: this GPU lists 9 links to another, which lists 2 back");
+    assert_mentions(string(topology_of(CPU(GPU(0, TO_GPU(1, 2)) GPU(1, ""))), "warnings"),
+                    "node.xml:1: this GPU lists 2 links to another, which lists 0 back");
+    json_t *sound = topology_of(CPU(GPU(0, TO_GPU(1, 1) TO_GPU(1, 1)) GPU(1, TO_GPU(0, 2))));
+    ck_assert_ptr_null(strstr(string(sound, "warnings"), "links to another"));
+}
+
 TEST(a_broken_topology_is_refused_with_its_line)
 {
     const char *cases[][2] = {

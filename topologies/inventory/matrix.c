@@ -60,7 +60,9 @@ static bool read_cell(FcMatrix *matrix, int32_t row, int32_t column, const char 
     matrix->has_hccs_switch |= known > HCCS;
     if (is_linked)
         matrix->links[row][column] = nvlinks ? fc_scanned_count(nvlinks[1]) : 1;
-    return column >= row || matrix->cells[row][column] == matrix->cells[column][row] ||
+    return column >= row ||
+           (matrix->cells[row][column] == matrix->cells[column][row] &&
+            (!is_linked || matrix->links[row][column] == matrix->links[column][row])) ||
            fc_fail_at(error, origin,
                       "the path from %s to %s is not that of the way back; copy the matrix again",
                       matrix->names[row], matrix->names[column]);
