@@ -4,14 +4,14 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules tuner traces sim planner exec validate cli
+FOLDERS := base models topologies schedules tuner traces sim planner study exec validate cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
 flags_of = $(patsubst -I%,-isystem %,$(foreach name,$(1),$(shell pkg-config --cflags $(name) 2>/dev/null)))
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 # Fused multiply-adds would make results differ between processors.
-LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -I. $(call flags_of,$(PACKAGES) check)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -fPIC -fno-semantic-interposition -I. $(call flags_of,$(PACKAGES) check)
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl -pthread
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # hwloc unloads libpciaccess, whose static table of device names then looks leaked. Linking it keeps it loaded.
@@ -27,17 +27,17 @@ STRICT = $(call variant,strict,-O2 -Werror)
 
 PLUGIN_SOURCES := tuner/plugin.c tuner/table.c
 SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), \
-	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c)))
+	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c) $(FOLDERS:%=%/*/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
-FIT_SOURCES := $(wildcard tests/fit/*.c)
-TRAINING_FIT_SOURCES := $(wildcard tests/fit/training/*.c)
+FIT_SOURCES := $(wildcard tools/fit/*.c)
+TRAINING_FIT_SOURCES := $(wildcard tools/fit/training/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
 C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES) $(FUZZ_SOURCES)
-MPI_SOURCE := tests/bench/mpi_peer.c
-PEER_SOURCE := tests/bench/simgrid_peer.cpp
-HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h)
+MPI_SOURCE := tools/bench/mpi_peer.c
+PEER_SOURCE := tools/bench/simgrid_peer.cpp
+HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) $(FOLDERS:%=%/*/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h tools/*/*.h tools/*/*/*.h)
 FORMATTED = $(C_SOURCES) $(ALL_MODULE_SOURCES) $(HEADERS) $(PEER_SOURCE) $(MPI_SOURCE) exec/cuda/kernel.cu
-SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests packaging docs) $(wildcard tests/*/*.bash packaging/*.bash)
+SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests tools packaging docs) $(wildcard tests/*/*.bash tools/*/*.bash packaging/*.bash)
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
 PROGRAM_SOURCES := cli/main.c cli/out_of_memory.c
@@ -48,7 +48,7 @@ OBJECTS := $(call objects_of,$(filter-out $(PROGRAM_SOURCES),$(SOURCES))) $(BUIL
 
 all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tests/fit/training.mk tests/fuzz/fuzz.mk
+include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tools/fit/training.mk tests/fuzz/fuzz.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
@@ -103,8 +103,8 @@ bench-quick: ## only check that predictions agree with SimGrid's, at 64 GPUs
 bench bench-quick:
 	@scripts/install-packages build bench
 	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer $(BUILD)/mpi-peer
-	@tests/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
-	@$(if $(filter bench,$@),tests/bench/read-trace $(BUILD) && tests/bench/refusals $(BUILD) && tests/bench/beside-mpi $(BUILD))
+	@tools/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
+	@$(if $(filter bench,$@),tools/bench/read-trace $(BUILD) && tools/bench/refusals $(BUILD) && tools/bench/beside-mpi $(BUILD))
 
 fit: ## refit the catalogue to ../shared/measurements and print the left-out error
 	@scripts/install-packages build test

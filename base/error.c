@@ -2,17 +2,34 @@
 
 /* A damaged file could raise one warning a line; nobody reads past this many. */
 enum {
-    MOST_WARNINGS = 100
+    MAX_WARNINGS = 100
 };
 
-GQuark fc_error_quark(void)
+/* Its strings are interned, so GLib has nothing to copy but the struct. */
+typedef struct {
+    FcOrigin origin;
+    const char *option;
+} FcErrorPrivate;
+
+static void fc_error_private_init(FcErrorPrivate *details)
 {
-    return g_quark_from_static_string("fabricast-error");
+    *details = (FcErrorPrivate){0};
 }
+
+static void fc_error_private_copy(const FcErrorPrivate *details, FcErrorPrivate *copy)
+{
+    *copy = *details;
+}
+
+static void fc_error_private_clear(G_GNUC_UNUSED FcErrorPrivate *details)
+{
+}
+
+G_DEFINE_EXTENDED_ERROR(FcError, fc_error)
 
 FcOrigin fc_origin(const char *file, int32_t line)
 {
-    return (FcOrigin){g_intern_string(file), line};
+    return (FcOrigin){fc_intern_string(file), line};
 }
 
 /* Messages quote users' text, so they are made valid UTF-8 and stripped of terminal controls. */
@@ -36,7 +53,34 @@ void fc_set_error(GError **error, FcErrorCode code, FcOrigin origin, const char 
     va_start(arguments, format);
     g_autofree char *text = compose(origin, format, arguments);
     va_end(arguments);
-    g_set_error_literal(error, FC_ERROR, (gint)code, text);
+    GError *made = g_error_new_literal(FC_ERROR, (gint)code, text);
+    fc_error_get_private(made)->origin = origin;
+    g_propagate_error(error, made);
+}
+
+FcOrigin fc_error_origin(const GError *error)
+{
+    return error->domain == FC_ERROR ? fc_error_get_private(error)->origin : FC_COMMAND_LINE;
+}
+
+const char *fc_error_option(const GError *error)
+{
+    return error->domain == FC_ERROR ? fc_error_get_private(error)->option : NULL;
+}
+
+bool fc_error_blame_option(GError **error, const char *option)
+{
+    if (error)
+        fc_error_get_private(*error)->option = fc_intern_string(option);
+    return false;
+}
+
+bool fc_check_not_cancelled(GError **error)
+{
+    if (!atomic_load_explicit(&fc_context_current()->is_cancelled, memory_order_relaxed))
+        return true;
+    fc_set_error(error, FC_ERROR_CANCELLED, FC_COMMAND_LINE, "cancelled");
+    return false;
 }
 
 FcWarnings *fc_warnings_new(void)
@@ -44,17 +88,57 @@ FcWarnings *fc_warnings_new(void)
     return g_ptr_array_new_with_free_func(g_free);
 }
 
+bool fc_warnings_contain(const FcWarnings *warnings, const char *text)
+{
+    for (int32_t i = 0; i < FC_LEN(warnings); i++)
+        if (strcmp(fc_warning_at(warnings, i)->text, text) == 0)
+            return true;
+    return false;
+}
+
+static void add_warning(FcWarnings *warnings, FcOrigin origin, bool is_assumption, const char *text)
+{
+    if (FC_LEN(warnings) > MAX_WARNINGS || fc_warnings_contain(warnings, text))
+        return;
+    const bool has_room = FC_LEN(warnings) < MAX_WARNINGS;
+    text = has_room ? text : "further warnings are left out; mend these first";
+    FcWarning *warning = g_malloc(sizeof(FcWarning) + strlen(text) + 1);
+    warning->origin = has_room ? origin : FC_COMMAND_LINE;
+    warning->is_assumption = has_room && is_assumption;
+    memcpy(warning->text, text, strlen(text) + 1);
+    g_ptr_array_add(warnings, warning);
+}
+
+G_GNUC_PRINTF(4, 0)
+static void warn(FcWarnings *warnings, FcOrigin origin, bool is_assumption, const char *format,
+                 va_list arguments)
+{
+    if (FC_LEN(warnings) > MAX_WARNINGS)
+        return;
+    g_autofree char *text = compose(origin, format, arguments);
+    add_warning(warnings, origin, is_assumption, text);
+}
+
 void fc_warn_at(FcWarnings *warnings, FcOrigin origin, const char *format, ...)
 {
-    if (FC_LEN(warnings) > MOST_WARNINGS)
-        return;
     va_list arguments;
     va_start(arguments, format);
-    g_autofree char *text = compose(origin, format, arguments);
+    warn(warnings, origin, false, format, arguments);
     va_end(arguments);
-    if (g_ptr_array_find_with_equal_func(warnings, text, g_str_equal, NULL))
-        return;
-    g_ptr_array_add(
-        warnings,
-        g_strdup(FC_LEN(warnings) < MOST_WARNINGS ? text : "further warnings are left out; mend these first"));
+}
+
+void fc_warn_of_assumption(FcWarnings *warnings, FcOrigin origin, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(warnings, origin, true, format, arguments);
+    va_end(arguments);
+}
+
+void fc_warnings_append(FcWarnings *warnings, const FcWarnings *more)
+{
+    for (int32_t i = 0; i < FC_LEN(more); i++) {
+        const FcWarning *warning = fc_warning_at(more, i);
+        add_warning(warnings, warning->origin, warning->is_assumption, warning->text);
+    }
 }

@@ -1,15 +1,16 @@
-/* Errors and warnings. Both travel up to cli/, which alone prints them. */
+/* Errors and warnings. Both travel up to the client, which alone prints them. */
 #pragma once
 
-#include "base/core.h"
+#include "base/context.h"
 
 #define FC_ERROR (fc_error_quark())
 
-/* Each code is also the program's exit status. */
+/* The first three are also the program's exit statuses. */
 typedef enum {
     FC_ERROR_CHECK = 1,
     FC_ERROR_INPUT = 2,
     FC_ERROR_RUN = 3,
+    FC_ERROR_CANCELLED = 4, /* only a client of the library asks for this */
 } FcErrorCode;
 
 /* Where a piece of input came from. No `file` means the command line; line 0 means the whole file. */
@@ -29,6 +30,17 @@ FcOrigin fc_origin(const char *file, int32_t line);
 void fc_set_error(GError **error, FcErrorCode code, FcOrigin origin, const char *format, ...)
     G_GNUC_PRINTF(4, 5);
 
+/* The file and line, and the option, that an error is about. Any may be absent. */
+FcOrigin fc_error_origin(const GError *error);
+const char *fc_error_option(const GError *error);
+/* Names the option of an error that was just set, if `error` is not NULL. Returns false. */
+bool fc_error_blame_option(GError **error, const char *option);
+
+/* Fails once the current context has been cancelled. Loops that can run for more than a moment ask now and
+ * then. Code that passes over the error does no harm: the call ends as cancelled all the same, and writes no
+ * file. */
+bool fc_check_not_cancelled(GError **error);
+
 /* Both set an input error and yield false, so that a caller can `return fc_fail(...)`. */
 #define fc_fail_at(error, origin, ...) (fc_set_error(error, FC_ERROR_INPUT, origin, __VA_ARGS__), fc_false())
 #define fc_fail(error, ...) fc_fail_at(error, FC_COMMAND_LINE, __VA_ARGS__)
@@ -40,10 +52,24 @@ static inline bool fc_false(void)
     return false;
 }
 
-/* A list of distinct warning texts, in the order raised. */
+typedef struct {
+    FcOrigin origin;
+    bool is_assumption; /* it tells what was assumed in place of a missing fact */
+    char text[];        /* whole, with the file and line */
+} FcWarning;
+
+/* FcWarning pointers with distinct texts, in the order raised. */
 typedef GPtrArray FcWarnings;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWarnings, g_ptr_array_unref)
 
 FcWarnings *fc_warnings_new(void);
 void fc_warn_at(FcWarnings *warnings, FcOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define fc_warn(warnings, ...) fc_warn_at(warnings, FC_COMMAND_LINE, __VA_ARGS__)
+void fc_warn_of_assumption(FcWarnings *warnings, FcOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void fc_warnings_append(FcWarnings *warnings, const FcWarnings *more);
+bool fc_warnings_contain(const FcWarnings *warnings, const char *text);
+
+static inline const FcWarning *fc_warning_at(const FcWarnings *warnings, int32_t index)
+{
+    return warnings->pdata[index];
+}

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/cache.h"
 #include "base/input.h"
 #include "base/output_guard.h"
 #include "base/text.h"
@@ -45,21 +46,15 @@ static char *read_text(const char *path, GError **error)
     return text;
 }
 
+static gpointer load_text(const void *path, G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    return read_text(path, error);
+}
+
 char *fc_file_read_text(const char *path, GError **error)
 {
-    static GMutex lock;
-    static GHashTable *piped; /* texts by device and inode, for as long as the program runs */
-    struct stat status;
-    if (stat(path, &status) != 0 || !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return read_text(path, error);
-    g_autofree char *key = g_strdup_printf("%ju %ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-    g_mutex_lock(&lock);
-    piped = piped ? piped : g_hash_table_new(g_str_hash, g_str_equal);
-    char *text = g_hash_table_lookup(piped, key);
-    if (!text && (text = read_text(path, error)))
-        g_hash_table_insert(piped, g_steal_pointer(&key), text);
-    g_mutex_unlock(&lock);
-    return g_strdup(text);
+    static const FcLoader loader = {load_text, g_free};
+    return g_strdup(fc_cache_load(&loader, path, path, NULL, error));
 }
 
 static gint by_path(gconstpointer a, gconstpointer b)
@@ -110,7 +105,7 @@ static void replace(const char *path, const char *bytes, size_t length, int mode
 
 bool fc_file_write_bytes(const char *path, const char *bytes, size_t length, GError **error)
 {
-    if (!fc_output_guard_write(path, error))
+    if (!fc_check_not_cancelled(error) || !fc_output_guard_write(path, error))
         return false;
     /* A rename must replace the file that a link points to, and never a device or a pipe. */
     struct stat status;

@@ -3,12 +3,12 @@
 enum {
     LONGEST_ITEM = 1 << 20,
     LONGEST_NAME = 255,
-    MOST_DIGITS = 18
+    MAX_DIGITS = 18
 };
 
 typedef struct {
     const char *list;
-    int32_t most;
+    int32_t max;
     FcOrigin origin;
     GPtrArray *names;
     GString *name;
@@ -23,14 +23,14 @@ static bool malformed(const Expansion *expansion, GError **error)
 static bool too_many(const Expansion *expansion, GError **error)
 {
     return fc_fail_at(error, expansion->origin, "\"%.80s\" names more than %d nodes; shorten it",
-                      expansion->list, expansion->most);
+                      expansion->list, expansion->max);
 }
 
 /* Reads the digits at `*text` and returns how many there were. */
 static int32_t read_number(const char **text, int64_t *value)
 {
     const size_t digits = strspn(*text, "0123456789");
-    if (digits > MOST_DIGITS)
+    if (digits > MAX_DIGITS)
         return 0;
     *value = g_ascii_strtoll(*text, NULL, 10);
     *text += digits;
@@ -46,7 +46,7 @@ static bool expand(Expansion *expansion, const char *rest, GError **error)
     if (*rest == ']' || expansion->name->len > LONGEST_NAME || (*rest && !strchr(rest, ']')))
         return malformed(expansion, error);
     if (!*rest) {
-        if (FC_LEN(expansion->names) >= expansion->most)
+        if (FC_LEN(expansion->names) >= expansion->max)
             return too_many(expansion, error);
         g_ptr_array_add(expansion->names, g_strdup(expansion->name->str));
         return true;
@@ -62,7 +62,7 @@ static bool expand(Expansion *expansion, const char *rest, GError **error)
         if (width == 0 || (is_range && read_number(&rest, &last) == 0) || last < first ||
             (*rest != ',' && *rest != ']'))
             return malformed(expansion, error);
-        if (last - first >= expansion->most)
+        if (last - first >= expansion->max)
             return too_many(expansion, error);
         for (int64_t number = first; number <= last; number++) {
             g_string_append_printf(g_string_truncate(expansion->name, stem), "%0*" PRId64, width, number);
@@ -73,10 +73,10 @@ static bool expand(Expansion *expansion, const char *rest, GError **error)
     return true;
 }
 
-bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArray *names, GError **error)
+bool fc_hostlist_expand(const char *list, int32_t max, FcOrigin origin, GPtrArray *names, GError **error)
 {
     g_autoptr(GString) name = g_string_new(NULL);
-    Expansion expansion = {list, most, origin, names, name};
+    Expansion expansion = {list, max, origin, names, name};
     for (const char *start = list; *start;) {
         const char *end = start;
         for (bool inside = false; *end && (inside || !strchr(", \t\n", *end)); end++)
@@ -96,7 +96,7 @@ bool fc_hostlist_expand(const char *list, int32_t most, FcOrigin origin, GPtrArr
 static size_t stem_of(const char *name)
 {
     size_t stem = strlen(name);
-    while (stem > 0 && g_ascii_isdigit(name[stem - 1]) && strlen(name + stem) < MOST_DIGITS)
+    while (stem > 0 && g_ascii_isdigit(name[stem - 1]) && strlen(name + stem) < MAX_DIGITS)
         stem--;
     return stem;
 }

@@ -10,7 +10,7 @@
 
 enum {
     BLOCK_BYTES = 1 << 16,
-    MOST_GROWTH = 500,
+    MAX_GROWTH = 500,
     UNPACKED_ON_TRUST = 1 << 22,
 };
 
@@ -110,10 +110,10 @@ static bool check_growth(const FcInput *input, GError **error)
         return fc_fail_at(error, origin, "gzip is not read from a pipe; put gunzip before it");
     const int64_t unpacked = gztell(input->file);
     return unpacked <=
-               MOST_GROWTH * (unpacked > UNPACKED_ON_TRUST ? gzoffset(input->file) : input->file_bytes) ||
+               MAX_GROWTH * (unpacked > UNPACKED_ON_TRUST ? gzoffset(input->file) : input->file_bytes) ||
            fc_fail_at(error, origin,
                       "the gzip file grows past the limit of %d-fold; if it is sound, unpack it first",
-                      MOST_GROWTH);
+                      MAX_GROWTH);
 }
 
 static bool read_block(FcInput *input, GError **error)

@@ -6,12 +6,25 @@ enum {
     MAX_LINKS = 40 /* as many as Linux follows */
 };
 
-static struct {
+typedef struct {
     GMutex lock;
     GHashTable *inputs;  /* paths by identity; NULL between commands */
     GHashTable *outputs; /* "--option path" by identity */
     GError *clash;
-} guard;
+} Guard;
+
+static void guard_clear(gpointer data)
+{
+    Guard *guard = data;
+    g_clear_pointer(&guard->inputs, g_hash_table_unref);
+    g_clear_pointer(&guard->outputs, g_hash_table_unref);
+    g_clear_error(&guard->clash);
+}
+
+static Guard *current_guard(void)
+{
+    return fc_context_state("fabricast-output-guard", sizeof(Guard), guard_clear);
+}
 
 static char *inode_text(const struct stat *status, const char *entry)
 {
@@ -47,73 +60,81 @@ static char *future_identity_of(const char *path)
 
 void fc_output_guard_begin(void)
 {
-    guard.inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    guard.outputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Guard *guard = current_guard();
+    guard->inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    guard->outputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
 bool fc_output_guard_end(GError **error)
 {
-    g_clear_pointer(&guard.inputs, g_hash_table_unref);
-    g_clear_pointer(&guard.outputs, g_hash_table_unref);
-    if (!guard.clash)
+    Guard *guard = current_guard();
+    g_clear_pointer(&guard->inputs, g_hash_table_unref);
+    g_clear_pointer(&guard->outputs, g_hash_table_unref);
+    if (!guard->clash)
         return true;
     g_clear_error(error);
-    g_propagate_error(error, g_steal_pointer(&guard.clash));
+    g_propagate_error(error, g_steal_pointer(&guard->clash));
     return false;
 }
 
 /* Takes the lock, and returns whether there is anything to check. */
 static bool enter(const char *identity)
 {
-    g_mutex_lock(&guard.lock);
-    return identity && guard.inputs && !guard.clash;
+    Guard *guard = current_guard();
+    g_mutex_lock(&guard->lock);
+    return identity && guard->inputs && !guard->clash;
 }
 
 static bool leave(GError **error)
 {
-    const bool is_clear = !guard.clash;
+    Guard *guard = current_guard();
+    const bool is_clear = !guard->clash;
     if (!is_clear)
-        g_propagate_error(error, g_error_copy(guard.clash));
-    g_mutex_unlock(&guard.lock);
+        g_propagate_error(error, g_error_copy(guard->clash));
+    g_mutex_unlock(&guard->lock);
     return is_clear;
 }
 
 static void check_overwrite(const char *output, const char *input)
 {
+    Guard *guard = current_guard();
     if (output && input)
-        fc_fail(&guard.clash, "%s would overwrite %s, which this command reads; name another file", output,
+        fc_fail(&guard->clash, "%s would overwrite %s, which this command reads; name another file", output,
                 input);
 }
 
 bool fc_output_guard_declare(const char *option, const char *path, GError **error)
 {
+    Guard *guard = current_guard();
     g_autofree char *identity =
         g_file_test(path, G_FILE_TEST_EXISTS) ? identity_of(path) : future_identity_of(path);
     g_autofree char *output = g_strdup_printf("--%s %s", option, path);
     if (enter(identity)) {
-        const char *other = g_hash_table_lookup(guard.outputs, identity);
+        const char *other = g_hash_table_lookup(guard->outputs, identity);
         if (other)
-            fc_fail(&guard.clash, "%s and %s are the same file; give each its own", other, output);
+            fc_fail(&guard->clash, "%s and %s are the same file; give each its own", other, output);
         else
-            g_hash_table_insert(guard.outputs, g_steal_pointer(&identity), g_steal_pointer(&output));
+            g_hash_table_insert(guard->outputs, g_steal_pointer(&identity), g_steal_pointer(&output));
     }
     return leave(error);
 }
 
 bool fc_output_guard_read(const char *path, GError **error)
 {
+    Guard *guard = current_guard();
     g_autofree char *identity = identity_of(path);
     if (enter(identity)) {
-        check_overwrite(g_hash_table_lookup(guard.outputs, identity), path);
-        g_hash_table_insert(guard.inputs, g_steal_pointer(&identity), g_strdup(path));
+        check_overwrite(g_hash_table_lookup(guard->outputs, identity), path);
+        g_hash_table_insert(guard->inputs, g_steal_pointer(&identity), g_strdup(path));
     }
     return leave(error);
 }
 
 bool fc_output_guard_write(const char *path, GError **error)
 {
+    Guard *guard = current_guard();
     g_autofree char *identity = identity_of(path);
     if (enter(identity))
-        check_overwrite(path, g_hash_table_lookup(guard.inputs, identity));
+        check_overwrite(path, g_hash_table_lookup(guard->inputs, identity));
     return leave(error);
 }

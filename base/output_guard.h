@@ -2,8 +2,8 @@
  * compared by device and inode, so the name or link that reaches them does not matter. Pipes and devices lose
  * nothing by being written, and are exempt.
  *
- * input.h reports each file that it opens and file.h each that it replaces, from any thread. A process guards
- * one command at a time; between commands every call here succeeds. */
+ * input.h reports each file that it opens and file.h each that it replaces, from any thread. Each context has a
+ * guard of its own; before it begins and after it ends, every call here succeeds. */
 #pragma once
 
 #include "base/error.h"

@@ -1,18 +1,21 @@
 #include "base/parallel.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
+
+#include "base/context.h"
 
 typedef struct {
     FcTask task;
     void *context;
     int32_t count;
     atomic_int next;
+    FcContext *caller;
 } Batch;
 
 static void *work(void *data)
 {
     Batch *batch = data;
+    g_auto(FcContextScope) scope = fc_context_enter(batch->caller);
     for (int32_t index; (index = atomic_fetch_add(&batch->next, 1)) < batch->count;)
         batch->task(index, batch->context);
     return NULL;
@@ -24,7 +27,7 @@ void fc_parallel_for(int32_t count, int32_t threads, FcTask task, void *context)
     /* GLib sets up its number parsing on first use. A thread that waits for that finds errno set, and its
      * number refused. */
     (void)g_ascii_strtoll("0", NULL, 10);
-    Batch batch = {task, context, count, 0};
+    Batch batch = {task, context, count, 0, fc_context_current()};
     threads = MIN(count, threads > 0 ? threads : (int32_t)g_get_num_processors());
     g_autofree pthread_t *helpers = FC_NEW(pthread_t, threads);
     int32_t started = 0;

@@ -4,11 +4,10 @@
 #include <stdio.h>
 
 enum {
-    MOST_COUNTED = 999 /* a larger total is shown as a share */
+    MAX_COUNTED = 999 /* a larger total is shown as a share */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static GQueue meters = G_QUEUE_INIT;
 
 static void take_lock(void)
 {
@@ -31,9 +30,10 @@ FcMeter *fc_meter_new(const char *doing, int64_t total)
     FcMeter *meter = g_new0(FcMeter, 1);
     meter->doing = doing;
     meter->total = total;
+    meter->context = fc_context_current();
     meter->link.data = meter;
     take_lock();
-    g_queue_push_tail_link(&meters, &meter->link);
+    g_queue_push_tail_link(&meter->context->meters, &meter->link);
     release_lock();
     return meter;
 }
@@ -43,7 +43,7 @@ void fc_meter_free(FcMeter *meter)
     if (!meter)
         return;
     take_lock();
-    g_queue_unlink(&meters, &meter->link);
+    g_queue_unlink(&meter->context->meters, &meter->link);
     release_lock();
     g_free(meter);
 }
@@ -79,7 +79,7 @@ static bool is_worth_reading(const FcMeter *meter)
 static int write_reading(FcMeter *meter, const char *separator, char *text, size_t room)
 {
     const int64_t done = atomic_load_explicit(&meter->done, memory_order_relaxed);
-    if (meter->total > MOST_COUNTED)
+    if (meter->total > MAX_COUNTED)
         return snprintf(text, room, "%s%s: %d%%", separator, meter->doing,
                         (int)(100.0 * (double)MIN(done, meter->total) / (double)meter->total));
     if (meter->total > 0)
@@ -89,11 +89,11 @@ static int write_reading(FcMeter *meter, const char *separator, char *text, size
                     : snprintf(text, room, "%s%s", separator, meter->doing);
 }
 
-void fc_meters_read(char *text, size_t room)
+void fc_meters_read(FcContext *context, char *text, size_t room)
 {
     size_t length = 0;
     take_lock();
-    for (const GList *link = meters.head; link; link = link->next) {
+    for (const GList *link = context->meters.head; link; link = link->next) {
         const int added = is_worth_reading(link->data)
                               ? write_reading(link->data, length ? "; " : "", text + length, room - length)
                               : 0;

@@ -1,7 +1,7 @@
 #include "base/scan.h"
 
 enum {
-    MOST_SEARCHED_BYTES = 4096
+    MAX_SEARCHED_BYTES = 4096
 };
 
 static const GRegex *compiled(const char *pattern)
@@ -24,7 +24,7 @@ GStrv fc_scan(const char *pattern, const char *line)
 {
     const GRegex *regex = compiled(pattern);
     g_autoptr(GMatchInfo) match = NULL;
-    if (!g_regex_match_full(regex, line, (gssize)strnlen(line, MOST_SEARCHED_BYTES), 0, 0, &match, NULL))
+    if (!g_regex_match_full(regex, line, (gssize)strnlen(line, MAX_SEARCHED_BYTES), 0, 0, &match, NULL))
         return NULL;
     const int32_t count = g_regex_get_capture_count(regex) + 1;
     GStrv groups = FC_NEW(char *, count);
@@ -35,6 +35,6 @@ GStrv fc_scan(const char *pattern, const char *line)
 
 bool fc_scan_finds(const char *pattern, const char *line)
 {
-    return g_regex_match_full(compiled(pattern), line, (gssize)strnlen(line, MOST_SEARCHED_BYTES), 0, 0, NULL,
+    return g_regex_match_full(compiled(pattern), line, (gssize)strnlen(line, MAX_SEARCHED_BYTES), 0, 0, NULL,
                               NULL);
 }

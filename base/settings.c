@@ -82,40 +82,41 @@ bool fc_setting_fail(const FcSetting *setting, GError **error, const char *forma
     g_autofree char *complaint = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     if (setting->origin.line <= FC_OPTION.line)
-        return fc_fail(error, "--%s \"%.200s\" %s", setting->name, setting->value, complaint);
-    return fc_fail_at(error, setting->origin, "%s=\"%.200s\" %s", setting->name, setting->value, complaint);
+        fc_fail(error, "--%s \"%.200s\" %s", setting->name, setting->value, complaint);
+    else
+        fc_fail_at(error, setting->origin, "%s=\"%.200s\" %s", setting->name, setting->value, complaint);
+    return fc_error_blame_option(error, setting->name);
 }
 
-bool fc_settings_integer(const FcSettings *settings, const char *name, int32_t least, int32_t most,
-                         int32_t *value, GError **error)
+bool fc_settings_integer(const FcSettings *settings, const char *name, int32_t min, int32_t max, int32_t *value,
+                         GError **error)
 {
     const FcSetting *setting = find(settings, name);
     int64_t parsed = 0;
     if (!setting)
         return true;
-    if (!fc_parse_integer(setting->value, &parsed) || parsed < least || parsed > most)
-        return fc_setting_fail(setting, error, "cannot be used; give a whole number from %d to %d", least,
-                               most);
+    if (!fc_parse_integer(setting->value, &parsed) || parsed < min || parsed > max)
+        return fc_setting_fail(setting, error, "cannot be used; give a whole number from %d to %d", min, max);
     *value = (int32_t)parsed;
     return true;
 }
 
-bool fc_settings_real(const FcSettings *settings, const char *name, double least, double most, double *value,
+bool fc_settings_real(const FcSettings *settings, const char *name, double min, double max, double *value,
                       GError **error)
 {
     const FcSetting *setting = find(settings, name);
     double parsed = 0;
     if (!setting)
         return true;
-    if (!fc_parse_real(setting->value, &parsed) || parsed < least || parsed > most)
-        return fc_setting_fail(setting, error, "cannot be used; give a number from %.10g to %.10g%s", least,
-                               most, strchr(setting->value, ',') ? ", with a decimal point and no comma" : "");
+    if (!fc_parse_real(setting->value, &parsed) || parsed < min || parsed > max)
+        return fc_setting_fail(setting, error, "cannot be used; give a number from %.10g to %.10g%s", min, max,
+                               strchr(setting->value, ',') ? ", with a decimal point and no comma" : "");
     *value = parsed;
     return true;
 }
 
-bool fc_settings_bytes(const FcSettings *settings, const char *name, int64_t least, int64_t most,
-                       int64_t *value, GError **error)
+bool fc_settings_bytes(const FcSettings *settings, const char *name, int64_t min, int64_t max, int64_t *value,
+                       GError **error)
 {
     const FcSetting *setting = find(settings, name);
     int64_t parsed = 0;
@@ -123,9 +124,9 @@ bool fc_settings_bytes(const FcSettings *settings, const char *name, int64_t lea
         return true;
     if (!fc_parse_bytes(setting->value, &parsed))
         return fc_setting_fail(setting, error, "is not a size; write it like 4096, 64K or 1G");
-    if (parsed < least || parsed > most)
+    if (parsed < min || parsed > max)
         return fc_setting_fail(setting, error, "is past the limit; give a size from %s to %s",
-                               fc_format_bytes(least).text, fc_format_bytes(most).text);
+                               fc_format_bytes(min).text, fc_format_bytes(max).text);
     *value = parsed;
     return true;
 }

@@ -33,12 +33,12 @@ static inline const FcSetting *fc_settings_at(const FcSettings *settings, int32_
 bool fc_setting_fail(const FcSetting *setting, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* Each leaves `value` alone when the setting is absent, and fails when it is malformed or out of range. */
-bool fc_settings_integer(const FcSettings *settings, const char *name, int32_t least, int32_t most,
-                         int32_t *value, GError **error);
-bool fc_settings_real(const FcSettings *settings, const char *name, double least, double most, double *value,
+bool fc_settings_integer(const FcSettings *settings, const char *name, int32_t min, int32_t max, int32_t *value,
+                         GError **error);
+bool fc_settings_real(const FcSettings *settings, const char *name, double min, double max, double *value,
                       GError **error);
-bool fc_settings_bytes(const FcSettings *settings, const char *name, int64_t least, int64_t most,
-                       int64_t *value, GError **error);
+bool fc_settings_bytes(const FcSettings *settings, const char *name, int64_t min, int64_t max, int64_t *value,
+                       GError **error);
 bool fc_settings_flag(const FcSettings *settings, const char *name, bool *value, GError **error);
 /* `value` becomes an index into `choices`, which ends with NULL. */
 bool fc_settings_choice(const FcSettings *settings, const char *name, const char *const *choices,

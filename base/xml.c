@@ -8,8 +8,8 @@
 
 enum {
     DEEPEST_NESTING = 64,
-    MOST_ELEMENTS = 1 << 21,
-    MOST_ATTRIBUTES = 64
+    MAX_ELEMENTS = 1 << 21,
+    MAX_ATTRIBUTES = 64
 };
 
 FcXml *fc_xml_new(const char *name, FcOrigin origin)
@@ -163,7 +163,7 @@ static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlCha
                      G_GNUC_UNUSED int default_count, const xmlChar **attributes)
 {
     Parse *parse = data;
-    if (parse->depth == DEEPEST_NESTING || attribute_count > MOST_ATTRIBUTES) {
+    if (parse->depth == DEEPEST_NESTING || attribute_count > MAX_ATTRIBUTES) {
         refuse(parse, tag_start(parse), "<%s> is past the limit of %s; check that this is the right file", name,
                parse->depth == DEEPEST_NESTING ? "nesting 64 deep" : "64 attributes");
         xmlStopParser(parse->context);
@@ -259,7 +259,7 @@ static bool check_element_count(const char *text, const char *file, GError **err
     int32_t line = 1;
     for (int32_t elements = 0; (text = strpbrk(text, "<\n")); text++) {
         line += *text == '\n';
-        if (*text == '<' && !strchr("/!?", text[1]) && ++elements > MOST_ELEMENTS)
+        if (*text == '<' && !strchr("/!?", text[1]) && ++elements > MAX_ELEMENTS)
             return fc_fail_at(
                 error, fc_origin(file, line),
                 "the file is past the limit of 2,097,152 elements; check that this is the right file");
@@ -278,7 +278,7 @@ static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GE
                    copy[strspn(copy, " \t\n")] ? "this is not XML" : "the file is empty");
         return NULL;
     }
-    Parse parse = {.file = g_intern_string(file),
+    Parse parse = {.file = fc_intern_string(file),
                    .keeps_text = keeps_text,
                    .context = xmlCreateMemoryParserCtxt(copy, (int)strlen(copy))};
     xmlCtxtUseOptions(parse.context, XML_PARSE_NONET);

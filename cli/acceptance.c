@@ -5,7 +5,7 @@
 #include "cli/measured.h"
 #include "cli/table.h"
 #include "validate/grading.h"
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 #define TEST_COLUMNS                                                                                           \
     {"level", "", "level", true}, {"collective", "", "collective", true}, {"nodes", "", "nodes", false},       \
@@ -36,7 +36,7 @@ static bool refuse_options(const FcInvocation *invocation, const char *const *na
     return true;
 }
 
-static GArray *list_tests(FcSite *site, FcInvocation *invocation, GError **error)
+static GArray *list_tests(FcScenario *scenario, FcInvocation *invocation, GError **error)
 {
     static const char *const others[] = {
         "algo", "levels",  "proto", "channels",  "max-channels", "unhurried",  "ngpus", "engine",
@@ -51,11 +51,11 @@ static GArray *list_tests(FcSite *site, FcInvocation *invocation, GError **error
     if (!refuse_options(invocation, others,
                         "an acceptance test, which runs NCCL's own choice at one size; leave it out", error) ||
         !fc_settings_choice(options, "collective", fc_collective_names, &collective, error) ||
-        !fc_settings_bytes(options, "maxbytes", FC_KIB, FC_MOST_MESSAGE_BYTES, &bytes, error) ||
-        !fc_settings_bytes(options, "sizes", FC_KIB, FC_MOST_MESSAGE_BYTES, &bytes, error) ||
-        !fc_site_open(site, invocation, NULL, error))
+        !fc_settings_bytes(options, "maxbytes", FC_KIB, FC_MAX_MESSAGE_BYTES, &bytes, error) ||
+        !fc_settings_bytes(options, "sizes", FC_KIB, FC_MAX_MESSAGE_BYTES, &bytes, error) ||
+        !fc_scenario_open(scenario, invocation, NULL, error))
         return NULL;
-    return fc_acceptance_tests(site->job, collective, bytes, invocation->warnings, error);
+    return fc_acceptance_tests(scenario->job, collective, bytes, invocation->warnings, error);
 }
 
 static void warn_of_spare_nics(FcInvocation *invocation, const FcAcceptanceTest *test)
@@ -70,14 +70,14 @@ static void warn_of_spare_nics(FcInvocation *invocation, const FcAcceptanceTest 
 bool fc_acceptance_write(FcInvocation *invocation, GError **error)
 {
     static const FcColumn columns[] = {TEST_COLUMNS, {"command", "", "command", true}};
-    g_auto(FcSite) site = {0};
-    g_autoptr(GArray) tests = list_tests(&site, invocation, error);
+    g_auto(FcScenario) scenario = {0};
+    g_autoptr(GArray) tests = list_tests(&scenario, invocation, error);
     if (!tests)
         return false;
-    g_autofree char *where = fc_site_describe(&site);
+    g_autofree char *where = fc_scenario_describe(&scenario);
     json_object_update_new(invocation->json,
                            json_pack("{s:o, s:i, s:o}", "cluster", fc_json_text(where), "ranks",
-                                     site.job->rank_count, "tests", fc_acceptance_to_json(tests)));
+                                     scenario.job->rank_count, "tests", fc_acceptance_to_json(tests)));
     fc_print_line(invocation, "# Acceptance figures for %s, as busbw out of place", where);
     fc_print_line(invocation, "#");
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
@@ -98,7 +98,7 @@ bool fc_acceptance_write(FcInvocation *invocation, GError **error)
     const char *level = "";
     for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
          test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++)
-        if (test->nodes > 2 && test->nodes < site.job->node_count && strcmp(level, test->level) != 0)
+        if (test->nodes > 2 && test->nodes < scenario.job->node_count && strcmp(level, test->level) != 0)
             fc_print_line(invocation, "# One %s is %.200s.", level = test->level, test->hosts);
     fc_print_line(
         invocation,
@@ -236,9 +236,9 @@ static GArray *open_contract(FcInvocation *invocation, GError **error)
 {
     const char *path = fc_settings_text(invocation->options, "contract", NULL);
     if (!path) {
-        g_auto(FcSite) site = {0};
+        g_auto(FcScenario) scenario = {0};
         invocation->operand = fc_settings_text(invocation->options, "cluster", NULL);
-        return list_tests(&site, invocation, error);
+        return list_tests(&scenario, invocation, error);
     }
     for (int32_t i = 0; i < FC_LEN(invocation->options); i++) {
         const char *name = fc_settings_at(invocation->options, i)->name;

@@ -10,7 +10,7 @@
 
 enum {
     KEPT_FORMAT = 1,
-    MOST_SHARDS = 1 << 20,
+    MAX_SHARDS = 1 << 20,
 };
 
 typedef struct {
@@ -30,7 +30,7 @@ bool fc_batch_options_read(FcBatchOptions *options, const FcSettings *settings, 
     int64_t index = 0;
     int64_t count = 0;
     if (shard && !(words[1] && fc_parse_integer(words[0], &index) && fc_parse_integer(words[1], &count) &&
-                   index >= 0 && index <= count && count > 0 && count <= MOST_SHARDS))
+                   index >= 0 && index <= count && count > 0 && count <= MAX_SHARDS))
         return fc_setting_fail(shard, error, "cannot be used; write it like 3/8, counting from 0 or from 1");
     if (shard && !options->folder)
         return fc_fail(error, "--shard leaves its results in a folder; give all shards the same with --keep");
@@ -120,7 +120,7 @@ static void answer(const Batch *batch, FcBatchCase *it)
         return;
     it->answer = json_incref(it->setup.json);
     json_object_update_new(it->answer, json_pack("{s:i, s:o}", "format", KEPT_FORMAT, "warnings",
-                                                 fc_json_texts(it->setup.warnings)));
+                                                 fc_json_warnings(it->setup.warnings)));
 }
 
 static void run_case(int32_t index, void *context)

@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "cli/measured.h"
 #include "cli/table.h"
-#include "validate/calibration.h"
+#include "validate/calibration/calibration.h"
 
 enum {
-    MOST_ROWS = 1 << 16
+    MAX_ROWS = 1 << 16
 };
 
 static const FcColumn columns[] = {
@@ -88,8 +88,8 @@ static FcCalibration *calibrate(const FcInvocation *invocation, const FcMeasured
         sweeps[i] = ((const FcMeasuredRun *)measured->items->pdata[i])->sweep;
         rows += FC_LEN(sweeps[i].run->rows);
     }
-    if (rows > MOST_ROWS) {
-        fc_fail(error, "the runs are past the limit of %d rows for a fit; give fewer", MOST_ROWS);
+    if (rows > MAX_ROWS) {
+        fc_fail(error, "the runs are past the limit of %d rows for a fit; give fewer", MAX_ROWS);
         return NULL;
     }
     const FcMeasuredRun *first = measured->items->pdata[0];
@@ -124,7 +124,7 @@ static bool run(FcInvocation *invocation, GError **error)
         return true;
     }
     const FcMeasuredRun *first = measured.items->pdata[0];
-    g_autofree char *text = fc_calibration_profile(calibration, first->site.spec->parameters);
+    g_autofree char *text = fc_calibration_profile(calibration, first->scenario.spec->parameters);
     fc_print_line(invocation, "# Wrote %s; give it to any command with --profile", path);
     return fc_file_write(path, text, error);
 }

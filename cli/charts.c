@@ -10,12 +10,12 @@ enum {
     WIDTH_PIXELS = 960,
     PANEL_PIXELS = 380,
     ROW_PIXELS = 20,
-    MOST_NAME_LETTERS = 48,
+    MAX_NAME_LETTERS = 48,
 };
 
-static const char *const colours[FC_MOST_CHARTED] = {"#2f6db5", "#e07b28", "#2e9465", "#c8433f",
-                                                     "#8562b0", "#8a6248", "#d26aa8", "#6b7280",
-                                                     "#a3a02c", "#2ba5b5", "#1f3d66", "#f0b24a"};
+static const char *const colours[FC_MAX_CHARTED] = {"#2f6db5", "#e07b28", "#2e9465", "#c8433f",
+                                                    "#8562b0", "#8a6248", "#d26aa8", "#6b7280",
+                                                    "#a3a02c", "#2ba5b5", "#1f3d66", "#f0b24a"};
 
 typedef struct {
     const json_t *designs;
@@ -45,10 +45,10 @@ static void append_name(const Sheet *sheet, int32_t index, bool is_tic)
     const glong letters = g_utf8_strlen(name, -1);
     g_autoptr(GString) label = g_string_new(NULL);
     g_string_printf(label, "%d  %s", index + 1, name);
-    if (letters > MOST_NAME_LETTERS) {
-        g_autofree char *start = g_utf8_substring(name, 0, MOST_NAME_LETTERS / 3);
+    if (letters > MAX_NAME_LETTERS) {
+        g_autofree char *start = g_utf8_substring(name, 0, MAX_NAME_LETTERS / 3);
         g_string_printf(label, "%d  %s...%s", index + 1, start,
-                        g_utf8_offset_to_pointer(name, letters - MOST_NAME_LETTERS * 2 / 3));
+                        g_utf8_offset_to_pointer(name, letters - MAX_NAME_LETTERS * 2 / 3));
     }
     if (json_is_false(json_object_get(design_at(sheet, index), "fits")))
         g_string_append(label, " (does not fit)");
@@ -132,7 +132,7 @@ static void draw_breakdown(Sheet *sheet)
         g_string_append_printf(sheet->script, " %d%s", i, i + 1 < sheet->count ? ", " : ")\n");
     }
     g_string_append_printf(sheet->script, "set yrange [%g:-0.7]\nplot NaN notitle", sheet->count - 0.3);
-    double ends_ms[FC_MOST_CHARTED] = {0};
+    double ends_ms[FC_MAX_CHARTED] = {0};
     for (int32_t part = 0; part < FC_COUNT(parts); part++) {
         const gsize start = sheet->data->len;
         for (int32_t i = 0; i < sheet->count; i++) {
@@ -215,7 +215,7 @@ bool fc_chart_applies(FcChart chart, const json_t *designs)
 static Sheet sheet_of(uint32_t charts, const json_t *designs, bool is_png)
 {
     static void (*const draw[FC_CHART_COUNT])(Sheet *) = {draw_cost, draw_breakdown, draw_sizes, draw_tiers};
-    Sheet sheet = {designs, (int32_t)MIN(json_array_size(designs), FC_MOST_CHARTED), g_string_new(NULL),
+    Sheet sheet = {designs, (int32_t)MIN(json_array_size(designs), FC_MAX_CHARTED), g_string_new(NULL),
                    g_string_new(NULL), 0};
     const int32_t panels = __builtin_popcount(charts);
     g_string_printf(sheet.script, "set multiplot layout %d,1", panels);

@@ -10,7 +10,7 @@
     }
 
 enum {
-    FC_MOST_CHARTED = 12
+    FC_MAX_CHARTED = 12
 };
 
 typedef enum {

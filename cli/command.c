@@ -165,14 +165,14 @@ static bool read_words(const FcCommand *command, char **words, FcInvocation *inv
         else if (!are_options_over && **word == '-')
             return refuse_option(&parser, command, *word, error);
         else if (command->takes_files)
-            g_ptr_array_add(invocation->files, (gpointer)g_intern_string(*word));
+            g_ptr_array_add(invocation->files, (gpointer)fc_intern_string(*word));
         else if (invocation->operand && g_str_has_prefix(command->operand_name, "[CLUSTER"))
-            g_ptr_array_add(invocation->companions, (gpointer)g_intern_string(*word));
+            g_ptr_array_add(invocation->companions, (gpointer)fc_intern_string(*word));
         else if (invocation->operand)
             return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", command->name,
                            *word, invocation->operand);
         else
-            invocation->operand = g_intern_string(*word);
+            invocation->operand = fc_intern_string(*word);
     }
     const bool wants_json = fc_settings_find(invocation->options, "json");
     const bool wants_csv = fc_settings_find(invocation->options, "csv");

@@ -93,6 +93,7 @@ static inline bool fc_invocation_flush(FcInvocation *invocation, GError **error)
 json_t *fc_json_text(const char *text);
 /* A JSON array of the strings. */
 json_t *fc_json_texts(const GPtrArray *texts);
+json_t *fc_json_warnings(const FcWarnings *warnings);
 
 /* Null unless it is known and finite. */
 json_t *fc_json_real_if(bool is_known, double value);

@@ -5,7 +5,7 @@
 #include "cli/false_lead.h"
 #include "cli/pricing.h"
 #include "cli/study_report.h"
-#include "planner/unpriced.h"
+#include "study/unpriced.h"
 
 /* A GPU with its share of a server costs between these. They stand in where the catalogue has no price. */
 #define CHEAPEST_GPU_USD 5e3
@@ -18,7 +18,7 @@
 typedef struct {
     const FcStudy *study;
     int32_t count;
-    FcOffer *offers;
+    FcDesignPoint *points;
     GPtrArray *featured;
 } Judging;
 
@@ -57,25 +57,25 @@ static void feature(const Judging *judging, int32_t first, int32_t second)
 /* Takes the designs that are ahead only through NCCL's choice, or only by their faults, out of the running. */
 static bool set_false_leaders_aside(const Judging *judging, GError **error)
 {
-    g_autofree FcOffer *all = FC_COPY(FcOffer, judging->offers, judging->count);
+    g_autofree FcDesignPoint *all = FC_COPY(FcDesignPoint, judging->points, judging->count);
     for (int32_t i = 0; i < judging->count; i++)
         all[i].standing = design_at(judging, i)->lacks_memory ? FC_STANDING_OUT : FC_STANDING_SOUND;
-    for (int32_t first; (first = fc_offers_fastest(all, judging->count, FC_NONE)) != FC_NONE;) {
+    for (int32_t first; (first = fc_design_points_fastest(all, judging->count, FC_NONE)) != FC_NONE;) {
         FcDesign *design = design_at(judging, first);
         if (!fc_study_check_lead(judging->study, design, error))
             return false;
-        if (!design->false_lead.better && judging->offers[first].standing == FC_STANDING_SOUND)
+        if (!design->false_lead.better && judging->points[first].standing == FC_STANDING_SOUND)
             break;
         all[first].standing = FC_STANDING_OUT;
-        const int32_t sound = fc_offers_fastest(judging->offers, judging->count, FC_NONE);
+        const int32_t sound = fc_design_points_fastest(judging->points, judging->count, FC_NONE);
         if (design->false_lead.better)
             fc_study_say_false_lead(judging->study, design);
-        else if (sound == FC_NONE || fc_offers_tie(&judging->offers[sound], &design->offer))
+        else if (sound == FC_NONE || fc_design_points_tie(&judging->points[sound], &design->point))
             continue;
         else
             fc_study_say(judging->study, "\"%s\" is ahead only through a fault, so it is left aside.",
                          design->name);
-        judging->offers[first].standing = FC_STANDING_OUT;
+        judging->points[first].standing = FC_STANDING_OUT;
     }
     return true;
 }
@@ -83,30 +83,31 @@ static bool set_false_leaders_aside(const Judging *judging, GError **error)
 static void judge_speed(const Judging *judging, int32_t first)
 {
     const FcStudy *study = judging->study;
-    const FcOffer *offers = judging->offers;
-    const int32_t second = fc_offers_fastest(offers, judging->count, first);
-    const bool is_tie = second != FC_NONE && fc_offers_tie(&offers[first], &offers[second]);
+    const FcDesignPoint *points = judging->points;
+    const int32_t second = fc_design_points_fastest(points, judging->count, first);
+    const bool is_tie = second != FC_NONE && fc_design_points_tie(&points[first], &points[second]);
     set_name(judging, "fastest", first);
     set_field(judging, "tie", json_boolean(is_tie));
     for (int32_t i = 0; i < judging->count; i++)
-        json_object_set_new(
-            design_at(judging, i)->setup.json, "ties_with_fastest",
-            json_boolean(!design_at(judging, i)->lacks_memory && fc_offers_tie(&offers[first], &offers[i])));
+        json_object_set_new(design_at(judging, i)->setup.json, "ties_with_fastest",
+                            json_boolean(!design_at(judging, i)->lacks_memory &&
+                                         fc_design_points_tie(&points[first], &points[i])));
     if (second == FC_NONE && judging->count > 1)
         fc_study_say(study, "Speed: \"%s\" is the only design left in the running.", name_at(judging, first));
     if (second == FC_NONE)
         return;
     for (int32_t i = first + 1; i < judging->count; i++)
-        if (fc_offers_are_twins(&offers[first], &offers[i]) && i != second &&
-            offers[i].standing != FC_STANDING_OUT)
+        if (fc_design_points_are_twins(&points[first], &points[i]) && i != second &&
+            points[i].standing != FC_STANDING_OUT)
             fc_study_say(study, "\"%s\" is the same as \"%s\" in time and price.", name_at(judging, i),
                          name_at(judging, first));
-    const double gain = fc_offer_throughput(&offers[first]) / fc_offer_throughput(&offers[second]) - 1;
+    const double gain =
+        fc_design_point_throughput(&points[first]) / fc_design_point_throughput(&points[second]) - 1;
     if (is_tie)
         fc_study_say(study,
                      "Speed: a tie. \"%s\" and \"%s\" are %.1f%% apart, inside the model's error of %.1f%%.",
                      name_at(judging, first), name_at(judging, second), 100 * fabs(gain),
-                     100 * fc_offers_error(&offers[first], &offers[second]));
+                     100 * fc_design_points_error(&points[first], &points[second]));
     else
         fc_study_say(study, "Speed: \"%s\" is the fastest, with %.1f%% more throughput than \"%s\".",
                      name_at(judging, first), 100 * gain, name_at(judging, second));
@@ -120,35 +121,35 @@ static bool is_within(double usd, double taken_usd, double factor)
 static void say_break_even(const Judging *judging, int32_t best, int32_t rival)
 {
     const FcStudy *study = judging->study;
-    const FcOffer *ours = &judging->offers[best];
-    const FcOffer *theirs = &judging->offers[rival];
-    const double most_usd = fc_break_even_fabric_usd(theirs, ours);
+    const FcDesignPoint *ours = &judging->points[best];
+    const FcDesignPoint *theirs = &judging->points[rival];
+    const double max_usd = fc_break_even_fabric_usd(theirs, ours);
     const double fabric_usd = fc_break_even_fabric_usd(ours, theirs);
     const double gpu_usd = fc_break_even_gpu_usd(ours, theirs);
-    const double taken_gpu_usd = fc_offer_gpus_usd(ours) / ours->gpu_count;
-    set_field(judging, "most_fabric_usd", json_real(most_usd));
+    const double taken_gpu_usd = fc_design_point_gpus_usd(ours) / ours->gpu_count;
+    set_field(judging, "most_fabric_usd", json_real(max_usd));
     set_field(judging, "break_even_fabric_usd", json_real(fabric_usd));
     set_field(judging, "break_even_gpu_usd",
               fc_json_real_if(is_within(gpu_usd, taken_gpu_usd, ABSURD_FACTOR), gpu_usd));
-    if (is_within(most_usd, fc_offer_fabric_usd(ours), PLAUSIBLE_FACTOR))
+    if (is_within(max_usd, fc_design_point_fabric_usd(ours), PLAUSIBLE_FACTOR))
         fc_study_say(
             study,
             "Price: \"%s\" stays ahead while its fabric costs under %.2f million USD; it is taken as %.2f.",
-            name_at(judging, best), most_usd / 1e6, fc_offer_fabric_usd(ours) / 1e6);
+            name_at(judging, best), max_usd / 1e6, fc_design_point_fabric_usd(ours) / 1e6);
     else
         fc_study_say(study, "Price: \"%s\" stays ahead at any likely price of its fabric.",
                      name_at(judging, best));
-    if (is_within(fabric_usd, fc_offer_fabric_usd(theirs), PLAUSIBLE_FACTOR))
+    if (is_within(fabric_usd, fc_design_point_fabric_usd(theirs), PLAUSIBLE_FACTOR))
         fc_study_say(study, "\"%s\" would draw level if its fabric cost %.2f million USD, and not %.2f.",
-                     name_at(judging, rival), fabric_usd / 1e6, fc_offer_fabric_usd(theirs) / 1e6);
+                     name_at(judging, rival), fabric_usd / 1e6, fc_design_point_fabric_usd(theirs) / 1e6);
     else if (fabric_usd <= 0)
         fc_study_say(study, "\"%s\" would not draw level even if its fabric were free.",
                      name_at(judging, rival));
     if (is_within(gpu_usd, taken_gpu_usd, PLAUSIBLE_FACTOR))
         fc_study_say(study, "\"%s\" would win if a GPU with its share of a server cost %s than %.0f USD.",
                      name_at(judging, rival),
-                     fc_offer_throughput(theirs) / theirs->gpu_count >
-                             fc_offer_throughput(ours) / ours->gpu_count
+                     fc_design_point_throughput(theirs) / theirs->gpu_count >
+                             fc_design_point_throughput(ours) / ours->gpu_count
                          ? "more"
                          : "less",
                      gpu_usd);
@@ -174,20 +175,21 @@ static bool say_placement(const Judging *judging, int32_t first, int32_t second,
                      (pair[0]->failure ? best : rival)->name);
         return true;
     }
-    const FcOffer ours = fc_offer_with_timing(judging->offers[first], pair[0]->timing);
-    const FcOffer theirs = fc_offer_with_timing(judging->offers[second], pair[1]->timing);
-    const bool is_by_value = !isnan(fc_offer_usd_per_throughput(&ours)) && ours.counts_gpus;
-    const double lead = is_by_value
-                            ? fc_offer_usd_per_throughput(&ours) / fc_offer_usd_per_throughput(&theirs) - 1
-                            : fc_offer_throughput(&theirs) / fc_offer_throughput(&ours) - 1;
-    const bool flips = is_by_value                     ? lead > 0 && fc_offer_is_clearly_better(&theirs, &ours)
-                       : fc_offers_tie(&ours, &theirs) ? fc_offer_is_cheaper(&theirs, &ours)
-                                                       : lead > 0;
+    const FcDesignPoint ours = fc_design_point_with_timing(judging->points[first], pair[0]->timing);
+    const FcDesignPoint theirs = fc_design_point_with_timing(judging->points[second], pair[1]->timing);
+    const bool is_by_value = !isnan(fc_design_point_usd_per_throughput(&ours)) && ours.counts_gpus;
+    const double lead =
+        is_by_value
+            ? fc_design_point_usd_per_throughput(&ours) / fc_design_point_usd_per_throughput(&theirs) - 1
+            : fc_design_point_throughput(&theirs) / fc_design_point_throughput(&ours) - 1;
+    const bool flips = is_by_value ? lead > 0 && fc_design_point_is_clearly_better(&theirs, &ours)
+                       : fc_design_points_tie(&ours, &theirs) ? fc_design_point_is_cheaper(&theirs, &ours)
+                                                              : lead > 0;
     set_field(judging, "placement_flips", json_boolean(flips));
     if (!flips)
         fc_study_say(study, "Placement: %s placement does not put \"%s\" clearly ahead.", placement,
                      rival->name);
-    else if (is_by_value || !fc_offers_tie(&ours, &theirs))
+    else if (is_by_value || !fc_design_points_tie(&ours, &theirs))
         fc_study_say(study, "Placement: %s placement flips it. \"%s\" then gives %.1f%% more %s.", placement,
                      rival->name, 100 * lead, is_by_value ? "for the money" : "throughput");
     else
@@ -209,8 +211,8 @@ static bool have_same_gpus(const Judging *judging)
 {
     bool are_same = true;
     for (int32_t i = 1; i < judging->count; i++)
-        are_same &= judging->offers[i].gpu == judging->offers[0].gpu &&
-                    judging->offers[i].gpu_count == judging->offers[0].gpu_count;
+        are_same &= judging->points[i].gpu == judging->points[0].gpu &&
+                    judging->points[i].gpu_count == judging->points[0].gpu_count;
     return are_same;
 }
 
@@ -219,19 +221,19 @@ static bool have_same_gpus(const Judging *judging)
 static bool judge_fabric_price(const Judging *judging, int32_t fastest, GError **error)
 {
     const FcStudy *study = judging->study;
-    const FcOffer *offers = judging->offers;
-    const int32_t cheapest = fc_offers_cheapest(offers, judging->count, NULL, FC_NONE);
-    const int32_t as_fast = fc_offers_cheapest(offers, judging->count, &offers[fastest], FC_NONE);
-    const int32_t next = fc_offers_cheapest(offers, judging->count, NULL, cheapest);
+    const FcDesignPoint *points = judging->points;
+    const int32_t cheapest = fc_design_points_cheapest(points, judging->count, NULL, FC_NONE);
+    const int32_t as_fast = fc_design_points_cheapest(points, judging->count, &points[fastest], FC_NONE);
+    const int32_t next = fc_design_points_cheapest(points, judging->count, NULL, cheapest);
     if (cheapest == FC_NONE || next == FC_NONE)
         return true;
     set_name(judging, "cheapest", cheapest);
     if (as_fast != FC_NONE)
         set_name(judging, "cheapest_as_fast", as_fast);
-    const double usd = fc_offer_fabric_usd(&offers[cheapest]);
+    const double usd = fc_design_point_fabric_usd(&points[cheapest]);
     if (as_fast == cheapest) {
-        const bool is_clear = fc_offer_is_cheaper(&offers[cheapest], &offers[next]) ||
-                              !fc_offers_tie(&offers[cheapest], &offers[next]);
+        const bool is_clear = fc_design_point_is_cheaper(&points[cheapest], &points[next]) ||
+                              !fc_design_points_tie(&points[cheapest], &points[next]);
         fc_study_say(
             study,
             "Fabric price: none costs less than \"%s\", at %.2f million USD, and none is clearly faster.",
@@ -244,11 +246,11 @@ static bool judge_fabric_price(const Judging *judging, int32_t fastest, GError *
         study,
         "Fabric price: \"%s\" is the cheapest, at %.2f million USD, with %.1f%% less throughput than \"%s\".",
         name_at(judging, cheapest), usd / 1e6,
-        100 * (1 - fc_offer_throughput(&offers[cheapest]) / fc_offer_throughput(&offers[dearer])),
+        100 * (1 - fc_design_point_throughput(&points[cheapest]) / fc_design_point_throughput(&points[dearer])),
         name_at(judging, dearer));
     if (as_fast != FC_NONE)
         fc_study_say(study, "The top speed costs %.2f million USD, with \"%s\".",
-                     fc_offer_fabric_usd(&offers[as_fast]) / 1e6, name_at(judging, as_fast));
+                     fc_design_point_fabric_usd(&points[as_fast]) / 1e6, name_at(judging, as_fast));
     fc_study_say(study, "Whether that pays depends on how long the GPUs wait for the collective; give --model "
                         "or --trace to find out.");
     const int32_t rival = dearer != fastest ? fastest : cheapest;
@@ -256,29 +258,29 @@ static bool judge_fabric_price(const Judging *judging, int32_t fastest, GError *
     return say_placement(judging, dearer, rival, error);
 }
 
-static FcOffer at_gpu_price(FcOffer offer, double usd)
+static FcDesignPoint at_gpu_price(FcDesignPoint point, double usd)
 {
-    offer.gpus.low_usd = offer.gpus.high_usd = usd * offer.gpu_count;
-    offer.gpus.has_every_price = true;
-    return offer;
+    point.gpus.low_usd = point.gpus.high_usd = usd * point.gpu_count;
+    point.gpus.has_every_price = true;
+    return point;
 }
 
 /* Value is linear in the price of a GPU, so a design that leads at both ends of its range leads all through. */
 static bool judge_without_gpu_price(const Judging *judging, GError **error)
 {
-    g_autofree FcOffer *low = FC_NEW(FcOffer, judging->count);
-    g_autofree FcOffer *high = FC_NEW(FcOffer, judging->count);
+    g_autofree FcDesignPoint *low = FC_NEW(FcDesignPoint, judging->count);
+    g_autofree FcDesignPoint *high = FC_NEW(FcDesignPoint, judging->count);
     for (int32_t i = 0; i < judging->count; i++) {
-        low[i] = at_gpu_price(judging->offers[i], CHEAPEST_GPU_USD);
-        high[i] = at_gpu_price(judging->offers[i], DEAREST_GPU_USD);
+        low[i] = at_gpu_price(judging->points[i], CHEAPEST_GPU_USD);
+        high[i] = at_gpu_price(judging->points[i], DEAREST_GPU_USD);
     }
-    const int32_t best = fc_offers_best_value(low, judging->count, FC_NONE);
-    const int32_t rival = best == FC_NONE ? FC_NONE : fc_offers_best_value(low, judging->count, best);
+    const int32_t best = fc_design_points_best_value(low, judging->count, FC_NONE);
+    const int32_t rival = best == FC_NONE ? FC_NONE : fc_design_points_best_value(low, judging->count, best);
     if (rival == FC_NONE)
         return true;
-    const int32_t dear = fc_offers_best_value(high, judging->count, FC_NONE);
-    if (dear == best || fc_offers_tie(&high[best], &high[dear])) {
-        const bool is_clear = fc_offer_is_clearly_better(&low[best], &low[rival]);
+    const int32_t dear = fc_design_points_best_value(high, judging->count, FC_NONE);
+    if (dear == best || fc_design_points_tie(&high[best], &high[dear])) {
+        const bool is_clear = fc_design_point_is_clearly_better(&low[best], &low[rival]);
         fc_study_say(judging->study,
                      is_clear
                          ? "Value: \"%s\" gives more for the money than \"%s\", at any likely price of a GPU."
@@ -298,22 +300,23 @@ static bool judge_without_gpu_price(const Judging *judging, GError **error)
 
 static bool judge_value(const Judging *judging, GError **error)
 {
-    const FcOffer *offers = judging->offers;
-    const int32_t best = fc_offers_best_value(offers, judging->count, FC_NONE);
-    const int32_t rival = best == FC_NONE ? FC_NONE : fc_offers_best_value(offers, judging->count, best);
+    const FcDesignPoint *points = judging->points;
+    const int32_t best = fc_design_points_best_value(points, judging->count, FC_NONE);
+    const int32_t rival = best == FC_NONE ? FC_NONE : fc_design_points_best_value(points, judging->count, best);
     if (rival == FC_NONE)
         return true;
     const double gain =
-        fc_offer_usd_per_throughput(&offers[rival]) / fc_offer_usd_per_throughput(&offers[best]) - 1;
-    const bool is_clear = fc_offer_is_clearly_better(&offers[best], &offers[rival]);
+        fc_design_point_usd_per_throughput(&points[rival]) / fc_design_point_usd_per_throughput(&points[best]) -
+        1;
+    const bool is_clear = fc_design_point_is_clearly_better(&points[best], &points[rival]);
     fc_study_say(
         judging->study,
         is_clear
             ? "Value: \"%s\" gives most for the money, GPUs counted: %.1f%% more than \"%s\"."
             : "Value: a tie. \"%s\" gives %.1f%% more for the money than \"%s\", inside the model's error.",
         name_at(judging, best), 100 * MAX(gain, 0), name_at(judging, rival));
-    if (gain > 0 && design_at(judging, rival)->offer.is_priced &&
-        !fc_offers_are_twins(&offers[best], &offers[rival]))
+    if (gain > 0 && design_at(judging, rival)->point.is_priced &&
+        !fc_design_points_are_twins(&points[best], &points[rival]))
         say_break_even(judging, best, rival);
     return crown(judging, best, rival, is_clear, error);
 }
@@ -321,28 +324,28 @@ static bool judge_value(const Judging *judging, GError **error)
 /* One whose lead in speed is false may still be the better buy than its rival with the setting. */
 static bool is_better_buy(const FcDesign *design)
 {
-    FcOffer remedied = design->false_lead.remedied;
-    remedied.is_priced = design->false_lead.better && design->false_lead.better->offer.is_priced;
-    return design->offer.standing == FC_STANDING_SOUND && design->offer.counts_gpus &&
-           fc_offer_usd_per_throughput(&design->offer) < fc_offer_usd_per_throughput(&remedied);
+    FcDesignPoint remedied = design->false_lead.remedied;
+    remedied.is_priced = design->false_lead.better && design->false_lead.better->point.is_priced;
+    return design->point.standing == FC_STANDING_SOUND && design->point.counts_gpus &&
+           fc_design_point_usd_per_throughput(&design->point) < fc_design_point_usd_per_throughput(&remedied);
 }
 
 static bool lacks_gpu_price(const Judging *judging)
 {
-    return !judging->offers[0].gpus.has_every_price && have_same_gpus(judging);
+    return !judging->points[0].gpus.has_every_price && have_same_gpus(judging);
 }
 
-/* The offer that the money would go to, or FC_NONE. With `takes_least`, what has no price costs nothing. */
-static int32_t best_buy(const Judging *judging, bool counts_gpus, bool takes_least)
+/* The offer that the money would go to, or FC_NONE. With `takes_min`, what has no price costs nothing. */
+static int32_t best_buy(const Judging *judging, bool counts_gpus, bool takes_min)
 {
-    g_autofree FcOffer *offers = FC_COPY(FcOffer, judging->offers, judging->count);
+    g_autofree FcDesignPoint *points = FC_COPY(FcDesignPoint, judging->points, judging->count);
     const bool has_no_gpu_price = lacks_gpu_price(judging);
     for (int32_t i = 0; i < judging->count; i++) {
-        offers[i].is_priced |= takes_least;
-        offers[i] = has_no_gpu_price ? at_gpu_price(offers[i], CHEAPEST_GPU_USD) : offers[i];
+        points[i].is_priced |= takes_min;
+        points[i] = has_no_gpu_price ? at_gpu_price(points[i], CHEAPEST_GPU_USD) : points[i];
     }
-    return counts_gpus ? fc_offers_best_value(offers, judging->count, FC_NONE)
-                       : fc_offers_cheapest(offers, judging->count, NULL, FC_NONE);
+    return counts_gpus ? fc_design_points_best_value(points, judging->count, FC_NONE)
+                       : fc_design_points_cheapest(points, judging->count, NULL, FC_NONE);
 }
 
 /* A design that is not the fastest of all may still owe its value to a false lead. */
@@ -350,7 +353,7 @@ static bool set_false_buys_aside(const Judging *judging, GError **error)
 {
     for (int32_t i = 0; i < judging->count; i++)
         if (is_better_buy(design_at(judging, i)))
-            judging->offers[i].standing = FC_STANDING_SOUND;
+            judging->points[i].standing = FC_STANDING_SOUND;
     for (int32_t best;
          (best = best_buy(judging, true, false)) != FC_NONE && !design_at(judging, best)->is_lead_checked;) {
         FcDesign *design = design_at(judging, best);
@@ -359,7 +362,7 @@ static bool set_false_buys_aside(const Judging *judging, GError **error)
         if (design->false_lead.better)
             fc_study_say_false_lead(judging->study, design);
         if (design->false_lead.better && !is_better_buy(design))
-            judging->offers[best].standing = FC_STANDING_OUT;
+            judging->points[best].standing = FC_STANDING_OUT;
     }
     return true;
 }
@@ -368,17 +371,17 @@ static bool set_false_buys_aside(const Judging *judging, GError **error)
 static void admit_certain_losers(const Judging *judging, bool counts_gpus)
 {
     const int32_t best = best_buy(judging, counts_gpus, true);
-    const FcOffer *offers = judging->offers;
-    bool is_certain = best != FC_NONE && offers[best].is_priced;
+    const FcDesignPoint *points = judging->points;
+    bool is_certain = best != FC_NONE && points[best].is_priced;
     /* Where the GPUs' price does not weigh speed, a faster design has not lost. */
     const bool weighs_speed = counts_gpus && !lacks_gpu_price(judging);
     for (int32_t i = 0; is_certain && !weighs_speed && i < judging->count; i++)
-        is_certain = offers[i].is_priced || offers[i].standing == FC_STANDING_OUT ||
-                     fc_offers_tie(&offers[i], &offers[best]) ||
-                     fc_offer_throughput(&offers[i]) < fc_offer_throughput(&offers[best]);
-    for (FcOffer *offer = judging->offers; is_certain && offer < offers + judging->count; offer++) {
-        offer->standing = offer->is_priced ? offer->standing : MAX(offer->standing, FC_STANDING_RUNNER_UP);
-        offer->is_priced = true;
+        is_certain = points[i].is_priced || points[i].standing == FC_STANDING_OUT ||
+                     fc_design_points_tie(&points[i], &points[best]) ||
+                     fc_design_point_throughput(&points[i]) < fc_design_point_throughput(&points[best]);
+    for (FcDesignPoint *point = judging->points; is_certain && point < points + judging->count; point++) {
+        point->standing = point->is_priced ? point->standing : MAX(point->standing, FC_STANDING_RUNNER_UP);
+        point->is_priced = true;
     }
 }
 
@@ -386,28 +389,29 @@ static void admit_certain_losers(const Judging *judging, bool counts_gpus)
  * crown the weakest designs. */
 static void doubt_uneven_parts(const Judging *judging)
 {
-    const int32_t priced = fc_offers_cheapest(judging->offers, judging->count, NULL, FC_NONE);
+    const int32_t priced = fc_design_points_cheapest(judging->points, judging->count, NULL, FC_NONE);
     bool is_uneven = false;
     for (int32_t i = 0; priced != FC_NONE && i < judging->count; i++)
         is_uneven |=
-            judging->offers[i].standing != FC_STANDING_OUT && !judging->offers[i].is_priced &&
+            judging->points[i].standing != FC_STANDING_OUT && !judging->points[i].is_priced &&
             fc_bill_has_more_unpriced(design_at(judging, i)->fabric, design_at(judging, priced)->fabric);
     for (int32_t i = 0; is_uneven && i < judging->count; i++)
-        judging->offers[i].is_priced = design_at(judging, i)->offer.is_priced = false;
+        judging->points[i].is_priced = design_at(judging, i)->point.is_priced = false;
 }
 
 static void say_unpriced(const Judging *judging, bool counts_gpus)
 {
-    g_autoptr(FcBill) lacking = FC_COPY(FcBill, &(FcBill){.items = FC_ARRAY_OF(FcItem)}, 1);
+    g_autoptr(FcBillOfMaterials) lacking =
+        FC_COPY(FcBillOfMaterials, &(FcBillOfMaterials){.items = FC_ARRAY_OF(FcItem)}, 1);
     const bool needs_gpu_price = counts_gpus && !lacks_gpu_price(judging);
     int32_t count = 0;
     for (int32_t i = 0; i < judging->count; i++) {
-        const FcOffer *offer = &judging->offers[i];
+        const FcDesignPoint *point = &judging->points[i];
         const FcDesign *design = design_at(judging, i);
-        const bool lacks_gpus = needs_gpu_price && !offer->gpus.has_every_price;
-        if (offer->standing == FC_STANDING_OUT || (offer->is_priced && !lacks_gpus))
+        const bool lacks_gpus = needs_gpu_price && !point->gpus.has_every_price;
+        if (point->standing == FC_STANDING_OUT || (point->is_priced && !lacks_gpus))
             continue;
-        const GArray *items = (offer->is_priced ? design->gpus : design->fabric)->items;
+        const GArray *items = (point->is_priced ? design->gpus : design->fabric)->items;
         g_array_append_vals(lacking->items, items->data, items->len);
         count++;
     }
@@ -421,14 +425,14 @@ static void say_unpriced(const Judging *judging, bool counts_gpus)
 
 static bool judge_money(const Judging *judging, int32_t fastest, GError **error)
 {
-    const bool counts_gpus = judging->offers[fastest].counts_gpus;
+    const bool counts_gpus = judging->points[fastest].counts_gpus;
     if (counts_gpus && !set_false_buys_aside(judging, error))
         return false;
     int32_t running = 0;
     int32_t last = FC_NONE;
     for (int32_t i = 0; i < judging->count; i++) {
-        running += judging->offers[i].standing != FC_STANDING_OUT;
-        last = judging->offers[i].standing != FC_STANDING_OUT ? i : last;
+        running += judging->points[i].standing != FC_STANDING_OUT;
+        last = judging->points[i].standing != FC_STANDING_OUT ? i : last;
     }
     if (running == 1 && judging->count > 1)
         set_name(judging, "best_value", last);
@@ -455,8 +459,8 @@ bool fc_compare_judge(const FcStudy *study, GPtrArray *featured, GError **error)
                                            "cheapest",
                                            "cheapest_as_fast"};
     fc_study_find_priced(study, NULL);
-    g_autofree FcOffer *offers = fc_study_offers(study);
-    const Judging judging = {study, FC_LEN(study->designs), offers, featured};
+    g_autofree FcDesignPoint *points = fc_study_points(study);
+    const Judging judging = {study, FC_LEN(study->designs), points, featured};
     for (int32_t i = 0; i < FC_COUNT(optional); i++)
         set_field(&judging, optional[i], json_null());
     set_field(&judging, "tie", json_false());
@@ -465,7 +469,7 @@ bool fc_compare_judge(const FcStudy *study, GPtrArray *featured, GError **error)
     fc_study_say_conditions(study);
     if (!set_false_leaders_aside(&judging, error))
         return false;
-    const int32_t fastest = fc_offers_fastest(offers, judging.count, FC_NONE);
+    const int32_t fastest = fc_design_points_fastest(points, judging.count, FC_NONE);
     if (fastest == FC_NONE)
         return true;
     judge_speed(&judging, fastest);

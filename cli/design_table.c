@@ -44,12 +44,12 @@ static const FcColumn failure_columns[] = {
     {"tried", "", "tried", false}, {"of", "", "possible", false}, {"worst", "", "worst", true},
 };
 
-static char *joined(const json_t *texts, size_t most)
+static char *joined(const json_t *texts, size_t max)
 {
     GString *line = g_string_new(NULL);
-    for (size_t i = 0; i < MIN(json_array_size(texts), most + 1); i++)
+    for (size_t i = 0; i < MIN(json_array_size(texts), max + 1); i++)
         g_string_append_printf(line, "%s%s", i ? " " : "",
-                               i < most ? json_string_value(json_array_get(texts, i)) : "...");
+                               i < max ? json_string_value(json_array_get(texts, i)) : "...");
     return g_string_free(line, FALSE);
 }
 
@@ -109,9 +109,9 @@ static void add_design(FcTable *table, const GPtrArray *designs, int32_t index, 
     fc_table_add(table, "%.5g", 1e3 * fc_json_number(fields, "low_s"));
     fc_table_add(table, "%.5g", 1e3 * fc_json_number(fields, "high_s"));
     add_figure(table, 1, fc_json_number(fields, "busbw_gbs"));
-    fc_table_add(table, "%.*f", 2 + more, design->offer.fabric.low_usd / 1e6);
-    fc_table_add(table, "%.*f", 2 + more, design->offer.fabric.high_usd / 1e6);
-    fc_table_add(table, "%.*f", more, design->offer.fabric.watts / 1e3);
+    fc_table_add(table, "%.*f", 2 + more, design->point.fabric.low_usd / 1e6);
+    fc_table_add(table, "%.*f", 2 + more, design->point.fabric.high_usd / 1e6);
+    fc_table_add(table, "%.*f", more, design->point.fabric.watts / 1e3);
     add_share(table, designs, design, "throughput", 1);
     add_share(table, designs, design, "usd_per_throughput", -1);
     add_share(table, designs, design, "watts_per_throughput", -1);
@@ -138,7 +138,7 @@ FcTable *fc_design_table(const GPtrArray *designs, FcFormat format, GArray *colu
     FcColumn *own = FC_ITEMS(g_array_append_vals(columns, design_columns, FC_COUNT(design_columns)), FcColumn);
     g_autofree char *unit =
         g_strdup_printf("(%s)", json_string_value(json_object_get(first, "throughput_unit")));
-    own[THROUGHPUT_COLUMN].unit = counts_bytes(first) ? "(ranks x GB/s)" : g_intern_string(unit);
+    own[THROUGHPUT_COLUMN].unit = counts_bytes(first) ? "(ranks x GB/s)" : fc_intern_string(unit);
     if (!json_is_true(json_object_get(first, "gpus_counted"))) {
         own[PER_USD_COLUMN].title = "per fabric USD";
         own[PER_WATT_COLUMN].title = "per fabric W";

@@ -7,7 +7,7 @@
 #include "traces/llm/step.h"
 
 enum {
-    MOST_DESIGNS = 20000
+    MAX_DESIGNS = 20000
 };
 
 bool fc_option_describes_case(const char *name)
@@ -54,7 +54,7 @@ static FcDesign *add_design(GPtrArray *designs, const FcInvocation *base, const 
 {
     FcDesign *design = FC_COPY(FcDesign,
                                &((FcDesign){g_strdup(name), g_string_new(choices), .setup = fc_invocation_new(),
-                                            .remedied = FC_ARRAY_OF(FcOffer)}),
+                                            .remedied = FC_ARRAY_OF(FcDesignPoint)}),
                                1);
     fc_invocation_overlay(&design->setup, base);
     g_ptr_array_add(designs, design);
@@ -121,7 +121,7 @@ static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *var
             ? "names no option of the cluster, the workload or the collective; --help lists them"
         : fc_settings_find(varied, option) && strcmp(option, "fault") != 0
             ? "varies an option a second time; list its values once"
-        : (int64_t)old->len * g_strv_length(values) > MOST_DESIGNS
+        : (int64_t)old->len * g_strv_length(values) > MAX_DESIGNS
             ? "takes the grid past the limit of 20,000 designs; vary less"
             : NULL;
     if (problem) {
@@ -202,21 +202,21 @@ static void mark_damaged(const GPtrArray *designs)
         FcDesign *design = designs->pdata[i];
         for (int32_t j = 0; !design->failure && design->setup.faults->len > 0 && j < FC_LEN(designs); j++)
             if (is_damaged(design, designs->pdata[j]))
-                design->offer.standing = FC_STANDING_RUNNER_UP;
+                design->point.standing = FC_STANDING_RUNNER_UP;
     }
 }
 
 static void build(int32_t index, void *context)
 {
     FcDesign *design = ((GPtrArray *)context)->pdata[index];
-    g_auto(FcSite) site = {.is_filled = !fc_settings_find(design->setup.options, "alone")};
-    if (!fc_site_open(&site, &design->setup, NULL, &design->failure) ||
-        !(design->fabric = fc_pricing_bill(site.cluster, &design->setup, &design->failure)))
+    g_auto(FcScenario) scenario = {.is_filled = !fc_settings_find(design->setup.options, "alone")};
+    if (!fc_scenario_open(&scenario, &design->setup, NULL, &design->failure) ||
+        !(design->fabric = fc_pricing_bill(scenario.cluster, &design->setup, &design->failure)))
         return;
-    const FcCluster *cluster = site.cluster;
+    const FcCluster *cluster = scenario.cluster;
     const FcFabric *fabric = cluster->fabric;
-    g_autoptr(FcXml) description = fc_spec_to_xml(site.spec);
-    design->cluster_name = g_strdup(site.spec->name);
+    g_autoptr(FcXml) description = fc_spec_to_xml(scenario.spec);
+    design->cluster_name = g_strdup(scenario.spec->name);
     design->cluster_xml = fc_xml_print(description);
     design->twin_key = fabric ? twin_key_of(design, cluster) : g_strdup(design->name);
     design->net = cluster->net;
@@ -224,16 +224,16 @@ static void build(int32_t index, void *context)
     design->hashes_paths = fabric && fabric->design.routing == FC_ROUTING_ECMP && fabric->shape.leaves > 1;
     design->is_scattered = fc_placement_is_random(cluster);
     design->can_be_moved =
-        fabric && fabric->shape.leaves > 1 && !fc_settings_find(site.spec->settings, "hosts");
+        fabric && fabric->shape.leaves > 1 && !fc_settings_find(scenario.spec->settings, "hosts");
     design->has_idle_planes =
         fabric && fabric->design.planes > 1 && !fc_fabric_planes_save_a_tier(&fabric->design);
-    design->spare_nodes = cluster->node_count - site.job->node_count;
-    design->has_room = 2 * site.job->node_count <= cluster->node_count;
+    design->spare_nodes = cluster->node_count - scenario.job->node_count;
+    design->has_room = 2 * scenario.job->node_count <= cluster->node_count;
     design->work_key = work_key_of(design);
     design->equipment = fc_equipment_of(cluster);
     design->gpus = fc_bill_of_gpus(cluster);
-    design->offer = (FcOffer){.gpu = g_intern_string(fc_job_gpu(site.job, 0)->model->name),
-                              .gpu_count = cluster->gpu_count};
+    design->point = (FcDesignPoint){.gpu = fc_intern_string(fc_job_gpu(scenario.job, 0)->model->name),
+                                    .gpu_count = cluster->gpu_count};
 }
 
 static bool price(const GPtrArray *designs, const FcInvocation *invocation, GError **error)
@@ -247,14 +247,14 @@ static bool price(const GPtrArray *designs, const FcInvocation *invocation, GErr
         g_ptr_array_add(bills, design->gpus);
     }
     if (bills->len > 0 &&
-        !fc_pricing_apply_quote((FcBill *const *)bills->pdata, FC_LEN(bills), invocation, error))
+        !fc_pricing_apply_quote((FcBillOfMaterials *const *)bills->pdata, FC_LEN(bills), invocation, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         FcDesign *design = designs->pdata[i];
         if (design->failure)
             continue;
-        design->offer.fabric = fc_bill_total(design->fabric);
-        design->offer.gpus = fc_bill_total(design->gpus);
+        design->point.fabric = fc_bill_total(design->fabric);
+        design->point.gpus = fc_bill_total(design->gpus);
     }
     return true;
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/command.h"
-#include "planner/equipment.h"
-#include "planner/value.h"
-#include "topologies/fabric_shape.h"
+#include "study/equipment.h"
+#include "study/value.h"
+#include "topologies/fabrics/clos_shape.h"
 
 typedef struct FcDesign FcDesign;
 
@@ -12,7 +12,7 @@ typedef struct FcDesign FcDesign;
 typedef struct {
     const FcDesign *better; /* NULL if it has no such lead */
     const char *setting;
-    FcOffer remedied; /* the better one's, with the setting */
+    FcDesignPoint remedied; /* the better one's, with the setting */
 } FcFalseLead;
 
 struct FcDesign {
@@ -33,13 +33,13 @@ struct FcDesign {
     bool has_room;        /* for a copy of it */
     char *work_key;       /* the same for designs that do the same work under the same settings */
     FcEquipment equipment;
-    FcBill *fabric;
-    FcBill *gpus;
-    FcOffer offer; /* without its times until it has been timed */
+    FcBillOfMaterials *fabric;
+    FcBillOfMaterials *gpus;
+    FcDesignPoint point; /* without its times until it has been timed */
     bool lacks_memory;
     bool is_lead_checked;
     FcFalseLead false_lead;
-    GArray *remedied;   /* FcOffer, by the settings that were tried on it */
+    GArray *remedied;   /* FcDesignPoint, by the settings that were tried on it */
     const char *remark; /* why it cannot win; or NULL */
 };
 

@@ -16,24 +16,23 @@ static void assume_cluster(FcSettings *options, const FcSetupLog *log, const FcS
     for (int32_t i = 0; i < FC_LEN(log->hosts); i++)
         has_fabric |= *((const FcLogHost *)log->hosts->pdata[i])->uuid != '\0';
     fc_settings_set(options, "node", has_fabric ? "gb200" : "h100", FC_OPTION);
-    if (!has_fabric && log->most_local_ranks > 0)
-        assume_count(options, "gpus-per-node", MIN(log->most_local_ranks, 8));
+    if (!has_fabric && log->max_local_ranks > 0)
+        assume_count(options, "gpus-per-node", MIN(log->max_local_ranks, 8));
 }
 
 static int32_t count_nodes(const FcSetupLog *log)
 {
     enum {
-        MOST_NODES = 512
+        MAX_NODES = 512
     };
     const int32_t hosts = fc_setup_log_hosts(log);
-    return log->most_nodes == 1 && hosts <= 1 ? 1 : CLAMP(MAX(hosts, log->most_nodes), 2, MOST_NODES);
+    return log->max_nodes == 1 && hosts <= 1 ? 1 : CLAMP(MAX(hosts, log->max_nodes), 2, MAX_NODES);
 }
 
 /* A run on one node says nothing of the network that a log or a script beside it is about. */
 static bool is_of_larger_job(const FcEvidence *evidence, const FcMeasured *measured)
 {
-    bool is_larger =
-        evidence->log->most_nodes > 1 || fc_setup_log_hosts(evidence->log) > FC_LEN(measured->runs);
+    bool is_larger = evidence->log->max_nodes > 1 || fc_setup_log_hosts(evidence->log) > FC_LEN(measured->runs);
     for (int32_t i = 0; !is_larger && i < FC_LEN(evidence->variables); i++) {
         is_larger = true;
         for (int32_t j = 0; j < FC_LEN(measured->runs); j++)
@@ -44,11 +43,11 @@ static bool is_of_larger_job(const FcEvidence *evidence, const FcMeasured *measu
 }
 
 /* The largest run's job; or else the cluster that the options describe, completed from the log. */
-static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured *measured,
+static bool find_yardstick(FcYardstick *yardstick, FcScenario *own, const FcMeasured *measured,
                            const FcEvidence *evidence, const FcInvocation *invocation, GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
-        const FcJob *job = ((const FcMeasuredRun *)measured->items->pdata[i])->site.job;
+        const FcJob *job = ((const FcMeasuredRun *)measured->items->pdata[i])->scenario.job;
         yardstick->job = !yardstick->job || job->rank_count > yardstick->job->rank_count ? job : yardstick->job;
     }
     if (yardstick->job && (yardstick->job->node_count > 1 || !is_of_larger_job(evidence, measured)))
@@ -66,7 +65,7 @@ static bool find_yardstick(FcYardstick *yardstick, FcSite *own, const FcMeasured
         assume_cluster(options, evidence->log, evidence->variables);
     if (!draft.operand && !fc_settings_find(options, "names"))
         assume_count(options, "nodes", count_nodes(evidence->log));
-    if (!fc_site_open(own, &draft, NULL, error))
+    if (!fc_scenario_open(own, &draft, NULL, error))
         return false;
     yardstick->job = own->job;
     return true;
@@ -114,9 +113,9 @@ static bool run(FcInvocation *invocation, GError **error)
         return false;
     g_autoptr(GError) unpredicted = NULL;
     g_autoptr(GArray) curves = predict_runs(&measured, invocation, &unpredicted);
-    g_auto(FcSite) site = {0};
+    g_auto(FcScenario) scenario = {0};
     FcYardstick yardstick = {0};
-    if (!find_yardstick(&yardstick, &site, &measured, &evidence, invocation, error))
+    if (!find_yardstick(&yardstick, &scenario, &measured, &evidence, invocation, error))
         return false;
 
     g_autoptr(GPtrArray) findings = fc_findings_new();

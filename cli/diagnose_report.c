@@ -4,8 +4,8 @@
 #include "cli/table.h"
 
 enum {
-    MOST_PRINTED = 40,
-    MOST_NAMED_RUNS = 4,
+    MAX_PRINTED = 40,
+    MAX_NAMED_RUNS = 4,
     LONGEST_PLACE = 200
 };
 
@@ -39,8 +39,8 @@ static void report_log(FcInvocation *invocation, const FcSetupLog *log)
     json_object_set_new(
         invocation->json, "log",
         json_pack("{s:o, s:i, s:o, s:o, s:o, s:I, s:I, s:o, s:o, s:i}", "version", text_or_null(log->release),
-                  "hosts", hosts, "ranks", count_or_null(log->most_ranks ? log->most_ranks : FC_NONE),
-                  "network", text_or_null(log->network), "connections", transports, "gdr_connections",
+                  "hosts", hosts, "ranks", count_or_null(log->max_ranks ? log->max_ranks : FC_NONE), "network",
+                  text_or_null(log->network), "connections", transports, "gdr_connections",
                   (json_int_t)log->direct_connections, "pxn_connections", (json_int_t)log->relayed_connections,
                   "nvls_channels", count_or_null(log->nvls_channels), "clique_id", count_or_null(log->clique),
                   "clique_size", log->clique_size));
@@ -53,10 +53,10 @@ static void report_inputs(FcInvocation *invocation, const FcMeasured *measured, 
     for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
         const gsize length = invocation->text->len;
         fc_measured_report(invocation, measured->items->pdata[i]);
-        if (i >= MOST_NAMED_RUNS)
+        if (i >= MAX_NAMED_RUNS)
             g_string_truncate(invocation->text, length);
     }
-    const int32_t named = MIN(FC_LEN(measured->items), MOST_NAMED_RUNS);
+    const int32_t named = MIN(FC_LEN(measured->items), MAX_NAMED_RUNS);
     if (FC_LEN(measured->runs) > named)
         fc_print_line(invocation, "# %d %sruns", FC_LEN(measured->runs) - named, named ? "more " : "");
     if (evidence->log->records > 0)
@@ -132,13 +132,13 @@ void fc_diagnosis_report(FcInvocation *invocation, const FcMeasured *measured, c
         for (int32_t cell = 0; cell < FC_COUNT(cells); cell++)
             fc_table_add(table, "%s", cells[cell]);
         json_array_append_new(list, finding_json(finding));
-        if (i < MOST_PRINTED)
+        if (i < MAX_PRINTED)
             print_finding(invocation, finding, i + 1);
     }
     if (invocation->format == FC_FORMAT_CSV)
         fc_table_print(table, invocation);
-    if (FC_LEN(findings) > MOST_PRINTED)
-        fc_print_heading(invocation, "%d more are in --json", FC_LEN(findings) - MOST_PRINTED);
+    if (FC_LEN(findings) > MAX_PRINTED)
+        fc_print_heading(invocation, "%d more are in --json", FC_LEN(findings) - MAX_PRINTED);
     if (findings->len == 0)
         fc_print_heading(invocation, "No finding%s.",
                          measured->items->len > 0 ? ": no run is slow enough to name a fault"

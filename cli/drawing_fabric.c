@@ -10,7 +10,7 @@
 
 enum {
     RUNGS = FC_RUNG_CORES + 1,
-    MOST_GROUPS_DRAWN = 16,
+    MAX_GROUPS_DRAWN = 16,
     LONGEST_LIST = 36
 };
 
@@ -187,7 +187,7 @@ char *fc_draw_fabric(const FcCluster *cluster)
         if (cable->upper.rung < FC_RUNG_CORES)
             fc_sets_join(pods, number_of(&drawing, cable->lower), number_of(&drawing, cable->upper));
     }
-    if (fold(&drawing, true) > MOST_GROUPS_DRAWN)
+    if (fold(&drawing, true) > MAX_GROUPS_DRAWN)
         fold(&drawing, false);
     g_autofree char *title =
         g_strdup_printf("%s%s%d nodes, %d GPUs", cluster->spec->name ? cluster->spec->name : "",

@@ -9,8 +9,8 @@ typedef struct {
     GString *picture;
     GPtrArray *shapes; /* by device: the same text for those that are alike, down to their leaves */
     int32_t *numbers;  /* by device, as users count them */
-    int32_t most_links;
-    int32_t most_lanes;
+    int32_t max_links;
+    int32_t max_lanes;
 } Drawing;
 
 static bool is_drawn(const FcDevice *device)
@@ -94,9 +94,9 @@ static void draw_below(const Drawing *drawing, const GArray *parents)
         if (device->parent != FC_NONE)
             fc_drawing_add_line(drawing->picture, g_array_index(parents, int32_t, 0), first,
                                 device->pcie_generation ? pcie : "",
-                                device->kind == FC_DEVICE_GPU && device->pcie_lanes < drawing->most_lanes);
+                                device->kind == FC_DEVICE_GPU && device->pcie_lanes < drawing->max_lanes);
         if (links > 0)
-            fc_drawing_add_line(drawing->picture, first, count, scale_up, links < drawing->most_links);
+            fc_drawing_add_line(drawing->picture, first, count, scale_up, links < drawing->max_links);
         draw_below(drawing, alike);
     }
 }
@@ -115,10 +115,10 @@ char *fc_draw_node(const FcCluster *cluster, int32_t number)
         const FcDevice *device = fc_node_device(node, i);
         if (device->kind == FC_DEVICE_CPU)
             shape_of(&drawing, i);
-        drawing.most_links = MAX(drawing.most_links, fc_node_links_of(node, i));
-        drawing.most_lanes = MAX(drawing.most_lanes, device->kind == FC_DEVICE_GPU ? device->pcie_lanes : 0);
+        drawing.max_links = MAX(drawing.max_links, fc_node_links_of(node, i));
+        drawing.max_lanes = MAX(drawing.max_lanes, device->kind == FC_DEVICE_GPU ? device->pcie_lanes : 0);
     }
-    if (drawing.most_links > 0)
+    if (drawing.max_links > 0)
         fc_drawing_add_box(drawing.picture, FC_LEN(node->devices),
                            node->direct_links->len > 0 ? "direct links between the GPUs" : "scale-up switch",
                            "#e1d5e7", false, false);

@@ -3,7 +3,7 @@
 #include "cli/study_report.h"
 
 /* A smaller difference in throughput is not worth a setting. */
-#define LEAST_LEAD 0.01
+#define MIN_LEAD 0.01
 
 /* What a site might set, the plainest first. None takes ring away or forces LL128, since either can end a job.
  * The last stands for the schedules of the planner. */
@@ -37,46 +37,48 @@ static const FcProbe *add_probe(GPtrArray *probes, const FcDesign *design, int32
 }
 
 /* The design's offer under a remedy, which is kept for the next to ask; without work if it cannot run so. */
-static bool time_remedy(const FcStudy *study, FcDesign *design, int32_t remedy, FcOffer *offer, GError **error)
+static bool time_remedy(const FcStudy *study, FcDesign *design, int32_t remedy, FcDesignPoint *point,
+                        GError **error)
 {
     g_array_set_size(design->remedied, FC_COUNT(remedies));
-    FcOffer *kept = &FC_ITEMS(design->remedied, FcOffer)[remedy];
+    FcDesignPoint *kept = &FC_ITEMS(design->remedied, FcDesignPoint)[remedy];
     if (kept->time_s == 0) {
         g_autoptr(GPtrArray) probes = fc_probes_new();
         const FcProbe *probe = add_probe(probes, design, remedy);
         if (!fc_study_probe(study, probes, "trying NCCL's settings", error))
             return false;
-        *kept = probe->timing ? fc_offer_with_timing(design->offer, probe->timing) : (FcOffer){.time_s = 1};
+        *kept = probe->timing ? fc_design_point_with_timing(design->point, probe->timing)
+                              : (FcDesignPoint){.time_s = 1};
     }
-    *offer = *kept;
+    *point = *kept;
     return true;
 }
 
-/* Whether `offer` has closed nearly all of a gap: to within the least lead, and at least half of it. */
-static bool keeps_up(const FcOffer *offer, double throughput, double gap)
+/* Whether `point` has closed nearly all of a gap: to within the least lead, and at least half of it. */
+static bool keeps_up(const FcDesignPoint *point, double throughput, double gap)
 {
-    return fc_offer_throughput(offer) * (1 + MIN(LEAST_LEAD, gap / 2)) >= throughput;
+    return fc_design_point_throughput(point) * (1 + MIN(MIN_LEAD, gap / 2)) >= throughput;
 }
 
 /* The first remedy from `remedy` on under which the design reaches the throughput, or FC_NONE. */
 static bool find_remedy(const FcStudy *study, FcDesign *design, double throughput, int32_t *remedy,
-                        FcOffer *offer, GError **error)
+                        FcDesignPoint *point, GError **error)
 {
-    const double gap = throughput / fc_offer_throughput(&design->offer) - 1;
+    const double gap = throughput / fc_design_point_throughput(&design->point) - 1;
     for (; *remedy < FC_COUNT(remedies); ++*remedy) {
-        if (!time_remedy(study, design, *remedy, offer, error))
+        if (!time_remedy(study, design, *remedy, point, error))
             return false;
-        if (keeps_up(offer, throughput, gap))
+        if (keeps_up(point, throughput, gap))
             return true;
     }
     *remedy = FC_NONE;
     return true;
 }
 
-static bool leads(const FcOffer *offer, const FcOffer *other)
+static bool leads(const FcDesignPoint *point, const FcDesignPoint *other)
 {
-    const double lead = fc_offer_throughput(offer) / fc_offer_throughput(other) - 1;
-    return lead > LEAST_LEAD || (lead > 0 && !fc_offers_tie(offer, other));
+    const double lead = fc_design_point_throughput(point) / fc_design_point_throughput(other) - 1;
+    return lead > MIN_LEAD || (lead > 0 && !fc_design_points_tie(point, other));
 }
 
 /* Of each equipment that is better than the design's, the fastest design; the fastest of those first. */
@@ -89,8 +91,9 @@ static GPtrArray *list_betters(const FcStudy *study, const FcDesign *design)
             !fc_equipment_is_lesser(&design->equipment, &other->equipment))
             continue;
         int32_t place = 0;
-        while (place < FC_LEN(betters) && fc_offer_throughput(&((FcDesign *)betters->pdata[place])->offer) >=
-                                              fc_offer_throughput(&other->offer))
+        while (place < FC_LEN(betters) &&
+               fc_design_point_throughput(&((FcDesign *)betters->pdata[place])->point) >=
+                   fc_design_point_throughput(&other->point))
             place++;
         g_ptr_array_insert(betters, place, other);
     }
@@ -106,15 +109,15 @@ static GPtrArray *list_betters(const FcStudy *study, const FcDesign *design)
 static bool explain_lead(const FcStudy *study, FcDesign *design, FcDesign *better, GError **error)
 {
     for (int32_t remedy = 0;; remedy++) {
-        FcOffer theirs;
-        FcOffer ours;
-        if (!find_remedy(study, better, fc_offer_throughput(&design->offer), &remedy, &theirs, error))
+        FcDesignPoint theirs;
+        FcDesignPoint ours;
+        if (!find_remedy(study, better, fc_design_point_throughput(&design->point), &remedy, &theirs, error))
             return false;
         if (remedy == FC_NONE)
             return true;
         if (!time_remedy(study, design, remedy, &ours, error))
             return false;
-        if (keeps_up(&theirs, fc_offer_throughput(&ours), INFINITY)) {
+        if (keeps_up(&theirs, fc_design_point_throughput(&ours), INFINITY)) {
             design->false_lead = (FcFalseLead){better, remedies[remedy], theirs};
             return true;
         }
@@ -128,7 +131,7 @@ bool fc_study_check_lead(const FcStudy *study, FcDesign *design, GError **error)
     design->is_lead_checked = true;
     g_autoptr(GPtrArray) betters = list_betters(study, design);
     for (int32_t i = 0; i < FC_LEN(betters) && !design->false_lead.better; i++)
-        if (leads(&design->offer, &((FcDesign *)betters->pdata[i])->offer) &&
+        if (leads(&design->point, &((FcDesign *)betters->pdata[i])->point) &&
             !explain_lead(study, design, betters->pdata[i], error))
             return false;
     return true;
@@ -138,11 +141,12 @@ bool fc_study_find_setting(const FcStudy *study, FcDesign *design, double gain, 
                            GError **error)
 {
     int32_t remedy = 0;
-    FcOffer remedied;
+    FcDesignPoint remedied;
     *found = (FcFalseLead){0};
-    if (gain <= 1 + LEAST_LEAD)
+    if (gain <= 1 + MIN_LEAD)
         return true;
-    if (!find_remedy(study, design, gain * fc_offer_throughput(&design->offer), &remedy, &remedied, error))
+    if (!find_remedy(study, design, gain * fc_design_point_throughput(&design->point), &remedy, &remedied,
+                     error))
         return false;
     if (remedy != FC_NONE)
         *found = (FcFalseLead){design, remedies[remedy], remedied};
@@ -152,14 +156,14 @@ bool fc_study_find_setting(const FcStudy *study, FcDesign *design, double gain, 
 void fc_study_say_false_lead(const FcStudy *study, FcDesign *design)
 {
     const FcFalseLead *lead = &design->false_lead;
-    const double ours = fc_offer_throughput(&design->offer);
-    const double theirs = fc_offer_throughput(&lead->better->offer);
+    const double ours = fc_design_point_throughput(&design->point);
+    const double theirs = fc_design_point_throughput(&lead->better->point);
     fc_study_say(
         study,
         "NCCL's choice: \"%s\" has lesser hardware than \"%s\", and is %.1f%% ahead of it only through the "
         "schedules that NCCL chooses. With %s, \"%s\" gains %.1f%%.",
         design->name, lead->better->name, 100 * (ours / theirs - 1), lead->setting, lead->better->name,
-        100 * (fc_offer_throughput(&lead->remedied) / theirs - 1));
+        100 * (fc_design_point_throughput(&lead->remedied) / theirs - 1));
     design->remark = FC_FALSE_LEAD_REMARK;
     json_object_set_new(design->setup.json, "ahead_by_nccl_choice",
                         json_pack("{s:o, s:s, s:f}", "of", fc_json_text(lead->better->name), "setting",

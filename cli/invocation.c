@@ -70,3 +70,11 @@ json_t *fc_json_real_if(bool is_known, double value)
 {
     return is_known && isfinite(value) ? json_real(value) : json_null();
 }
+
+json_t *fc_json_warnings(const FcWarnings *warnings)
+{
+    json_t *list = json_array();
+    for (int32_t i = 0; i < FC_LEN(warnings); i++)
+        json_array_append_new(list, fc_json_text(fc_warning_at(warnings, i)->text));
+    return list;
+}

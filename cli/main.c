@@ -53,7 +53,7 @@ static bool dispatch(char **words, FcInvocation *invocation, GError **error)
 static void render_json(const FcInvocation *invocation)
 {
     json_t *root =
-        json_pack("{s:i, s:o}", "format", JSON_FORMAT, "warnings", fc_json_texts(invocation->warnings));
+        json_pack("{s:i, s:o}", "format", JSON_FORMAT, "warnings", fc_json_warnings(invocation->warnings));
     json_object_update(root, invocation->json);
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
     g_string_printf(invocation->text, "%s\n", text);
@@ -66,7 +66,7 @@ static bool print(FcInvocation *invocation, GError **error)
     fc_ticker_pause(ticker);
     while (invocation->printed_warnings < FC_LEN(invocation->warnings))
         (void)fprintf(stderr, "fabricast: warning: %s\n",
-                      (const char *)invocation->warnings->pdata[invocation->printed_warnings++]);
+                      fc_warning_at(invocation->warnings, invocation->printed_warnings++)->text);
     const bool ok =
         invocation->text->len == 0 || (fputs(invocation->text->str, stdout) >= 0 && fflush(stdout) == 0);
     fc_ticker_resume(ticker);
@@ -101,6 +101,8 @@ int main(G_GNUC_UNUSED int count, char **words)
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, end_on_glib_error, NULL);
     keep_freed_memory();
     xmlInitParser();
+    g_autoptr(FcContext) context = fc_context_new();
+    g_auto(FcContextScope) scope = fc_context_enter(context);
     g_auto(FcInvocation) invocation = fc_invocation_new();
     invocation.print = print;
     g_autoptr(GError) error = NULL;

@@ -1,8 +1,8 @@
 #include "cli/measured.h"
 
-#include "cli/run_site.h"
+#include "cli/run_scenario.h"
 #include "cli/table.h"
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 static bool ask_for_collective(const FcRun *run, uint32_t possible, GError **error)
 {
@@ -58,15 +58,15 @@ static void item_free(gpointer data)
     g_free(item->taken);
     fc_sweep_clear(&item->sweep);
     fc_request_clear(&item->request);
-    fc_site_clear(&item->site);
+    fc_scenario_clear(&item->scenario);
     g_free(item);
 }
 
 static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *invocation, GError **error)
 {
     const FcRun *run = item->sweep.run;
-    if (!fc_run_site_open(&item->site, run, collective, invocation, &item->taken, error) ||
-        !fc_request_read(&item->request, &item->site, collective, invocation, error))
+    if (!fc_run_scenario_open(&item->scenario, run, collective, invocation, &item->taken, error) ||
+        !fc_request_read(&item->request, &item->scenario, collective, invocation, error))
         return false;
     if (item->request.wants_best)
         return fc_fail(
@@ -78,18 +78,18 @@ static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *
                           "each row names its own algorithm, protocol and channels; leave out --algo, --proto "
                           "and --channels");
     FcPlanner *planner = item->sweep.planner = item->request.planner;
-    if (run->gpus_a_thread > item->site.job->rank_count)
+    if (run->gpus_a_thread > item->scenario.job->rank_count)
         return fc_fail_at(
             error, run->origin,
             "a thread drove %d GPUs, and the cluster has %d ranks; describe the cluster that it ran on",
-            run->gpus_a_thread, item->site.job->rank_count);
+            run->gpus_a_thread, item->scenario.job->rank_count);
     if (run->gpus_a_thread > 1 && !fc_settings_find(invocation->options, "ngpus")) {
         planner->gpus_a_thread = run->gpus_a_thread;
         g_autofree char *earlier = item->taken;
         item->taken = g_strdup_printf("%s -g %d", earlier, run->gpus_a_thread);
     }
     g_strstrip(item->taken);
-    g_autofree char *where = fc_site_describe(&item->site);
+    g_autofree char *where = fc_scenario_describe(&item->scenario);
     g_autoptr(GError) failure = NULL;
     if (!fc_sweep_predict(&item->sweep, item->request.search.limits, item->request.search.engine, &failure))
         return fc_fail_at(error, run->origin, "the run cannot be predicted: %s", failure->message);
@@ -187,8 +187,8 @@ json_t *fc_measured_report(FcInvocation *invocation, const FcMeasuredRun *item)
     json_t *object =
         json_pack("{s:o, s:i, s:s, s:i, s:i, s:o, s:i, s:o}", "file", fc_json_text(run->origin.file), "line",
                   run->origin.line, "collective", fc_collective_names[item->sweep.planner->collective], "ranks",
-                  item->site.job->rank_count, "nodes", item->site.job->node_count, "gpu",
-                  fc_json_text(fc_job_gpu(item->site.job, 0)->model->name), "rows", FC_LEN(run->rows),
+                  item->scenario.job->rank_count, "nodes", item->scenario.job->node_count, "gpu",
+                  fc_json_text(fc_job_gpu(item->scenario.job, 0)->model->name), "rows", FC_LEN(run->rows),
                   "from_file", fc_json_text(item->taken));
     json_object_set_new(object, "groups", json_integer(item->sweep.split ? item->sweep.split->groups->len : 1));
     json_array_append_new(json_object_get(invocation->json, "runs"), object);

@@ -19,7 +19,7 @@
     }
 
 typedef struct {
-    FcSite site;
+    FcScenario scenario;
     FcRequest request;
     FcSweep sweep;
     char *title; /* "allreduce, 16 ranks on 2 nodes (h100, ib, adaptive routing)" */

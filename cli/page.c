@@ -6,8 +6,8 @@
 #include "cli/pricing.h"
 
 enum {
-    MOST_DETAILED = 2,
-    MOST_BOXES = 8,
+    MAX_DETAILED = 2,
+    MAX_BOXES = 8,
     PICTURE_PIXELS = 720,
     RUNG_PIXELS = 84,
 };
@@ -97,16 +97,16 @@ static double box_x(int64_t index, int64_t boxes)
 static void append_topology(GString *html, const FcDesign *design)
 {
     static const char *const plurals[] = {"GPUs", "leaves", "spines", "cores"};
-    const FcBill *bill = design->fabric;
-    const int64_t counts[] = {design->offer.gpu_count, bill->switches.leaves, bill->switches.spines,
+    const FcBillOfMaterials *bill = design->fabric;
+    const int64_t counts[] = {design->point.gpu_count, bill->switches.leaves, bill->switches.spines,
                               bill->switches.cores};
     const int32_t rungs = 1 + (counts[1] > 0) + (counts[2] > 0) + (counts[3] > 0);
     int64_t boxes[FC_RUNG_CORES + 1] = {0};
     for (int32_t rung = 0; rung < rungs; rung++)
         boxes[rung] = rung <= FC_RUNG_LEAVES
-                          ? MIN(counts[rung], MOST_BOXES)
+                          ? MIN(counts[rung], MAX_BOXES)
                           : CLAMP(boxes[FC_RUNG_LEAVES] * counts[rung] / counts[FC_RUNG_LEAVES], 1,
-                                  MIN(counts[rung], MOST_BOXES));
+                                  MIN(counts[rung], MAX_BOXES));
     g_string_append_printf(html,
                            "<svg role=img aria-label=\"The fabric's tiers\" width=%d viewBox=\"0 0 %d %d\">",
                            PICTURE_PIXELS, PICTURE_PIXELS, RUNG_PIXELS * (rungs - 1) + 30);
@@ -153,8 +153,8 @@ static void append_design(GString *html, const FcDesign *design)
     fc_item_table_add(table, design->fabric, "?");
     fc_item_table_add(table, design->gpus, "?");
     append_table(html, table);
-    append_total(html, "The fabric", design->offer.fabric);
-    append_total(html, "The GPUs with their servers", design->offer.gpus);
+    append_total(html, "The fabric", design->point.fabric);
+    append_total(html, "The GPUs with their servers", design->point.gpus);
 }
 
 static void append_caveats(GString *html, const FcInvocation *invocation, const FcDesign *first)
@@ -163,15 +163,15 @@ static void append_caveats(GString *html, const FcInvocation *invocation, const 
     for (int32_t i = 0; i < FC_COUNT(assumptions); i++)
         append_text(html, "<li>", assumptions[i], "\n");
     for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
-        append_text(html, "<li>Warning: ", invocation->warnings->pdata[i], ".\n");
+        append_text(html, "<li>Warning: ", fc_warning_at(invocation->warnings, i)->text, ".\n");
     append_text(html, "</ul>\n<h2>Known error</h2>\n<p>For ", first->name, ", ");
-    const FcOffer *offer = &first->offer;
+    const FcDesignPoint *point = &first->point;
     g_string_append_printf(html, "the model's usual error in communication is %.1f%% of the whole time. ",
-                           100 * offer->traffic_error_s / offer->time_s);
-    if (offer->compute_error_s > 0)
+                           100 * point->traffic_error_s / point->time_s);
+    if (point->compute_error_s > 0)
         g_string_append_printf(
             html, "Compute may be off by a further %.0f%%, but by the same amount on every fabric. ",
-            100 * offer->compute_error_s / offer->time_s);
+            100 * point->compute_error_s / point->time_s);
     g_string_append(html,
                     "A difference inside the error is called a tie. The error was measured on sites that the "
                     "model was not fitted to; none had more than 2,048 GPUs or a tapered fabric.</p>\n");
@@ -186,7 +186,7 @@ bool fc_page_write(const char *path, const FcPage *page, GError **error)
                                            "name=viewport content=\"width=device-width,initial-scale=1\">\n");
     const bool is_named = first->cluster_name && invocation->files->len + invocation->designs->len <= 1;
     g_autofree char *title = is_named ? g_strdup_printf("Fabrics for %s", first->cluster_name)
-                                      : g_strdup_printf("Fabrics for %d GPUs", first->offer.gpu_count);
+                                      : g_strdup_printf("Fabrics for %d GPUs", first->point.gpu_count);
     append_text(html, "<title>", title, "</title>\n");
     g_string_append_printf(html, "<style>%s</style>\n", style);
     append_text(html, "<h1>", title, "</h1>\n");
@@ -211,7 +211,7 @@ bool fc_page_write(const char *path, const FcPage *page, GError **error)
     g_string_append(
         html,
         "<h2>Topology and parts</h2>\n<p class=note>The pictures show the tiers, and not each cable.</p>\n");
-    for (int32_t i = 0; i < MIN(FC_LEN(page->featured), MOST_DETAILED); i++)
+    for (int32_t i = 0; i < MIN(FC_LEN(page->featured), MAX_DETAILED); i++)
         append_design(html, page->featured->pdata[i]);
     append_caveats(html, invocation, first);
     return fc_file_write(path, html->str, error);

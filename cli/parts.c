@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/pricing.h"
-#include "cli/site.h"
+#include "cli/scenario.h"
 #include "cli/table.h"
 
 static const FcColumn cable_columns[] = {
@@ -11,7 +11,7 @@ static const FcColumn cable_columns[] = {
 
 typedef struct {
     const FcCluster *cluster;
-    const FcBill *bill;
+    const FcBillOfMaterials *bill;
     FcTable *table;
 } CableList;
 
@@ -29,7 +29,8 @@ static void list_cable(const FcCable *cable, void *data)
     fc_table_add(list->table, "%s", list->bill->runs[fc_run_of(cable)].part);
 }
 
-static bool write_cables(const FcCluster *cluster, const FcBill *bill, const char *path, GError **error)
+static bool write_cables(const FcCluster *cluster, const FcBillOfMaterials *bill, const char *path,
+                         GError **error)
 {
     g_autoptr(FcTable) table = fc_table_new(cable_columns, FC_COUNT(cable_columns));
     fc_cluster_visit_cables(cluster, list_cable, &(CableList){cluster, bill, table});
@@ -39,7 +40,7 @@ static bool write_cables(const FcCluster *cluster, const FcBill *bill, const cha
     return fc_file_write(path, sheet.text->str, error);
 }
 
-static void print_counts(FcInvocation *invocation, const FcCluster *cluster, const FcBill *bill)
+static void print_counts(FcInvocation *invocation, const FcCluster *cluster, const FcBillOfMaterials *bill)
 {
     fc_print_line(invocation, "Cluster   %s%s%d nodes, %d GPUs", cluster->spec->name ? cluster->spec->name : "",
                   cluster->spec->name ? ": " : "", cluster->node_count, cluster->gpu_count);
@@ -58,7 +59,7 @@ static void print_counts(FcInvocation *invocation, const FcCluster *cluster, con
                   fc_bill_count(bill, FC_ITEM_FIBRE));
 }
 
-static void print_totals(FcInvocation *invocation, const FcCluster *cluster, const FcBill *bill)
+static void print_totals(FcInvocation *invocation, const FcCluster *cluster, const FcBillOfMaterials *bill)
 {
     const FcBillTotal total = fc_bill_total(bill);
     g_autofree char *unpriced = fc_warn_of_unknown(bill, FC_FIGURE_PRICE, invocation->warnings);
@@ -115,23 +116,23 @@ static void warn_of_idle_options(const FcCluster *cluster, const FcInvocation *i
 static bool run(FcInvocation *invocation, GError **error)
 {
     const char *cable_list = fc_settings_text(invocation->options, "cables", NULL);
-    g_auto(FcSite) site = {0};
-    if (!fc_site_open(&site, invocation, NULL, error))
+    g_auto(FcScenario) scenario = {0};
+    if (!fc_scenario_open(&scenario, invocation, NULL, error))
         return false;
-    warn_of_scope(site.cluster, invocation->warnings);
-    warn_of_idle_options(site.cluster, invocation);
-    g_autoptr(FcBill) bill = fc_pricing_bill(site.cluster, invocation, error);
+    warn_of_scope(scenario.cluster, invocation->warnings);
+    warn_of_idle_options(scenario.cluster, invocation);
+    g_autoptr(FcBillOfMaterials) bill = fc_pricing_bill(scenario.cluster, invocation, error);
     if (!bill || !fc_pricing_apply_quote(&bill, 1, invocation, error) ||
-        (cable_list && !write_cables(site.cluster, bill, cable_list, error)))
+        (cable_list && !write_cables(scenario.cluster, bill, cable_list, error)))
         return false;
     json_object_update_new(invocation->json, fc_bill_json(bill));
-    print_counts(invocation, site.cluster, bill);
+    print_counts(invocation, scenario.cluster, bill);
     g_autoptr(FcTable) table = fc_item_table_new();
     fc_item_table_add(table, bill, invocation->format == FC_FORMAT_CSV ? "" : "?");
     fc_print_line(invocation, "%s", "");
     fc_table_print(table, invocation);
     fc_print_line(invocation, "%s", "");
-    print_totals(invocation, site.cluster, bill);
+    print_totals(invocation, scenario.cluster, bill);
     return true;
 }
 

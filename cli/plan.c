@@ -58,23 +58,23 @@ static bool nccl_splits_server(const FcJob *job)
 }
 
 /* A lone server has no fabric. A plan for NCCL needs one where NCCL would use it, and count several nodes. */
-static bool open_site(FcSite *site, const Wishes *wishes, FcInvocation *invocation, GError **error)
+static bool open_scenario(FcScenario *scenario, const Wishes *wishes, FcInvocation *invocation, GError **error)
 {
-    if (!fc_site_open(site, invocation, NULL, error))
+    if (!fc_scenario_open(scenario, invocation, NULL, error))
         return false;
-    if (wishes->runner != FC_RUNNER_NCCL || !nccl_splits_server(site->job))
+    if (wishes->runner != FC_RUNNER_NCCL || !nccl_splits_server(scenario->job))
         return true;
-    FcSpec *spec = fc_spec_copy(site->spec);
+    FcSpec *spec = fc_spec_copy(scenario->spec);
     fc_settings_set_integer(spec->settings, "reserve", 2, FC_COMMAND_LINE);
-    fc_site_clear(site);
-    *site = (FcSite){0};
-    return fc_site_build(site, spec, invocation->warnings, error);
+    fc_scenario_clear(scenario);
+    *scenario = (FcScenario){0};
+    return fc_scenario_build(scenario, spec, invocation->warnings, error);
 }
 
-static bool read_request(FcRequest *request, const FcSite *site, const Wishes *wishes, FcInvocation *invocation,
-                         GError **error)
+static bool read_request(FcRequest *request, const FcScenario *scenario, const Wishes *wishes,
+                         FcInvocation *invocation, GError **error)
 {
-    if (!fc_request_read(request, site, FC_ALLREDUCE, invocation, error))
+    if (!fc_request_read(request, scenario, FC_ALLREDUCE, invocation, error))
         return false;
     const FcExport *export = wishes->export;
     request->search.runner = wishes->runner;
@@ -116,24 +116,24 @@ static bool outlive(const GError *failure, const Wishes *wishes, const FcPlaceme
     return false;
 }
 
-static bool report(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const Wishes *wishes,
-                   FcPlacementAdvice *placement, FcPlanReport *findings, GError **error)
+static bool report(FcInvocation *invocation, const FcScenario *scenario, const FcRequest *request,
+                   const Wishes *wishes, FcPlacementAdvice *placement, FcPlanReport *findings, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     const bool has_table = (!wishes->is_export_only || wishes->export->basis >= FC_FROM_SIZES_ASKED ||
                             fc_settings_find(invocation->options, "plot")) &&
-                           fc_plan_report(invocation, site, request, findings, &failure);
+                           fc_plan_report(invocation, scenario, request, findings, &failure);
     if (wants_placement(request, wishes, invocation))
         *placement = place(request, has_table ? findings->verdicts : NULL);
     const GError *obstacle = placement->tried && !failure ? placement->advised->cannot_run : failure;
     if (obstacle && !outlive(obstacle, wishes, placement, error))
         return false;
 
-    if (has_table && wishes->has_advice && site->spec->faults->len > 0)
+    if (has_table && wishes->has_advice && scenario->spec->faults->len > 0)
         fc_report_healthy_plan(invocation, request, findings);
     if (placement->tried)
-        fc_report_placement(invocation, site->job, placement);
-    if (has_table && wishes->has_advice && site->job->rank_count > 1)
+        fc_report_placement(invocation, scenario->job, placement);
+    if (has_table && wishes->has_advice && scenario->job->rank_count > 1)
         fc_report_settings(invocation, request, findings);
     return true;
 }
@@ -148,20 +148,20 @@ static bool emit(FcInvocation *invocation, const Wishes *wishes, const FcExportS
 
 static bool run(FcInvocation *invocation, GError **error)
 {
-    g_auto(FcSite) site = {0};
+    g_auto(FcScenario) scenario = {0};
     g_auto(FcRequest) request = {0};
     g_auto(FcPlacementAdvice) placement = {0};
     g_auto(FcPlanReport) findings = {0};
     Wishes wishes = {0};
     if (!read_wishes(invocation, &wishes, error) || !fc_charts_check(invocation, error) ||
-        !open_site(&site, &wishes, invocation, error) ||
-        !read_request(&request, &site, &wishes, invocation, error) ||
-        !report(invocation, &site, &request, &wishes, &placement, &findings, error))
+        !open_scenario(&scenario, &wishes, invocation, error) ||
+        !read_request(&request, &scenario, &wishes, invocation, error) ||
+        !report(invocation, &scenario, &request, &wishes, &placement, &findings, error))
         return false;
     const FcExportSource source = {&request, &findings, &placement, invocation->options, invocation->warnings};
     const bool is_written =
         wishes.export ? emit(invocation, &wishes, &source, error)
-                      : !wishes.path || fc_plan_write(wishes.path, site.spec, findings.entries, error);
+                      : !wishes.path || fc_plan_write(wishes.path, scenario.spec, findings.entries, error);
     return is_written && fc_charts_of_sizes(invocation, error);
 }
 

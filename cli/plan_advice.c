@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "cli/table.h"
-#include "planner/healthy.h"
-#include "planner/settings.h"
+#include "planner/advice/healthy.h"
+#include "planner/advice/settings.h"
 
 enum {
     LONGEST_HOSTLIST_PRINTED = 200

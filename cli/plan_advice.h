@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/plan_table.h"
-#include "planner/placement.h"
+#include "planner/advice/placement.h"
 
 void fc_report_placement(FcInvocation *invocation, const FcJob *job, const FcPlacementAdvice *advice);
 void fc_report_settings(FcInvocation *invocation, const FcRequest *request, const FcPlanReport *findings);

@@ -1,12 +1,12 @@
 #include "cli/plan_export.h"
 
 #include "base/units.h"
-#include "planner/export_env.h"
-#include "planner/export_hostfile.h"
-#include "planner/export_lists.h"
-#include "planner/export_msccl.h"
-#include "planner/export_tuner.h"
-#include "planner/graph_xml.h"
+#include "planner/export/env.h"
+#include "planner/export/hostfile.h"
+#include "planner/export/lists.h"
+#include "planner/export/msccl.h"
+#include "planner/export/tuner.h"
+#include "planner/nccl/graph_xml.h"
 
 int32_t fc_largest_size(const FcRequest *request)
 {
@@ -34,7 +34,7 @@ static char *tuner_text(const FcExportSource *source, GError **error)
     return fc_export_tuner(source->request->planner, source->findings->entries, error);
 }
 
-static bool check_whole_nodes(const FcSettings *options, const char *otherwise, GError **error)
+static bool check_whole_nodes(const FcSettings *options, const char *baselines, GError **error)
 {
     return fc_settings_find(options, "whole-nodes") ||
            fc_fail(
@@ -43,7 +43,7 @@ static bool check_whole_nodes(const FcSettings *options, const char *otherwise, 
                "as for data, pipeline or expert parallelism, then fails at its start; add --whole-nodes if the "
                "job "
                "has no such communicator, or %s",
-               otherwise);
+               baselines);
 }
 
 static bool prepare_env(FcRequest *request, const FcSettings *options, GError **error)
@@ -95,7 +95,7 @@ static int64_t start_of_last_range(const GArray *list)
     while (first > entries && first[-1].recipe.algorithm == first->recipe.algorithm &&
            first[-1].recipe.protocol == first->recipe.protocol)
         first--;
-    return first->least_bytes;
+    return first->min_bytes;
 }
 
 static char *msccl_text(const FcExportSource *source, GError **error)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/plan_table.h"
-#include "planner/placement.h"
+#include "planner/advice/placement.h"
 
 typedef struct {
     const FcRequest *request;

@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "cli/result.h"
 #include "cli/table.h"
-#include "planner/floor.h"
-#include "planner/ranges.h"
+#include "planner/search/floor.h"
+#include "planner/search/ranges.h"
 
 static const FcColumn columns[] = {
     {"size", "", "bytes", false},
@@ -72,14 +72,14 @@ static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *pla
 static void report_range(FcInvocation *invocation, const FcPlanEntry *first, const FcPlanEntry *last,
                          bool is_last)
 {
-    int32_t fewest = FC_MOST_CHANNELS;
-    int32_t most = 1;
+    int32_t fewest = FC_MAX_CHANNELS;
+    int32_t max = 1;
     double gain = 0;
     bool is_tie = true;
     bool is_packed = false;
     for (const FcPlanEntry *entry = first; entry <= last; entry++) {
         fewest = MIN(fewest, entry->recipe.channels);
-        most = MAX(most, entry->recipe.channels);
+        max = MAX(max, entry->recipe.channels);
         gain = MAX(gain, entry->gain);
         is_tie &= entry->is_tie;
         is_packed |= entry->recipe.order == FC_ORDER_PACKED;
@@ -87,19 +87,19 @@ static void report_range(FcInvocation *invocation, const FcPlanEntry *first, con
     const char *algorithm = fc_algorithm_names[first->recipe.algorithm];
     const char *protocol = fc_protocol_names[first->recipe.protocol];
     g_autofree char *sizes =
-        first->least_bytes == last->most_bytes
-            ? g_strdup(fc_format_bytes(first->least_bytes).text)
-            : g_strdup_printf("%s to %s%s", fc_format_bytes(first->least_bytes).text, is_last ? "" : "under ",
-                              fc_format_bytes(last->most_bytes + !is_last).text);
+        first->min_bytes == last->max_bytes
+            ? g_strdup(fc_format_bytes(first->min_bytes).text)
+            : g_strdup_printf("%s to %s%s", fc_format_bytes(first->min_bytes).text, is_last ? "" : "under ",
+                              fc_format_bytes(last->max_bytes + !is_last).text);
     g_autofree char *channels =
-        fewest == most ? g_strdup_printf("%d", most) : g_strdup_printf("%d to %d", fewest, most);
+        fewest == max ? g_strdup_printf("%d", max) : g_strdup_printf("%d to %d", fewest, max);
     g_autofree char *verdict = is_tie ? g_strdup("a tie with NCCL's choice")
                                       : g_strdup_printf("up to %.2fx the speed of NCCL's choice", gain);
     fc_print_line(invocation, "#   %-28s %s %s, %s channel%s%s: %s", sizes, algorithm, protocol, channels,
-                  most == 1 ? "" : "s", is_packed ? ", nodes in fabric order" : "", verdict);
+                  max == 1 ? "" : "s", is_packed ? ", nodes in fabric order" : "", verdict);
     json_array_append_new(json_object_get(invocation->json, "ranges"),
-                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->least_bytes,
-                                    "max_bytes", (json_int_t)last->most_bytes, "algo", algorithm, "proto",
+                          json_pack("{s:I, s:I, s:s, s:s}", "min_bytes", (json_int_t)first->min_bytes,
+                                    "max_bytes", (json_int_t)last->max_bytes, "algo", algorithm, "proto",
                                     protocol));
 }
 
@@ -131,7 +131,7 @@ static void report_refusals(FcInvocation *invocation, const FcPlanner *planner)
     }
 }
 
-bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
+bool fc_plan_report(FcInvocation *invocation, const FcScenario *scenario, const FcRequest *request,
                     FcPlanReport *findings, GError **error)
 {
     findings->verdicts = fc_request_verdicts(request);
@@ -141,9 +141,9 @@ bool fc_plan_report(FcInvocation *invocation, const FcSite *site, const FcReques
         return false;
     const int32_t count = FC_LEN(request->sizes);
     fc_request_warn_of_untried(request, findings->verdicts, invocation->warnings);
-    const FcFloor floor = fc_floor_of(site->job, request->planner->collective);
+    const FcFloor floor = fc_floor_of(scenario->job, request->planner->collective);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
-    fc_results_begin(invocation, site, request, "Cheapest schedules for");
+    fc_results_begin(invocation, scenario, request, "Cheapest schedules for");
     for (int32_t i = 0; i < count; i++)
         add_verdict(invocation, table, request->planner, &floor, &findings->verdicts[i]);
     fc_table_print(table, invocation);

@@ -5,7 +5,7 @@
 #include "cli/result.h"
 
 enum {
-    MOST_NAMED_RUNS = 12,
+    MAX_NAMED_RUNS = 12,
     KEY_LINE_PIXELS = 20,
     PANEL_PIXELS = 480
 };
@@ -40,7 +40,7 @@ static void append_panel(GString *script, const FcMeasured *measured, bool is_ra
         g_autofree char *file = g_path_get_basename(item->sweep.run->origin.file);
         g_autofree char *title =
             g_strdup_printf("%.50s:%d: %.100s", file, item->sweep.run->origin.line, item->title);
-        fc_gnuplot_quote(script, i < MOST_NAMED_RUNS ? title : "");
+        fc_gnuplot_quote(script, i < MAX_NAMED_RUNS ? title : "");
     }
     g_string_append_c(script, '\n');
 }
@@ -48,27 +48,27 @@ static void append_panel(GString *script, const FcMeasured *measured, bool is_ra
 static char *script_of(const FcMeasured *measured, bool is_png)
 {
     GString *script = g_string_new("set encoding utf8\n");
-    const int32_t key_pixels = KEY_LINE_PIXELS * (1 + MIN(FC_LEN(measured->items), MOST_NAMED_RUNS));
+    const int32_t key_pixels = KEY_LINE_PIXELS * (1 + MIN(FC_LEN(measured->items), MAX_NAMED_RUNS));
     const int32_t height = PANEL_PIXELS + key_pixels;
     g_string_append_printf(script,
                            "set terminal %s size 1200,%d noenhanced font 'sans,11' background 'white'\n",
                            is_png ? "pngcairo" : "svg", height);
     g_string_append(script, "set output 'picture'\n");
-    int64_t least_bytes = INT64_MAX;
-    int64_t most_bytes = 0;
+    int64_t min_bytes = INT64_MAX;
+    int64_t max_bytes = 0;
     for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
         const FcSweep *sweep = &((const FcMeasuredRun *)measured->items->pdata[i])->sweep;
         append_data(script, i, sweep);
         for (int32_t row = 0; row < FC_LEN(sweep->run->rows); row++) {
-            least_bytes = MIN(least_bytes, fc_sweep_row(sweep, row)->bytes);
-            most_bytes = MAX(most_bytes, fc_sweep_row(sweep, row)->bytes);
+            min_bytes = MIN(min_bytes, fc_sweep_row(sweep, row)->bytes);
+            max_bytes = MAX(max_bytes, fc_sweep_row(sweep, row)->bytes);
         }
     }
     g_string_append_printf(script,
                            "set xrange [%g:%g]\nset xtics %d\nset bmargin at screen %g\nset key at screen "
                            "0.05,%g left top Left reverse\n",
-                           (double)least_bytes / 1.5, (double)most_bytes * 1.5,
-                           most_bytes / least_bytes > 4096 ? 32 : 4, (key_pixels + 60.0) / height,
+                           (double)min_bytes / 1.5, (double)max_bytes * 1.5,
+                           max_bytes / min_bytes > 4096 ? 32 : 4, (key_pixels + 60.0) / height,
                            (double)key_pixels / height);
     g_string_append(
         script, "set multiplot layout 1,2 title 'Measured (points), predicted (line), and the range of healthy "

@@ -25,7 +25,7 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
     return true;
 }
 
-FcBill *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation, GError **error)
+FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation, GError **error)
 {
     double lengths_m[FC_RUNG_CORES] = {0};
     return read_lengths(fc_settings_find(invocation->options, "lengths"), lengths_m, error)
@@ -33,7 +33,8 @@ FcBill *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation
                : NULL;
 }
 
-bool fc_pricing_apply_quote(FcBill *const *bills, int32_t count, const FcInvocation *invocation, GError **error)
+bool fc_pricing_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const FcInvocation *invocation,
+                            GError **error)
 {
     const char *path = fc_settings_text(invocation->options, "prices", NULL);
     double usd_rate = 0;
@@ -43,7 +44,7 @@ bool fc_pricing_apply_quote(FcBill *const *bills, int32_t count, const FcInvocat
                 : usd_rate == 0 || fc_fail(error, "--usd-rate converts a quote; give one with --prices");
 }
 
-static GPtrArray *parts_without(const FcBill *bill, FcFigure figure)
+static GPtrArray *parts_without(const FcBillOfMaterials *bill, FcFigure figure)
 {
     GPtrArray *parts = g_ptr_array_new();
     for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
@@ -55,14 +56,14 @@ static GPtrArray *parts_without(const FcBill *bill, FcFigure figure)
     return parts;
 }
 
-char *fc_names_of_unknown(const FcBill *bill, FcFigure figure)
+char *fc_names_of_unknown(const FcBillOfMaterials *bill, FcFigure figure)
 {
     g_autoptr(GPtrArray) parts = parts_without(bill, figure);
     g_ptr_array_add(parts, NULL);
     return g_strjoinv(", ", (char **)parts->pdata);
 }
 
-char *fc_warn_of_unknown(const FcBill *bill, FcFigure figure, FcWarnings *warnings)
+char *fc_warn_of_unknown(const FcBillOfMaterials *bill, FcFigure figure, FcWarnings *warnings)
 {
     char *list = fc_names_of_unknown(bill, figure);
     if (*list)
@@ -71,7 +72,7 @@ char *fc_warn_of_unknown(const FcBill *bill, FcFigure figure, FcWarnings *warnin
     return list;
 }
 
-static json_t *unknown_json(const FcBill *bill, FcFigure figure)
+static json_t *unknown_json(const FcBillOfMaterials *bill, FcFigure figure)
 {
     g_autoptr(GPtrArray) parts = parts_without(bill, figure);
     return fc_json_texts(parts);
@@ -91,7 +92,7 @@ static json_t *item_json(const FcItem *item)
                      figure_json(item->each.watts));
 }
 
-static json_t *counts_json(const FcBill *bill)
+static json_t *counts_json(const FcBillOfMaterials *bill)
 {
     const FcCableRun *runs = bill->runs;
     json_t *list = json_array();
@@ -113,7 +114,7 @@ static json_t *counts_json(const FcBill *bill)
                      (json_int_t)fc_bill_count(bill, FC_ITEM_NIC));
 }
 
-json_t *fc_bill_json(const FcBill *bill)
+json_t *fc_bill_json(const FcBillOfMaterials *bill)
 {
     const FcBillTotal total = fc_bill_total(bill);
     json_t *fields = counts_json(bill);
@@ -156,7 +157,7 @@ static void add_figure(FcTable *table, double figure, const char *unknown)
         fc_table_add(table, "%.10g", round(figure * 100) / 100);
 }
 
-void fc_item_table_add(FcTable *table, const FcBill *bill, const char *unknown)
+void fc_item_table_add(FcTable *table, const FcBillOfMaterials *bill, const char *unknown)
 {
     for (int32_t i = 0; i < FC_LEN(bill->items); i++) {
         const FcItem *item = &FC_ITEMS(bill->items, FcItem)[i];

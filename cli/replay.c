@@ -5,7 +5,7 @@
 #include "cli/table.h"
 #include "cli/tenants.h"
 #include "cli/timeline.h"
-#include "planner/eras.h"
+#include "planner/epochs.h"
 
 static bool check_options(const FcInvocation *invocation, GError **error)
 {
@@ -31,10 +31,9 @@ static bool read_policy(const FcSettings *options, FcCallPolicy *policy, FcPlan 
         return fc_fail_at(error, fc_origin(path, 0),
                           "replay takes no MSCCL file; give a plan that `fabricast plan --output` wrote");
     if (!fc_read_algorithms(options, FC_ALLREDUCE, &policy->search.limits, &policy->wants_best, error) ||
-        !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &policy->search.most_channels,
-                             error))
+        !fc_settings_integer(options, "max-channels", 1, FC_MAX_CHANNELS, &policy->search.max_channels, error))
         return false;
-    return policy->wants_best || policy->search.most_channels == 0 ||
+    return policy->wants_best || policy->search.max_channels == 0 ||
            fc_fail(error, "--max-channels bounds the search; add --algo best");
 }
 
@@ -52,11 +51,11 @@ static bool time_steps(const FcReplay *replay, const FcTenants *tenants, double 
 
 static bool time_alone(FcReplay replay, int32_t tenant, double *step_s, GError **error)
 {
-    g_autofree FcEra *eras = FC_NEW(FcEra, replay.era_count);
-    for (int32_t i = 0; i < replay.era_count; i++)
-        eras[i] =
-            (FcEra){replay.eras[i].at_s, replay.eras[i].jobs + tenant, replay.eras[i].planned_on + tenant};
-    replay.eras = eras;
+    g_autofree FcClusterEpoch *epochs = FC_NEW(FcClusterEpoch, replay.epoch_count);
+    for (int32_t i = 0; i < replay.epoch_count; i++)
+        epochs[i] = (FcClusterEpoch){replay.epochs[i].at_s, replay.epochs[i].jobs + tenant,
+                                     replay.epochs[i].planned_on + tenant};
+    replay.epochs = epochs;
     replay.workloads += tenant;
     replay.tenant_count = 1;
     g_auto(FcStepTime) result = {0};
@@ -65,23 +64,23 @@ static bool time_alone(FcReplay replay, int32_t tenant, double *step_s, GError *
     return ok;
 }
 
-static bool time_otherwise(const FcReplay *replay, const FcTenants *tenants, const FcCallPolicy *policy,
-                           FcOtherwise *otherwise, GError **error)
+static bool time_baselines(const FcReplay *replay, const FcTenants *tenants, const FcCallPolicy *policy,
+                           FcBaselines *baselines, GError **error)
 {
     const FcCallPolicy nccls = {0};
     FcReplay by_nccl = *replay;
     FcReplay healthy = *replay;
     by_nccl.scheduler = fc_scheduler_of(&nccls);
-    healthy.era_count = 1;
+    healthy.epoch_count = 1;
     g_autofree double *nccl_s = FC_NEW(double, tenants->original_count);
     g_autofree double *healthy_s = FC_NEW(double, tenants->original_count);
     if (((policy->wants_best || policy->plan || policy->search.limits.algorithms) &&
          !time_steps(&by_nccl, tenants, nccl_s, error)) ||
-        (replay->era_count > 1 && !time_steps(&healthy, tenants, healthy_s, error)))
+        (replay->epoch_count > 1 && !time_steps(&healthy, tenants, healthy_s, error)))
         return false;
     for (int32_t i = 0; i < tenants->original_count; i++) {
-        otherwise[i] = (FcOtherwise){0, nccl_s[i], healthy_s[i]};
-        if (replay->tenant_count > 1 && !time_alone(*replay, i, &otherwise[i].alone_s, error))
+        baselines[i] = (FcBaselines){0, nccl_s[i], healthy_s[i]};
+        if (replay->tenant_count > 1 && !time_alone(*replay, i, &baselines[i].alone_s, error))
             return false;
     }
     return true;
@@ -92,31 +91,31 @@ static void warn_of_too_late_faults(const FcReplay *replay, const FcStepTime *re
     double longest_s = 0;
     for (int32_t i = 0; i < replay->tenant_count; i++)
         longest_s = MAX(longest_s, results[i].step_s);
-    if (replay->era_count > 1 && replay->eras[replay->era_count - 1].at_s >= longest_s)
+    if (replay->epoch_count > 1 && replay->epochs[replay->epoch_count - 1].at_s >= longest_s)
         fc_warn(warnings, "the fault at %g s has no effect: the step has ended by then",
-                replay->eras[replay->era_count - 1].at_s);
+                replay->epochs[replay->epoch_count - 1].at_s);
 }
 
 /* The top of the JSON is the first tenant's. */
-static bool report(FcInvocation *invocation, const FcSite *site, const FcTenants *tenants,
+static bool report(FcInvocation *invocation, const FcScenario *scenario, const FcTenants *tenants,
                    const FcCallPolicy *policy, const FcReplay *replay, const FcStepTime *results,
                    GError **error)
 {
-    g_autofree FcOtherwise *otherwise = FC_NEW(FcOtherwise, tenants->original_count);
-    if (!time_otherwise(replay, tenants, policy, otherwise, error))
+    g_autofree FcBaselines *baselines = FC_NEW(FcBaselines, tenants->original_count);
+    if (!time_baselines(replay, tenants, policy, baselines, error))
         return false;
     for (int32_t i = 0; i < tenants->original_count; i++)
         fc_report_misfit(invocation, replay->workloads[i]);
-    g_autofree char *where = site->job ? fc_site_describe(site) : NULL;
+    g_autofree char *where = scenario->job ? fc_scenario_describe(scenario) : NULL;
     fc_print_line(invocation, "# %s%s", where ? "Simulated on " : "With the recorded times of all calls",
                   where ? where : "");
     json_t *steps = json_array();
     for (int32_t i = 0; i < tenants->original_count; i++)
-        json_array_append_new(steps, fc_report_step(invocation, tenants, i, results, &otherwise[i]));
+        json_array_append_new(steps, fc_report_step(invocation, tenants, i, results, &baselines[i]));
     json_object_update(invocation->json, json_array_get(steps, 0));
     json_object_set_new(invocation->json, "jobs", steps);
     json_object_set_new(invocation->json, "idle_nodes",
-                        site->job ? json_integer(fc_tenants_idle_nodes(tenants)) : json_null());
+                        scenario->job ? json_integer(fc_tenants_idle_nodes(tenants)) : json_null());
     if (invocation->format == FC_FORMAT_CSV)
         fc_report_steps_as_csv(invocation, steps);
     warn_of_too_late_faults(replay, results, invocation->warnings);
@@ -127,29 +126,29 @@ static bool report(FcInvocation *invocation, const FcSite *site, const FcTenants
            fc_charts_write(invocation, steps, error);
 }
 
-static bool replay_tenants(FcInvocation *invocation, const FcSite *site, const FcCallPolicy *policy,
+static bool replay_tenants(FcInvocation *invocation, const FcScenario *scenario, const FcCallPolicy *policy,
                            int32_t threads, GError **error)
 {
     const bool replans = fc_settings_find(invocation->options, "replan");
-    if (replans && site->late_faults->len == 0)
+    if (replans && scenario->late_faults->len == 0)
         fc_warn(invocation->warnings, "--replan has no effect: no fault has at= above 0");
     g_auto(FcTenants) tenants = fc_tenants_new();
-    g_auto(FcEras) eras = {0};
-    if (!fc_tenants_open(&tenants, site, invocation, error) ||
-        (site->job && !fc_eras_build(&eras, (const FcJob *const *)tenants.jobs->pdata, FC_LEN(tenants.jobs),
-                                     site->late_faults, replans, error)))
+    g_auto(FcClusterEpochs) epochs = {0};
+    if (!fc_tenants_open(&tenants, scenario, invocation, error) ||
+        (scenario->job && !fc_epochs_build(&epochs, (const FcJob *const *)tenants.jobs->pdata,
+                                           FC_LEN(tenants.jobs), scenario->late_faults, replans, error)))
         return false;
     g_auto(FcTenantPolicies) policies = fc_tenant_policies_of(&tenants, policy);
     const FcReplay replay = {(const FcWorkload *const *)tenants.workloads->pdata,
                              FC_LEN(tenants.workloads),
-                             site->job ? FC_ITEMS(eras.eras, FcEra) : NULL,
-                             site->job ? FC_LEN(eras.eras) : 0,
+                             scenario->job ? FC_ITEMS(epochs.epochs, FcClusterEpoch) : NULL,
+                             scenario->job ? FC_LEN(epochs.epochs) : 0,
                              fc_scheduler_of_tenants(&policies),
                              fc_settings_find(invocation->options, "every-rank"),
                              threads};
     g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay.tenant_count);
     const bool ok = fc_replay(&replay, results, error) &&
-                    report(invocation, site, &tenants, policy, &replay, results, error);
+                    report(invocation, scenario, &tenants, policy, &replay, results, error);
     for (int32_t i = 0; i < replay.tenant_count; i++)
         fc_step_time_clear(&results[i]);
     return ok;
@@ -168,20 +167,20 @@ static bool run(FcInvocation *invocation, GError **error)
 {
     const FcSettings *options = invocation->options;
     g_autoptr(FcPlan) plan = NULL;
-    g_auto(FcSite) site = {.late_faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref),
-                           .is_filled = fc_settings_find(options, "fill")};
+    g_auto(FcScenario) scenario = {.late_faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref),
+                                   .is_filled = fc_settings_find(options, "fill")};
     gint unplanned = 0;
     FcCallPolicy policy = {.unplanned = &unplanned};
     int32_t threads = 0;
     const bool is_recorded = fc_settings_find(options, "recorded");
     if (!check_options(invocation, error) || !read_policy(options, &policy, &plan, error) ||
         !fc_settings_integer(options, "threads", 1, 1024, &threads, error) ||
-        (!is_recorded && !fc_site_open(&site, invocation, NULL, error)))
+        (!is_recorded && !fc_scenario_open(&scenario, invocation, NULL, error)))
         return false;
     if (is_recorded && describes_cluster(invocation))
         fc_warn(invocation->warnings, "the cluster has no effect with --recorded");
-    if (fc_settings_find(options, "layouts") ? !fc_rank_layouts(invocation, &site, &policy, threads, error)
-                                             : !replay_tenants(invocation, &site, &policy, threads, error))
+    if (fc_settings_find(options, "layouts") ? !fc_rank_layouts(invocation, &scenario, &policy, threads, error)
+                                             : !replay_tenants(invocation, &scenario, &policy, threads, error))
         return false;
     if (unplanned > 0)
         fc_warn(invocation->warnings, "the plan has no recipe for some calls, by collective, size and ranks in "

@@ -26,8 +26,8 @@ typedef struct {
     FcLlmShape shape;
     GArray *rows;
     int32_t too_large;
-    double least_bytes; /* of those */
-    GError *refusal;    /* of a layout that made no step; one that suits the model, if there is any */
+    double min_bytes; /* of those */
+    GError *refusal;  /* of a layout that made no step; one that suits the model, if there is any */
 } Ranking;
 
 static bool add_row(Ranking *ranking, const FcLlmStep *step, GError **error)
@@ -71,11 +71,10 @@ static bool try_layout(Ranking *ranking, int32_t tp, int32_t pp, GError **error)
     }
     if (step->capacity_bytes > 0 && step->memory_bytes > step->capacity_bytes) {
         ranking->too_large++;
-        ranking->least_bytes = MIN(ranking->least_bytes, step->memory_bytes);
+        ranking->min_bytes = MIN(ranking->min_bytes, step->memory_bytes);
         return true;
     }
-    for (int32_t i = 0; i < FC_LEN(warnings); i++)
-        fc_warn(ranking->invocation->warnings, "%s", (const char *)warnings->pdata[i]);
+    fc_warnings_append(ranking->invocation->warnings, warnings);
     return add_row(ranking, step, error);
 }
 
@@ -91,11 +90,11 @@ static bool try_layouts(Ranking *ranking, GError **error)
         !fc_settings_integer(options, "pp", 1, ranks, &given_pp, error) ||
         !fc_settings_integer(options, "vp", 1, ranking->shape.layers, &vp, error))
         return false;
-    const int32_t most_tp = given_tp ? given_tp : fc_job_island_size(ranking->job, 0);
-    const int32_t most_pp = given_pp ? given_pp : ranking->shape.layers;
+    const int32_t max_tp = given_tp ? given_tp : fc_job_island_size(ranking->job, 0);
+    const int32_t max_pp = given_pp ? given_pp : ranking->shape.layers;
     g_autoptr(FcMeter) meter = fc_meter_new("layouts timed", 0);
-    for (int32_t tp = MAX(given_tp, 1); tp <= most_tp; tp++) {
-        for (int32_t pp = MAX(given_pp, 1); pp <= most_pp; pp++) {
+    for (int32_t tp = MAX(given_tp, 1); tp <= max_tp; tp++) {
+        for (int32_t pp = MAX(given_pp, 1); pp <= max_pp; pp++) {
             if (!try_layout(ranking, tp, pp, error))
                 return false;
             fc_meter_set(meter, FC_LEN(ranking->rows));
@@ -108,7 +107,7 @@ static bool try_layouts(Ranking *ranking, GError **error)
             error,
             "no layout fits in GPU memory: the smallest of %d needs %.1f GiB; raise --zero or --nodes, lower "
             "--micro-batch, or --recompute more",
-            ranking->too_large, ranking->least_bytes / FC_GIB);
+            ranking->too_large, ranking->min_bytes / FC_GIB);
     return fc_fail(error, "no layout suits this model, batch and job; %s", ranking->refusal->message);
 }
 
@@ -158,14 +157,14 @@ static void report(const Ranking *ranking)
     json_object_set_new(invocation->json, "layouts", list);
 }
 
-static bool check_options(const FcInvocation *invocation, const FcSite *site, GError **error)
+static bool check_options(const FcInvocation *invocation, const FcScenario *scenario, GError **error)
 {
     static const char *const clashes[] = {"trace",      "recorded", "timeline", "plot",
                                           "every-rank", "replan",   "fill"};
     for (int32_t i = 0; i < FC_COUNT(clashes); i++)
         if (fc_settings_find(invocation->options, clashes[i]))
             return fc_fail(error, "--layouts and --%s cannot go together; keep one", clashes[i]);
-    if (invocation->jobs->len + site->late_faults->len > 0)
+    if (invocation->jobs->len + scenario->late_faults->len > 0)
         return fc_fail(
             error, "--layouts times one job on a cluster that does not change; drop --job and any fault's at=");
     return (fc_settings_find(invocation->options, "model") &&
@@ -173,14 +172,14 @@ static bool check_options(const FcInvocation *invocation, const FcSite *site, GE
            fc_fail(error, "--layouts compares ways to do one step; give --model and --global-batch");
 }
 
-bool fc_rank_layouts(FcInvocation *invocation, const FcSite *site, const FcCallPolicy *policy, int32_t threads,
-                     GError **error)
+bool fc_rank_layouts(FcInvocation *invocation, const FcScenario *scenario, const FcCallPolicy *policy,
+                     int32_t threads, GError **error)
 {
-    if (!check_options(invocation, site, error))
+    if (!check_options(invocation, scenario, error))
         return false;
     const FcSetting *model = fc_settings_find(invocation->options, "model");
     g_autoptr(GArray) rows = FC_ARRAY_OF(Row);
-    Ranking ranking = {invocation, site->job, policy, threads, .rows = rows, .least_bytes = INFINITY};
+    Ranking ranking = {invocation, scenario->job, policy, threads, .rows = rows, .min_bytes = INFINITY};
     const bool ok =
         fc_llm_shape_open(&ranking.shape, model, invocation->warnings, error) && try_layouts(&ranking, error);
     g_clear_error(&ranking.refusal);

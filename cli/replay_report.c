@@ -7,7 +7,7 @@
 #include "cli/table.h"
 
 enum {
-    MOST_COSTS = 8
+    MAX_COSTS = 8
 };
 
 static double percent(double part_s, const FcStepTime *result)
@@ -23,23 +23,24 @@ static void print_part(FcInvocation *invocation, const char *name, double part_s
 
 static void report_parts(FcInvocation *invocation, const FcStepTime *result, json_t *fields)
 {
-    json_t *by_use = json_object();
+    json_t *by_dimension = json_object();
     print_part(invocation, "compute", result->compute_s, result);
-    for (int32_t i = 1; i <= FC_USE_COUNT; i++) {
-        const int32_t use = i % FC_USE_COUNT;
-        g_autofree char *name = g_strdup_printf("exposed %s traffic", fc_use_names[use]);
-        print_part(invocation, name, result->exposed_s[use], result);
-        json_object_set_new(by_use, fc_use_names[use], json_real(result->exposed_s[use]));
+    for (int32_t i = 1; i <= FC_DIMENSION_COUNT; i++) {
+        const int32_t dimension = i % FC_DIMENSION_COUNT;
+        g_autofree char *name = g_strdup_printf("exposed %s traffic", fc_dimension_names[dimension]);
+        print_part(invocation, name, result->exposed_s[dimension], result);
+        json_object_set_new(by_dimension, fc_dimension_names[dimension],
+                            json_real(result->exposed_s[dimension]));
     }
     print_part(invocation, "pipeline bubble", result->bubble_s, result);
     print_part(invocation, "idle", result->idle_s, result);
     json_object_update_new(fields, json_pack("{s:f, s:f, s:o, s:f, s:f, s:f}", "compute_s", result->compute_s,
-                                             "exposed_comm_s", fc_step_exposed_s(result), "exposed_s", by_use,
-                                             "bubble_s", result->bubble_s, "idle_s", result->idle_s,
-                                             "unsized_s", result->opaque_s));
+                                             "exposed_comm_s", fc_step_exposed_s(result), "exposed_s",
+                                             by_dimension, "bubble_s", result->bubble_s, "idle_s",
+                                             result->idle_s, "unsized_s", result->opaque_s));
 }
 
-static void report_otherwise(FcInvocation *invocation, const char *field, const char *words, double other_s,
+static void report_baselines(FcInvocation *invocation, const char *field, const char *words, double other_s,
                              const FcStepTime *result, json_t *fields)
 {
     json_object_set_new(fields, field, fc_json_real_if(other_s > 0, other_s));
@@ -55,16 +56,16 @@ static void report_costs(FcInvocation *invocation, const FcWorkload *workload, c
     json_object_set_new(fields, "costliest", list);
     if (result->costs->len > 0)
         fc_print_heading(invocation, "%s", "Costliest calls, hidden or not, where they took longest:");
-    for (int32_t i = 0; i < MIN(FC_LEN(result->costs), MOST_COSTS); i++) {
+    for (int32_t i = 0; i < MIN(FC_LEN(result->costs), MAX_COSTS); i++) {
         const FcCallCost *cost = &FC_ITEMS(result->costs, FcCallCost)[i];
-        const FcFamily *family = fc_workload_family(workload, cost->family);
+        const FcProcessGroups *process_groups = fc_workload_process_groups(workload, cost->process_groups);
         const char *name = cost->collective == FC_SENDRECV ? "send" : fc_collective_names[cost->collective];
         fc_print_line(invocation, "  %12.6f s  %d x %s of %s on %s (%d ranks)", cost->time_s, cost->calls, name,
-                      fc_format_bytes(cost->bytes).text, family->name, family->size);
-        json_array_append_new(list,
-                              json_pack("{s:s, s:o, s:i, s:I, s:i, s:f}", "collective", name, "group",
-                                        fc_json_text(family->name), "group_size", family->size, "bytes",
-                                        (json_int_t)cost->bytes, "calls", cost->calls, "time_s", cost->time_s));
+                      fc_format_bytes(cost->bytes).text, process_groups->name, process_groups->size);
+        json_array_append_new(list, json_pack("{s:s, s:o, s:i, s:I, s:i, s:f}", "collective", name, "group",
+                                              fc_json_text(process_groups->name), "group_size",
+                                              process_groups->size, "bytes", (json_int_t)cost->bytes, "calls",
+                                              cost->calls, "time_s", cost->time_s));
     }
 }
 
@@ -158,8 +159,9 @@ static void report_bandwidth(FcInvocation *invocation, const FcWorkload *workloa
 {
     const FcRankProgram *program = workload->programs->len == 1 ? fc_workload_program(workload, 0) : NULL;
     const FcOp *call = program && program->ops->len == 1 ? fc_program_op(program, 0) : NULL;
-    const bool is_one_call = call && call->kind == FC_OP_COLLECTIVE && step_s > 0 &&
-                             fc_workload_family(workload, call->family)->size == workload->rank_count;
+    const bool is_one_call =
+        call && call->kind == FC_OP_COLLECTIVE && step_s > 0 &&
+        fc_workload_process_groups(workload, call->process_groups)->size == workload->rank_count;
     const double gbs = is_one_call ? (double)call->bytes / step_s / FC_GBS *
                                          fc_collective_bus_factor(call->collective, workload->rank_count)
                                    : 0;
@@ -169,7 +171,7 @@ static void report_bandwidth(FcInvocation *invocation, const FcWorkload *workloa
 }
 
 json_t *fc_report_step(FcInvocation *invocation, const FcTenants *tenants, int32_t original,
-                       const FcStepTime *results, const FcOtherwise *otherwise)
+                       const FcStepTime *results, const FcBaselines *baselines)
 {
     const FcWorkload *workload = tenants->workloads->pdata[original];
     const FcJob *job = tenants->jobs->pdata[original];
@@ -190,13 +192,13 @@ json_t *fc_report_step(FcInvocation *invocation, const FcTenants *tenants, int32
     report_bandwidth(invocation, workload, result->step_s, fields);
     report_copies(invocation, fc_tenants_count(tenants, original),
                   fc_tenants_slowest_step_s(tenants, results, original), fields);
-    report_otherwise(invocation, "recorded_s", "as recorded", workload->recorded_span_s, result, fields);
-    report_otherwise(invocation, "alone_s", "alone", otherwise->alone_s, result, fields);
-    report_otherwise(invocation, "nccl_step_s", "with NCCL's schedules", otherwise->nccl_s, result, fields);
-    report_otherwise(invocation, "healthy_step_s", "without the late faults", otherwise->healthy_s, result,
+    report_baselines(invocation, "recorded_s", "as recorded", workload->recorded_span_s, result, fields);
+    report_baselines(invocation, "alone_s", "alone", baselines->alone_s, result, fields);
+    report_baselines(invocation, "nccl_step_s", "with NCCL's schedules", baselines->nccl_s, result, fields);
+    report_baselines(invocation, "healthy_step_s", "without the late faults", baselines->healthy_s, result,
                      fields);
     json_object_set_new(fields, "slowdown",
-                        fc_json_real_if(otherwise->alone_s > 0, result->step_s / otherwise->alone_s));
+                        fc_json_real_if(baselines->alone_s > 0, result->step_s / baselines->alone_s));
     if (isfinite(mfu))
         fc_print_line(invocation,
                       "MFU %.1f%%, %.0f TFLOP/s a GPU, %.0f tokens a second, %.1f GiB on the fullest GPU",

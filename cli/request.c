@@ -6,7 +6,7 @@
 #include "base/units.h"
 
 enum {
-    MOST_SIZES = 4096
+    MAX_SIZES = 4096
 };
 
 const FcOption fc_request_options[] = {
@@ -39,38 +39,38 @@ static bool list_sizes(const FcSetting *list, GArray *sizes, GError **error)
     for (char **word = words; *word; word++) {
         int64_t bytes = 0;
         fc_settings_set(one, list->name, *word, list->origin);
-        if (!fc_settings_bytes(one, list->name, 0, FC_MOST_MESSAGE_BYTES, &bytes, error))
+        if (!fc_settings_bytes(one, list->name, 0, FC_MAX_MESSAGE_BYTES, &bytes, error))
             return false;
         g_array_append_val(sizes, bytes);
     }
-    return (sizes->len > 0 && FC_LEN(sizes) <= MOST_SIZES) ||
-           fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MOST_SIZES);
+    return (sizes->len > 0 && FC_LEN(sizes) <= MAX_SIZES) ||
+           fc_setting_fail(list, error, "cannot be used; list 1 to %d sizes", MAX_SIZES);
 }
 
 static bool read_sizes(const FcSettings *options, const FcRequest *request, GError **error)
 {
     GArray *sizes = request->sizes;
     const FcSetting *list = fc_settings_find(options, "sizes");
-    const bool has_least = fc_settings_find(options, "minbytes");
-    const bool has_most = fc_settings_find(options, "maxbytes");
-    if (list && (has_least || has_most || fc_settings_find(options, "stepfactor")))
+    const bool has_min = fc_settings_find(options, "minbytes");
+    const bool has_max = fc_settings_find(options, "maxbytes");
+    if (list && (has_min || has_max || fc_settings_find(options, "stepfactor")))
         return fc_fail(error, "--sizes and -b, -e or -f both give the sizes; keep one way");
     if (list)
         return list_sizes(list, sizes, error);
 
-    int64_t least = request->usual_least_bytes ? request->usual_least_bytes : 8;
-    int64_t most = request->usual_most_bytes ? request->usual_most_bytes : 8 * FC_GIB;
+    int64_t min = request->usual_min_bytes ? request->usual_min_bytes : 8;
+    int64_t max = request->usual_max_bytes ? request->usual_max_bytes : 8 * FC_GIB;
     int32_t factor = 2;
-    if (!fc_settings_bytes(options, "minbytes", 0, FC_MOST_MESSAGE_BYTES, &least, error) ||
-        !fc_settings_bytes(options, "maxbytes", 0, FC_MOST_MESSAGE_BYTES, &most, error) ||
+    if (!fc_settings_bytes(options, "minbytes", 0, FC_MAX_MESSAGE_BYTES, &min, error) ||
+        !fc_settings_bytes(options, "maxbytes", 0, FC_MAX_MESSAGE_BYTES, &max, error) ||
         !fc_settings_integer(options, "stepfactor", 2, 1 << 20, &factor, error))
         return false;
-    if (least > most && has_least && has_most)
-        return fc_fail(error, "-b %s is above -e %s; swap them", fc_format_bytes(least).text,
-                       fc_format_bytes(most).text);
-    if (least > most)
-        least = most = has_least ? least : most;
-    for (int64_t bytes = least; bytes <= most; bytes = MAX(1, bytes * factor))
+    if (min > max && has_min && has_max)
+        return fc_fail(error, "-b %s is above -e %s; swap them", fc_format_bytes(min).text,
+                       fc_format_bytes(max).text);
+    if (min > max)
+        min = max = has_min ? min : max;
+    for (int64_t bytes = min; bytes <= max; bytes = MAX(1, bytes * factor))
         g_array_append_val(sizes, bytes);
     return true;
 }
@@ -124,9 +124,9 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
     const FcSetting *algorithms = listed_algorithms(options);
     FcSearchOptions *search = &request->search;
     if (!fc_read_algorithms(options, collective, &search->limits, &request->wants_best, error) ||
-        !fc_settings_integer(options, "max-channels", 1, FC_MOST_CHANNELS, &search->most_channels, error) ||
+        !fc_settings_integer(options, "max-channels", 1, FC_MAX_CHANNELS, &search->max_channels, error) ||
         !fc_settings_integer(options, "channels", 1,
-                             search->most_channels ? search->most_channels : FC_MOST_CHANNELS,
+                             search->max_channels ? search->max_channels : FC_MAX_CHANNELS,
                              &search->limits.channels, error) ||
         !fc_levels_read(fc_settings_find(options, "levels"), &search->levels, error))
         return false;
@@ -142,8 +142,8 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
            check_limits_on_sends(request, collective, invocation->warnings, error);
 }
 
-bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collective, FcInvocation *invocation,
-                     GError **error)
+bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective,
+                     FcInvocation *invocation, GError **error)
 {
     const FcSettings *options = invocation->options;
     int32_t chosen = (int32_t)collective;
@@ -152,12 +152,12 @@ bool fc_request_read(FcRequest *request, const FcSite *site, FcCollective collec
     if (!fc_settings_choice(options, "collective", fc_collective_names, &chosen, error) ||
         !fc_settings_choice(options, "engine", fc_engine_names, &engine, error) ||
         !read_sizes(options, request, error) ||
-        !read_limits(request, &site->cluster->env, (FcCollective)chosen, invocation, error))
+        !read_limits(request, &scenario->cluster->env, (FcCollective)chosen, invocation, error))
         return false;
     request->search.engine = (FcEngine)engine;
     request->search.is_unhurried = fc_settings_find(options, "unhurried");
-    request->planner = fc_planner_new(site->job, (FcCollective)chosen);
-    return fc_settings_integer(options, "ngpus", 1, MIN(FC_MOST_NODE_GPUS, site->job->rank_count),
+    request->planner = fc_planner_new(scenario->job, (FcCollective)chosen);
+    return fc_settings_integer(options, "ngpus", 1, MIN(FC_MAX_NODE_GPUS, scenario->job->rank_count),
                                &request->planner->gpus_a_thread, error) &&
            fc_settings_integer(options, "threads", 1, 1024, &request->planner->threads, error);
 }
@@ -207,7 +207,7 @@ static bool check_options(const FcInvocation *invocation, const FcRequest *reque
             return fc_fail(error, "--plan and --%s both choose the schedule; keep one", choosers[i]);
     if (!request->wants_best && request->search.is_unhurried)
         return fc_fail(error, "--unhurried lengthens the search; add --algo best, or leave it out");
-    return request->wants_best || request->search.most_channels == 0 ||
+    return request->wants_best || request->search.max_channels == 0 ||
            fc_fail(error, "--max-channels bounds the search; add --algo best, or bound NCCL with --env "
                           "NCCL_MAX_NCHANNELS=N");
 }
@@ -215,10 +215,10 @@ static bool check_options(const FcInvocation *invocation, const FcRequest *reque
 /* Unless sizes are given, they are those that the file is for. */
 static void take_sizes(FcRequest *request, const FcMscclHead *head)
 {
-    request->usual_least_bytes = MIN(head->least_bytes, FC_MOST_MESSAGE_BYTES);
-    const int64_t most =
-        MAX(request->usual_least_bytes, request->usual_most_bytes ? request->usual_most_bytes : FC_GIB);
-    request->usual_most_bytes = head->most_bytes > 0 ? MIN(head->most_bytes - 1, most) : most;
+    request->usual_min_bytes = MIN(head->min_bytes, FC_MAX_MESSAGE_BYTES);
+    const int64_t max =
+        MAX(request->usual_min_bytes, request->usual_max_bytes ? request->usual_max_bytes : FC_GIB);
+    request->usual_max_bytes = head->max_bytes > 0 ? MIN(head->max_bytes - 1, max) : max;
 }
 
 static bool adopt(FcRequest *request, const FcMsccl *msccl, FcInvocation *invocation, GError **error)
@@ -243,7 +243,7 @@ static bool adopt(FcRequest *request, const FcMsccl *msccl, FcInvocation *invoca
         fc_warn_at(invocation->warnings, head->origin, "the schedule is not proved: %s", problem->message);
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++) {
         const int64_t bytes = g_array_index(request->sizes, int64_t, i);
-        if (bytes < head->least_bytes || (head->most_bytes > 0 && bytes >= head->most_bytes))
+        if (bytes < head->min_bytes || (head->max_bytes > 0 && bytes >= head->max_bytes))
             fc_warn_at(invocation->warnings, head->origin,
                        "some sizes are outside minBytes and maxBytes, where MSCCL would not use this file");
     }
@@ -253,7 +253,8 @@ static bool adopt(FcRequest *request, const FcMsccl *msccl, FcInvocation *invoca
     return true;
 }
 
-bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocation *invocation, GError **error)
+bool fc_request_open(FcRequest *request, FcScenario *scenario, FcPlan **plan, FcInvocation *invocation,
+                     GError **error)
 {
     const char *path = fc_settings_text(invocation->options, "plan", NULL);
     if (path && !(*plan = fc_plan_read(path, error)))
@@ -263,8 +264,8 @@ bool fc_request_open(FcRequest *request, FcSite *site, FcPlan **plan, FcInvocati
         take_sizes(request, fc_msccl_head(msccl));
     const FcCollective collective =
         path ? g_array_index((*plan)->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
-    return fc_site_open(site, invocation, path && !msccl ? &(*plan)->spec : NULL, error) &&
-           fc_request_read(request, site, collective, invocation, error) &&
+    return fc_scenario_open(scenario, invocation, path && !msccl ? &(*plan)->spec : NULL, error) &&
+           fc_request_read(request, scenario, collective, invocation, error) &&
            check_options(invocation, request, error) && (!msccl || adopt(request, msccl, invocation, error));
 }
 

@@ -30,13 +30,14 @@ void fc_result_clear(FcResult *result)
     g_free(result->bottleneck);
 }
 
-void fc_results_begin(FcInvocation *invocation, const FcSite *site, const FcRequest *request, const char *title)
+void fc_results_begin(FcInvocation *invocation, const FcScenario *scenario, const FcRequest *request,
+                      const char *title)
 {
     const char *collective = fc_collective_names[request->planner->collective];
     json_object_update_new(invocation->json, json_pack("{s:s, s:i, s:s, s:[]}", "collective", collective,
-                                                       "ranks", site->job->rank_count, "engine",
+                                                       "ranks", scenario->job->rank_count, "engine",
                                                        fc_engine_names[request->search.engine], "results"));
-    g_autofree char *where = fc_site_describe(site);
+    g_autofree char *where = fc_scenario_describe(scenario);
     fc_print_line(invocation, "# %s %s, %s", title, collective, where);
     fc_print_line(invocation, "#");
 }

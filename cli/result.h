@@ -21,7 +21,7 @@ void fc_result_clear(FcResult *result);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcResult, fc_result_clear)
 
 /* Starts the JSON result and the text's title. */
-void fc_results_begin(FcInvocation *invocation, const FcSite *site, const FcRequest *request,
+void fc_results_begin(FcInvocation *invocation, const FcScenario *scenario, const FcRequest *request,
                       const char *title);
 /* Adds the outcome to the JSON's "results", and returns its object for more fields. */
 json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const FcOutcome *outcome);

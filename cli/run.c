@@ -4,8 +4,8 @@
 #include "planner/what_if.h"
 
 enum {
-    MOST_CALLS = 100000000,
-    MOST_CASES = 1 << 16,
+    MAX_CALLS = 100000000,
+    MAX_CASES = 1 << 16,
 };
 
 /* The values of one option that the table runs through: one, or all. */
@@ -92,9 +92,9 @@ static bool read_trial(const FcSettings *options, FcTrial *trial, GError **error
     const char *const transports[] = {fc_transport_names[FC_TRANSPORT_SHM],
                                       fc_transport_names[FC_TRANSPORT_TCP],
                                       fc_transport_names[FC_TRANSPORT_VERBS], NULL};
-    if (!fc_settings_integer(options, "iters", 1, MOST_CALLS, &trial->timed_calls, error) ||
-        !fc_settings_integer(options, "warmup_iters", 0, MOST_CALLS, &trial->warm_up_calls, error) ||
-        !fc_settings_integer(options, "check", 0, MOST_CALLS, &trial->checked_calls, error) ||
+    if (!fc_settings_integer(options, "iters", 1, MAX_CALLS, &trial->timed_calls, error) ||
+        !fc_settings_integer(options, "warmup_iters", 0, MAX_CALLS, &trial->warm_up_calls, error) ||
+        !fc_settings_integer(options, "check", 0, MAX_CALLS, &trial->checked_calls, error) ||
         !fc_settings_choice(options, "device", fc_run_device_names, &trial->device, error) ||
         !fc_settings_choice(options, "transport", transports, &trial->transport, error) ||
         !fc_settings_real(options, "timeout", 0.1, 1e6, &trial->timeout_s, error) ||
@@ -151,7 +151,7 @@ static bool add_cases(Agenda *agenda, FcPlanner *planner, const FcRequest *reque
             g_array_append_val(agenda->forecasts, forecast);
         }
     }
-    return FC_LEN(agenda->cases) <= MOST_CASES ||
+    return FC_LEN(agenda->cases) <= MAX_CASES ||
            fc_fail(error, "the table would pass the limit of 65,536 rows; give fewer sizes, or one root");
 }
 
@@ -170,10 +170,10 @@ static bool list_cases(Agenda *agenda, const FcRequest *request, const FcOutcome
     return true;
 }
 
-static bool run_trial(FcInvocation *invocation, const FcLaunchPlace *place, const FcSite *site, FcTrial *trial,
-                      const Agenda *agenda, GError **error)
+static bool run_trial(FcInvocation *invocation, const FcLaunchPlace *place, const FcScenario *scenario,
+                      FcTrial *trial, const Agenda *agenda, GError **error)
 {
-    g_auto(FcRunReport) report = {invocation, site, trial,
+    g_auto(FcRunReport) report = {invocation, scenario, trial,
                                   .forecasts = FC_ITEMS(agenda->forecasts, FcForecast)};
     trial->cases = FC_ITEMS(agenda->cases, FcCase);
     trial->case_count = FC_LEN(agenda->cases);
@@ -197,11 +197,11 @@ static bool run(FcInvocation *invocation, GError **error)
 {
     FcLaunchPlace place;
     g_autoptr(FcPlan) plan = NULL;
-    g_auto(FcSite) site = {0};
-    g_auto(FcRequest) request = {.usual_most_bytes = 128 * FC_MIB};
-    if (!fc_launch_place_read(&place, error) || !fc_request_open(&request, &site, &plan, invocation, error))
+    g_auto(FcScenario) scenario = {0};
+    g_auto(FcRequest) request = {.usual_max_bytes = 128 * FC_MIB};
+    if (!fc_launch_place_read(&place, error) || !fc_request_open(&request, &scenario, &plan, invocation, error))
         return false;
-    FcTrial trial = {.job = site.job,
+    FcTrial trial = {.job = scenario.job,
                      .warm_up_calls = 5,
                      .timed_calls = 20,
                      .checked_calls = 1,
@@ -224,7 +224,7 @@ static bool run(FcInvocation *invocation, GError **error)
         return false;
     keep_to_simple(&trial, chosen, FC_LEN(request.sizes), invocation);
     return list_cases(&agenda, &request, chosen, error) &&
-           run_trial(invocation, &place, &site, &trial, &agenda, error);
+           run_trial(invocation, &place, &scenario, &trial, &agenda, error);
 }
 
 const FcCommand fc_command_run = {

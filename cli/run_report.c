@@ -38,7 +38,7 @@ static json_t *print_seats(const FcRunReport *report, const FcSeat *seats)
     json_t *list = json_array();
     fc_print_line(report->invocation, "#");
     fc_print_line(report->invocation, "# Using devices");
-    for (const FcSeat *seat = seats; seat < seats + report->site->job->rank_count; seat++) {
+    for (const FcSeat *seat = seats; seat < seats + report->scenario->job->rank_count; seat++) {
         fc_print_line(report->invocation, "#  Rank %2d Group  0 Pid %6d on %10s device %2d [0x%02x] %s",
                       (int32_t)(seat - seats), seat->pid, seat->host, seat->gpu_index, seat->gpu_bus,
                       seat->gpu_name);
@@ -68,7 +68,7 @@ static bool seated(void *context, const FcSeat *seats, GError **error)
     FcInvocation *invocation = report->invocation;
     const FcTrial *trial = report->trial;
     const char *collective = fc_collective_names[trial->cases->schedule.layout->collective];
-    g_autofree char *where = fc_site_describe(report->site);
+    g_autofree char *where = fc_scenario_describe(report->scenario);
     g_autofree char *difference = fc_why_other_hardware(trial->job, seats);
     report->device = (FcRunDevice)seats->device;
     if (!check_options_apply(trial, invocation->options, seats, error))

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     FcInvocation *invocation;
-    const FcSite *site;
+    const FcScenario *scenario;
     const FcTrial *trial;
     const FcForecast *forecasts;
     FcRunDevice device;

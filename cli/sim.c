@@ -123,8 +123,8 @@ static void report_groups(FcInvocation *invocation, const FcSplit *split, const 
                       details[count - 1].slowest_s / FC_US);
 }
 
-static bool run_groups(FcInvocation *invocation, const FcSite *site, const FcRequest *request, int32_t groups,
-                       GError **error)
+static bool run_groups(FcInvocation *invocation, const FcScenario *scenario, const FcRequest *request,
+                       int32_t groups, GError **error)
 {
     if (!check_split_options(invocation, request, error))
         return false;
@@ -136,7 +136,7 @@ static bool run_groups(FcInvocation *invocation, const FcSite *site, const FcReq
         outcomes[i].bytes = g_array_index(request->sizes, int64_t, i);
     if (!split || !fc_split_predict(split, &request->search.limits, outcomes, count, details, error))
         return false;
-    fc_results_begin(invocation, site, request, "Predicted");
+    fc_results_begin(invocation, scenario, request, "Predicted");
     report(invocation, request, split->planner, outcomes);
     report_groups(invocation, split, outcomes, details, count);
     return fc_charts_of_sizes(invocation, error);
@@ -147,22 +147,22 @@ static bool run(FcInvocation *invocation, GError **error)
     if (fc_settings_find(invocation->options, "acceptance"))
         return fc_acceptance_write(invocation, error);
     g_autoptr(FcPlan) plan = NULL;
-    g_auto(FcSite) site = {0};
+    g_auto(FcScenario) scenario = {0};
     g_auto(FcRequest) request = {0};
     int32_t groups = 1;
-    if (!fc_request_open(&request, &site, &plan, invocation, error) ||
-        !fc_settings_integer(invocation->options, "split", 1, site.job->rank_count, &groups, error))
+    if (!fc_request_open(&request, &scenario, &plan, invocation, error) ||
+        !fc_settings_integer(invocation->options, "split", 1, scenario.job->rank_count, &groups, error))
         return false;
     if (groups > 1)
-        return run_groups(invocation, &site, &request, groups, error);
+        return run_groups(invocation, &scenario, &request, groups, error);
     g_autofree FcOutcome *outcomes = fc_request_choose(&request, plan, invocation->warnings, error);
     if (!outcomes || (!request.wants_best && !fc_planner_predict(request.planner, request.search.engine,
                                                                  outcomes, FC_LEN(request.sizes), error)))
         return false;
-    fc_results_begin(invocation, &site, &request, "Predicted");
+    fc_results_begin(invocation, &scenario, &request, "Predicted");
     report(invocation, &request, request.planner, outcomes);
     return (!fc_settings_find(invocation->options, "explain") || request.imported ||
-            explain_tiers(invocation, site.job, &outcomes[request.sizes->len - 1], error)) &&
+            explain_tiers(invocation, scenario.job, &outcomes[request.sizes->len - 1], error)) &&
            fc_charts_of_sizes(invocation, error);
 }
 

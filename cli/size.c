@@ -4,36 +4,36 @@
 #include "cli/pricing.h"
 #include "cli/size_grid.h"
 #include "cli/study_report.h"
-#include "planner/unpriced.h"
+#include "study/unpriced.h"
 
 #define USUAL_LOSS 0.05
 
 /* INFINITY, or for the bandwidth 0, where none is given. */
 typedef struct {
     FcTarget limits;
-    double least_busbw_gbs;
-    double most_loss;
+    double min_busbw_gbs;
+    double max_loss;
 } Wishes;
 
 static bool read_wishes(const FcSettings *options, Wishes *wishes, GError **error)
 {
-    double most_kw = INFINITY;
+    double max_kw = INFINITY;
     *wishes = (Wishes){{INFINITY, 0, INFINITY, INFINITY}, 0, INFINITY};
-    if (!fc_settings_real(options, "max-time", 1e-9, 1e9, &wishes->limits.most_s, error) ||
-        !fc_settings_real(options, "budget", 1, 1e15, &wishes->limits.most_usd, error) ||
-        !fc_settings_real(options, "max-kw", 1e-3, 1e9, &most_kw, error) ||
-        !fc_settings_real(options, "min-busbw", 1e-6, 1e9, &wishes->least_busbw_gbs, error))
+    if (!fc_settings_real(options, "max-time", 1e-9, 1e9, &wishes->limits.max_s, error) ||
+        !fc_settings_real(options, "budget", 1, 1e15, &wishes->limits.max_usd, error) ||
+        !fc_settings_real(options, "max-kw", 1e-3, 1e9, &max_kw, error) ||
+        !fc_settings_real(options, "min-busbw", 1e-6, 1e9, &wishes->min_busbw_gbs, error))
         return false;
-    wishes->limits.most_watts = 1e3 * most_kw;
+    wishes->limits.max_watts = 1e3 * max_kw;
     const FcSetting *loss = fc_settings_find(options, "max-loss");
     g_autofree char *percent =
         loss && g_str_has_suffix(loss->value, "%") ? g_strndup(loss->value, strlen(loss->value) - 1) : NULL;
-    if (loss && !(percent && fc_parse_real(percent, &wishes->most_loss) && wishes->most_loss >= 0))
+    if (loss && !(percent && fc_parse_real(percent, &wishes->max_loss) && wishes->max_loss >= 0))
         return fc_setting_fail(loss, error, "cannot be used; write a percentage, like 5%%");
-    wishes->most_loss /= 100;
-    if (!loss && wishes->least_busbw_gbs == 0 &&
-        isinf(MIN(MIN(wishes->limits.most_s, wishes->limits.most_usd), most_kw)))
-        wishes->most_loss = USUAL_LOSS;
+    wishes->max_loss /= 100;
+    if (!loss && wishes->min_busbw_gbs == 0 &&
+        isinf(MIN(MIN(wishes->limits.max_s, wishes->limits.max_usd), max_kw)))
+        wishes->max_loss = USUAL_LOSS;
     return true;
 }
 
@@ -56,7 +56,7 @@ static bool is_better_yardstick(const FcProbe *probe, const FcProbe *other)
 
 /* The cluster as described, with a full fabric. Where the way to do the work is varied, it takes the best that
  * fits. */
-static bool time_full_fabric(const FcStudy *study, FcOffer *offer, GError **error)
+static bool time_full_fabric(const FcStudy *study, FcDesignPoint *point, GError **error)
 {
     static const char *const full[] = {"wiring=rail", "taper=1", "pod-taper=1"};
     g_autoptr(GPtrArray) axes = g_ptr_array_new();
@@ -84,21 +84,21 @@ static bool time_full_fabric(const FcStudy *study, FcOffer *offer, GError **erro
     const FcProbe *best = probes->pdata[0];
     for (int32_t i = 1; i < FC_LEN(probes); i++)
         best = is_better_yardstick(probes->pdata[i], best) ? probes->pdata[i] : best;
-    *offer = fc_offer_with_timing(best->design->offer, best->timing);
+    *point = fc_design_point_with_timing(best->design->point, best->timing);
     return !best->failure || fc_fail(error, "%s", best->failure->message);
 }
 
 /* Turns the wishes for bandwidth and loss into a time and a throughput. */
-static bool find_target(const FcStudy *study, const Wishes *wishes, const FcOffer *full, FcTarget *target,
+static bool find_target(const FcStudy *study, const Wishes *wishes, const FcDesignPoint *full, FcTarget *target,
                         GError **error)
 {
     const FcDesign *any = fc_study_design(study, 0);
     const double busbw_gbs = fc_json_number(any->setup.json, "busbw_gbs");
     *target = wishes->limits;
-    target->least_throughput = fc_offer_throughput(full) / (1 + wishes->most_loss);
-    if (wishes->least_busbw_gbs == 0)
+    target->min_throughput = fc_design_point_throughput(full) / (1 + wishes->max_loss);
+    if (wishes->min_busbw_gbs == 0)
         return true;
-    target->most_s = MIN(target->most_s, any->offer.time_s * busbw_gbs / wishes->least_busbw_gbs);
+    target->max_s = MIN(target->max_s, any->point.time_s * busbw_gbs / wishes->min_busbw_gbs);
     return (busbw_gbs > 0 && json_array_size(json_object_get(any->setup.json, "results")) <= 1) ||
            fc_fail(error, "--min-busbw is for one collective at one size; give --sizes one, or use --max-time");
 }
@@ -106,10 +106,11 @@ static bool find_target(const FcStudy *study, const Wishes *wishes, const FcOffe
 /* Whether a design would still be chosen if the better one that it leads had its setting. */
 static bool wins_anyway(const FcDesign *design, const Wishes *wishes, FcTarget target)
 {
-    const FcOffer *remedied = &design->false_lead.remedied;
+    const FcDesignPoint *remedied = &design->false_lead.remedied;
     if (!fc_target_limits_time(target))
-        return !fc_offer_is_within(remedied, target);
-    return fc_offer_throughput(&design->offer) * (1 + wishes->most_loss) >= fc_offer_throughput(remedied);
+        return !fc_design_point_is_within(remedied, target);
+    return fc_design_point_throughput(&design->point) * (1 + wishes->max_loss) >=
+           fc_design_point_throughput(remedied);
 }
 
 static bool choose(const FcStudy *study, const Wishes *wishes, FcTarget target, FcDesign **chosen,
@@ -117,8 +118,8 @@ static bool choose(const FcStudy *study, const Wishes *wishes, FcTarget target, 
 {
     for (bool is_said = false;; is_said = true) {
         fc_study_find_priced(study, &target);
-        g_autofree FcOffer *offers = fc_study_offers(study);
-        const int32_t choice = fc_offers_choose(offers, FC_LEN(study->designs), target);
+        g_autofree FcDesignPoint *points = fc_study_points(study);
+        const int32_t choice = fc_design_points_choose(points, FC_LEN(study->designs), target);
         FcDesign *design = *chosen = choice == FC_NONE ? NULL : fc_study_design(study, choice);
         if (design && !fc_study_check_lead(study, design, error))
             return false;
@@ -130,14 +131,14 @@ static bool choose(const FcStudy *study, const Wishes *wishes, FcTarget target, 
         if (wins)
             return true;
         design->remark = FC_FALSE_LEAD_REMARK;
-        design->offer.standing = FC_STANDING_OUT;
+        design->point.standing = FC_STANDING_OUT;
     }
 }
 
 /* The time that the work of this offer may take. */
-static double most_time_s(const FcOffer *offer, FcTarget target)
+static double max_time_s(const FcDesignPoint *point, FcTarget target)
 {
-    return MIN(target.most_s, target.least_throughput > 0 ? offer->work / target.least_throughput : INFINITY);
+    return MIN(target.max_s, target.min_throughput > 0 ? point->work / target.min_throughput : INFINITY);
 }
 
 static void say_no_choice(const FcStudy *study, const FcDesign *fastest, FcTarget target)
@@ -146,35 +147,35 @@ static void say_no_choice(const FcStudy *study, const FcDesign *fastest, FcTarge
         return;
     bool is_any_within = false;
     for (int32_t i = 0; i < FC_LEN(study->designs); i++)
-        is_any_within |= fc_offer_is_within(&fc_study_design(study, i)->offer, target);
+        is_any_within |= fc_design_point_is_within(&fc_study_design(study, i)->point, target);
     fc_study_say(study, "None of %d designs %s. The fastest takes %.5g ms.", FC_LEN(study->designs),
-                 is_any_within ? "can be chosen" : "is within the limits", 1e3 * fastest->offer.time_s);
-    if ((isfinite(target.most_usd) && !fastest->offer.fabric.has_every_price) ||
-        (isfinite(target.most_watts) && !fastest->offer.fabric.has_every_power))
+                 is_any_within ? "can be chosen" : "is within the limits", 1e3 * fastest->point.time_s);
+    if ((isfinite(target.max_usd) && !fastest->point.fabric.has_every_price) ||
+        (isfinite(target.max_watts) && !fastest->point.fabric.has_every_power))
         fc_study_say(study, "A design cannot be held to a budget or a power cap while a part lacks that "
                             "figure; give it with --prices.");
 }
 
-static void say_choice(const FcStudy *study, const FcDesign *chosen, FcTarget target, const FcOffer *full)
+static void say_choice(const FcStudy *study, const FcDesign *chosen, FcTarget target, const FcDesignPoint *full)
 {
-    const FcOffer *offer = &chosen->offer;
+    const FcDesignPoint *point = &chosen->point;
     fc_study_say(study, "Of %d designs, the %s within the limits is: %s", FC_LEN(study->designs),
                  fc_target_limits_time(target) ? "cheapest" : "fastest",
                  chosen->choices->len ? chosen->choices->str : chosen->name);
     fc_study_say(study,
                  "Its fabric costs %.2f to %.2f million USD and draws %s%.0f kW. It takes %.5g ms, %+.1f%% on "
                  "the full fabric's %.5g ms.",
-                 offer->fabric.low_usd / 1e6, offer->fabric.high_usd / 1e6,
-                 offer->fabric.has_every_power ? "" : "over ", offer->fabric.watts / 1e3, 1e3 * offer->time_s,
-                 round(1e3 * (offer->time_s / full->time_s - 1)) / 10 + 0.0, 1e3 * full->time_s);
+                 point->fabric.low_usd / 1e6, point->fabric.high_usd / 1e6,
+                 point->fabric.has_every_power ? "" : "over ", point->fabric.watts / 1e3, 1e3 * point->time_s,
+                 round(1e3 * (point->time_s / full->time_s - 1)) / 10 + 0.0, 1e3 * full->time_s);
     g_autofree char *unpriced = fc_names_of_unknown(chosen->fabric, FC_FIGURE_PRICE);
     if (*unpriced)
         fc_study_say(
             study, "That price leaves out %s, which every design within the limits needs at least as many of.",
             unpriced);
     /* A design as fast as the full fabric shares its error. */
-    const bool is_slower = fc_offer_throughput(offer) < 0.999 * fc_offer_throughput(full);
-    if (offer->time_s + offer->traffic_error_s > (is_slower ? most_time_s(offer, target) : target.most_s))
+    const bool is_slower = fc_design_point_throughput(point) < 0.999 * fc_design_point_throughput(full);
+    if (point->time_s + point->traffic_error_s > (is_slower ? max_time_s(point, target) : target.max_s))
         fc_study_say(study,
                      "It meets the target by less than the model's error, so the real cluster may miss it.");
     fc_study_say_networks(study, chosen);
@@ -184,11 +185,13 @@ static void say_choice(const FcStudy *study, const FcDesign *chosen, FcTarget ta
 }
 
 /* Names the parts whose price could change the choice: those that it does without. */
-static void say_unpriced(const FcStudy *study, const FcDesign *chosen, FcBill *lacking, FcTarget target)
+static void say_unpriced(const FcStudy *study, const FcDesign *chosen, FcBillOfMaterials *lacking,
+                         FcTarget target)
 {
     for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
         const FcDesign *design = fc_study_design(study, i);
-        if (!design->offer.is_priced && !design->lacks_memory && fc_offer_is_within(&design->offer, target))
+        if (!design->point.is_priced && !design->lacks_memory &&
+            fc_design_point_is_within(&design->point, target))
             g_array_append_vals(lacking->items, design->fabric->items->data, design->fabric->items->len);
     }
     for (guint i = lacking->items->len; chosen && i-- > 0;)
@@ -207,7 +210,8 @@ static FcDesign *fastest_of(const FcStudy *study)
         FcDesign *design = fc_study_design(study, i);
         if (design->lacks_memory != fastest->lacks_memory
                 ? fastest->lacks_memory
-                : fc_offer_throughput(&design->offer) > fc_offer_throughput(&fastest->offer) * (1 + 1e-9))
+                : fc_design_point_throughput(&design->point) >
+                      fc_design_point_throughput(&fastest->point) * (1 + 1e-9))
             fastest = design;
     }
     return fastest;
@@ -217,11 +221,11 @@ static FcDesign *fastest_of(const FcStudy *study)
  * too. */
 static GPtrArray *list_shown(const FcStudy *study, const FcDesign *chosen, const FcDesign *fastest)
 {
-    g_autofree FcOffer *offers = fc_study_offers(study);
+    g_autofree FcDesignPoint *points = fc_study_points(study);
     GPtrArray *shown = g_ptr_array_new();
     for (int32_t i = FC_LEN(study->designs) - 1; i >= 0; i--) {
         FcDesign *design = fc_study_design(study, i);
-        const bool is_on_frontier = fc_offer_is_on_frontier(offers, FC_LEN(study->designs), i);
+        const bool is_on_frontier = fc_design_point_is_on_frontier(points, FC_LEN(study->designs), i);
         json_object_update_new(design->setup.json, json_pack("{s:b, s:b}", "chosen", design == chosen,
                                                              "on_frontier", is_on_frontier));
         if (design == (chosen ? chosen : fastest) || is_on_frontier ||
@@ -231,8 +235,8 @@ static GPtrArray *list_shown(const FcStudy *study, const FcDesign *chosen, const
     return shown;
 }
 
-static bool report(const FcStudy *study, const Wishes *wishes, const FcOffer *full, FcBill *lacking,
-                   GError **error)
+static bool report(const FcStudy *study, const Wishes *wishes, const FcDesignPoint *full,
+                   FcBillOfMaterials *lacking, GError **error)
 {
     FcTarget target;
     FcDesign *chosen = NULL;
@@ -247,7 +251,7 @@ static bool report(const FcStudy *study, const Wishes *wishes, const FcOffer *fu
                            json_pack("{s:o, s:i, s:f, s:o}", "chosen",
                                      chosen ? fc_json_text(chosen->name) : json_null(), "timed",
                                      FC_LEN(study->designs), "full_fabric_s", full->time_s, "target_s",
-                                     fc_json_real_if(true, most_time_s(full, target))));
+                                     fc_json_real_if(true, max_time_s(full, target))));
     if (chosen)
         say_choice(study, chosen, target, full);
     else
@@ -263,8 +267,9 @@ static bool report(const FcStudy *study, const Wishes *wishes, const FcOffer *fu
 static bool run(FcInvocation *invocation, GError **error)
 {
     Wishes wishes;
-    FcOffer full = {0};
-    g_autoptr(FcBill) lacking = FC_COPY(FcBill, &(FcBill){.items = FC_ARRAY_OF(FcItem)}, 1);
+    FcDesignPoint full = {0};
+    g_autoptr(FcBillOfMaterials) lacking =
+        FC_COPY(FcBillOfMaterials, &(FcBillOfMaterials){.items = FC_ARRAY_OF(FcItem)}, 1);
     g_auto(FcStudy) study = {0};
     if (!read_wishes(invocation->options, &wishes, error) || !fc_study_check_outputs(invocation, error))
         return false;

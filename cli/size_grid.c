@@ -1,8 +1,8 @@
 #include "cli/size_grid.h"
 
 #include "base/names.h"
-#include "cli/site.h"
-#include "planner/unpriced.h"
+#include "cli/scenario.h"
+#include "study/unpriced.h"
 
 static bool is_free(const FcInvocation *invocation, const char *option)
 {
@@ -48,10 +48,10 @@ GPtrArray *fc_size_axes(const FcInvocation *invocation, GError **error)
                                          "collective", "sizes", "minbytes", "maxbytes",     "stepfactor",
                                          "trace",      "model", "seq",      "global-batch", "dp"};
     g_auto(FcInvocation) base = fc_invocation_new();
-    g_auto(FcSite) site = {0};
+    g_auto(FcScenario) scenario = {0};
     fc_invocation_overlay(&base, invocation);
-    bool ok = fc_site_open(&site, &base, NULL, error) &&
-              (site.cluster->fabric ||
+    bool ok = fc_scenario_open(&scenario, &base, NULL, error) &&
+              (scenario.cluster->fabric ||
                fc_fail(error, "this cluster has no network to size; give it more nodes, with NICs"));
     for (int32_t i = 0; ok && i < FC_COUNT(givens); i++)
         ok = !fc_axes_vary(invocation->axes, givens[i]) ||
@@ -59,9 +59,9 @@ GPtrArray *fc_size_axes(const FcInvocation *invocation, GError **error)
                      givens[i]);
     if (!ok)
         return NULL;
-    const FcCluster *cluster = site.cluster;
+    const FcCluster *cluster = scenario.cluster;
     const int32_t node_gpus = fc_cluster_type(cluster, 0)->gpu_count;
-    const int32_t domain_gpus = fc_job_island_size(site.job, 0);
+    const int32_t domain_gpus = fc_job_island_size(scenario.job, 0);
     g_autofree char *switches = switches_for(cluster, invocation);
     g_autofree char *nics = halves_of(cluster->fabric->design.rails, 2, 1);
     g_autofree char *domains = halves_of(domain_gpus, 1, node_gpus);
@@ -74,7 +74,7 @@ GPtrArray *fc_size_axes(const FcInvocation *invocation, GError **error)
     add_axis(axes, invocation, "pod-taper", "1,2,4,8");
     add_axis(axes, invocation, "sharp", "false,true");
     add_axis(axes, invocation, "domain",
-             domain_gpus > node_gpus && site.job->rank_count == cluster->gpu_count &&
+             domain_gpus > node_gpus && scenario.job->rank_count == cluster->gpu_count &&
                      cluster->spec->groups->len == 1
                  ? domains
                  : "");
@@ -84,8 +84,8 @@ GPtrArray *fc_size_axes(const FcInvocation *invocation, GError **error)
 
 static gint by_cost(gconstpointer one, gconstpointer other)
 {
-    const double a = fc_offer_fabric_usd(&(*(const FcDesign *const *)one)->offer);
-    const double b = fc_offer_fabric_usd(&(*(const FcDesign *const *)other)->offer);
+    const double a = fc_design_point_fabric_usd(&(*(const FcDesign *const *)one)->point);
+    const double b = fc_design_point_fabric_usd(&(*(const FcDesign *const *)other)->point);
     return FC_COMPARE(a, b);
 }
 
@@ -125,7 +125,7 @@ static void shorten_name(FcDesign *design)
     design->name = g_string_free(name->len ? name : g_string_assign(name, "full fabric"), FALSE);
 }
 
-void fc_size_thin_out(const FcStudy *study, FcBill *lacking)
+void fc_size_thin_out(const FcStudy *study, FcBillOfMaterials *lacking)
 {
     const bool is_exhaustive = fc_settings_find(study->invocation->options, "exhaustive");
     const bool searches_planes = is_free(study->invocation, "planes");
@@ -138,21 +138,21 @@ void fc_size_thin_out(const FcStudy *study, FcBill *lacking)
             g_ptr_array_add(bills, fc_study_design(study, i++)->fabric);
     }
     g_autoptr(FcCommonParts) common =
-        fc_common_parts_of_kin((const FcBill *const *)bills->pdata, FC_LEN(bills));
+        fc_common_parts_of_kin((const FcBillOfMaterials *const *)bills->pdata, FC_LEN(bills));
     bool is_any_priced = false;
     for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
         FcDesign *design = fc_study_design(study, i);
         const bool is_priced = fc_common_parts_name(common, design->fabric);
         is_any_priced |= is_priced;
-        design->offer.standing = is_priced ? design->offer.standing : FC_STANDING_OUT;
+        design->point.standing = is_priced ? design->point.standing : FC_STANDING_OUT;
         if (!is_priced)
             g_array_append_vals(lacking->items, design->fabric->items->data, design->fabric->items->len);
     }
     g_ptr_array_sort(study->designs, by_cost);
     for (int32_t i = 0; i < FC_LEN(study->designs);) {
         const FcDesign *design = fc_study_design(study, i);
-        if ((is_any_priced && design->offer.standing == FC_STANDING_OUT) ||
-            (!is_exhaustive && !g_hash_table_add(keys, (gpointer)g_intern_string(design->twin_key))))
+        if ((is_any_priced && design->point.standing == FC_STANDING_OUT) ||
+            (!is_exhaustive && !g_hash_table_add(keys, (gpointer)fc_intern_string(design->twin_key))))
             g_ptr_array_remove_index(study->designs, (guint)i);
         else
             i++;

@@ -11,4 +11,4 @@ bool fc_size_drop_failed(const FcStudy *study, GError **error);
 
 /* Leaves the designs in order of cost. One with an unpriced part that another does without can never be chosen,
  * so it stays only if all are so, and its parts go to `lacking`. */
-void fc_size_thin_out(const FcStudy *study, FcBill *lacking);
+void fc_size_thin_out(const FcStudy *study, FcBillOfMaterials *lacking);

@@ -5,7 +5,7 @@
 #include "cli/pricing.h"
 #include "cli/study_timing.h"
 #include "cli/table.h"
-#include "planner/unpriced.h"
+#include "study/unpriced.h"
 #include "traces/llm/step.h"
 
 typedef struct {
@@ -184,14 +184,14 @@ bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *d
     return true;
 }
 
-FcOffer fc_offer_with_timing(FcOffer offer, const json_t *timing)
+FcDesignPoint fc_design_point_with_timing(FcDesignPoint point, const json_t *timing)
 {
-    offer.time_s = fc_json_number(timing, "time_s");
-    offer.traffic_error_s = fc_json_number(timing, "traffic_error_s");
-    offer.compute_error_s = fc_json_number(timing, "compute_error_s");
-    offer.work = fc_json_number(timing, "throughput") * offer.time_s;
-    offer.counts_gpus = json_is_true(json_object_get(timing, "gpus_counted"));
-    return offer;
+    point.time_s = fc_json_number(timing, "time_s");
+    point.traffic_error_s = fc_json_number(timing, "traffic_error_s");
+    point.compute_error_s = fc_json_number(timing, "compute_error_s");
+    point.work = fc_json_number(timing, "throughput") * point.time_s;
+    point.counts_gpus = json_is_true(json_object_get(timing, "gpus_counted"));
+    return point;
 }
 
 static void complete(FcDesign *design, json_t *timing)
@@ -200,10 +200,10 @@ static void complete(FcDesign *design, json_t *timing)
     for (size_t i = 0; i < json_array_size(warnings); i++)
         fc_warn(design->setup.warnings, "%s", json_string_value(json_array_get(warnings, i)));
     json_object_del(timing, "warnings");
-    design->offer = fc_offer_with_timing(design->offer, timing);
+    design->point = fc_design_point_with_timing(design->point, timing);
     design->lacks_memory = json_is_false(json_object_get(timing, "fits"));
     if (design->lacks_memory) {
-        design->offer.standing = FC_STANDING_OUT;
+        design->point.standing = FC_STANDING_OUT;
         design->remark = "does not fit in GPU memory";
     }
     json_t *fields = design->setup.json;
@@ -243,21 +243,22 @@ void fc_study_find_priced(const FcStudy *study, const FcTarget *limits)
     g_autoptr(GPtrArray) bills = g_ptr_array_new();
     for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
         const FcDesign *design = fc_study_design(study, i);
-        if (design->offer.standing == FC_STANDING_SOUND &&
-            (!limits || fc_offer_is_within(&design->offer, *limits)))
+        if (design->point.standing == FC_STANDING_SOUND &&
+            (!limits || fc_design_point_is_within(&design->point, *limits)))
             g_ptr_array_add(bills, design->fabric);
     }
-    g_autoptr(FcCommonParts) common = fc_common_parts_of((const FcBill *const *)bills->pdata, FC_LEN(bills));
+    g_autoptr(FcCommonParts) common =
+        fc_common_parts_of((const FcBillOfMaterials *const *)bills->pdata, FC_LEN(bills));
     for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
         FcDesign *design = fc_study_design(study, i);
-        design->offer.is_priced = fc_common_parts_cover(common, design->fabric);
+        design->point.is_priced = fc_common_parts_cover(common, design->fabric);
     }
 }
 
-FcOffer *fc_study_offers(const FcStudy *study)
+FcDesignPoint *fc_study_points(const FcStudy *study)
 {
-    FcOffer *offers = FC_NEW(FcOffer, study->designs->len);
+    FcDesignPoint *points = FC_NEW(FcDesignPoint, study->designs->len);
     for (int32_t i = 0; i < FC_LEN(study->designs); i++)
-        offers[i] = fc_study_design(study, i)->offer;
-    return offers;
+        points[i] = fc_study_design(study, i)->point;
+    return points;
 }

@@ -55,7 +55,7 @@ GPtrArray *fc_probes_new(void);
 FcProbe *fc_probes_add(GPtrArray *probes, const FcDesign *design);
 bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *doing, GError **error);
 
-FcOffer fc_offer_with_timing(FcOffer offer, const json_t *timing);
+FcDesignPoint fc_design_point_with_timing(FcDesignPoint point, const json_t *timing);
 
 static inline FcDesign *fc_study_design(const FcStudy *study, int32_t index)
 {
@@ -63,4 +63,4 @@ static inline FcDesign *fc_study_design(const FcStudy *study, int32_t index)
 }
 
 /* Each design's offer, in order. */
-FcOffer *fc_study_offers(const FcStudy *study);
+FcDesignPoint *fc_study_points(const FcStudy *study);

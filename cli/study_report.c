@@ -5,9 +5,9 @@
 #include "cli/design_table.h"
 #include "cli/false_lead.h"
 #include "cli/page.h"
-#include "cli/site.h"
+#include "cli/scenario.h"
 #include "cli/table.h"
-#include "planner/outage.h"
+#include "study/outage.h"
 
 static bool read_outage_options(const FcSettings *settings, FcOutageOptions *options, GError **error)
 {
@@ -63,7 +63,8 @@ static bool rebase_gain(const FcStudy *study, FcDesign *design, json_t *failure,
     json_object_set_new(failure, "against_setting", found.better ? json_string(found.setting) : json_null());
     if (!found.better)
         return true;
-    const double gain = fc_offer_throughput(&found.remedied) / fc_offer_throughput(&design->offer);
+    const double gain =
+        fc_design_point_throughput(&found.remedied) / fc_design_point_throughput(&design->point);
     json_object_set_new(failure, "slowdown", json_real(slowdown * gain));
     fc_study_say(study,
                  "NCCL's choice: in the row \"%s\" of failures, \"%s\" is faster only through the schedules "
@@ -77,16 +78,16 @@ static bool rebase_gain(const FcStudy *study, FcDesign *design, json_t *failure,
 static bool try_failures(const FcStudy *study, FcDesign *design, GError **error)
 {
     FcOutageOptions options = {.draws = study->seeds};
-    g_auto(FcSite) site = {.is_filled = true};
+    g_auto(FcScenario) scenario = {.is_filled = true};
     if (!read_outage_options(study->invocation->options, &options, error) ||
-        !fc_site_open(&site, &design->setup, NULL, error))
+        !fc_scenario_open(&scenario, &design->setup, NULL, error))
         return false;
     g_autoptr(GPtrArray) probes = fc_probes_new();
     fc_probes_add(probes, design)->has_one_seed = true;
     int32_t starts[FC_OUTAGE_KINDS + 1] = {1};
     int32_t possible[FC_OUTAGE_KINDS];
     for (FcOutageKind kind = FC_OUTAGE_LINK; kind < FC_OUTAGE_KINDS; kind++) {
-        g_autoptr(GPtrArray) outages = fc_outages_of(site.cluster, kind, options, &possible[kind]);
+        g_autoptr(GPtrArray) outages = fc_outages_of(scenario.cluster, kind, options, &possible[kind]);
         for (int32_t i = 0; i < FC_LEN(outages); i++) {
             FcProbe *probe = fc_probes_add(probes, design);
             probe->has_one_seed = true;
@@ -118,7 +119,7 @@ static bool try_failures(const FcStudy *study, FcDesign *design, GError **error)
 static bool find_tier_loads(const FcStudy *study, const GPtrArray *shown, GError **error)
 {
     g_autoptr(GPtrArray) probes = fc_probes_new();
-    for (int32_t i = 0; i < MIN(FC_LEN(shown), FC_MOST_CHARTED); i++) {
+    for (int32_t i = 0; i < MIN(FC_LEN(shown), FC_MAX_CHARTED); i++) {
         const FcDesign *design = shown->pdata[i];
         if (json_object_get(design->setup.json, "tier_load") && study->mix->len == 1)
             continue;
@@ -178,28 +179,28 @@ static void say_tenants(const FcStudy *study)
 {
     const GPtrArray *designs = study->designs;
     const FcDesign *emptiest = designs->pdata[0];
-    int32_t least = INT32_MAX;
-    int32_t most = 0;
+    int32_t min = INT32_MAX;
+    int32_t max = 0;
     double least_idle = INFINITY;
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         const FcDesign *design = designs->pdata[i];
         const double idle = fc_json_number(design->setup.json, "idle_nodes");
-        least = MIN(least, jobs_running(design));
-        most = MAX(most, jobs_running(design));
+        min = MIN(min, jobs_running(design));
+        max = MAX(max, jobs_running(design));
         least_idle = MIN(least_idle, idle);
         emptiest = idle > fc_json_number(emptiest->setup.json, "idle_nodes") ? design : emptiest;
     }
-    if (least < most)
+    if (min < max)
         fc_study_say(
             study,
             "Tenants: copies fill the other nodes, so the designs run from %d to %d jobs at once, each with a "
             "whole step's work. Their throughputs are of all jobs together; --alone compares one job.",
-            least, most);
-    else if (most > MAX(FC_LEN(study->invocation->jobs), 1))
+            min, max);
+    else if (max > MAX(FC_LEN(study->invocation->jobs), 1))
         fc_study_say(
             study,
             "Tenants: copies fill the other nodes, so %d jobs run at once. --alone leaves the copies out.",
-            most);
+            max);
     const double idle = fc_json_number(emptiest->setup.json, "idle_nodes");
     if (idle > least_idle)
         fc_study_say(study, "Idle nodes are paid for: \"%s\" has %.0f.", emptiest->name, idle);
@@ -226,24 +227,24 @@ void fc_study_say_networks(const FcStudy *study, const FcDesign *leader)
 /* What is known only once the designs have been held against each other. */
 static void add_totals(FcDesign *design)
 {
-    const FcOffer *offer = &design->offer;
-    const bool has_price = offer->is_priced && offer->gpus.has_every_price;
-    const bool has_power = offer->fabric.has_every_power && offer->gpus.has_every_power;
-    const double watts = offer->fabric.watts + (offer->counts_gpus ? offer->gpus.watts : 0);
+    const FcDesignPoint *point = &design->point;
+    const bool has_price = point->is_priced && point->gpus.has_every_price;
+    const bool has_power = point->fabric.has_every_power && point->gpus.has_every_power;
+    const double watts = point->fabric.watts + (point->counts_gpus ? point->gpus.watts : 0);
     json_object_update_new(
         design->setup.json,
         json_pack("{s:o, s:o, s:o, s:o, s:b}", "usd_per_throughput",
-                  fc_json_real_if(!design->lacks_memory, fc_offer_usd_per_throughput(offer)),
+                  fc_json_real_if(!design->lacks_memory, fc_design_point_usd_per_throughput(point)),
                   "watts_per_throughput",
                   fc_json_real_if(!design->lacks_memory &&
-                                      (offer->counts_gpus ? has_power : offer->fabric.has_every_power),
-                                  watts / fc_offer_throughput(offer)),
+                                      (point->counts_gpus ? has_power : point->fabric.has_every_power),
+                                  watts / fc_design_point_throughput(point)),
                   "total_cost_usd",
-                  has_price ? json_pack("{s:f, s:f}", "low", offer->fabric.low_usd + offer->gpus.low_usd,
-                                        "high", offer->fabric.high_usd + offer->gpus.high_usd)
+                  has_price ? json_pack("{s:f, s:f}", "low", point->fabric.low_usd + point->gpus.low_usd,
+                                        "high", point->fabric.high_usd + point->gpus.high_usd)
                             : json_null(),
-                  "total_power_kw", fc_json_real_if(has_power, (offer->fabric.watts + offer->gpus.watts) / 1e3),
-                  "price_is_comparable", offer->is_priced));
+                  "total_power_kw", fc_json_real_if(has_power, (point->fabric.watts + point->gpus.watts) / 1e3),
+                  "price_is_comparable", point->is_priced));
 }
 
 static void print_below(const FcTable *table, FcInvocation *invocation)
@@ -260,11 +261,10 @@ static void pass_on_warnings(const GPtrArray *featured, FcWarnings *warnings)
     for (int32_t i = 0; i < FC_LEN(featured); i++) {
         const FcDesign *design = featured->pdata[i];
         for (int32_t w = 0; w < FC_LEN(design->setup.warnings); w++) {
-            const char *text = design->setup.warnings->pdata[w];
+            const char *text = fc_warning_at(design->setup.warnings, w)->text;
             bool is_common = true;
             for (int32_t j = 0; j < FC_LEN(featured) && is_common; j++)
-                is_common = g_ptr_array_find_with_equal_func(((FcDesign *)featured->pdata[j])->setup.warnings,
-                                                             text, g_str_equal, NULL);
+                is_common = fc_warnings_contain(((FcDesign *)featured->pdata[j])->setup.warnings, text);
             fc_warn(warnings, "%s%s%s", is_common ? "" : design->name, is_common ? "" : ": ", text);
         }
     }

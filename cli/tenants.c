@@ -26,7 +26,7 @@ static FcWorkload *read_trace(const FcSettings *options, const FcJob *job, bool 
     int32_t dp = 0;
     if ((stray &&
          !fc_fail(error, "--%s describes a model's step, and --trace has its own; keep one", stray->name)) ||
-        !fc_settings_integer(options, "dp", 1, FC_MOST_GPUS, &dp, error))
+        !fc_settings_integer(options, "dp", 1, FC_MAX_GPUS, &dp, error))
         return NULL;
     g_autoptr(FcWorkload) read =
         fc_trace_read(fc_settings_text(options, "trace", NULL),
@@ -82,7 +82,7 @@ static FcCallPolicy policy_of(const FcRequest *request)
 }
 
 /* It is first planned as sim would, so that what cannot run is refused in the same words. */
-static bool add_collective(FcTenants *tenants, FcInvocation *parsed, FcJob *job, const FcSite *whole,
+static bool add_collective(FcTenants *tenants, FcInvocation *parsed, FcJob *job, const FcScenario *whole,
                            GError **error)
 {
     FcSettings *options = parsed->options;
@@ -102,7 +102,7 @@ static bool add_collective(FcTenants *tenants, FcInvocation *parsed, FcJob *job,
     if (!has_sizes)
         fc_settings_set(options, "sizes", "1G", FC_OPTION);
     g_auto(FcRequest) request = {0};
-    if (!fc_request_read(&request, &(FcSite){whole->spec, whole->cluster, .job = job}, FC_ALLREDUCE, parsed,
+    if (!fc_request_read(&request, &(FcScenario){whole->spec, whole->cluster, .job = job}, FC_ALLREDUCE, parsed,
                          error) ||
         !check_replayable(&request, "leave --engine and -g out of the --job", error))
         return false;
@@ -157,32 +157,31 @@ static FcJob *place_job(const FcCluster *cluster, const FcSettings *options, boo
     return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), used, error);
 }
 
-static bool add_job(FcTenants *tenants, const FcSite *site, FcInvocation *invocation, FcInvocation *parsed,
-                    bool *is_taken, GError **error)
+static bool add_job(FcTenants *tenants, const FcScenario *scenario, FcInvocation *invocation,
+                    FcInvocation *parsed, bool *is_taken, GError **error)
 {
-    FcJob *job = place_job(site->cluster, parsed->options, is_taken, error);
+    FcJob *job = place_job(scenario->cluster, parsed->options, is_taken, error);
     g_ptr_array_add(tenants->own_jobs, job);
     if (!job || !find_collective_option(parsed->options))
         return job && add_step(tenants, parsed->options, job, invocation, error);
-    const bool ok = add_collective(tenants, parsed, job, site, error);
-    for (int32_t i = 0; i < FC_LEN(parsed->warnings); i++)
-        fc_warn(invocation->warnings, "%s", (const char *)parsed->warnings->pdata[i]);
+    const bool ok = add_collective(tenants, parsed, job, scenario, error);
+    fc_warnings_append(invocation->warnings, parsed->warnings);
     return ok;
 }
 
 /* `descriptions` gets each one's options. */
-static bool add_jobs(FcTenants *tenants, const FcSite *site, FcInvocation *invocation, GPtrArray *descriptions,
-                     GError **error)
+static bool add_jobs(FcTenants *tenants, const FcScenario *scenario, FcInvocation *invocation,
+                     GPtrArray *descriptions, GError **error)
 {
     const FcSetting *stray = find_step_option(invocation->options, NULL);
     if (stray || (stray = fc_settings_find(invocation->options, "trace")) ||
         (stray = fc_settings_find(invocation->options, "use-nodes")))
         return fc_fail(error, "--%s stands outside every --job; move it into one", stray->name);
-    g_autofree bool *is_taken = FC_NEW(bool, site->cluster->node_count);
+    g_autofree bool *is_taken = FC_NEW(bool, scenario->cluster->node_count);
     for (int32_t i = 0; i < FC_LEN(invocation->jobs); i++) {
         g_auto(FcInvocation) parsed = fc_invocation_new();
         if (!parse_job(invocation->jobs->pdata[i], &parsed, error) ||
-            !add_job(tenants, site, invocation, &parsed, is_taken, error))
+            !add_job(tenants, scenario, invocation, &parsed, is_taken, error))
             return false;
         g_ptr_array_add(descriptions, g_ptr_array_ref(parsed.options));
     }
@@ -196,25 +195,25 @@ static FcWorkload *make_again(const void *context, int32_t original, const FcJob
     return make_step(((const GPtrArray *)context)->pdata[original], job, false, repeated, NULL);
 }
 
-bool fc_tenants_open(FcTenants *tenants, const FcSite *site, FcInvocation *invocation, GError **error)
+bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, FcInvocation *invocation, GError **error)
 {
     g_autoptr(GPtrArray) descriptions = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     if (invocation->jobs->len == 0)
         g_ptr_array_add(descriptions, g_ptr_array_ref(invocation->options));
-    if (invocation->jobs->len > 0 ? !add_jobs(tenants, site, invocation, descriptions, error)
-                                  : !add_step(tenants, invocation->options, site->job, invocation, error))
+    if (invocation->jobs->len > 0 ? !add_jobs(tenants, scenario, invocation, descriptions, error)
+                                  : !add_step(tenants, invocation->options, scenario->job, invocation, error))
         return false;
     return !fc_settings_find(invocation->options, "fill") ||
-           fc_tenants_fill(tenants, (FcWorkloadMaker){make_again, descriptions}, site->late_faults->len == 0,
-                           error);
+           fc_tenants_fill(tenants, (FcWorkloadMaker){make_again, descriptions},
+                           scenario->late_faults->len == 0, error);
 }
 
 static bool sim_among_copies(FcInvocation *invocation, GError **error)
 {
     g_autoptr(FcPlan) plan = NULL;
-    g_auto(FcSite) site = {.is_filled = true};
+    g_auto(FcScenario) scenario = {.is_filled = true};
     g_auto(FcRequest) request = {0};
-    if (!fc_request_open(&request, &site, &plan, invocation, error) ||
+    if (!fc_request_open(&request, &scenario, &plan, invocation, error) ||
         !check_replayable(&request, "leave out --engine and -g, or add --alone", error))
         return false;
     FcPlanner *planner = request.planner;
@@ -224,9 +223,9 @@ static bool sim_among_copies(FcInvocation *invocation, GError **error)
         return false;
     const FcCallPolicy policy = policy_of(&request);
     FcSharedCall shared = {0};
-    fc_results_begin(invocation, &site, &request, "Predicted");
+    fc_results_begin(invocation, &scenario, &request, "Predicted");
     for (FcOutcome *outcome = outcomes; outcome < outcomes + request.sizes->len; outcome++) {
-        if (!fc_call_among_copies(site.job, planner->collective, outcome->bytes, &policy, planner->threads,
+        if (!fc_call_among_copies(scenario.job, planner->collective, outcome->bytes, &policy, planner->threads,
                                   &shared, error))
             return false;
         outcome->prediction.time_s = shared.time_s;

@@ -1,8 +1,8 @@
 /* The workloads that an invocation names, each with the job that runs it. */
 #pragma once
 
-#include "cli/site.h"
-#include "planner/tenants.h"
+#include "cli/scenario.h"
+#include "study/tenants.h"
 
 #define FC_JOB_OPTION                                                                                          \
     {                                                                                                          \
@@ -12,7 +12,7 @@
 
 /* Adds one for each --job, or else the one of --trace or --model; and with --fill, their copies. The site's job
  * may be NULL for a trace that is replayed as recorded. */
-bool fc_tenants_open(FcTenants *tenants, const FcSite *site, FcInvocation *invocation, GError **error);
+bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, FcInvocation *invocation, GError **error);
 
 /* Answers as sim does, for a job whose copies fill the cluster's other nodes. */
 extern const FcCommand fc_command_sim_among_copies;

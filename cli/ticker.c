@@ -13,13 +13,14 @@
 enum {
     REDRAW_US = 200000,
     USUAL_COLUMNS = 80,
-    MOST_COLUMNS = 200,
+    MAX_COLUMNS = 200,
 };
 
 struct FcTicker {
     int descriptor;
     int64_t quiet_us;
     int64_t start_us;
+    FcContext *context;
     pthread_t thread;
     GMutex lock; /* on the rest, and on the terminal */
     GCond ending;
@@ -32,19 +33,19 @@ struct FcTicker {
 static size_t columns_of(int descriptor)
 {
     struct winsize size = {0};
-    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? MIN(size.ws_col, MOST_COLUMNS)
+    return ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? MIN(size.ws_col, MAX_COLUMNS)
                                                                         : USUAL_COLUMNS;
 }
 
 /* It allocates nothing, and so holds no lock of a library when `run` forks. */
 static void draw(FcTicker *ticker, int64_t now_us)
 {
-    char readings[MOST_COLUMNS];
-    char line[2 * MOST_COLUMNS];
+    char readings[MAX_COLUMNS];
+    char line[2 * MAX_COLUMNS];
     const int length =
         snprintf(line, sizeof line, "\r%" PRId64 " s  ", (now_us - ticker->start_us) / G_USEC_PER_SEC);
     const size_t columns = columns_of(ticker->descriptor);
-    fc_meters_read(readings, columns > (size_t)length ? columns - (size_t)length : 1);
+    fc_meters_read(ticker->context, readings, columns > (size_t)length ? columns - (size_t)length : 1);
     (void)snprintf(line + length, sizeof line - (size_t)length, "%s" ERASE_REST,
                    *readings ? readings : "working");
     ticker->is_shown |= write(ticker->descriptor, line, strlen(line)) > 0;
@@ -71,7 +72,8 @@ FcTicker *fc_ticker_new(int descriptor, double quiet_s)
     if (!isatty(descriptor))
         return NULL;
     FcTicker *ticker = g_new(FcTicker, 1);
-    *ticker = (FcTicker){descriptor, (int64_t)(quiet_s * G_USEC_PER_SEC), .start_us = g_get_monotonic_time()};
+    *ticker = (FcTicker){descriptor, (int64_t)(quiet_s * G_USEC_PER_SEC), .start_us = g_get_monotonic_time(),
+                         fc_context_current()};
     ticker->next_us = ticker->start_us + ticker->quiet_us;
     g_mutex_init(&ticker->lock);
     g_cond_init(&ticker->ending);

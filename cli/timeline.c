@@ -65,9 +65,10 @@ static void add_track(GString *text, const FcWorkload *workload, const FcTrack *
                                   process, "tid", op->stream + 1, "ts", to_us(track->starts_s[*i]), "dur",
                                   to_us(track->ends_s[*i]) - to_us(track->starts_s[*i]));
         if (fc_op_is_call(op))
-            json_object_set_new(event, "args",
-                                json_pack("{s:I, s:o}", "bytes", (json_int_t)op->bytes, "group",
-                                          fc_json_text(fc_workload_family(workload, op->family)->name)));
+            json_object_set_new(
+                event, "args",
+                json_pack("{s:I, s:o}", "bytes", (json_int_t)op->bytes, "group",
+                          fc_json_text(fc_workload_process_groups(workload, op->process_groups)->name)));
         append(text, event);
     }
 }

@@ -4,11 +4,11 @@
 #include "base/units.h"
 #include "cli/table.h"
 #include "exec/survey.h"
-#include "planner/graph_xml.h"
-#include "planner/search.h"
+#include "planner/nccl/graph_xml.h"
+#include "planner/nccl/search.h"
 
 enum {
-    MOST_TYPES_PRINTED = 6
+    MAX_TYPES_PRINTED = 6
 };
 
 /* The first is for CSV, which has all node types in one table. */
@@ -116,7 +116,7 @@ static void report_types(FcInvocation *invocation, const FcCluster *cluster, con
         json_array_append_new(types, json_pack("{s:i, s:o, s:o, s:o, s:o}", "nodes", uses[i].nodes, "first",
                                                fc_json_text(first), "cpu", fc_json_text(type->node->cpu->name),
                                                "gpus", gpus, "nics", describe_nics(type)));
-        if (is_csv || i >= MOST_TYPES_PRINTED)
+        if (is_csv || i >= MAX_TYPES_PRINTED)
             continue;
         fc_print_line(invocation, "%s", "");
         fc_print_line(invocation, "# %s%s: %d x %s CPU, %d compute NIC%s", first,
@@ -127,9 +127,9 @@ static void report_types(FcInvocation *invocation, const FcCluster *cluster, con
     }
     if (is_csv)
         fc_table_print(table, invocation);
-    else if (FC_LEN(cluster->types) > MOST_TYPES_PRINTED)
+    else if (FC_LEN(cluster->types) > MAX_TYPES_PRINTED)
         fc_print_line(invocation, "# %d more kinds of node are in --csv and --json",
-                      FC_LEN(cluster->types) - MOST_TYPES_PRINTED);
+                      FC_LEN(cluster->types) - MAX_TYPES_PRINTED);
 }
 
 static void report_domains(FcInvocation *invocation, const FcCluster *cluster)
@@ -292,8 +292,8 @@ static void report_sources(FcInvocation *invocation, const FcSpec *spec)
         g_ptr_array_add(kinds, ((FcXml *)spec->sources->pdata[i])->name);
     }
     for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
-        if (strstr(invocation->warnings->pdata[i], "assumed"))
-            json_array_append_new(assumed, fc_json_text(invocation->warnings->pdata[i]));
+        if (strstr(fc_warning_at(invocation->warnings, i)->text, "assumed"))
+            json_array_append_new(assumed, fc_json_text(fc_warning_at(invocation->warnings, i)->text));
     g_autofree char *list = fc_names_tally(kinds, " x ", ", ", true);
     if (*list)
         fc_print_line(invocation, "Read      %s; assumptions, each in a warning: %zu", list,
@@ -302,19 +302,19 @@ static void report_sources(FcInvocation *invocation, const FcSpec *spec)
                            json_pack("{s:o, s:o}", "inventories", sources, "assumed", assumed));
 }
 
-static bool open_site(FcSite *site, FcInvocation *invocation, GError **error)
+static bool open_scenario(FcScenario *scenario, FcInvocation *invocation, GError **error)
 {
     if (!fc_settings_find(invocation->options, "detect"))
-        return fc_site_open(site, invocation, NULL, error);
+        return fc_scenario_open(scenario, invocation, NULL, error);
     if (invocation->operand || fc_settings_find(invocation->options, "node"))
         return fc_fail(error, "--detect describes this machine; leave out CLUSTER and --node");
     g_autoptr(FcSpec) found = fc_survey_machine(error);
-    return found && fc_site_open(site, invocation, &found, error);
+    return found && fc_scenario_open(scenario, invocation, &found, error);
 }
 
-static void describe(FcInvocation *invocation, const FcSite *site)
+static void describe(FcInvocation *invocation, const FcScenario *scenario)
 {
-    const FcCluster *cluster = site->cluster;
+    const FcCluster *cluster = scenario->cluster;
     g_autofree TypeUse *uses = FC_NEW(TypeUse, cluster->types->len);
     for (int32_t node = cluster->node_count - 1; node >= 0; node--)
         uses[cluster->nodes[node].type] = (TypeUse){uses[cluster->nodes[node].type].nodes + 1, node};
@@ -330,18 +330,18 @@ static void describe(FcInvocation *invocation, const FcSite *site)
     json_object_update_new(invocation->json,
                            json_pack("{s:i, s:i, s:i, s:i, s:i}", "nodes", cluster->node_count, "gpus", gpus,
                                      "nics", nics, "cpus", cpus, "domains", cluster->domain_count));
-    if (site->spec->name)
-        fc_print_line(invocation, "Cluster   %s", site->spec->name);
-    report_sources(invocation, site->spec);
+    if (scenario->spec->name)
+        fc_print_line(invocation, "Cluster   %s", scenario->spec->name);
+    report_sources(invocation, scenario->spec);
     fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d%s, NUMA domains %d, scale-up domains %d%s",
                   cluster->node_count, gpus, nics, nics == 0 && cluster->fabric ? " listed" : "", cpus,
                   cluster->domain_count, cluster->trunk_count > 0 ? " with two switch levels" : "");
     report_domains(invocation, cluster);
     report_fabric(invocation, cluster);
-    report_faults(invocation, site->spec);
-    report_job(invocation, site->job);
-    report_settings(invocation, site->spec);
-    report_graphs(invocation, site->job);
+    report_faults(invocation, scenario->spec);
+    report_job(invocation, scenario->job);
+    report_settings(invocation, scenario->spec);
+    report_graphs(invocation, scenario->job);
     report_types(invocation, cluster, uses);
 }
 
@@ -349,17 +349,17 @@ static bool run(FcInvocation *invocation, GError **error)
 {
     const char *design = fc_settings_text(invocation->options, "against", NULL);
     const bool wants_matrix = fc_settings_find(invocation->options, "matrix");
-    g_auto(FcSite) site = {0};
+    g_auto(FcScenario) scenario = {0};
     if (wants_matrix && design)
         return fc_fail(error, "--matrix and --against are two reports; keep one");
-    if (!fc_topo_check_files(invocation, error) || !open_site(&site, invocation, error))
+    if (!fc_topo_check_files(invocation, error) || !open_scenario(&scenario, invocation, error))
         return false;
-    describe(invocation, &site);
+    describe(invocation, &scenario);
     if (wants_matrix)
-        fc_topo_print_matrix(invocation, fc_job_type(site.job, 0));
-    return (wants_matrix || fc_topo_report_trouble(invocation, &site, error)) &&
-           (!design || fc_topo_report_differences(invocation, &site, design, error)) &&
-           fc_topo_write_files(invocation, &site, error);
+        fc_topo_print_matrix(invocation, fc_job_type(scenario.job, 0));
+    return (wants_matrix || fc_topo_report_trouble(invocation, &scenario, error)) &&
+           (!design || fc_topo_report_differences(invocation, &scenario, design, error)) &&
+           fc_topo_write_files(invocation, &scenario, error);
 }
 
 const FcCommand fc_command_topo = {

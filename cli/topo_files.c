@@ -2,8 +2,8 @@
 #include "base/file.h"
 #include "cli/drawing.h"
 #include "cli/topo.h"
-#include "topologies/export.h"
-#include "topologies/node_xml.h"
+#include "topologies/formats/export.h"
+#include "topologies/formats/node_xml.h"
 
 typedef enum {
     AS_CLUSTER,
@@ -30,11 +30,11 @@ bool fc_topo_check_files(const FcInvocation *invocation, GError **error)
            (!picture || fc_drawing_check_path(picture, error));
 }
 
-static char *text_of(const FcSite *site, Kind kind, FcWarnings *warnings, GError **error)
+static char *text_of(const FcScenario *scenario, Kind kind, FcWarnings *warnings, GError **error)
 {
-    const FcCluster *cluster = site->cluster;
+    const FcCluster *cluster = scenario->cluster;
     if (kind == AS_NCCL && cluster->types->len > 1) {
-        g_autofree char *name = fc_cluster_node_name(cluster, site->job->ranks->node);
+        g_autofree char *name = fc_cluster_node_name(cluster, scenario->job->ranks->node);
         fc_warn(
             warnings,
             "NCCL's file holds one node, and the nodes differ; it is that of %s, and --hosts chooses another",
@@ -43,11 +43,12 @@ static char *text_of(const FcSite *site, Kind kind, FcWarnings *warnings, GError
     if (kind >= AS_SLURM && !cluster->nodes->name)
         fc_warn(warnings,
                 "nodes without names are written as node0, node1, ...; give the real ones with --names");
-    if (kind >= AS_SLURM && site->spec->faults->len > 0)
+    if (kind >= AS_SLURM && scenario->spec->faults->len > 0)
         fc_warn(warnings, "faults are not written: only cluster XML can hold them");
-    g_autoptr(FcXml) root = kind == AS_CLUSTER ? fc_spec_to_xml(site->spec)
-                            : kind == AS_NCCL ? fc_node_to_xml(fc_job_type(site->job, 0)->node, FC_COMMAND_LINE)
-                                              : NULL;
+    g_autoptr(FcXml) root = kind == AS_CLUSTER ? fc_spec_to_xml(scenario->spec)
+                            : kind == AS_NCCL
+                                ? fc_node_to_xml(fc_job_type(scenario->job, 0)->node, FC_COMMAND_LINE)
+                                : NULL;
     if (root)
         return fc_xml_print(root);
     return kind == AS_SLURM          ? fc_export_slurm_tree(cluster)
@@ -55,20 +56,20 @@ static char *text_of(const FcSite *site, Kind kind, FcWarnings *warnings, GError
                                      : fc_export_ibsim(cluster, error);
 }
 
-bool fc_topo_write_files(FcInvocation *invocation, const FcSite *site, GError **error)
+bool fc_topo_write_files(FcInvocation *invocation, const FcScenario *scenario, GError **error)
 {
     const char *path = fc_settings_text(invocation->options, "output", NULL);
     const char *picture_path = fc_settings_text(invocation->options, "draw", NULL);
     int32_t kind = AS_CLUSTER;
     if (!read_kind(invocation->options, &kind, error))
         return false;
-    g_autofree char *text = path ? text_of(site, (Kind)kind, invocation->warnings, error) : NULL;
+    g_autofree char *text = path ? text_of(scenario, (Kind)kind, invocation->warnings, error) : NULL;
     if (path && (!text || !fc_file_write(path, text, error)))
         return false;
     if (!picture_path)
         return true;
-    g_autofree char *picture = site->cluster->fabric && site->job->node_count > 1
-                                   ? fc_draw_fabric(site->cluster)
-                                   : fc_draw_node(site->cluster, site->job->ranks->node);
+    g_autofree char *picture = scenario->cluster->fabric && scenario->job->node_count > 1
+                                   ? fc_draw_fabric(scenario->cluster)
+                                   : fc_draw_node(scenario->cluster, scenario->job->ranks->node);
     return fc_drawing_write(picture_path, picture, error);
 }

@@ -2,11 +2,11 @@
 #include "base/units.h"
 #include "cli/table.h"
 #include "cli/topo.h"
-#include "planner/probe.h"
-#include "topologies/differences.h"
+#include "planner/advice/probe.h"
+#include "topologies/audit/differences.h"
 
 enum {
-    MOST_PRINTED = 40,
+    MAX_PRINTED = 40,
     LONGEST_PLACE = 200
 };
 
@@ -32,12 +32,12 @@ static void print_trouble(FcInvocation *invocation, const FcTrouble *trouble, co
         fc_print_line(invocation, "    remedy    %s", trouble->remedy);
 }
 
-bool fc_topo_report_trouble(FcInvocation *invocation, const FcSite *site, GError **error)
+bool fc_topo_report_trouble(FcInvocation *invocation, const FcScenario *scenario, GError **error)
 {
-    g_autoptr(GPtrArray) troubles = fc_cluster_troubles(site->cluster, error);
+    g_autoptr(GPtrArray) troubles = fc_cluster_troubles(scenario->cluster, error);
     if (!troubles)
         return false;
-    g_autofree FcLoss *losses = fc_troubles_price(site->job, troubles, invocation->warnings);
+    g_autofree FcLoss *losses = fc_troubles_price(scenario->job, troubles, invocation->warnings);
     g_autoptr(GArray) order = FC_ARRAY_OF(int32_t);
     for (int32_t i = 0; i < FC_LEN(troubles); i++)
         g_array_append_val(order, i);
@@ -47,7 +47,7 @@ bool fc_topo_report_trouble(FcInvocation *invocation, const FcSite *site, GError
     if (troubles->len > 0)
         fc_print_heading(invocation, "Trouble, worst first. Each cost is that of the item alone, at %s.",
                          fc_format_bytes(FC_PROBE_BYTES).text);
-    else if (site->spec->sources->len > 0)
+    else if (scenario->spec->sources->len > 0)
         fc_print_heading(invocation, "No trouble was found.");
     const char *remedy = NULL;
     for (int32_t i = 0; i < FC_LEN(order); i++) {
@@ -63,21 +63,21 @@ bool fc_topo_report_trouble(FcInvocation *invocation, const FcSite *site, GError
                                               fc_json_text(trouble->where), "evidence",
                                               fc_json_text(trouble->evidence), "remedy", trouble->remedy,
                                               "cost", cost));
-        if (i < MOST_PRINTED)
+        if (i < MAX_PRINTED)
             print_trouble(invocation, trouble, loss, trouble->remedy == remedy);
         remedy = trouble->remedy;
     }
-    if (FC_LEN(order) > MOST_PRINTED)
-        fc_print_line(invocation, "  %d more are in --json", FC_LEN(order) - MOST_PRINTED);
+    if (FC_LEN(order) > MAX_PRINTED)
+        fc_print_line(invocation, "  %d more are in --json", FC_LEN(order) - MAX_PRINTED);
     return true;
 }
 
-static bool open_design(FcSite *site, FcInvocation *design, const FcInvocation *invocation, const char *text,
-                        GError **error)
+static bool open_design(FcScenario *scenario, FcInvocation *design, const FcInvocation *invocation,
+                        const char *text, GError **error)
 {
     const FcCommand shape = {.name = "--against", .takes_cluster = true, .options = (const FcOption[]){{0}}};
     if (!strstr(text, "--") || g_file_test(text, G_FILE_TEST_EXISTS))
-        design->operand = g_intern_string(text);
+        design->operand = fc_intern_string(text);
     else if (!fc_invocation_parse(design, shape, text, error))
         return false;
     /* Both are timed with one model. */
@@ -85,7 +85,7 @@ static bool open_design(FcSite *site, FcInvocation *design, const FcInvocation *
     if (profile && !fc_settings_find(design->options, "profile"))
         fc_settings_set(design->options, profile->name, profile->value, profile->origin);
     fc_settings_overlay(design->parameters, invocation->parameters);
-    return fc_site_open(site, design, NULL, error);
+    return fc_scenario_open(scenario, design, NULL, error);
 }
 
 static void report_bandwidths(FcInvocation *invocation, const FcJob *built, const FcJob *design)
@@ -105,19 +105,20 @@ static void report_bandwidths(FcInvocation *invocation, const FcJob *built, cons
     }
 }
 
-bool fc_topo_report_differences(FcInvocation *invocation, const FcSite *site, const char *text, GError **error)
+bool fc_topo_report_differences(FcInvocation *invocation, const FcScenario *scenario, const char *text,
+                                GError **error)
 {
     static const FcColumn columns[] = {{"what", "", "what", true},
                                        {"built", "", "built", true},
                                        {"design", "", "design", true},
                                        {"where", "", "where", true}};
     g_auto(FcInvocation) asked = fc_invocation_new();
-    g_auto(FcSite) design = {0};
+    g_auto(FcScenario) design = {0};
     if (!open_design(&design, &asked, invocation, text, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(asked.warnings); i++)
-        fc_warn(invocation->warnings, "the design: %s", (const char *)asked.warnings->pdata[i]);
-    g_autoptr(GArray) differences = fc_cluster_differences(site->cluster, design.cluster);
+        fc_warn(invocation->warnings, "the design: %s", fc_warning_at(asked.warnings, i)->text);
+    g_autoptr(GArray) differences = fc_cluster_differences(scenario->cluster, design.cluster);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     json_t *list = json_array();
     json_object_set_new(invocation->json, "differences", list);
@@ -138,6 +139,6 @@ bool fc_topo_report_differences(FcInvocation *invocation, const FcSite *site, co
                      differences->len ? ":" : ".");
     if (differences->len > 0 || invocation->format == FC_FORMAT_CSV)
         fc_table_print(table, invocation);
-    report_bandwidths(invocation, site->job, design.job);
+    report_bandwidths(invocation, scenario->job, design.job);
     return true;
 }

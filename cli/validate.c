@@ -108,8 +108,8 @@ static void report_worst_band(FcInvocation *invocation, const FcSweep *sweep, js
     const FcBand band = fc_sweep_worst_band(sweep);
     g_autofree char *sizes = fc_band_name(&band);
     json_object_set_new(object, "worst_band",
-                        json_pack("{s:I, s:I, s:f}", "min_bytes", (json_int_t)band.least_bytes, "max_bytes",
-                                  (json_int_t)band.most_bytes, "median_error", band.upper_median));
+                        json_pack("{s:I, s:I, s:f}", "min_bytes", (json_int_t)band.min_bytes, "max_bytes",
+                                  (json_int_t)band.max_bytes, "median_error", band.upper_median));
     fc_print_line(invocation, "# Worst band: %s, with a median error of %.1f%%", sizes,
                   100 * band.upper_median);
 }

@@ -1,8 +1,8 @@
-#include "schedules/verify.h"
+#include "schedules/verify/verify.h"
 #include "base/progress.h"
-#include "cli/site.h"
+#include "cli/scenario.h"
 #include "cli/table.h"
-#include "planner/graph_plan.h"
+#include "planner/nccl/graph_plan.h"
 #include "planner/planner.h"
 
 static const FcColumn columns[] = {
@@ -16,8 +16,8 @@ static const FcColumn columns[] = {
 static bool verify_entry(FcVerifier *verifier, FcPlanner *planner, const FcPlanEntry *entry, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    FcOutcome ends[] = {{.bytes = entry->least_bytes, .recipe = entry->recipe},
-                        {.bytes = entry->most_bytes, .recipe = entry->recipe}};
+    FcOutcome ends[] = {{.bytes = entry->min_bytes, .recipe = entry->recipe},
+                        {.bytes = entry->max_bytes, .recipe = entry->recipe}};
     if (entry->ranks != planner->job->rank_count)
         fc_fail(&refusal, "the recipe is for %d ranks, and the plan's job has %d", entry->ranks,
                 planner->job->rank_count);
@@ -39,8 +39,8 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
 {
     const FcRecipe *recipe = &entry->recipe;
     fc_table_add(table, "%s", fc_collective_names[entry->collective]);
-    fc_table_add(table, "%" PRId64, entry->least_bytes);
-    fc_table_add(table, "%" PRId64, entry->most_bytes);
+    fc_table_add(table, "%" PRId64, entry->min_bytes);
+    fc_table_add(table, "%" PRId64, entry->max_bytes);
     fc_table_add(table, "%s", fc_algorithm_name(recipe->algorithm));
     fc_table_add(table, "%s", fc_protocol_names[recipe->protocol]);
     fc_table_add(table, "%d", recipe->channels);
@@ -48,8 +48,8 @@ static void report_entry(FcInvocation *invocation, FcTable *table, const FcPlanE
     json_array_append_new(
         json_object_get(invocation->json, "results"),
         json_pack("{s:s, s:I, s:I, s:s, s:s, s:i, s:b, s:o}", "collective",
-                  fc_collective_names[entry->collective], "min_bytes", (json_int_t)entry->least_bytes,
-                  "max_bytes", (json_int_t)entry->most_bytes, "algo", fc_algorithm_name(recipe->algorithm),
+                  fc_collective_names[entry->collective], "min_bytes", (json_int_t)entry->min_bytes,
+                  "max_bytes", (json_int_t)entry->max_bytes, "algo", fc_algorithm_name(recipe->algorithm),
                   "proto", fc_protocol_names[recipe->protocol], "channels", recipe->channels, "ok", !problem,
                   "problem", problem ? fc_json_text(problem->message) : json_null()));
 }
@@ -78,8 +78,8 @@ static bool audit_msccl(Audit *audit, const FcPlan *plan, GError **error)
 {
     const FcMscclHead *head = fc_msccl_head(plan->msccl);
     FcPlanEntry entry = g_array_index(plan->entries, FcPlanEntry, 0);
-    entry.least_bytes = head->least_bytes;
-    entry.most_bytes = head->most_bytes > 0 ? head->most_bytes - 1 : entry.most_bytes;
+    entry.min_bytes = head->min_bytes;
+    entry.max_bytes = head->max_bytes > 0 ? head->max_bytes - 1 : entry.max_bytes;
     GError *problem = NULL;
     g_autoptr(FcVerifier) verifier = fc_verifier_new();
     fc_msccl_verify(verifier, plan->msccl, &problem);
@@ -119,12 +119,12 @@ static void prove_algorithm(int32_t algorithm, void *context)
 
 static bool audit_plan(Audit *audit, FcPlan *plan, GError **error)
 {
-    g_auto(FcSite) site = {0};
-    if (!fc_site_build(&site, g_steal_pointer(&plan->spec), audit->invocation->warnings, error))
+    g_auto(FcScenario) scenario = {0};
+    if (!fc_scenario_build(&scenario, g_steal_pointer(&plan->spec), audit->invocation->warnings, error))
         return false;
     g_autofree GError **problems = FC_NEW(GError *, plan->entries->len);
     g_autoptr(FcMeter) meter = fc_meter_new("proving recipes", FC_LEN(plan->entries));
-    Proofs proofs = {site.job, plan->entries, problems, .meter = meter};
+    Proofs proofs = {scenario.job, plan->entries, problems, .meter = meter};
     fc_parallel_for(FC_ALGORITHM_COUNT, 0, prove_algorithm, &proofs);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
         audit->steps += proofs.steps[i];
@@ -134,9 +134,9 @@ static bool audit_plan(Audit *audit, FcPlan *plan, GError **error)
                               "mend the recipe or plan again", error);
         g_clear_error(&problems[i]);
     }
-    g_autofree char *where = fc_site_describe(&site);
+    g_autofree char *where = fc_scenario_describe(&scenario);
     fc_print_line(audit->invocation, "# Plan for %s", where);
-    json_object_set_new(audit->invocation->json, "ranks", json_integer(site.job->rank_count));
+    json_object_set_new(audit->invocation->json, "ranks", json_integer(scenario.job->rank_count));
     return ok;
 }
 

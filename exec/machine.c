@@ -29,15 +29,15 @@ void fc_machine_identify(FcSeat *seat)
 /* The least limit of the group and those above it. */
 static int64_t group_limit_bytes(const char *root, char *group, const char *file)
 {
-    int64_t least = INT64_MAX;
+    int64_t min = INT64_MAX;
     for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
         *end = '\0';
         g_autofree char *path = g_strconcat(root, group, "/", file, NULL);
         g_autofree char *text = read_small(path);
         int64_t limit = 0;
-        least = fc_parse_integer(g_strstrip(text), &limit) ? MIN(least, limit) : least;
+        min = fc_parse_integer(g_strstrip(text), &limit) ? MIN(min, limit) : min;
     }
-    return least;
+    return min;
 }
 
 int64_t fc_machine_memory_bytes(void)
@@ -73,13 +73,13 @@ void fc_machine_match_ports(char *const *places, int32_t place_count, char *cons
     g_autofree bool *is_served = FC_NEW(bool, place_count);
     g_autofree bool *is_taken = FC_NEW(bool, port_count);
     for (int32_t round = 0; round < place_count; round++) {
-        int32_t most = -1;
+        int32_t max = -1;
         int32_t best = 0;
         for (int32_t place = 0; place < place_count; place++) {
             for (int32_t port = 0; port < port_count && !is_served[place]; port++) {
                 const int32_t shared = is_taken[port] ? -1 : shared_folders(places[place], ports[port]);
-                if (shared > most) {
-                    most = shared;
+                if (shared > max) {
+                    max = shared;
                     best = place;
                     port_of_place[place] = port;
                 }

@@ -37,7 +37,7 @@ verbs: $(BUILD)/fabricast-verbs.so ## build the RDMA module; needs libibverbs-de
 cuda: $(BUILD)/fabricast-cuda.so ## build the CUDA module; needs nvcc 12.3 or later
 nccl: $(BUILD)/fabricast-nccl.so ## build the NCCL module; needs that and nccl.h
 
-$(call objects_of,$(ALL_MODULE_SOURCES)): LANGUAGE += -fPIC $(CUDA_FLAGS)
+$(call objects_of,$(ALL_MODULE_SOURCES)): LANGUAGE += $(CUDA_FLAGS)
 $(call objects_of,exec/cuda/device.c): $(KERNEL_IMAGE)
 
 $(BUILD)/fabricast-verbs.so: MODULE_LIBRARIES = -libverbs -lm

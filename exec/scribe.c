@@ -3,7 +3,7 @@
 #include "exec/inputs.h"
 
 /* At 16 bytes each, with a step and a move for every few. */
-#define MOST_REFS (1 << 24)
+#define MAX_REFS (1 << 24)
 
 G_STATIC_ASSERT((int32_t)FC_SCRIPT_BUFFERS == (int32_t)FC_BUFFER_COUNT);
 
@@ -123,7 +123,7 @@ static void add_step(const Scribe *scribe, const FcTask *task)
                           .first_move = count_of(scribe, FC_MOVES),
                           .first_parcel = count_of(scribe, FC_PARCELS),
                           .after_task = step->after_worker, /* a rank's listed workers are consecutive */
-                          .after_steps = (int32_t)MIN(step->after_steps, MOST_REFS),
+                          .after_steps = (int32_t)MIN(step->after_steps, MAX_REFS),
                           .takes = fc_taps_use_peers(step->ins, step->in_count),
                           .gives = fc_taps_use_peers(step->outs, step->out_count)};
     memset(scribe->filled, 0, (size_t)(step->in_count + step->out_count) * sizeof *scribe->filled);
@@ -171,7 +171,7 @@ static bool add_task(const Scribe *scribe, int32_t index, int32_t *task_of)
         if (faces_owners(scribe, worker))
             split_tap_by_piece(scribe->step, worker);
         add_step(scribe, &task);
-        if (MAX(count_of(scribe, FC_REFS), count_of(scribe, FC_STEPS)) > MOST_REFS)
+        if (MAX(count_of(scribe, FC_REFS), count_of(scribe, FC_STEPS)) > MAX_REFS)
             return fc_fail(scribe->error, "the schedule has too many steps to write out; use larger chunks, as "
                                           "--proto simple has, or a smaller size");
     }

@@ -15,7 +15,7 @@ const char *const fc_run_device_names[] = {"host", "cuda", "nccl", NULL};
 const char *const fc_transport_names[] = {"shm", "tcp", "verbs", "nccl", NULL};
 
 enum {
-    MOST_LOCAL_RANKS = 64
+    MAX_LOCAL_RANKS = 64
 };
 
 G_GNUC_NORETURN static void leave_quietly(G_GNUC_UNUSED const GError *failure)
@@ -37,7 +37,7 @@ G_GNUC_NORETURN static void be_child(FcTrial trial, pid_t parent, int32_t proces
 static bool start_children(const FcTrial *trial, FcHub *hub, GArray *children, GError **error)
 {
     const pid_t parent = getpid();
-    int lines[MOST_LOCAL_RANKS];
+    int lines[MAX_LOCAL_RANKS];
     FcDigest token;
     fc_random_secret(&token, sizeof token);
     for (int32_t process = 0; process < trial->job->rank_count / trial->ranks_a_process; process++) {
@@ -72,12 +72,12 @@ static void explain_loss(int32_t rank, int status, GError **error)
 
 static bool run_locally(const FcTrial *trial, int64_t *wrong, FcWarnings *warnings, GError **error)
 {
-    if (trial->job->rank_count > MOST_LOCAL_RANKS)
+    if (trial->job->rank_count > MAX_LOCAL_RANKS)
         return fc_fail(
             error,
             "the cluster has %d ranks, and at most %d are started on one machine; use srun or mpirun, "
             "or a part of it with --use-nodes",
-            trial->job->rank_count, MOST_LOCAL_RANKS);
+            trial->job->rank_count, MAX_LOCAL_RANKS);
     g_autoptr(FcHub) hub = fc_hub_new(trial, warnings);
     g_autoptr(GArray) children = FC_ARRAY_OF(pid_t);
     const bool ok = start_children(trial, hub, children, error) && fc_hub_run(hub, wrong, error);

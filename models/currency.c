@@ -76,7 +76,7 @@ static bool is_among(const char *list, const char *word)
 
 static FcCurrency currency_of(const char *name, const char *codes)
 {
-    return (FcCurrency){g_intern_string(name), g_intern_string(codes)};
+    return (FcCurrency){fc_intern_string(name), fc_intern_string(codes)};
 }
 
 FcCurrency fc_currency_named(const char *word)

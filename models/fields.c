@@ -13,13 +13,13 @@ static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module
 /* Each fills the start of an FcField for a member of the struct that PART names. */
 #define FIELD(name, member, kind) .key = (name), .offset = offsetof(PART, member), .type = (kind)
 #define REAL(name, member, low, high, scale)                                                                   \
-    FIELD(name, member, FC_FIELD_REAL), .least = (low), .most = (high), .unit = (scale)
+    FIELD(name, member, FC_FIELD_REAL), .min = (low), .max = (high), .unit = (scale)
 #define RATE(name, member) REAL(name, member, 1e-6, 1e9, FC_GBS)
 #define BIT_RATE(name, member) REAL(name, member, 1e-6, 1e6, FC_GBPS)
 #define TIME(name, member) REAL(name, member, 0, 1e7, FC_US)
 #define SHARE(name, member) REAL(name, member, 1e-3, 1, 1)
 #define FACTOR(name, member) REAL(name, member, 1e-3, 1e3, 1)
-#define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .least = (low), .most = (high)
+#define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .min = (low), .max = (high)
 /* A part that is like another need not cost the same. */
 #define UNKNOWN_AT_FIRST(name, member) REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_own = true
 #define COST_FIELDS                                                                                            \
@@ -107,7 +107,7 @@ static const FcField net_fields[] = {
     {SHARE("incast_efficiency", incast_efficiency)},
     {RATE("qp_gbs", qp_bytes_per_s)},
     {FIELD("gdr_across_cpu", has_gdr_across_cpu, FC_FIELD_FLAG), .fallback = "false"},
-    {INTEGER("gdr_least_sm", gdr_least_sm, 0, 999), .fallback = "0"},
+    {INTEGER("gdr_least_sm", gdr_min_sm, 0, 999), .fallback = "0"},
     {RATE("host_gbs", host_bytes_per_s), .fallback = "1e9"},
     {0},
 };

@@ -17,8 +17,8 @@ typedef struct {
     FcFieldType type;
     bool is_own;          /* not inherited through `like` */
     const char *fallback; /* NULL: the key is required */
-    double least;
-    double most;
+    double min;
+    double max;
     double unit;
     const char *const *choices;
 } FcField;

@@ -147,12 +147,12 @@ static bool store_field(FcModel *model, const FcField *field, const FcSettings *
 {
     switch (field->type) {
     case FC_FIELD_REAL:
-        if (!fc_settings_real(keys, field->key, field->least, field->most, place, error))
+        if (!fc_settings_real(keys, field->key, field->min, field->max, place, error))
             return false;
         *(double *)place *= field->unit;
         return true;
     case FC_FIELD_INTEGER:
-        return fc_settings_integer(keys, field->key, (int32_t)field->least, (int32_t)field->most, place, error);
+        return fc_settings_integer(keys, field->key, (int32_t)field->min, (int32_t)field->max, place, error);
     case FC_FIELD_FLAG:
         return fc_settings_flag(keys, field->key, place, error);
     case FC_FIELD_CHOICE:
@@ -218,6 +218,7 @@ static bool check_references(const Builder *builder, const Section *section, GEr
 /* Its text is compiled in, so it is parsed once, and an error in it is the program's. */
 static gpointer parse_catalogue(G_GNUC_UNUSED gpointer data)
 {
+    g_auto(FcContextScope) scope = fc_context_enter(NULL);
     FcSettings *catalogue = fc_settings_new();
     g_autoptr(GError) error = NULL;
     for (const FcEmbeddedFile *file = fc_embedded_files; file->path; file++)

@@ -123,7 +123,7 @@ typedef struct {
     double incast_efficiency;
     double qp_bytes_per_s;
     double host_bytes_per_s;
-    int32_t gdr_least_sm;
+    int32_t gdr_min_sm;
     bool has_gdr_across_cpu;
 } FcNetModel;
 

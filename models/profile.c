@@ -5,7 +5,7 @@
 
 enum {
     NEWEST_FORMAT = 1,
-    MOST_PARAMETERS = 4096
+    MAX_PARAMETERS = 4096
 };
 
 typedef struct {
@@ -78,9 +78,9 @@ static bool read_line(Reader *reader, char *line, GError **error)
     if (earlier)
         return fc_fail_at(error, reader->origin, "%s was already set on line %d; remove one", name,
                           earlier->origin.line);
-    if (FC_LEN(reader->read) == MOST_PARAMETERS)
+    if (FC_LEN(reader->read) == MAX_PARAMETERS)
         return fc_fail_at(error, reader->origin, "the profile is past the limit of %d parameters; shorten it",
-                          MOST_PARAMETERS);
+                          MAX_PARAMETERS);
     fc_settings_set(reader->read, name, value, reader->origin);
     return true;
 }

@@ -80,7 +80,7 @@ static FcQuoteColumn column_titled(const char *title)
         role = FC_QUOTE_UNKNOWN;
     if (role > FC_QUOTE_UNIT && role != FC_QUOTE_POWER)
         terms = (FcQuoteTerms){0};
-    return (FcQuoteColumn){g_intern_string(title), role, terms};
+    return (FcQuoteColumn){fc_intern_string(title), role, terms};
 }
 
 /* Beside "part", titles such as "item" and "model" are details. */
@@ -131,20 +131,20 @@ static void choose_part_column(const FcQuoteHeader *header, char *const *lines, 
         MAX_CANDIDATES = 8
     };
     FcQuoteColumn *best = NULL;
-    for (int32_t i = 0, most = 0, tried = 0; i < FC_LEN(header->columns) && tried < MAX_CANDIDATES; i++) {
+    for (int32_t i = 0, max = 0, tried = 0; i < FC_LEN(header->columns) && tried < MAX_CANDIDATES; i++) {
         FcQuoteColumn *column = &FC_ITEMS(header->columns, FcQuoteColumn)[i];
         if (column->role != FC_QUOTE_PART)
             continue;
         tried++;
         const int32_t count = count_parts(header, i, lines, parts);
-        if (best && count <= most) {
+        if (best && count <= max) {
             column->role = FC_QUOTE_DETAIL;
             continue;
         }
         if (best)
             best->role = FC_QUOTE_DETAIL;
         best = column;
-        most = count;
+        max = count;
     }
 }
 

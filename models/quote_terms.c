@@ -124,7 +124,7 @@ FcQuoteTerms fc_quote_terms(const char *text, bool is_power)
                      : read_pack_word(&terms, previous, words[i], words[i + 1] ? words[i + 1] : "") ||
                            read_money_word(&terms, previous, words[i]);
         if (!is_known && !terms.unknown)
-            terms.unknown = g_intern_string(words[i]);
+            terms.unknown = fc_intern_string(words[i]);
     }
     return terms;
 }

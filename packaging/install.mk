@@ -33,7 +33,7 @@ deb: ## build build/fabricast_VERSION_ARCH.deb; needs dpkg-dev
 dist: ## build build/fabricast-VERSION.tar.gz, of the source
 	@mkdir -p $(BUILD)
 	@tar --create --gzip --file $(BUILD)/$(DIST).part --sort=name --owner=0 --group=0 --numeric-owner --transform 's|^|$(DIST)/|' \
-		Makefile README.md CHANGELOG.md .ci .clang-format .clang-tidy .gitignore docs packaging scripts tests $(FOLDERS)
+		Makefile README.md CHANGELOG.md .ci .clang-format .clang-tidy .gitignore docs packaging scripts tests tools $(FOLDERS)
 	@mv $(BUILD)/$(DIST).part $(BUILD)/$(DIST).tar.gz
 	@echo $(BUILD)/$(DIST).tar.gz
 

@@ -1,10 +1,10 @@
 #include "planner/planner.h"
 
 #include "base/progress.h"
-#include "planner/balance.h"
-#include "planner/export_msccl.h"
+#include "planner/export/msccl.h"
+#include "planner/search/balance.h"
 #include "planner/timer.h"
-#include "sim/step_engine.h"
+#include "sim/step/engine.h"
 
 const char *const fc_engine_names[] = {"flow", "step", NULL};
 
@@ -94,7 +94,7 @@ int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe)
         g_autoptr(FcLayout) layout = fc_algorithm_build(recipe, fc_planner_graphs(planner, recipe),
                                                         planner->collective, planner->root, false);
         g_hash_table_insert(planner->msccl_channels, key,
-                            GINT_TO_POINTER(fc_msccl_most_channels(layout, fc_job_min_sm_count(planner->job))));
+                            GINT_TO_POINTER(fc_msccl_max_channels(layout, fc_job_min_sm_count(planner->job))));
     }
     return GPOINTER_TO_INT(g_hash_table_lookup(planner->msccl_channels, key));
 }

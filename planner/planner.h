@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/intern.h"
-#include "planner/search.h"
-#include "planner/sizing.h"
+#include "planner/nccl/search.h"
+#include "planner/nccl/sizing.h"
 #include "sim/prediction.h"
 
 typedef enum {

@@ -85,8 +85,8 @@ FcScheduler fc_scheduler_of(const FcCallPolicy *policy)
 bool fc_replay_step(const FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy, int32_t threads,
                     FcStepTime *result, GError **error)
 {
-    const FcEra era = {0, &job, &job};
-    return fc_replay(&(FcReplay){&workload, 1, &era, 1, fc_scheduler_of(policy), false, threads}, result,
+    const FcClusterEpoch epoch = {0, &job, &job};
+    return fc_replay(&(FcReplay){&workload, 1, &epoch, 1, fc_scheduler_of(policy), false, threads}, result,
                      error);
 }
 

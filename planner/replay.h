@@ -1,7 +1,7 @@
 /* Replays workloads with the schedules that NCCL, a plan or the search would give their calls. */
 #pragma once
 
-#include "planner/cheapest.h"
+#include "planner/search/cheapest.h"
 #include "sim/replay/replay.h"
 
 /* Start from {0}: NCCL's own choice. */

@@ -2,7 +2,7 @@
  * group is timed alone, with NCCL's choice for it, and the groups then share links max-min fairly. */
 #pragma once
 
-#include "planner/choice.h"
+#include "planner/nccl/choice.h"
 #include "sim/tier_loads.h"
 
 /* Whose time is reported, in the order of nccl-tests' -a. */

@@ -4,7 +4,7 @@
 
 #include "base/intern.h"
 #include "base/progress.h"
-#include "sim/flow_engine.h"
+#include "sim/flow/engine.h"
 
 #define CLEARLY_SLOWER 1.001
 
@@ -18,7 +18,7 @@ typedef struct {
     FcTraffic *traffic;
     GError *failure;
     /* By channel count. Only those that serve no contest are kept, since they take much memory. */
-    FcFlowEngine *engines[FC_MOST_CHANNELS + 1];
+    FcFlowEngine *engines[FC_MAX_CHANNELS + 1];
 } Trace;
 
 struct FcTimer {
@@ -44,7 +44,7 @@ typedef struct {
 
 static void forget(Trace *trace)
 {
-    for (int32_t channels = 0; channels <= FC_MOST_CHANNELS; channels++)
+    for (int32_t channels = 0; channels <= FC_MAX_CHANNELS; channels++)
         g_clear_pointer(&trace->engines[channels], fc_flow_engine_free);
     g_clear_pointer(&trace->traffic, fc_traffic_free);
     g_clear_error(&trace->failure);

@@ -1,6 +1,6 @@
 #include "planner/what_if.h"
 
-#include "sim/symmetry.h"
+#include "sim/flow/symmetry.h"
 
 FcVariant fc_variant_of(const FcPlanner *base)
 {
@@ -64,18 +64,18 @@ bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *
 bool fc_check_quick(const FcPlanner *planner, GError **error)
 {
     enum {
-        MOST_RANKS_PAIR_BY_PAIR = 1024
+        MAX_RANKS_PAIR_BY_PAIR = 1024
     };
-    if (planner->collective != FC_ALLTOALL || planner->job->rank_count <= MOST_RANKS_PAIR_BY_PAIR)
+    if (planner->collective != FC_ALLTOALL || planner->job->rank_count <= MAX_RANKS_PAIR_BY_PAIR)
         return true;
     g_autoptr(FcSymmetry) symmetry = fc_symmetry_new(planner->job);
     return symmetry ||
            fc_fail(error, "an all-to-all of over %d ranks is slow to time on this fabric; compare with sim",
-                   MOST_RANKS_PAIR_BY_PAIR);
+                   MAX_RANKS_PAIR_BY_PAIR);
 }
 
 /* One connection needs several before it meets several paths; after that each doubling gains less. */
 int32_t fc_more_qps(const FcCluster *cluster)
 {
-    return CLAMP(2 * cluster->qps, 4, FC_MOST_QPS);
+    return CLAMP(2 * cluster->qps, 4, FC_MAX_QPS);
 }

@@ -1,7 +1,7 @@
 /* The same collective on a changed cluster, or on other nodes: what plan's advice is made of. */
 #pragma once
 
-#include "planner/cheapest.h"
+#include "planner/search/cheapest.h"
 
 /* Start from a copy of the description alone, change that, and then build it. */
 typedef struct {

@@ -14,7 +14,7 @@ typedef enum {
 } FcGraphKind;
 
 enum {
-    FC_MOST_GRAPH_CHANNELS = 32
+    FC_MAX_GRAPH_CHANNELS = 32
 };
 
 /* What NCCL logs of a graph, and what its tuning model reads. */
@@ -36,7 +36,7 @@ typedef struct {
     /* [channel][place]: members of the island. A head graph fills only each channel's first place. */
     int32_t *orders;
     /* The NICs of the first GPU, and of the last (ring) or second (balanced tree); or FC_NONE. */
-    int8_t nics[FC_MOST_GRAPH_CHANNELS][2];
+    int8_t nics[FC_MAX_GRAPH_CHANNELS][2];
 } FcIslandGraph;
 
 typedef struct {

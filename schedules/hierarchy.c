@@ -111,7 +111,7 @@ typedef struct {
     FcRound round;
     int32_t units;
     int32_t fewest; /* units in a group */
-    int32_t most;
+    int32_t max;
     bool is_first;
     bool is_last;
     bool joins_islands; /* each group is a whole island */
@@ -127,7 +127,7 @@ static void count_units(Tier *tier, const GArray *below, const GArray *starts)
             unit++;
         g_array_append_val(tier->round.starts, unit);
         tier->fewest = group > 0 ? MIN(tier->fewest, unit - tier->units) : tier->fewest;
-        tier->most = MAX(tier->most, unit - tier->units);
+        tier->max = MAX(tier->max, unit - tier->units);
         tier->units = unit;
     }
 }
@@ -149,11 +149,11 @@ static const char *why_not(const Tier *tier, const FcGraphs *graphs, FcCollectiv
     if (reason)
         return reason;
     if (round->method == FC_METHOD_DIRECT &&
-        (round->level > FC_LEVEL_DOMAIN || tier->most > FC_MOST_DIRECT_MEMBERS))
+        (round->level > FC_LEVEL_DOMAIN || tier->max > FC_MAX_DIRECT_MEMBERS))
         return "direct exchange is for up to 128 members that reach each other's memory";
-    if (round->method == FC_METHOD_HALVING && tier->fewest < tier->most)
+    if (round->method == FC_METHOD_HALVING && tier->fewest < tier->max)
         return "halving needs groups of one size";
-    if (collective != FC_ALLREDUCE && round->owners < tier->most)
+    if (collective != FC_ALLREDUCE && round->owners < tier->max)
         return "a gather or scatter needs groups of one size, in which every member owns a part; so no tree";
     return NULL;
 }
@@ -170,8 +170,7 @@ static void add_equal_groups(GArray *rounds, FcRound round, int32_t units)
 static void add_halving(GArray *rounds, const Tier *tier)
 {
     FcRound round = {.level = tier->round.level, .stands_alone = true};
-    for (int32_t left = tier->most, units = tier->units; left > 1;
-         left /= round.owners, units /= round.owners) {
+    for (int32_t left = tier->max, units = tier->units; left > 1; left /= round.owners, units /= round.owners) {
         round.owners = left % 2 == 0 ? 2 : left % 3 == 0 ? 3 : left;
         round.method = round.owners <= 3 ? FC_METHOD_DIRECT : FC_METHOD_RING;
         add_equal_groups(rounds, round, units);
@@ -182,7 +181,7 @@ static void settle_method(Tier *tier, const FcGraphs *graphs, const FcRecipe *re
 {
     FcRound *round = &tier->round;
     const int32_t heads = graphs->summaries[FC_GRAPH_NVLS].channels;
-    round->is_chain = round->method == FC_METHOD_RING && tier->fewest < tier->most;
+    round->is_chain = round->method == FC_METHOD_RING && tier->fewest < tier->max;
     if (round->is_chain)
         round->method = FC_METHOD_TREE;
     round->stands_alone = round->method == FC_METHOD_RING;

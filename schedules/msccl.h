@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/xml.h"
-#include "schedules/verify.h"
+#include "schedules/verify/verify.h"
 
 typedef struct FcMsccl FcMsccl;
 
@@ -16,8 +16,8 @@ typedef struct {
     int32_t channels;
     bool is_in_place;
     bool is_out_of_place;
-    int64_t least_bytes;
-    int64_t most_bytes; /* exclusive */
+    int64_t min_bytes;
+    int64_t max_bytes; /* exclusive */
 } FcMscclHead;
 
 /* `root` is an <algo>. */
@@ -46,6 +46,6 @@ typedef struct {
 /* The file for a schedule, or NULL if MSCCL cannot express, load or run it. */
 char *fc_msccl_text(const FcSchedule *schedule, const FcMscclTarget *target, GError **error);
 /* The most channels of a layout that MSCCL's limits leave room for; or 0. */
-int32_t fc_msccl_most_channels(const FcLayout *layout, int32_t sm_count);
+int32_t fc_msccl_max_channels(const FcLayout *layout, int32_t sm_count);
 /* The nchunksperloop of the file for that many channels. */
 int32_t fc_msccl_chunks_per_loop(const FcLayout *layout, int32_t channels);

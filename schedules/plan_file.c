@@ -4,7 +4,7 @@
 
 enum {
     NEWEST_FORMAT = 1,
-    MOST_ENTRIES = 4096
+    MAX_ENTRIES = 4096
 };
 
 static bool check_complete(const FcXml *element, GError **error)
@@ -38,14 +38,14 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
         !fc_settings_choice(attributes, "order", fc_order_names, &order, error) ||
         !fc_settings_flag(attributes, "balanced", &entry->recipe.is_balanced, error) ||
         !fc_levels_read(fc_settings_find(attributes, "levels"), &entry->recipe.levels, error) ||
-        !fc_settings_integer(attributes, "thread-blocks", 1, FC_MOST_CHANNELS, &entry->recipe.thread_blocks,
+        !fc_settings_integer(attributes, "thread-blocks", 1, FC_MAX_CHANNELS, &entry->recipe.thread_blocks,
                              error) ||
-        !fc_settings_integer(attributes, "ranks", 1, FC_MOST_GPUS, &entry->ranks, error) ||
-        !fc_settings_integer(attributes, "channels", 1, FC_MOST_CHANNELS, &entry->recipe.channels, error) ||
-        !fc_settings_bytes(attributes, "min-bytes", 0, FC_MOST_MESSAGE_BYTES, &entry->least_bytes, error) ||
-        !fc_settings_bytes(attributes, "max-bytes", entry->least_bytes, FC_MOST_MESSAGE_BYTES,
-                           &entry->most_bytes, error) ||
-        !fc_settings_bytes(attributes, "chunk-bytes", FC_LEAST_CHUNK_BYTES, FC_MOST_CHUNK_BYTES,
+        !fc_settings_integer(attributes, "ranks", 1, FC_MAX_GPUS, &entry->ranks, error) ||
+        !fc_settings_integer(attributes, "channels", 1, FC_MAX_CHANNELS, &entry->recipe.channels, error) ||
+        !fc_settings_bytes(attributes, "min-bytes", 0, FC_MAX_MESSAGE_BYTES, &entry->min_bytes, error) ||
+        !fc_settings_bytes(attributes, "max-bytes", entry->min_bytes, FC_MAX_MESSAGE_BYTES, &entry->max_bytes,
+                           error) ||
+        !fc_settings_bytes(attributes, "chunk-bytes", FC_MIN_CHUNK_BYTES, FC_MAX_CHUNK_BYTES,
                            &entry->recipe.chunk_bytes, error))
         return false;
     entry->collective = (FcCollective)collective;
@@ -55,13 +55,13 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
     return true;
 }
 
-static const FcPlanEntry *find_overlap(const FcPlan *plan, FcCollective collective, int32_t ranks,
-                                       int64_t least, int64_t most)
+static const FcPlanEntry *find_overlap(const FcPlan *plan, FcCollective collective, int32_t ranks, int64_t min,
+                                       int64_t max)
 {
     for (int32_t i = 0; i < FC_LEN(plan->entries); i++) {
         const FcPlanEntry *entry = &FC_ITEMS(plan->entries, FcPlanEntry)[i];
-        if (entry->collective == collective && entry->ranks == ranks && entry->least_bytes <= most &&
-            least <= entry->most_bytes)
+        if (entry->collective == collective && entry->ranks == ranks && entry->min_bytes <= max &&
+            min <= entry->max_bytes)
             return entry;
     }
     return NULL;
@@ -74,9 +74,9 @@ const FcPlanEntry *fc_plan_find(const FcPlan *plan, FcCollective collective, int
 
 static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
 {
-    if (FC_LEN(root->children) > MOST_ENTRIES)
+    if (FC_LEN(root->children) > MAX_ENTRIES)
         return fc_fail_at(error, root->origin, "the plan is past the limit of %d recipes; merge ranges",
-                          MOST_ENTRIES);
+                          MAX_ENTRIES);
     for (int32_t i = 0; i < FC_LEN(root->children); i++) {
         const FcXml *child = fc_xml_child(root, i);
         if (fc_xml_is(child, "cluster")) {
@@ -91,7 +91,7 @@ static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
         if (!read_entry(child, &entry, error))
             return false;
         const FcPlanEntry *other =
-            find_overlap(plan, entry.collective, entry.ranks, entry.least_bytes, entry.most_bytes);
+            find_overlap(plan, entry.collective, entry.ranks, entry.min_bytes, entry.max_bytes);
         if (other)
             return fc_fail_at(error, entry.origin,
                               "this recipe's sizes overlap those on line %d; give each size one recipe",
@@ -112,9 +112,9 @@ static FcPlan *read_msccl(const FcXml *root, GError **error)
         return NULL;
     const FcMscclHead *head = fc_msccl_head(msccl);
     const FcPlanEntry entry = {
-        head->origin,          head->collective,
-        head->ranks,           0,
-        FC_MOST_MESSAGE_BYTES, .recipe = {FC_IMPORTED, head->protocol, .channels = head->channels}};
+        head->origin,         head->collective,
+        head->ranks,          0,
+        FC_MAX_MESSAGE_BYTES, .recipe = {FC_IMPORTED, head->protocol, .channels = head->channels}};
     return FC_COPY(FcPlan, (&(FcPlan){NULL, g_array_append_vals(FC_ARRAY_OF(FcPlanEntry), &entry, 1), msccl}),
                    1);
 }
@@ -165,8 +165,8 @@ bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, 
         FcXml *element = fc_xml_add(root, "recipe");
         fc_xml_set(element, "collective", "%s", fc_collective_names[entry->collective]);
         fc_xml_set(element, "ranks", "%d", entry->ranks);
-        fc_xml_set(element, "min-bytes", "%" PRId64, entry->least_bytes);
-        fc_xml_set(element, "max-bytes", "%" PRId64, entry->most_bytes);
+        fc_xml_set(element, "min-bytes", "%" PRId64, entry->min_bytes);
+        fc_xml_set(element, "max-bytes", "%" PRId64, entry->max_bytes);
         fc_xml_set(element, "algo", "%s", fc_algorithm_names[entry->recipe.algorithm]);
         fc_xml_set(element, "proto", "%s", fc_protocol_names[entry->recipe.protocol]);
         fc_xml_set(element, "channels", "%d", entry->recipe.channels);

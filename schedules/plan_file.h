@@ -5,16 +5,16 @@
 #include "schedules/msccl.h"
 #include "topologies/spec.h"
 
-#define FC_MOST_MESSAGE_BYTES (INT64_C(1) << 40)
-#define FC_LEAST_CHUNK_BYTES 512
-#define FC_MOST_CHUNK_BYTES (INT64_C(1) << 30)
+#define FC_MAX_MESSAGE_BYTES (INT64_C(1) << 40)
+#define FC_MIN_CHUNK_BYTES 512
+#define FC_MAX_CHUNK_BYTES (INT64_C(1) << 30)
 
 typedef struct {
     FcOrigin origin;
     FcCollective collective;
     int32_t ranks;
-    int64_t least_bytes;
-    int64_t most_bytes; /* inclusive */
+    int64_t min_bytes;
+    int64_t max_bytes; /* inclusive */
     FcRecipe recipe;
     /* Against NCCL's choice. The search knows these two, and they are not stored. */
     bool is_tie;

@@ -160,14 +160,14 @@ FcProgram *fc_program_new(const FcChannel *channel, int32_t first_lane, int32_t 
     const FcLane *lanes = fc_channel_lane(channel, first_lane);
     FcProgram *program = g_new0(FcProgram, 1);
     int64_t workers = 0;
-    int32_t most_workers = 0;
+    int32_t max_workers = 0;
     for (int32_t i = 0; i < lane_count; i++) {
         workers += lanes[i].pattern->workers(&lanes[i]);
-        most_workers = MAX(most_workers, lanes[i].pattern->workers(&lanes[i]));
+        max_workers = MAX(max_workers, lanes[i].pattern->workers(&lanes[i]));
         program->largest_lane = MAX(program->largest_lane, lanes[i].size);
     }
     program->workers = g_new(FcWorker, (gsize)workers + 1);
-    g_autofree int32_t *worker_of = FC_NEW(int32_t, most_workers);
+    g_autofree int32_t *worker_of = FC_NEW(int32_t, max_workers);
     g_autoptr(FcStep) step = fc_step_new(program->largest_lane);
     Builder builder = {program, g_array_sized_new(FALSE, FALSE, sizeof(FcConnection), (guint)workers),
                        g_array_sized_new(FALSE, FALSE, sizeof(int32_t), (guint)workers), worker_of};

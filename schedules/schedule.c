@@ -95,7 +95,7 @@ void fc_channel_add(FcChannel *channel, FcSequence sequence, FcLane lane)
     }
     FcPhase *phase = &FC_ITEMS(channel->phases, FcPhase)[channel->phases->len - 1];
     if (sequence == FC_NEXT_STAGE || phase->lane_count == 0) {
-        g_assert(phase->stage_count < FC_MOST_STAGES);
+        g_assert(phase->stage_count < FC_MAX_STAGES);
         phase->stage_lanes[phase->stage_count++] = FC_LEN(channel->lanes);
     }
     phase->lane_count++;

@@ -91,14 +91,14 @@ typedef enum {
 } FcSequence;
 
 enum {
-    FC_MOST_STAGES = 10
+    FC_MAX_STAGES = 10
 };
 
 typedef struct {
     int32_t first_lane;
     int32_t lane_count;
     int32_t stage_count;
-    int32_t stage_lanes[FC_MOST_STAGES]; /* the first lane of each */
+    int32_t stage_lanes[FC_MAX_STAGES]; /* the first lane of each */
 } FcPhase;
 
 typedef struct {

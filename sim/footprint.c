@@ -1,7 +1,7 @@
 #include "sim/footprint.h"
 
 #include "base/progress.h"
-#include "sim/traffic.h"
+#include "sim/flow/traffic.h"
 
 static void add_weight(FcIntern *numbers, FcLinkList *list, int32_t link, double weight)
 {

@@ -22,7 +22,7 @@ typedef struct {
 
 enum {
     FC_BUSY_LINKS = 5,
-    FC_MOST_MEASURED_RANKS = 2048,
+    FC_MAX_MEASURED_RANKS = 2048,
 };
 
 typedef struct {

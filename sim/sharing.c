@@ -36,7 +36,7 @@ typedef struct {
 /* The rate at which the flow would meet its first limit if all unsettled flows rose together. */
 static double ceiling(const Network *network, const FcFlow *flow)
 {
-    double rate = flow->most_work_per_s;
+    double rate = flow->max_work_per_s;
     for (int32_t i = 0; i < flow->use_count; i++) {
         const LinkState *link = &network->links[flow->uses[i].link];
         rate = MIN(rate, link->spare_bytes_per_s / link->demand);
@@ -71,7 +71,7 @@ static bool is_final(const Network *network, const FcFlow *flow, double rate)
         if (link->spare_bytes_per_s / link->demand <= link->lowest * (1 + TIE))
             return true;
     }
-    return rate == flow->most_work_per_s;
+    return rate == flow->max_work_per_s;
 }
 
 /* Progressive filling: settle the flows that can rise no further, and let the others have what those leave. */

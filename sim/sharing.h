@@ -6,7 +6,7 @@
 typedef struct {
     double start_s;
     double work;
-    double most_work_per_s;  /* its own limit; may be INFINITY */
+    double max_work_per_s;   /* its own limit; may be INFINITY */
     const FcLinkShare *uses; /* bytes on each link for one unit of work */
     int32_t use_count;
     double end_s; /* the result */

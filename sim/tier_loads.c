@@ -4,8 +4,8 @@
 
 void fc_tier_loads_note(FcTierLoads *loads, const FcCluster *cluster, int32_t link, double busy_s)
 {
-    double *most_s = &loads->busy_s[busy_s > 0 ? fc_cluster_tier_of_link(cluster, link) : 0];
-    *most_s = MAX(*most_s, busy_s);
+    double *max_s = &loads->busy_s[busy_s > 0 ? fc_cluster_tier_of_link(cluster, link) : 0];
+    *max_s = MAX(*max_s, busy_s);
 }
 
 bool fc_schedule_tier_loads(const FcJob *job, const FcSchedule *schedule, FcTierLoads *loads, GError **error)

@@ -9,7 +9,7 @@ static bool is_unmeasured(const FcJob *job, bool crosses_leaves)
 {
     const FcCluster *cluster = job->cluster;
     const FcFabric *fabric = job->island_count > 1 ? cluster->fabric : NULL;
-    if (job->rank_count > FC_MOST_MEASURED_RANKS || cluster->trunk_count > 0 || cluster->spec->faults->len > 0)
+    if (job->rank_count > FC_MAX_MEASURED_RANKS || cluster->trunk_count > 0 || cluster->spec->faults->len > 0)
         return true;
     if (fabric && (cluster->net == FC_NET_TCP ||
                    (crosses_leaves && (fabric->design.taper > 1 || fabric->design.pod_taper > 1 ||

@@ -6,7 +6,7 @@
 #include "tests/support.h"
 
 enum {
-    MOST_TESTS = 1024,
+    MAX_TESTS = 1024,
     TIMEOUT_S = 600
 };
 
@@ -16,12 +16,12 @@ typedef struct {
     const char *need;
 } Entry;
 
-static Entry entries[MOST_TESTS];
+static Entry entries[MAX_TESTS];
 static int32_t entry_count;
 
 void register_test(const TTest *test, const char *file, const char *need)
 {
-    g_assert(entry_count < MOST_TESTS);
+    g_assert(entry_count < MAX_TESTS);
     entries[entry_count++] = (Entry){test, file, need};
 }
 

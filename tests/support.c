@@ -168,6 +168,7 @@ static FcInvocation *invoke(const FcCommand *command, const char *line, GError *
     ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
     command = command ? command : fc_command_named(words[0], NULL);
     ck_assert_msg(command, "there is no command %s", words[0]);
+    g_auto(FcContextScope) scope = fc_context_enter(keep(fc_context_new(), (GDestroyNotify)fc_context_free));
     FcInvocation *invocation = keep(g_new(FcInvocation, 1), invocation_free);
     *invocation = fc_invocation_new();
     fc_command_invoke(command, words + 1, invocation, error);
@@ -182,7 +183,7 @@ json_t *answer(const char *format, ...)
     ck_assert_msg(!error, "%s: %s", text, error ? error->message : "");
     g_autoptr(GString) warnings = g_string_new(NULL);
     for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
-        g_string_append_printf(warnings, "%s\n", (const char *)invocation->warnings->pdata[i]);
+        g_string_append_printf(warnings, "%s\n", fc_warning_at(invocation->warnings, i)->text);
     json_object_set_new(invocation->json, "warnings", json_string(warnings->str));
     return invocation->json;
 }
@@ -241,10 +242,10 @@ static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GEr
     return true;
 }
 
-static void site_free(gpointer site)
+static void scenario_free(gpointer scenario)
 {
-    fc_site_clear(site);
-    g_free(site);
+    fc_scenario_clear(scenario);
+    g_free(scenario);
 }
 
 const FcJob *job_with(const char *options, FcShortcuts shortcuts)
@@ -253,12 +254,12 @@ const FcJob *job_with(const char *options, FcShortcuts shortcuts)
         "job", "", "", "", .takes_cluster = true, .options = (const FcOption[]){{0}}, .run = only_parse};
     g_autoptr(GError) error = NULL;
     FcInvocation *invocation = invoke(&parser, text_of("job %s", options), &error);
-    FcSite *site = keep(g_new0(FcSite, 1), site_free);
-    ck_assert_msg(!error && fc_site_open(site, invocation, NULL, &error), "%s: %s", options,
+    FcScenario *scenario = keep(g_new0(FcScenario, 1), scenario_free);
+    ck_assert_msg(!error && fc_scenario_open(scenario, invocation, NULL, &error), "%s: %s", options,
                   error ? error->message : "");
     if (shortcuts == FC_SHORTCUTS_ON)
-        return site->job;
-    const FcCluster *cluster = keep(fc_cluster_new(site->spec, shortcuts, invocation->warnings, NULL),
+        return scenario->job;
+    const FcCluster *cluster = keep(fc_cluster_new(scenario->spec, shortcuts, invocation->warnings, NULL),
                                     (GDestroyNotify)fc_cluster_free);
     return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
 }

@@ -1,6 +1,6 @@
 #include "topologies/cabling.h"
 
-#include "topologies/imported.h"
+#include "topologies/fabrics/imported.h"
 
 typedef struct {
     void (*visit)(const FcCable *cable, void *data);

@@ -3,7 +3,7 @@
 static bool read_uuid(const FcSetting *setting, FcClique *clique, GError **error)
 {
     enum {
-        MOST_DIGITS = 32
+        MAX_DIGITS = 32
     };
     int32_t digits = 0;
     clique->uuid[0] = clique->uuid[1] = 0;
@@ -16,7 +16,7 @@ static bool read_uuid(const FcSetting *setting, FcClique *clique, GError **error
         digits++;
     }
     clique->has_uuid = true;
-    return (!*c && digits > 0 && digits <= MOST_DIGITS) ||
+    return (!*c && digits > 0 && digits <= MAX_DIGITS) ||
            fc_setting_fail(setting, error,
                            "is not a UUID; give up to 32 hex digits, as `nvidia-smi -q` prints ClusterUUID");
 }

@@ -4,12 +4,12 @@
 #include "base/intern.h"
 #include "base/random.h"
 #include "topologies/cluster_draft.h"
-#include "topologies/imported.h"
+#include "topologies/fabrics/imported.h"
 #include "topologies/mend.h"
 #include "topologies/spec_conflicts.h"
 
 enum {
-    MOST_LINKS = 1 << 28
+    MAX_LINKS = 1 << 28
 };
 
 /* Groups that differ only in their names and counts share one node, and so one type. */
@@ -51,7 +51,7 @@ static bool build_groups(FcClusterDraft *draft, GError **error)
             gpus +=
                 fc_ceil_div(group->count - j, kinds) * fc_node_count(fc_group_host(group, j), FC_DEVICE_GPU);
         }
-        if (gpus > FC_MOST_GPUS)
+        if (gpus > FC_MAX_GPUS)
             return fc_fail_at(error, description->origin,
                               "%" PRId64 " GPUs are past the limit of 1,048,576; give fewer nodes", gpus);
         g_assert(kinds > 0);
@@ -180,9 +180,9 @@ static bool build_types(const FcClusterDraft *draft, GError **error)
             return false;
         first_gpu += fc_cluster_type(cluster, i)->gpu_count;
         cluster->link_count += FC_LEN(fc_cluster_type(cluster, i)->links);
-        if (cluster->link_count > MOST_LINKS)
+        if (cluster->link_count > MAX_LINKS)
             return fc_fail(error, "the cluster is past the limit of %d links; give fewer or simpler nodes",
-                           MOST_LINKS);
+                           MAX_LINKS);
     }
     return true;
 }
@@ -312,8 +312,7 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
     FcClusterDraft draft = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
 
-    for (int32_t i = 0; i < FC_LEN(spec->warnings); i++)
-        fc_warn(warnings, "%s", (const char *)spec->warnings->pdata[i]);
+    fc_warnings_append(warnings, spec->warnings);
     cluster->model = fc_model_new(spec->parameters, error);
     if (!cluster->model ||
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,

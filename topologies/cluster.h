@@ -3,7 +3,7 @@
 #pragma once
 
 #include "topologies/fabric.h"
-#include "topologies/graph_file.h"
+#include "topologies/formats/graph_file.h"
 #include "topologies/paths.h"
 #include "topologies/spec.h"
 

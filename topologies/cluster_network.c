@@ -86,7 +86,7 @@ static bool read_network(FcClusterDraft *draft, const FcSwitchModel *switch_mode
     cluster->qps = 1;
     cluster->seed = 1;
     if (!fc_settings_choice(settings, "net", fc_net_names, &net, error) ||
-        !fc_settings_integer(settings, "qps", 1, FC_MOST_QPS, &cluster->qps, error) ||
+        !fc_settings_integer(settings, "qps", 1, FC_MAX_QPS, &cluster->qps, error) ||
         !fc_settings_integer(settings, "seed", 0, INT32_MAX, &cluster->seed, error) ||
         !fc_settings_flag(settings, "sharp", &cluster->has_sharp, error) ||
         !fc_settings_flag(settings, "no-nvls", &has_no_nvls, error))
@@ -137,8 +137,8 @@ static bool read_design(const FcClusterDraft *draft, FcFabricDesign *design, GEr
         !fc_settings_choice(settings, "routing", fc_routing_names, &design->routing, error) ||
         !fc_settings_integer(settings, "radix", 2, MAX_RADIX, &design->radix, error) ||
         !fc_settings_integer(settings, "planes", 1, 16, &design->planes, error) ||
-        !fc_settings_integer(settings, "pod", 1, FC_MOST_GPUS, &design->pod_nodes, error) ||
-        !fc_settings_integer(settings, "reserve", 1, FC_MOST_GPUS, &design->reserved_nodes, error) ||
+        !fc_settings_integer(settings, "pod", 1, FC_MAX_GPUS, &design->pod_nodes, error) ||
+        !fc_settings_integer(settings, "reserve", 1, FC_MAX_GPUS, &design->reserved_nodes, error) ||
         !fc_settings_real(settings, "taper", 1, 4096, &design->taper, error) ||
         !fc_settings_real(settings, "pod-taper", 1, 4096, &design->pod_taper, error) ||
         !fc_settings_flag(settings, "full-leaves", &design->has_full_leaves, error) ||

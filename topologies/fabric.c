@@ -1,9 +1,9 @@
 #include "topologies/fabric.h"
 
-#include "topologies/imported.h"
+#include "topologies/fabrics/imported.h"
 
 enum {
-    MOST_CABLES = 1 << 26
+    MAX_CABLES = 1 << 26
 };
 
 static double *new_healthy(int32_t count)
@@ -169,9 +169,9 @@ FcFabric *fc_fabric_new(const FcFabricDesign *design, const FcNetwork *network, 
         return fc_imported_build(fabric, network, faults, warnings, error) ? g_steal_pointer(&fabric) : NULL;
     fabric->shape = fc_fabric_shape(design, warnings);
     const FcFabricShape *shape = &fabric->shape;
-    if ((double)shape->networks * shape->pods * shape->leaves_per_pod * shape->leaf_downlinks > MOST_CABLES) {
+    if ((double)shape->networks * shape->pods * shape->leaves_per_pod * shape->leaf_downlinks > MAX_CABLES) {
         fc_fail(error, "the fabric is past the limit of %d leaf ports; use larger pods or fewer planes",
-                MOST_CABLES);
+                MAX_CABLES);
         return NULL;
     }
     const FcSwitchCount switches = fabric->switches = fc_fabric_switches(shape);

@@ -2,7 +2,7 @@
  * one routes by arithmetic; an imported one (imported.h) by shortest paths. */
 #pragma once
 
-#include "topologies/fabric_shape.h"
+#include "topologies/fabrics/clos_shape.h"
 #include "topologies/fault.h"
 #include "topologies/link_list.h"
 #include "topologies/network.h"

@@ -117,7 +117,7 @@ bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GErr
         !fc_settings_integer(keys, "spine", 0, INT32_MAX, &fault->spine, error) ||
         !fc_settings_integer(keys, "core", 0, INT32_MAX, &fault->core, error) ||
         !fc_settings_integer(keys, "uplink", 0, INT32_MAX, &fault->uplink, error) ||
-        !fc_settings_integer(keys, "switch", 0, FC_MOST_SWITCHES - 1, &fault->scale_up_switch, error) ||
+        !fc_settings_integer(keys, "switch", 0, FC_MAX_SWITCHES - 1, &fault->scale_up_switch, error) ||
         !fc_settings_integer(keys, "width", 1, 16, &fault->lanes, error) ||
         !fc_settings_real(keys, "gbps", 1e-6, 1e6, &gbps, error) ||
         !fc_settings_real(keys, "factor", 1, 1e6, &fault->factor, error) ||
@@ -180,7 +180,7 @@ static void cut_nvlinks(const FcFault *fault, FcNode *node, int32_t device)
 {
     FcGpu *gpu = &fc_node_device(node, device)->gpu;
     const bool was_on_switch = gpu->switch_links > 0;
-    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++) {
+    for (int32_t i = 0; i < FC_MAX_SWITCHES; i++) {
         if (fault->scale_up_switch == FC_NONE || fault->scale_up_switch == i) {
             gpu->switch_links -= gpu->links_by_switch[i];
             gpu->links_by_switch[i] = 0;

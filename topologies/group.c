@@ -3,7 +3,7 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/units.h"
-#include "topologies/nccl_xml.h"
+#include "topologies/formats/nccl_xml.h"
 #include "topologies/preset.h"
 #include "topologies/spec_conflicts.h"
 
@@ -48,7 +48,7 @@ static bool find_parts(Request *request, GError **error)
     request->gpu = gpu ? fc_model_require(request->model, FC_PART_GPU, gpu, error) : NULL;
     double gbps = nic_model ? nic_model->rate_bytes_per_s / FC_GBPS : 0;
     if ((gpu && !request->gpu) ||
-        !fc_settings_integer(settings, "nics", 0, FC_MOST_NODE_NICS, &request->nics, error) ||
+        !fc_settings_integer(settings, "nics", 0, FC_MAX_NODE_NICS, &request->nics, error) ||
         !fc_settings_real(settings, "nic-gbps", 1e-6, 1e6, &gbps, error) ||
         !read_flag(request, "keep-pcie", false, &request->keeps_pcie, error) ||
         !read_flag(request, "guess-gpu", true, &request->guesses_gpu, error) ||
@@ -223,7 +223,7 @@ static bool read_domain_sizes(const FcSetting *list, GArray *sizes, GError **err
     for (char **word = words; *word; word++) {
         int32_t gpus = 0;
         fc_settings_set(one, list->name, *word, list->origin);
-        if (!fc_settings_integer(one, list->name, 1, FC_MOST_GPUS, &gpus, error))
+        if (!fc_settings_integer(one, list->name, 1, FC_MAX_GPUS, &gpus, error))
             return false;
         g_array_append_val(sizes, gpus);
     }
@@ -275,7 +275,7 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
         g_array_append_val(group->domain_sizes, host->domain_gpus);
     if ((domain && !read_domain_sizes(domain, group->domain_sizes, error)) ||
         !fc_settings_integer(settings, "domain-levels", 1, 2, &levels, error) ||
-        !fc_settings_integer(settings, "domain-group", 1, FC_MOST_GPUS, &group->trunk_gpus, error) ||
+        !fc_settings_integer(settings, "domain-group", 1, FC_MAX_GPUS, &group->trunk_gpus, error) ||
         !fc_settings_real(settings, "domain-taper", 1, 1000, &group->trunk_taper, error))
         return false;
 
@@ -323,7 +323,7 @@ static bool read_names(const Request *request, FcGroup *group, GError **error)
     const FcSetting *count = fc_settings_find(request->description->settings, "nodes");
     if (!names)
         return true;
-    if (!fc_hostlist_expand(names->value, FC_MOST_GPUS, names->origin, group->names, error))
+    if (!fc_hostlist_expand(names->value, FC_MAX_GPUS, names->origin, group->names, error))
         return false;
     if (!count && FC_LEN(group->names) > 0)
         group->count = FC_LEN(group->names);
@@ -354,7 +354,7 @@ FcGroup *fc_group_new(const FcSpec *spec, const FcNodeGroup *description, const 
         return NULL;
 
     group->count = FC_LEN(group->hosts);
-    if (!fc_settings_integer(description->settings, "nodes", 1, FC_MOST_GPUS, &group->count, error) ||
+    if (!fc_settings_integer(description->settings, "nodes", 1, FC_MAX_GPUS, &group->count, error) ||
         !read_names(&request, group, error) || !read_cliques(&request, group, error) ||
         !read_domain(&request, group, error))
         return NULL;

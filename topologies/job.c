@@ -25,7 +25,7 @@ static void find_affinity(const FcNodeType *type, int32_t gpus_per_node, FcAffin
 {
     affinity->used_gpus = MIN(gpus_per_node, type->gpu_count);
     for (int32_t gpu = 0; gpu < affinity->used_gpus; gpu++)
-        for (int32_t channel = 0; channel < FC_MOST_CHANNELS; channel++)
+        for (int32_t channel = 0; channel < FC_MAX_CHANNELS; channel++)
             affinity->own_nic[gpu][channel] = (int8_t)fc_type_own_nic(type, affinity->used_gpus, gpu, channel);
     for (int32_t nic = 0; nic < type->nic_count; nic++)
         affinity->nic_owner[nic] = (int8_t)owner_of(type, affinity, nic);

@@ -13,8 +13,8 @@ typedef struct {
 /* NIC affinity among the GPUs that the job uses on one type of node. */
 typedef struct {
     int32_t used_gpus;
-    int8_t own_nic[FC_MOST_NODE_GPUS][FC_MOST_CHANNELS]; /* by GPU and channel */
-    int8_t nic_owner[FC_MOST_NODE_NICS];
+    int8_t own_nic[FC_MAX_NODE_GPUS][FC_MAX_CHANNELS]; /* by GPU and channel */
+    int8_t nic_owner[FC_MAX_NODE_NICS];
 } FcAffinity;
 
 typedef struct {
@@ -87,7 +87,7 @@ static inline const FcAffinity *fc_job_affinity(const FcJob *job, int32_t rank)
 
 static inline int32_t fc_job_own_nic(const FcJob *job, int32_t rank, int32_t channel)
 {
-    return fc_job_affinity(job, rank)->own_nic[job->ranks[rank].gpu][channel % FC_MOST_CHANNELS];
+    return fc_job_affinity(job, rank)->own_nic[job->ranks[rank].gpu][channel % FC_MAX_CHANNELS];
 }
 
 static inline int32_t fc_job_island_size(const FcJob *job, int32_t island)

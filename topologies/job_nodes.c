@@ -1,7 +1,7 @@
 /* Which nodes a job gets, and in which order. */
 #include "base/random.h"
 #include "base/units.h"
-#include "topologies/host_file.h"
+#include "topologies/formats/host_file.h"
 #include "topologies/job.h"
 
 /* Finds a node by its name or number, or by the name before a DNS domain. FC_NONE if there is none. */
@@ -40,7 +40,7 @@ static bool refuse_name(const FcCluster *cluster, const FcHostEntry *entry, GErr
  * lines, once for each rank, as srun's host files have it. */
 static GArray *allot(const FcCluster *cluster, const FcSetting *hosts, bool is_in_rank_order, GError **error)
 {
-    g_autoptr(GArray) entries = fc_host_entries(hosts, FC_MOST_GPUS, error);
+    g_autoptr(GArray) entries = fc_host_entries(hosts, FC_MAX_GPUS, error);
     if (!entries)
         return NULL;
     const bool counts_ranks = fc_host_entries_count_ranks(entries);
@@ -138,7 +138,7 @@ bool fc_job_take_host_counts(const FcCluster *cluster, FcSettings *settings, GEr
 GArray *fc_job_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GError **error)
 {
     g_autoptr(GArray) allotments = allot(cluster, hosts, true, error);
-    int32_t gpus_per_node = FC_MOST_NODE_GPUS;
+    int32_t gpus_per_node = FC_MAX_NODE_GPUS;
     if (!allotments || !fc_job_read_gpus_per_node(cluster, &gpus_per_node, error) ||
         !check_allotments(cluster, allotments, gpus_per_node, error))
         return NULL;

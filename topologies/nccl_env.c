@@ -115,7 +115,7 @@ bool fc_nccl_env_read(const FcSetting *release, const FcSettings *variables, FcN
            read_level(variables, "NCCL_NET_GDR_LEVEL", &env->gdr_level, error) &&
            fc_settings_integer(variables, "NCCL_MIN_NCHANNELS", 0, 1024, &env->min_channels, error) &&
            fc_settings_integer(variables, "NCCL_MAX_NCHANNELS", 1, 1024, &env->max_channels, error) &&
-           fc_settings_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", 1, FC_MOST_QPS, &env->qps, error) &&
+           fc_settings_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", 1, FC_MAX_QPS, &env->qps, error) &&
            fc_settings_integer(variables, "NCCL_CROSS_NIC", 0, 2, &env->cross_nic, error) &&
            fc_settings_integer(variables, "NCCL_NVLS_ENABLE", 0, 2, &env->nvls, error) &&
            fc_settings_integer(variables, "NCCL_COLLNET_ENABLE", 0, 1, &env->collnet, error) &&

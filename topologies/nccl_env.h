@@ -29,8 +29,8 @@ bool fc_nccl_env_is_modelled(const char *name);
 enum {
     FC_OLDEST_NCCL = 7, /* minor versions of NCCL 2 */
     FC_NEWEST_NCCL = 30,
-    FC_MOST_CHANNELS = 64,
-    FC_MOST_QPS = 128,
+    FC_MAX_CHANNELS = 64,
+    FC_MAX_QPS = 128,
     FC_UNSET = -1,
 };
 

@@ -4,7 +4,7 @@
 #include "base/units.h"
 
 enum {
-    MOST_PORTS = 1 << 20
+    MAX_PORTS = 1 << 20
 };
 
 FcNetwork *fc_network_new(FcOrigin origin)
@@ -46,7 +46,7 @@ void fc_network_unref(FcNetwork *network)
 
 int32_t fc_network_add_switch(FcNetwork *network, const char *name, int32_t ports)
 {
-    const FcListedSwitch added = {g_intern_string(name), ports, 0};
+    const FcListedSwitch added = {fc_intern_string(name), ports, 0};
     g_array_append_val(network->switches, added);
     return FC_LEN(network->switches) - 1;
 }
@@ -88,8 +88,8 @@ static bool read_switch(FcNetwork *network, const FcXml *element, GHashTable *nu
                           "this <switch> has no name of its own; give each another name=");
     FcListedSwitch *added = fc_network_switch(network, fc_network_add_switch(network, name, 0));
     g_hash_table_insert(numbers, (gpointer)name, GINT_TO_POINTER(FC_LEN(network->switches)));
-    return fc_settings_integer(element->attributes, "ports", 1, MOST_PORTS, &added->ports, error) &&
-           fc_settings_integer(element->attributes, "others", 0, MOST_PORTS, &added->others, error);
+    return fc_settings_integer(element->attributes, "ports", 1, MAX_PORTS, &added->ports, error) &&
+           fc_settings_integer(element->attributes, "others", 0, MAX_PORTS, &added->others, error);
 }
 
 static bool read_cable(FcListedCable *cable, bool is_logical, const FcXml *element, GHashTable *numbers,
@@ -103,10 +103,10 @@ static bool read_cable(FcListedCable *cable, bool is_logical, const FcXml *eleme
     double gbps = 0;
     double able_gbps = 0;
     if (!fc_xml_check(element, known, FC_NAMES(NULL), error) ||
-        !fc_settings_integer(keys, "port", 0, MOST_PORTS, &cable->port, error) ||
-        !fc_settings_integer(keys, "far-port", 0, MOST_PORTS, &cable->far_port, error) ||
-        !fc_settings_integer(keys, "node", 0, FC_MOST_GPUS - 1, &cable->node, error) ||
-        !fc_settings_integer(keys, "nic", 0, FC_MOST_NODE_NICS - 1, &cable->nic, error) ||
+        !fc_settings_integer(keys, "port", 0, MAX_PORTS, &cable->port, error) ||
+        !fc_settings_integer(keys, "far-port", 0, MAX_PORTS, &cable->far_port, error) ||
+        !fc_settings_integer(keys, "node", 0, FC_MAX_GPUS - 1, &cable->node, error) ||
+        !fc_settings_integer(keys, "nic", 0, FC_MAX_NODE_NICS - 1, &cable->nic, error) ||
         !fc_settings_real(keys, "gbps", 1e-6, 1e6, &gbps, error) ||
         !fc_settings_real(keys, "able-gbps", 1e-6, 1e6, &able_gbps, error))
         return false;
@@ -128,7 +128,7 @@ FcNetwork *fc_network_from_xml(const FcXml *element, GError **error)
         return NULL;
     g_auto(GStrv) adapters = g_strsplit(fc_xml_value(element, "adapters"), ",", -1);
     for (char **adapter = adapters; *adapter; adapter++)
-        g_ptr_array_add(network->adapters, (gpointer)g_intern_string(g_strstrip(*adapter)));
+        g_ptr_array_add(network->adapters, (gpointer)fc_intern_string(g_strstrip(*adapter)));
     for (int32_t i = 0; i < FC_LEN(element->children); i++)
         if (!read_switch(network, fc_xml_child(element, i), numbers, error))
             return NULL;

@@ -1,10 +1,10 @@
 /* What a listing does not state: which tier a switch is in, and which cables a logical tree stands for. */
 #include <math.h>
 
-#include "topologies/imported.h"
+#include "topologies/fabrics/imported.h"
 
 enum {
-    MOST_EXPANDED_CABLES = 1 << 22
+    MAX_EXPANDED_CABLES = 1 << 22
 };
 
 /* A leaf has adapters. So may a spine, for a manager; most of its cables then lead to switches with more. */
@@ -55,10 +55,10 @@ static bool lay_uplinks(FcNetwork *network, const FcNetwork *logical, Logical *s
     for (int32_t i = 0; i < FC_LEN(own->parents); i++) {
         const FcListedCable *upward = fc_network_cable(logical, g_array_index(own->parents, int32_t, i));
         Logical *parent = &switches[upward->far_switch];
-        if (FC_LEN(network->cables) + each > MOST_EXPANDED_CABLES)
+        if (FC_LEN(network->cables) + each > MAX_EXPANDED_CABLES)
             return fc_fail_at(error, upward->origin,
                               "the tree stands for more than %d cables; give a --taper or fewer --nodes",
-                              MOST_EXPANDED_CABLES);
+                              MAX_EXPANDED_CABLES);
         for (int32_t j = 0; j < each; j++) {
             FcListedCable *cable = fc_network_add_cable(network, upward->origin, index, ++own->ports);
             cable->far_switch = upward->far_switch;

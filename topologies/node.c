@@ -3,13 +3,13 @@
 void fc_gpu_add_switch_links(FcGpu *gpu, int32_t number, int32_t count)
 {
     for (int32_t i = 0; i < count; i++, gpu->switch_links++)
-        gpu->links_by_switch[(number == FC_NONE ? gpu->switch_links : number) % FC_MOST_SWITCHES]++;
+        gpu->links_by_switch[(number == FC_NONE ? gpu->switch_links : number) % FC_MAX_SWITCHES]++;
 }
 
 uint64_t fc_gpu_switches(const FcGpu *gpu)
 {
     uint64_t set = 0;
-    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+    for (int32_t i = 0; i < FC_MAX_SWITCHES; i++)
         set |= (uint64_t)(gpu->links_by_switch[i] > 0) << i;
     return set;
 }

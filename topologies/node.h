@@ -6,12 +6,12 @@
 #include "topologies/clique.h"
 
 enum {
-    FC_MOST_GPUS = 1 << 20,
-    FC_MOST_NODE_GPUS = 64,
-    FC_MOST_NODE_NICS = 64,
-    FC_MOST_NODE_DEVICES = 1024,
-    FC_MOST_NODE_CPUS = 64,
-    FC_MOST_SWITCHES = 32, /* scale-up switches side by side */
+    FC_MAX_GPUS = 1 << 20,
+    FC_MAX_NODE_GPUS = 64,
+    FC_MAX_NODE_NICS = 64,
+    FC_MAX_NODE_DEVICES = 1024,
+    FC_MAX_NODE_CPUS = 64,
+    FC_MAX_SWITCHES = 32, /* scale-up switches side by side */
     FC_NONE = -1,
 };
 
@@ -30,7 +30,7 @@ typedef struct {
     bool has_gdr;
     double c2c_bytes_per_s;
     double slowdown;
-    int16_t links_by_switch[FC_MOST_SWITCHES]; /* they add up to `switch_links` */
+    int16_t links_by_switch[FC_MAX_SWITCHES]; /* they add up to `switch_links` */
     FcClique clique;
     bool is_model_assumed;
     const char *fabric_problem; /* interned: what the driver says is wrong with its NVLink fabric; or NULL */

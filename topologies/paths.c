@@ -304,7 +304,7 @@ static FcPath nic_path(const Builder *builder, int32_t gpu, int32_t nic, bool is
     const int32_t level = builder->env->gdr_level == FC_UNSET ? usual_level : builder->env->gdr_level;
     const bool has_gdr = fc_type_gpu(type, gpu)->has_gdr && fc_type_nic(type, nic)->has_gdr &&
                          !type->node->uses_sockets && (int32_t)kind <= level &&
-                         fc_type_gpu(type, gpu)->model->sm >= builder->network->gdr_least_sm;
+                         fc_type_gpu(type, gpu)->model->sm >= builder->network->gdr_min_sm;
     /* A process on the CPU has its data in host memory already. */
     const bool is_staged = !has_gdr && fc_type_gpu(type, gpu)->model->is_accelerator;
     FcPath path = pcie_path(builder, ends[!is_sending], ends[is_sending], kind, is_staged);
@@ -387,7 +387,7 @@ void fc_node_type_free(FcNodeType *type)
 }
 
 /* Lists the usable NICs that a GPU reaches fastest, and among those by the best path type. */
-static int32_t nearest_nics(const FcNodeType *type, int32_t gpu, int32_t nics[FC_MOST_NODE_NICS])
+static int32_t nearest_nics(const FcNodeType *type, int32_t gpu, int32_t nics[FC_MAX_NODE_NICS])
 {
     int32_t count = 0;
     double best_rate = 0;
@@ -408,7 +408,7 @@ static int32_t nearest_nics(const FcNodeType *type, int32_t gpu, int32_t nics[FC
 
 int32_t fc_type_own_nic(const FcNodeType *type, int32_t used_gpus, int32_t gpu, int32_t channel)
 {
-    int32_t nics[FC_MOST_NODE_NICS];
+    int32_t nics[FC_MAX_NODE_NICS];
     const int32_t count = nearest_nics(type, gpu, nics);
     if (count == 0)
         return FC_NONE;

@@ -14,9 +14,9 @@ static int32_t trunk_of(const FcJob *job, int32_t rank)
 }
 
 /* Keeps, of each switch, the links that this GPU can match. */
-static void match_links(const FcGpu *gpu, int16_t links[FC_MOST_SWITCHES])
+static void match_links(const FcGpu *gpu, int16_t links[FC_MAX_SWITCHES])
 {
-    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+    for (int32_t i = 0; i < FC_MAX_SWITCHES; i++)
         links[i] = MIN(links[i], gpu->links_by_switch[i]);
 }
 
@@ -30,9 +30,9 @@ static bool add_switch_links(const FcJob *job, int32_t merged_link, const int16_
         return true;
     }
     int32_t total = 0;
-    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+    for (int32_t i = 0; i < FC_MAX_SWITCHES; i++)
         total += matched[i];
-    for (int32_t i = 0; i < FC_MOST_SWITCHES; i++)
+    for (int32_t i = 0; i < FC_MAX_SWITCHES; i++)
         if (matched[i] > 0)
             fc_link_list_add(&route->links, fc_link_to_switch(merged_link, i), weight * matched[i] / total);
     return total > 0;
@@ -41,7 +41,7 @@ static bool add_switch_links(const FcJob *job, int32_t merged_link, const int16_
 static void cross_switch(const FcJob *job, const FcGpu *from, int32_t out_link, const FcGpu *to,
                          int32_t in_link, FcRoute *route)
 {
-    int16_t matched[FC_MOST_SWITCHES];
+    int16_t matched[FC_MAX_SWITCHES];
     if (job->cluster->keeps_switches_apart) {
         memcpy(matched, from->links_by_switch, sizeof matched);
         match_links(to, matched);
@@ -223,11 +223,11 @@ struct FcSwitchTree {
     const FcJob *job;
     const int32_t *ranks;
     const int8_t *nics;
-    int32_t *places[LEVELS];           /* by member */
-    int32_t *sharers[LEVELS];          /* by place */
-    int32_t levels;                    /* how many the members are spread over */
-    int32_t outsider;                  /* a member that is as far from member 0 as any */
-    int16_t matched[FC_MOST_SWITCHES]; /* the links that every member has to each scale-up switch */
+    int32_t *places[LEVELS];          /* by member */
+    int32_t *sharers[LEVELS];         /* by place */
+    int32_t levels;                   /* how many the members are spread over */
+    int32_t outsider;                 /* a member that is as far from member 0 as any */
+    int16_t matched[FC_MAX_SWITCHES]; /* the links that every member has to each scale-up switch */
 };
 
 static FcPort port_of(const FcSwitchTree *tree, int32_t member)

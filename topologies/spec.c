@@ -4,7 +4,7 @@
 #include "base/names.h"
 #include "models/profile.h"
 #include "topologies/fault.h"
-#include "topologies/host_file.h"
+#include "topologies/formats/host_file.h"
 #include "topologies/inventory/inventory.h"
 #include "topologies/nccl_env.h"
 
@@ -183,7 +183,7 @@ static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **erro
         return true;
     }
     fc_settings_remove(group->settings, "node");
-    group->path = g_intern_string(path);
+    group->path = fc_intern_string(path);
     group->system = fc_inventory_read_node(path, false, error);
     return group->system != NULL;
 }
@@ -273,7 +273,7 @@ static void resize_group(FcNodeGroup *group, GPtrArray *names, int32_t first_nod
 static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **error)
 {
     int32_t total = 1;
-    if (!fc_settings_integer(options, "nodes", 1, FC_MOST_GPUS, &total, error))
+    if (!fc_settings_integer(options, "nodes", 1, FC_MAX_GPUS, &total, error))
         return false;
     /* Only an option may cut or outgrow a file's names; a file must agree with itself. */
     const bool is_option = !fc_settings_find(options, "nodes")->origin.file;
@@ -282,10 +282,10 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
         FcNodeGroup *group = spec->groups->pdata[kept++];
         const FcSetting *list = is_option ? fc_settings_find(group->settings, "names") : NULL;
         g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-        if (list && !fc_hostlist_expand(list->value, FC_MOST_GPUS, list->origin, names, error))
+        if (list && !fc_hostlist_expand(list->value, FC_MAX_GPUS, list->origin, names, error))
             return false;
         int32_t count = MAX(1, FC_LEN(names));
-        if (!fc_settings_integer(group->settings, "nodes", 1, FC_MOST_GPUS, &count, error))
+        if (!fc_settings_integer(group->settings, "nodes", 1, FC_MAX_GPUS, &count, error))
             return false;
         if (kept < FC_LEN(spec->groups) && group->system && !list &&
             !fc_settings_find(group->settings, "nodes"))
@@ -298,7 +298,7 @@ static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **er
     g_ptr_array_set_size(spec->groups, kept);
     /* A cluster may outgrow the room that its file reserved. */
     int32_t reserved = total;
-    if (fc_settings_integer(spec->settings, "reserve", 1, FC_MOST_GPUS, &reserved, NULL) && reserved < total)
+    if (fc_settings_integer(spec->settings, "reserve", 1, FC_MAX_GPUS, &reserved, NULL) && reserved < total)
         fc_settings_remove(spec->settings, "reserve");
     return true;
 }
@@ -326,7 +326,7 @@ static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **erro
 static bool hosts_count_ranks(const FcSpec *spec)
 {
     const FcSetting *hosts = fc_settings_find(spec->settings, "hosts");
-    g_autoptr(GArray) entries = hosts ? fc_host_entries(hosts, FC_MOST_GPUS, NULL) : NULL;
+    g_autoptr(GArray) entries = hosts ? fc_host_entries(hosts, FC_MAX_GPUS, NULL) : NULL;
     return entries && fc_host_entries_count_ranks(entries);
 }
 

@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "traces/formats.h"
+#include "traces/formats/formats.h"
 
 /* In the order in which they are tried. */
 static const FcTraceFormat *const formats[] = {
@@ -64,9 +64,9 @@ static void fail_unknown(const char *path, GError **error)
 /* A reader that uses a file beside its traces says so in a warning about that file. */
 static void warn_left_out(const char *path, FcWarnings *warnings)
 {
-    g_autofree char *prefix = g_strconcat(path, ": ", NULL);
     for (int32_t i = 0; i < FC_LEN(warnings); i++)
-        if (g_str_has_prefix(warnings->pdata[i], prefix))
+        if (g_strcmp0(fc_warning_at(warnings, i)->origin.file, path) == 0 &&
+            fc_warning_at(warnings, i)->origin.line == 0)
             return;
     fc_warn_at(warnings, fc_origin(path, 0), "not a trace of a known format, so it is left out");
 }

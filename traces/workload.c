@@ -1,6 +1,6 @@
 #include "traces/workload.h"
 
-const char *const fc_use_names[] = {"other", "tp", "cp", "ep", "dp", "pp", NULL};
+const char *const fc_dimension_names[] = {"other", "tp", "cp", "ep", "dp", "pp", NULL};
 
 static void program_free(gpointer data)
 {
@@ -10,9 +10,9 @@ static void program_free(gpointer data)
     g_free(program);
 }
 
-static void family_clear(gpointer family)
+static void process_groups_clear(gpointer process_groups)
 {
-    g_free(((FcFamily *)family)->ranks);
+    g_free(((FcProcessGroups *)process_groups)->ranks);
 }
 
 FcWorkload *fc_workload_new(const char *name, int32_t rank_count)
@@ -20,8 +20,8 @@ FcWorkload *fc_workload_new(const char *name, int32_t rank_count)
     FcWorkload *workload = g_new(FcWorkload, 1);
     *workload = (FcWorkload){g_strdup(name), rank_count, FC_NEW(int32_t, rank_count),
                              .programs = g_ptr_array_new_with_free_func(program_free),
-                             .families = FC_ARRAY_OF(FcFamily)};
-    g_array_set_clear_func(workload->families, family_clear);
+                             .group_sets = FC_ARRAY_OF(FcProcessGroups)};
+    g_array_set_clear_func(workload->group_sets, process_groups_clear);
     for (int32_t rank = 0; rank < rank_count; rank++)
         workload->program_of[rank] = FC_NO_PROGRAM;
     return workload;
@@ -34,23 +34,23 @@ void fc_workload_free(FcWorkload *workload)
     g_free(workload->name);
     g_free(workload->program_of);
     g_ptr_array_unref(workload->programs);
-    g_array_unref(workload->families);
+    g_array_unref(workload->group_sets);
     g_free(workload);
 }
 
 int32_t fc_workload_add_program(FcWorkload *workload, const char *file)
 {
-    const FcRankProgram program = {FC_ARRAY_OF(FcOp), FC_ARRAY_OF(int32_t), 0, g_intern_string(file)};
+    const FcRankProgram program = {FC_ARRAY_OF(FcOp), FC_ARRAY_OF(int32_t), 0, fc_intern_string(file)};
     g_ptr_array_add(workload->programs, FC_COPY(FcRankProgram, &program, 1));
     return FC_LEN(workload->programs) - 1;
 }
 
-int32_t fc_workload_add_family(FcWorkload *workload, const char *name, FcUse use, const int32_t *ranks,
-                               int32_t group_count, int32_t size)
+int32_t fc_workload_add_process_groups(FcWorkload *workload, const char *name, FcParallelDimension dimension,
+                                       const int32_t *ranks, int32_t group_count, int32_t size)
 {
-    const FcFamily family = {g_intern_string(name), use, size, group_count,
-                             FC_COPY(int32_t, ranks, (int64_t)group_count * size)};
-    return FC_LEN(g_array_append_val(workload->families, family)) - 1;
+    const FcProcessGroups process_groups = {fc_intern_string(name), dimension, size, group_count,
+                                            FC_COPY(int32_t, ranks, (int64_t)group_count * size)};
+    return FC_LEN(g_array_append_val(workload->group_sets, process_groups)) - 1;
 }
 
 int32_t fc_program_add(FcRankProgram *program, FcOp op, const int32_t *causes, int32_t cause_count)

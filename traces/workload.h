@@ -10,26 +10,26 @@
 
 /* What a family's traffic is for. */
 typedef enum {
-    FC_USE_OTHER,
-    FC_USE_TENSOR,
-    FC_USE_CONTEXT,
-    FC_USE_EXPERT,
-    FC_USE_DATA,
-    FC_USE_PIPELINE,
-    FC_USE_COUNT,
-} FcUse;
+    FC_DIMENSION_OTHER,
+    FC_DIMENSION_TENSOR,
+    FC_DIMENSION_CONTEXT,
+    FC_DIMENSION_EXPERT,
+    FC_DIMENSION_DATA,
+    FC_DIMENSION_PIPELINE,
+    FC_DIMENSION_COUNT,
+} FcParallelDimension;
 
 /* "other", "tp", "cp", "ep", "dp", "pp", NULL */
-extern const char *const fc_use_names[];
+extern const char *const fc_dimension_names[];
 
 /* Process groups of one size that have no rank in common. */
 typedef struct {
     const char *name; /* interned */
-    FcUse use;
+    FcParallelDimension dimension;
     int32_t size;
     int32_t group_count;
     int32_t *ranks; /* [group][member] */
-} FcFamily;
+} FcProcessGroups;
 
 typedef enum {
     FC_OP_COMPUTE,
@@ -48,7 +48,7 @@ typedef struct {
     double duration_s;
     int64_t bytes; /* a collective's as nccl-tests means them */
     FcCollective collective;
-    int32_t family;
+    int32_t process_groups;
     int32_t peer;        /* sends and receives: that many members further on in the group, 0 to its size less 1,
                             cyclically */
     bool joins_previous; /* it starts together with the one before it on its stream, as within ncclGroupStart */
@@ -69,7 +69,7 @@ typedef struct {
     int32_t rank_count;
     int32_t *program_of; /* by rank; FC_NO_PROGRAM for one that does nothing */
     GPtrArray *programs; /* FcRankProgram */
-    GArray *families;    /* FcFamily */
+    GArray *group_sets;  /* FcProcessGroups */
     /* The rest is 0 where it is not known. */
     int64_t collectives_read; /* calls, summed over the ranks read */
     int32_t ranks_read;
@@ -93,8 +93,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWorkload, fc_workload_free)
 
 /* Both return the new one's number. `ranks` is copied. */
 int32_t fc_workload_add_program(FcWorkload *workload, const char *file);
-int32_t fc_workload_add_family(FcWorkload *workload, const char *name, FcUse use, const int32_t *ranks,
-                               int32_t group_count, int32_t size);
+int32_t fc_workload_add_process_groups(FcWorkload *workload, const char *name, FcParallelDimension dimension,
+                                       const int32_t *ranks, int32_t group_count, int32_t size);
 
 /* Whether it is more than calls: some rank computes, or waits for its host. */
 bool fc_workload_computes(const FcWorkload *workload);
@@ -110,9 +110,10 @@ static inline FcRankProgram *fc_workload_program(const FcWorkload *workload, int
     return workload->programs->pdata[program];
 }
 
-static inline const FcFamily *fc_workload_family(const FcWorkload *workload, int32_t family)
+static inline const FcProcessGroups *fc_workload_process_groups(const FcWorkload *workload,
+                                                                int32_t process_groups)
 {
-    return &FC_ITEMS(workload->families, FcFamily)[family];
+    return &FC_ITEMS(workload->group_sets, FcProcessGroups)[process_groups];
 }
 
 /* Returns the operation's number. `causes` are earlier operations that it waits for, beside its stream's. */

@@ -4,7 +4,7 @@ PLUGIN := $(BUILD)/libnccl-tuner-fabricast.so
 
 all: $(PLUGIN)
 
-$(call objects_of,$(PLUGIN_SOURCES)): LANGUAGE += -fPIC -fvisibility=hidden
+$(call objects_of,$(PLUGIN_SOURCES)): LANGUAGE += -fvisibility=hidden
 
 $(PLUGIN): $(call objects_of,$(PLUGIN_SOURCES))
 	@echo LINK $@

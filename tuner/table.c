@@ -9,8 +9,8 @@
 
 enum {
     ROW_WORDS = 8,
-    MOST_CHANNELS = 64,
-    MOST_FILE_BYTES = 1 << 20,
+    MAX_CHANNELS = 64,
+    MAX_FILE_BYTES = 1 << 20,
 };
 
 static const char *const collectives[] = {"broadcast",     "reduce",    "allgather",
@@ -51,24 +51,23 @@ static bool read_row(char *const *words, FcTunerRow *row, FcTunerProblem *proble
     uint64_t channels = 0;
     if (!read_name(words[0], collectives, "collectives", &row->collective, problem) ||
         !read_number(words[1], &row->ranks, problem) || !read_number(words[2], &row->nodes, problem) ||
-        !read_number(words[3], &row->least_bytes, problem) ||
-        !read_number(words[4], &row->most_bytes, problem) ||
+        !read_number(words[3], &row->min_bytes, problem) || !read_number(words[4], &row->max_bytes, problem) ||
         !read_name(words[5], algorithms, "algorithms", &row->algorithm, problem) ||
         !read_name(words[6], protocols, "protocols", &row->protocol, problem) ||
         !read_number(words[7], &channels, problem))
         return false;
-    if (channels < 1 || channels > MOST_CHANNELS)
-        return fail(problem, "the channels must be from 1 to %d", MOST_CHANNELS);
+    if (channels < 1 || channels > MAX_CHANNELS)
+        return fail(problem, "the channels must be from 1 to %d", MAX_CHANNELS);
     row->channels = (int32_t)channels;
-    return row->least_bytes <= row->most_bytes || fail(problem, "min-bytes is above max-bytes");
+    return row->min_bytes <= row->max_bytes || fail(problem, "min-bytes is above max-bytes");
 }
 
-static const FcTunerRow *first_within(const FcTunerTable *table, int32_t collective, uint64_t least_bytes,
-                                      uint64_t most_bytes)
+static const FcTunerRow *first_within(const FcTunerTable *table, int32_t collective, uint64_t min_bytes,
+                                      uint64_t max_bytes)
 {
     for (size_t i = 0; i < table->count; i++) {
         const FcTunerRow *row = &table->rows[i];
-        if (row->collective == collective && row->least_bytes <= most_bytes && least_bytes <= row->most_bytes)
+        if (row->collective == collective && row->min_bytes <= max_bytes && min_bytes <= row->max_bytes)
             return row;
     }
     return NULL;
@@ -81,7 +80,7 @@ const FcTunerRow *fc_tuner_table_find(const FcTunerTable *table, int32_t collect
 
 static bool add_row(FcTunerTable *table, const FcTunerRow *row, FcTunerProblem *problem)
 {
-    const FcTunerRow *rival = first_within(table, row->collective, row->least_bytes, row->most_bytes);
+    const FcTunerRow *rival = first_within(table, row->collective, row->min_bytes, row->max_bytes);
     if (rival)
         return fail(problem, "its sizes overlap those of line %d", rival->line);
     FcTunerRow *rows = realloc(table->rows, (table->count + 1) * sizeof *rows);
@@ -141,17 +140,17 @@ static bool read_lines(FcTunerTable *table, char *text, uint64_t ranks, uint64_t
     return has_ended || fail(problem, "it is cut short: its last line is not \"" FC_TUNER_END "\"");
 }
 
-/* `text` is zeroed, with room for MOST_FILE_BYTES and one more. */
+/* `text` is zeroed, with room for MAX_FILE_BYTES and one more. */
 static bool read_text(const char *path, char *text, FcTunerProblem *problem)
 {
     FILE *file = fopen(path, "re");
-    const size_t bytes = file ? fread(text, 1, MOST_FILE_BYTES + 1, file) : 0;
+    const size_t bytes = file ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
     const int cause = !file || ferror(file) ? errno : 0;
     if (file)
         (void)fclose(file);
     if (cause)
         return fail(problem, "it cannot be read: %s", strerror(cause));
-    if (bytes > MOST_FILE_BYTES)
+    if (bytes > MAX_FILE_BYTES)
         return fail(problem, "it is larger than the limit of 1 MiB");
     return strlen(text) == bytes || fail(problem, "it is not ASCII or UTF-8 text");
 }
@@ -161,7 +160,7 @@ bool fc_tuner_table_read(FcTunerTable *table, const char *path, uint64_t ranks, 
 {
     *table = (FcTunerTable){0};
     *problem = (FcTunerProblem){0};
-    char *text = calloc(MOST_FILE_BYTES + 1, 1);
+    char *text = calloc(MAX_FILE_BYTES + 1, 1);
     const bool ok = text ? read_text(path, text, problem) && read_lines(table, text, ranks, nodes, problem)
                          : fail(problem, "there is no memory for it");
     free(text);

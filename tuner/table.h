@@ -16,8 +16,8 @@ typedef struct {
     int32_t collective;
     uint64_t ranks;
     uint64_t nodes;
-    uint64_t least_bytes;
-    uint64_t most_bytes; /* inclusive */
+    uint64_t min_bytes;
+    uint64_t max_bytes; /* inclusive */
     int32_t algorithm;
     int32_t protocol;
     int32_t channels;

@@ -21,7 +21,7 @@ char *fc_tuner_table_text(const FcJob *job, const GArray *entries)
         if (!entry->is_tie)
             g_string_append_printf(text, "%-13s %7d %7d %13" PRId64 " %13" PRId64 "  %-13s %-6s %8d\n",
                                    fc_collective_names[entry->collective], entry->ranks, job->island_count,
-                                   entry->least_bytes, entry->most_bytes,
+                                   entry->min_bytes, entry->max_bytes,
                                    fc_algorithm_names[entry->recipe.algorithm],
                                    fc_protocol_names[entry->recipe.protocol], entry->recipe.channels);
     }

@@ -108,33 +108,33 @@ typedef struct {
     const FcJob *job;
     const char *hosts;
     int32_t cover_nodes;
-    double line_bytes_per_s;                      /* of the NICs that the first node's ranks can fill */
-    double rail_bytes_per_s;                      /* the least that a rank has of that */
-    double nic_bytes_per_s;                       /* the least that a rank has of one NIC */
-    double others_bytes_per_s[FC_MOST_NODE_NICS]; /* by NIC: the least that its ranks have without it */
-    int32_t users[FC_MOST_NODE_NICS];
+    double line_bytes_per_s;                     /* of the NICs that the first node's ranks can fill */
+    double rail_bytes_per_s;                     /* the least that a rank has of that */
+    double nic_bytes_per_s;                      /* the least that a rank has of one NIC */
+    double others_bytes_per_s[FC_MAX_NODE_NICS]; /* by NIC: the least that its ranks have without it */
+    int32_t users[FC_MAX_NODE_NICS];
 } Part;
 
 /* Sets each NIC that the rank uses to 1. */
 static void mark_nics(const FcJob *job, int32_t rank, int32_t *marks)
 {
-    for (int32_t channel = 0; channel < FC_MOST_CHANNELS; channel++)
+    for (int32_t channel = 0; channel < FC_MAX_CHANNELS; channel++)
         if (fc_job_own_nic(job, rank, channel) != FC_NONE)
             marks[fc_job_own_nic(job, rank, channel)] = 1;
 }
 
 static void add_rail(Part *part, int32_t rank)
 {
-    int32_t marks[FC_MOST_NODE_NICS] = {0};
-    double shares[FC_MOST_NODE_NICS] = {0};
+    int32_t marks[FC_MAX_NODE_NICS] = {0};
+    double shares[FC_MAX_NODE_NICS] = {0};
     double rail = 0;
     mark_nics(part->job, rank, marks);
-    for (int32_t nic = 0; nic < FC_MOST_NODE_NICS; nic++)
+    for (int32_t nic = 0; nic < FC_MAX_NODE_NICS; nic++)
         if (marks[nic]) {
             shares[nic] = fc_nic_bytes_per_s(fc_type_nic(fc_job_type(part->job, rank), nic)) / part->users[nic];
             rail += shares[nic];
         }
-    for (int32_t nic = 0; nic < FC_MOST_NODE_NICS; nic++)
+    for (int32_t nic = 0; nic < FC_MAX_NODE_NICS; nic++)
         if (marks[nic]) {
             part->others_bytes_per_s[nic] = MIN(part->others_bytes_per_s[nic], rail - shares[nic]);
             part->nic_bytes_per_s = MIN(part->nic_bytes_per_s, shares[nic]);
@@ -148,9 +148,9 @@ static void count_nics(Part *part)
     const FcJob *job = part->job;
     int32_t ranks = 0;
     for (; ranks < job->rank_count && job->ranks[ranks].node == job->ranks[0].node; ranks++) {
-        int32_t marks[FC_MOST_NODE_NICS] = {0};
+        int32_t marks[FC_MAX_NODE_NICS] = {0};
         mark_nics(job, ranks, marks);
-        for (int32_t nic = 0; nic < FC_MOST_NODE_NICS; nic++) {
+        for (int32_t nic = 0; nic < FC_MAX_NODE_NICS; nic++) {
             part->users[nic] += marks[nic];
             part->others_bytes_per_s[nic] = INFINITY;
         }
@@ -160,7 +160,7 @@ static void count_nics(Part *part)
         add_rail(part, rank);
     /* A collective waits for every GPU, so further NICs beside only some of them add nothing. */
     double fastest_bytes_per_s = 0;
-    for (int32_t nic = 0; nic < FC_MOST_NODE_NICS; nic++)
+    for (int32_t nic = 0; nic < FC_MAX_NODE_NICS; nic++)
         if (part->users[nic] > 0)
             fastest_bytes_per_s =
                 MAX(fastest_bytes_per_s, fc_nic_bytes_per_s(fc_type_nic(fc_job_type(job, 0), nic)));
@@ -177,7 +177,7 @@ static void set_nic_limits(FcAcceptanceTest *test, const Part *part)
         test->reject_bytes_per_s = MAX(test->reject_bytes_per_s, NIC_LINE_SHARE * part->nic_bytes_per_s);
         test->warning_bytes_per_s = MAX(test->warning_bytes_per_s, test->reject_bytes_per_s);
     }
-    for (int32_t nic = 0; nic < FC_MOST_NODE_NICS; nic++) {
+    for (int32_t nic = 0; nic < FC_MAX_NODE_NICS; nic++) {
         const bool is_spare = part->others_bytes_per_s[nic] >= test->reject_bytes_per_s;
         test->nics += part->users[nic] > 0 && !is_spare;
         test->spare_nics += part->users[nic] > 0 && is_spare;

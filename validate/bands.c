@@ -18,7 +18,7 @@ static int64_t size_itself(int64_t bytes)
 
 bool fc_is_large(int64_t bytes)
 {
-    return fc_size_band(bytes) == fc_size_band(FC_MOST_MESSAGE_BYTES);
+    return fc_size_band(bytes) == fc_size_band(FC_MAX_MESSAGE_BYTES);
 }
 
 static gint by_value(gconstpointer one, gconstpointer other, gpointer values)
@@ -62,7 +62,7 @@ GArray *fc_run_bands(const FcRun *run, const double *values)
 
 static bool stands_out(const FcBand *size, double limit)
 {
-    return fc_is_large(size->most_bytes) && size->lower_median > limit;
+    return fc_is_large(size->max_bytes) && size->lower_median > limit;
 }
 
 FcBand fc_run_outlying_sizes(const FcRun *run, const double *values, double limit)
@@ -77,11 +77,11 @@ FcBand fc_run_outlying_sizes(const FcRun *run, const double *values, double limi
         return (FcBand){0};
     FcBand band = sizes[worst];
     for (int32_t i = worst - 1; i >= 0 && stands_out(&sizes[i], limit); i--) {
-        band.least_bytes = sizes[i].least_bytes;
+        band.min_bytes = sizes[i].min_bytes;
         band.rows += sizes[i].rows;
     }
     for (int32_t i = worst + 1; i < FC_LEN(list) && stands_out(&sizes[i], limit); i++) {
-        band.most_bytes = sizes[i].most_bytes;
+        band.max_bytes = sizes[i].max_bytes;
         band.rows += sizes[i].rows;
     }
     return band;
@@ -89,8 +89,8 @@ FcBand fc_run_outlying_sizes(const FcRun *run, const double *values, double limi
 
 char *fc_band_name(const FcBand *band)
 {
-    if (band->least_bytes == band->most_bytes)
-        return g_strdup(fc_format_bytes(band->least_bytes).text);
-    return g_strdup_printf("%s to %s", fc_format_bytes(band->least_bytes).text,
-                           fc_format_bytes(band->most_bytes).text);
+    if (band->min_bytes == band->max_bytes)
+        return g_strdup(fc_format_bytes(band->min_bytes).text);
+    return g_strdup_printf("%s to %s", fc_format_bytes(band->min_bytes).text,
+                           fc_format_bytes(band->max_bytes).text);
 }

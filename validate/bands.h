@@ -5,8 +5,8 @@
 #include "validate/run.h"
 
 typedef struct {
-    int64_t least_bytes; /* of its rows */
-    int64_t most_bytes;
+    int64_t min_bytes; /* of its rows */
+    int64_t max_bytes;
     int32_t rows;
     int32_t middle_row;  /* the one with `lower_median` */
     double lower_median; /* the same unless the rows are even in number */

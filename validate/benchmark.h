@@ -1,7 +1,7 @@
 /* One run of nccl-tests that is worth making: its command, and the bandwidth that a cluster should give it. */
 #pragma once
 
-#include "planner/probe.h"
+#include "planner/advice/probe.h"
 
 typedef struct {
     FcCollective collective;

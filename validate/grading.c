@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 /* nccl-tests rounds a size down to whole elements for each rank, and a rate to two decimals. */
 #define SIZE_ROUNDING 0.01
@@ -94,7 +94,7 @@ static const FcAcceptanceTest *find_nic_test(const GArray *tests)
 }
 
 /* The least that any algorithm sends out of a node, over the size of the call. */
-static double least_share_sent(const FcAcceptanceTest *test)
+static double min_share_sent(const FcAcceptanceTest *test)
 {
     const double remote_share = (test->nodes - 1.0) / test->nodes;
     if (test->collective == FC_ALLTOALL)
@@ -103,15 +103,15 @@ static double least_share_sent(const FcAcceptanceTest *test)
 }
 
 /* The bus bandwidth above which a run cannot have gone the way that the test means. */
-static double most_bytes_per_s(const GArray *tests, const FcAcceptanceTest *test)
+static double max_bytes_per_s(const GArray *tests, const FcAcceptanceTest *test)
 {
     const FcAcceptanceTest *nic_test = find_nic_test(tests);
     if (!nic_test || nic_test == test || !fc_is_network_test(test))
         return test->nodes > 1 ? MAX_SPEEDUP * test->expected_bytes_per_s : INFINITY;
     const double line_bytes_per_s =
         MAX_RAIL_SPEEDUP * nic_test->expected_bytes_per_s * test->ranks / test->nodes;
-    const double least_s = least_share_sent(test) * (double)test->bytes / line_bytes_per_s;
-    return MAX(fc_busbw_bytes_per_s(test->collective, test->ranks, test->bytes, least_s),
+    const double min_s = min_share_sent(test) * (double)test->bytes / line_bytes_per_s;
+    return MAX(fc_busbw_bytes_per_s(test->collective, test->ranks, test->bytes, min_s),
                MAX_RAIL_SPEEDUP * test->expected_bytes_per_s);
 }
 
@@ -142,7 +142,7 @@ FcGrading fc_acceptance_grade(const GArray *tests, const FcAcceptanceTest *test,
     for (const FcRow *row = rows; row < rows + run->rows->len; row++)
         if (row == largest || reaches(test, row))
             slowest = MIN(slowest, fc_busbw_bytes_per_s(collective, test->ranks, row->bytes, row->time_s));
-    if (slowest > most_bytes_per_s(tests, test) || (fc_is_network_test(test) && shows_mnnvl(run, true)))
+    if (slowest > max_bytes_per_s(tests, test) || (fc_is_network_test(test) && shows_mnnvl(run, true)))
         return (FcGrading){.gap = FC_GAP_NVLINK};
     const bool is_short = !reaches(test, largest);
     FcGrading grading = {FC_GRADE_REJECT, slowest, .gap = is_short ? FC_GAP_SHORT : find_rail_gap(test, run)};

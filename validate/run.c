@@ -5,7 +5,7 @@
 #include "topologies/node.h"
 
 enum {
-    MOST_ROWS = 1 << 20,
+    MAX_ROWS = 1 << 20,
     LONGEST_PROGRAM = 32
 };
 
@@ -58,7 +58,7 @@ int32_t fc_run_add_host(FcRun *run, const char *host)
 bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, const char *gpu,
                      FcOrigin origin, GError **error)
 {
-    if (rank < 0 || rank >= FC_MOST_GPUS)
+    if (rank < 0 || rank >= FC_MAX_GPUS)
         return fc_fail_at(error, origin, "the rank is past the limit of 1,048,576 GPUs; check the line");
     if (run->listed_ranks == 0)
         run->gpu = g_strstrip(g_strndup(gpu, 100));
@@ -99,11 +99,11 @@ bool fc_run_add_row(FcRun *run, int64_t bytes, double time_us, const FcClues *cl
         run->empty_rows += run->empty_rows < INT32_MAX;
         return true;
     }
-    if (bytes < 0 || bytes > FC_MOST_MESSAGE_BYTES)
+    if (bytes < 0 || bytes > FC_MAX_MESSAGE_BYTES)
         return fc_fail_at(error, origin, "the size is not from 0 to the limit of 1 TiB; remove the row");
     if (!(time_us >= 1e-3 && time_us <= 1e12))
         return fc_fail_at(error, origin, "%g us is no time that a call can take; remove the row", time_us);
-    if (FC_LEN(run->rows) == MOST_ROWS)
+    if (FC_LEN(run->rows) == MAX_ROWS)
         return fc_fail_at(error, origin, "the run is past the limit of 1,048,576 rows; shorten it");
     if (run->rows->len == 0 || clues->algbw_gbs >= run->clues.algbw_gbs)
         run->clues = *clues;

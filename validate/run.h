@@ -3,7 +3,7 @@
 #pragma once
 
 #include "schedules/plan_file.h"
-#include "validate/modes.h"
+#include "validate/readers/modes.h"
 
 typedef struct {
     int32_t line;

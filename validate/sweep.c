@@ -107,9 +107,9 @@ FcBand fc_sweep_worst_band(const FcSweep *sweep)
     g_autoptr(GArray) bands = fc_run_bands(run, errors);
     const FcBand outliers = fc_run_outlying_sizes(run, errors, FC_OUTLIER_RATIO - 1);
     g_array_append_vals(bands, &outliers, outliers.rows > 0);
-    const int64_t most_bytes = fc_sweep_row(sweep, fc_run_largest_row(run))->bytes;
+    const int64_t max_bytes = fc_sweep_row(sweep, fc_run_largest_row(run))->bytes;
     for (int32_t i = 0; i < FC_LEN(run->rows); i++)
-        errors[i] = fc_is_large(most_bytes) && fc_sweep_row(sweep, i)->bytes == most_bytes ? errors[i] : NAN;
+        errors[i] = fc_is_large(max_bytes) && fc_sweep_row(sweep, i)->bytes == max_bytes ? errors[i] : NAN;
     g_autoptr(GArray) last = fc_run_bands(run, errors);
     g_array_append_vals(bands, last->data, last->len);
     const FcBand *worst = FC_ITEMS(bands, FcBand);

@@ -1,7 +1,7 @@
 /* A run beside its prediction. */
 #pragma once
 
-#include "planner/choice.h"
+#include "planner/nccl/choice.h"
 #include "validate/bands.h"
 
 typedef struct {

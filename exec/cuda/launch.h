@@ -4,7 +4,7 @@
 #include "exec/script.h"
 
 enum {
-    FC_MOST_BLOCK_THREADS = 512,
+    FC_MAX_BLOCK_THREADS = 512,
     FC_LINE_LANES = FC_LINE_BYTES / FC_VECTOR_BYTES,
     FC_FLAG_LANE = FC_LINE_LANES - 1,
 };

@@ -7,7 +7,7 @@
 
 #include "exec/cuda/launch.h"
 
-#define FC_KERNEL extern "C" __global__ __launch_bounds__(FC_MOST_BLOCK_THREADS) void
+#define FC_KERNEL extern "C" __global__ __launch_bounds__(FC_MAX_BLOCK_THREADS) void
 #define FC_LAUNCH_PARAMETER const __grid_constant__ FcLaunchParameters
 #define FC_UNROLL _Pragma("unroll")
 #define FC_BLOCK ((int32_t)blockIdx.x)

@@ -3,15 +3,15 @@
 #include <errno.h>
 
 enum {
-    MOST_CALLERS = 256,
-    MOST_GREETING_BYTES = 256
+    MAX_CALLERS = 256,
+    MAX_GREETING_BYTES = 256
 };
 
 typedef struct {
     int descriptor;
     size_t bytes;
     uint8_t challenge[FC_SECRET_BYTES];
-    uint8_t greeting[MOST_GREETING_BYTES];
+    uint8_t greeting[MAX_GREETING_BYTES];
 } Caller;
 
 struct FcDoor {
@@ -28,7 +28,7 @@ static void caller_clear(gpointer caller)
 
 FcDoor *fc_door_new(FcAddress address, size_t greeting_bytes, bool sends_challenge)
 {
-    g_assert(greeting_bytes <= MOST_GREETING_BYTES);
+    g_assert(greeting_bytes <= MAX_GREETING_BYTES);
     const int listener = fc_socket_listen(address);
     if (listener < 0)
         return NULL;
@@ -69,7 +69,7 @@ static bool admit(FcDoor *door)
         fc_random_secret(caller.challenge, sizeof caller.challenge);
         (void)send(caller.descriptor, caller.challenge, sizeof caller.challenge, MSG_NOSIGNAL);
     }
-    if (FC_LEN(door->callers) == MOST_CALLERS)
+    if (FC_LEN(door->callers) == MAX_CALLERS)
         g_array_remove_index(door->callers, 0);
     g_array_append_val(door->callers, caller);
     return true;
@@ -101,7 +101,7 @@ int fc_door_next(FcDoor *door, void *greeting, uint8_t challenge[FC_SECRET_BYTES
     int descriptor = -1;
     for (int32_t i = FC_LEN(door->callers) - 1; i >= 0 && descriptor < 0; i--)
         descriptor = hear(door, i, greeting, challenge);
-    for (int32_t i = 0; i < MOST_CALLERS / 2 && descriptor < 0 && admit(door); i++)
+    for (int32_t i = 0; i < MAX_CALLERS / 2 && descriptor < 0 && admit(door); i++)
         descriptor = hear(door, FC_LEN(door->callers) - 1, greeting, challenge);
     return descriptor;
 }

@@ -10,7 +10,7 @@
 #define ECHO_S 0.03
 
 enum {
-    MOST_NAMED_RANKS = 4
+    MAX_NAMED_RANKS = 4
 };
 
 typedef struct {
@@ -230,12 +230,12 @@ static void blame_standstill(FcHub *hub)
 {
     const bool is_joining = hub->joined < hub->process_count;
     g_autoptr(GString) list = g_string_new(NULL);
-    for (int32_t i = 0, named = 0; i < hub->process_count && named <= MOST_NAMED_RANKS; i++) {
+    for (int32_t i = 0, named = 0; i < hub->process_count && named <= MAX_NAMED_RANKS; i++) {
         const Process *process = &hub->processes[i];
         if (is_joining ? process->wire != NULL : !process->state || !*process->state)
             continue;
         g_string_append(list, named ? ", " : "");
-        if (named++ == MOST_NAMED_RANKS)
+        if (named++ == MAX_NAMED_RANKS)
             g_string_append(list, "and more");
         else if (is_joining)
             g_string_append_printf(list, "rank %d", first_rank(hub, i));

@@ -36,15 +36,15 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static bool read_number(const char *name, int32_t least, int32_t most, int32_t *number, GError **error)
+static bool read_number(const char *name, int32_t min, int32_t max, int32_t *number, GError **error)
 {
     int64_t value = 0;
     if (!variable(name))
         return fc_fail(error, "%s is not set; a rank needs RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT",
                        name);
-    if (!fc_parse_integer(variable(name), &value) || value < least || value > most)
-        return fc_fail(error, "%s=%s is no whole number from %d to %d; correct it", name, variable(name), least,
-                       most);
+    if (!fc_parse_integer(variable(name), &value) || value < min || value > max)
+        return fc_fail(error, "%s=%s is no whole number from %d to %d; correct it", name, variable(name), min,
+                       max);
     *number = (int32_t)value;
     return true;
 }
@@ -71,7 +71,7 @@ static bool find_address(FcLaunchPlace *place, const Launcher *launcher, GError 
         strcmp(variable(launcher->local_size), variable(launcher->size)) == 0)
         address = "127.0.0.1";
     if (!address && launcher == &launchers[FC_COUNT(launchers) - 1] && variable("SLURM_STEP_NODELIST")) {
-        if (!fc_hostlist_expand(variable("SLURM_STEP_NODELIST"), FC_MOST_GPUS,
+        if (!fc_hostlist_expand(variable("SLURM_STEP_NODELIST"), FC_MAX_GPUS,
                                 fc_origin("SLURM_STEP_NODELIST", 0), hosts, error))
             return false;
         address = hosts->len > 1 ? hosts->pdata[0] : "127.0.0.1";
@@ -90,7 +90,7 @@ bool fc_launch_place_read(FcLaunchPlace *place, GError **error)
                              .key = variable(FC_JOB_KEY_VARIABLE) ? variable(FC_JOB_KEY_VARIABLE) : ""};
     if (!launcher)
         return true;
-    if (!read_number(launcher->size, 1, FC_MOST_GPUS, &place->processes, error) ||
+    if (!read_number(launcher->size, 1, FC_MAX_GPUS, &place->processes, error) ||
         !read_number(launcher->rank, 0, place->processes - 1, &place->process, error))
         return false;
     /* One task, such as an interactive shell under srun, is no different from a start by hand. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 enum {
-    MOST_FRAME_BYTES = 64 << 20,
+    MAX_FRAME_BYTES = 64 << 20,
     READ_BYTES = 64 << 10,
 };
 
@@ -75,7 +75,7 @@ const void *fc_wire_next(FcWire *wire, FcFrame *frame)
         return NULL;
     const guint8 *start = wire->in->data + wire->in_used;
     memcpy(frame, start, sizeof *frame);
-    if (frame->bytes < 0 || frame->bytes > MOST_FRAME_BYTES) {
+    if (frame->bytes < 0 || frame->bytes > MAX_FRAME_BYTES) {
         wire->breakage = "it sent a damaged message";
         return NULL;
     }

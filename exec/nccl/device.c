@@ -85,8 +85,8 @@ static bool add_entry(GArray *entries, const FcCase *item, GError **error)
     const FcLayout *layout = item->schedule.layout;
     FcPlanEntry entry = {.collective = layout->collective,
                          .ranks = layout->rank_count,
-                         .least_bytes = fc_case_bytes(item),
-                         .most_bytes = fc_case_bytes(item),
+                         .min_bytes = fc_case_bytes(item),
+                         .max_bytes = fc_case_bytes(item),
                          .recipe = item->recipe};
     entry.recipe.channels = item->schedule.channels;
     const char *obstacle = fc_tuner_obstacle(&entry.recipe);
@@ -96,11 +96,11 @@ static bool add_entry(GArray *entries, const FcCase *item, GError **error)
         return true;
     for (int32_t i = 0; i < FC_LEN(entries); i++) {
         const FcPlanEntry *earlier = &FC_ITEMS(entries, FcPlanEntry)[i];
-        if (earlier->least_bytes == entry.least_bytes)
+        if (earlier->min_bytes == entry.min_bytes)
             return fc_recipe_equal(&earlier->recipe, &entry.recipe) ||
                    fc_fail(error,
                            "two sizes come to %" PRId64 " bytes and have different recipes; leave one out",
-                           entry.least_bytes);
+                           entry.min_bytes);
     }
     g_array_append_val(entries, entry);
     return true;

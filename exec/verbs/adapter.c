@@ -182,7 +182,7 @@ void fc_adapters_follow_gpus(GPtrArray *adapters, const FcNodeType *type, char *
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(free);
     g_autofree char **ports = FC_NEW(char *, adapters->len);
     g_autofree gpointer *listed = FC_COPY(gpointer, adapters->pdata, adapters->len);
-    int32_t port_of_nic[FC_MOST_NODE_NICS];
+    int32_t port_of_nic[FC_MAX_NODE_NICS];
     for (int32_t nic = 0; nic < type->nic_count; nic++)
         g_ptr_array_add(places, bus_path(nearest_gpu(type, nic)));
     for (int32_t i = 0; i < FC_LEN(adapters); i++)

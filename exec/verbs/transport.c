@@ -13,9 +13,9 @@ enum {
     ACCESS =
         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_RELAXED_ORDERING,
     COMPLETIONS_AT_ONCE = 32,
-    MOST_WRITE_BYTES = 8 << 20, /* soft-RoCE's limit; hardware takes 1 GiB */
+    MAX_WRITE_BYTES = 8 << 20, /* soft-RoCE's limit; hardware takes 1 GiB */
     /* Adaptive routing spreads only plain WRITEs, so beyond this the immediate follows in an empty one. */
-    MOST_BYTES_WITH_IMMEDIATE = 8 << 10,
+    MAX_BYTES_WITH_IMMEDIATE = 8 << 10,
 };
 
 /* An adapter in use, with what it holds for the case in hand. */
@@ -211,13 +211,13 @@ static const struct ibv_mr *region_of(const Stream *stream)
 
 static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
 {
-    const int64_t most_writes = 1 + fc_ceil_div(strand->stream->carrier->slot_bytes, MOST_WRITE_BYTES);
+    const int64_t max_writes = 1 + fc_ceil_div(strand->stream->carrier->slot_bytes, MAX_WRITE_BYTES);
     const Port *port = strand->stream->port;
     struct ibv_qp_init_attr attributes = {
         .send_cq = port->completions,
         .recv_cq = port->completions,
         .qp_type = IBV_QPT_RC,
-        .cap = {(uint32_t)(queue_depth(verbs) * most_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
+        .cap = {(uint32_t)(queue_depth(verbs) * max_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
     strand->room = queue_depth(verbs);
     if (!(strand->pair = ibv_create_qp(port->domain, &attributes)))
         return fail_to_make(port, "make a queue pair", errno, error);
@@ -334,10 +334,10 @@ static void disconnect(FcRunner *runner)
 static int post_write(Strand *strand, FcRange range, uint32_t immediate)
 {
     const Stream *stream = strand->stream;
-    const int64_t last_bytes = range.bytes > MOST_BYTES_WITH_IMMEDIATE ? 0 : range.bytes;
+    const int64_t last_bytes = range.bytes > MAX_BYTES_WITH_IMMEDIATE ? 0 : range.bytes;
     int problem = 0;
     for (bool is_last = false; !is_last && !problem;) {
-        const int64_t bytes = MIN(range.bytes, MOST_WRITE_BYTES);
+        const int64_t bytes = MIN(range.bytes, MAX_WRITE_BYTES);
         is_last = range.bytes == last_bytes;
         struct ibv_sge part = {(uintptr_t)stream->carrier->slots + (uint64_t)range.offset, (uint32_t)bytes,
                                region_of(stream)->lkey};

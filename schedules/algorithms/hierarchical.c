@@ -255,7 +255,7 @@ static void build_reduction(const FcBlueprint *blueprint)
         trees = rounds[i].method == FC_METHOD_TREE ? 2 : trees;
     int32_t turns = fc_nic_turns(blueprint->job);
     if (rounds[0].method == FC_METHOD_TREE && rounds[0].level <= FC_LEVEL_DOMAIN)
-        turns = MAX(turns, MIN(start_of(&rounds[0], 1), FC_MOST_GRAPH_CHANNELS));
+        turns = MAX(turns, MIN(start_of(&rounds[0], 1), FC_MAX_GRAPH_CHANNELS));
 
     for (int32_t channel = 0; channel < turns * trees; channel++) {
         builder.turn = channel % turns;

@@ -43,7 +43,7 @@ int32_t fc_nic_turns(const FcJob *job)
     int32_t turns = 1;
     for (int32_t rank = 0; rank < job->rank_count && job->island_count > 1; rank++) {
         int32_t own = 1;
-        while (own < FC_MOST_GRAPH_CHANNELS && fc_job_own_nic(job, rank, own) != fc_job_own_nic(job, rank, 0))
+        while (own < FC_MAX_GRAPH_CHANNELS && fc_job_own_nic(job, rank, own) != fc_job_own_nic(job, rank, 0))
             own++;
         turns = MAX(turns, own);
     }

@@ -17,7 +17,7 @@ extern const FcAlgorithm fc_algorithm_two_shot;
 extern const FcAlgorithm fc_algorithm_chain;
 
 enum {
-    FC_MOST_DIRECT_MEMBERS = 128
+    FC_MAX_DIRECT_MEMBERS = 128
 };
 
 #define FC_GATHERS_AND_REDUCES (FC_BIT(FC_ALLREDUCE) | FC_BIT(FC_ALLGATHER) | FC_BIT(FC_REDUCESCATTER))

@@ -5,7 +5,7 @@
 static const char *why_not(const FcGraphs *graphs, G_GNUC_UNUSED FcCollective collective)
 {
     const FcJob *job = graphs->job;
-    if (job->island_count > 1 || job->rank_count > FC_MOST_DIRECT_MEMBERS)
+    if (job->island_count > 1 || job->rank_count > FC_MAX_DIRECT_MEMBERS)
         return "One-shot and two-shot need all ranks in one node or scale-up domain, and at most 128";
     for (int32_t from = 0; from < job->rank_count; from++)
         for (int32_t to = 0; to < job->rank_count; to++)

@@ -370,11 +370,11 @@ static Export export_layout(const FcLayout *layout, FcProtocol protocol, int32_t
                               .is_in_place =
                                   !fc_collective_is_p2p(layout->collective) && !target->is_out_of_place,
                               .is_out_of_place = true,
-                              .least_bytes = target->min_bytes,
-                              .most_bytes = target->max_bytes + 1};
+                              .min_bytes = target->min_bytes,
+                              .max_bytes = target->max_bytes + 1};
     const int64_t block_bytes = (int64_t)units_of(layout, channels) * FC_ALIGNMENT_BYTES;
     Export export = {fc_msccl_new(head),
-                     {layout, block_bytes, channels, channels, protocol, FC_MOST_CHUNK_BYTES, 1, 1},
+                     {layout, block_bytes, channels, channels, protocol, FC_MAX_CHUNK_BYTES, 1, 1},
                      .obstacle = find_obstacle(layout, channels)};
     if (export.obstacle)
         return export;
@@ -386,7 +386,7 @@ static Export export_layout(const FcLayout *layout, FcProtocol protocol, int32_t
     return export;
 }
 
-int32_t fc_msccl_most_channels(const FcLayout *layout, int32_t sm_count)
+int32_t fc_msccl_max_channels(const FcLayout *layout, int32_t sm_count)
 {
     const Export export =
         export_layout(layout, FC_PROTOCOL_SIMPLE, 1, &(FcMscclTarget){.sm_count = sm_count}, true);

@@ -121,8 +121,8 @@ FcXml *fc_msccl_to_xml(const FcMsccl *msccl)
     fc_xml_set(root, "coll", "%s", fc_msccl_collective_names[head->collective]);
     fc_xml_set(root, "inplace", "%d", head->is_in_place);
     fc_xml_set(root, "outofplace", "%d", head->is_out_of_place);
-    fc_xml_set(root, "minBytes", "%" PRId64, head->least_bytes);
-    fc_xml_set(root, "maxBytes", "%" PRId64, head->most_bytes);
+    fc_xml_set(root, "minBytes", "%" PRId64, head->min_bytes);
+    fc_xml_set(root, "maxBytes", "%" PRId64, head->max_bytes);
     for (int32_t rank = 0; rank < head->ranks; rank++)
         add_gpu(root, msccl, rank);
     return root;

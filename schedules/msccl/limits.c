@@ -13,7 +13,7 @@ typedef struct {
 
 static Usage usage_of(const FcMsccl *msccl)
 {
-    Usage most = {0};
+    Usage max = {0};
     for (const FcMscclGpu *gpu = msccl->gpus; gpu < msccl->gpus + msccl->head.ranks; gpu++) {
         int32_t sends[FC_MSCCL_MAX_CHANNELS] = {0};
         int32_t receives[FC_MSCCL_MAX_CHANNELS] = {0};
@@ -22,15 +22,15 @@ static Usage usage_of(const FcMsccl *msccl)
             const FcMscclBlock *block = fc_msccl_block(gpu, i);
             sends[block->channel] += block->send != FC_NONE;
             receives[block->channel] += block->receive != FC_NONE;
-            most.peers = MAX(most.peers, MAX(sends[block->channel], receives[block->channel]));
-            most.steps = MAX(most.steps, FC_LEN(block->steps));
+            max.peers = MAX(max.peers, MAX(sends[block->channel], receives[block->channel]));
+            max.steps = MAX(max.steps, FC_LEN(block->steps));
             elements += 1 + FC_LEN(block->steps);
         }
-        most.blocks = MAX(most.blocks, FC_LEN(gpu->blocks));
-        most.elements = MAX(most.elements, elements);
-        most.scratch_chunks = MAX(most.scratch_chunks, gpu->scratch_chunks);
+        max.blocks = MAX(max.blocks, FC_LEN(gpu->blocks));
+        max.elements = MAX(max.elements, elements);
+        max.scratch_chunks = MAX(max.scratch_chunks, gpu->scratch_chunks);
     }
-    return most;
+    return max;
 }
 
 /* A rank parses <algo>, every <gpu>, and the children of its own. */
@@ -70,5 +70,5 @@ int32_t fc_msccl_channels_that_fit(const FcMsccl *msccl, int32_t sm_count)
 
 double fc_msccl_scratch_bytes(const FcMsccl *msccl)
 {
-    return (double)msccl->head.most_bytes * usage_of(msccl).scratch_chunks / msccl->head.chunks;
+    return (double)msccl->head.max_bytes * usage_of(msccl).scratch_chunks / msccl->head.chunks;
 }

@@ -4,8 +4,8 @@
 #include "topologies/node.h"
 
 enum {
-    MOST_CHUNKS = 1 << 24,
-    MOST_BLOCKS = 1024,
+    MAX_CHUNKS = 1 << 24,
+    MAX_BLOCKS = 1024,
 };
 
 /* The first `needed` attributes must be there. */
@@ -26,19 +26,19 @@ static bool read_head(const FcXml *root, FcMscclHead *head, GError **error)
     const FcSettings *attributes = root->attributes;
     int32_t collective = FC_REDUCESCATTER;
     int32_t protocol = 0;
-    *head = (FcMscclHead){root->origin, .most_bytes = 128 * FC_MIB};
+    *head = (FcMscclHead){root->origin, .max_bytes = 128 * FC_MIB};
     if (!check_element(root, names, 6, "gpu", error) ||
         (g_ascii_strcasecmp(fc_settings_text(attributes, "coll", ""), fc_collective_names[FC_REDUCESCATTER]) !=
              0 &&
          !fc_settings_choice(attributes, "coll", fc_msccl_collective_names, &collective, error)) ||
         !fc_settings_choice(attributes, "proto", fc_protocol_names, &protocol, error) ||
-        !fc_settings_integer(attributes, "ngpus", 1, FC_MOST_GPUS, &head->ranks, error) ||
-        !fc_settings_integer(attributes, "nchunksperloop", 1, MOST_CHUNKS, &head->chunks, error) ||
-        !fc_settings_integer(attributes, "nchannels", 1, MOST_BLOCKS, &head->channels, error) ||
+        !fc_settings_integer(attributes, "ngpus", 1, FC_MAX_GPUS, &head->ranks, error) ||
+        !fc_settings_integer(attributes, "nchunksperloop", 1, MAX_CHUNKS, &head->chunks, error) ||
+        !fc_settings_integer(attributes, "nchannels", 1, MAX_BLOCKS, &head->channels, error) ||
         !fc_settings_flag(attributes, "inplace", &head->is_in_place, error) ||
         !fc_settings_flag(attributes, "outofplace", &head->is_out_of_place, error) ||
-        !fc_settings_bytes(attributes, "minbytes", 0, INT64_C(1) << 62, &head->least_bytes, error) ||
-        !fc_settings_bytes(attributes, "maxbytes", 0, INT64_C(1) << 62, &head->most_bytes, error))
+        !fc_settings_bytes(attributes, "minbytes", 0, INT64_C(1) << 62, &head->min_bytes, error) ||
+        !fc_settings_bytes(attributes, "maxbytes", 0, INT64_C(1) << 62, &head->max_bytes, error))
         return false;
     head->collective = (FcCollective)collective;
     head->protocol = (FcProtocol)protocol;
@@ -55,7 +55,7 @@ static bool read_place(const FcSettings *attributes, const char *buffer, const c
                        const int32_t *chunks, int32_t count, FcMscclPlace *place, GError **error)
 {
     if (!fc_settings_choice(attributes, buffer, fc_msccl_buffer_names, &place->buffer, error) ||
-        !fc_settings_integer(attributes, offset, -1, MOST_CHUNKS, &place->offset, error))
+        !fc_settings_integer(attributes, offset, -1, MAX_CHUNKS, &place->offset, error))
         return false;
     return count == 0 || (place->offset >= 0 && place->offset + count <= chunks[place->buffer]) ||
            fc_setting_fail(fc_settings_find(attributes, offset), error,
@@ -74,9 +74,9 @@ static bool read_step(const FcXml *element, const int32_t *chunks, FcMscclBlock 
     if (!check_element(element, names, FC_COUNT(names) - 1, NULL, error) ||
         !fc_settings_integer(attributes, "s", 0, INT32_MAX, &index, error) ||
         !fc_settings_choice(attributes, "type", fc_msccl_type_names, &step.type, error) ||
-        !fc_settings_integer(attributes, "cnt", step.type != FC_MSCCL_NOTHING, MOST_CHUNKS, &step.count,
+        !fc_settings_integer(attributes, "cnt", step.type != FC_MSCCL_NOTHING, MAX_CHUNKS, &step.count,
                              error) ||
-        !fc_settings_integer(attributes, "depid", -1, MOST_BLOCKS, &step.after_block, error) ||
+        !fc_settings_integer(attributes, "depid", -1, MAX_BLOCKS, &step.after_block, error) ||
         !fc_settings_integer(attributes, "deps", step.after_block == FC_NONE ? -1 : 0, INT32_MAX,
                              &step.after_step, error) ||
         !fc_settings_flag(attributes, "hasdep", &step.is_awaited, error))
@@ -106,7 +106,7 @@ static bool read_block(const FcXml *element, const FcMscclHead *head, int32_t ra
     FcMscclBlock read = {.line = element->origin.line};
     int32_t id = 0;
     if (!check_element(element, FC_NAMES("id", "send", "recv", "chan"), 4, "step", error) ||
-        !fc_settings_integer(attributes, "id", 0, MOST_BLOCKS - 1, &id, error) ||
+        !fc_settings_integer(attributes, "id", 0, MAX_BLOCKS - 1, &id, error) ||
         !fc_settings_integer(attributes, "send", -1, head->ranks - 1, &read.send, error) ||
         !fc_settings_integer(attributes, "recv", -1, head->ranks - 1, &read.receive, error) ||
         !fc_settings_integer(attributes, "chan", 0, head->channels - 1, &read.channel, error))
@@ -146,7 +146,7 @@ static bool read_gpu(const FcXml *element, FcMsccl *msccl, bool *is_read, GError
     is_read[rank] = true;
     for (FcMscclBuffer buffer = FC_MSCCL_INPUT; buffer < FC_MSCCL_BUFFER_COUNT; buffer++) {
         int32_t *chunks = &msccl->gpus[rank].scratch_chunks;
-        if (!fc_settings_integer(element->attributes, names[1 + buffer], 0, MOST_CHUNKS, chunks, error))
+        if (!fc_settings_integer(element->attributes, names[1 + buffer], 0, MAX_CHUNKS, chunks, error))
             return false;
         if (buffer != FC_MSCCL_SCRATCH && *chunks != 0 && *chunks != fc_msccl_chunks(&msccl->head, buffer))
             return fc_setting_fail(fc_settings_find(element->attributes, names[1 + buffer]), error,

@@ -2,8 +2,8 @@
 
 static bool is_working(const int32_t *doing)
 {
-    return doing[FC_DOING_COMPUTE] + doing[FC_USE_TENSOR] + doing[FC_USE_CONTEXT] + doing[FC_USE_EXPERT] +
-               doing[FC_DOING_PIPING] >
+    return doing[FC_DOING_COMPUTE] + doing[FC_DIMENSION_TENSOR] + doing[FC_DIMENSION_CONTEXT] +
+               doing[FC_DIMENSION_EXPERT] + doing[FC_DOING_PIPING] >
            0;
 }
 
@@ -11,27 +11,29 @@ static bool is_working(const int32_t *doing)
  */
 static double *part_for(FcStepTime *result, const int32_t *doing)
 {
-    static const FcUse order[] = {FC_USE_TENSOR,   FC_USE_CONTEXT, FC_USE_EXPERT,
-                                  FC_USE_PIPELINE, FC_USE_DATA,    FC_USE_OTHER};
+    static const FcParallelDimension order[] = {FC_DIMENSION_TENSOR, FC_DIMENSION_CONTEXT,
+                                                FC_DIMENSION_EXPERT, FC_DIMENSION_PIPELINE,
+                                                FC_DIMENSION_DATA,   FC_DIMENSION_OTHER};
     if (doing[FC_DOING_COMPUTE] > 0)
         return &result->compute_s;
     for (int32_t i = 0; i < FC_COUNT(order); i++)
         if (doing[order[i]] > 0)
-            return order[i] == FC_USE_PIPELINE && doing[FC_DOING_PIPING] == 0 ? &result->bubble_s
-                                                                              : &result->exposed_s[order[i]];
+            return order[i] == FC_DIMENSION_PIPELINE && doing[FC_DOING_PIPING] == 0
+                       ? &result->bubble_s
+                       : &result->exposed_s[order[i]];
     return &result->idle_s;
 }
 
 /* While the whole job stalls on data-parallel calls, a stage that waits for another is waiting for those. */
 void fc_account(FcBooks *books, FcActivity *activity, double now_s, int32_t doing, int32_t change)
 {
-    if (books->doing[FC_USE_DATA] > 0 && !is_working(books->doing))
+    if (books->doing[FC_DIMENSION_DATA] > 0 && !is_working(books->doing))
         books->stalled_s += now_s - books->now_s;
     books->now_s = now_s;
     double *part_s = part_for(books->result, activity->doing);
     const double stalled_s = part_s == &books->result->bubble_s ? books->stalled_s - activity->stalled_s : 0;
     *part_s += MAX(now_s - activity->since_s - stalled_s, 0) * activity->share;
-    books->result->exposed_s[FC_USE_DATA] += stalled_s * activity->share;
+    books->result->exposed_s[FC_DIMENSION_DATA] += stalled_s * activity->share;
     activity->since_s = now_s;
     activity->stalled_s = books->stalled_s;
     activity->doing[doing] += change;
@@ -40,9 +42,10 @@ void fc_account(FcBooks *books, FcActivity *activity, double now_s, int32_t doin
 
 void fc_account_rest(FcBooks *books, FcActivity *activity, double now_s, const FcWorkload *workload)
 {
-    for (int32_t i = 0; i < FC_LEN(workload->families); i++)
-        activity->doing[FC_USE_PIPELINE] |= fc_workload_family(workload, i)->use == FC_USE_PIPELINE &&
-                                            fc_workload_family(workload, i)->size > 1;
+    for (int32_t i = 0; i < FC_LEN(workload->group_sets); i++)
+        activity->doing[FC_DIMENSION_PIPELINE] |=
+            fc_workload_process_groups(workload, i)->dimension == FC_DIMENSION_PIPELINE &&
+            fc_workload_process_groups(workload, i)->size > 1;
     fc_account(books, activity, now_s, FC_DOING_COMPUTE, 0);
 }
 
@@ -64,10 +67,11 @@ GArray *fc_call_costs(const FcCast *cast, int32_t tenant, const double *spent_s)
         const FcParty *party = fc_cast_party(cast, call->party);
         if (party->tenant != tenant)
             continue;
-        const int32_t index = fc_intern(kinds, &(FcCall){party->family, call->collective, false, call->bytes});
+        const int32_t index =
+            fc_intern(kinds, &(FcCall){party->process_groups, call->collective, false, call->bytes});
         FcCallCost *cost = &FC_ITEMS(g_array_set_size(costs, (guint)kinds->count), FcCallCost)[index];
         if (spent_s[i] >= cost->time_s)
-            *cost = (FcCallCost){party->family, (FcCollective)call->collective, call->bytes, repeats[i],
+            *cost = (FcCallCost){party->process_groups, (FcCollective)call->collective, call->bytes, repeats[i],
                                  spent_s[i]};
     }
     g_array_sort(costs, costliest_first);
@@ -77,8 +81,8 @@ GArray *fc_call_costs(const FcCast *cast, int32_t tenant, const double *spent_s)
 double fc_step_exposed_s(const FcStepTime *result)
 {
     double exposed_s = 0;
-    for (int32_t use = 0; use < FC_USE_COUNT; use++)
-        exposed_s += result->exposed_s[use];
+    for (int32_t dimension = 0; dimension < FC_DIMENSION_COUNT; dimension++)
+        exposed_s += result->exposed_s[dimension];
     return exposed_s;
 }
 

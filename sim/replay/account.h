@@ -3,9 +3,9 @@
 
 #include "sim/replay/cast.h"
 
-/* The first are calls by their FcUse, from when they begin, be it only to wait for others. */
+/* The first are calls by their FcParallelDimension, from when they begin, be it only to wait for others. */
 enum {
-    FC_DOING_COMPUTE = FC_USE_COUNT,
+    FC_DOING_COMPUTE = FC_DIMENSION_COUNT,
     FC_DOING_PIPING, /* of the pipeline's calls, those that move data */
     FC_DOING_COUNT,
 };

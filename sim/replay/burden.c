@@ -45,11 +45,11 @@ void fc_burdens_report(const FcBurdens *burdens, const FcCluster *cluster, FcSte
     for (int32_t tenant = 0; tenant < burdens->tenant_count; tenant++) {
         FcStepTime *result = &results[tenant];
         for (int32_t i = 0; i < burdens->busy[tenant].count && result->step_s > 0; i++) {
-            const FcLinkShare *use = &burdens->busy[tenant].items[i];
-            shares[use->link] += use->weight / result->step_s;
-            fc_prediction_note_link(&result->loads.links, (FcBusyLink){use->link, 1, use->weight});
-            fc_tier_loads_note(&result->loads.tiers, cluster, use->link, use->weight);
-            fc_tier_loads_note(&together, cluster, use->link, shares[use->link]);
+            const FcLinkShare *dimension = &burdens->busy[tenant].items[i];
+            shares[dimension->link] += dimension->weight / result->step_s;
+            fc_prediction_note_link(&result->loads.links, (FcBusyLink){dimension->link, 1, dimension->weight});
+            fc_tier_loads_note(&result->loads.tiers, cluster, dimension->link, dimension->weight);
+            fc_tier_loads_note(&together, cluster, dimension->link, shares[dimension->link]);
         }
     }
     for (int32_t tenant = 0; tenant < burdens->tenant_count; tenant++)
@@ -70,9 +70,9 @@ static void keep_shared_links(const FcCast *cast, int32_t link_count, FcBurdens 
     for (int32_t call = 0; call < burdens->count; call++) {
         const int32_t party = FC_INTERNED(cast->calls, FcCall)[call].party + 1;
         for (int32_t i = 0; i < burdens->calls[call].uses.count; i++) {
-            const FcLinkShare *use = &burdens->calls[call].uses.items[i];
-            Link *link = &links[use->link];
-            *link = (Link){fc_mix_rounded(link->hash + (uint64_t)call, use->weight), party,
+            const FcLinkShare *dimension = &burdens->calls[call].uses.items[i];
+            Link *link = &links[dimension->link];
+            *link = (Link){fc_mix_rounded(link->hash + (uint64_t)call, dimension->weight), party,
                            link->is_shared || (link->party && link->party != party), 0};
         }
     }
@@ -90,7 +90,7 @@ static void keep_shared_links(const FcCast *cast, int32_t link_count, FcBurdens 
     }
 }
 
-FcBurdens *fc_burdens_new(const FcCast *cast, const FcEra *era, FcCallTimes *times, GError **error)
+FcBurdens *fc_burdens_new(const FcCast *cast, const FcClusterEpoch *epoch, FcCallTimes *times, GError **error)
 {
     if (!fc_call_times_fill(times, cast, error))
         return NULL;
@@ -100,7 +100,7 @@ FcBurdens *fc_burdens_new(const FcCast *cast, const FcEra *era, FcCallTimes *tim
     for (int32_t call = 0; call < burdens->count; call++)
         burdens->calls[call] = add_up(cast, times, call);
     find_busy(cast, burdens);
-    keep_shared_links(cast, era->jobs[0]->cluster->link_count, burdens);
+    keep_shared_links(cast, epoch->jobs[0]->cluster->link_count, burdens);
     return g_steal_pointer(&burdens);
 }
 

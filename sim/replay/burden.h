@@ -20,7 +20,7 @@ typedef struct {
     FcLinkList *busy; /* by tenant: the seconds for which a step keeps each link busy */
 } FcBurdens;
 
-FcBurdens *fc_burdens_new(const FcCast *cast, const FcEra *era, FcCallTimes *times, GError **error);
+FcBurdens *fc_burdens_new(const FcCast *cast, const FcClusterEpoch *epoch, FcCallTimes *times, GError **error);
 /* Fills in the `loads` of each tenant's result, which has its step's time. */
 void fc_burdens_report(const FcBurdens *burdens, const FcCluster *cluster, FcStepTime *results);
 void fc_burdens_free(FcBurdens *burdens);

@@ -52,7 +52,7 @@ typedef struct {
 
 struct FcCallTimes {
     const FcReplay *replay;
-    const FcEra *era;
+    const FcClusterEpoch *epoch;
     bool has_one_group;
     FcIntern *group_keys; /* tenant, family, first place, size */
     GArray *groups;
@@ -91,15 +91,15 @@ static Entry *entry_at(const FcCallTimes *times, int32_t index)
 /* Folds in which GPU of which type of node a rank has. */
 static uint64_t mix_gpu(uint64_t hash, const FcCallTimes *times, int32_t tenant, const FcRank *rank)
 {
-    hash = fc_mix(hash, (uint64_t)times->era->jobs[tenant]->cluster->nodes[rank->node].type);
-    hash = fc_mix(hash, (uint64_t)times->era->planned_on[tenant]->cluster->nodes[rank->node].type);
+    hash = fc_mix(hash, (uint64_t)times->epoch->jobs[tenant]->cluster->nodes[rank->node].type);
+    hash = fc_mix(hash, (uint64_t)times->epoch->planned_on[tenant]->cluster->nodes[rank->node].type);
     return fc_mix(hash, (uint64_t)rank->gpu);
 }
 
 /* Groups are alike if they are the same GPUs of one node of a type, with no link outside it. */
 static uint64_t signature_of(const FcCallTimes *times, const Group *group)
 {
-    const FcJob *job = times->era->jobs[group->tenant];
+    const FcJob *job = times->epoch->jobs[group->tenant];
     const FcRank *first = &job->ranks[group->ranks[0]];
     uint64_t gpus = 0;
     uint64_t nodes = 0;
@@ -116,13 +116,15 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
 
 static int32_t find_group(FcCallTimes *times, const FcParty *party, int32_t place)
 {
-    const FcFamily *family = fc_workload_family(times->replay->workloads[party->tenant], party->family);
+    const FcProcessGroups *process_groups =
+        fc_workload_process_groups(times->replay->workloads[party->tenant], party->process_groups);
     /* A send to oneself is a copy, whatever the group. */
-    const int32_t size = party->offset == 0 ? 1 : family->size;
+    const int32_t size = party->offset == 0 ? 1 : process_groups->size;
     const int32_t first = place - place % size;
-    const int32_t index = fc_intern(times->group_keys, (int32_t[]){party->tenant, party->family, first, size});
+    const int32_t index =
+        fc_intern(times->group_keys, (int32_t[]){party->tenant, party->process_groups, first, size});
     if (index == FC_LEN(times->groups)) {
-        Group group = {party->tenant, family->ranks + first, .size = size};
+        Group group = {party->tenant, process_groups->ranks + first, .size = size};
         group.signature = signature_of(times, &group);
         g_array_append_val(times->groups, group);
     }
@@ -134,7 +136,7 @@ static bool open_for_sends(const FcCallTimes *times, Group *group, GError **erro
 {
     if (group->job)
         return true;
-    if (!(group->job = fc_job_part(times->era->jobs[group->tenant], group->ranks, group->size, error)))
+    if (!(group->job = fc_job_part(times->epoch->jobs[group->tenant], group->ranks, group->size, error)))
         return false;
     g_autofree int64_t *order = FC_NEW(int64_t, group->size);
     for (int32_t i = 0; i < group->size; i++)
@@ -269,10 +271,11 @@ static Footprint footprint_of(const FcJob *job, const FcSchedule *schedule, GErr
     double on_any = 0;
     fc_schedule_footprint(job, schedule, &footprint.links, error);
     for (int32_t i = 0; i < footprint.links.count; i++) {
-        const FcLinkShare *use = &footprint.links.items[i];
-        on_any = MAX(on_any, use->weight);
-        if (use->weight > on_nic && fc_cluster_tier_of_link(job->cluster, use->link) == FC_TIER_NICS)
-            on_nic = use->weight;
+        const FcLinkShare *dimension = &footprint.links.items[i];
+        on_any = MAX(on_any, dimension->weight);
+        if (dimension->weight > on_nic &&
+            fc_cluster_tier_of_link(job->cluster, dimension->link) == FC_TIER_NICS)
+            on_nic = dimension->weight;
     }
     footprint.bytes = on_nic > 0 ? on_nic : on_any;
     return footprint;
@@ -303,8 +306,8 @@ static void time_sample(int32_t index, void *context)
     const FcScheduler *scheduler = &times->replay->scheduler;
     Sample *sample = sample_at(times, g_array_index(times->untimed, int32_t, index));
     const Group *group = group_at(times, sample->group);
-    const FcJob *whole = times->era->jobs[group->tenant];
-    const FcJob *planned_on = times->era->planned_on[group->tenant];
+    const FcJob *whole = times->epoch->jobs[group->tenant];
+    const FcJob *planned_on = times->epoch->planned_on[group->tenant];
     g_autoptr(FcJob) own =
         sample->failure || group->job ? NULL : fc_job_part(whole, group->ranks, group->size, &sample->failure);
     const FcJob *job = sample->failure ? NULL : own ? own : group->job;
@@ -372,7 +375,7 @@ bool fc_call_times_fill(FcCallTimes *times, const FcCast *cast, GError **error)
 
 static int32_t first_link_of(const FcCallTimes *times, const Group *group)
 {
-    const FcJob *job = times->era->jobs[group->tenant];
+    const FcJob *job = times->epoch->jobs[group->tenant];
     return job->cluster->nodes[job->ranks[group->ranks[0]].node].first_link;
 }
 
@@ -408,7 +411,7 @@ FcCallTime fc_call_time(FcCallTimes *times, const FcCast *cast, int32_t call, in
             fc_link_list_add(links, footprint->links.items[i].link + shift, footprint->links.items[i].weight);
         time.bytes = footprint->bytes * entry->share_bytes;
     }
-    const double *rates = times->era->jobs[own->tenant]->cluster->link_bytes_per_s;
+    const double *rates = times->epoch->jobs[own->tenant]->cluster->link_bytes_per_s;
     for (int32_t i = first; i < links->count; i++) {
         links->items[i].weight *= entry->share_bytes / rates[links->items[i].link];
         time.transfer_s = MAX(time.transfer_s, links->items[i].weight);
@@ -432,11 +435,11 @@ static void sample_clear(gpointer data)
     g_clear_error(&sample->failure);
 }
 
-FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcEra *era)
+FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epoch)
 {
     FcCallTimes *times = g_new(FcCallTimes, 1);
     *times = (FcCallTimes){replay,
-                           era,
+                           epoch,
                            .group_keys = fc_intern_new(4 * sizeof(int32_t)),
                            .groups = FC_ARRAY_OF(Group),
                            .pair_keys = fc_intern_new(4 * sizeof(int32_t)),

@@ -6,7 +6,7 @@
 
 typedef struct FcCallTimes FcCallTimes;
 
-FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcEra *era);
+FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epoch);
 void fc_call_times_free(FcCallTimes *times);
 
 /* Times those of the cast's calls that are not known yet. Fails if any cannot run. */

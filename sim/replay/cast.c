@@ -3,7 +3,7 @@
 #include "base/units.h"
 
 enum {
-    MOST_OPS = 1 << 27
+    MAX_OPS = 1 << 27
 };
 
 /* One tenant's part of the work. Tables are keyed by small tuples, and give a place in the array after them. */
@@ -48,10 +48,10 @@ static bool add_actors(Casting *casting, GError **error)
             g_array_append_val(cast->actors, actor);
             cast->op_count += actor.program ? FC_LEN(actor.program->ops) : 0;
         }
-        if (cast->op_count > MOST_OPS)
+        if (cast->op_count > MAX_OPS)
             return fc_fail(
                 error, "there are over %d operations to follow; replay fewer ranks, or leave out --every-rank",
-                MOST_OPS);
+                MAX_OPS);
         g_array_append_val(fc_cast_actor(cast, casting->actor_of_rank[rank])->ranks, rank);
     }
     return true;
@@ -68,7 +68,7 @@ static int32_t find_party(const Casting *casting, const int32_t key[4], bool *is
                                key[0],
                                key[1],
                                is_line ? 2 : 0,
-                               fc_workload_family(casting->workload, key[0])->size,
+                               fc_workload_process_groups(casting->workload, key[0])->size,
                                FC_ARRAY_OF(int32_t),
                                FC_ARRAY_OF(int32_t)};
         *plus_one = FC_LEN(g_array_append_val(casting->cast->parties, party));
@@ -76,18 +76,19 @@ static int32_t find_party(const Casting *casting, const int32_t key[4], bool *is
     return *plus_one - 1;
 }
 
-static int32_t place_of(const Casting *casting, int32_t family, int32_t rank)
+static int32_t place_of(const Casting *casting, int32_t process_groups, int32_t rank)
 {
-    const int32_t index = fc_intern_find(casting->members, (int32_t[]){family, rank});
+    const int32_t index = fc_intern_find(casting->members, (int32_t[]){process_groups, rank});
     return index < 0 ? FC_NONE : g_array_index(casting->places, int32_t, index);
 }
 
 /* Spreads from one actor to all that share groups with it, and makes them a party. */
-static int32_t gather_party(const Casting *casting, int32_t family_index, int32_t first_actor)
+static int32_t gather_party(const Casting *casting, int32_t process_groups_index, int32_t first_actor)
 {
     bool is_new = false;
-    const int32_t index = find_party(casting, (int32_t[]){family_index, FC_NONE, first_actor, 0}, &is_new);
-    const FcFamily *family = fc_workload_family(casting->workload, family_index);
+    const int32_t index =
+        find_party(casting, (int32_t[]){process_groups_index, FC_NONE, first_actor, 0}, &is_new);
+    const FcProcessGroups *process_groups = fc_workload_process_groups(casting->workload, process_groups_index);
     FcParty *party = fc_cast_party(casting->cast, index);
     g_autoptr(GArray) actors = g_array_append_vals(FC_ARRAY_OF(int32_t), &first_actor, is_new);
     g_autoptr(FcIntern) groups = fc_intern_new(sizeof(int64_t));
@@ -95,16 +96,16 @@ static int32_t gather_party(const Casting *casting, int32_t family_index, int32_
         const GArray *ranks = fc_cast_actor(casting->cast, g_array_index(actors, int32_t, next))->ranks;
         party->needed++;
         for (int32_t i = 0; i < FC_LEN(ranks); i++) {
-            const int32_t place = place_of(casting, family_index, g_array_index(ranks, int32_t, i));
+            const int32_t place = place_of(casting, process_groups_index, g_array_index(ranks, int32_t, i));
             const int32_t before = groups->count;
-            if (place == FC_NONE || fc_intern(groups, &(int64_t){place / family->size}) < before)
+            if (place == FC_NONE || fc_intern(groups, &(int64_t){place / process_groups->size}) < before)
                 continue;
-            const int32_t *members = family->ranks + (place - place % family->size);
-            g_array_append_vals(party->places, &(int32_t){place - place % family->size}, 1);
-            for (const int32_t *member = members; member < members + family->size; member++) {
+            const int32_t *members = process_groups->ranks + (place - place % process_groups->size);
+            g_array_append_vals(party->places, &(int32_t){place - place % process_groups->size}, 1);
+            for (const int32_t *member = members; member < members + process_groups->size; member++) {
                 int32_t *plus_one =
                     slot_of(casting->party_keys, casting->party_of,
-                            (int32_t[]){family_index, FC_NONE, casting->actor_of_rank[*member], 0});
+                            (int32_t[]){process_groups_index, FC_NONE, casting->actor_of_rank[*member], 0});
                 if (*plus_one == 0)
                     g_array_append_val(actors, casting->actor_of_rank[*member]);
                 *plus_one = index + 1;
@@ -116,12 +117,13 @@ static int32_t gather_party(const Casting *casting, int32_t family_index, int32_
 
 static void add_line(const Casting *casting, const FcOp *op, int32_t rank, GArray *parties)
 {
-    const FcFamily *family = fc_workload_family(casting->workload, op->family);
+    const FcProcessGroups *process_groups = fc_workload_process_groups(casting->workload, op->process_groups);
     const bool sends = op->kind == FC_OP_SEND;
-    const int32_t place = place_of(casting, op->family, rank);
-    const int32_t peer = fc_family_peer(family, place, op->peer);
+    const int32_t place = place_of(casting, op->process_groups, rank);
+    const int32_t peer = fc_process_groups_peer(process_groups, place, op->peer);
     const int32_t pair[] = {sends ? rank : peer, sends ? peer : rank};
-    const int32_t key[] = {op->family, sends ? op->peer : (family->size - op->peer) % family->size,
+    const int32_t key[] = {op->process_groups,
+                           sends ? op->peer : (process_groups->size - op->peer) % process_groups->size,
                            casting->actor_of_rank[pair[0]], casting->actor_of_rank[pair[1]]};
     bool is_new = false;
     const int32_t line = find_party(casting, key, &is_new);
@@ -136,8 +138,9 @@ static void add_line(const Casting *casting, const FcOp *op, int32_t rank, GArra
 /* The parties (int32_t) that an actor joins with such an operation, or NULL. */
 static const GArray *parties_for(const Casting *casting, int32_t actor_index, const FcOp *op, GError **error)
 {
-    const int32_t habit = fc_intern(casting->habits, (int32_t[]){actor_index, op->family, (int32_t)op->kind,
-                                                                 op->kind == FC_OP_COLLECTIVE ? 0 : op->peer});
+    const int32_t habit =
+        fc_intern(casting->habits, (int32_t[]){actor_index, op->process_groups, (int32_t)op->kind,
+                                               op->kind == FC_OP_COLLECTIVE ? 0 : op->peer});
     if (habit < FC_LEN(casting->parties_of))
         return casting->parties_of->pdata[habit];
     const FcActor *actor = fc_cast_actor(casting->cast, actor_index);
@@ -145,10 +148,10 @@ static const GArray *parties_for(const Casting *casting, int32_t actor_index, co
     g_ptr_array_add(casting->parties_of, parties);
     for (int32_t i = 0; i < FC_LEN(actor->ranks); i++) {
         const int32_t rank = g_array_index(actor->ranks, int32_t, i);
-        if (place_of(casting, op->family, rank) == FC_NONE) {
+        if (place_of(casting, op->process_groups, rank) == FC_NONE) {
             fc_fail_at(error, ((FcOrigin){actor->program->file, op->line}),
                        "rank %d makes a call on %s, and is in none of its groups; give it a program of its own",
-                       rank, fc_workload_family(casting->workload, op->family)->name);
+                       rank, fc_workload_process_groups(casting->workload, op->process_groups)->name);
             return NULL;
         }
         if (op->kind != FC_OP_COLLECTIVE)
@@ -156,7 +159,8 @@ static const GArray *parties_for(const Casting *casting, int32_t actor_index, co
     }
     return op->kind != FC_OP_COLLECTIVE
                ? parties
-               : g_array_append_vals(parties, &(int32_t){gather_party(casting, op->family, actor_index)}, 1);
+               : g_array_append_vals(parties,
+                                     &(int32_t){gather_party(casting, op->process_groups, actor_index)}, 1);
 }
 
 /* Whether the operation before or after a send is a receive from the other side that starts with it. */
@@ -165,11 +169,11 @@ static bool is_ring_turn(const Casting *casting, int32_t op_index)
     const FcActor *actor = fc_cast_actor(casting->cast, casting->cast->actor_of[op_index]);
     const int32_t own = op_index - actor->first_op;
     const FcOp *send = fc_program_op(actor->program, own);
-    const int32_t size = fc_workload_family(casting->workload, send->family)->size;
+    const int32_t size = fc_workload_process_groups(casting->workload, send->process_groups)->size;
     for (int32_t other = MAX(own - 1, 0); other <= own + 1 && other < FC_LEN(actor->program->ops); other++) {
         const FcOp *receive = fc_program_op(actor->program, other);
         if (receive->kind == FC_OP_RECEIVE && receive->stream == send->stream &&
-            (other < own ? send : receive)->joins_previous && receive->family == send->family &&
+            (other < own ? send : receive)->joins_previous && receive->process_groups == send->process_groups &&
             receive->bytes == send->bytes && (receive->peer + send->peer) % size == 0)
             return true;
     }
@@ -217,10 +221,10 @@ static bool seat_actor(const Casting *casting, int32_t index, GError **error)
         cast->actor_of[op] = index;
         cast->seat_starts[op] = FC_LEN(cast->seats);
         const FcOp *it = fc_cast_op(cast, op);
-        if (fc_op_is_call(it) && cast->replay->era_count == 0 && it->duration_s < 0)
+        if (fc_op_is_call(it) && cast->replay->epoch_count == 0 && it->duration_s < 0)
             return fc_fail_at(error, ((FcOrigin){actor->program->file, it->line}),
                               "a call has no recorded time; leave out --recorded, and give a cluster");
-        if (!fc_op_is_call(it) || cast->replay->era_count == 0)
+        if (!fc_op_is_call(it) || cast->replay->epoch_count == 0)
             continue;
         const GArray *parties = parties_for(casting, index, it, error);
         if (!parties)
@@ -246,10 +250,10 @@ static bool cast_tenant(FcCast *cast, int32_t tenant, const int32_t *classes, GE
         g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(FcIntern) turn_keys = casting.turn_keys = fc_intern_new(4 * sizeof(int32_t));
     g_autoptr(GArray) turns = casting.turns = FC_ARRAY_OF(int32_t);
-    for (int32_t index = 0; index < FC_LEN(workload->families); index++) {
-        const FcFamily *family = fc_workload_family(workload, index);
-        for (int32_t place = 0; place < family->group_count * family->size; place++)
-            *slot_of(members, places, (int32_t[]){index, family->ranks[place]}) = place;
+    for (int32_t index = 0; index < FC_LEN(workload->group_sets); index++) {
+        const FcProcessGroups *process_groups = fc_workload_process_groups(workload, index);
+        for (int32_t place = 0; place < process_groups->group_count * process_groups->size; place++)
+            *slot_of(members, places, (int32_t[]){index, process_groups->ranks[place]}) = place;
     }
     const int32_t first_actor = FC_LEN(cast->actors);
     if (!add_actors(&casting, error))
@@ -305,7 +309,8 @@ char *fc_cast_describe(const FcCast *cast, int32_t op_index)
 {
     const FcActor *actor = fc_cast_actor(cast, cast->actor_of[op_index]);
     const FcOp *op = fc_cast_op(cast, op_index);
-    const FcFamily *family = fc_workload_family(cast->replay->workloads[actor->tenant], op->family);
+    const FcProcessGroups *process_groups =
+        fc_workload_process_groups(cast->replay->workloads[actor->tenant], op->process_groups);
     const int32_t rank = g_array_index(actor->ranks, int32_t, 0);
     GString *text = g_string_new(NULL);
     g_string_printf(text, "rank %d", rank);
@@ -316,11 +321,12 @@ char *fc_cast_describe(const FcCast *cast, int32_t op_index)
                            : op->kind == FC_OP_SEND     ? "send"
                                                         : "recv",
                            fc_format_bytes(op->bytes).text);
-    for (int32_t place = 0; op->kind != FC_OP_COLLECTIVE && place < family->group_count * family->size; place++)
-        if (family->ranks[place] == rank)
+    for (int32_t place = 0;
+         op->kind != FC_OP_COLLECTIVE && place < process_groups->group_count * process_groups->size; place++)
+        if (process_groups->ranks[place] == rank)
             g_string_append_printf(text, " %s rank %d", op->kind == FC_OP_SEND ? "to" : "from",
-                                   fc_family_peer(family, place, op->peer));
-    g_string_append_printf(text, " on %s", family->name);
+                                   fc_process_groups_peer(process_groups, place, op->peer));
+    g_string_append_printf(text, " on %s", process_groups->name);
     if (actor->program->file && op->line > 0)
         g_string_append_printf(text, " (%s:%d)", actor->program->file, op->line);
     return g_string_free(text, FALSE);

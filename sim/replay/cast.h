@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     int32_t tenant;
-    int32_t family;
+    int32_t process_groups;
     int32_t offset;   /* of a line: how much further on in the group each receiver is; else FC_NONE */
     int32_t needed;   /* arrivals at each meeting */
     int32_t size;     /* of the family's groups */
@@ -88,9 +88,11 @@ static inline const FcOp *fc_cast_op(const FcCast *cast, int32_t op)
 }
 
 /* The rank that is `offset` members on from a place in the family's ranks, within its group. */
-static inline int32_t fc_family_peer(const FcFamily *family, int32_t place, int32_t offset)
+static inline int32_t fc_process_groups_peer(const FcProcessGroups *process_groups, int32_t place,
+                                             int32_t offset)
 {
-    return family->ranks[place - place % family->size + (place + offset) % family->size];
+    return process_groups
+        ->ranks[place - place % process_groups->size + (place + offset) % process_groups->size];
 }
 
 /* "rank 0 is at send of 1 MiB to rank 1 on world (step.txt:4)" */

@@ -3,11 +3,11 @@
 #include "base/random.h"
 
 /* Effort counts operations. Finding one transfer's speed on one of its links takes this part of one. */
-#define MOST_EFFORT 4e6
+#define MAX_EFFORT 4e6
 #define EFFORT_A_LINK 0.01
 
 enum {
-    MOST_ROUNDS = 32 /* a difference that spreads from neighbour to neighbour leaves no two ranks alike */
+    MAX_ROUNDS = 32 /* a difference that spreads from neighbour to neighbour leaves no two ranks alike */
 };
 
 /* A process group, or the pair of a send. */
@@ -45,10 +45,11 @@ static int32_t member_count(const Team *team)
 static int32_t member_of(const Partition *partition, const Team *team, int32_t member)
 {
     const FcParty *party = team->party;
-    const FcFamily *family =
-        fc_workload_family(partition->cast->replay->workloads[party->tenant], party->family);
+    const FcProcessGroups *process_groups =
+        fc_workload_process_groups(partition->cast->replay->workloads[party->tenant], party->process_groups);
     return team->first_rank +
-           fc_family_peer(family, team->place, party->offset == FC_NONE ? member : member * party->offset);
+           fc_process_groups_peer(process_groups, team->place,
+                                  party->offset == FC_NONE ? member : member * party->offset);
 }
 
 static void start_ranks(Partition *partition, bool tells_faults)
@@ -59,8 +60,9 @@ static void start_ranks(Partition *partition, bool tells_faults)
         for (int32_t rank = 0; rank < workload->rank_count; rank++, next++) {
             const int32_t program = workload->program_of[rank];
             uint64_t hash = fc_mix(fc_mix(0, (uint64_t)tenant), (uint64_t)program);
-            for (const FcEra *era = replay->eras; era < replay->eras + replay->era_count; era++) {
-                const FcJob *job = era->jobs[tenant];
+            for (const FcClusterEpoch *epoch = replay->epochs; epoch < replay->epochs + replay->epoch_count;
+                 epoch++) {
+                const FcJob *job = epoch->jobs[tenant];
                 hash = fc_mix_rounded(hash, fc_job_gpu(job, rank)->slowdown);
                 hash =
                     fc_mix(hash, tells_faults ? (uint64_t)job->cluster->nodes[job->ranks[rank].node].type : 0);
@@ -89,7 +91,7 @@ static void list_teams(Partition *partition)
 typedef struct {
     double earlier_share; /* the most that all but the last can take at once */
     double share;         /* the last one's */
-    int32_t use;          /* the last one's, plus one */
+    int32_t dimension;    /* the last one's, plus one */
     int32_t number;       /* plus one, once it is known to be fought over */
 } Demand;
 
@@ -102,12 +104,12 @@ static void add_call(Partition *partition, int32_t team, FcCallTime time, const 
         Demand *demand = &demands[link->link];
         if (link->weight <= 0)
             continue;
-        if (!demand->use || FC_ITEMS(partition->uses, Use)[demand->use - 1].team != team)
+        if (!demand->dimension || FC_ITEMS(partition->uses, Use)[demand->dimension - 1].team != team)
             *demand =
                 (Demand){demand->earlier_share + demand->share, 0,
                          FC_LEN(g_array_append_vals(partition->uses, (&(Use){team, link->link, 0}), 1)), 0};
-        Use *use = &FC_ITEMS(partition->uses, Use)[demand->use - 1];
-        use->load = fc_mix_rounded(use->load + *hash, link->weight);
+        Use *dimension = &FC_ITEMS(partition->uses, Use)[demand->dimension - 1];
+        dimension->load = fc_mix_rounded(dimension->load + *hash, link->weight);
         demand->share = MAX(demand->share, link->weight / time.transfer_s);
     }
 }
@@ -128,7 +130,7 @@ static void keep_contested(Partition *partition, int32_t first, Demand *demands)
     g_array_set_size(partition->uses, (guint)kept);
 }
 
-static void add_era(Partition *partition, FcCallTimes *times, const FcCluster *cluster)
+static void add_epoch(Partition *partition, FcCallTimes *times, const FcCluster *cluster)
 {
     const FcCast *cast = partition->cast;
     const int32_t first_use = FC_LEN(partition->uses);
@@ -215,11 +217,11 @@ static Census take_census(const Partition *partition, int32_t *classes)
 static Census settle(const Partition *partition, int32_t *classes)
 {
     for (int32_t round = 1, before = 0;; round++) {
-        for (int32_t i = 0; round == MOST_ROUNDS && i < partition->rank_count; i++)
+        for (int32_t i = 0; round == MAX_ROUNDS && i < partition->rank_count; i++)
             partition->ranks[i] = fc_mix(0, (uint64_t)i);
         refine(partition);
         const Census census = take_census(partition, classes);
-        if (census.of_ranks + census.of_teams == before || round == MOST_ROUNDS || census.effort > MOST_EFFORT)
+        if (census.of_ranks + census.of_teams == before || round == MAX_ROUNDS || census.effort > MAX_EFFORT)
             return census;
         before = census.of_ranks + census.of_teams;
     }
@@ -241,14 +243,14 @@ int32_t *fc_rank_classes(const FcCast *cast, const GPtrArray *times)
     list_teams(&partition);
     g_autofree uint64_t *team_hashes = partition.team_hashes = FC_NEW(uint64_t, teams->len);
     start_ranks(&partition, false);
-    for (int32_t era = 0; era < FC_LEN(times); era++)
-        add_era(&partition, times->pdata[era], replay->eras[era].jobs[0]->cluster);
+    for (int32_t epoch = 0; epoch < FC_LEN(times); epoch++)
+        add_epoch(&partition, times->pdata[epoch], replay->epochs[epoch].jobs[0]->cluster);
     Census census = settle(&partition, classes);
-    if (census.effort > MOST_EFFORT) {
+    if (census.effort > MAX_EFFORT) {
         start_ranks(&partition, true);
         g_array_set_size(teams, 0);
         census = take_census(&partition, classes);
     }
-    return census.effort <= MOST_EFFORT && census.of_ranks > FC_LEN(cast->actors) ? g_steal_pointer(&classes)
-                                                                                  : NULL;
+    return census.effort <= MAX_EFFORT && census.of_ranks > FC_LEN(cast->actors) ? g_steal_pointer(&classes)
+                                                                                 : NULL;
 }

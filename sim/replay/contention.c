@@ -99,11 +99,11 @@ void fc_contention_add(FcContention *contention, int32_t party, const FcBurden *
     *transfer = (Transfer){burden, burden->uses.count > 0 ? burden->bytes / burden->transfer_s : 0, FC_NONE,
                            transfer->is_open};
     for (int32_t i = 0; i < burden->uses.count; i++) {
-        const FcLinkShare *use = &burden->uses.items[i];
-        Link *link = &contention->links[use->link];
+        const FcLinkShare *dimension = &burden->uses.items[i];
+        Link *link = &contention->links[dimension->link];
         link->users = link->users ? link->users : FC_ARRAY_OF(User);
-        g_array_append_vals(link->users, (&(User){party, use->weight / transfer->bytes_per_s}), 1);
-        link->load += (int64_t)(use->weight * FULL_LOAD);
+        g_array_append_vals(link->users, (&(User){party, dimension->weight / transfer->bytes_per_s}), 1);
+        link->load += (int64_t)(dimension->weight * FULL_LOAD);
         if (is_overloaded(link))
             open_transfer(contention, party);
     }
@@ -112,15 +112,15 @@ void fc_contention_add(FcContention *contention, int32_t party, const FcBurden *
 void fc_contention_remove(FcContention *contention, int32_t party)
 {
     const FcBurden *burden = g_steal_pointer(&contention->transfers[party].burden);
-    for (const FcLinkShare *use = burden->uses.items; use && use < burden->uses.items + burden->uses.count;
-         use++) {
-        Link *link = &contention->links[use->link];
-        link->load -= (int64_t)(use->weight * FULL_LOAD);
+    for (const FcLinkShare *dimension = burden->uses.items;
+         dimension && dimension < burden->uses.items + burden->uses.count; dimension++) {
+        Link *link = &contention->links[dimension->link];
+        link->load -= (int64_t)(dimension->weight * FULL_LOAD);
         for (int32_t i = FC_LEN(link->users) - 1; i >= 0; i--) {
             const int32_t user = FC_ITEMS(link->users, User)[i].party;
             if (user == party)
                 g_array_remove_index_fast(link->users, (guint)i);
-            else if (contention->transfers[user].bottleneck == use->link)
+            else if (contention->transfers[user].bottleneck == dimension->link)
                 open_transfer(contention, user);
         }
     }
@@ -136,16 +136,17 @@ static void add_flows(FcContention *contention)
 {
     for (int32_t next = FC_LEN(contention->flows); next < FC_LEN(contention->open); next++) {
         const FcBurden *burden = contention->transfers[g_array_index(contention->open, int32_t, next)].burden;
-        FcFlow flow = {.most_work_per_s =
+        FcFlow flow = {.max_work_per_s =
                            burden && burden->uses.count > 0 ? burden->bytes / burden->transfer_s : 1};
         for (int32_t i = 0; burden && i < burden->uses.count; i++) {
-            const FcLinkShare *use = &burden->uses.items[i];
-            Link *link = &contention->links[use->link];
+            const FcLinkShare *dimension = &burden->uses.items[i];
+            Link *link = &contention->links[dimension->link];
             if (!is_overloaded(link))
                 continue;
             if (!link->trial)
-                link->trial = FC_LEN(g_array_append_vals(contention->trials, &(Trial){.link = use->link}, 1));
-            fc_link_list_add(&contention->uses, link->trial - 1, use->weight / flow.most_work_per_s);
+                link->trial =
+                    FC_LEN(g_array_append_vals(contention->trials, &(Trial){.link = dimension->link}, 1));
+            fc_link_list_add(&contention->uses, link->trial - 1, dimension->weight / flow.max_work_per_s);
             flow.use_count++;
         }
         g_array_append_val(contention->flows, flow);
@@ -196,7 +197,7 @@ static void name_bottlenecks(const FcContention *contention)
         const FcFlow *flow = &FC_ITEMS(contention->flows, FcFlow)[i];
         Transfer *transfer = &contention->transfers[g_array_index(contention->open, int32_t, i)];
         Trial *best = NULL;
-        for (int32_t j = 0; j < flow->use_count && transfer->bytes_per_s < flow->most_work_per_s; j++) {
+        for (int32_t j = 0; j < flow->use_count && transfer->bytes_per_s < flow->max_work_per_s; j++) {
             Trial *trial = &FC_ITEMS(contention->trials, Trial)[flow->uses[j].link];
             if (is_full(contention, flow->uses[j].link) &&
                 trial->fastest_open <= transfer->bytes_per_s * (1 + TIE) &&
@@ -238,7 +239,7 @@ const GArray *fc_contention_update(FcContention *contention)
         const int32_t party = g_array_index(contention->open, int32_t, i);
         Transfer *transfer = &contention->transfers[party];
         const FcTransferSpeed speed = {party, transfer->bytes_per_s /
-                                                  FC_ITEMS(contention->flows, FcFlow)[i].most_work_per_s};
+                                                  FC_ITEMS(contention->flows, FcFlow)[i].max_work_per_s};
         transfer->is_open = false;
         if (transfer->burden)
             g_array_append_val(contention->speeds, speed);

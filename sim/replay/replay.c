@@ -9,7 +9,7 @@
 #include "sim/replay/order.h"
 
 /* Of a short job beside a long one. */
-#define MOST_REPEATED_OPS 5e7
+#define MAX_REPEATED_OPS 5e7
 
 typedef enum {
     OP_ENDS,
@@ -44,8 +44,8 @@ typedef struct {
     FcStepTime *results;
     FcCast *cast;
     FcOpOrder order;
-    GPtrArray *times;        /* FcCallTimes, by era */
-    GPtrArray *eras_burdens; /* FcBurdens, of the eras so far */
+    GPtrArray *times;          /* FcCallTimes, by era */
+    GPtrArray *epochs_burdens; /* FcBurdens, of the eras so far */
     const FcBurdens *burdens;
     OpState *ops;
     MeetingState *meetings;
@@ -67,12 +67,13 @@ static const FcActor *actor_of(const Engine *engine, int32_t op)
     return fc_cast_actor(engine->cast, engine->cast->actor_of[op]);
 }
 
-static FcUse use_of(const Engine *engine, int32_t op)
+static FcParallelDimension dimension_of(const Engine *engine, int32_t op)
 {
     const FcOp *it = fc_cast_op(engine->cast, op);
-    return fc_op_is_call(it)
-               ? fc_workload_family(engine->replay->workloads[actor_of(engine, op)->tenant], it->family)->use
-               : FC_USE_OTHER;
+    return fc_op_is_call(it) ? fc_workload_process_groups(
+                                   engine->replay->workloads[actor_of(engine, op)->tenant], it->process_groups)
+                                   ->dimension
+                             : FC_DIMENSION_OTHER;
 }
 
 static void account(const Engine *engine, int32_t op, int32_t doing, int32_t change)
@@ -87,9 +88,9 @@ static void account(const Engine *engine, int32_t op, int32_t doing, int32_t cha
 static void note_op(const Engine *engine, int32_t op, int32_t change)
 {
     const FcOpKind kind = fc_cast_op(engine->cast, op)->kind;
-    account(engine, op, kind == FC_OP_COMPUTE ? FC_DOING_COMPUTE : (int32_t)use_of(engine, op),
+    account(engine, op, kind == FC_OP_COMPUTE ? FC_DOING_COMPUTE : (int32_t)dimension_of(engine, op),
             kind == FC_OP_IDLE ? 0 : change);
-    if (engine->replay->era_count == 0 && use_of(engine, op) == FC_USE_PIPELINE)
+    if (engine->replay->epoch_count == 0 && dimension_of(engine, op) == FC_DIMENSION_PIPELINE)
         account(engine, op, FC_DOING_PIPING, change);
 }
 
@@ -102,7 +103,7 @@ static void note_meeting(const Engine *engine, int32_t meeting, int32_t change)
 {
     for (int32_t seat = fc_cast_meeting(engine->cast, meeting)->first_seat; seat != FC_NONE;
          seat = seat_at(engine, seat)->next)
-        if (use_of(engine, seat_at(engine, seat)->op) == FC_USE_PIPELINE)
+        if (dimension_of(engine, seat_at(engine, seat)->op) == FC_DIMENSION_PIPELINE)
             account(engine, seat_at(engine, seat)->op, FC_DOING_PIPING, change);
 }
 
@@ -292,20 +293,21 @@ static void set_slowdown(Engine *engine, int32_t index, const FcJob *job)
 }
 
 /* What is under way goes on from where it is. */
-static bool enter_era(Engine *engine, const FcEra *era, GError **error)
+static bool enter_epoch(Engine *engine, const FcClusterEpoch *epoch, GError **error)
 {
-    engine->now_s = era->at_s;
+    engine->now_s = epoch->at_s;
     FcBurdens *burdens =
-        fc_burdens_new(engine->cast, era, engine->times->pdata[era - engine->replay->eras], error);
+        fc_burdens_new(engine->cast, epoch, engine->times->pdata[epoch - engine->replay->epochs], error);
     if (!burdens)
         return false;
-    g_ptr_array_add(engine->eras_burdens, burdens);
+    g_ptr_array_add(engine->epochs_burdens, burdens);
     engine->burdens = burdens;
     for (int32_t actor = 0; actor < FC_LEN(engine->cast->actors); actor++)
-        set_slowdown(engine, actor, era->jobs[fc_cast_actor(engine->cast, actor)->tenant]);
+        set_slowdown(engine, actor, epoch->jobs[fc_cast_actor(engine->cast, actor)->tenant]);
     fc_contention_free(engine->contention);
     engine->contention = fc_contention_new(FC_LEN(engine->cast->parties), engine->burdens->link_count);
-    for (int32_t meeting = 0; era > engine->replay->eras && meeting < FC_LEN(engine->cast->meetings); meeting++)
+    for (int32_t meeting = 0; epoch > engine->replay->epochs && meeting < FC_LEN(engine->cast->meetings);
+         meeting++)
         if (engine->meetings[meeting].end_s >= 0)
             start_transfer(engine, meeting);
     return true;
@@ -327,19 +329,19 @@ static void handle(Engine *engine, FcEvent event)
 static bool name_deadlock(const Engine *engine, GError **error)
 {
     enum {
-        MOST_NAMED = 6
+        MAX_NAMED = 6
     };
     g_autoptr(GString) text = g_string_new(NULL);
     int32_t stuck = 0;
     for (int32_t op = 0; op < engine->cast->op_count; op++) {
         if (engine->ops[op].start_s < 0 || engine->ops[op].open_meetings <= 0 ||
-            engine->tenants[actor_of(engine, op)->tenant].has_ended || ++stuck > MOST_NAMED)
+            engine->tenants[actor_of(engine, op)->tenant].has_ended || ++stuck > MAX_NAMED)
             continue;
         g_autofree char *call = fc_cast_describe(engine->cast, op);
         g_string_append_printf(text, "%s; ", call);
     }
-    if (stuck > MOST_NAMED)
-        g_string_append_printf(text, "%d more calls wait; ", stuck - MOST_NAMED);
+    if (stuck > MAX_NAMED)
+        g_string_append_printf(text, "%d more calls wait; ", stuck - MAX_NAMED);
     return fc_fail(error, "deadlock: %s%s", text->str,
                    stuck > 0 ? "give every call its partners, in the same order, and group sends with the "
                                "receives that they cross"
@@ -349,25 +351,25 @@ static bool name_deadlock(const Engine *engine, GError **error)
 static bool run(Engine *engine, GError **error)
 {
     const FcReplay *replay = engine->replay;
-    if (replay->era_count > 0 && !enter_era(engine, replay->eras, error))
+    if (replay->epoch_count > 0 && !enter_epoch(engine, replay->epochs, error))
         return false;
     for (int32_t tenant = 0; tenant < replay->tenant_count; tenant++) {
         start_step(engine, &engine->tenants[tenant]);
         if (engine->tenants[tenant].open_ops == 0)
             end_first_step(engine, tenant);
     }
-    for (int32_t era = 1; engine->open_tenants > 0;) {
+    for (int32_t epoch = 1; engine->open_tenants > 0;) {
         const double next_s = engine->events.count > 0 ? fc_heap_first(&engine->events)->time_s : INFINITY;
         if (next_s > engine->now_s && engine->contention && fc_contention_is_stale(engine->contention))
             share_links(engine);
         else if (isinf(next_s))
             return name_deadlock(engine, error);
-        else if (engine->repeated_ops > MOST_REPEATED_OPS)
+        else if (engine->repeated_ops > MAX_REPEATED_OPS)
             return fc_fail(
                 error, "one job's step is too short to repeat beside another's; give it more to do in a step");
-        else if (era >= replay->era_count || next_s <= replay->eras[era].at_s)
+        else if (epoch >= replay->epoch_count || next_s <= replay->epochs[epoch].at_s)
             handle(engine, fc_heap_pop(&engine->events));
-        else if (!enter_era(engine, &replay->eras[era++], error))
+        else if (!enter_epoch(engine, &replay->epochs[epoch++], error))
             return false;
     }
     return true;
@@ -390,13 +392,13 @@ bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
 {
     memset(results, 0, (size_t)replay->tenant_count * sizeof *results);
     g_autoptr(GPtrArray) times = g_ptr_array_new_with_free_func((GDestroyNotify)fc_call_times_free);
-    for (int32_t era = 0; era < replay->era_count; era++)
-        g_ptr_array_add(times, fc_call_times_new(replay, &replay->eras[era]));
+    for (int32_t epoch = 0; epoch < replay->epoch_count; epoch++)
+        g_ptr_array_add(times, fc_call_times_new(replay, &replay->epochs[epoch]));
     g_autoptr(FcCast) cast = cast_classes(replay, times, error);
     if (!cast)
         return false;
     Engine engine = {replay, results, cast, fc_op_order_of(cast), times, .open_tenants = replay->tenant_count};
-    g_autoptr(GPtrArray) burdens = engine.eras_burdens =
+    g_autoptr(GPtrArray) burdens = engine.epochs_burdens =
         g_ptr_array_new_with_free_func((GDestroyNotify)fc_burdens_free);
     g_autofree OpState *ops = engine.ops = FC_NEW(OpState, cast->op_count);
     g_autofree MeetingState *meetings = engine.meetings = FC_NEW(MeetingState, cast->meetings->len);
@@ -417,8 +419,8 @@ bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
     }
     g_autoptr(FcMeter) meter = engine.meter = fc_meter_new("replaying", cast->op_count);
     const bool ok = run(&engine, error);
-    if (ok && replay->era_count > 0)
-        fc_burdens_report(burdens->pdata[0], replay->eras[0].jobs[0]->cluster, results);
+    if (ok && replay->epoch_count > 0)
+        fc_burdens_report(burdens->pdata[0], replay->epochs[0].jobs[0]->cluster, results);
     fc_contention_free(engine.contention);
     fc_op_order_clear(&engine.order);
     fc_heap_clear(&engine.events);

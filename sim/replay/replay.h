@@ -32,14 +32,14 @@ typedef struct {
     double at_s;
     const FcJob *const *jobs;
     const FcJob *const *planned_on;
-} FcEra;
+} FcClusterEpoch;
 
 typedef struct {
     const FcWorkload *const
         *workloads; /* of the tenants, which all start at 0 and repeat until each has ended once */
     int32_t tenant_count;
-    const FcEra *eras; /* by rising time, the first from 0 */
-    int32_t era_count; /* 0: calls take their recorded times, and meet nobody */
+    const FcClusterEpoch *epochs; /* by rising time, the first from 0 */
+    int32_t epoch_count;          /* 0: calls take their recorded times, and meet nobody */
     FcScheduler scheduler;
     bool has_every_rank; /* follows each rank by itself, where otherwise one stands for those like it */
     int32_t threads;
@@ -47,7 +47,7 @@ typedef struct {
 
 /* Calls of one size, in the process groups where they took longest. */
 typedef struct {
-    int32_t family;
+    int32_t process_groups;
     FcCollective collective; /* FC_SENDRECV for sends */
     int64_t bytes;
     int32_t calls;
@@ -74,8 +74,8 @@ typedef struct {
 typedef struct {
     double step_s;
     double compute_s;
-    double exposed_s[FC_USE_COUNT]; /* communication that no compute hides */
-    double bubble_s;                /* waiting for another pipeline stage */
+    double exposed_s[FC_DIMENSION_COUNT]; /* communication that no compute hides */
+    double bubble_s;                      /* waiting for another pipeline stage */
     double idle_s;
     double opaque_s;   /* not a part: the time of operations that kept their recorded length */
     GArray *costs;     /* FcCallCost, the costliest first */

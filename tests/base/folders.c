@@ -1,8 +1,8 @@
 #include "base/names.h"
 #include "tests/support.h"
 
-static const char *const folders[] = {"base", "models",  "topologies", "schedules", "tuner", "traces",
-                                      "sim",  "planner", "exec",       "validate",  "cli",   NULL};
+static const char *const folders[] = {"base",    "models", "topologies", "schedules", "tuner", "traces", "sim",
+                                      "planner", "study",  "exec",       "validate",  "cli",   NULL};
 
 static bool may_include(const char *folder, const char *other)
 {

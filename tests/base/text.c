@@ -128,7 +128,7 @@ TEST(messages_carry_no_terminal_controls_and_warnings_do_not_flood)
     for (int32_t i = 0; i < 1000; i++)
         fc_warn(warnings, "%d", i);
     ck_assert_int_eq(FC_LEN(warnings), 101);
-    assert_mentions(warnings->pdata[100], "further warnings are left out");
+    assert_mentions(fc_warning_at(warnings, 100)->text, "further warnings are left out");
 }
 
 TEST(names_are_ordered_by_the_values_of_their_numbers)

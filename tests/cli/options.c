@@ -239,7 +239,7 @@ static const char *outcome_of(const char *line, bool *succeeds)
     const char *outcome = text_of("%s\n%s\n%s", error ? error->message : "", invocation.text->str, fields);
     free(fields);
     for (int32_t i = 0; i < FC_LEN(invocation.warnings); i++)
-        outcome = text_of("%s\n%s", outcome, (const char *)invocation.warnings->pdata[i]);
+        outcome = text_of("%s\n%s", outcome, fc_warning_at(invocation.warnings, i)->text);
     return strstr(line, "@/out")
                ? text_of("%s%s", outcome, shell_run("cd %s && ls -d out* && cat out*; rm -rf out*", folder).out)
                : outcome;

@@ -32,7 +32,7 @@ static const char *read_until(int descriptor, const char *awaited)
 static const char *readings(size_t room)
 {
     char *text = keep(g_malloc(room), g_free);
-    fc_meters_read(text, room);
+    fc_meters_read(fc_context_current(), text, room);
     return text;
 }
 

@@ -11,15 +11,15 @@ static double middle_usd(json_t *design)
 }
 
 /* The least time among the designs within a price, and the least price among those within a time. */
-static double least_of(json_t *designs, const char *bound, double most)
+static double min_of(json_t *designs, const char *bound, double max)
 {
-    double least = INFINITY;
+    double min = INFINITY;
     for (size_t i = 0; i < json_array_size(designs); i++) {
         json_t *design = json_array_get(designs, i);
-        if (number(design, bound) <= most)
-            least = MIN(least, strcmp(bound, "time_s") == 0 ? middle_usd(design) : number(design, "time_s"));
+        if (number(design, bound) <= max)
+            min = MIN(min, strcmp(bound, "time_s") == 0 ? middle_usd(design) : number(design, "time_s"));
     }
-    return least;
+    return min;
 }
 
 TEST(size_finds_what_timing_the_whole_grid_finds)
@@ -28,17 +28,17 @@ TEST(size_finds_what_timing_the_whole_grid_finds)
     const double full_s = number(grid, "0.time_s");
     json_t *result = answer("size " CLUSTER "--max-loss 30%%");
     assert_near(number(result, "full_fabric_s"), full_s, 1e-9);
-    assert_near(middle_usd(field(result, "designs.0")), least_of(grid, "time_s", 1.3 * full_s), 1e-9);
+    assert_near(middle_usd(field(result, "designs.0")), min_of(grid, "time_s", 1.3 * full_s), 1e-9);
     ck_assert(json_is_true(field(result, "designs.0.chosen")));
     ck_assert_double_lt(middle_usd(field(result, "designs.0")), middle_usd(field(grid, "0")));
     for (size_t i = 0; i < json_array_size(field(result, "designs")); i++) {
         json_t *design = json_array_get(field(result, "designs"), i);
-        assert_near(middle_usd(design), least_of(grid, "time_s", number(design, "time_s") * (1 + 1e-9)), 1e-9);
+        assert_near(middle_usd(design), min_of(grid, "time_s", number(design, "time_s") * (1 + 1e-9)), 1e-9);
     }
     assert_near(number(answer("size " CLUSTER "--budget 1e6"), "designs.0.time_s"),
-                least_of(grid, "cost_usd.high", 1e6), 1e-9);
-    assert_near(number(answer("size " CLUSTER "--max-kw 15"), "designs.0.time_s"),
-                least_of(grid, "power_kw", 15), 1e-9);
+                min_of(grid, "cost_usd.high", 1e6), 1e-9);
+    assert_near(number(answer("size " CLUSTER "--max-kw 15"), "designs.0.time_s"), min_of(grid, "power_kw", 15),
+                1e-9);
 }
 
 TEST(designs_that_stand_for_their_twins_change_no_answer)

@@ -36,7 +36,7 @@ check-bundle: cuda ## run that folder's check with host threads in place of GPUs
 loop: ## compare runs on rate-limited networks with predictions; wants an idle machine for 10 minutes
 	@scripts/install-packages build network verbs
 	@$(MAKE) $(SUBMAKE) all verbs
-	tests/loop/run $(BUILD)/fabricast
-	tests/loop/slow-host $(BUILD)/fabricast
-	tests/loop/gains $(BUILD)/fabricast
-	SOFTROCE_DEVICES=4 SOFTROCE_TIMEOUT=900 scripts/softroce-run tests/loop/soft-roce $(BUILD)/fabricast
+	tools/loop/run $(BUILD)/fabricast
+	tools/loop/slow-host $(BUILD)/fabricast
+	tools/loop/gains $(BUILD)/fabricast
+	SOFTROCE_DEVICES=4 SOFTROCE_TIMEOUT=900 scripts/softroce-run tools/loop/soft-roce $(BUILD)/fabricast

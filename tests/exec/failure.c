@@ -63,7 +63,7 @@ static const char *named_memory(void)
 
 TEST(killing_or_stopping_a_rank_at_50_random_moments_leaves_no_hang_and_no_leftover)
 {
-    const char *before = g_intern_string(named_memory());
+    const char *before = fc_intern_string(named_memory());
     FcRandom random = {.seed = 4};
     for (int32_t round = 0; round < SWEPT(50); round++) {
         const int32_t victim = fc_random_below(&random, RANKS);

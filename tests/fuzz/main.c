@@ -21,7 +21,7 @@ static const char *kept_folder;
 static int descriptor;
 static char *folder;
 static char *path;
-static int64_t most_seconds;
+static int64_t max_seconds;
 static double command_seconds;
 static int64_t inputs;
 static int64_t accepted;
@@ -50,7 +50,7 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *count, G_GNUC_UNUSED char ***words)
     if (!target->name)
         exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
     xmlInitParser();
-    most_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
+    max_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
     kept_folder = g_getenv("FUZZ_KEEP");
     descriptor = memfd_create("input", 0);
     /* A file that an input names is sought beside it, and among the descriptors are the fuzzer's own pipes. */
@@ -83,10 +83,12 @@ static void run_command(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
-    if (most_seconds > 0 && cpu_seconds() >= (double)most_seconds)
+    if (max_seconds > 0 && cpu_seconds() >= (double)max_seconds)
         report();
     if (ftruncate(descriptor, 0) != 0 || pwrite(descriptor, bytes, length, 0) != (ssize_t)length)
         g_error("the input cannot be written");
+    g_autoptr(FcContext) context = fc_context_new();
+    g_auto(FcContextScope) scope = fc_context_enter(context);
     g_autoptr(FcWarnings) warnings = fc_warnings_new();
     g_autoptr(GError) error = NULL;
     const bool ok = target->parse(path, target->argument, warnings, &error);
@@ -96,7 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     if (ok && kept_folder) {
         g_autofree char *copy = g_strdup_printf("%s/seed-%" PRId64, kept_folder, accepted);
         g_file_set_contents(copy, (const char *)bytes, (gssize)length, NULL);
-    } else if (ok && target->command && most_seconds > 0 && command_seconds < COMMAND_SHARE * cpu_seconds()) {
+    } else if (ok && target->command && max_seconds > 0 && command_seconds < COMMAND_SHARE * cpu_seconds()) {
         const double start_s = cpu_seconds();
         run_command();
         command_seconds += cpu_seconds() - start_s;

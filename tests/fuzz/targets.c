@@ -6,14 +6,14 @@
 #include "models/profile.h"
 #include "models/quote.h"
 #include "tests/fuzz/fuzz.h"
-#include "topologies/host_file.h"
+#include "topologies/formats/host_file.h"
 #include "topologies/inventory/sources.h"
-#include "traces/formats.h"
+#include "traces/formats/formats.h"
 #include "traces/llm/shape.h"
 #include "tuner/table.h"
 #include "validate/acceptance.h"
 #include "validate/diagnosis/evidence.h"
-#include "validate/readers.h"
+#include "validate/readers/readers.h"
 
 static bool refuse(GError **error)
 {

@@ -36,8 +36,8 @@ TEST(better_hardware_is_never_slower)
         const int32_t nodes = 2 + fc_random_below(&random, 3);
         const char *collective = fc_collective_names[fc_random_below(&random, FC_COLLECTIVE_COUNT)];
         /* A send has no choice of NIC, and its relay to another rail shows in the smallest sizes. */
-        const int32_t least_power = strcmp(collective, "sendrecv") == 0 ? 20 : 12;
-        const int64_t bytes = INT64_C(1) << (least_power + fc_random_below(&random, 31 - least_power));
+        const int32_t min_power = strcmp(collective, "sendrecv") == 0 ? 20 : 12;
+        const int64_t bytes = INT64_C(1) << (min_power + fc_random_below(&random, 31 - min_power));
         const char *const *upgrade = upgrades[seed % G_N_ELEMENTS(upgrades)];
         check_no_slower(
             text_of("--node %s --nodes %d --collective %s --sizes %" PRId64, node, nodes, collective, bytes),

@@ -1,5 +1,5 @@
-#include "planner/floor.h"
-#include "planner/ranges.h"
+#include "planner/search/floor.h"
+#include "planner/search/ranges.h"
 #include "tests/support.h"
 
 static FcVerdict cheapest(FcPlanner *planner, int64_t bytes)
@@ -74,23 +74,23 @@ TEST(a_plan_covers_every_size_and_changes_where_its_recipes_cross)
     FcVerdict asked = {.bytes = FC_MIB};
     g_autoptr(GArray) list = fc_plan_ranges(planner, &(FcSearchOptions){0}, true, &asked, 1, NULL);
     const FcPlanEntry *entries = FC_ITEMS(list, FcPlanEntry);
-    ck_assert_int_eq(entries[0].least_bytes, 0);
-    ck_assert_int_eq(entries[list->len - 1].most_bytes, FC_MOST_MESSAGE_BYTES);
+    ck_assert_int_eq(entries[0].min_bytes, 0);
+    ck_assert_int_eq(entries[list->len - 1].max_bytes, FC_MAX_MESSAGE_BYTES);
     ck_assert_int_gt(FC_LEN(list), 5);
     int32_t between_powers = 0;
     for (int32_t i = 1; i < FC_LEN(list); i++) {
-        const int64_t edge = entries[i].least_bytes;
+        const int64_t edge = entries[i].min_bytes;
         const int64_t below = edge - MAX(1, edge / 128);
-        ck_assert_int_eq(entries[i - 1].most_bytes + 1, edge);
+        ck_assert_int_eq(entries[i - 1].max_bytes + 1, edge);
         FcOutcome sides[] = {{edge, .recipe = entries[i].recipe},
                              {edge, .recipe = entries[i - 1].recipe},
                              {below, .recipe = entries[i - 1].recipe},
                              {below, .recipe = entries[i].recipe}};
         ck_assert(fc_planner_predict(planner, FC_ENGINE_FLOW, sides, FC_COUNT(sides), NULL));
         ck_assert_double_le(sides[0].prediction.time_s, sides[1].prediction.time_s);
-        if (entries[i].recipe.channels <= fc_sizing_most_channels(&planner->sizing, FC_ALLREDUCE,
-                                                                  entries[i].recipe.algorithm,
-                                                                  entries[i].recipe.protocol, below))
+        if (entries[i].recipe.channels <= fc_sizing_max_channels(&planner->sizing, FC_ALLREDUCE,
+                                                                 entries[i].recipe.algorithm,
+                                                                 entries[i].recipe.protocol, below))
             ck_assert_double_le(sides[2].prediction.time_s, sides[3].prediction.time_s * 1.005);
         between_powers += (edge & (edge - 1)) != 0;
     }

@@ -1,6 +1,6 @@
 /* NCCL graph XML, read and written. */
-#include "planner/graph_xml.h"
-#include "planner/graph_plan.h"
+#include "planner/nccl/graph_xml.h"
+#include "planner/nccl/graph_plan.h"
 #include "tests/support.h"
 
 #define TOPOLOGIES SHARED "/samples/nccl-topo"

@@ -96,8 +96,8 @@ TEST(the_tuning_table_of_two_ranks_on_sockets_is_as_logged)
         .ranks = 2,
         .islands = 2,
         .largest_island = 1,
-        .least_sm = 120,
-        .most_sm = 120,
+        .min_sm = 120,
+        .max_sm = 120,
         .graphs = {[FC_GRAPH_RING] = {2, 1.2, 1.2, .has_same_orders = true},
                    [FC_GRAPH_TREE] = {2, 2.4, 1.2, .has_same_orders = true}},
     };

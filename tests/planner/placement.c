@@ -1,7 +1,7 @@
 /* Choosing a job's nodes and their order. */
-#include "planner/placement.h"
+#include "planner/advice/placement.h"
 #include "base/hostlist.h"
-#include "planner/export_hostfile.h"
+#include "planner/export/hostfile.h"
 #include "tests/support.h"
 
 /* Four pods of four leaves of four nodes. */

@@ -41,7 +41,7 @@ TEST(a_footprint_is_the_sum_of_the_steps)
 }
 
 /* The most that any rank sends to other ranks or switches, as a multiple of the whole vector. */
-static double most_sent(const char *options, FcCollective collective, FcAlgorithmId algorithm)
+static double max_sent(const char *options, FcCollective collective, FcAlgorithmId algorithm)
 {
     const FcJob *job = job_of(options);
     g_autoptr(FcLayout) layout = fc_algorithm_build(&(FcRecipe){.algorithm = algorithm},
@@ -49,33 +49,33 @@ static double most_sent(const char *options, FcCollective collective, FcAlgorith
     const FcChannel *channel = fc_layout_channel(layout, 0);
     g_autoptr(FcProgram) program = fc_program_new(channel, 0, FC_LEN(channel->lanes));
     g_autofree double *sent = FC_NEW(double, job->rank_count);
-    double most = 0;
+    double max = 0;
     for (int32_t i = 0; i < program->connection_count; i++) {
         const int32_t rank = program->workers[program->connections[i].from].rank;
         if (rank != FC_SWITCH) {
             sent[rank] += fc_connection_weight(program, &program->connections[i]);
-            most = MAX(most, sent[rank]);
+            max = MAX(max, sent[rank]);
         }
     }
-    return most / fc_collective_blocks(collective, job->rank_count);
+    return max / fc_collective_blocks(collective, job->rank_count);
 }
 
 TEST(ring_allreduce_sends_twice_the_buffer_less_one_share_each_way)
 {
-    assert_near(most_sent("--node h100 --gpus-per-node 7", FC_ALLREDUCE, FC_RING), 2 * 6 / 7.0, 1e-12);
-    assert_near(most_sent("--node h100 --nodes 2", FC_ALLGATHER, FC_RING), 15 / 16.0, 1e-12);
+    assert_near(max_sent("--node h100 --gpus-per-node 7", FC_ALLREDUCE, FC_RING), 2 * 6 / 7.0, 1e-12);
+    assert_near(max_sent("--node h100 --nodes 2", FC_ALLGATHER, FC_RING), 15 / 16.0, 1e-12);
 }
 
 TEST(nvls_sends_the_buffer_once_and_a_heads_share)
 {
-    assert_near(most_sent("--node h100", FC_ALLREDUCE, FC_NVLS), 1 + 1 / 8.0, 1e-12);
-    assert_near(most_sent("--node h100", FC_ALLGATHER, FC_NVLS), 1 / 8.0, 1e-12);
+    assert_near(max_sent("--node h100", FC_ALLREDUCE, FC_NVLS), 1 + 1 / 8.0, 1e-12);
+    assert_near(max_sent("--node h100", FC_ALLGATHER, FC_NVLS), 1 / 8.0, 1e-12);
 }
 
 TEST(pat_sends_no_more_than_a_ring_in_logarithmic_rounds)
 {
     const char *options = "--node h100 --nodes 11 --gpus-per-node 1";
-    assert_near(most_sent(options, FC_REDUCESCATTER, FC_PAT), 10 / 11.0, 1e-12);
+    assert_near(max_sent(options, FC_REDUCESCATTER, FC_PAT), 10 / 11.0, 1e-12);
     g_autoptr(FcLayout) layout =
         fc_algorithm_build(&(FcRecipe){.algorithm = FC_PAT}, planner_of(job_of(options), FC_ALLGATHER)->graphs,
                            FC_ALLGATHER, 0, false);

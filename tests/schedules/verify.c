@@ -1,8 +1,8 @@
-#include "schedules/verify.h"
+#include "schedules/verify/verify.h"
 #include "tests/support.h"
 
 enum {
-    MOST_RANKS = 40
+    MAX_RANKS = 40
 };
 
 static FcVerifier *new_verifier(void)
@@ -66,7 +66,7 @@ static const char *uneven_cluster(const int32_t *gpus, int32_t nodes)
 TEST(every_algorithm_verifies_at_1_to_40_ranks_on_regular_clusters)
 {
     uint32_t proved = 0;
-    for (int32_t ranks = 1; ranks <= MOST_RANKS; ranks += SWEEP_STEP) {
+    for (int32_t ranks = 1; ranks <= MAX_RANKS; ranks += SWEEP_STEP) {
         int32_t widest = 8;
         while (ranks % widest != 0)
             widest--;
@@ -81,9 +81,9 @@ TEST(every_algorithm_verifies_at_1_to_40_ranks_on_regular_clusters)
 TEST(every_algorithm_verifies_at_1_to_40_ranks_on_irregular_clusters)
 {
     uint32_t proved = 0;
-    for (int32_t ranks = 1; ranks <= MOST_RANKS; ranks += SWEEP_STEP) {
+    for (int32_t ranks = 1; ranks <= MAX_RANKS; ranks += SWEEP_STEP) {
         FcRandom random = {.seed = (uint64_t)ranks};
-        int32_t gpus[MOST_RANKS];
+        int32_t gpus[MAX_RANKS];
         int32_t nodes = 0;
         for (int32_t left = ranks; left > 0; left -= gpus[nodes++]) {
             const int32_t wanted = 3 + fc_random_below(&random, 6);

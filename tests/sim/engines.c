@@ -63,7 +63,7 @@ TEST(alike_nodes_stand_for_each_other_in_all_to_all)
 
 /* What must leave or enter each island whatever the algorithm, even if switches reduce, as a share of the
  * vector. */
-static double least_crossing_share(FcCollective collective, const FcJob *job, int32_t island)
+static double min_crossing_share(FcCollective collective, const FcJob *job, int32_t island)
 {
     const double inside = fc_job_island_size(job, island);
     const double outside_share = 1 - inside / job->rank_count;
@@ -96,7 +96,7 @@ static double bandwidth_bound_s(const FcJob *job, FcCollective collective, doubl
             node = job->ranks[rank].node;
         }
         if (job->island_count > 1)
-            bound_s = MAX(bound_s, bytes * least_crossing_share(collective, job, island) / nics_bytes_per_s);
+            bound_s = MAX(bound_s, bytes * min_crossing_share(collective, job, island) / nics_bytes_per_s);
     }
     return bound_s;
 }

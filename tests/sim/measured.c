@@ -108,14 +108,14 @@ SHARED_TEST(the_algorithm_predicted_fastest_is_within_5_percent_of_the_measured_
     int32_t right = 0;
     for (const GList *group = groups; group; group = group->next) {
         const GArray *rivals = group->data;
-        double least_predicted_us = INFINITY;
+        double min_predicted_us = INFINITY;
         double fastest_us = INFINITY;
         double picked_us = 0;
         for (int32_t i = 0; i < FC_LEN(rivals) && rivals->len > 1; i++) {
             const Timing *timing = &FC_ITEMS(rivals, Timing)[i];
             const double predicted_us = time_us("%s", timing->options);
-            picked_us = predicted_us < least_predicted_us ? timing->measured_us : picked_us;
-            least_predicted_us = MIN(least_predicted_us, predicted_us);
+            picked_us = predicted_us < min_predicted_us ? timing->measured_us : picked_us;
+            min_predicted_us = MIN(min_predicted_us, predicted_us);
             fastest_us = MIN(fastest_us, timing->measured_us);
         }
         comparisons += rivals->len > 1;

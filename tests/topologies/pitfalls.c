@@ -7,9 +7,9 @@ TEST(sizes_above_4_gib_take_as_long_as_their_bytes_need)
     const char *calls[] = {"allgather --sizes 6467616768", "reducescatter --sizes 12935233536"};
     const double sent_bytes[] = {3233808384, 6467616768};
     for (int32_t i = 0; i < FC_COUNT(calls); i++) {
-        const double least_us = sent_bytes[i] / (100 * FC_GBPS) / FC_US;
-        ck_assert_double_ge(time_us("%s --collective %s", pair, calls[i]), least_us);
-        assert_near(time_us("%s --collective %s --profile ideal", pair, calls[i]), least_us, 0.01);
+        const double min_us = sent_bytes[i] / (100 * FC_GBPS) / FC_US;
+        ck_assert_double_ge(time_us("%s --collective %s", pair, calls[i]), min_us);
+        assert_near(time_us("%s --collective %s --profile ideal", pair, calls[i]), min_us, 0.01);
     }
 }
 

@@ -26,7 +26,7 @@ SHARED_TEST(every_sample_gives_its_expected_counts)
 }
 
 /* Of two nodes, each must take in the whole buffer's worth through its NICs. */
-static double least_network_us(json_t *topology, double bytes)
+static double min_network_us(json_t *topology, double bytes)
 {
     double gbps = 0;
     for (size_t i = 0; i < json_array_size(field(topology, "node_types.0.nics")); i++)
@@ -44,7 +44,7 @@ SHARED_TEST(every_sample_simulates_on_one_node_and_two_within_its_hardware)
         json_t *topology = answer("topo " TOPOLOGIES "/%s --nodes 2", name);
         json_t *one = answer("sim " TOPOLOGIES "/%s --sizes 8,1G", name);
         json_t *two = answer("sim " TOPOLOGIES "/%s --nodes 2 --sizes 8,1G", name);
-        const double bound_us = least_network_us(topology, (double)FC_GIB);
+        const double bound_us = min_network_us(topology, (double)FC_GIB);
         ck_assert_msg(number(two, "ranks") == number(topology, "gpus"), "%s", name);
         ck_assert_msg(number(one, "results.0.time_us") > 1 && number(two, "results.0.time_us") < 1000, "%s",
                       name);

@@ -163,7 +163,7 @@ TEST(ranks_that_skip_a_subgroups_collective_meet_the_others_at_the_next)
         save(rank, rank < 4 ? TRACE(NODE(1, COLLECTIVE, "comm_type=2 comm_size=1024 pg_name=1"))
                             : TRACE(sum, NODE(1, COLLECTIVE, "comm_type=2 comm_size=1024 pg_name=1", "0")));
     const FcWorkload *workload = read_workload(folder(), 8).workload;
-    ck_assert_str_eq(family_text(workload, "pg 2"), "4,5,6,7");
+    ck_assert_str_eq(process_groups_text(workload, "pg 2"), "4,5,6,7");
     ck_assert_int_eq(FC_LEN(workload->programs), 2);
     json_t *step = answer("replay --node h100 --trace %s", folder());
     ck_assert_double_eq(number(step, "collectives"), 12);
@@ -180,13 +180,13 @@ TEST(members_come_from_a_metadata_node_or_a_side_file)
                                           .inputs = "['[{\"pg_name\": \"0\", \"ranks\": [], \"group_size\": "
                                                     "8}, {\"pg_name\": \"7\", \"ranks\": [1, 5]}]']"),
                                      call));
-    ck_assert_str_eq(family_text(read_workload(path, 64).workload, "pg 7"), "0,4 1,5 2,6 3,7");
+    ck_assert_str_eq(process_groups_text(read_workload(path, 64).workload, "pg 7"), "0,4 1,5 2,6 3,7");
 
     save(1, TRACE(call));
     assert_mentions(workload_refusal(path, 4), "are on groups whose members are unknown");
     scratch_file("groups.json", "{\"7\": [0, 1], \"8\": [2, 3]}");
     const Reading reading = read_workload(folder(), 64);
-    ck_assert_str_eq(family_text(reading.workload, "pg 7"), "0,1 2,3");
+    ck_assert_str_eq(process_groups_text(reading.workload, "pg 7"), "0,1 2,3");
     ck_assert_ptr_null(strstr(reading.said, "left out"));
     scratch_file("groups.json", "{\"7\": [1, 1]}");
     assert_mentions(workload_refusal(path, 4), "groups.json: member 2 of group \"7\" cannot be used");
@@ -197,7 +197,7 @@ TEST(a_pipe_beside_a_trace_is_not_waited_for)
     const char *path = save(1, TRACE(NODE(1, COLLECTIVE, "comm_type=0 comm_size=8 pg_name=7")));
     ck_assert_int_eq(mkfifo(scratch_file("a.json", NULL), 0600), 0);
     scratch_file("groups.json", "{\"7\": [0, 1], \"8\": [2, 3]}");
-    ck_assert_str_eq(family_text(read_workload(path, 64).workload, "pg 7"), "0,1 2,3");
+    ck_assert_str_eq(process_groups_text(read_workload(path, 64).workload, "pg 7"), "0,1 2,3");
 }
 
 TEST(a_converted_trace_runs_its_wrappers_on_the_host_and_its_calls_after_their_kernels)

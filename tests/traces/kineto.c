@@ -48,7 +48,7 @@ TEST(a_kernel_without_arguments_is_sized_by_the_annotation_around_its_launch)
     const GPtrArray *calls = ops_of(read.workload, 0, FC_OP_COLLECTIVE);
     ck_assert_int_eq(FC_LEN(calls), 1);
     ck_assert_int_eq(OP_AT(calls, 0)->bytes, 38);
-    ck_assert_int_eq(fc_workload_family(read.workload, OP_AT(calls, 0)->family)->size, 4);
+    ck_assert_int_eq(fc_workload_process_groups(read.workload, OP_AT(calls, 0)->process_groups)->size, 4);
     const GPtrArray *opaque = ops_of(read.workload, 0, FC_OP_OPAQUE);
     ck_assert_int_eq(FC_LEN(opaque), 2);
     assert_near(OP_AT(opaque, 0)->duration_s, 100 * FC_US, 1e-9);
@@ -69,10 +69,11 @@ TEST(one_ranks_groups_are_completed_into_families)
                       0);
     const GPtrArray *calls = ops_of(read.workload, 0, FC_OP_COLLECTIVE);
     ck_assert_int_eq(FC_LEN(calls), 2);
-    const FcFamily *tensor = fc_workload_family(read.workload, OP_AT(calls, 0)->family);
-    const FcFamily *data = fc_workload_family(read.workload, OP_AT(calls, 1)->family);
-    ck_assert(tensor->use == FC_USE_TENSOR && tensor->group_count == 64 && tensor->ranks[255] == 255);
-    ck_assert(data->use == FC_USE_DATA && data->size == 32 && data->group_count == 8);
+    const FcProcessGroups *tensor = fc_workload_process_groups(read.workload, OP_AT(calls, 0)->process_groups);
+    const FcProcessGroups *data = fc_workload_process_groups(read.workload, OP_AT(calls, 1)->process_groups);
+    ck_assert(tensor->dimension == FC_DIMENSION_TENSOR && tensor->group_count == 64 &&
+              tensor->ranks[255] == 255);
+    ck_assert(data->dimension == FC_DIMENSION_DATA && data->size == 32 && data->group_count == 8);
     ck_assert(data->ranks[33] == 5 && data->ranks[128] == 128 && data->ranks[255] == 255);
     ck_assert(read.workload->program_of[0] == 0 && read.workload->program_of[255] == 0);
     assert_mentions(read.said, "1 of 256 ranks");
@@ -150,7 +151,8 @@ TEST(a_send_meets_its_receive_only_when_both_ranks_are_traced)
     const FcWorkload *workload = read_workload(folder, 0).workload;
     const FcOp *send = OP_AT(ops_of(workload, 0, FC_OP_SEND), 0);
     const FcOp *receive = OP_AT(ops_of(workload, 1, FC_OP_RECEIVE), 0);
-    ck_assert(send->family == receive->family && send->peer == 1 && receive->peer == 1 && receive->bytes == 16);
+    ck_assert(send->process_groups == receive->process_groups && send->peer == 1 && receive->peer == 1 &&
+              receive->bytes == 16);
     ck_assert(number(answer("replay --trace %s --node h100 --gpus-per-node 2", folder), "step_s") < 50 * FC_US);
 }
 
@@ -223,8 +225,9 @@ static bool check_fact(const FcWorkload *workload, const char *key, const char *
     int64_t input_bytes = 0;
     for (int32_t i = 0; i < FC_LEN(calls); i++) {
         const FcOp *op = OP_AT(calls, i);
-        input_bytes +=
-            op->bytes / (op->collective == FC_ALLGATHER ? fc_workload_family(workload, op->family)->size : 1);
+        input_bytes += op->bytes / (op->collective == FC_ALLGATHER
+                                        ? fc_workload_process_groups(workload, op->process_groups)->size
+                                        : 1);
     }
     const GPtrArray *opaque = ops_of(workload, 0, FC_OP_OPAQUE);
     if (strcmp(key, "world_size") == 0)

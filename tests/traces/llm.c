@@ -34,7 +34,7 @@ static Made try_on(const char *cluster, const char *options)
     Made made = {keep(step, (GDestroyNotify)fc_llm_step_free),
                  keep(fc_llm_step_write(step), (GDestroyNotify)fc_workload_free), ""};
     for (int32_t i = 0; i < FC_LEN(warnings); i++)
-        made.said = text_of("%s%s\n", made.said, (const char *)warnings->pdata[i]);
+        made.said = text_of("%s%s\n", made.said, fc_warning_at(warnings, i)->text);
     return made;
 }
 
@@ -58,14 +58,14 @@ static const char *config(const char *text)
 }
 
 /* What one rank of a stage passes to calls of one kind; FC_SENDRECV counts sends. */
-static double bytes_of(Made made, int32_t stage, const char *family, FcCollective collective)
+static double bytes_of(Made made, int32_t stage, const char *process_groups, FcCollective collective)
 {
     const FcRankProgram *program = fc_workload_program(made.workload, stage);
     double bytes = 0;
     for (int32_t i = 0; i < FC_LEN(program->ops); i++) {
         const FcOp *op = fc_program_op(program, i);
         if (fc_op_is_call(op) && op->kind != FC_OP_RECEIVE && op->collective == collective &&
-            strcmp(fc_workload_family(made.workload, op->family)->name, family) == 0)
+            strcmp(fc_workload_process_groups(made.workload, op->process_groups)->name, process_groups) == 0)
             bytes += (double)op->bytes;
     }
     return bytes;
@@ -84,10 +84,11 @@ static double compute_s(Made made, const char *name)
 static const char *first_group(Made made, const char *name)
 {
     const char *text = "";
-    for (int32_t i = 0; i < FC_LEN(made.workload->families); i++) {
-        const FcFamily *family = fc_workload_family(made.workload, i);
-        for (int32_t member = 0; strcmp(family->name, name) == 0 && member < family->size; member++)
-            text = text_of("%s%d ", text, family->ranks[member]);
+    for (int32_t i = 0; i < FC_LEN(made.workload->group_sets); i++) {
+        const FcProcessGroups *process_groups = fc_workload_process_groups(made.workload, i);
+        for (int32_t member = 0; strcmp(process_groups->name, name) == 0 && member < process_groups->size;
+             member++)
+            text = text_of("%s%d ", text, process_groups->ranks[member]);
     }
     return text;
 }

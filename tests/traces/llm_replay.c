@@ -77,7 +77,7 @@ static GArray *replay_published(void)
             continue;
         g_autofree char *config = json_dumps(field(root, "config"), 0);
         const Published step = {
-            g_intern_string(string(root, "site")), g_intern_string(string(root, "model")),
+            fc_intern_string(string(root, "site")), fc_intern_string(string(root, "model")),
             number(root, "step_s"),
             number(answer("replay --model %s %s", scratch_file("config.json", config), options), "step_s")};
         g_array_append_val(steps, step);

@@ -64,7 +64,7 @@ TEST(split_communicators_are_joined_by_parent_and_colour)
         g_string_append(log, call(pid, 0xb, 2, pid % 2 ? "AllGather" : "ReduceScatter", 10, 0));
     }
     const FcWorkload *workload = read_workload(LOG(log->str), 4).workload;
-    ck_assert_str_eq(family_text(workload, "comm 2"), "3,1");
+    ck_assert_str_eq(process_groups_text(workload, "comm 2"), "3,1");
     ck_assert_str_eq(program_text(workload, 1), "reducescatter 80 comm 2");
     ck_assert_str_eq(program_text(workload, 2), "allgather 80 comm 4");
 }
@@ -77,8 +77,8 @@ TEST(one_hosts_log_stands_for_the_job_with_the_spacing_that_it_shows)
                           init(0, 0xc, 0, 4, "commId 0xf3 "), call(0, 0xb, 2, "AllReduce", 1, 0),
                           call(0, 0xc, 4, "Broadcast", 2, 0), call(1, 0xb, 2, "AllReduce", 1, 0)),
                       64);
-    ck_assert_str_eq(family_text(reading.workload, "comm 3"), "0,1 2,3 4,5 6,7");
-    ck_assert_str_eq(family_text(reading.workload, "comm 5"), "0,2,4,6 1,3,5,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "comm 3"), "0,1 2,3 4,5 6,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "comm 5"), "0,2,4,6 1,3,5,7");
     ck_assert_str_eq(program_text(reading.workload, 7), "allreduce 4 comm 3; broadcast 8 comm 5");
     assert_mentions(reading.said, "the 2 calls of n:0 [0] stand for each of 8 ranks");
     assert_mentions(reading.said, "taken to be 4 ranks, 2 apart");

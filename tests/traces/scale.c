@@ -10,13 +10,13 @@ static FcWorkload *one_program(int32_t rank_count)
     return workload;
 }
 
-static void add_call(FcWorkload *workload, FcUse use, FcCollective collective, const int32_t *ranks,
-                     int32_t size)
+static void add_call(FcWorkload *workload, FcParallelDimension dimension, FcCollective collective,
+                     const int32_t *ranks, int32_t size)
 {
-    const int32_t family =
-        fc_workload_add_family(workload, "group", use, ranks, workload->rank_count / size, size);
+    const int32_t process_groups =
+        fc_workload_add_process_groups(workload, "group", dimension, ranks, workload->rank_count / size, size);
     const FcOp op = {FC_OP_COLLECTIVE, .duration_s = 1, .bytes = 64, .collective = collective,
-                     .family = family};
+                     .process_groups = process_groups};
     fc_program_add(fc_workload_program(workload, 0), op, NULL, 0);
 }
 
@@ -27,10 +27,11 @@ static const char *groups_with_dp(const FcWorkload *workload, int32_t dp)
     g_autoptr(FcWarnings) warnings = fc_warnings_new();
     g_autoptr(FcWorkload) grown = fc_workload_with_dp(workload, dp, warnings, &error);
     g_autoptr(GString) text = g_string_new(grown ? "" : error->message);
-    for (int32_t f = 0; grown && f < FC_LEN(grown->families); f++) {
-        const FcFamily *family = fc_workload_family(grown, f);
-        for (int32_t i = 0; i < family->group_count * family->size; i++)
-            g_string_append_printf(text, "%d%c", family->ranks[i], (i + 1) % family->size ? ' ' : '|');
+    for (int32_t f = 0; grown && f < FC_LEN(grown->group_sets); f++) {
+        const FcProcessGroups *process_groups = fc_workload_process_groups(grown, f);
+        for (int32_t i = 0; i < process_groups->group_count * process_groups->size; i++)
+            g_string_append_printf(text, "%d%c", process_groups->ranks[i],
+                                   (i + 1) % process_groups->size ? ' ' : '|');
         g_string_append_c(text, ';');
     }
     return text_of("%s", text->str);
@@ -42,8 +43,8 @@ static const int32_t far[] = {0, 2, 1, 3};
 TEST(more_replicas_keep_the_order_of_the_parallel_dimensions)
 {
     FcWorkload *workload = one_program(4);
-    add_call(workload, FC_USE_DATA, FC_ALLREDUCE, near, 2);
-    add_call(workload, FC_USE_PIPELINE, FC_BROADCAST, far, 2);
+    add_call(workload, FC_DIMENSION_DATA, FC_ALLREDUCE, near, 2);
+    add_call(workload, FC_DIMENSION_PIPELINE, FC_BROADCAST, far, 2);
     ck_assert_str_eq(groups_with_dp(workload, 4), "0 1 2 3|4 5 6 7|;0 4|2 6|1 5|3 7|;");
     assert_mentions(groups_with_dp(workload, 3), "a multiple of 2");
     assert_mentions(groups_with_dp(workload, 1 << 20), "past the limit");
@@ -52,17 +53,17 @@ TEST(more_replicas_keep_the_order_of_the_parallel_dimensions)
 TEST(hybrid_sharding_gains_replicas_and_keeps_its_shards)
 {
     FcWorkload *workload = one_program(4);
-    add_call(workload, FC_USE_DATA, FC_ALLGATHER, near, 2);
-    add_call(workload, FC_USE_DATA, FC_ALLREDUCE, far, 2);
+    add_call(workload, FC_DIMENSION_DATA, FC_ALLGATHER, near, 2);
+    add_call(workload, FC_DIMENSION_DATA, FC_ALLREDUCE, far, 2);
     ck_assert_str_eq(groups_with_dp(workload, 8), "0 1|4 5|2 3|6 7|;0 2 4 6|1 3 5 7|;");
 }
 
 TEST(an_unnamed_group_is_data_parallel_only_if_it_reduces_over_all_ranks)
 {
     FcWorkload *workload = one_program(2);
-    add_call(workload, FC_USE_OTHER, FC_ALLGATHER, near, 2);
+    add_call(workload, FC_DIMENSION_OTHER, FC_ALLGATHER, near, 2);
     assert_mentions(groups_with_dp(workload, 4), "no data-parallel group");
-    add_call(workload, FC_USE_OTHER, FC_ALLREDUCE, near, 2);
+    add_call(workload, FC_DIMENSION_OTHER, FC_ALLREDUCE, near, 2);
     ck_assert_str_eq(groups_with_dp(workload, 4), "0 1 2 3|;0 1 2 3|;");
 
     workload->tokens = 10;
@@ -87,10 +88,10 @@ TEST(matrix_kernels_scale_with_peak_flops_and_others_with_memory_bandwidth)
 
     workload->recorded_gpu = "NVIDIA H1000";
     fc_workload_scale_compute(workload, model, target, warnings);
-    assert_mentions(warnings->pdata[0], "kept as recorded");
+    assert_mentions(fc_warning_at(warnings, 0)->text, "kept as recorded");
     workload->recorded_gpu = "NVIDIA H100 PCIe";
     fc_workload_scale_compute(workload, model, target, warnings);
-    assert_mentions(warnings->pdata[1], "from h100-pcie to b200");
+    assert_mentions(fc_warning_at(warnings, 1)->text, "from h100-pcie to b200");
     assert_near(fc_program_op(program, 0)->duration_s, source->flops_per_s / target->flops_per_s, 1e-12);
     assert_near(fc_program_op(program, 1)->duration_s, source->memory_bytes_per_s / target->memory_bytes_per_s,
                 1e-12);

@@ -23,9 +23,9 @@ TEST(rows_run_down_then_up_and_the_column_picks_the_group)
         program_text(reading.workload, 7),
         "compute 1us; allreduce 8 tp; compute 4us; compute 5us; compute 6us; reducescatter 64 dp-ep s1 <4; "
         "idle 7us s1; compute 2us; alltoall 16 ep; compute 3us; allgather 32 dp s1 <9");
-    ck_assert_str_eq(family_text(reading.workload, "dp"), "0,2,4,6 1,3,5,7");
-    ck_assert_str_eq(family_text(reading.workload, "ep"), "0,2 1,3 4,6 5,7");
-    ck_assert_str_eq(family_text(reading.workload, "dp-ep"), "0,4 1,5 2,6 3,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "dp"), "0,2,4,6 1,3,5,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "ep"), "0,2 1,3 4,6 5,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "dp-ep"), "0,4 1,5 2,6 3,7");
     ck_assert_int_eq(reading.workload->collectives_read, 4);
     ck_assert_str_eq(reading.said, "");
 }
@@ -163,7 +163,7 @@ TEST(aicbs_csv_gives_calls_back_to_back)
     const Reading reading = read_workload(scratch_file("calls.csv", csv), 64);
     ck_assert_str_eq(program_text(reading.workload, 7),
                      "allgather 64 dp; allgather 64 dp; opaque 0us; broadcast 24 tp");
-    ck_assert_str_eq(family_text(reading.workload, "dp"), "0,2,4,6 1,3,5,7");
+    ck_assert_str_eq(process_groups_text(reading.workload, "dp"), "0,2,4,6 1,3,5,7");
     assert_mentions(reading.said, "calls.csv:5: 1 calls go between pipeline stages");
     assert_mentions(reading.said, "records no compute");
 }
@@ -179,7 +179,7 @@ TEST(aicbs_csv_gives_its_last_whole_step_through_every_stage)
                                times(3, step));
     const char *path = scratch_file("calls.csv", text);
     const FcWorkload *workload = read_workload(path, 8).workload;
-    ck_assert_str_eq(family_text(workload, "pp-forward"), "0,4 1,5 2,6 3,7");
+    ck_assert_str_eq(process_groups_text(workload, "pp-forward"), "0,4 1,5 2,6 3,7");
     ck_assert_str_eq(program_text(workload, 7), "recv 8 pp-forward +1 s2; idle 0us <0; allreduce 16 tp; recv 8 "
                                                 "pp-forward +1 s2; idle 0us <3; allreduce 16 tp; "
                                                 "allreduce 32 tp; idle 0us; send 8 pp-backward +1 s3 <7; "

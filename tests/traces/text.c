@@ -12,9 +12,9 @@ TEST(a_workload_of_format_1_still_opens)
     ck_assert_str_eq(reading.said, "");
     ck_assert_int_eq(FC_LEN(workload->programs), 2);
     ck_assert_int_eq(workload->collectives_read, 56);
-    ck_assert_str_eq(family_text(workload, "tp"), "0,1,2,3 4,5,6,7");
-    ck_assert_str_eq(family_text(workload, "pp"), "0,4 1,5 2,6 3,7");
-    ck_assert_int_eq(fc_workload_family(workload, 2)->use, FC_USE_PIPELINE);
+    ck_assert_str_eq(process_groups_text(workload, "tp"), "0,1,2,3 4,5,6,7");
+    ck_assert_str_eq(process_groups_text(workload, "pp"), "0,4 1,5 2,6 3,7");
+    ck_assert_int_eq(fc_workload_process_groups(workload, 2)->dimension, FC_DIMENSION_PIPELINE);
     ck_assert_str_eq(program_text(workload, 3),
                      "compute 2000us; allreduce 67108864 tp s1 <0; send 1048576 pp +1 <1; &recv 1048576 pp +1; "
                      "compute 2000us; allreduce 67108864 tp s1 <4; send 1048576 pp +1 <5; &recv 1048576 pp +1; "
@@ -39,7 +39,7 @@ TEST(a_text_workload_is_read_as_people_type_it)
                               "2 KiB dP Stream=2");
     const FcWorkload *workload = read_workload(path, 8).workload;
     ck_assert_str_eq(program_text(workload, 7), "compute 1500us; allgather 2048 Dp s2");
-    ck_assert_str_eq(family_text(workload, "Dp"), "0,2,4,6 1,3,5,7");
+    ck_assert_str_eq(process_groups_text(workload, "Dp"), "0,2,4,6 1,3,5,7");
 }
 
 TEST(repeats_nest_and_idle_ranks_are_reported)

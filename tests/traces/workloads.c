@@ -9,9 +9,10 @@ static Reading try_reading(const char *path, int32_t ranks)
         ck_assert(g_error_matches(error, FC_ERROR, FC_ERROR_INPUT));
         return (Reading){NULL, text_of("%s", error->message)};
     }
-    g_ptr_array_add(warnings, NULL);
-    return (Reading){keep(workload, (GDestroyNotify)fc_workload_free),
-                     keep(g_strjoinv("\n", (GStrv)warnings->pdata), g_free)};
+    const char *said = "";
+    for (int32_t i = 0; i < FC_LEN(warnings); i++)
+        said = text_of("%s%s%s", said, i ? "\n" : "", fc_warning_at(warnings, i)->text);
+    return (Reading){keep(workload, (GDestroyNotify)fc_workload_free), said};
 }
 
 Reading read_workload(const char *path, int32_t ranks)
@@ -39,7 +40,7 @@ const char *program_text(const FcWorkload *workload, int32_t rank)
                                kinds[op->kind] ? kinds[op->kind] : fc_collective_names[op->collective]);
         if (fc_op_is_call(op))
             g_string_append_printf(text, " %" PRId64 " %s", op->bytes,
-                                   fc_workload_family(workload, op->family)->name);
+                                   fc_workload_process_groups(workload, op->process_groups)->name);
         else if (op->duration_s >= 0)
             g_string_append_printf(text, " %gus", op->duration_s / FC_US);
         if (op->kind == FC_OP_SEND || op->kind == FC_OP_RECEIVE)
@@ -52,17 +53,19 @@ const char *program_text(const FcWorkload *workload, int32_t rank)
     return keep(g_string_free(text, FALSE), g_free);
 }
 
-const char *family_text(const FcWorkload *workload, const char *name)
+const char *process_groups_text(const FcWorkload *workload, const char *name)
 {
     GString *text = g_string_new(NULL);
-    for (int32_t i = 0; i < FC_LEN(workload->families); i++) {
-        const FcFamily *family = fc_workload_family(workload, i);
-        for (int32_t j = 0; strcmp(family->name, name) == 0 && j < family->size * family->group_count; j++)
+    for (int32_t i = 0; i < FC_LEN(workload->group_sets); i++) {
+        const FcProcessGroups *process_groups = fc_workload_process_groups(workload, i);
+        for (int32_t j = 0;
+             strcmp(process_groups->name, name) == 0 && j < process_groups->size * process_groups->group_count;
+             j++)
             g_string_append_printf(text, "%s%d",
-                                   !text->len         ? ""
-                                   : j % family->size ? ","
-                                                      : " ",
-                                   family->ranks[j]);
+                                   !text->len                 ? ""
+                                   : j % process_groups->size ? ","
+                                                              : " ",
+                                   process_groups->ranks[j]);
     }
     return keep(g_string_free(text, FALSE), g_free);
 }

@@ -17,4 +17,4 @@ const char *workload_refusal(const char *path, int32_t ranks);
  * the stream, "<" a cause, and "&" marks a call that joins the one before. */
 const char *program_text(const FcWorkload *workload, int32_t rank);
 /* A family's groups: "0,1 2,3". */
-const char *family_text(const FcWorkload *workload, const char *name);
+const char *process_groups_text(const FcWorkload *workload, const char *name);

@@ -2,8 +2,8 @@
  * tables, so that a slip in tuner/abi.h cannot hide itself. */
 #include <dlfcn.h>
 
-#include "planner/export_tuner.h"
-#include "planner/ranges.h"
+#include "planner/export/tuner.h"
+#include "planner/search/ranges.h"
 #include "tests/support.h"
 
 #define SAMPLE "tests/data/tuner-format-1.txt"
@@ -155,8 +155,8 @@ TEST(every_abi_version_gets_the_plans_choices_and_ties_are_left_to_nccl)
             const char *expected =
                 is_left ? "nccl"
                         : name_of((int32_t)recipe->algorithm, (int32_t)recipe->protocol, recipe->channels);
-            assert_choice(on, ALLREDUCE, entry->least_bytes, expected);
-            assert_choice(on, ALLREDUCE, entry->most_bytes, expected);
+            assert_choice(on, ALLREDUCE, entry->min_bytes, expected);
+            assert_choice(on, ALLREDUCE, entry->max_bytes, expected);
             planned += !is_left;
         }
         ck_assert(planned > 0 && planned < FC_LEN(entries));

@@ -3,17 +3,16 @@
 
 #define CLUSTER "--node h100 --nodes 2 --net ib --collective allreduce"
 
-/* A sweep from 8 bytes to 8 GiB in which the sizes from `least` to `most` take `factor` times as long. */
-static const char *slowed_sweep(const char *name, int64_t least, int64_t most, double factor)
+/* A sweep from 8 bytes to 8 GiB in which the sizes from `min` to `max` take `factor` times as long. */
+static const char *slowed_sweep(const char *name, int64_t min, int64_t max, double factor)
 {
     json_t *results = field(answer("sim " CLUSTER), "results");
     const char *text = "nodes,bytes,time_us\n";
     for (size_t i = 0; i < json_array_size(results); i++) {
         json_t *result = json_array_get(results, i);
         const double bytes = number(result, "bytes");
-        text =
-            text_of("%s2,%.0f,%f\n", text, bytes,
-                    number(result, "time_us") * (bytes >= (double)least && bytes <= (double)most ? factor : 1));
+        text = text_of("%s2,%.0f,%f\n", text, bytes,
+                       number(result, "time_us") * (bytes >= (double)min && bytes <= (double)max ? factor : 1));
     }
     return scratch_file(name, text);
 }

@@ -1,5 +1,5 @@
 #include "tests/validate/synthetic.h"
-#include "validate/selection.h"
+#include "validate/calibration/selection.h"
 
 static json_t *parameter(json_t *root, const char *name)
 {

@@ -182,7 +182,7 @@ SHARED_TEST(the_stated_cause_of_a_real_run_is_among_the_first_three_in_eight_of_
     ck_assert_int_ge(10L * faulty.hits, 8L * faulty.runs);
 }
 
-SHARED_TEST(at_most_one_healthy_real_run_in_ten_gets_a_finding)
+SHARED_TEST(at_max_one_healthy_real_run_in_ten_gets_a_finding)
 {
     const Score healthy = score(false);
     ck_assert_int_gt(healthy.runs, 400);

@@ -1,5 +1,5 @@
 #include "tests/support.h"
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 #define RANK(rank, host)                                                                                       \
     "#  Rank  " #rank " Group  0 Pid  71 on  " host " device  " #rank " [0x1b] NVIDIA H100 80GB HBM3\n"

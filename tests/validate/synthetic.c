@@ -1,6 +1,6 @@
 #include "tests/validate/synthetic.h"
 
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 const char *synthetic_run(const char *name, const char *program, int32_t nodes, const char *options)
 {

@@ -22,8 +22,8 @@ typedef struct {
     int32_t gpus;
     bool has[TABLE_COUNT];
     /* For a link type, whether it is xGMI; for a bandwidth, the links. */
-    int32_t cells[TABLE_COUNT][FC_MOST_NODE_GPUS][FC_MOST_NODE_GPUS];
-    char numa_nodes[FC_MOST_NODE_GPUS][12];
+    int32_t cells[TABLE_COUNT][FC_MAX_NODE_GPUS][FC_MAX_NODE_GPUS];
+    char numa_nodes[FC_MAX_NODE_GPUS][12];
 } Tables;
 
 /* The table that the line is the title of, or -1. */
@@ -66,7 +66,7 @@ static bool read_table(Tables *tables, int32_t table, const FcText *text, int32_
 {
     g_autoptr(GPtrArray) labels = next_words(text, line);
     const int32_t count = FC_LEN(labels);
-    if (count == 0 || count > FC_MOST_NODE_GPUS || (tables->gpus > 0 && count != tables->gpus))
+    if (count == 0 || count > FC_MAX_NODE_GPUS || (tables->gpus > 0 && count != tables->gpus))
         return fc_fail_at(error, fc_text_origin(text, *line),
                           "the heading names %d GPUs, which is none, more than 64 or not those of the table "
                           "above; copy the output again",

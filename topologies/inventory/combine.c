@@ -5,7 +5,7 @@
 #include "topologies/spec_parts.h"
 
 enum {
-    MOST_GROUPS = 4096
+    MAX_GROUPS = 4096
 };
 
 typedef struct {
@@ -16,7 +16,7 @@ typedef struct {
     const FcSource *list; /* whichever of those names the nodes; or NULL */
     GArray *nodes;
     GHashTable *places; /* by name in lower case and without its domain, from 1 */
-    FcXml *by_devices[FC_MOST_NODE_GPUS + 1];
+    FcXml *by_devices[FC_MAX_NODE_GPUS + 1];
 } Combiner;
 
 static char *key_of(const char *name)
@@ -168,7 +168,7 @@ static const char *likely_node(const Combiner *combiner)
             node->domain <= node->gpus && node->nic_bytes_per_s == fc_network_usual_rate(network, true)
                 ? 1 + (node->nics == fc_network_rails(network) && node->scale_up != FC_SCALE_UP_NONE)
                 : 0;
-        likely = merit > best ? g_intern_string(node->name) : likely;
+        likely = merit > best ? fc_intern_string(node->name) : likely;
         best = MAX(best, merit);
     }
     return likely;
@@ -267,10 +267,10 @@ static bool add_groups(const Combiner *combiner, GError **error)
         while (end < FC_LEN(combiner->nodes) && nodes[end].block == nodes[first].block &&
                (nodes[first].block != FC_NONE || nodes[end].system == nodes[first].system))
             end++;
-        if (FC_LEN(combiner->spec->groups) == MOST_GROUPS)
+        if (FC_LEN(combiner->spec->groups) == MAX_GROUPS)
             return fc_fail(
                 error, "the cluster is past the limit of %d blocks or runs of like nodes; give a part of it",
-                MOST_GROUPS);
+                MAX_GROUPS);
         add_group(combiner, nodes + first, end - first, likely);
     }
     return true;
@@ -305,7 +305,7 @@ FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, 
     g_autoptr(GArray) nodes = FC_ARRAY_OF(FcMember);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Combiner combiner = {spec, model, .nodes = nodes, .places = places};
-    g_ptr_array_extend(spec->warnings, inventory->warnings, fc_copy_text, NULL);
+    fc_warnings_append(spec->warnings, inventory->warnings);
     if (!hosts || !find_lists(&combiner, inventory, error) || !join_blocks(&combiner, error) ||
         !join_hosts(&combiner, hosts, error))
         return NULL;

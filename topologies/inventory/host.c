@@ -1,9 +1,9 @@
 /* Lays what several commands say of one host over its PCIe tree. */
 #include "base/names.h"
 #include "base/scan.h"
+#include "topologies/formats/node_xml.h"
 #include "topologies/inventory/nic_roles.h"
 #include "topologies/inventory/sources.h"
-#include "topologies/node_xml.h"
 #include "topologies/preset.h"
 
 typedef struct {
@@ -126,7 +126,7 @@ static GPtrArray *likely_compute_ports(const Host *host, int32_t gpus)
     for (guint i = ports->len; i-- > 0;)
         if (number_in(ports->pdata[i], "speed") < lowest)
             g_ptr_array_remove_index(ports, i);
-    g_ptr_array_set_size(ports, MIN(FC_LEN(ports), FC_MOST_NODE_NICS));
+    g_ptr_array_set_size(ports, MIN(FC_LEN(ports), FC_MAX_NODE_NICS));
     return ports;
 }
 
@@ -186,7 +186,7 @@ static bool make_tree(Host *host, const FcModel *model, const FcNodeModel *prese
 static bool is_switched(const Host *host)
 {
     enum {
-        MOST_LINKS = 18
+        MAX_LINKS = 18
     };
     const int32_t listed =
         item_count(host, FC_SOURCE_NVLINKS) ? number_in(item_at(host, FC_SOURCE_NVLINKS, 0), "listed") : 0;
@@ -196,9 +196,9 @@ static bool is_switched(const Host *host)
         int32_t sum = 0;
         for (int32_t j = 0; j < FC_LEN(row->children); j++) {
             sum += number_in(fc_xml_child(row, j), "count");
-            is_found |= number_in(fc_xml_child(row, j), "count") == MOST_LINKS;
+            is_found |= number_in(fc_xml_child(row, j), "count") == MAX_LINKS;
         }
-        is_found |= sum > (listed ? listed : MOST_LINKS);
+        is_found |= sum > (listed ? listed : MAX_LINKS);
     }
     return is_found;
 }
@@ -215,17 +215,17 @@ static void link_gpus(const Host *host)
     fc_settings_remove(host->system->attributes, "nvlinks");
     for (int32_t i = 0; i < FC_LEN(host->gpus); i++) {
         const FcXml *row = item_at(host, FC_SOURCE_MATRIX, i);
-        int32_t most = 0;
+        int32_t max = 0;
         for (int32_t j = 0; j < FC_LEN(row->children); j++) {
             const FcXml *peer = fc_xml_child(row, j);
-            most = MAX(most, number_in(peer, "count"));
+            max = MAX(max, number_in(peer, "count"));
             if (!has_switch)
                 fc_xml_add_nvlink(gpu_of(host, i),
                                   fc_xml_value(host->gpus->pdata[number_in(peer, "dev")], "busid"),
                                   number_in(peer, "count"), "0x030200");
         }
-        if (has_switch && most > 0)
-            fc_xml_add_nvlink(gpu_of(host, i), "", most, "0x068000");
+        if (has_switch && max > 0)
+            fc_xml_add_nvlink(gpu_of(host, i), "", max, "0x068000");
     }
 }
 
@@ -336,7 +336,7 @@ static void place_ports(const Host *host)
     for (int32_t i = 0; i < FC_LEN(ports); i++) {
         const FcXml *gpu = host->gpus->pdata[i * FC_LEN(host->gpus) / FC_LEN(ports)];
         FcXml *pci = fc_xml_add(parent_of(host->system, gpu), "pci");
-        fc_xml_set(pci, "busid", "%s", fc_invented_bus_id(FC_MOST_NODE_DEVICES + i).text);
+        fc_xml_set(pci, "busid", "%s", fc_invented_bus_id(FC_MAX_NODE_DEVICES + i).text);
         fc_xml_set(pci, "class", "0x020700");
         FcXml *port = fc_xml_add(fc_xml_add(pci, "nic"), "net");
         fc_xml_set(port, "dev", "%d", i);

@@ -4,8 +4,8 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "topologies/formats/node_xml.h"
 #include "topologies/inventory/sources.h"
-#include "topologies/node_xml.h"
 
 typedef struct {
     FcSource *source;
@@ -57,7 +57,7 @@ static int32_t lowest_bit(const char *set)
 static FcXml *cpu_of(const Reader *reader, int32_t numa)
 {
     for (int32_t i = 0; i < FC_LEN(reader->cpus); i++)
-        if (fc_scanned_count(fc_xml_value(reader->cpus->pdata[i], "numaid")) == numa || i == FC_MOST_NODE_CPUS)
+        if (fc_scanned_count(fc_xml_value(reader->cpus->pdata[i], "numaid")) == numa || i == FC_MAX_NODE_CPUS)
             return reader->cpus->pdata[i];
     FcXml *cpu = fc_xml_add(reader->source->tree, "cpu");
     fc_xml_set(cpu, "numaid", "%d", numa);

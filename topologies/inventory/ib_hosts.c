@@ -157,7 +157,7 @@ static void set_unnamed_aside(const Builder *builder)
     int32_t unnamed = 0;
     for (int32_t first = 0, end = 0; first < count; first = end) {
         end = end_of_host(builder->ports, first);
-        bool is_shared = !ports[first].host || end - first > FC_MOST_NODE_NICS;
+        bool is_shared = !ports[first].host || end - first > FC_MAX_NODE_NICS;
         for (int32_t i = first + 1; i < end; i++)
             is_shared |= *ports[i].label && strcmp(ports[i].label, ports[i - 1].label) == 0;
         for (int32_t i = first; is_shared && i < end; i++, unnamed++)
@@ -186,15 +186,15 @@ static int32_t usual_host(const GArray *ports)
 {
     g_autoptr(GHashTable) weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int32_t usual = 0;
-    for (int32_t first = 0, end = 0, most = 0; first < FC_LEN(ports); first = end) {
+    for (int32_t first = 0, end = 0, max = 0; first < FC_LEN(ports); first = end) {
         end = end_of_host(ports, first);
         GString *key = g_string_new(NULL);
         for (int32_t i = first; i < end; i++)
             g_string_append_printf(key, "%s,", FC_ITEMS(ports, Port)[i].label);
         const int32_t weight = GPOINTER_TO_INT(g_hash_table_lookup(weights, key->str)) + end - first;
         g_hash_table_insert(weights, g_string_free(key, FALSE), GINT_TO_POINTER(weight));
-        usual = weight > most ? first : usual;
-        most = MAX(most, weight);
+        usual = weight > max ? first : usual;
+        max = MAX(max, weight);
     }
     return usual;
 }
@@ -216,7 +216,7 @@ static void set_storage_aside(const Builder *builder)
     };
     GArray *ports = builder->ports;
     const int32_t usual = usual_host(ports), count = end_of_host(ports, usual) - usual;
-    double rates[FC_MOST_NODE_NICS] = {0};
+    double rates[FC_MAX_NODE_NICS] = {0};
     for (int32_t i = 0; i < count; i++)
         rates[i] = best_rate_of(ports, FC_ITEMS(ports, Port)[usual + i].label);
     const double lowest = fc_lowest_compute_rate(rates, count, USUAL_GPUS, false);
@@ -267,7 +267,7 @@ static const char *find_service_hosts(const GArray *ports, int32_t rails)
             g_ptr_array_remove_index(hosts, i);
     }
     g_autofree char *list = fc_hostlist_fold_array(hosts);
-    return *list ? g_intern_string(list) : NULL;
+    return *list ? fc_intern_string(list) : NULL;
 }
 
 /* A host with some of the usual labels has those rails, and lacks the others. Any other takes them in order. */
@@ -278,10 +278,10 @@ static void add_hosts(const Builder *builder)
     const int32_t rails = end_of_host(builder->ports, usual) - usual;
     for (int32_t rail = 0; rail < rails && *ports[usual].label; rail++)
         g_ptr_array_add(builder->source->network->adapters,
-                        (gpointer)g_intern_string(ports[usual + rail].label));
+                        (gpointer)fc_intern_string(ports[usual + rail].label));
     for (int32_t first = 0, end = 0; first < FC_LEN(builder->ports); first = end) {
         end = end_of_host(builder->ports, first);
-        int32_t nics[FC_MOST_NODE_NICS];
+        int32_t nics[FC_MAX_NODE_NICS];
         int32_t rail = 0;
         for (int32_t i = first; i < end; i++, rail++) {
             while (rail < rails && strcmp(ports[usual + rail].label, ports[i].label) != 0)

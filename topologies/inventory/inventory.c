@@ -151,7 +151,7 @@ static GArray *split_by_host(char **lines)
         if (has_hosts && prefix == 0)
             continue;
         g_autofree char *name = has_hosts ? g_strstrip(g_strndup(lines[i], prefix - 1)) : NULL;
-        const char *host = g_intern_string(name);
+        const char *host = fc_intern_string(name);
         if (!g_hash_table_contains(places, host)) {
             g_hash_table_insert(places, (gpointer)host, GUINT_TO_POINTER(parts->len));
             g_array_append_vals(parts, &(Part){host, g_ptr_array_new(), FC_ARRAY_OF(int32_t)}, 1);
@@ -176,7 +176,7 @@ bool fc_inventory_read_text(FcInventory *inventory, const char *text, const char
         g_autofree char *whole = g_strjoinv("\n", (char **)part->lines->pdata);
         inventory->host = part->host ? part->host : owner;
         ok = read_part(inventory,
-                       &(FcText){g_intern_string(file), whole, (char **)part->lines->pdata,
+                       &(FcText){fc_intern_string(file), whole, (char **)part->lines->pdata,
                                  FC_ITEMS(part->numbers, int32_t), FC_LEN(part->numbers)},
                        error);
         if (ok && part->host && inventory->sources->len == earlier)
@@ -286,7 +286,7 @@ FcXml *fc_inventory_read_node(const char *path, bool uses_all_nics, GError **err
         return NULL;
     const FcNodeGroup *group = spec->groups->pdata[0];
     for (int32_t i = 0; group->system && i < FC_LEN(spec->warnings); i++)
-        fc_tree_assume(group->system, "%s", (const char *)spec->warnings->pdata[i]);
+        fc_tree_assume(group->system, "%s", fc_warning_at(spec->warnings, i)->text);
     if (spec->groups->len == 1 && group->system && !spec->network)
         return fc_xml_ref(group->system);
     fc_fail_at(error, fc_origin(path, 0),

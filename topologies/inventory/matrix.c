@@ -28,7 +28,7 @@ static bool read_header(FcMatrix *matrix, const char *line, FcOrigin origin, GEr
     g_autoptr(GPtrArray) words = words_of(line);
     for (int32_t i = 0; i < FC_LEN(words) && g_ascii_strcasecmp(words->pdata[i], "CPU") != 0; i++) {
         matrix->gpus += matrix->gpus == i && fc_scan_finds(GPU_LABEL, words->pdata[i]);
-        if (matrix->gpus > FC_MOST_NODE_GPUS || i - matrix->gpus >= FC_MOST_NODE_NICS)
+        if (matrix->gpus > FC_MAX_NODE_GPUS || i - matrix->gpus >= FC_MAX_NODE_NICS)
             return fc_fail_at(error, origin,
                               "the matrix is past the limit of 64 GPUs or NICs; remove the columns and rows of "
                               "virtual functions");

@@ -5,7 +5,7 @@
 #include "topologies/inventory/sources.h"
 
 enum {
-    FC_MOST_MATRIX_DEVICES = FC_MOST_NODE_GPUS + FC_MOST_NODE_NICS
+    FC_MAX_MATRIX_DEVICES = FC_MAX_NODE_GPUS + FC_MAX_NODE_NICS
 };
 
 /* Nearest first. A scale-up link hides how its two ends are joined by PCIe. */
@@ -23,10 +23,10 @@ typedef enum {
 typedef struct {
     int32_t count;
     int32_t gpus;
-    char names[FC_MOST_MATRIX_DEVICES][32];
-    char affinities[FC_MOST_MATRIX_DEVICES][64]; /* of the GPUs; may be empty */
-    FcCell cells[FC_MOST_MATRIX_DEVICES][FC_MOST_MATRIX_DEVICES];
-    int32_t links[FC_MOST_NODE_GPUS][FC_MOST_NODE_GPUS];
+    char names[FC_MAX_MATRIX_DEVICES][32];
+    char affinities[FC_MAX_MATRIX_DEVICES][64]; /* of the GPUs; may be empty */
+    FcCell cells[FC_MAX_MATRIX_DEVICES][FC_MAX_MATRIX_DEVICES];
+    int32_t links[FC_MAX_NODE_GPUS][FC_MAX_NODE_GPUS];
     const char *amd_gpu; /* static: the likeliest model, or NULL for another vendor's GPUs */
     bool hides_switches; /* it shows nothing of the PCIe tree */
     bool is_ascend;

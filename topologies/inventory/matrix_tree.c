@@ -1,12 +1,12 @@
 #include "topologies/inventory/matrix.h"
 
 #include "base/sets.h"
-#include "topologies/node_xml.h"
+#include "topologies/formats/node_xml.h"
 
 typedef struct {
     const FcMatrix *matrix;
-    int32_t *sets[FC_CELL_SYS];                          /* the devices that are at most that far apart */
-    FcXml *holders[FC_CELL_SYS][FC_MOST_MATRIX_DEVICES]; /* by set */
+    int32_t *sets[FC_CELL_SYS];                         /* the devices that are at most that far apart */
+    FcXml *holders[FC_CELL_SYS][FC_MAX_MATRIX_DEVICES]; /* by set */
     FcXml *system;
     int32_t switches;
 } Builder;
@@ -97,7 +97,7 @@ static FcXml *holder_of(Builder *builder, int32_t device)
         const bool is_needed = set_size(builder, level, device) > inner ||
                                (level == FC_CELL_PIX && (holder != *cpu || builder->matrix->hides_switches));
         if (is_needed && !*own)
-            *own = add_pci(builder, holder, device, FC_MOST_MATRIX_DEVICES + builder->switches++, "0x060400");
+            *own = add_pci(builder, holder, device, FC_MAX_MATRIX_DEVICES + builder->switches++, "0x060400");
         holder = is_needed ? *own : holder;
     }
     return holder;
@@ -106,12 +106,12 @@ static FcXml *holder_of(Builder *builder, int32_t device)
 /* From how the GPUs are linked. */
 static const char *likely_gpu(const FcMatrix *matrix)
 {
-    int32_t most = 0;
+    int32_t max = 0;
     int32_t sum = 0;
     for (int32_t a = 0; a < matrix->gpus; a++) {
         int32_t own = 0;
         for (int32_t b = 0; b < matrix->gpus; b++) {
-            most = MAX(most, matrix->links[a][b]);
+            max = MAX(max, matrix->links[a][b]);
             own += matrix->links[a][b];
         }
         sum = MAX(sum, own);
@@ -121,8 +121,8 @@ static const char *likely_gpu(const FcMatrix *matrix)
     if (matrix->is_ascend)
         return matrix->has_hccs_switch ? "ascend-910c" : "ascend-910b";
     if (matrix->is_beside_grace)
-        return most == 18 ? "gb200" : "gh200";
-    const int32_t links = sum > 18 ? most : sum;
+        return max == 18 ? "gb200" : "gh200";
+    const int32_t links = sum > 18 ? max : sum;
     return links > 12  ? "h100"
            : links > 8 ? "a100"
            : links > 6 ? "h800"

@@ -1,17 +1,17 @@
 #include "topologies/inventory/members.h"
 
-#include "topologies/nccl_xml.h"
+#include "topologies/formats/nccl_xml.h"
 
 const FcXml *fc_members_usual(const FcMember *members, int32_t count)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     const FcXml *usual = NULL;
-    for (int32_t i = 0, most = 0; i < count; i++) {
+    for (int32_t i = 0, max = 0; i < count; i++) {
         const FcXml *system = members[i].system;
         const int32_t seen = system ? GPOINTER_TO_INT(g_hash_table_lookup(counts, system)) + 1 : 0;
         g_hash_table_insert(counts, (gpointer)system, GINT_TO_POINTER(seen));
-        usual = seen > most ? system : usual;
-        most = MAX(most, seen);
+        usual = seen > max ? system : usual;
+        max = MAX(max, seen);
     }
     return usual;
 }
@@ -52,7 +52,7 @@ static int32_t nodes_a_domain(const FcXml *system, const FcModel *model, const F
         return 0;
     const FcNode *node = hosts->pdata[0];
     int32_t gpus = node->domain_gpus;
-    fc_settings_integer(options, "domain", 1, FC_MOST_GPUS, &gpus, NULL);
+    fc_settings_integer(options, "domain", 1, FC_MAX_GPUS, &gpus, NULL);
     return gpus / fc_node_count(node, FC_DEVICE_GPU);
 }
 

@@ -17,8 +17,8 @@ typedef struct {
 } Device;
 
 typedef struct {
-    Device gpus[FC_MOST_NODE_GPUS];
-    Device nics[FC_MOST_NODE_NICS];
+    Device gpus[FC_MAX_NODE_GPUS];
+    Device nics[FC_MAX_NODE_NICS];
     int32_t gpu_count;
     int32_t nic_count;
     double best_rate;
@@ -79,7 +79,7 @@ static bool find_devices(Host *host, FcXml *element, Device place)
         place.host_bridge = fc_scanned_count(fc_xml_value(element, "host_bridge"));
     if (is_pci &&
         (fc_xml_find(element, "gpu") || fc_scan_finds("^0x(03|12)", fc_xml_value(element, "class")))) {
-        if (host->gpu_count == FC_MOST_NODE_GPUS)
+        if (host->gpu_count == FC_MAX_NODE_GPUS)
             return false;
         place.number = fc_scanned_count(fc_xml_value(fc_xml_find(element, "gpu"), "dev"));
         int32_t i = host->gpu_count++;
@@ -87,7 +87,7 @@ static bool find_devices(Host *host, FcXml *element, Device place)
             host->gpus[i] = host->gpus[i - 1];
         host->gpus[i] = place;
     } else if (fc_xml_is(element, "nic") && (place.rate = rate_of(element)) >= 0) {
-        if (host->nic_count == FC_MOST_NODE_NICS)
+        if (host->nic_count == FC_MAX_NODE_NICS)
             return false;
         place.is_bond = fc_scan_finds("bond", fc_xml_value(fc_xml_find(element, "net"), "name"));
         host->nics[host->nic_count++] = place;
@@ -152,7 +152,7 @@ static int32_t choose_near(Host *host)
 {
     const uint64_t matched = match(host);
     int32_t near = 0, lesser = 0;
-    bool is_lesser[FC_MOST_NODE_NICS] = {false};
+    bool is_lesser[FC_MAX_NODE_NICS] = {false};
     for (int32_t i = 0; i < host->nic_count; i++) {
         Device *nic = &host->nics[i];
         const bool is_second_port = nic->rate == 0 && count_near(host, nic, host->nics, host->nic_count) > 0;
@@ -199,10 +199,10 @@ static int32_t own_nics(const Host *host, const Device *gpu)
 /* The NICs that most GPUs have to themselves, or 0 if one has none. */
 static int32_t usual_own_nics(const Host *host)
 {
-    int32_t holders[FC_MOST_NODE_NICS + 1] = {0}, usual = 0;
+    int32_t holders[FC_MAX_NODE_NICS + 1] = {0}, usual = 0;
     for (int32_t i = 0; i < host->gpu_count; i++)
         holders[own_nics(host, &host->gpus[i])]++;
-    for (int32_t count = 1; count <= FC_MOST_NODE_NICS && holders[0] == 0; count++)
+    for (int32_t count = 1; count <= FC_MAX_NODE_NICS && holders[0] == 0; count++)
         usual = holders[count] > holders[usual] ? count : usual;
     return usual;
 }
@@ -266,7 +266,7 @@ static void fill_gaps(Host *host, int32_t gaps)
 
 static void choose_by_rate(Host *host)
 {
-    double rates[FC_MOST_NODE_NICS] = {0};
+    double rates[FC_MAX_NODE_NICS] = {0};
     for (int32_t i = 0; i < host->nic_count; i++)
         rates[i] = host->nics[i].rate;
     const double lowest = fc_lowest_compute_rate(rates, host->nic_count, host->gpu_count, false);

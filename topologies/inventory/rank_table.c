@@ -48,7 +48,7 @@ static void add_servers(GArray *servers, const json_t *list, const char *devices
 static void add_ranks(GArray *servers, const json_t *list)
 {
     enum {
-        MOST_IN_SERVER = 8
+        MAX_IN_SERVER = 8
     };
     g_autoptr(GHashTable) open = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -56,7 +56,7 @@ static void add_ranks(GArray *servers, const json_t *list)
         const char *instance =
             fc_json_text_at(json_array_get(json_object_get(rank, "level_list"), 0), "net_instance_id");
         int32_t index = GPOINTER_TO_INT(g_hash_table_lookup(open, instance)) - 1;
-        if (index < 0 || FC_ITEMS(servers, Server)[index].devices == MOST_IN_SERVER) {
+        if (index < 0 || FC_ITEMS(servers, Server)[index].devices == MAX_IN_SERVER) {
             const int32_t pod =
                 index < 0 ? (int32_t)g_hash_table_size(open) : FC_ITEMS(servers, Server)[index].pod;
             g_array_append_vals(servers, &(Server){instance, 0, number_at(rank, "rank_id", 0), pod}, 1);
@@ -107,7 +107,7 @@ static bool describe(FcSource *source, const json_t *root, GArray *servers, FcWa
          server++) {
         g_hash_table_add(ids, (gpointer)server->id);
         ranks += server->devices;
-        if (server->devices == 0 || server->devices > FC_MOST_NODE_GPUS)
+        if (server->devices == 0 || server->devices > FC_MAX_NODE_GPUS)
             return fc_fail_at(error, source->origin,
                               "the server \"%.60s\" lists %d devices; give it from 1 to 64", server->id,
                               server->devices);

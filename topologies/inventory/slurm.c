@@ -14,7 +14,7 @@ typedef struct {
 static GPtrArray *expand(Reader *reader, const FcXml *item, const char *attribute, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    if (!fc_hostlist_expand(fc_xml_value(item, attribute), FC_MOST_GPUS - reader->listed, item->origin, names,
+    if (!fc_hostlist_expand(fc_xml_value(item, attribute), FC_MAX_GPUS - reader->listed, item->origin, names,
                             error))
         return NULL;
     reader->listed += FC_LEN(names);

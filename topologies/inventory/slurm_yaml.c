@@ -5,7 +5,7 @@
 
 enum {
     DEEPEST_NESTING = 64,
-    MOST_KEYS = 64
+    MAX_KEYS = 64
 };
 
 /* A map's plain values become attributes, and its others children named by their keys. A list's items are
@@ -25,7 +25,7 @@ static bool take_event(Tree *tree, const yaml_event_t *event, FcOrigin origin, G
     const bool is_start = event->type == YAML_MAPPING_START_EVENT || event->type == YAML_SEQUENCE_START_EVENT;
     g_autofree char *key = event->type == YAML_SCALAR_EVENT || is_start ? g_steal_pointer(&tree->key) : NULL;
     if (event->type == YAML_ALIAS_EVENT || (is_start && tree->depth + 1 == DEEPEST_NESTING) ||
-        FC_LEN(parent->attributes) > MOST_KEYS)
+        FC_LEN(parent->attributes) > MAX_KEYS)
         return fc_fail_at(error, origin,
                           "aliases, maps of over 64 keys and nesting past the limit of 64 deep are not read; "
                           "write the topology out plainly");
@@ -119,7 +119,7 @@ bool fc_read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **err
         return false;
     fc_xml_set(source->facts, "topologies", "%d", FC_LEN(list->children));
     fc_xml_set(source->facts, "default", "%s", fc_xml_value(chosen, "topology"));
-    for (int32_t i = 0; i < MIN(FC_LEN(list->children), MOST_KEYS); i++) {
+    for (int32_t i = 0; i < MIN(FC_LEN(list->children), MAX_KEYS); i++) {
         const FcXml *blocks = items_of(fc_xml_child(list, i), "block", "blocks", "block");
         g_autofree char *fact =
             g_strdup_printf("%.40s_blocks", fc_xml_value(fc_xml_child(list, i), "topology"));

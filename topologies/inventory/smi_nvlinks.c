@@ -10,7 +10,7 @@ static bool check_end(const FcSource *source, GError **error)
     if (!gpus)
         return true;
     const FcXml *last = gpus->pdata[gpus->len - 1];
-    if (gpus->len > FC_MOST_NODE_GPUS)
+    if (gpus->len > FC_MAX_NODE_GPUS)
         return fc_fail_at(error, last->origin,
                           "the output is past the limit of 64 GPUs; give each host a file of its own");
     return *fc_xml_value(last, "all_down") ||
@@ -29,12 +29,12 @@ static double rate_of(char *text)
 
 static double fastest_link(const FcText *text)
 {
-    double most_gbs = 0;
+    double max_gbs = 0;
     for (int32_t i = 0; i < text->count; i++) {
         g_auto(GStrv) link = fc_scan(LINK, text->lines[i]);
-        most_gbs = link ? MAX(most_gbs, rate_of(link[1])) : most_gbs;
+        max_gbs = link ? MAX(max_gbs, rate_of(link[1])) : max_gbs;
     }
-    return most_gbs;
+    return max_gbs;
 }
 
 bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **error)

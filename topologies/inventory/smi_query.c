@@ -81,7 +81,7 @@ static bool finish(FcSource *source, int32_t attached, GError **error)
     }
     fc_xml_set(source->facts, "gpus", "%d", gpus);
     fc_xml_set(source->facts, "fabric_sections", "%d", sections);
-    if (FC_LEN(source->items->children) > FC_MOST_NODE_GPUS)
+    if (FC_LEN(source->items->children) > FC_MAX_NODE_GPUS)
         return fc_fail_at(error, source->origin,
                           "the output is past the limit of 64 GPUs; give each host a file of its own");
     if (gpus < attached || (gpus > 0 && sections > 0 && sections < gpus))
@@ -103,7 +103,7 @@ typedef struct {
 
 static bool lists(const FcSource *source, const char *bus_id)
 {
-    for (int32_t i = 0; i < MIN(FC_LEN(source->items->children), FC_MOST_NODE_GPUS); i++)
+    for (int32_t i = 0; i < MIN(FC_LEN(source->items->children), FC_MAX_NODE_GPUS); i++)
         if (g_ascii_strcasecmp(fc_xml_value(fc_xml_child(source->items, i), "busid"), bus_id) == 0)
             return true;
     return false;

@@ -1,11 +1,11 @@
 #include "traces/llm/layout.h"
 
 enum {
-    MOST_DEGREE = 1 << 20,
-    MOST_SEQUENCE = 1 << 24,
+    MAX_DEGREE = 1 << 20,
+    MAX_SEQUENCE = 1 << 24,
     USUAL_SEQUENCE = 4096,
     USUAL_BATCH_TOKENS = 1 << 22, /* Llama 2's, and that with which Llama 3 starts */
-    MOST_USUAL_MICRO_BATCHES = 256,
+    MAX_USUAL_MICRO_BATCHES = 256,
     ALL_AXES = (1 << FC_AXIS_COUNT) - 1,
 };
 
@@ -39,7 +39,7 @@ static bool read_degrees(FcLlmLayout *layout, const FcSettings *options, int32_t
     int32_t *const degrees[] = {&layout->tp, &layout->pp, &layout->vp, &layout->dp, &layout->cp, &layout->ep};
     for (int32_t i = 0; i < FC_COUNT(names); i++) {
         *degrees[i] = 1;
-        if (!fc_settings_integer(options, names[i], 1, MOST_DEGREE, degrees[i], error))
+        if (!fc_settings_integer(options, names[i], 1, MAX_DEGREE, degrees[i], error))
             return false;
     }
     const int64_t replica = (int64_t)layout->tp * layout->cp * layout->pp;
@@ -69,7 +69,7 @@ static int32_t usual_micro_batches(const FcLlmLayout *layout)
 {
     const int64_t sequences = fc_ceil_div(USUAL_BATCH_TOKENS, layout->sequence);
     const int64_t each = fc_ceil_div(sequences, (int64_t)layout->micro_batch * layout->dp);
-    return fc_ceil_div32((int32_t)MIN(each, MOST_USUAL_MICRO_BATCHES), layout->pp) * layout->pp;
+    return fc_ceil_div32((int32_t)MIN(each, MAX_USUAL_MICRO_BATCHES), layout->pp) * layout->pp;
 }
 
 static bool read_batch(FcLlmLayout *layout, const FcSettings *options, GError **error)
@@ -77,8 +77,8 @@ static bool read_batch(FcLlmLayout *layout, const FcSettings *options, GError **
     int32_t global_batch = 0;
     layout->sequence = USUAL_SEQUENCE;
     layout->micro_batch = 1;
-    if (!fc_settings_integer(options, "seq", 1, MOST_SEQUENCE, &layout->sequence, error) ||
-        !fc_settings_integer(options, "micro-batch", 1, MOST_DEGREE, &layout->micro_batch, error) ||
+    if (!fc_settings_integer(options, "seq", 1, MAX_SEQUENCE, &layout->sequence, error) ||
+        !fc_settings_integer(options, "micro-batch", 1, MAX_DEGREE, &layout->micro_batch, error) ||
         !fc_settings_integer(options, "global-batch", 1, INT32_MAX, &global_batch, error))
         return false;
     const int64_t round = (int64_t)layout->micro_batch * layout->dp;
@@ -191,6 +191,6 @@ int32_t *fc_llm_groups(const FcLlmLayout *layout, uint32_t axes)
 int32_t fc_llm_chunk_layers(const FcLlmLayout *layout, int32_t layers, int32_t chunk)
 {
     const int32_t chunks = layout->pp * layout->vp;
-    const int32_t most = fc_ceil_div32(layers, chunks);
-    return most - ((chunk + 1) % chunks < most * chunks - layers);
+    const int32_t max = fc_ceil_div32(layers, chunks);
+    return max - ((chunk + 1) % chunks < max * chunks - layers);
 }

@@ -7,10 +7,10 @@
 #include "traces/llm/window.h"
 
 enum {
-    MOST_LAYERS = 4096,
-    MOST_WIDTH = 1 << 22,
-    MOST_PARTS = 1 << 16, /* heads or experts */
-    MOST_HEAD_WIDTH = 1 << 14,
+    MAX_LAYERS = 4096,
+    MAX_WIDTH = 1 << 22,
+    MAX_PARTS = 1 << 16, /* heads or experts */
+    MAX_HEAD_WIDTH = 1 << 14,
 };
 
 static bool read_named(FcSettings *keys, const FcSetting *model, GError **error)
@@ -35,32 +35,32 @@ static bool read_named(FcSettings *keys, const FcSetting *model, GError **error)
 }
 
 /* Leaves `value` alone when the key is absent, which is an error if that leaves it 0. */
-static bool need(const FcSettings *keys, FcOrigin origin, const char *key, int32_t most, int32_t *value,
+static bool need(const FcSettings *keys, FcOrigin origin, const char *key, int32_t max, int32_t *value,
                  GError **error)
 {
-    return fc_settings_integer(keys, key, 1, most, value, error) &&
+    return fc_settings_integer(keys, key, 1, max, value, error) &&
            (*value > 0 || fc_fail_at(error, origin, "the model has no \"%s\"; add it", key));
 }
 
 static bool read_attention(FcLlmShape *shape, const FcSettings *keys, int32_t head_width, FcOrigin origin,
                            GError **error)
 {
-    if (!need(keys, origin, "num_attention_heads", MOST_PARTS, &shape->heads, error) ||
-        !fc_settings_integer(keys, "kv_lora_rank", 0, MOST_WIDTH, &shape->kv_rank, error))
+    if (!need(keys, origin, "num_attention_heads", MAX_PARTS, &shape->heads, error) ||
+        !fc_settings_integer(keys, "kv_lora_rank", 0, MAX_WIDTH, &shape->kv_rank, error))
         return false;
     shape->kv_heads = shape->heads;
     if (shape->kv_rank > 0) {
-        const bool ok = fc_settings_integer(keys, "q_lora_rank", 0, MOST_WIDTH, &shape->query_rank, error) &&
-                        need(keys, origin, "qk_nope_head_dim", MOST_HEAD_WIDTH, &shape->key_width, error) &&
-                        need(keys, origin, "qk_rope_head_dim", MOST_HEAD_WIDTH, &shape->rotary_width, error) &&
-                        need(keys, origin, "v_head_dim", MOST_HEAD_WIDTH, &shape->value_width, error);
+        const bool ok = fc_settings_integer(keys, "q_lora_rank", 0, MAX_WIDTH, &shape->query_rank, error) &&
+                        need(keys, origin, "qk_nope_head_dim", MAX_HEAD_WIDTH, &shape->key_width, error) &&
+                        need(keys, origin, "qk_rope_head_dim", MAX_HEAD_WIDTH, &shape->rotary_width, error) &&
+                        need(keys, origin, "v_head_dim", MAX_HEAD_WIDTH, &shape->value_width, error);
         shape->key_width += shape->rotary_width;
         return ok;
     }
     shape->key_width = head_width > 0                      ? head_width
                        : shape->hidden % shape->heads == 0 ? shape->hidden / shape->heads
                                                            : 0;
-    if (!need(keys, origin, "head_dim", MOST_HEAD_WIDTH, &shape->key_width, error) ||
+    if (!need(keys, origin, "head_dim", MAX_HEAD_WIDTH, &shape->key_width, error) ||
         !need(keys, origin, "num_key_value_heads", shape->heads, &shape->kv_heads, error))
         return false;
     shape->value_width = shape->key_width;
@@ -72,9 +72,9 @@ static bool read_attention(FcLlmShape *shape, const FcSettings *keys, int32_t he
 static bool read_experts(FcLlmShape *shape, const FcSettings *keys, uint32_t traits, FcOrigin origin,
                          GError **error)
 {
-    if (!fc_settings_integer(keys, "num_local_experts", 0, MOST_PARTS, &shape->experts, error) ||
+    if (!fc_settings_integer(keys, "num_local_experts", 0, MAX_PARTS, &shape->experts, error) ||
         ((traits & FC_LLM_EXPERTS) &&
-         !need(keys, origin, "num_local_experts", MOST_PARTS, &shape->experts, error)))
+         !need(keys, origin, "num_local_experts", MAX_PARTS, &shape->experts, error)))
         return false;
     if (shape->experts == 0) {
         shape->dense_layers = shape->layers;
@@ -85,12 +85,12 @@ static bool read_experts(FcLlmShape *shape, const FcSettings *keys, uint32_t tra
     int32_t shared = 0;
     shape->expert_ffn = shape->ffn;
     if (!need(keys, origin, "num_experts_per_tok", shape->experts, &shape->active_experts, error) ||
-        !need(keys, origin, "moe_intermediate_size", MOST_WIDTH, &shape->expert_ffn, error) ||
+        !need(keys, origin, "moe_intermediate_size", MAX_WIDTH, &shape->expert_ffn, error) ||
         !fc_settings_integer(keys, "first_k_dense_replace", 0, shape->layers, &shape->dense_layers, error) ||
         !fc_settings_integer(keys, "n_shared_experts", 0, 64, &shared, error))
         return false;
     shape->shared_ffn = shared * shape->expert_ffn;
-    return fc_settings_integer(keys, "shared_expert_intermediate_size", 0, MOST_WIDTH, &shape->shared_ffn,
+    return fc_settings_integer(keys, "shared_expert_intermediate_size", 0, MAX_WIDTH, &shape->shared_ffn,
                                error);
 }
 
@@ -108,14 +108,14 @@ bool fc_llm_shape_open(FcLlmShape *shape, const FcSetting *model, FcWarnings *wa
         return false;
 
     const uint32_t traits = architecture->traits;
-    *shape = (FcLlmShape){g_intern_string(model->value), .is_gated = !(traits & FC_LLM_UNGATED),
+    *shape = (FcLlmShape){fc_intern_string(model->value), .is_gated = !(traits & FC_LLM_UNGATED),
                           .is_tied = traits & FC_LLM_TIED};
-    if (!need(keys, origin, "num_hidden_layers", MOST_LAYERS, &shape->layers, error) ||
-        !need(keys, origin, "hidden_size", MOST_WIDTH, &shape->hidden, error))
+    if (!need(keys, origin, "num_hidden_layers", MAX_LAYERS, &shape->layers, error) ||
+        !need(keys, origin, "hidden_size", MAX_WIDTH, &shape->hidden, error))
         return false;
     shape->ffn = shape->is_gated ? 0 : 4 * shape->hidden;
-    return need(keys, origin, "intermediate_size", MOST_WIDTH, &shape->ffn, error) &&
-           need(keys, origin, "vocab_size", MOST_WIDTH, &shape->vocabulary, error) &&
+    return need(keys, origin, "intermediate_size", MAX_WIDTH, &shape->ffn, error) &&
+           need(keys, origin, "vocab_size", MAX_WIDTH, &shape->vocabulary, error) &&
            fc_settings_flag(keys, "tie_word_embeddings", &shape->is_tied, error) &&
            read_attention(shape, keys, architecture->head_width, origin, error) &&
            fc_llm_read_window(shape, keys, architecture, error) &&

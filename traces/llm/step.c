@@ -6,7 +6,7 @@
 #include "traces/llm/roofline.h"
 
 /* About 1 GiB of operations. */
-#define MOST_OPERATIONS 16e6
+#define MAX_OPERATIONS 16e6
 
 /* NCCL 2.30's defaults: the FIFOs of one connection, and the most channels that it takes unasked. */
 #define LL_FIFO_BYTES 524288.0
@@ -133,11 +133,11 @@ static bool check_limits(const FcLlmStep *step, GError **error)
         return fc_fail(error,
                        "one tensor of this step is past the limit of 1 TiB; lower --micro-batch or --seq, or "
                        "raise --tp or --ep");
-    return operations * layout->micro_batches <= MOST_OPERATIONS ||
+    return operations * layout->micro_batches <= MAX_OPERATIONS ||
            fc_fail(error,
                    "%d micro-batches a pipeline are past the limit of %.0f million operations a step; lower "
                    "--global-batch, or raise --micro-batch or --dp",
-                   layout->micro_batches, MOST_OPERATIONS / 1e6);
+                   layout->micro_batches, MAX_OPERATIONS / 1e6);
 }
 
 /* Each process group that a GPU is in is a communicator, with buffers of its own. */
@@ -147,9 +147,9 @@ static double nccl_buffer_bytes(const FcLlmLayout *layout, const FcNcclEnv *env)
     for (FcLlmGroup group = FC_GROUP_TENSOR; group < FC_GROUP_COUNT; group++)
         communicators += fc_llm_group_size(layout, fc_llm_group_axes(group)) > 1 &&
                          (group != FC_GROUP_EXPERT_DATA || layout->ep > 1);
-    const int32_t most = env->max_channels == FC_UNSET ? NCCL_CHANNELS : MIN(env->max_channels, NCCL_CHANNELS);
+    const int32_t max = env->max_channels == FC_UNSET ? NCCL_CHANNELS : MIN(env->max_channels, NCCL_CHANNELS);
     const double simple_bytes = (double)fc_nccl_env_buffer_bytes(env);
-    return (double)communicators * MAX(most, env->min_channels) * CONNECTIONS_A_CHANNEL *
+    return (double)communicators * MAX(max, env->min_channels) * CONNECTIONS_A_CHANNEL *
            (LL_FIFO_BYTES + LL128_FIFO_BYTES + simple_bytes);
 }
 

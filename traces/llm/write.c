@@ -18,7 +18,7 @@ typedef struct {
     int32_t
         pipelines[2]; /* backward, forward; with two stages their transfers could not be told apart otherwise */
     int32_t embedding;
-} Families;
+} GroupSets;
 
 /* A block's turn in a pass. */
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const FcLlmStep *step;
-    const Families *families;
+    const GroupSets *group_sets;
     FcRankProgram *program;
     const char *names[FC_BLOCK_COUNT][2]; /* interned; backward, forward */
     GArray *awaited;                      /* int32_t: what the main stream's next operation waits for */
@@ -69,13 +69,13 @@ static FcOp compute(const char *name, double duration_s)
     return (FcOp){.kind = FC_OP_COMPUTE, .name = name, .duration_s = duration_s};
 }
 
-static FcOp collective(int32_t family, FcCollective kind, double bytes)
+static FcOp collective(int32_t process_groups, FcCollective kind, double bytes)
 {
     return (FcOp){.kind = FC_OP_COLLECTIVE,
                   .duration_s = -1,
                   .bytes = llround(bytes),
                   .collective = kind,
-                  .family = family};
+                  .process_groups = process_groups};
 }
 
 static void add_pieces(Writer *writer, const Visit *visit)
@@ -83,7 +83,7 @@ static void add_pieces(Writer *writer, const Visit *visit)
     const GArray *pieces = visit->pass.is_forward ? visit->slot->block->forward : visit->slot->block->backward;
     for (int32_t i = 0; i < FC_LEN(pieces); i++) {
         const FcLlmPiece *piece = &FC_ITEMS(pieces, FcLlmPiece)[i];
-        const FcOp call = collective(writer->families->groups[piece->group], piece->collective, piece->bytes);
+        const FcOp call = collective(writer->group_sets->groups[piece->group], piece->collective, piece->bytes);
         const int32_t beside = piece->overlaps ? add_aside(writer, STREAM_BESIDE, call) : FC_NONE;
         if (piece->group != FC_GROUP_NONE && !piece->overlaps)
             add_main(writer, call);
@@ -99,10 +99,11 @@ static int32_t add_bucket(Writer *writer, const FcLlmSlot *slot, FcCollective ki
 {
     int32_t last = FC_NONE;
     for (int32_t group = FC_GROUP_DATA; group < FC_GROUP_COUNT; group++) {
-        const int32_t family = writer->families->groups[group];
-        if (family != FC_NONE && slot->bucket_parameters[group] > 0)
-            writer->last_data = last = add_aside(
-                writer, STREAM_DATA, collective(family, kind, slot->bucket_parameters[group] * FC_BF16_BYTES));
+        const int32_t process_groups = writer->group_sets->groups[group];
+        if (process_groups != FC_NONE && slot->bucket_parameters[group] > 0)
+            writer->last_data = last =
+                add_aside(writer, STREAM_DATA,
+                          collective(process_groups, kind, slot->bucket_parameters[group] * FC_BF16_BYTES));
     }
     return last;
 }
@@ -117,7 +118,7 @@ static void add_transfer(Writer *writer, FcOpKind kind, bool is_forward)
                      .duration_s = -1,
                      .bytes = (int64_t)ceil(bytes / layout->tp),
                      .collective = FC_SENDRECV,
-                     .family = writer->families->pipelines[is_forward],
+                     .process_groups = writer->group_sets->pipelines[is_forward],
                      .peer = is_forward == (kind == FC_OP_SEND) ? 1 : layout->pp - 1};
     if (kind == FC_OP_SEND) {
         add_aside(writer, STREAM_SEND + is_forward, op);
@@ -125,7 +126,7 @@ static void add_transfer(Writer *writer, FcOpKind kind, bool is_forward)
     }
     await(writer, fc_program_add(writer->program, op, NULL, 0));
     if (!layout->has_sequence_parallel && layout->tp > 1)
-        add_main(writer, collective(writer->families->groups[FC_GROUP_TENSOR], FC_ALLGATHER, bytes));
+        add_main(writer, collective(writer->group_sets->groups[FC_GROUP_TENSOR], FC_ALLGATHER, bytes));
 }
 
 /* ZeRO 1 and 2 gather the updated weights for the step's first micro-batch. ZeRO 3 gathers them at every visit,
@@ -183,71 +184,75 @@ static void add_passes(Writer *writer, const FcLlmStage *stage)
     }
 }
 
-static void write_stage(const FcLlmStep *step, const FcLlmStage *stage, const Families *families,
+static void write_stage(const FcLlmStep *step, const FcLlmStage *stage, const GroupSets *group_sets,
                         FcRankProgram *program)
 {
     static const char *const kinds[] = {"embedding", "layer", "expert layer", "output"};
     g_autoptr(GArray) awaited = FC_ARRAY_OF(int32_t);
-    Writer writer = {step, families, program, .awaited = awaited, .last_main = FC_NONE, .last_data = FC_NONE};
+    Writer writer = {step, group_sets, program, .awaited = awaited, .last_main = FC_NONE, .last_data = FC_NONE};
     for (int32_t i = 0; i < 2 * FC_BLOCK_COUNT; i++) {
         g_autofree char *name = g_strconcat(kinds[i / 2], i % 2 ? " forward" : " backward", NULL);
-        writer.names[i / 2][i % 2] = g_intern_string(name);
+        writer.names[i / 2][i % 2] = fc_intern_string(name);
     }
     add_passes(&writer, stage);
     await(&writer, writer.last_data);
-    if (families->embedding != FC_NONE && (stage->number == 0 || stage->number == step->layout.pp - 1)) {
+    if (group_sets->embedding != FC_NONE && (stage->number == 0 || stage->number == step->layout.pp - 1)) {
         const double shares = step->layout.zero >= 2 ? step->layout.dp * step->layout.cp : 1;
         const double parameters = step->blocks[FC_BLOCK_EMBEDDING].parameters[FC_GROUP_DATA];
         add_main(&writer,
-                 collective(families->embedding, FC_ALLREDUCE, ceil(parameters / shares) * FC_BF16_BYTES));
+                 collective(group_sets->embedding, FC_ALLREDUCE, ceil(parameters / shares) * FC_BF16_BYTES));
     }
-    add_main(&writer, compute(g_intern_static_string("optimizer"), fc_llm_stage_optimizer_s(stage, step->gpu)));
+    add_main(&writer, compute(fc_intern_string("optimizer"), fc_llm_stage_optimizer_s(stage, step->gpu)));
 }
 
-static int32_t add_family(FcWorkload *workload, const FcLlmLayout *layout, const char *name, FcUse use,
-                          uint32_t axes)
+static int32_t add_process_groups(FcWorkload *workload, const FcLlmLayout *layout, const char *name,
+                                  FcParallelDimension dimension, uint32_t axes)
 {
     const int32_t size = fc_llm_group_size(layout, axes);
     if (size == 1)
         return FC_NONE;
     g_autofree int32_t *ranks = fc_llm_groups(layout, axes);
-    return fc_workload_add_family(workload, name, use, ranks, workload->rank_count / size, size);
+    return fc_workload_add_process_groups(workload, name, dimension, ranks, workload->rank_count / size, size);
 }
 
 /* The two ends of each pipeline, which add up the gradients of their tied weights. */
-static int32_t add_embedding_family(FcWorkload *workload, const FcFamily *pipelines)
+static int32_t add_embedding_process_groups(FcWorkload *workload, const FcProcessGroups *pipelines)
 {
     g_autofree int32_t *ends = FC_NEW(int32_t, 2 * pipelines->group_count);
     for (int32_t i = 0; i < 2 * pipelines->group_count; i++)
         ends[i] = pipelines->ranks[i / 2 * pipelines->size + i % 2 * (pipelines->size - 1)];
-    return fc_workload_add_family(workload, "embedding", FC_USE_PIPELINE, ends, pipelines->group_count, 2);
+    return fc_workload_add_process_groups(workload, "embedding", FC_DIMENSION_PIPELINE, ends,
+                                          pipelines->group_count, 2);
 }
 
-static Families add_families(FcWorkload *workload, const FcLlmStep *step)
+static GroupSets add_group_sets(FcWorkload *workload, const FcLlmStep *step)
 {
     static const struct {
         const char *name;
-        FcUse use;
+        FcParallelDimension dimension;
     } groups[FC_GROUP_COUNT] = {
-        [FC_GROUP_TENSOR] = {"tp", FC_USE_TENSOR},           [FC_GROUP_CONTEXT] = {"cp", FC_USE_CONTEXT},
-        [FC_GROUP_EXPERT] = {"ep", FC_USE_EXPERT},           [FC_GROUP_DATA] = {"dp", FC_USE_DATA},
-        [FC_GROUP_EXPERT_DATA] = {"expert-dp", FC_USE_DATA},
+        [FC_GROUP_TENSOR] = {"tp", FC_DIMENSION_TENSOR},
+        [FC_GROUP_CONTEXT] = {"cp", FC_DIMENSION_CONTEXT},
+        [FC_GROUP_EXPERT] = {"ep", FC_DIMENSION_EXPERT},
+        [FC_GROUP_DATA] = {"dp", FC_DIMENSION_DATA},
+        [FC_GROUP_EXPERT_DATA] = {"expert-dp", FC_DIMENSION_DATA},
     };
     const FcLlmLayout *layout = &step->layout;
-    Families families;
+    GroupSets group_sets;
     for (FcLlmGroup group = 0; group < FC_GROUP_COUNT; group++)
-        families.groups[group] =
-            group == FC_GROUP_EXPERT_DATA && layout->ep == 1
-                ? FC_NONE
-                : add_family(workload, layout, groups[group].name, groups[group].use, fc_llm_group_axes(group));
-    families.pipelines[true] = add_family(workload, layout, "pp-forward", FC_USE_PIPELINE, FC_BIT(FC_AXIS_PP));
-    families.pipelines[false] =
-        add_family(workload, layout, "pp-backward", FC_USE_PIPELINE, FC_BIT(FC_AXIS_PP));
-    families.embedding =
-        step->shape.is_tied && layout->pp > 1
-            ? add_embedding_family(workload, fc_workload_family(workload, families.pipelines[true]))
-            : FC_NONE;
-    return families;
+        group_sets.groups[group] = group == FC_GROUP_EXPERT_DATA && layout->ep == 1
+                                       ? FC_NONE
+                                       : add_process_groups(workload, layout, groups[group].name,
+                                                            groups[group].dimension, fc_llm_group_axes(group));
+    group_sets.pipelines[true] =
+        add_process_groups(workload, layout, "pp-forward", FC_DIMENSION_PIPELINE, FC_BIT(FC_AXIS_PP));
+    group_sets.pipelines[false] =
+        add_process_groups(workload, layout, "pp-backward", FC_DIMENSION_PIPELINE, FC_BIT(FC_AXIS_PP));
+    group_sets.embedding = step->shape.is_tied && layout->pp > 1
+                               ? add_embedding_process_groups(
+                                     workload, fc_workload_process_groups(workload, group_sets.pipelines[true]))
+                               : FC_NONE;
+    return group_sets;
 }
 
 FcWorkload *fc_llm_step_write(const FcLlmStep *step)
@@ -262,9 +267,9 @@ FcWorkload *fc_llm_step_write(const FcLlmStep *step)
     workload->capacity_bytes = step->capacity_bytes;
     for (int32_t rank = 0; rank < workload->rank_count; rank++)
         workload->program_of[rank] = fc_llm_stage_of(layout, rank);
-    const Families families = add_families(workload, step);
+    const GroupSets group_sets = add_group_sets(workload, step);
     for (int32_t stage = 0; stage < layout->pp; stage++)
-        write_stage(step, &step->stages[stage], &families,
+        write_stage(step, &step->stages[stage], &group_sets,
                     fc_workload_program(workload, fc_workload_add_program(workload, NULL)));
     return workload;
 }

@@ -4,12 +4,12 @@
 #include "base/scan.h"
 
 /* InfiniBand's specification allows one wrong bit in 10^12. */
-#define MOST_ERRORS_A_BIT 1e-12
+#define MAX_ERRORS_A_BIT 1e-12
 /* A link also goes down whenever its host boots. */
-#define MOST_DOWNS_UNTIMED 20
-#define MOST_DISCARDED_SHARE 1e-6
+#define MAX_DOWNS_UNTIMED 20
+#define MAX_DISCARDED_SHARE 1e-6
 /* A tick's length is the device's own, but at these rates it outlasts a word. */
-#define MOST_TICKS_A_WORD 0.01
+#define MAX_TICKS_A_WORD 0.01
 
 typedef enum {
     SENT_WORDS,
@@ -188,7 +188,7 @@ static void judge_errors(const Port *port, GPtrArray *findings)
     for (Counter counter = FIRST_ERROR; counter < COUNTERS; counter++) {
         const Reading *reading = &port->readings[counter];
         const bool is_beyond = knows_traffic
-                                   ? growth(port, counter) > MAX(MOST_ERRORS_A_BIT * bits, 1)
+                                   ? growth(port, counter) > MAX(MAX_ERRORS_A_BIT * bits, 1)
                                    : growth(port, counter) > 0 && (reading->readings > 1 || is_stuck(reading));
         if (!is_beyond)
             continue;
@@ -214,7 +214,7 @@ static void judge_port(const Port *port, GPtrArray *findings, FcWarnings *warnin
                 "was reset",
                 port->name);
     judge_errors(port, findings);
-    if (growth(port, DOWNS) > (port->readings[DOWNS].readings > 1 ? 0 : MOST_DOWNS_UNTIMED))
+    if (growth(port, DOWNS) > (port->readings[DOWNS].readings > 1 ? 0 : MAX_DOWNS_UNTIMED))
         add(findings, "link-down", port, DOWNS,
             "traffic stalls each time, and a job fails once its retries run out");
     if (is_stuck(&port->readings[SENT_WORDS])) {
@@ -223,12 +223,12 @@ static void judge_port(const Port *port, GPtrArray *findings, FcWarnings *warnin
         return;
     }
     FcFinding *finding = NULL;
-    if (growth(port, DISCARDS) > MAX(MOST_DISCARDED_SHARE * growth(port, SENT_PACKETS), 1) &&
+    if (growth(port, DISCARDS) > MAX(MAX_DISCARDED_SHARE * growth(port, SENT_PACKETS), 1) &&
         growth(port, SENT_PACKETS) > 0) {
         finding = add(findings, "congestion", port, DISCARDS,
                       "a dropped packet stalls its connection until a timeout");
         g_string_append_printf(finding->evidence, " of %.3g packets", growth(port, SENT_PACKETS));
-    } else if (growth(port, WAIT_TICKS) > MOST_TICKS_A_WORD * growth(port, SENT_WORDS) &&
+    } else if (growth(port, WAIT_TICKS) > MAX_TICKS_A_WORD * growth(port, SENT_WORDS) &&
                growth(port, SENT_WORDS) > 0) {
         finding = add(findings, "congestion", port, WAIT_TICKS,
                       "the port waits for credits while it has data to send");

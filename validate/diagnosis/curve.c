@@ -9,9 +9,9 @@
 enum {
     BANDS = 3,
     LARGE = BANDS - 1,
-    LEAST_ROWS = 3,
-    MOST_ROWS_A_BAND = 4,
-    MOST_ROWS = BANDS * MOST_ROWS_A_BAND + 4,
+    MIN_ROWS = 3,
+    MAX_ROWS_A_BAND = 4,
+    MAX_ROWS = BANDS * MAX_ROWS_A_BAND + 4,
 };
 
 /* The rows of a band err together, so a band counts as so many samples whatever its rows. The largest sizes are
@@ -21,7 +21,7 @@ static const double band_weights[BANDS] = {1, 1, 3};
 #define FREEDOM 4.0
 #define SCALES_TO_HIGH 1.533
 /* A cause must make the times this many times likelier than no fault does. */
-#define LEAST_ODDS 2.0
+#define MIN_ODDS 2.0
 /* A cause that is not tried, or a flaw of the model, counts as one more: it gives the measured times, with
  * errors this much wider.
  */
@@ -41,20 +41,20 @@ FcSlowness fc_sweep_slowness(const FcSweep *sweep)
 {
     const FcJob *job = sweep->planner->job;
     const int32_t largest = fc_run_largest_row(sweep->run);
-    const int64_t most_bytes = fc_sweep_row(sweep, largest)->bytes;
+    const int64_t max_bytes = fc_sweep_row(sweep, largest)->bytes;
     if (job->rank_count == 1)
         return (FcSlowness){0, largest};
     g_autofree double *ratios = fc_sweep_ratios(sweep);
-    double least = INFINITY;
+    double min = INFINITY;
     for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
-        least = fc_sweep_row(sweep, i)->bytes == most_bytes ? MIN(least, ratios[i]) : least;
-    if (fc_is_large(most_bytes) && least > fc_slowest_healthy_ratio(job, most_bytes))
-        return (FcSlowness){least, largest};
+        min = fc_sweep_row(sweep, i)->bytes == max_bytes ? MIN(min, ratios[i]) : min;
+    if (fc_is_large(max_bytes) && min > fc_slowest_healthy_ratio(job, max_bytes))
+        return (FcSlowness){min, largest};
     g_autoptr(GArray) bands = fc_run_bands(sweep->run, ratios);
     for (int32_t i = FC_LEN(bands) - 1; i >= 0; i--) {
         const FcBand *band = &FC_ITEMS(bands, FcBand)[i];
-        if ((band->rows >= LEAST_ROWS || band->most_bytes == most_bytes) &&
-            band->lower_median > fc_slowest_healthy_band_ratio(job, band->most_bytes))
+        if ((band->rows >= MIN_ROWS || band->max_bytes == max_bytes) &&
+            band->lower_median > fc_slowest_healthy_band_ratio(job, band->max_bytes))
             return (FcSlowness){band->lower_median, band->middle_row};
     }
     const FcBand outliers = fc_run_outlying_sizes(sweep->run, ratios, FC_OUTLIER_RATIO);
@@ -91,11 +91,11 @@ typedef struct {
     const FcCurve *curve;
     GArray *hypotheses;
     int32_t count;
-    int32_t rows[MOST_ROWS];
-    double measured_s[MOST_ROWS];
-    double weights[MOST_ROWS];
-    double scales[MOST_ROWS];
-    double healthy_s[MOST_ROWS];
+    int32_t rows[MAX_ROWS];
+    double measured_s[MAX_ROWS];
+    double weights[MAX_ROWS];
+    double scales[MAX_ROWS];
+    double healthy_s[MAX_ROWS];
 } Sample;
 
 static void add_row(Sample *sample, int32_t index, double weight)
@@ -120,10 +120,10 @@ static void add_row(Sample *sample, int32_t index, double weight)
 static int32_t least_slowed_row(const FcSweep *sweep)
 {
     g_autofree double *ratios = fc_sweep_ratios(sweep);
-    int32_t least = fc_run_largest_row(sweep->run);
+    int32_t min = fc_run_largest_row(sweep->run);
     for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
-        least = fc_is_large(fc_sweep_row(sweep, i)->bytes) && ratios[i] < ratios[least] ? i : least;
-    return least;
+        min = fc_is_large(fc_sweep_row(sweep, i)->bytes) && ratios[i] < ratios[min] ? i : min;
+    return min;
 }
 
 static double sound_ratio(const FcJob *job, int64_t bytes)
@@ -162,7 +162,7 @@ static Sample sample_of(const FcCurve *curve)
         while (next < FC_LEN(order) &&
                fc_size_band(fc_sweep_row(sweep, FC_ITEMS(order, int32_t)[next])->bytes) == band)
             g_array_append_vals(rows, &FC_ITEMS(order, int32_t)[next++], 1);
-        const int32_t taken = MIN(FC_LEN(rows), band == LARGE ? MOST_ROWS_A_BAND - 1 : MOST_ROWS_A_BAND);
+        const int32_t taken = MIN(FC_LEN(rows), band == LARGE ? MAX_ROWS_A_BAND - 1 : MAX_ROWS_A_BAND);
         for (int32_t i = taken - 1; i >= 0; i--) {
             const int32_t back = band == LARGE ? i : (int32_t)((int64_t)i * FC_LEN(rows) / taken);
             const double share = band == LARGE ? ldexp(1, taken - 1 - i) / (ldexp(1, taken) - 1) : 1.0 / taken;
@@ -213,9 +213,9 @@ static bool is_ruled_out(const Sample *sample, const FcCause *cause, const FcSwe
         if (!fc_cause_depends_on_host(cause) && is_sound(job, outcome->bytes, measured_s / healthy_s) &&
             prediction->time_s > sound_ratio(job, outcome->bytes) * MAX(measured_s, healthy_s))
             return true;
-        const double least_s =
+        const double min_s =
             prediction->transfer_s * fc_prediction_uncertainty(job, outcome->bytes).low / FAULT_SLACK;
-        if (prediction->time_s > FAULT_SLACK * healthy_s && measured_s < least_s)
+        if (prediction->time_s > FAULT_SLACK * healthy_s && measured_s < min_s)
             return true;
     }
     return false;
@@ -247,7 +247,7 @@ static void try_hypothesis(int32_t index, void *context)
     g_auto(FcSweep) faulty = {&part, variant.planner, .outcomes = NULL};
     if (fc_sweep_predict(&faulty, sweep->limits, FC_ENGINE_FLOW, NULL) &&
         !is_ruled_out(sample, hypothesis->cause, &faulty)) {
-        double predicted_s[MOST_ROWS] = {0};
+        double predicted_s[MAX_ROWS] = {0};
         for (int32_t i = 0; i < sample->count; i++)
             predicted_s[i] = faulty.outcomes[i].prediction.time_s;
         *fit = (Fit){log_likelihood(sample, predicted_s, 1) - log_likelihood(sample, sample->healthy_s, 1),
@@ -275,7 +275,7 @@ static bool gives_times(const Sample *sample, const Fit *fit)
 {
     const FcSweep *sweep = sample->curve->sweep;
     const int32_t last = sample->count - 1;
-    return fit->log_odds >= log(LEAST_ODDS) &&
+    return fit->log_odds >= log(MIN_ODDS) &&
            fabs(log(sample->measured_s[last] / fit->reported_s)) <=
                log(FAULT_SLACK * fc_slowest_healthy_ratio(sweep->planner->job,
                                                           fc_sweep_row(sweep, sample->rows[last])->bytes));
@@ -311,7 +311,7 @@ static int32_t add_suspect(GArray *suspects, const Trials *trials, const double 
         forms++;
         best = best == FC_NONE || log_odds[end] > log_odds[best] + 1e-9 ? end : best;
     }
-    if (best == FC_NONE || trials->fits[best].log_odds < log(LEAST_ODDS))
+    if (best == FC_NONE || trials->fits[best].log_odds < log(MIN_ODDS))
         return end;
     const FcPlanner *planner = sample->curve->sweep->planner;
     const int32_t kind = fc_names_find(fc_fault_names, cause->cause);

@@ -8,7 +8,7 @@
 #define AWAITED "$"
 
 enum {
-    MOST_VARIABLES = 512
+    MAX_VARIABLES = 512
 };
 
 static void set(FcEnvironment *environment, const char *name, char *const *values, FcOrigin origin)
@@ -22,7 +22,7 @@ static void set(FcEnvironment *environment, const char *name, char *const *value
         fc_warn(environment->warnings, "%s is %.40s in %s and %.40s in %s; only the last is judged", name,
                 earlier->value, earlier->origin.file, value, origin.file);
     fc_settings_remove(variables, name);
-    if (FC_LEN(variables) < MOST_VARIABLES)
+    if (FC_LEN(variables) < MAX_VARIABLES)
         fc_settings_set(variables, name, fallback ? fallback[1] : value, origin);
 }
 

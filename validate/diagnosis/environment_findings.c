@@ -4,7 +4,7 @@
 #include "validate/diagnosis/variable_names.h"
 
 /* A setting that loses less than this is within the model's error. */
-#define LEAST_HARM 0.1
+#define MIN_HARM 0.1
 
 typedef struct {
     const char *name;
@@ -61,7 +61,7 @@ static void drop_if_harmless(GPtrArray *findings, const FcFinding *finding, bool
                              const FcYardstick *yardstick)
 {
     if (!(is_certain && yardstick->is_assumed) &&
-        fc_finding_lost_share(finding) < (is_certain ? 0.01 : LEAST_HARM))
+        fc_finding_lost_share(finding) < (is_certain ? 0.01 : MIN_HARM))
         g_ptr_array_remove_index(findings, findings->len - 1);
 }
 

@@ -1,7 +1,7 @@
 #include "validate/diagnosis/evidence.h"
 
 #include "validate/diagnosis/environment.h"
-#include "validate/readers.h"
+#include "validate/readers/readers.h"
 
 FcEvidence fc_evidence_new(void)
 {

@@ -1,12 +1,12 @@
 #include "validate/diagnosis/log.h"
 
 #include "base/scan.h"
-#include "traces/nccl_log_records.h"
+#include "traces/formats/nccl_log_records.h"
 
 #define MARK "NCCL INFO "
 
 enum {
-    MOST_TRANSPORTS = 64
+    MAX_TRANSPORTS = 64
 };
 
 static void host_free(gpointer data)
@@ -64,7 +64,7 @@ static void sight(FcSighting *sighting, FcOrigin origin)
 static void count_transport(FcSetupLog *log, char *name)
 {
     const gsize count = GPOINTER_TO_SIZE(g_hash_table_lookup(log->transports, name));
-    if (count > 0 || g_hash_table_size(log->transports) < MOST_TRANSPORTS)
+    if (count > 0 || g_hash_table_size(log->transports) < MAX_TRANSPORTS)
         g_hash_table_insert(log->transports, name, GSIZE_TO_POINTER(count + 1));
     else
         g_free(name);
@@ -108,9 +108,9 @@ static void read_start(const Record *record)
     if (!parts)
         return;
     const int32_t size = fc_scanned_count(parts[2]);
-    if (size > FC_MOST_GPUS || fc_scanned_count(parts[1]) >= size)
+    if (size > FC_MAX_GPUS || fc_scanned_count(parts[1]) >= size)
         return;
-    log->most_ranks = MAX(log->most_ranks, size);
+    log->max_ranks = MAX(log->max_ranks, size);
     if (!*parts[3])
         return;
     FcLogStart *start = g_hash_table_lookup(log->starts_by_id, parts[3]);
@@ -134,9 +134,9 @@ static void read_shape(const Record *record)
         "nRanks\\s+(\\d+)\\s+nNodes\\s+(\\d+)\\s+localRanks\\s+(\\d+)\\s.*MNNVL\\s+(\\d)", record->text);
     if (!parts)
         return;
-    log->most_ranks = MAX(log->most_ranks, fc_scanned_count(parts[1]));
-    log->most_nodes = MAX(log->most_nodes, fc_scanned_count(parts[2]));
-    log->most_local_ranks = MAX(log->most_local_ranks, fc_scanned_count(parts[3]));
+    log->max_ranks = MAX(log->max_ranks, fc_scanned_count(parts[1]));
+    log->max_nodes = MAX(log->max_nodes, fc_scanned_count(parts[2]));
+    log->max_local_ranks = MAX(log->max_local_ranks, fc_scanned_count(parts[3]));
     if (fc_scanned_count(parts[2]) > 1)
         sight(&record->host->spans_nodes, record->origin);
     if (*parts[4] == '1')
@@ -190,7 +190,7 @@ static void read_adapters(const Record *record)
         sight(&record->host->no_rdma_device, record->origin);
     g_auto(GStrv) last = fc_scan("Using\\s.*\\[(\\d+)\\]\\S.*OOB", record->text);
     if (last && fc_scanned_count(last[1]) >= record->host->listed_nics) {
-        record->host->listed_nics = MIN(fc_scanned_count(last[1]), FC_MOST_NODE_NICS - 1) + 1;
+        record->host->listed_nics = MIN(fc_scanned_count(last[1]), FC_MAX_NODE_NICS - 1) + 1;
         record->host->listing = record->origin;
     }
 }

@@ -55,9 +55,9 @@ typedef struct {
     FcSighting store_timeouts; /* of PyTorch's rendezvous */
     int32_t joined_clients;
     int32_t awaited_clients;
-    int32_t most_ranks;
-    int32_t most_nodes;
-    int32_t most_local_ranks;
+    int32_t max_ranks;
+    int32_t max_nodes;
+    int32_t max_local_ranks;
     char release[24];
     char network[48];
     GHashTable *transports; /* "NET/IB" to its count of connections */

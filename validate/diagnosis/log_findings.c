@@ -130,7 +130,7 @@ static bool shuns_nvls(const Judge *judge, const FcLogHost *host)
     const FcGpu *gpu = fc_job_gpu(judge->yardstick->job, 0);
     const bool is_due = !judge->yardstick->is_assumed && judge->yardstick->job->cluster->allows_nvls &&
                         gpu->switch_links > 0 && gpu->model->nvls_efficiency > 0;
-    return *host->name && host->nvls_used.count == 0 && judge->log->most_local_ranks > 2 &&
+    return *host->name && host->nvls_used.count == 0 && judge->log->max_local_ranks > 2 &&
            ((host->nvls_offered.count > 0 && host->channel_lists.count > 0) ||
             (host->nvls_refused.count > 0 && is_due));
 }

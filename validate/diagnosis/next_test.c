@@ -6,7 +6,7 @@
 #include "base/units.h"
 
 /* Two results must be this far apart to be told from each other on a real cluster. */
-#define LEAST_RATIO 1.3
+#define MIN_RATIO 1.3
 
 typedef struct {
     const FcJob *job;
@@ -36,7 +36,7 @@ static double power_of(const double *rates, const FcSuspect *suspects, int32_t c
             if (rates[i] <= 0 || rates[j] <= 0)
                 return 0;
             const double distance = fabs(log(rates[i] / rates[j]));
-            if (distance >= log(LEAST_RATIO))
+            if (distance >= log(MIN_RATIO))
                 power += sqrt(suspects[i].likelihood * suspects[j].likelihood) * (1 + MIN(distance, 1) / 4);
         }
     return power;
@@ -63,11 +63,11 @@ char *fc_next_test(const FcJob *job, const FcSuspect *suspects, int32_t count)
     fc_metered_for("choosing the next test", count > 1 ? FC_COUNT(menu) * count : 0, 0, predict, &forecast);
     const FcBenchmark *best = NULL;
     const double *best_rates = NULL;
-    double most = 0;
+    double max = 0;
     for (int32_t i = 0; i < FC_COUNT(menu); i++) {
         const double power = power_of(rates + (ptrdiff_t)i * count, suspects, count);
-        if (power > most * 1.05) {
-            most = power;
+        if (power > max * 1.05) {
+            max = power;
             best = &menu[i];
             best_rates = rates + (ptrdiff_t)i * count;
         }

@@ -2,7 +2,7 @@
 
 #include "topologies/nccl_env.h"
 #include "validate/bands.h"
-#include "validate/identify.h"
+#include "validate/readers/identify.h"
 
 /* Large calls on like hosts differ by a few per cent, and others by more. */
 #define SLOW_RATIO 1.15
@@ -56,14 +56,14 @@ static const char *commonest_host(const GPtrArray *slow, GHashTable *cleared)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     const char *commonest = NULL;
-    int32_t most = 0;
+    int32_t max = 0;
     for (int32_t i = 0; i < FC_LEN(slow); i++) {
         const GPtrArray *names = ((const FcRun *)slow->pdata[i])->host_names;
         for (int32_t j = 0; j < FC_LEN(names); j++) {
             const int32_t count = GPOINTER_TO_INT(g_hash_table_lookup(counts, names->pdata[j])) + 1;
             g_hash_table_insert(counts, names->pdata[j], GINT_TO_POINTER(count));
-            if (count > most && !g_hash_table_contains(cleared, names->pdata[j])) {
-                most = count;
+            if (count > max && !g_hash_table_contains(cleared, names->pdata[j])) {
+                max = count;
                 commonest = names->pdata[j];
             }
         }
@@ -97,17 +97,17 @@ static FcSlowHost *take_culprit(GPtrArray *slow, GHashTable *cleared)
 static void search_group(GPtrArray *runs, GPtrArray *found)
 {
     enum {
-        MOST_CULPRITS = 256
+        MAX_CULPRITS = 256
     };
     g_ptr_array_sort(runs, slowest_first);
     const FcRun *peer = runs->pdata[runs->len - 1 - (runs->len - 1) / 4];
     const bool is_large = fc_is_large(FC_ITEMS(peer->rows, FcRow)[fc_run_largest_row(peer)].bytes);
-    const double least = fc_run_algbw_bytes_per_s(peer) / (is_large ? SLOW_RATIO : SMALL_SLOW_RATIO);
+    const double min = fc_run_algbw_bytes_per_s(peer) / (is_large ? SLOW_RATIO : SMALL_SLOW_RATIO);
     g_autoptr(GPtrArray) slow = g_ptr_array_new();
     g_autoptr(GHashTable) cleared = g_hash_table_new(g_str_hash, g_str_equal);
     for (int32_t i = 0; i < FC_LEN(runs); i++) {
         const FcRun *run = runs->pdata[i];
-        if (fc_run_algbw_bytes_per_s(run) < least)
+        if (fc_run_algbw_bytes_per_s(run) < min)
             g_ptr_array_add(slow, runs->pdata[i]);
         else
             for (int32_t j = 0; j < FC_LEN(run->host_names); j++)
@@ -117,7 +117,7 @@ static void search_group(GPtrArray *runs, GPtrArray *found)
     /* Runs that all had the same hosts say nothing of hosts. */
     if (g_hash_table_size(cleared) == peer->host_names->len && !commonest_host(slow, cleared))
         return;
-    while (slow->len > 0 && found->len < MOST_CULPRITS) {
+    while (slow->len > 0 && found->len < MAX_CULPRITS) {
         FcSlowHost *culprit = take_culprit(slow, cleared);
         culprit->peer = peer;
         culprit->fast_runs = fast_runs;

@@ -8,9 +8,9 @@
 
 enum {
     LEADERS = 3,
-    MOST_CURVES = 8,
-    MOST_SHORTFALLS = 8,
-    MOST_RANKED_HOSTS = 8,
+    MAX_CURVES = 8,
+    MAX_SHORTFALLS = 8,
+    MAX_RANKED_HOSTS = 8,
 };
 
 /* Runs of one shape are taken to have one cause if their slowness differs by less. */
@@ -102,7 +102,7 @@ static GHashTable *add_slow_hosts(const FcTimings *timings, GPtrArray *findings)
     for (int32_t i = 0; i < FC_LEN(found); i++) {
         const FcSlowHost *slow = found->pdata[i];
         if (g_hash_table_add(named, fc_hostlist_fold_array(slow->hosts)))
-            add_slow_host(timings, slow, i < MOST_RANKED_HOSTS, findings);
+            add_slow_host(timings, slow, i < MAX_RANKED_HOSTS, findings);
         for (int32_t j = 0; j < FC_LEN(slow->runs); j++)
             g_hash_table_add(explained, slow->runs->pdata[j]);
     }
@@ -149,7 +149,7 @@ static GPtrArray *choose_companions(GArray *all, Timed *lead)
     GPtrArray *chosen = g_ptr_array_new();
     g_ptr_array_add(chosen, lead);
     for (Timed *timed = FC_ITEMS(all, Timed);
-         timed < FC_ITEMS(all, Timed) + all->len && chosen->len < MOST_CURVES; timed++) {
+         timed < FC_ITEMS(all, Timed) + all->len && chosen->len < MAX_CURVES; timed++) {
         bool is_new = !timed->is_done && may_share_hosts(timed->curve.sweep->run, lead->curve.sweep->run);
         for (int32_t i = 0; is_new && i < FC_LEN(chosen); i++)
             is_new = !have_one_shape(timed, chosen->pdata[i]);
@@ -314,7 +314,7 @@ static void add_leaders(const Shortfall *shortfall, const GArray *suspects, GPtr
 static void explain(GArray *all, Timed *lead, uint32_t ruled_out, GPtrArray *findings)
 {
     g_autoptr(GPtrArray) chosen = choose_companions(all, lead);
-    FcCurve curves[MOST_CURVES];
+    FcCurve curves[MAX_CURVES];
     for (int32_t i = 0; i < FC_LEN(chosen); i++)
         curves[i] = ((const Timed *)chosen->pdata[i])->curve;
     g_autoptr(GArray) suspects = fc_curves_suspects(curves, FC_LEN(chosen), ruled_out);
@@ -388,11 +388,11 @@ void fc_timings_judge(const FcTimings *timings, GPtrArray *findings, FcWarnings 
     int32_t others = 0;
     for (Timed *timed = FC_ITEMS(all, Timed); timed < FC_ITEMS(all, Timed) + all->len; timed++) {
         if (timed->slowness.ratio == 0)
-            remark_on(timed, others++ < MOST_CURVES, warnings);
-        else if (!timed->is_done && shortfalls++ < MOST_SHORTFALLS)
+            remark_on(timed, others++ < MAX_CURVES, warnings);
+        else if (!timed->is_done && shortfalls++ < MAX_SHORTFALLS)
             explain(all, timed, timings->ruled_out, findings);
     }
-    if (shortfalls > MOST_SHORTFALLS)
+    if (shortfalls > MAX_SHORTFALLS)
         fc_warn(warnings, "%d more slow runs were not looked into; give them apart",
-                shortfalls - MOST_SHORTFALLS);
+                shortfalls - MAX_SHORTFALLS);
 }

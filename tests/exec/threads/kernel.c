@@ -23,7 +23,7 @@ void fc_pause(void)
 /* Stops at what multimem has no instruction for. */
 FcVector fc_load_reduced(const char *address, FcElement element, FcOperator operation)
 {
-    char *copies[MOST_COPIES];
+    char *copies[MAX_COPIES];
     const int32_t count = multicast_copies(address, copies);
     if (count == 0 || operation == FC_PRODUCT || (operation != FC_SUM && element >= FC_FLOAT))
         abort();

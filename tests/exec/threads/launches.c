@@ -51,7 +51,7 @@ CUresult cuGetErrorString(CUresult error, const char **pStr)
 
 CUresult cuDeviceGetCount(int *count)
 {
-    *count = setting("FAKE_GPUS", MOST_COPIES);
+    *count = setting("FAKE_GPUS", MAX_COPIES);
     return CUDA_SUCCESS;
 }
 

@@ -16,8 +16,8 @@
 
 enum {
     GRAIN_BYTES = 64 << 10,
-    MOST_ALLOCATION_BYTES = 256 << 20,
-    MOST_MAPPINGS = 4096,
+    MAX_ALLOCATION_BYTES = 256 << 20,
+    MAX_MAPPINGS = 4096,
     PATH_BYTES = 64,
     RUBBISH = 0xc3,
 };
@@ -26,7 +26,7 @@ typedef struct {
     int32_t devices;
     atomic_int joined;
     atomic_int bound;
-    char paths[MOST_COPIES][PATH_BYTES];
+    char paths[MAX_COPIES][PATH_BYTES];
 } Multicast;
 
 typedef struct {
@@ -36,12 +36,12 @@ typedef struct {
     ino_t file;
     bool is_multicast;
     int32_t copy_count; /* 0 until the copies have been looked up */
-    char *copies[MOST_COPIES];
-    bool is_own_copy[MOST_COPIES];
+    char *copies[MAX_COPIES];
+    bool is_own_copy[MAX_COPIES];
 } Mapping;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Mapping mappings[MOST_MAPPINGS];
+static Mapping mappings[MAX_MAPPINGS];
 static atomic_uint generation = 1; /* rises as addresses go out of use */
 
 static char *address_of(CUdeviceptr pointer)
@@ -80,7 +80,7 @@ static void write_path(char path[PATH_BYTES], CUmemGenericAllocationHandle handl
 /* The mapping that holds an address, or for NULL a free one. The lock is held. */
 static Mapping *find(const char *address)
 {
-    for (Mapping *mapping = mappings; mapping < mappings + MOST_MAPPINGS; mapping++)
+    for (Mapping *mapping = mappings; mapping < mappings + MAX_MAPPINGS; mapping++)
         if (address ? (uintptr_t)address - (uintptr_t)mapping->base < mapping->bytes : !mapping->base)
             return mapping;
     abort();
@@ -96,7 +96,7 @@ static void look_up_copies(Mapping *object)
     for (int32_t i = 0; i < list->devices; i++) {
         const int descriptor = open(list->paths[i], O_RDWR | O_CLOEXEC);
         const ino_t file = status_of(descriptor).st_ino;
-        for (int32_t j = 0; j < MOST_MAPPINGS && !object->copies[i]; j++)
+        for (int32_t j = 0; j < MAX_MAPPINGS && !object->copies[i]; j++)
             object->copies[i] = mappings[j].file == file ? mappings[j].base : NULL;
         object->is_own_copy[i] = !object->copies[i];
         object->copies[i] = object->copies[i] ? object->copies[i] : map_file(descriptor, object->bytes);
@@ -129,7 +129,7 @@ int32_t multicast_copies(const void *address, char **copies)
 CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
 {
     void *memory = NULL;
-    if (bytesize == 0 || bytesize > MOST_ALLOCATION_BYTES || posix_memalign(&memory, 256, bytesize) != 0)
+    if (bytesize == 0 || bytesize > MAX_ALLOCATION_BYTES || posix_memalign(&memory, 256, bytesize) != 0)
         return bytesize == 0 ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_OUT_OF_MEMORY;
     *dptr = (uintptr_t)memset(memory, RUBBISH, bytesize);
     return CUDA_SUCCESS;

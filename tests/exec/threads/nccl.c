@@ -14,14 +14,14 @@ ncclResult_t ncclGroupStart(void); // NOLINT(readability-redundant-declaration)
 ncclResult_t ncclGroupEnd(void);   // NOLINT(readability-redundant-declaration)
 
 enum {
-    MOST_RANKS = 16
+    MAX_RANKS = 16
 };
 
 struct ncclComm {
     int32_t rank;
     int32_t ranks;
-    const float *sent[MOST_RANKS];
-    float *received[MOST_RANKS];
+    const float *sent[MAX_RANKS];
+    float *received[MAX_RANKS];
     size_t count;
     int32_t channels;
     const FcTunerV5 *tuner;
@@ -32,7 +32,7 @@ struct ncclComm {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t barrier;
 static bool has_barrier;
-static ncclComm_t communicators[MOST_RANKS];
+static ncclComm_t communicators[MAX_RANKS];
 static _Thread_local ncclComm_t grouped;
 
 ncclResult_t ncclGetVersion(int *version)

@@ -14,20 +14,20 @@ int32_t multicast_copies(const void *address, char **copies);
 
 enum {
     BLOCK_THREADS = 8,
-    MOST_COPIES = 64
+    MAX_COPIES = 64
 };
 
 FC_INLINE uint64_t poll_counter(const uint64_t *counter, bool is_multicast, bool acquires)
 {
-    char *copies[MOST_COPIES] = {(char *)counter};
-    uint64_t least = UINT64_MAX;
+    char *copies[MAX_COPIES] = {(char *)counter};
+    uint64_t min = UINT64_MAX;
     for (int32_t i = is_multicast ? multicast_copies(counter, copies) : 1; i-- > 0;) {
         const uint64_t *copy = (const void *)copies[i];
         const uint64_t count =
             acquires ? __atomic_load_n(copy, __ATOMIC_ACQUIRE) : __atomic_load_n(copy, __ATOMIC_RELAXED);
-        least = count < least ? count : least;
+        min = count < min ? count : min;
     }
-    return least;
+    return min;
 }
 
 #define fc_end_poll(end, acquires) poll_counter((end)->theirs, (end)->is_multicast, acquires)
@@ -151,7 +151,7 @@ FC_INLINE void fc_fence_aliases(void)
 /* A credit is a release here: on the GPU it follows loads that have returned, which C cannot say otherwise. */
 FC_INLINE void fc_publish(const FcEnd *end, uint64_t count, bool vouches)
 {
-    char *copies[MOST_COPIES] = {(char *)end->ours};
+    char *copies[MAX_COPIES] = {(char *)end->ours};
     const bool is_early = !vouches && count > end->done;
     for (int32_t i = end->is_multicast ? multicast_copies(end->ours, copies) : 1; i-- > 0;) {
         if (is_early)
@@ -163,7 +163,7 @@ FC_INLINE void fc_publish(const FcEnd *end, uint64_t count, bool vouches)
 
 FC_INLINE void fc_store_multicast(const char *address, FcVector v)
 {
-    char *copies[MOST_COPIES];
+    char *copies[MAX_COPIES];
     for (int32_t i = multicast_copies(address, copies); i-- > 0;)
         fc_store_slot(copies[i], v);
 }

@@ -1,0 +1,48 @@
+#include "planner/advice/healthy.h"
+
+static void row_clear(gpointer row)
+{
+    g_clear_error(&((FcHealthyRow *)row)->cannot_run);
+}
+
+/* All are timed together where they can be, and the others alone, so that each has its own reason. */
+static void time_with_faults(FcPlanner *faulty, FcEngine engine, const FcVerdict *healthy, FcHealthyRow *rows,
+                             int32_t count)
+{
+    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
+    int32_t runnable = 0;
+    for (int32_t i = 0; i < count; i++) {
+        FcOutcome *outcome = &outcomes[runnable];
+        *outcome = (FcOutcome){.bytes = healthy[i].bytes, .recipe = healthy[i].best.recipe};
+        runnable += fc_planner_schedule(faulty, &outcome->recipe, outcome->bytes, &outcome->schedule,
+                                        &rows[i].cannot_run);
+    }
+    fc_planner_predict(faulty, engine, outcomes, runnable, NULL);
+    FcOutcome *outcome = outcomes;
+    for (FcHealthyRow *row = rows; row < rows + count; row++) {
+        if (row->cannot_run)
+            continue;
+        if (outcome->is_timed || fc_planner_predict(faulty, engine, outcome, 1, &row->cannot_run))
+            row->faulty_s = outcome->prediction.time_s;
+        outcome++;
+    }
+}
+
+GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcVerdict *verdicts,
+                        int32_t count, GError **error)
+{
+    g_auto(FcVariant) healthy = fc_variant_of(faulty);
+    g_ptr_array_set_size(healthy.spec->faults, 0);
+    g_autofree FcVerdict *plan = FC_NEW(FcVerdict, count);
+    for (int32_t i = 0; i < count; i++)
+        plan[i].bytes = verdicts[i].bytes;
+    if (!fc_variant_build(&healthy, faulty, error) ||
+        !fc_plan_cheapest(healthy.planner, options, plan, count, error))
+        return NULL;
+    GArray *rows = g_array_set_size(FC_ARRAY_OF(FcHealthyRow), (guint)count);
+    g_array_set_clear_func(rows, row_clear);
+    for (int32_t i = 0; i < count; i++)
+        FC_ITEMS(rows, FcHealthyRow)[i].healthy = fc_timing_of(&plan[i].best);
+    time_with_faults(faulty, options->engine, plan, FC_ITEMS(rows, FcHealthyRow), count);
+    return rows;
+}

@@ -1,0 +1,17 @@
+/* A plan as a table for the NCCL tuner plugin. */
+#pragma once
+
+#include "planner/planner.h"
+
+/* NCCL sets its channels up before it asks a tuner, which can then have no more than this. */
+int32_t fc_tuner_max_channels(const FcPlanner *planner, FcAlgorithmId algorithm);
+
+/* Fails if NCCL would ask the plugin nothing about this collective, or ignore all its answers. */
+bool fc_tuner_check_job(const FcPlanner *planner, GError **error);
+/* Whether a row with this algorithm and protocol takes effect, under the job's release of NCCL and variables.
+ */
+bool fc_tuner_is_followed(const FcPlanner *planner, const FcRecipe *recipe);
+
+/* `entries` are FcPlanEntry. A tie gets no row, so that NCCL's choice stands there. Fails if any other is
+ * beyond a tuner: by its channels, by fc_tuner_obstacle or by fc_tuner_is_followed. */
+char *fc_export_tuner(const FcPlanner *planner, const GArray *entries, GError **error);

@@ -1,0 +1,116 @@
+#include "planner/nccl/choice.h"
+
+static bool is_in(uint32_t set, uint32_t index)
+{
+    return set == 0 || set & FC_BIT(index);
+}
+
+bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,
+                     FcProtocol protocol)
+{
+    const FcCommunicator *communicator = &planner->sizing.communicator;
+    const uint32_t served = fc_algorithms[algorithm]->protocols;
+    if (planner->refusals[algorithm] || !(served & FC_BIT(protocol)))
+        return false;
+    /* Sends have one algorithm, and no LL buffers on the network unless LL is all that is left. */
+    if (algorithm == FC_DIRECT) {
+        const uint32_t allowed = limits->protocols & served ? limits->protocols & served : served;
+        return allowed & FC_BIT(protocol) &&
+               (protocol == FC_PROTOCOL_SIMPLE || communicator->islands == 1 || allowed != served);
+    }
+    return is_in(limits->algorithms, algorithm) && is_in(limits->protocols, protocol) &&
+           (protocol != FC_PROTOCOL_LL128 || limits->forces_ll128 ||
+            fc_nccl_trusts_ll128(communicator, algorithm));
+}
+
+bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error)
+{
+    g_autoptr(GString) reasons = g_string_new(NULL);
+    for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
+        if (!is_in(limits->algorithms, (uint32_t)i) ||
+            (limits->algorithms == 0 && (planner->refusals[i] || i >= FC_HIERARCHICAL)))
+            continue;
+        g_autoptr(GError) mismatch = NULL;
+        if (!planner->refusals[i] && !(fc_algorithms[i]->protocols & limits->protocols))
+            fc_algorithm_check_protocol(
+                &(FcRecipe){(FcAlgorithmId)i, .protocol = (FcProtocol)g_bit_nth_lsf(limits->protocols, -1)},
+                &mismatch);
+        const GError *reason = planner->refusals[i] ? planner->refusals[i] : mismatch;
+        g_string_append_printf(reasons, "%s; ",
+                               reason ? reason->message : "LL128 is unsafe on these paths unless it is named");
+    }
+    return fc_fail(error, "%schange that, or allow another algorithm or protocol", reasons->str);
+}
+
+static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limits, int64_t bytes)
+{
+    FcRecipe recipe = {.algorithm = FC_DIRECT,
+                       .protocol = fc_sizing_send_protocol(&planner->sizing, planner->collective, bytes)};
+    if (!fc_limits_allow(limits, planner, FC_DIRECT, recipe.protocol))
+        recipe.protocol = recipe.protocol == FC_PROTOCOL_LL ? FC_PROTOCOL_SIMPLE : FC_PROTOCOL_LL;
+    return recipe;
+}
+
+/* Published timings of NVLink domains with more GPUs than NVLS has heads show trees and rings between them,
+ * where the tuning table alone would give NVLSTree. Before 2.28, NCCL sets up no NVLS for two GPUs. */
+bool fc_nccl_shuns(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
+{
+    const FcCommunicator *on = &planner->sizing.communicator;
+    if (limits->algorithms != 0 && !(limits->algorithms & (FC_BIT(FC_TREE) | FC_BIT(FC_RING))))
+        return false;
+    if (algorithm == FC_NVLS_TREE && on->largest_island > FC_MAX_GRAPH_CHANNELS)
+        return true;
+    return (algorithm == FC_NVLS || algorithm == FC_NVLS_TREE) && on->largest_island <= 2 && on->release <= 27;
+}
+
+bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t bytes, FcRecipe *recipe,
+                    GError **error)
+{
+    const FcSizing *sizing = &planner->sizing;
+    bool is_found = fc_collective_is_p2p(planner->collective);
+    if (is_found)
+        *recipe = choose_for_sends(planner, limits, bytes);
+    double min_us = 0;
+    for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_DIRECT; algorithm++) {
+        for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++) {
+            if (!fc_limits_allow(limits, planner, algorithm, protocol) ||
+                fc_nccl_shuns(planner, limits, algorithm))
+                continue;
+            const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm,
+                                                   protocol, bytes, sizing->channels);
+            if (!is_found || time_us < min_us) {
+                *recipe = (FcRecipe){.algorithm = algorithm, .protocol = protocol};
+                min_us = time_us;
+                is_found = true;
+            }
+        }
+    }
+    if (!is_found)
+        return fc_limits_explain_refusal(planner, limits, error);
+    recipe->channels = limits->channels > 0 ? limits->channels
+                                            : fc_sizing_channels(sizing, planner->collective, recipe->algorithm,
+                                                                 recipe->protocol, bytes);
+    return true;
+}
+
+bool fc_follow_plan(FcPlanner *planner, const FcLimits *limits, const FcPlan *plan, FcOutcome *outcomes,
+                    int32_t count, int32_t *unplanned, GError **error)
+{
+    FcLimits nccls = *limits;
+    if (!fc_limits_add_variables(&nccls, planner, error))
+        return false;
+    for (FcOutcome *outcome = outcomes; outcome < outcomes + count; outcome++) {
+        const FcPlanEntry *entry =
+            plan ? fc_plan_find(plan, planner->collective, planner->job->rank_count, outcome->bytes) : NULL;
+        *unplanned += plan && !entry;
+        g_autoptr(GError) refusal = NULL;
+        if (entry &&
+            !fc_planner_schedule(planner, &entry->recipe, outcome->bytes, &outcome->schedule, &refusal))
+            return fc_fail_at(error, entry->origin, "%s; plan again for this cluster", refusal->message);
+        if (entry)
+            outcome->recipe = entry->recipe;
+        else if (!fc_nccl_choice(planner, &nccls, outcome->bytes, &outcome->recipe, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,282 @@
+#include "schedules/verify/symbolic_memory.h"
+
+#include "base/intern.h"
+#include "base/random.h"
+
+enum {
+    MAX_CELLS = 1 << 28,
+    MANY_WORKERS = -1
+};
+
+/* The last write of a cell, and its reads in the latest phase that read it. Phases count from 1. */
+typedef struct {
+    int32_t writer;
+    int32_t reader;
+    int32_t write_loop;
+    uint8_t write_stage;
+    uint8_t write_phase;
+    uint8_t read_phase;
+} History;
+
+struct FcLedger {
+    const FcLayout *layout;
+    int32_t blocks;
+    int32_t cells;        /* in a block */
+    FcIntern *boundaries; /* int64_t offsets, ascending */
+    uint64_t *rank_hashes;
+    uint64_t all_ranks_hash;
+    bool watches_races; /* not with one worker a rank, nor in a listing, which has its own search */
+    uint64_t *values[FC_BUFFER_COUNT];
+    History *histories[FC_BUFFER_COUNT];
+    int64_t output_writes;
+};
+
+static const char *const buffer_names[] = {"input", "output", "partial sums", "scratch results"};
+
+static void note_lane(const FcLane *lane, const FcCut *cut, FcStep *step, FcIntern *offsets)
+{
+    const int32_t workers = lane->pattern->is_cyclic ? 1 : lane->pattern->workers(lane);
+    for (int32_t worker = 0; worker < workers; worker++) {
+        lane->pattern->describe(lane, worker, step);
+        const int64_t steps = step->out_count > 0 ? lane->pattern->steps(lane, cut, worker) : 0;
+        for (int64_t index = 0; index < steps; index++) {
+            lane->pattern->step(lane, cut, worker, index, step);
+            for (int32_t i = 0; i < step->piece_count; i++) {
+                const int64_t end = step->pieces[i].range.offset + step->pieces[i].range.bytes;
+                fc_intern(offsets, &step->pieces[i].range.offset);
+                fc_intern(offsets, &end);
+            }
+        }
+    }
+}
+
+/* Boundaries outside the share are left out, so that a step that strays there finds no cell. */
+static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
+{
+    const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
+    const FcRange share = fc_schedule_share(schedule, channel);
+    const int64_t end = share.offset + share.bytes;
+    g_autoptr(FcIntern) offsets = fc_intern_new(sizeof(int64_t));
+    g_autoptr(FcStep) step = fc_step_new(schedule->layout->rank_count);
+    fc_intern(offsets, &share.offset);
+    fc_intern(offsets, &end);
+    for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++) {
+        const FcCut cut = fc_schedule_cut(schedule, channel, fc_channel_lane(lanes, i)->phase);
+        note_lane(fc_channel_lane(lanes, i), &cut, step, offsets);
+    }
+    g_autoptr(GArray) sorted = g_array_append_vals(FC_ARRAY_OF(int64_t), offsets->words, (guint)offsets->count);
+    g_array_sort(sorted, fc_order_int64);
+    FcIntern *boundaries = fc_intern_new(sizeof(int64_t));
+    for (int32_t i = 0; i < FC_LEN(sorted); i++) {
+        const int64_t offset = g_array_index(sorted, int64_t, i);
+        if (offset >= share.offset && offset <= end)
+            fc_intern(boundaries, &offset);
+    }
+    return boundaries;
+}
+
+FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **error)
+{
+    const FcLayout *layout = schedule->layout;
+    const FcChannel *lanes = fc_layout_channel(layout, channel);
+    g_autoptr(FcLedger) ledger = g_new0(FcLedger, 1);
+    ledger->layout = layout;
+    ledger->blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
+    ledger->boundaries = find_boundaries(schedule, channel);
+    ledger->cells = ledger->boundaries->count - 1;
+    if ((double)ledger->cells * MAX(ledger->blocks, layout->scratch_blocks) * layout->rank_count > MAX_CELLS) {
+        fc_fail(error, "%d ranks are too many to verify this schedule in memory; verify a plan for fewer nodes",
+                layout->rank_count);
+        return NULL;
+    }
+    ledger->watches_races =
+        !layout->listing && (lanes->lanes->len > 1 || !fc_channel_lane(lanes, 0)->pattern->is_cyclic);
+    ledger->rank_hashes = FC_NEW(uint64_t, layout->rank_count);
+    for (int32_t rank = 0; rank < layout->rank_count; rank++) {
+        ledger->rank_hashes[rank] = fc_mix(1, (uint64_t)rank);
+        ledger->all_ranks_hash += ledger->rank_hashes[rank];
+    }
+    return g_steal_pointer(&ledger);
+}
+
+void fc_ledger_free(FcLedger *ledger)
+{
+    if (!ledger)
+        return;
+    for (int32_t i = 0; i < FC_BUFFER_COUNT; i++) {
+        g_free(ledger->values[i]);
+        g_free(ledger->histories[i]);
+    }
+    fc_intern_free(ledger->boundaries);
+    g_free(ledger->rank_hashes);
+    g_free(ledger);
+}
+
+bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cells, GError **error)
+{
+    const int64_t end = piece->range.offset + piece->range.bytes;
+    cells->first = fc_intern_find(ledger->boundaries, &piece->range.offset);
+    cells->count = fc_intern_find(ledger->boundaries, &end) - cells->first;
+    if (cells->first < 0 || cells->count < 0)
+        return fc_refute(error, "a step handles bytes %" PRId64 " to %" PRId64 ", outside its channel's share",
+                         piece->range.offset, end);
+    return true;
+}
+
+/* Odd, so that multiplying by it loses nothing. */
+static uint64_t place_hash(const FcLedger *ledger, int32_t block, int32_t cell)
+{
+    return fc_mix(2, (uint64_t)block * (uint64_t)ledger->cells + (uint64_t)cell) | 1;
+}
+
+/* Ranks lie side by side, since a cell travels from one to the next. */
+static int64_t place_of(const FcLedger *ledger, int32_t rank, int32_t block, int32_t cell)
+{
+    return ((int64_t)block * ledger->cells + cell) * ledger->layout->rank_count + rank;
+}
+
+static void allocate(FcLedger *ledger, FcBuffer buffer)
+{
+    if (ledger->values[buffer])
+        return;
+    const int64_t places = place_of(ledger, 0, MAX(ledger->blocks, ledger->layout->scratch_blocks), 0);
+    ledger->values[buffer] = FC_NEW(uint64_t, places);
+    ledger->histories[buffer] = ledger->watches_races ? FC_NEW(History, places) : NULL;
+}
+
+static bool refute_race(const FcAccess *access, FcBuffer buffer, GError **error)
+{
+    return fc_refute(error,
+                     "two workers of rank %d touch the same bytes of its %s, and neither waits for the other",
+                     access->rank, buffer_names[buffer]);
+}
+
+static bool note_read(History *history, const FcAccess *access)
+{
+    const uint8_t phase = (uint8_t)(access->lane->phase + 1);
+    history->reader =
+        history->read_phase != phase || history->reader == access->worker ? access->worker : MANY_WORKERS;
+    history->read_phase = phase;
+    return history->write_phase < phase || history->writer == access->worker ||
+           (history->write_stage < access->lane->stage && history->write_loop <= access->loop);
+}
+
+/* A cell's only reader has been found to follow its writer. Whoever follows this write follows that read too.
+ */
+static bool note_write(History *history, const FcAccess *access)
+{
+    const uint8_t phase = (uint8_t)(access->lane->phase + 1);
+    const bool is_ordered = history->read_phase == phase
+                                ? history->reader == access->worker
+                                : history->write_phase < phase || history->writer == access->worker;
+    history->read_phase = 0;
+    history->writer = access->worker;
+    history->write_loop = (int32_t)access->loop;
+    history->write_stage = (uint8_t)access->lane->stage;
+    history->write_phase = phase;
+    return is_ordered;
+}
+
+static bool has_input(const FcLayout *layout, int32_t rank, int32_t block)
+{
+    return layout->collective == FC_ALLGATHER ? block / layout->splits == rank
+                                              : layout->collective != FC_BROADCAST || rank == layout->root;
+}
+
+bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                    FcCells cells, uint64_t *values, GError **error)
+{
+    if (buffer != FC_BUFFER_INPUT)
+        allocate(ledger, buffer);
+    for (int32_t i = 0; i < piece->count; i++) {
+        const int32_t block = fc_piece_block(piece, i);
+        for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+            const int64_t place = place_of(ledger, access->rank, block, cell);
+            uint64_t value = 0;
+            if (buffer != FC_BUFFER_INPUT)
+                value = ledger->values[buffer][place];
+            else if (has_input(ledger->layout, access->rank, block))
+                value = ledger->rank_hashes[access->rank] * place_hash(ledger, block, cell);
+            if (value == 0)
+                return fc_refute(
+                    error, "rank %d reads byte %" PRId64 " of block %d of its %s, where nothing was put",
+                    access->rank, FC_INTERNED(ledger->boundaries, int64_t)[cell], block, buffer_names[buffer]);
+            if (ledger->histories[buffer] && !note_read(&ledger->histories[buffer][place], access))
+                return refute_race(access, buffer, error);
+            *values++ += value;
+        }
+    }
+    return true;
+}
+
+bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
+                     FcCells cells, const uint64_t *values, GError **error)
+{
+    if (buffer == FC_BUFFER_INPUT)
+        return fc_refute(error, "rank %d overwrites its input", access->rank);
+    allocate(ledger, buffer);
+    for (int32_t i = 0; i < piece->count; i++) {
+        const int32_t block = fc_piece_block(piece, i);
+        for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
+            const int64_t place = place_of(ledger, access->rank, block, cell);
+            if (ledger->histories[buffer] && !note_write(&ledger->histories[buffer][place], access))
+                return refute_race(access, buffer, error);
+            if (ledger->values[buffer][place] == *values && !ledger->layout->listing)
+                return fc_refute(error, "rank %d stores the same data in its %s twice", access->rank,
+                                 buffer_names[buffer]);
+            ledger->values[buffer][place] = *values++;
+        }
+    }
+    ledger->output_writes += buffer == FC_BUFFER_OUTPUT ? (int64_t)piece->count * cells.count : 0;
+    return true;
+}
+
+static uint64_t expected_value(const FcLedger *ledger, int32_t rank, int32_t block, int32_t cell)
+{
+    const FcLayout *layout = ledger->layout;
+    const uint64_t *hashes = ledger->rank_hashes;
+    switch (layout->collective) {
+    case FC_ALLGATHER:
+        return hashes[block / layout->splits] * place_hash(ledger, block, cell);
+    case FC_BROADCAST:
+        return hashes[layout->root] * place_hash(ledger, block, cell);
+    case FC_ALLTOALL:
+        return hashes[block / layout->splits] *
+               place_hash(ledger, rank * layout->splits + block % layout->splits, cell);
+    case FC_SENDRECV:
+        return hashes[(rank + layout->rank_count - 1) % layout->rank_count] * place_hash(ledger, block, cell);
+    default:
+        return ledger->all_ranks_hash * place_hash(ledger, block, cell);
+    }
+}
+
+/* The ranks that must end up with a block: `first` up to `end`. */
+static void find_holders(const FcLayout *layout, int32_t block, int32_t *first, int32_t *end)
+{
+    const bool has_one = layout->collective == FC_REDUCESCATTER || layout->collective == FC_REDUCE;
+    *first = !has_one ? 0 : layout->collective == FC_REDUCE ? layout->root : block / layout->splits;
+    *end = has_one ? *first + 1 : layout->rank_count;
+}
+
+bool fc_ledger_check(const FcLedger *ledger, GError **error)
+{
+    const uint64_t *output = ledger->values[FC_BUFFER_OUTPUT];
+    int64_t results = 0;
+    for (int32_t block = 0; block < ledger->blocks; block++) {
+        int32_t first = 0;
+        int32_t end = 0;
+        find_holders(ledger->layout, block, &first, &end);
+        for (int32_t cell = 0; cell < ledger->cells; cell++) {
+            for (int32_t rank = first; rank < end; rank++, results++) {
+                const uint64_t value = output ? output[place_of(ledger, rank, block, cell)] : 0;
+                if (value != expected_value(ledger, rank, block, cell))
+                    return fc_refute(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
+                                     value ? "the wrong contributions" : "nothing",
+                                     FC_INTERNED(ledger->boundaries, int64_t)[cell], block);
+            }
+        }
+    }
+    /* A listing may keep its sums in the output. */
+    return results == ledger->output_writes || ledger->layout->listing ||
+           fc_refute(error, "a rank writes output that the collective does not ask for");
+}

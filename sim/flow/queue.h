@@ -1,0 +1,22 @@
+/* When a pipeline can end, given that the connections crossing one link must share it. */
+#pragma once
+
+#include "base/core.h"
+
+/* Some connections that reach the link at the same point of the pipeline. */
+typedef struct {
+    double head_s; /* until their first messages reach it */
+    double tail_s; /* from their last leaving it to the end */
+    double wave_s; /* the link's time for one message of each */
+    double scratch;
+} FcVisit;
+
+/* Each connection sends `waves` messages, which on idle links would take `streaming_s` from first to last.
+ * Reorders `visits`. */
+double fc_queue_end_s(FcVisit *visits, int32_t count, double waves, double streaming_s);
+
+/* The most that fc_queue_end_s adds to any visit's head and tail, for a link with `busy_s` of work. */
+static inline double fc_queue_max_s(double busy_s, double streaming_s)
+{
+    return busy_s + streaming_s;
+}

@@ -1,0 +1,29 @@
+/* The flow engine's account of latency: for one phase at one size, how long the links stand idle while
+ * pipelines fill and drain, and how fast a channel can go when links are no limit. docs/model.md has the
+ * formulas. */
+#pragma once
+
+#include "sim/flow/traffic.h"
+#include "sim/prediction.h"
+
+/* The part of a phase's traffic that a given number of channels makes. */
+typedef struct {
+    FcLoadTable *loads; /* keyed by term, the busiest first */
+    GArray *terms;      /* int32_t */
+    GPtrArray *rings;   /* the distinct ones, borrowed from the traffic */
+    GArray *mixed_rows; /* int32_t: those that carry messages of different sizes */
+    double hidden_fill_share;
+} FcPhaseLoad;
+
+typedef struct {
+    double lead_s;  /* the time that no transfer hides */
+    double paced_s; /* the time that a channel needs for its bytes, on links of any speed */
+    FcLimit limit;  /* what paces it */
+} FcPhaseTiming;
+
+FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                            int32_t index);
+
+/* A time that the phase cannot beat: that of its busiest link, or of its slowest worker. */
+double fc_phase_bound_s(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
+                        int32_t index);

@@ -1,0 +1,307 @@
+#include "study/tenants.h"
+
+#include "traces/bare_collective.h"
+
+FcTenants fc_tenants_new(void)
+{
+    return (FcTenants){FC_ARRAY_OF(FcTenant), g_ptr_array_new(), g_ptr_array_new(),
+                       .own_workloads = g_ptr_array_new_with_free_func((GDestroyNotify)fc_workload_free),
+                       .own_jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free)};
+}
+
+void fc_tenants_clear(FcTenants *tenants)
+{
+    g_clear_pointer(&tenants->tenants, g_array_unref);
+    g_clear_pointer(&tenants->workloads, g_ptr_array_unref);
+    g_clear_pointer(&tenants->jobs, g_ptr_array_unref);
+    g_clear_pointer(&tenants->own_workloads, g_ptr_array_unref);
+    g_clear_pointer(&tenants->own_jobs, g_ptr_array_unref);
+}
+
+static FcTenant *tenant_at(const FcTenants *tenants, int32_t index)
+{
+    return &FC_ITEMS(tenants->tenants, FcTenant)[index];
+}
+
+static void append(FcTenants *tenants, FcTenant tenant, const FcWorkload *workload, const FcJob *job)
+{
+    g_array_append_val(tenants->tenants, tenant);
+    g_ptr_array_add(tenants->workloads, (gpointer)workload);
+    g_ptr_array_add(tenants->jobs, (gpointer)job);
+}
+
+void fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy)
+{
+    g_ptr_array_add(tenants->own_workloads, workload);
+    FcTenant tenant = {
+        .original = tenants->original_count++, .stands_for = 1, .has_own_policy = policy != NULL};
+    if (policy)
+        tenant.policy = *policy;
+    append(tenants, tenant, workload, job);
+}
+
+/* An original's need, and how far the search for room has come. */
+typedef struct {
+    GArray *nodes;       /* int32_t: its own */
+    bool is_in_a_domain; /* so its copies are too, as a scheduler that packs would have it */
+    int32_t next;        /* in Filling.usable; no copy starts before it */
+} Mould;
+
+typedef struct {
+    FcTenants *tenants;
+    const FcCluster *cluster;
+    FcWorkloadMaker maker;
+    bool is_constant;
+    GArray *usable; /* int32_t, in the order of the placement */
+    bool *is_taken; /* by node */
+} Filling;
+
+static int32_t domain_of(const FcCluster *cluster, int32_t node)
+{
+    return cluster->gpus[cluster->nodes[node].first_gpu].domain;
+}
+
+static bool take_own_nodes(const Filling *filling, int32_t original, Mould *mould, GError **error)
+{
+    const FcJob *job = filling->tenants->jobs->pdata[original];
+    const FcWorkload *workload = filling->tenants->workloads->pdata[original];
+    *mould = (Mould){FC_ARRAY_OF(int32_t), !fc_placement_is_random(job->cluster), 0};
+    for (int32_t rank = 0; rank < workload->rank_count; rank++) {
+        const int32_t node = job->ranks[rank].node;
+        if (!filling->is_taken[node])
+            g_array_append_val(mould->nodes, node);
+        filling->is_taken[node] = true;
+        mould->is_in_a_domain &= domain_of(job->cluster, node) == domain_of(job->cluster, job->ranks[0].node);
+    }
+    if (FC_LEN(mould->nodes) == job->node_count)
+        return true;
+    FcJob *smaller = fc_job_new_on(job->cluster, FC_ITEMS(mould->nodes, int32_t), FC_LEN(mould->nodes), error);
+    g_ptr_array_add(filling->tenants->own_jobs, smaller);
+    filling->tenants->jobs->pdata[original] = smaller;
+    return smaller != NULL;
+}
+
+/* The next free nodes that have as many GPUs as the mould's, or NULL. */
+static GArray *find_room(const Filling *filling, Mould *mould)
+{
+    const FcCluster *cluster = filling->cluster;
+    const int32_t *usable = FC_ITEMS(filling->usable, int32_t);
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
+    for (; mould->next < FC_LEN(filling->usable); mould->next++) {
+        if (filling->is_taken[usable[mould->next]])
+            continue;
+        g_array_set_size(nodes, 0);
+        for (int32_t i = mould->next; i < FC_LEN(filling->usable) && nodes->len < mould->nodes->len; i++)
+            if (!filling->is_taken[usable[i]] &&
+                fc_cluster_type(cluster, usable[i])->gpu_count ==
+                    fc_cluster_type(cluster, g_array_index(mould->nodes, int32_t, nodes->len))->gpu_count &&
+                (!mould->is_in_a_domain ||
+                 domain_of(cluster, usable[i]) == domain_of(cluster, usable[mould->next])))
+                g_array_append_val(nodes, usable[i]);
+        if (nodes->len == mould->nodes->len)
+            return g_steal_pointer(&nodes);
+        if (!mould->is_in_a_domain)
+            break;
+    }
+    mould->next = FC_LEN(filling->usable);
+    return NULL;
+}
+
+static bool have_same_gpus(const FcJob *one, const FcJob *other)
+{
+    bool are_same = one->rank_count == other->rank_count;
+    for (int32_t rank = 0; are_same && rank < one->rank_count; rank++)
+        are_same = fc_job_gpu(one, rank)->model == fc_job_gpu(other, rank)->model;
+    return are_same;
+}
+
+/* NULL if these GPUs cannot run it, or cannot hold what the original's can. */
+static const FcWorkload *workload_on(const Filling *filling, int32_t original, const FcJob *job)
+{
+    FcTenants *tenants = filling->tenants;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        if (tenant_at(tenants, i)->original == original &&
+            (!fc_workload_computes(tenants->workloads->pdata[i]) ||
+             have_same_gpus(tenants->jobs->pdata[i], job)))
+            return tenants->workloads->pdata[i];
+    FcWorkload *workload =
+        filling->maker.make ? filling->maker.make(filling->maker.context, original, job) : NULL;
+    g_ptr_array_add(tenants->own_workloads, workload);
+    return workload && (fc_workload_fits(workload) || !fc_workload_fits(tenants->workloads->pdata[original]))
+               ? workload
+               : NULL;
+}
+
+/* The tenant that stands for a copy on this node alone, or NULL. */
+static FcTenant *find_alike(const Filling *filling, int32_t original, int32_t node)
+{
+    const FcTenants *tenants = filling->tenants;
+    for (int32_t i = 0; filling->is_constant && i < FC_LEN(tenants->tenants); i++) {
+        const FcJob *job = tenants->jobs->pdata[i];
+        if (tenant_at(tenants, i)->original == original && job->island_count == 1 &&
+            fc_job_place(job, 0)->trunk == FC_NONE &&
+            fc_cluster_type(job->cluster, node) == fc_job_type(job, 0))
+            return tenant_at(tenants, i);
+    }
+    return NULL;
+}
+
+static bool add_copy(const Filling *filling, int32_t original, const GArray *nodes, GError **error)
+{
+    FcTenants *tenants = filling->tenants;
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        filling->is_taken[g_array_index(nodes, int32_t, i)] = true;
+    FcTenant *alike = nodes->len == 1 ? find_alike(filling, original, g_array_index(nodes, int32_t, 0)) : NULL;
+    if (alike) {
+        alike->stands_for++;
+        return true;
+    }
+    FcJob *job = fc_job_new_on(filling->cluster, FC_ITEMS(nodes, int32_t), FC_LEN(nodes), error);
+    if (!job)
+        return false;
+    g_ptr_array_add(tenants->own_jobs, job);
+    const FcWorkload *workload = workload_on(filling, original, job);
+    FcTenant copy = *tenant_at(tenants, original);
+    copy.stands_for = 1;
+    if (workload && workload->rank_count <= job->rank_count)
+        append(tenants, copy, workload, job);
+    return true;
+}
+
+static void mould_clear(gpointer mould)
+{
+    g_clear_pointer(&((Mould *)mould)->nodes, g_array_unref);
+}
+
+bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant, GError **error)
+{
+    const FcCluster *cluster = ((const FcJob *)tenants->jobs->pdata[0])->cluster;
+    g_autoptr(GArray) usable = fc_job_usable_nodes(cluster, error);
+    g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
+    g_autoptr(GArray) moulds = g_array_set_size(FC_ARRAY_OF(Mould), (guint)tenants->original_count);
+    g_array_set_clear_func(moulds, mould_clear);
+    const Filling filling = {tenants, cluster, maker, is_constant, usable, is_taken};
+    bool ok = usable != NULL;
+    for (int32_t i = 0; ok && i < tenants->original_count; i++)
+        ok = take_own_nodes(&filling, i, &FC_ITEMS(moulds, Mould)[i], error);
+    for (bool has_room = true; ok && has_room;) {
+        has_room = false;
+        for (int32_t i = 0; ok && i < tenants->original_count; i++) {
+            g_autoptr(GArray) nodes = find_room(&filling, &FC_ITEMS(moulds, Mould)[i]);
+            has_room |= nodes != NULL;
+            ok = !nodes || add_copy(&filling, i, nodes, error);
+        }
+    }
+    return ok;
+}
+
+/* How many of an original's jobs a tenant stands for. */
+static int32_t weight_of(const FcTenants *tenants, int32_t index, int32_t original)
+{
+    return tenant_at(tenants, index)->original == original ? tenant_at(tenants, index)->stands_for : 0;
+}
+
+int32_t fc_tenants_count(const FcTenants *tenants, int32_t original)
+{
+    int32_t count = 0;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        count += weight_of(tenants, i, original);
+    return count;
+}
+
+int32_t fc_tenants_idle_nodes(const FcTenants *tenants)
+{
+    int32_t idle = ((const FcJob *)tenants->jobs->pdata[0])->cluster->node_count;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        idle -= tenant_at(tenants, i)->stands_for * ((const FcJob *)tenants->jobs->pdata[i])->node_count;
+    return idle;
+}
+
+/* Each counts by the steps that it does in a second. */
+FcStepTime fc_tenants_mean_step(const FcTenants *tenants, const FcStepTime *results, int32_t original)
+{
+    const FcStepTime *own = &results[original];
+    if (fc_tenants_count(tenants, original) == 1 || own->step_s == 0)
+        return *own;
+    double steps_per_s = 0;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        steps_per_s +=
+            weight_of(tenants, i, original) ? weight_of(tenants, i, original) / results[i].step_s : 0;
+    FcStepTime mean = {.costs = own->costs, .loads = own->loads, .tracks = own->tracks};
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++) {
+        if (weight_of(tenants, i, original) == 0)
+            continue;
+        const double share = weight_of(tenants, i, original) / results[i].step_s / steps_per_s;
+        mean.step_s += share * results[i].step_s;
+        mean.compute_s += share * results[i].compute_s;
+        mean.bubble_s += share * results[i].bubble_s;
+        mean.idle_s += share * results[i].idle_s;
+        mean.opaque_s += share * results[i].opaque_s;
+        for (int32_t dimension = 0; dimension < FC_DIMENSION_COUNT; dimension++)
+            mean.exposed_s[dimension] += share * results[i].exposed_s[dimension];
+    }
+    return mean;
+}
+
+double fc_tenants_slowest_step_s(const FcTenants *tenants, const FcStepTime *results, int32_t original)
+{
+    double slowest_s = 0;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        slowest_s = MAX(slowest_s, weight_of(tenants, i, original) ? results[i].step_s : 0);
+    return slowest_s;
+}
+
+FcTenantPolicies fc_tenant_policies_of(const FcTenants *tenants, const FcCallPolicy *clusters)
+{
+    const FcJob *first = tenants->jobs->pdata[0];
+    const FcTenantPolicies policies = {FC_NEW(const FcCallPolicy *, first ? first->cluster->node_count : 0)};
+    for (int32_t i = 0; first && i < FC_LEN(tenants->tenants); i++) {
+        const FcJob *job = tenants->jobs->pdata[i];
+        const FcTenant *tenant = tenant_at(tenants, i);
+        for (int32_t rank = 0; rank < job->rank_count; rank++)
+            policies.of_node[job->ranks[rank].node] = tenant->has_own_policy ? &tenant->policy : clusters;
+    }
+    return policies;
+}
+
+void fc_tenant_policies_clear(FcTenantPolicies *policies)
+{
+    g_free((gpointer)policies->of_node);
+}
+
+static gpointer choose_by_node(const void *context, const FcCallQuery *query, GError **error)
+{
+    const FcTenantPolicies *policies = context;
+    const FcScheduler own = fc_scheduler_of(policies->of_node[query->group->ranks[0].node]);
+    return own.choose(own.context, query, error);
+}
+
+FcScheduler fc_scheduler_of_tenants(const FcTenantPolicies *policies)
+{
+    return (FcScheduler){choose_by_node, fc_scheduler_of(NULL).release, policies};
+}
+
+bool fc_call_among_copies(const FcJob *job, FcCollective collective, int64_t bytes, const FcCallPolicy *policy,
+                          int32_t threads, FcSharedCall *shared, GError **error)
+{
+    g_auto(FcTenants) tenants = fc_tenants_new();
+    fc_tenants_add(&tenants, fc_workload_of_collective(collective, &bytes, 1, job->rank_count), job, NULL);
+    if (!fc_tenants_fill(&tenants, (FcWorkloadMaker){0}, true, error))
+        return false;
+    const FcJob *const *jobs = (const FcJob *const *)tenants.jobs->pdata;
+    const FcReplay replay = {.workloads = (const FcWorkload *const *)tenants.workloads->pdata,
+                             .tenant_count = FC_LEN(tenants.tenants),
+                             .epochs = &(FcClusterEpoch){0, jobs, jobs},
+                             .epoch_count = 1,
+                             .scheduler = fc_scheduler_of(policy),
+                             .threads = threads};
+    g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay.tenant_count);
+    const bool ok = fc_replay(&replay, results, error);
+    if (ok)
+        *shared =
+            (FcSharedCall){fc_tenants_mean_step(&tenants, results, 0).step_s, fc_tenants_count(&tenants, 0),
+                           fc_tenants_idle_nodes(&tenants), results[0].loads};
+    for (int32_t i = 0; i < replay.tenant_count; i++)
+        fc_step_time_clear(&results[i]);
+    return ok;
+}

@@ -1,0 +1,117 @@
+/* Reads the sweeps, and predicts them again and again with other parameters. */
+#include <math.h>
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "base/units.h"
+#include "tools/fit/fit.h"
+
+static const char *fold_of(const char *site)
+{
+    static const char *const twins[][2] = {
+        {"alcf-sirius", "alcf-polaris"}, {"oci-gb300", "oci-gb200"}, {"together-use3a", "together-slinky"}};
+    for (int32_t i = 0; i < FC_COUNT(twins); i++)
+        site = strcmp(site, twins[i][0]) == 0 ? twins[i][1] : site;
+    return fc_intern_string(site);
+}
+
+static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
+{
+    return true;
+}
+
+static bool open_sweep(Sweep *sweep, const char *options, GError **error)
+{
+    FcCommand parser = fc_command_sim;
+    parser.run = only_parse;
+    g_auto(GStrv) words = g_strsplit(options, " ", -1);
+    if (!fc_command_invoke(&parser, words, &sweep->invocation, error) ||
+        !fc_scenario_open(&sweep->scenario, &sweep->invocation, NULL, error) ||
+        !fc_request_read(&sweep->request, &sweep->scenario, FC_ALLREDUCE, &sweep->invocation, error))
+        return false;
+    sweep->timed.planner = sweep->request.planner;
+    return true;
+}
+
+static bool add_sweep(Measurements *measurements, const char *line, FcOrigin origin, GError **error)
+{
+    json_auto_t *root = json_loads(line, 0, NULL);
+    const char *site = NULL;
+    const char *options = NULL;
+    int is_scored = 0;
+    int has_network = 0;
+    json_t *points = NULL;
+    if (json_unpack(root, "{s:s, s:s, s:b, s:b, s:o}", "site", &site, "options", &options, "scored", &is_scored,
+                    "network", &has_network, "points", &points) != 0)
+        return fc_fail_at(error, origin,
+                          "this is not a sweep; each line needs site, options, scored, network and points");
+    if (!is_scored)
+        return true;
+    FcRun *run = fc_run_new(origin);
+    Sweep sweep = {fc_invocation_new(), .timed.run = run, .first_point = FC_LEN(measurements->points),
+                   .point_count = (int32_t)json_array_size(points)};
+    if (!open_sweep(&sweep, options, error))
+        return false;
+    for (int32_t i = 0; i < sweep.point_count; i++) {
+        const json_t *pair = json_array_get(points, (size_t)i);
+        const FcRow row = {origin.line, json_integer_value(json_array_get(pair, 0)),
+                           .time_s = json_number_value(json_array_get(pair, 1)) * FC_US};
+        const Point point = {fc_intern_string(site),
+                             fold_of(site),
+                             sweep.request.planner->collective,
+                             has_network,
+                             row.bytes,
+                             row.time_s};
+        g_array_append_val(run->rows, row);
+        g_array_append_val(measurements->points, point);
+    }
+    if (!fc_sweep_predict(&sweep.timed, sweep.request.search.limits, FC_ENGINE_FLOW, error))
+        return false;
+    g_array_append_val(measurements->sweeps, sweep);
+    return true;
+}
+
+bool read_measurements(const char *path, Measurements *measurements, GError **error)
+{
+    *measurements = (Measurements){FC_ARRAY_OF(Sweep), FC_ARRAY_OF(Point)};
+    g_autofree char *text = fc_file_read_text(path, error);
+    if (!text)
+        return false;
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+    for (int32_t i = 0; lines[i]; i++)
+        if (*lines[i] && !add_sweep(measurements, lines[i], fc_origin(path, i + 1), error))
+            return false;
+    return true;
+}
+
+typedef struct {
+    const Measurements *measurements;
+    const FcSettings *values;
+    const bool *is_wanted;
+    double *residuals;
+} Pass;
+
+static void predict_sweep(int32_t index, void *context)
+{
+    const Pass *pass = context;
+    const Sweep *sweep = &FC_ITEMS(pass->measurements->sweeps, Sweep)[index];
+    g_autoptr(GError) error = NULL;
+    if ((!pass->is_wanted || pass->is_wanted[index]) &&
+        !fc_sweep_residuals(&sweep->timed, pass->values, pass->residuals + sweep->first_point, &error))
+        g_error("%s", error->message);
+}
+
+void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted,
+                    double *residuals)
+{
+    g_autoptr(FcSettings) values = fc_settings_new();
+    for (int32_t i = 0; i < parameter_count; i++) {
+        char text[G_ASCII_DTOSTR_BUF_SIZE];
+        fc_settings_set(values, parameters[i].name,
+                        g_ascii_dtostr(text, sizeof text, MIN(exp(logs[i]), parameters[i].max)),
+                        FC_COMMAND_LINE);
+    }
+    Pass pass = {measurements, values, is_wanted, NULL};
+    pass.residuals = residuals;
+    fc_parallel_for(FC_LEN(measurements->sweeps), 0, predict_sweep, &pass);
+}
