@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc
 # In dependency order: a folder includes only those before it.
-FOLDERS := base models topologies schedules tuner traces sim planner study exec validate cli
+FOLDERS := include base models topologies schedules tuner traces sim planner study exec validate report api cli
 
 # Libraries' headers are system headers, so that our warnings judge only our code.
 # Each is asked for alone, since pkg-config prints nothing if one is missing, as the tests' may be.
@@ -40,13 +40,17 @@ FORMATTED = $(C_SOURCES) $(ALL_MODULE_SOURCES) $(HEADERS) $(PEER_SOURCE) $(MPI_S
 SCRIPTS = $(shell grep -rlE '^\#!/.*sh$$' .ci scripts tests tools packaging docs) $(wildcard tests/*/*.bash tools/*/*.bash packaging/*.bash)
 DATA := $(sort $(wildcard models/data/*.ini models/profiles/*.ini topologies/clusters/*.xml))
 objects_of = $(1:%.c=$(BUILD)/obj/%.o)
-PROGRAM_SOURCES := cli/main.c cli/out_of_memory.c
-OBJECTS := $(call objects_of,$(filter-out $(PROGRAM_SOURCES),$(SOURCES))) $(BUILD)/obj/embedded.o
+PROGRAM_SOURCES := $(wildcard cli/*.c)
+COMPILED := $(call objects_of,$(filter-out $(PROGRAM_SOURCES),$(SOURCES))) $(BUILD)/obj/embedded.o
+OBJECTS := $(COMPILED) $(BUILD)/obj/build_digest.o
+VERSION := $(shell sed -n 's/^.define FABRICAST_VERSION "\(.*\)"/\1/p' include/fabricast.h)
+# Its number goes up when a change would break a program that was built against an earlier header.
+SONAME := libfabricast.so.1
 
 .PHONY: all help demo test check check-docs sanitize lint strict format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/fabricast ## build build/fabricast, the NCCL tuner plugin, and each module whose library is installed
+all: $(BUILD)/fabricast $(BUILD)/libfabricast.so ## build build/fabricast, libfabricast, the NCCL tuner plugin, and each module whose library is installed
 
 include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tools/fit/training.mk tests/fuzz/fuzz.mk
 
@@ -123,8 +127,15 @@ $(BUILD)/fabricast: $(call objects_of,$(PROGRAM_SOURCES)) $(OBJECTS)
 	@echo LINK $@
 	@$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(LIBRARIES)
 
+$(BUILD)/$(SONAME): $(OBJECTS) api/exports.map
+	@echo LINK $@
+	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME),--version-script,api/exports.map,-z,nodelete -o $@ $(OBJECTS) $(LIBRARIES)
+
+$(BUILD)/libfabricast.so: $(BUILD)/$(SONAME)
+	@ln -sf $(SONAME) $@
+
 # tests/exec/host.c damages what recv returns.
-$(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)
+$(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES) cli/ticker.c) $(OBJECTS)
 	@echo LINK $@
 	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=recv -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
@@ -151,5 +162,8 @@ $(BUILD)/obj/embedded.o: $(DATA) scripts/embed base/file.h | libraries
 	@mkdir -p $(@D)
 	@scripts/embed $(DATA) >$(BUILD)/obj/embedded.c
 	@$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -c -o $@ $(BUILD)/obj/embedded.c
+
+$(BUILD)/obj/build_digest.o: $(COMPILED)
+	@printf 'const char fc_build_digest[] = "%.32s";\n' "$$(cat $^ | sha256sum)" | $(CC) $(LANGUAGE) $(CFLAGS) -x c -c -o $@ -
 
 -include $(patsubst %.o,%.d,$(call objects_of,$(C_SOURCES)))

@@ -1,4 +1,7 @@
-/* The manual page. */
+#include "cli/manual.h"
+
+#include <string.h>
+
 #include "cli/help.h"
 
 static void append_roff(GString *text, const char *request, const char *plain)
@@ -12,37 +15,45 @@ static void append_roff(GString *text, const char *request, const char *plain)
     g_string_append_printf(text, "%s\\&%s\n", request, g_strchomp(escaped->str));
 }
 
-static void append_roff_options(GString *text, const FcCommand *command, FcOptionGroup group)
+static void append_roff_options(GString *text, const FabricastOptionGroup *group)
 {
-    g_autoptr(GArray) options = fc_command_group(command, group);
-    for (int32_t i = 0; i < FC_LEN(options); i++) {
-        g_autofree char *usage = fc_option_usage(&FC_ITEMS(options, FcOption)[i]);
+    for (const FabricastOption *const *option = group->options; *option; option++) {
+        g_autofree char *usage = fc_option_usage(*option);
         append_roff(text, ".TP\n.B ", usage);
-        append_roff(text, "", FC_ITEMS(options, FcOption)[i].help);
+        append_roff(text, "", (*option)->help);
     }
 }
 
-static void append_roff_command(GString *text, const FcCommand *command)
+/* The groups that commands share are told once, in the order in which "compare", which takes all of them, has them. */
+static void append_roff_groups(GString *text)
+{
+    for (const FabricastOptionGroup *const *group = fabricast_command_named("compare")->groups + 1; *group; group++) {
+        g_autofree char *title = g_ascii_strup((*group)->title, -1);
+        g_string_append_printf(text, ".SH %s\n", title);
+        if (*(*group)->remark)
+            append_roff(text, "", (*group)->remark);
+        append_roff_options(text, *group);
+    }
+}
+
+static void append_roff_command(GString *text, const FabricastCommand *command)
 {
     g_autoptr(GString) summary = g_string_new(command->summary);
-    for (FcOptionGroup group = FC_OPTIONS_PARTS; group < FC_OPTIONS_OUTPUT; group++) {
-        g_autoptr(GArray) options = fc_command_group(command, group);
-        g_autofree char *title = g_ascii_strup(fc_option_group_titles[group], -1);
-        if (options->len > 0)
-            g_string_append_printf(
-                summary, "%s%s", strchr(summary->str, '\n') ? ", " : "\nIt also takes the options of ", title);
+    for (const FabricastOptionGroup *const *group = command->groups + 1; group[1]; group++) {
+        g_autofree char *title = g_ascii_strup((*group)->title, -1);
+        g_string_append_printf(summary, "%s%s", strchr(summary->str, '\n') ? ", " : "\nIt also takes the options of ", title);
     }
     g_string_append(summary, strchr(summary->str, '\n') ? "." : "");
     g_string_append_printf(text, ".SS %s %s\n", command->name, command->operand_name);
     append_roff(text, "", summary->str);
     append_roff(text, ".PP\n.EX\n", command->examples);
     g_string_append(text, ".EE\n");
-    append_roff_options(text, command, FC_OPTIONS_OWN);
+    append_roff_options(text, command->groups[0]);
 }
 
-void fc_help_manual(GString *text)
+void fc_manual(GString *text)
 {
-    g_string_append(text, ".TH FABRICAST 1 \"\" \"fabricast " FC_VERSION
+    g_string_append(text, ".TH FABRICAST 1 \"\" \"fabricast " FABRICAST_VERSION
                           "\"\n.nh\n.ad l\n.SH NAME\nfabricast \\- predict " FC_PURPOSE "\n"
                           ".SH SYNOPSIS\n.B fabricast\n.IR COMMAND \" [\" CLUSTER \"] [\" options ]\n.br\n.B "
                           "fabricast \\-\\-version\n"
@@ -52,18 +63,9 @@ void fc_help_manual(GString *text)
                           "real cluster is slower.\n"
                           "Results go to standard output, and warnings to standard error.\nDefaults stand in "
                           "parentheses.\n.SH COMMANDS\n");
-    for (const FcCommand *const *command = fc_commands; *command; command++)
-        append_roff_command(text, *command);
-    const FcCommand all = {
-        .takes_cluster = true, .takes_collective = true, .takes_workload = true, .takes_prices = true};
-    for (FcOptionGroup group = FC_OPTIONS_PARTS; group < FC_OPTION_GROUPS; group++) {
-        g_autofree char *title = g_ascii_strup(fc_option_group_titles[group], -1);
-        g_autofree char *remark = fc_describe_clusters();
-        g_string_append_printf(text, ".SH %s\n", title);
-        if (group == FC_OPTIONS_CLUSTER)
-            append_roff(text, "", remark);
-        append_roff_options(text, &all, group);
-    }
+    for (size_t i = 0; fabricast_command_at(i); i++)
+        append_roff_command(text, fabricast_command_at(i));
+    append_roff_groups(text);
     g_string_append(
         text,
         ".SH EXIT STATUS\n.TP\n0\nDone.\n.TP\n1\nThe check that was asked for failed: a wrong plan, a wrong "

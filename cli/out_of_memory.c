@@ -8,7 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/error.h"
+#include <glib.h>
+
+#include "include/fabricast.h"
 
 /* The sanitizers define the same functions. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -43,7 +45,7 @@ G_GNUC_NORETURN static void give_up(void)
     static GMutex lock;
     g_mutex_lock(&lock);
     G_GNUC_UNUSED const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(FC_ERROR_RUN);
+    _exit(FABRICAST_RUN_FAILED);
 }
 
 static void *checked(void *memory, bool is_empty)

@@ -1,12 +1,12 @@
 #include "cli/ticker.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-
-#include "base/progress.h"
 
 #define ERASE_REST "\033[K"
 
@@ -20,7 +20,7 @@ struct FcTicker {
     int descriptor;
     int64_t quiet_us;
     int64_t start_us;
-    FcContext *context;
+    FabricastQuery *query;
     pthread_t thread;
     GMutex lock; /* on the rest, and on the terminal */
     GCond ending;
@@ -45,7 +45,7 @@ static void draw(FcTicker *ticker, int64_t now_us)
     const int length =
         snprintf(line, sizeof line, "\r%" PRId64 " s  ", (now_us - ticker->start_us) / G_USEC_PER_SEC);
     const size_t columns = columns_of(ticker->descriptor);
-    fc_meters_read(ticker->context, readings, columns > (size_t)length ? columns - (size_t)length : 1);
+    fabricast_query_progress(ticker->query, readings, columns > (size_t)length ? columns - (size_t)length : 1);
     (void)snprintf(line + length, sizeof line - (size_t)length, "%s" ERASE_REST,
                    *readings ? readings : "working");
     ticker->is_shown |= write(ticker->descriptor, line, strlen(line)) > 0;
@@ -67,13 +67,13 @@ static void *tick(void *data)
     return NULL;
 }
 
-FcTicker *fc_ticker_new(int descriptor, double quiet_s)
+FcTicker *fc_ticker_new(FabricastQuery *query, int descriptor, double quiet_s)
 {
     if (!isatty(descriptor))
         return NULL;
     FcTicker *ticker = g_new(FcTicker, 1);
     *ticker = (FcTicker){descriptor, (int64_t)(quiet_s * G_USEC_PER_SEC), .start_us = g_get_monotonic_time(),
-                         fc_context_current()};
+                         query};
     ticker->next_us = ticker->start_us + ticker->quiet_us;
     g_mutex_init(&ticker->lock);
     g_cond_init(&ticker->ending);

@@ -1,12 +1,14 @@
-/* A line on a terminal that shows, during any long wait, the seconds so far and the meters' readings. */
+/* A line on a terminal that shows, during any long wait, the seconds so far and a query's progress. */
 #pragma once
 
-#include "base/core.h"
+#include <glib.h>
+
+#include "include/fabricast.h"
 
 typedef struct FcTicker FcTicker;
 
 /* Starts to draw after `quiet_s`. Returns NULL unless `descriptor` is a terminal; the others take that too. */
-FcTicker *fc_ticker_new(int descriptor, double quiet_s);
+FcTicker *fc_ticker_new(FabricastQuery *query, int descriptor, double quiet_s);
 /* Erases the line. */
 void fc_ticker_free(FcTicker *ticker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcTicker, fc_ticker_free)

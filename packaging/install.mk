@@ -2,7 +2,6 @@
 # so an installed tree may be moved.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^.define FC_VERSION "\(.*\)"/\1/p' cli/help.h)
 ROOT = $(DESTDIR)$(PREFIX)
 DIST := fabricast-$(VERSION)
 

@@ -41,6 +41,11 @@ bool fc_design_point_is_cheaper(const FcDesignPoint *one, const FcDesignPoint *o
 /* Of the fabric, and of the GPUs where they count. NAN if it is not priced. */
 double fc_design_point_usd_per_throughput(const FcDesignPoint *point);
 
+/* The same for their power. NAN if a part's is not known. */
+double fc_design_point_watts_per_throughput(const FcDesignPoint *point);
+/* The fabric and the GPUs together. Its price counts as known if it can be compared. */
+FcBillTotal fc_design_point_total(const FcDesignPoint *point);
+
 /* The share by which the throughputs of the two can differ through the model's error alone. */
 double fc_design_points_error(const FcDesignPoint *one, const FcDesignPoint *other);
 bool fc_design_points_tie(const FcDesignPoint *one, const FcDesignPoint *other);

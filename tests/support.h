@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 #include "base/units.h"
-#include "cli/request.h"
+#include "study/scenario/request.h"
 
 void register_test(const TTest *test, const char *file, const char *need);
 /* Where FABRICAST_SEEDS names a folder, the small files that a test writes are kept there to seed the fuzzer,

@@ -1,5 +1,5 @@
 /* No option is silently ignored: on seeded clusters, each changes the answer, is remarked on, or is refused. */
-#include "cli/options.h"
+#include "study/scenario/syntax.h"
 
 #include <glib/gstdio.h>
 

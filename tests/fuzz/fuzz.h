@@ -1,7 +1,7 @@
 /* What the fuzzer's files share. */
 #pragma once
 
-#include "cli/scenario.h"
+#include "study/scenario/open.h"
 
 /* A parser is fed the file first, which is fast. What it accepts then goes through a command, whose line has
  * "@" for the file, so that the code behind the parser meets it too. */

@@ -2,7 +2,7 @@
  * each site out, and rewrites models/data/fitted.ini. docs/accuracy.md describes the method. */
 #pragma once
 
-#include "cli/request.h"
+#include "study/scenario/request.h"
 #include "validate/sweep.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
  * each site out, and rewrites models/data/training.ini. docs/training.md describes the method. */
 #pragma once
 
-#include "cli/scenario.h"
+#include "study/scenario/open.h"
 #include "traces/llm/step.h"
 
 /* One published step. Its texts are interned. */

@@ -1,0 +1,34 @@
+/* A command: one question that the library answers. Each is a file of its name in this folder, and a row in commands.c. */
+#pragma once
+
+#include "report/report.h"
+#include "study/scenario/options.h"
+#include "study/scenario/syntax.h"
+
+typedef struct {
+    FcSyntax syntax;
+    const char *operand_name;
+    const char *summary;
+    const char *examples;
+    bool keeps_plot_sources; /* --plot leaves gnuplot's script and data beside the picture */
+    /* A failed check returns false with FC_ERROR_CHECK, and its report still stands. */
+    bool (*answer)(const FcOptions *options, FcReport *report, GError **error);
+} FcCommand;
+
+extern const FcCommand fc_command_sim;
+extern const FcCommand fc_command_plan;
+extern const FcCommand fc_command_verify;
+extern const FcCommand fc_command_topo;
+extern const FcCommand fc_command_replay;
+extern const FcCommand fc_command_parts;
+extern const FcCommand fc_command_compare;
+extern const FcCommand fc_command_size;
+extern const FcCommand fc_command_run;
+extern const FcCommand fc_command_validate;
+extern const FcCommand fc_command_calibrate;
+extern const FcCommand fc_command_diagnose;
+
+/* Rows that several commands have in their options. */
+#define FC_PLAN_OPTION {"plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given; or MSCCL XML"}
+#define FC_PLOT_OPTION {"plot", 0, "FILE", "Draw the result into an .svg or .png file, with gnuplot's script and data beside it"}
+#define FC_JOB_OPTION {"job", 0, "'OPTIONS'", "A step or a collective with its --hosts or --use-nodes, beside others; repeatable"}

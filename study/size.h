@@ -1,0 +1,16 @@
+/* The cheapest fabric that meets a target. */
+#pragma once
+
+#include "study/study.h"
+
+typedef struct {
+    FcStudy study;
+    const FcDesign *chosen; /* NULL if none can be */
+    double full_fabric_s;   /* what the work takes on an untapered, rail-wired fabric */
+    double target_s;        /* what it may take; INFINITY if only price or power is limited */
+} FcFabricChoice;
+
+/* The choice starts from {0}, and is to be cleared even on failure. Finding no design is no failure. */
+bool fc_size_fabric(FcFabricChoice *choice, const FcOptions *options, FcWarnings *warnings, GError **error);
+void fc_fabric_choice_clear(FcFabricChoice *choice);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcFabricChoice, fc_fabric_choice_clear)

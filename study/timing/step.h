@@ -1,0 +1,91 @@
+/* Predicts the training steps that a question's options describe: one job, or several side by side. */
+#pragma once
+
+#include "planner/epochs.h"
+#include "study/tenants.h"
+#include "study/timing/collective.h"
+
+/* Where a step's time goes. */
+typedef struct {
+    double compute_s;
+    double exposed_s[FC_DIMENSION_COUNT];
+    double bubble_s;
+    double idle_s;
+} FcStepParts;
+
+/* One job's step in figures alone. Its times are the mean over its copies, and a figure that is not known is 0. */
+typedef struct {
+    const char *name; /* interned */
+    int32_t ranks;    /* of one copy */
+    int32_t copies;
+    double step_s;
+    FcStepRange range;
+    FcStepParts parts;
+    double tokens_per_s;      /* of one copy */
+    double busbw_bytes_per_s; /* of a workload that is one call of all its ranks; else negative */
+    double memory_bytes;
+    double capacity_bytes;
+    bool computes;
+} FcStepSummary;
+
+/* `job` is NULL for a trace that is replayed as recorded. */
+FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time, int32_t copies);
+
+/* False only where it is known not to. */
+static inline bool fc_step_fits(const FcStepSummary *step)
+{
+    return step->capacity_bytes == 0 || step->memory_bytes <= step->capacity_bytes;
+}
+
+/* A step's time under other conditions; 0 where they do not apply, or have not been timed. */
+typedef struct {
+    double alone_s;
+    double nccl_s;    /* with NCCL's own schedules */
+    double healthy_s; /* without the faults that strike in mid-step */
+} FcBaselines;
+
+typedef struct {
+    FcStepSummary summary;
+    const FcWorkload *workload;
+    const FcJob *job; /* NULL for a trace that is replayed as recorded */
+    FcStepTime time;  /* as fc_tenants_mean_step gives it */
+    FcTierShares tier_shares;
+    double slowest_copy_s;
+    int64_t collectives; /* calls, summed over the ranks */
+    double mfu;          /* NAN if it is not known */
+    double flops_per_s;  /* of one GPU */
+    FcBaselines baselines;
+} FcJobStep;
+
+/* The cluster that steps run on, and how the schedules of their calls are chosen. */
+typedef struct {
+    FcScenario scenario;    /* empty with --recorded */
+    GPtrArray *late_faults; /* FcXml: those that strike in mid-step */
+    FcPlan *plan;
+    FcCallPolicy policy;
+    gint unplanned_calls;
+    int32_t threads;
+} FcStepSetting;
+
+/* It starts from {0}, must not move, and is to be cleared even on failure. */
+bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error);
+/* To be called when all steps have been timed. */
+void fc_step_setting_warn_of_unplanned(const FcStepSetting *setting, FcWarnings *warnings);
+void fc_step_setting_clear(FcStepSetting *setting);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcStepSetting, fc_step_setting_clear)
+
+typedef struct {
+    FcTenants tenants;
+    FcClusterEpochs epochs;
+    FcTenantPolicies policies;
+    FcReplay replay;
+    FcStepTime *results; /* by tenant */
+    FcJobStep *steps;    /* by job, without the copies */
+    int32_t step_count;
+    int32_t idle_nodes; /* FC_NONE with --recorded */
+} FcStepAnswer;
+
+/* The answer starts from {0}, must not move, and is to be cleared even on failure. The setting must outlive it. */
+bool fc_time_steps(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error);
+void fc_step_answer_clear(FcStepAnswer *answer);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcStepAnswer, fc_step_answer_clear)

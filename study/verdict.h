@@ -1,0 +1,15 @@
+/* The sentences of a verdict that "compare" and "size" have in common. */
+#pragma once
+
+#include "study/study.h"
+
+/* Adds a sentence to the verdict. */
+void fc_study_say(const FcStudy *study, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Says what the designs were timed under: their memory, and their tenants. */
+void fc_study_say_conditions(const FcStudy *study);
+/* Says so if the leader was held against another kind of network, of which the model knows least. */
+void fc_study_say_networks(const FcStudy *study, const FcDesign *leader);
+
+/* Passes the warnings of the featured designs on to the study's. One that holds for only some of them names each. */
+void fc_study_pass_on_warnings(const FcStudy *study);
