@@ -32,6 +32,9 @@ void fc_context_free(FcContext *context)
 
 static gpointer make_c_locale(G_GNUC_UNUSED gpointer data)
 {
+    /* GLib sets up its number parsing on first use. A thread that waited for that would find errno set, and its
+     * number refused. */
+    (void)g_ascii_strtoll("0", NULL, 10);
     return newlocale(LC_ALL_MASK, "C", NULL);
 }
 

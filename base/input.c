@@ -12,6 +12,7 @@ enum {
     BLOCK_BYTES = 1 << 16,
     MAX_GROWTH = 500,
     UNPACKED_ON_TRUST = 1 << 22,
+    MAX_COUNTED_BYTES = 1 << 26, /* the lines of a larger file are not counted */
 };
 
 struct FcInput {
@@ -26,9 +27,66 @@ struct FcInput {
     GString *uncleaned;   /* a line that a block's end has split */
     const char *encoding; /* NULL where no conversion is needed */
     GString *unconverted; /* a character that a block's end has split */
+    bool counts_lines;    /* it is a plain file of 8-bit text so far */
+    int32_t line_ends;    /* in the blocks read */
+    bool ends_within_line;
     char *doing;
     FcMeter *meter; /* of the bytes as they are stored */
 };
+
+/* The number of each file's last line, where that line has no end. */
+typedef struct {
+    GMutex lock;
+    GHashTable *last_lines; /* by path; 0 where the line is whole */
+} Unended;
+
+static void unended_clear(gpointer data)
+{
+    g_clear_pointer(&((Unended *)data)->last_lines, g_hash_table_unref);
+}
+
+static Unended *unended_files(void)
+{
+    return fc_context_state("fabricast-unended-files", sizeof(Unended), unended_clear);
+}
+
+static void record_last_line(const FcInput *input)
+{
+    Unended *files = unended_files();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
+    files->last_lines = files->last_lines ? files->last_lines : g_hash_table_new(g_str_hash, g_str_equal);
+    const int32_t line = input->ends_within_line && input->line_ends > 0 ? input->line_ends + 1 : 0;
+    g_hash_table_insert(files->last_lines, (gpointer)input->origin.file, GINT_TO_POINTER(line));
+}
+
+static void count_lines(FcInput *input, const char *block, size_t length)
+{
+    input->counts_lines = input->counts_lines && gzdirect(input->file) && !memchr(block, 0, length);
+    if (!input->counts_lines)
+        return;
+    for (const char *at = block; (at = memchr(at, '\n', length - (size_t)(at - block))); at++)
+        input->line_ends++;
+    if (length > 0)
+        input->ends_within_line = block[length - 1] != '\n';
+    if (input->has_ended)
+        record_last_line(input);
+}
+
+void fc_input_note_if_cut_off(GError *error)
+{
+    const FcOrigin origin = fc_error_origin(error);
+    Unended *files = unended_files();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
+    const int32_t last_line = files->last_lines && origin.file
+                                  ? GPOINTER_TO_INT(g_hash_table_lookup(files->last_lines, origin.file))
+                                  : 0;
+    /* Some readers say so themselves. */
+    if (error->code != FC_ERROR_INPUT || last_line == 0 || origin.line < last_line ||
+        strstr(error->message, "cut off"))
+        return;
+    g_autofree char *message = error->message;
+    error->message = g_strconcat(message, ". The file ends within this line, so it may be cut off", NULL);
+}
 
 static bool fail_in_zlib(FcInput *input, int code, GError **error)
 {
@@ -125,10 +183,12 @@ static bool read_block(FcInput *input, GError **error)
     gzerror(input->file, &code);
     if (code != Z_OK)
         return fail_in_zlib(input, code, error);
-    if (!check_growth(input, error))
+    if (!check_growth(input, error) ||
+        !fc_meter_advance(input->meter, input->file_bytes > 0 ? gzoffset(input->file) : gztell(input->file),
+                          error))
         return false;
-    fc_meter_set(input->meter, input->file_bytes > 0 ? gzoffset(input->file) : gztell(input->file));
     input->has_ended = count < BLOCK_BYTES;
+    count_lines(input, block, (size_t)count);
     if (is_first && count > 0)
         input->encoding = wide_encoding(block, count);
     GString *to = input->needs_cleaning ? input->uncleaned : input->buffer;
@@ -182,7 +242,8 @@ FcInput *fc_input_open(const char *path, GError **error)
                      S_ISREG(status.st_mode) ? status.st_size : 0,
                      g_string_new(NULL),
                      .uncleaned = g_string_new(NULL),
-                     .unconverted = g_string_new(NULL)};
+                     .unconverted = g_string_new(NULL),
+                     .counts_lines = S_ISREG(status.st_mode) && status.st_size <= MAX_COUNTED_BYTES};
     g_autofree char *name = g_filename_display_basename(path);
     input.doing = g_strconcat("reading ", name, NULL);
     input.meter = fc_meter_new(input.doing, input.file_bytes);

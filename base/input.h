@@ -35,6 +35,10 @@ bool fc_input_line(FcInput *input, char **line, GError **error);
 /* The file, and the line that fc_input_line gave last. */
 FcOrigin fc_input_origin(const FcInput *input);
 
+/* Adds a sentence to an input error about the last line of a file that the current context has read, if that
+ * line has no end. */
+void fc_input_note_if_cut_off(GError *error);
+
 static inline bool fc_bytes_contain(FcBytes bytes, const char *text)
 {
     return memmem(bytes.bytes, bytes.length, text, strlen(text)) != NULL;

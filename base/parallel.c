@@ -24,9 +24,6 @@ static void *work(void *data)
 /* Not GLib's pool: its threads outlive it, and one could hold a lock when `run` forks. */
 void fc_parallel_for(int32_t count, int32_t threads, FcTask task, void *context)
 {
-    /* GLib sets up its number parsing on first use. A thread that waits for that finds errno set, and its
-     * number refused. */
-    (void)g_ascii_strtoll("0", NULL, 10);
     Batch batch = {task, context, count, 0, fc_context_current()};
     threads = MIN(count, threads > 0 ? threads : (int32_t)g_get_num_processors());
     g_autofree pthread_t *helpers = FC_NEW(pthread_t, threads);

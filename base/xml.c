@@ -163,6 +163,10 @@ static void on_start(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlCha
                      G_GNUC_UNUSED int default_count, const xmlChar **attributes)
 {
     Parse *parse = data;
+    if (!parse->error && !fc_check_not_cancelled(&parse->error)) {
+        xmlStopParser(parse->context);
+        return;
+    }
     if (parse->depth == DEEPEST_NESTING || attribute_count > MAX_ATTRIBUTES) {
         refuse(parse, tag_start(parse), "<%s> is past the limit of %s; check that this is the right file", name,
                parse->depth == DEEPEST_NESTING ? "nesting 64 deep" : "64 attributes");
@@ -267,6 +271,14 @@ static bool check_element_count(const char *text, const char *file, GError **err
     return true;
 }
 
+/* libxml2 sets up its globals lazily, which is not safe on several threads at once. */
+static gpointer start_libxml2(G_GNUC_UNUSED gpointer data)
+{
+    xmlInitParser();
+    return NULL;
+}
+
+/* Handlers are set on the parser alone, so that a host program's own use of libxml2 is not affected. */
 static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GError **error)
 {
     g_autofree char *copy = g_strdup(text);
@@ -278,6 +290,8 @@ static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GE
                    copy[strspn(copy, " \t\n")] ? "this is not XML" : "the file is empty");
         return NULL;
     }
+    static GOnce started = G_ONCE_INIT;
+    g_once(&started, start_libxml2, NULL);
     Parse parse = {.file = fc_intern_string(file),
                    .keeps_text = keeps_text,
                    .context = xmlCreateMemoryParserCtxt(copy, (int)strlen(copy))};

@@ -1,14 +1,13 @@
 /* Finds the command, runs it, and alone prints and chooses the exit status. */
 #include <errno.h>
-#include <libxml/parser.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/input.h"
 #include "base/names.h"
-#include "cli/cut_off.h"
 #include "cli/help.h"
 #include "cli/ticker.h"
 
@@ -100,7 +99,6 @@ int main(G_GNUC_UNUSED int count, char **words)
     (void)signal(SIGXFSZ, SIG_IGN);
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, end_on_glib_error, NULL);
     keep_freed_memory();
-    xmlInitParser();
     g_autoptr(FcContext) context = fc_context_new();
     g_auto(FcContextScope) scope = fc_context_enter(context);
     g_auto(FcInvocation) invocation = fc_invocation_new();
@@ -111,7 +109,7 @@ int main(G_GNUC_UNUSED int count, char **words)
     g_clear_pointer(&ticker, fc_ticker_free);
 
     if (error)
-        fc_note_if_cut_off(error);
+        fc_input_note_if_cut_off(error);
     if (!has_result)
         g_string_truncate(invocation.text, 0);
     else if (invocation.format == FC_FORMAT_JSON)
