@@ -15,6 +15,9 @@ typedef struct {
     bool (*answer)(const FcOptions *options, FcReport *report, GError **error);
 } FcCommand;
 
+/* Answers in the current context, with the outputs guarded. `error` must not be NULL, and tells whether it failed. */
+void fc_command_answer(const FcCommand *command, const FcOptions *options, FcReport *report, GError **error);
+
 extern const FcCommand fc_command_sim;
 extern const FcCommand fc_command_plan;
 extern const FcCommand fc_command_verify;

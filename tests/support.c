@@ -3,6 +3,8 @@
 #include <glib/gstdio.h>
 #include <sys/wait.h>
 
+#include "study/scenario/parser.h"
+
 typedef struct {
     void *memory;
     GDestroyNotify release;
@@ -156,43 +158,46 @@ json_t *shell_json(const char *format, ...)
     return keep(json, json_free);
 }
 
-static void invocation_free(gpointer invocation)
+static void outcome_free(gpointer data)
 {
-    fc_invocation_clear(invocation);
-    g_free(invocation);
+    Outcome *outcome = data;
+    fc_report_clear(&outcome->report);
+    g_clear_error(&outcome->error);
+    g_free(outcome);
 }
 
-static FcInvocation *invoke(const FcCommand *command, const char *line, GError **error)
+const Outcome *ask(const char *line)
 {
     g_auto(GStrv) words = NULL;
     ck_assert_msg(g_shell_parse_argv(line, NULL, &words, NULL), "cannot split %s", line);
-    command = command ? command : fc_command_named(words[0], NULL);
+    const FcCommand *command = fc_command_named(words[0], NULL);
     ck_assert_msg(command, "there is no command %s", words[0]);
     g_auto(FcContextScope) scope = fc_context_enter(keep(fc_context_new(), (GDestroyNotify)fc_context_free));
-    FcInvocation *invocation = keep(g_new(FcInvocation, 1), invocation_free);
-    *invocation = fc_invocation_new();
-    fc_command_invoke(command, words + 1, invocation, error);
-    return invocation;
+    Outcome *outcome = keep(FC_COPY(Outcome, &(Outcome){.report = fc_report_new()}, 1), outcome_free);
+    g_auto(FcOptions) options = fc_options_new();
+    options.command_line = line;
+    if (fc_options_parse(&options, &command->syntax, (const char *const *)words + 1, &outcome->error))
+        fc_command_answer(command, &options, &outcome->report, &outcome->error);
+    return outcome;
 }
 
 json_t *answer(const char *format, ...)
 {
     FORMATTED(format);
-    g_autoptr(GError) error = NULL;
-    const FcInvocation *invocation = invoke(NULL, text, &error);
+    const Outcome *outcome = ask(text);
+    const GError *error = outcome->error;
     ck_assert_msg(!error, "%s: %s", text, error ? error->message : "");
     g_autoptr(GString) warnings = g_string_new(NULL);
-    for (int32_t i = 0; i < FC_LEN(invocation->warnings); i++)
-        g_string_append_printf(warnings, "%s\n", fc_warning_at(invocation->warnings, i)->text);
-    json_object_set_new(invocation->json, "warnings", json_string(warnings->str));
-    return invocation->json;
+    for (int32_t i = 0; i < FC_LEN(outcome->report.warnings); i++)
+        g_string_append_printf(warnings, "%s\n", fc_warning_at(outcome->report.warnings, i)->text);
+    json_object_set_new(outcome->report.json, "warnings", json_string(warnings->str));
+    return outcome->report.json;
 }
 
 const char *refusal(const char *format, ...)
 {
     FORMATTED(format);
-    g_autoptr(GError) error = NULL;
-    invoke(NULL, text, &error);
+    const GError *error = ask(text)->error;
     ck_assert_msg(error && error->code == FC_ERROR_INPUT, "%s was not refused as bad input", text);
     return text_of("%s", error ? error->message : "");
 }
@@ -237,11 +242,6 @@ double wire_busbw_gbs(const char *format, ...)
     return busbw_gbs("--profile ideal --sizes 16G --algo ring --proto simple %s", text);
 }
 
-static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
-{
-    return true;
-}
-
 static void scenario_free(gpointer scenario)
 {
     fc_scenario_clear(scenario);
@@ -250,16 +250,16 @@ static void scenario_free(gpointer scenario)
 
 const FcJob *job_with(const char *options, FcShortcuts shortcuts)
 {
-    const FcCommand parser = {
-        "job", "", "", "", .takes_cluster = true, .options = (const FcOption[]){{0}}, .run = only_parse};
+    g_auto(FcOptions) parsed = fc_options_new();
+    g_autoptr(FcWarnings) warnings = fc_warnings_new();
     g_autoptr(GError) error = NULL;
-    FcInvocation *invocation = invoke(&parser, text_of("job %s", options), &error);
     FcScenario *scenario = keep(g_new0(FcScenario, 1), scenario_free);
-    ck_assert_msg(!error && fc_scenario_open(scenario, invocation, NULL, &error), "%s: %s", options,
-                  error ? error->message : "");
+    ck_assert_msg(fc_options_parse_text(&parsed, &fc_command_parts.syntax, options, &error) &&
+                      fc_scenario_open(scenario, &parsed, (FcScenarioSetup){0}, warnings, &error),
+                  "%s: %s", options, error ? error->message : "");
     if (shortcuts == FC_SHORTCUTS_ON)
         return scenario->job;
-    const FcCluster *cluster = keep(fc_cluster_new(scenario->spec, shortcuts, invocation->warnings, NULL),
+    const FcCluster *cluster = keep(fc_cluster_new(scenario->spec, shortcuts, warnings, NULL),
                                     (GDestroyNotify)fc_cluster_free);
     return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
 }

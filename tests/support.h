@@ -4,6 +4,7 @@
 #include <check.h>
 #include <math.h>
 
+#include "api/commands.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "study/scenario/request.h"
@@ -65,6 +66,14 @@ const GPtrArray *tsv_rows(const char *path);
  * fields, with "warnings" as one text; `refusal` expects an input error and returns its message. */
 json_t *answer(const char *format, ...) G_GNUC_PRINTF(1, 2);
 const char *refusal(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* The same with any outcome. */
+typedef struct {
+    FcReport report;
+    GError *error; /* or NULL */
+} Outcome;
+
+const Outcome *ask(const char *line);
 
 #define warnings_from(...) string(answer(__VA_ARGS__), "warnings")
 

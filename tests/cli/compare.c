@@ -140,7 +140,7 @@ TEST(shards_and_kept_results_merge_to_the_same_answer)
     }
     ck_assert_str_eq(shell_run("%s --keep %s --threads 8", command, folder).out, alone);
     /* What is kept is used; what is damaged, or was kept for other options, is not. */
-    shell_run("sed -i 's/\"time_us\": [0-9.]*/\"time_us\": 1.0/' %s/*", folder);
+    shell_run("sed -i 's/(1073741824, [^,]*/(1073741824, 1e-6/' %s/*", folder);
     assert_near(number(shell_json("%s --keep %s", command, folder), "designs.0.time_s"), FC_US, 1e-9);
     ck_assert_double_gt(number(shell_json("%s --keep %s --sizes 2G", command, folder), "designs.0.time_s"),
                         1e-3);

@@ -1,5 +1,4 @@
 /* No option is silently ignored: on seeded clusters, each changes the answer, is remarked on, or is refused. */
-#include "study/scenario/syntax.h"
 
 #include <glib/gstdio.h>
 
@@ -230,16 +229,14 @@ static const char *outcome_of(const char *line, bool *succeeds)
 {
     g_autoptr(GString) spelt = g_string_new(line);
     g_string_replace(spelt, "@", folder, 0);
-    g_auto(GStrv) words = NULL;
-    ck_assert(g_shell_parse_argv(spelt->str, NULL, &words, NULL));
-    g_auto(FcInvocation) invocation = fc_invocation_new();
-    g_autoptr(GError) error = NULL;
-    *succeeds = fc_command_invoke(fc_command_named(words[0], NULL), words + 1, &invocation, &error);
-    char *fields = json_dumps(invocation.json, JSON_REAL_PRECISION(9));
-    const char *outcome = text_of("%s\n%s\n%s", error ? error->message : "", invocation.text->str, fields);
+    const Outcome *asked = ask(spelt->str);
+    const GError *error = asked->error;
+    *succeeds = !error;
+    char *fields = json_dumps(asked->report.json, JSON_REAL_PRECISION(9));
+    const char *outcome = text_of("%s\n%s\n%s", error ? error->message : "", asked->report.text->str, fields);
     free(fields);
-    for (int32_t i = 0; i < FC_LEN(invocation.warnings); i++)
-        outcome = text_of("%s\n%s", outcome, fc_warning_at(invocation.warnings, i)->text);
+    for (int32_t i = 0; i < FC_LEN(asked->report.warnings); i++)
+        outcome = text_of("%s\n%s", outcome, fc_warning_at(asked->report.warnings, i)->text);
     return strstr(line, "@/out")
                ? text_of("%s%s", outcome, shell_run("cd %s && ls -d out* && cat out*; rm -rf out*", folder).out)
                : outcome;
@@ -252,7 +249,7 @@ static void probe_command(const char *name, const char *base, const Probe *other
     const char *whole =
         text_of("%s --node %s --nodes %d --radix 16 %s", name, PICK(&random, "h100", "h200", "b200"),
                 16 + 8 * fc_random_below(&random, 2), base);
-    g_autoptr(GArray) options = fc_command_options(fc_command_named(name, NULL));
+    g_autoptr(GArray) options = fc_syntax_options(&fc_command_named(name, NULL)->syntax);
     g_autoptr(GString) ignored = g_string_new(NULL);
     int32_t taken = 0;
     write_inputs();

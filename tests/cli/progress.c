@@ -57,7 +57,8 @@ TEST(meters_are_read_from_the_oldest_on_as_far_as_there_is_room)
 TEST(work_that_ends_within_the_quiet_time_draws_nothing)
 {
     const Terminal terminal = open_terminal();
-    FcTicker *ticker = fc_ticker_new(terminal.device, 1e6);
+    FabricastQuery *query = keep(fabricast_query_new("sim"), (GDestroyNotify)fabricast_query_free);
+    FcTicker *ticker = fc_ticker_new(query, terminal.device, 1e6);
     ck_assert_ptr_nonnull(ticker);
     fc_ticker_pause(ticker);
     fc_ticker_resume(ticker);

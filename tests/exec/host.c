@@ -78,17 +78,14 @@ ssize_t spoiling_recv(int descriptor, void *data, size_t bytes, int flags)
 
 TEST(one_corrupted_bit_is_caught_and_ends_with_status_1)
 {
-    const char *words =
-        "--node host --nodes 2 --transport tcp --collective broadcast --sizes 4004 -w 0 -n 1 --json";
-    g_auto(GStrv) split = g_strsplit(words, " ", -1);
-    g_auto(FcInvocation) invocation = fc_invocation_new();
-    g_autoptr(GError) error = NULL;
     reads_to_spare = 1; /* the timed call */
     reads_to_spoil = 1;
-    ck_assert(!fc_command_invoke(&fc_command_run, split, &invocation, &error));
+    const Outcome *outcome = ask("run --node host --nodes 2 --transport tcp --collective broadcast --sizes 4004 -w 0 -n 1 --json");
+    const GError *error = outcome->error;
+    ck_assert_ptr_nonnull(error);
     ck_assert_int_eq(error->code, FC_ERROR_CHECK);
     assert_mentions(error->message, "1 element of the results is wrong");
-    ck_assert(number(invocation.json, "results.0.wrong") == 1);
+    ck_assert(number(outcome->report.json, "results.0.wrong") == 1);
 }
 
 TEST(every_rank_can_be_the_root)

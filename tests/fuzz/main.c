@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "include/fabricast.h"
 #include "tests/fuzz/fuzz.h"
 
 #define COMMAND_SHARE 0.7
@@ -73,12 +74,13 @@ static void run_command(void)
     g_autoptr(GString) line = g_string_new(target->command);
     g_string_replace(line, "@", path, 0);
     g_auto(GStrv) words = g_strsplit(line->str, " ", -1);
-    g_auto(FcInvocation) invocation = fc_invocation_new();
-    g_autoptr(GError) error = NULL;
-    const bool ok = fc_command_invoke(fc_command_named(words[0], NULL), words + 1, &invocation, &error);
-    check_outcome(ok, error);
-    if (error && error->code == FC_ERROR_RUN)
-        g_error("bad input is reported as a failed run: %s", error->message);
+    FabricastQuery *query = fabricast_query_new(words[0]);
+    fabricast_query_parse(query, (const char *const *)words + 1);
+    FabricastResult *result = fabricast_ask(query);
+    if (fabricast_result_status(result) > FABRICAST_BAD_INPUT)
+        g_error("bad input is reported as a failed run: %s", fabricast_result_error(result)->text);
+    fabricast_result_free(result);
+    fabricast_query_free(query);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)

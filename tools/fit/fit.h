@@ -26,7 +26,6 @@ typedef struct {
 
 /* One sweep of one site. */
 typedef struct {
-    FcInvocation invocation;
     FcScenario scenario;
     FcRequest request;
     FcSweep timed;

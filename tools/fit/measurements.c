@@ -1,9 +1,11 @@
 /* Reads the sweeps, and predicts them again and again with other parameters. */
 #include <math.h>
 
+#include "api/command.h"
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/units.h"
+#include "study/scenario/parser.h"
 #include "tools/fit/fit.h"
 
 static const char *fold_of(const char *site)
@@ -15,19 +17,12 @@ static const char *fold_of(const char *site)
     return fc_intern_string(site);
 }
 
-static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
-{
-    return true;
-}
-
 static bool open_sweep(Sweep *sweep, const char *options, GError **error)
 {
-    FcCommand parser = fc_command_sim;
-    parser.run = only_parse;
-    g_auto(GStrv) words = g_strsplit(options, " ", -1);
-    if (!fc_command_invoke(&parser, words, &sweep->invocation, error) ||
-        !fc_scenario_open(&sweep->scenario, &sweep->invocation, NULL, error) ||
-        !fc_request_read(&sweep->request, &sweep->scenario, FC_ALLREDUCE, &sweep->invocation, error))
+    g_auto(FcOptions) parsed = fc_options_new();
+    g_autoptr(FcWarnings) warnings = fc_warnings_new();
+    if (!fc_options_parse_text(&parsed, &fc_command_sim.syntax, options, error) ||
+        !fc_request_open(&sweep->request, &sweep->scenario, &parsed, warnings, error))
         return false;
     sweep->timed.planner = sweep->request.planner;
     return true;
@@ -48,7 +43,7 @@ static bool add_sweep(Measurements *measurements, const char *line, FcOrigin ori
     if (!is_scored)
         return true;
     FcRun *run = fc_run_new(origin);
-    Sweep sweep = {fc_invocation_new(), .timed.run = run, .first_point = FC_LEN(measurements->points),
+    Sweep sweep = {.timed.run = run, .first_point = FC_LEN(measurements->points),
                    .point_count = (int32_t)json_array_size(points)};
     if (!open_sweep(&sweep, options, error))
         return false;

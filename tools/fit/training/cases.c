@@ -1,29 +1,25 @@
 /* Reads the published steps, and predicts them again and again with other efficiencies. */
 #include <glib/gstdio.h>
 
+#include "api/command.h"
 #include "base/file.h"
+#include "study/scenario/parser.h"
 #include "planner/replay.h"
 #include "tools/fit/training/fit.h"
 
 #define CONFIG_PATH "build/fit-training-config.json"
 
-static bool only_parse(G_GNUC_UNUSED FcInvocation *invocation, G_GNUC_UNUSED GError **error)
-{
-    return true;
-}
-
 static bool open_case(Case *one, const char *options, const json_t *config, GError **error)
 {
-    FcCommand parser = fc_command_replay;
-    parser.run = only_parse;
+    g_auto(FcOptions) parsed = fc_options_new();
+    g_autoptr(FcWarnings) warnings = fc_warnings_new();
     g_autofree char *line = g_strconcat("--model " CONFIG_PATH " ", options, NULL);
-    g_auto(GStrv) words = g_strsplit(line, " ", -1);
     g_autofree char *text = json_dumps(config, 0);
     if (!fc_file_write(CONFIG_PATH, text, error) ||
-        !fc_command_invoke(&parser, words, &one->invocation, error) ||
-        !fc_scenario_open(&one->scenario, &one->invocation, NULL, error))
+        !fc_options_parse_text(&parsed, &fc_command_replay.syntax, line, error) ||
+        !fc_scenario_open(&one->scenario, &parsed, (FcScenarioSetup){0}, warnings, error))
         return false;
-    one->step = fc_llm_step_new(one->invocation.options, one->scenario.job, one->invocation.warnings, error);
+    one->step = fc_llm_step_new(parsed.settings, one->scenario.job, warnings, error);
     (void)g_remove(CONFIG_PATH);
     one->gpu = one->step ? fc_intern_string(one->step->gpu->name) : NULL;
     return one->step != NULL;
@@ -32,7 +28,7 @@ static bool open_case(Case *one, const char *options, const json_t *config, GErr
 static bool add_case(GArray *cases, const char *line, FcOrigin origin, GError **error)
 {
     json_auto_t *root = json_loads(line, 0, NULL);
-    Case one = {.invocation = fc_invocation_new()};
+    Case one = {0};
     const char *options = NULL;
     json_t *config = NULL;
     int is_scored = true;

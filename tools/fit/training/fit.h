@@ -12,7 +12,6 @@ typedef struct {
     const char *model;
     const char *gpu;
     double measured_s;
-    FcInvocation invocation;
     FcScenario scenario;
     FcLlmStep *step;
     double rest_s;     /* what the last replay took beyond estimate_s */
