@@ -1,4 +1,5 @@
-/* A command: one question that the library answers. Each is a file of its name in this folder, and a row in commands.c. */
+/* A command: one question that the library answers. Each is a file of its name in this folder, and a row in
+ * commands.c. */
 #pragma once
 
 #include "report/report.h"
@@ -15,7 +16,8 @@ typedef struct {
     bool (*answer)(const FcOptions *options, FcReport *report, GError **error);
 } FcCommand;
 
-/* Answers in the current context, with the outputs guarded. `error` must not be NULL, and tells whether it failed. */
+/* Answers in the current context, with the outputs guarded. `error` must not be NULL, and tells whether it
+ * failed. */
 void fc_command_answer(const FcCommand *command, const FcOptions *options, FcReport *report, GError **error);
 
 extern const FcCommand fc_command_sim;
@@ -32,6 +34,17 @@ extern const FcCommand fc_command_calibrate;
 extern const FcCommand fc_command_diagnose;
 
 /* Rows that several commands have in their options. */
-#define FC_PLAN_OPTION {"plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given; or MSCCL XML"}
-#define FC_PLOT_OPTION {"plot", 0, "FILE", "Draw the result into an .svg or .png file, with gnuplot's script and data beside it"}
-#define FC_JOB_OPTION {"job", 0, "'OPTIONS'", "A step or a collective with its --hosts or --use-nodes, beside others; repeatable"}
+#define FC_PLAN_OPTION                                                                                         \
+    {                                                                                                          \
+        "plan", 0, "FILE", "Use a saved plan, and its cluster unless another is given; or MSCCL XML"           \
+    }
+#define FC_PLOT_OPTION                                                                                         \
+    {                                                                                                          \
+        "plot", 0, "FILE",                                                                                     \
+            "Draw the result into an .svg or .png file, with gnuplot's script and data beside it"              \
+    }
+#define FC_JOB_OPTION                                                                                          \
+    {                                                                                                          \
+        "job", 0, "'OPTIONS'",                                                                                 \
+            "A step or a collective with its --hosts or --use-nodes, beside others; repeatable"                \
+    }

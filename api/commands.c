@@ -3,12 +3,7 @@
 #include "base/names.h"
 
 const FcCommand *const fc_commands[] = {
-    &fc_command_sim,
-    &fc_command_replay,
-    &fc_command_parts,
-    &fc_command_compare,
-    &fc_command_size,
-    NULL,
+    &fc_command_sim, &fc_command_replay, &fc_command_parts, &fc_command_compare, &fc_command_size, NULL,
 };
 
 const FcCommand *fc_command_named(const char *name, GError **error)
@@ -21,7 +16,8 @@ const FcCommand *fc_command_named(const char *name, GError **error)
         return fc_commands[index];
     if (*name == '-') {
         fc_fail(error, "the command comes before options such as %s; %s", name,
-                fc_names_nearest(FC_NAMES("--version"), name) ? "did you mean --version?" : "`fabricast --help` lists them");
+                fc_names_nearest(FC_NAMES("--version"), name) ? "did you mean --version?"
+                                                              : "`fabricast --help` lists them");
         return NULL;
     }
     g_autofree char *advice = fc_names_advice(names, name);

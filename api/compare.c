@@ -4,7 +4,8 @@
 static bool answer(const FcOptions *options, FcReport *report, GError **error)
 {
     g_auto(FcComparison) comparison = {0};
-    if (!fc_study_check_outputs(options, report->warnings, error) || !fc_compare_designs(&comparison, options, report->warnings, error) ||
+    if (!fc_study_check_outputs(options, report->warnings, error) ||
+        !fc_compare_designs(&comparison, options, report->warnings, error) ||
         !fc_study_write_outputs(&comparison.study, error))
         return false;
     fc_report_comparison(report, &comparison);
@@ -12,9 +13,19 @@ static bool answer(const FcOptions *options, FcReport *report, GError **error)
 }
 
 const FcCommand fc_command_compare = {
-    .syntax = {.name = "compare", .takes_cluster = true, .takes_collective = true, .takes_workload = true, .takes_prices = true, .takes_files = true, .options = (const FcOption[]){{"design", 0, "'OPTIONS'", "A design with options of its own; repeatable"},
-                                  FC_STUDY_OPTIONS,
-                                  {0}},},
+    .syntax =
+        {
+            .name = "compare",
+            .takes_cluster = true,
+            .takes_collective = true,
+            .takes_workload = true,
+            .takes_prices = true,
+            .takes_files = true,
+            .options =
+                (const FcOption[]){{"design", 0, "'OPTIONS'", "A design with options of its own; repeatable"},
+                                   FC_STUDY_OPTIONS,
+                                   {0}},
+        },
     .operand_name = "[CLUSTER...]",
     .summary = "Which of these designs is better, and by how much?",
     .examples = "  fabricast compare superpod-1024 --vary taper=1,2,4 --model llama3-70b --tp 8 --pp 4 "

@@ -20,14 +20,17 @@ static char *describe_clusters(void)
 
 static const FabricastOptionGroup *describe_group(const GArray *known, FcOptionGroup group)
 {
-    static const char *const titles[FC_OPTION_GROUPS] = {"Options", "The parts", "The collective", "The workload", "The cluster", "Output"};
+    static const char *const titles[FC_OPTION_GROUPS] = {"Options",      "The parts",   "The collective",
+                                                         "The workload", "The cluster", "Output"};
     const FabricastOption **options = FC_NEW(const FabricastOption *, known->len + 1);
     for (int32_t i = 0; i < FC_LEN(known); i++) {
         const FcOption *it = &FC_ITEMS(known, FcOption)[i];
-        const FabricastOption option = {it->name, it->letter, it->value_name, it->help, fc_option_is_repeatable(it->name)};
+        const FabricastOption option = {it->name, it->letter, it->value_name, it->help,
+                                        fc_option_is_repeatable(it->name)};
         options[i] = FC_COPY(FabricastOption, &option, 1);
     }
-    const FabricastOptionGroup described = {titles[group], group == FC_OPTIONS_CLUSTER ? describe_clusters() : "", options};
+    const FabricastOptionGroup described = {titles[group],
+                                            group == FC_OPTIONS_CLUSTER ? describe_clusters() : "", options};
     return FC_COPY(FabricastOptionGroup, &described, 1);
 }
 
@@ -43,7 +46,8 @@ static FabricastCommand describe_command(const FcCommand *command, const Fabrica
         if (group == FC_OPTIONS_OWN || known->len > 0)
             groups[count++] = shared[group];
     }
-    return (FabricastCommand){command->syntax.name, command->operand_name, command->summary, command->examples, groups};
+    return (FabricastCommand){command->syntax.name, command->operand_name, command->summary, command->examples,
+                              groups};
 }
 
 static gpointer describe_commands(G_GNUC_UNUSED gpointer data)
@@ -130,7 +134,8 @@ static void take_values(Taker taker, const FabricastOption *about)
         take_clusters(taker);
 }
 
-void fabricast_list_choices(const FabricastOption *option, void (*take)(const char *choice, void *data), void *data)
+void fabricast_list_choices(const FabricastOption *option, void (*take)(const char *choice, void *data),
+                            void *data)
 {
     g_autoptr(FcContext) context = fc_context_new();
     g_auto(FcContextScope) scope = fc_context_enter(context);

@@ -31,7 +31,8 @@ const char *fabricast_version(void)
 FabricastQuery *fabricast_query_new(const char *command)
 {
     FabricastQuery *query = g_new(FabricastQuery, 1);
-    *query = (FabricastQuery){fc_context_new(), fc_context_new(), .options = fc_options_new(), g_string_new("fabricast")};
+    *query = (FabricastQuery){fc_context_new(), fc_context_new(), .options = fc_options_new(),
+                              g_string_new("fabricast")};
     g_auto(FcContextScope) scope = fc_context_enter(query->building);
     query->command = fc_command_named(command ? command : "", &query->mistake);
     if (query->command)
@@ -63,15 +64,18 @@ bool fabricast_query_add_operand(FabricastQuery *query, const char *operand)
     if (query->mistake)
         return false;
     note_word(query, operand ? operand : "");
-    return fc_options_add_operand(&query->options, &query->command->syntax, operand ? operand : "", &query->mistake);
+    return fc_options_add_operand(&query->options, &query->command->syntax, operand ? operand : "",
+                                  &query->mistake);
 }
 
 bool fabricast_query_set(FabricastQuery *query, const char *option, const char *value)
 {
     g_auto(FcContextScope) scope = fc_context_enter(query->building);
-    if (query->mistake || !fc_options_set(&query->options, &query->command->syntax, option ? option : "", value, &query->mistake))
+    if (query->mistake ||
+        !fc_options_set(&query->options, &query->command->syntax, option ? option : "", value, &query->mistake))
         return false;
-    g_autofree char *word = g_strconcat("--", option, g_strcmp0(value, "true") == 0 || !value ? NULL : "=", value, NULL);
+    g_autofree char *word =
+        g_strconcat("--", option, g_strcmp0(value, "true") == 0 || !value ? NULL : "=", value, NULL);
     if (fc_option_is_repeatable(option) || fc_options_have(&query->options, option))
         note_word(query, word);
     return true;

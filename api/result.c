@@ -12,7 +12,9 @@ G_STATIC_ASSERT((int)FABRICAST_CHECK_FAILED == FC_ERROR_CHECK && (int)FABRICAST_
 
 FabricastResult *fc_result_new(void)
 {
-    return FC_COPY(FabricastResult, &((FabricastResult){fc_report_new(), .warnings = g_ptr_array_new_with_free_func(g_free)}), 1);
+    return FC_COPY(FabricastResult,
+                   &((FabricastResult){fc_report_new(), .warnings = g_ptr_array_new_with_free_func(g_free)}),
+                   1);
 }
 
 void fabricast_result_free(FabricastResult *result)
@@ -27,8 +29,8 @@ void fabricast_result_free(FabricastResult *result)
 
 static FabricastMessage message_of(FcReport *report, const char *text, FcOrigin origin, const char *option)
 {
-    return (FabricastMessage){fc_report_string(report, text), fc_report_string(report, origin.file), origin.file ? origin.line : 0,
-                              fc_report_string(report, option)};
+    return (FabricastMessage){fc_report_string(report, text), fc_report_string(report, origin.file),
+                              origin.file ? origin.line : 0, fc_report_string(report, option)};
 }
 
 void fc_result_take_warnings(FabricastResult *result)
@@ -69,7 +71,8 @@ void fc_result_finish(FabricastResult *result, const GError *failure)
     fc_result_take_warnings(result);
     if (failure) {
         result->status = failure->domain == FC_ERROR ? (FabricastStatus)failure->code : FABRICAST_RUN_FAILED;
-        result->error = message_of(report, failure->message, fc_error_origin(failure), fc_error_option(failure));
+        result->error =
+            message_of(report, failure->message, fc_error_origin(failure), fc_error_option(failure));
     }
     if (result->status > FABRICAST_CHECK_FAILED)
         drop_answer(report);

@@ -11,18 +11,25 @@ static bool answer(const FcOptions *options, FcReport *report, GError **error)
 }
 
 const FcCommand fc_command_sim = {
-    .syntax = {.name = "sim", .takes_cluster = true, .takes_collective = true, .takes_inventories = true, .options =
-        (const FcOption[]){
-            {"explain", 0, NULL,
-             "Split each time into launch, latency and transfer, and name the busiest links"},
-            {"acceptance", 0, NULL,
-             "List the tests of an acceptance contract, with expected, warning and reject figures"},
-            {"split", 0, "N",
-             "Run N groups at once, as NCCL_TESTS_SPLIT=\"MOD N\" does: rank r is in group r mod N"},
-            FC_PLAN_OPTION,
-            FC_PLOT_OPTION,
-            {0},
-        },},
+    .syntax =
+        {
+            .name = "sim",
+            .takes_cluster = true,
+            .takes_collective = true,
+            .takes_inventories = true,
+            .options =
+                (const FcOption[]){
+                    {"explain", 0, NULL,
+                     "Split each time into launch, latency and transfer, and name the busiest links"},
+                    {"acceptance", 0, NULL,
+                     "List the tests of an acceptance contract, with expected, warning and reject figures"},
+                    {"split", 0, "N",
+                     "Run N groups at once, as NCCL_TESTS_SPLIT=\"MOD N\" does: rank r is in group r mod N"},
+                    FC_PLAN_OPTION,
+                    FC_PLOT_OPTION,
+                    {0},
+                },
+        },
     .operand_name = "[CLUSTER]",
     .summary = "How long does this collective take?",
     .examples = "  fabricast sim --node h100 --nodes 16\n"

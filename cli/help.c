@@ -5,7 +5,8 @@ void fc_help_program(GString *text)
     g_string_append(text, "fabricast predicts " FC_PURPOSE
                           ", and plans them.\n\nUsage: fabricast COMMAND [CLUSTER] [options]\n\n");
     for (size_t i = 0; fabricast_command_at(i); i++)
-        g_string_append_printf(text, "  %-9s %s\n", fabricast_command_at(i)->name, fabricast_command_at(i)->summary);
+        g_string_append_printf(text, "  %-9s %s\n", fabricast_command_at(i)->name,
+                               fabricast_command_at(i)->summary);
     g_string_append(
         text,
         "\nTry `fabricast plan superpod-4096`, or `fabricast COMMAND --help` for options and examples.\n");

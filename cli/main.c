@@ -39,7 +39,8 @@ static int write_out(const char *text)
 
 static int fail_to_write(int problem)
 {
-    g_autofree char *message = g_strdup_printf("standard output: %s; the result is incomplete", g_strerror(problem));
+    g_autofree char *message =
+        g_strdup_printf("standard output: %s; the result is incomplete", g_strerror(problem));
     return fail(FABRICAST_RUN_FAILED, message);
 }
 
@@ -48,7 +49,8 @@ static bool print_news(const FabricastResult *result, void *data)
     Printer *printer = data;
     fc_ticker_pause(printer->ticker);
     for (; fabricast_result_warning(result, printer->warnings); printer->warnings++)
-        (void)fprintf(stderr, "fabricast: warning: %s\n", fabricast_result_warning(result, printer->warnings)->text);
+        (void)fprintf(stderr, "fabricast: warning: %s\n",
+                      fabricast_result_warning(result, printer->warnings)->text);
     const char *answer = printer->answer_of(result);
     if (*answer && !printer->problem) {
         printer->problem = write_out(answer + printer->answer_bytes);

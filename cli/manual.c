@@ -24,10 +24,12 @@ static void append_roff_options(GString *text, const FabricastOptionGroup *group
     }
 }
 
-/* The groups that commands share are told once, in the order in which "compare", which takes all of them, has them. */
+/* The groups that commands share are told once, in the order in which "compare", which takes all of them, has
+ * them. */
 static void append_roff_groups(GString *text)
 {
-    for (const FabricastOptionGroup *const *group = fabricast_command_named("compare")->groups + 1; *group; group++) {
+    for (const FabricastOptionGroup *const *group = fabricast_command_named("compare")->groups + 1; *group;
+         group++) {
         g_autofree char *title = g_ascii_strup((*group)->title, -1);
         g_string_append_printf(text, ".SH %s\n", title);
         if (*(*group)->remark)
@@ -41,7 +43,8 @@ static void append_roff_command(GString *text, const FabricastCommand *command)
     g_autoptr(GString) summary = g_string_new(command->summary);
     for (const FabricastOptionGroup *const *group = command->groups + 1; group[1]; group++) {
         g_autofree char *title = g_ascii_strup((*group)->title, -1);
-        g_string_append_printf(summary, "%s%s", strchr(summary->str, '\n') ? ", " : "\nIt also takes the options of ", title);
+        g_string_append_printf(summary, "%s%s",
+                               strchr(summary->str, '\n') ? ", " : "\nIt also takes the options of ", title);
     }
     g_string_append(summary, strchr(summary->str, '\n') ? "." : "");
     g_string_append_printf(text, ".SS %s %s\n", command->name, command->operand_name);

@@ -72,8 +72,8 @@ FcTicker *fc_ticker_new(FabricastQuery *query, int descriptor, double quiet_s)
     if (!isatty(descriptor))
         return NULL;
     FcTicker *ticker = g_new(FcTicker, 1);
-    *ticker = (FcTicker){descriptor, (int64_t)(quiet_s * G_USEC_PER_SEC), .start_us = g_get_monotonic_time(),
-                         query};
+    *ticker =
+        (FcTicker){descriptor, (int64_t)(quiet_s * G_USEC_PER_SEC), .start_us = g_get_monotonic_time(), query};
     ticker->next_us = ticker->start_us + ticker->quiet_us;
     g_mutex_init(&ticker->lock);
     g_cond_init(&ticker->ending);

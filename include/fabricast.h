@@ -1,8 +1,9 @@
-/* libfabricast predicts how fast GPU collectives and training steps run on a cluster, and what its fabric costs.
+/* libfabricast predicts how fast GPU collectives and training steps run on a cluster, and what its fabric
+ * costs.
  *
- * A query is one question: a command of the fabricast program, with that command's operands and options under the
- * same names. Asking it gives a result, which holds the answer as structs and as the text, JSON and CSV that the
- * program prints.
+ * A query is one question: a command of the fabricast program, with that command's operands and options under
+ * the same names. Asking it gives a result, which holds the answer as structs and as the text, JSON and CSV
+ * that the program prints.
  *
  *     FabricastQuery *query = fabricast_query_new("sim");
  *     fabricast_query_add_operand(query, "superpod-1024");
@@ -15,15 +16,15 @@
  *
  * Build with `pkg-config --cflags --libs fabricast`.
  *
- * The library prints nothing, and bad input only ever gives a result with an error. Like any user of GLib, it aborts
- * if memory runs out. It needs no set-up, and it ignores the process's locale.
+ * The library prints nothing, and bad input only ever gives a result with an error. Like any user of GLib, it
+ * aborts if memory runs out. It needs no set-up, and it ignores the process's locale.
  *
- * Different queries may be asked on different threads at once. One query belongs to one thread at a time, but any
- * thread may call fabricast_query_cancel and fabricast_query_progress on it. A result never changes, and it outlives
- * its query.
+ * Different queries may be asked on different threads at once. One query belongs to one thread at a time, but
+ * any thread may call fabricast_query_cancel and fabricast_query_progress on it. A result never changes, and it
+ * outlives its query.
  *
- * Strings that go in are copied. Pointers that come out of a result are valid until it is freed. Only the library
- * allocates the structs below, so later releases with the same soname may add fields at their ends. */
+ * Strings that go in are copied. Pointers that come out of a result are valid until it is freed. Only the
+ * library allocates the structs below, so later releases with the same soname may add fields at their ends. */
 #ifndef FABRICAST_H
 #define FABRICAST_H
 
@@ -55,30 +56,33 @@ void fabricast_query_free(FabricastQuery *query);
 
 /* Adds a cluster's name or a file, as a word without dashes does on the command line. */
 bool fabricast_query_add_operand(FabricastQuery *query, const char *operand);
-/* Sets an option, which is named without its dashes: ("nodes", "16"). A repeatable option takes a call for each value.
- * A flag takes "true" or "false", and NULL means "true". */
+/* Sets an option, which is named without its dashes: ("nodes", "16"). A repeatable option takes a call for each
+ * value. A flag takes "true" or "false", and NULL means "true". */
 bool fabricast_query_set(FabricastQuery *query, const char *option, const char *value);
-/* Takes operands and options from the words that follow the command on a command line. `words` ends with NULL. */
+/* Takes operands and options from the words that follow the command on a command line. `words` ends with NULL.
+ */
 bool fabricast_query_parse(FabricastQuery *query, const char *const *words);
 /* The value that an option was last given, or NULL. A repeatable option gives NULL. */
 const char *fabricast_query_get(const FabricastQuery *query, const char *option);
 
-/* Works out the answer, and writes the files that the options name. It never returns NULL. A query may be changed and
- * asked again, and each time it reads its files anew.
+/* Works out the answer, and writes the files that the options name. It never returns NULL. A query may be
+ * changed and asked again, and each time it reads its files anew.
  *
- * The command "run" forks the ranks that it starts, so ask it only in a program that has no other work in hand. */
+ * The command "run" forks the ranks that it starts, so ask it only in a program that has no other work in hand.
+ */
 FabricastResult *fabricast_ask(FabricastQuery *query);
 
-/* Makes fabricast_ask return soon with FABRICAST_CANCELLED, now and whenever the query is asked again. No file is
- * written from then on. It may be called from a signal handler. */
+/* Makes fabricast_ask return soon with FABRICAST_CANCELLED, now and whenever the query is asked again. No file
+ * is written from then on. It may be called from a signal handler. */
 void fabricast_query_cancel(FabricastQuery *query);
 
-/* Writes how far fabricast_ask has come, such as "simulating designs: 3 of 12; tracing routes: 40%", or an empty
- * string. It writes at most `room` bytes with the ending zero, and leaves out a stage that does not fit. */
+/* Writes how far fabricast_ask has come, such as "simulating designs: 3 of 12; tracing routes: 40%", or an
+ * empty string. It writes at most `room` bytes with the ending zero, and leaves out a stage that does not fit.
+ */
 void fabricast_query_progress(FabricastQuery *query, char *text, size_t room);
 
-/* Sees a result as far as it has come, on the thread that asks. Its text, CSV and warnings only grow from one call to
- * the next, and it has no JSON yet. Returning false cancels the query. */
+/* Sees a result as far as it has come, on the thread that asks. Its text, CSV and warnings only grow from one
+ * call to the next, and it has no JSON yet. Returning false cancels the query. */
 typedef bool (*FabricastObserver)(const FabricastResult *partial, void *data);
 /* Only "run" calls the observer, once for each row that it has measured. */
 void fabricast_query_observe(FabricastQuery *query, FabricastObserver observer, void *data);
@@ -111,8 +115,8 @@ const FabricastMessage *fabricast_result_error(const FabricastResult *result);
 /* Counted from 0; NULL past the last. A failed result has its warnings too. */
 const FabricastMessage *fabricast_result_warning(const FabricastResult *result, size_t index);
 
-/* What the program prints: plainly, with --json, and with --csv. Every result has all three, whichever of those options
- * is set. They are empty unless the status is FABRICAST_OK or FABRICAST_CHECK_FAILED. */
+/* What the program prints: plainly, with --json, and with --csv. Every result has all three, whichever of those
+ * options is set. They are empty unless the status is FABRICAST_OK or FABRICAST_CHECK_FAILED. */
 const char *fabricast_result_text(const FabricastResult *result);
 const char *fabricast_result_json(const FabricastResult *result);
 const char *fabricast_result_csv(const FabricastResult *result);
@@ -164,8 +168,8 @@ typedef struct {
     bool is_recommended; /* it is the best value in "compare", or the choice of "size" */
 } FabricastDesign;
 
-/* Each counts from 0, and gives NULL past the last. "sim" and "plan" have a prediction for each size, "replay" has a step
- * for each job or layout, and "compare" and "size" have the designs of their tables. */
+/* Each counts from 0, and gives NULL past the last. "sim" and "plan" have a prediction for each size, "replay"
+ * has a step for each job or layout, and "compare" and "size" have the designs of their tables. */
 const FabricastPrediction *fabricast_result_prediction(const FabricastResult *result, size_t index);
 const FabricastStep *fabricast_result_step(const FabricastResult *result, size_t index);
 const FabricastDesign *fabricast_result_design(const FabricastResult *result, size_t index);
@@ -200,9 +204,10 @@ const FabricastCommand *fabricast_command_at(size_t index);
 /* Takes any letter case. NULL if there is none. */
 const FabricastCommand *fabricast_command_named(const char *name);
 
-/* Calls `take` with each built-in name that the option accepts, such as the catalogue's GPUs. With NULL for the option,
- * it lists the ready clusters. */
-void fabricast_list_choices(const FabricastOption *option, void (*take)(const char *choice, void *data), void *data);
+/* Calls `take` with each built-in name that the option accepts, such as the catalogue's GPUs. With NULL for the
+ * option, it lists the ready clusters. */
+void fabricast_list_choices(const FabricastOption *option, void (*take)(const char *choice, void *data),
+                            void *data);
 
 #ifdef __cplusplus
 }

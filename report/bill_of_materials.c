@@ -62,11 +62,12 @@ json_t *fc_bill_json(const FcBillOfMaterials *bill)
 {
     const FcBillTotal total = fc_bill_total(bill);
     json_t *fields = counts_json(bill);
-    json_object_update_new(fields, json_pack("{s:o, s:{s:f, s:f}, s:b, s:f, s:o, s:o}", "items", fc_items_json(bill),
-                                             "cost_usd", "low", total.low_usd, "high", total.high_usd,
-                                             "indicative", fc_bill_is_indicative(bill), "power_kw", total.watts / 1e3,
-                                             "unpriced", unknown_json(bill, FC_FIGURE_PRICE), "unknown_power",
-                                             unknown_json(bill, FC_FIGURE_POWER)));
+    json_object_update_new(fields,
+                           json_pack("{s:o, s:{s:f, s:f}, s:b, s:f, s:o, s:o}", "items", fc_items_json(bill),
+                                     "cost_usd", "low", total.low_usd, "high", total.high_usd, "indicative",
+                                     fc_bill_is_indicative(bill), "power_kw", total.watts / 1e3, "unpriced",
+                                     unknown_json(bill, FC_FIGURE_PRICE), "unknown_power",
+                                     unknown_json(bill, FC_FIGURE_POWER)));
     return fields;
 }
 

@@ -87,9 +87,8 @@ static void draw_cost(Sheet *sheet)
           "offsets 0, graph 0.04, graph 0.12, 0\nplot NaN notitle");
     for (int32_t i = 0; i < sheet->total; i++) {
         const FcSeries *design = &sheet->series[i];
-        g_string_append_printf(sheet->data, "%g %g %g %g %d\n", middle_musd(design),
-                               1e3 * design->time_s, design->fabric->low_usd / 1e6,
-                               design->fabric->high_usd / 1e6, i + 1);
+        g_string_append_printf(sheet->data, "%g %g %g %g %d\n", middle_musd(design), 1e3 * design->time_s,
+                               design->fabric->low_usd / 1e6, design->fabric->high_usd / 1e6, i + 1);
         if (i >= sheet->count)
             continue;
         plot_design(sheet, i, "using 1:2:3:4 with xerrorbars pt 7 ps 1");
@@ -97,8 +96,7 @@ static void draw_cost(Sheet *sheet)
         for (int32_t j = 0; j < i; j++)
             beneath +=
                 fabs(middle_musd(&sheet->series[j]) - middle_musd(design)) <= 0.01 * middle_musd(design) &&
-                fabs(sheet->series[j].time_s / design->time_s - 1) <=
-                    0.03;
+                fabs(sheet->series[j].time_s / design->time_s - 1) <= 0.03;
         g_string_append_printf(sheet->script,
                                ", data index %d using 1:2:5 with labels offset %d,0.9 tc rgb '%s' notitle",
                                sheet->blocks - 1, 2 * beneath, colours[i]);
@@ -113,15 +111,24 @@ static double part_s(const FcStepParts *step, int32_t part)
     if (!step)
         return 0;
     const double *exposed_s = step->exposed_s;
-    const double parts_s[STEP_PARTS] = {step->compute_s, exposed_s[FC_DIMENSION_TENSOR], exposed_s[FC_DIMENSION_CONTEXT], exposed_s[FC_DIMENSION_EXPERT],
-                                        exposed_s[FC_DIMENSION_DATA], exposed_s[FC_DIMENSION_PIPELINE], exposed_s[FC_DIMENSION_OTHER], step->bubble_s, step->idle_s};
+    const double parts_s[STEP_PARTS] = {step->compute_s,
+                                        exposed_s[FC_DIMENSION_TENSOR],
+                                        exposed_s[FC_DIMENSION_CONTEXT],
+                                        exposed_s[FC_DIMENSION_EXPERT],
+                                        exposed_s[FC_DIMENSION_DATA],
+                                        exposed_s[FC_DIMENSION_PIPELINE],
+                                        exposed_s[FC_DIMENSION_OTHER],
+                                        step->bubble_s,
+                                        step->idle_s};
     return parts_s[part];
 }
 
 static void draw_breakdown(Sheet *sheet)
 {
-    static const char *const parts[STEP_PARTS][2] = {{"compute", "#b6c2d1"}, {"tensor", "#2f6db5"}, {"context", "#2ba5b5"}, {"expert", "#8562b0"}, {"data", "#e07b28"},
-                                           {"pipeline", "#2e9465"}, {"other traffic", "#c8433f"}, {"bubble", "#f0d58c"}, {"idle", "#6b7280"}};
+    static const char *const parts[STEP_PARTS][2] = {
+        {"compute", "#b6c2d1"},       {"tensor", "#2f6db5"}, {"context", "#2ba5b5"},
+        {"expert", "#8562b0"},        {"data", "#e07b28"},   {"pipeline", "#2e9465"},
+        {"other traffic", "#c8433f"}, {"bubble", "#f0d58c"}, {"idle", "#6b7280"}};
     begin(sheet, "Where the step goes: compute, exposed traffic, and waiting",
           "set xlabel 'time (ms)'\nset xrange [0:*]\nset key horizontal center maxrows auto maxcols 5\nunset "
           "grid\nset grid "
@@ -156,8 +163,11 @@ static void draw_sizes(Sheet *sheet)
     for (int32_t i = 0; i < sheet->count; i++) {
         const FcSeries *curve = &sheet->series[i];
         const char *last = "";
-        for (const FcCollectiveTime *size = curve->sizes; size && size < curve->sizes + curve->size_count; size++) {
-            g_string_append_printf(sheet->data, "%" PRId64 " %g %d %s\n", MAX(size->bytes, 1), size->busbw_bytes_per_s / FC_GBS, strcmp(size->algorithm, last) != 0, size->algorithm);
+        for (const FcCollectiveTime *size = curve->sizes; size && size < curve->sizes + curve->size_count;
+             size++) {
+            g_string_append_printf(sheet->data, "%" PRId64 " %g %d %s\n", MAX(size->bytes, 1),
+                                   size->busbw_bytes_per_s / FC_GBS, strcmp(size->algorithm, last) != 0,
+                                   size->algorithm);
             last = size->algorithm;
         }
         if (!*last)
@@ -195,7 +205,8 @@ static void draw_tiers(Sheet *sheet)
 /* Designs that are timed at one size differ only in the chart of their cost. */
 bool fc_chart_applies(FcChart chart, const FcSeries *first)
 {
-    const bool applies[FC_CHART_COUNT] = {first->fabric != NULL, first->parts != NULL, first->size_count > (first->fabric ? 1 : 0), first->tiers != NULL};
+    const bool applies[FC_CHART_COUNT] = {first->fabric != NULL, first->parts != NULL,
+                                          first->size_count > (first->fabric ? 1 : 0), first->tiers != NULL};
     return applies[chart];
 }
 
@@ -203,8 +214,7 @@ bool fc_chart_applies(FcChart chart, const FcSeries *first)
 static Sheet sheet_of(uint32_t charts, const FcSeries *series, int32_t count, bool is_png)
 {
     static void (*const draw[FC_CHART_COUNT])(Sheet *) = {draw_cost, draw_breakdown, draw_sizes, draw_tiers};
-    Sheet sheet = {series, count, MIN(count, FC_MAX_CHARTED), g_string_new(NULL),
-                   g_string_new(NULL), 0};
+    Sheet sheet = {series, count, MIN(count, FC_MAX_CHARTED), g_string_new(NULL), g_string_new(NULL), 0};
     const int32_t panels = __builtin_popcount(charts);
     g_string_printf(sheet.script, "set multiplot layout %d,1", panels);
     for (FcChart chart = FC_CHART_COST; chart < FC_CHART_COUNT; chart++)
@@ -254,7 +264,8 @@ bool fc_charts_check(const char *path, GError **error)
     return !path || fc_picture_check_path(path, error);
 }
 
-bool fc_charts_write(const char *path, const FcSeries *series, int32_t count, FcWarnings *warnings, GError **error)
+bool fc_charts_write(const char *path, const FcSeries *series, int32_t count, FcWarnings *warnings,
+                     GError **error)
 {
     if (!path || !fc_charts_check(path, error))
         return !path;
@@ -270,7 +281,6 @@ bool fc_charts_write(const char *path, const FcSeries *series, int32_t count, Fc
         return false;
     if (fc_gnuplot_is_installed())
         return fc_gnuplot_write(path, script, sheet.data->str, error);
-    fc_warn(warnings,
-            "gnuplot is not installed, so %s is not drawn; its script and data are beside it", path);
+    fc_warn(warnings, "gnuplot is not installed, so %s is not drawn; its script and data are beside it", path);
     return true;
 }

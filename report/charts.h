@@ -16,7 +16,8 @@ typedef enum {
     FC_CHART_COUNT,
 } FcChart;
 
-/* A design, a job or a curve. A chart is drawn if the first series has its figures; a pointer is NULL where one has not. */
+/* A design, a job or a curve. A chart is drawn if the first series has its figures; a pointer is NULL where one
+ * has not. */
 typedef struct {
     const char *name;
     bool lacks_memory;
@@ -32,6 +33,8 @@ typedef struct {
 bool fc_chart_applies(FcChart chart, const FcSeries *first);
 GBytes *fc_chart_svg(FcChart chart, const FcSeries *series, int32_t count, GError **error);
 
-/* `path` is that of --plot, and with NULL both do nothing. Without gnuplot the second only writes the script and the data, and warns. */
+/* `path` is that of --plot, and with NULL both do nothing. Without gnuplot the second only writes the script
+ * and the data, and warns. */
 bool fc_charts_check(const char *path, GError **error);
-bool fc_charts_write(const char *path, const FcSeries *series, int32_t count, FcWarnings *warnings, GError **error);
+bool fc_charts_write(const char *path, const FcSeries *series, int32_t count, FcWarnings *warnings,
+                     GError **error);

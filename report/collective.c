@@ -26,12 +26,15 @@ enum {
     EXPLAINING_COLUMNS = 3
 };
 
-json_t *fc_report_collective_title(FcReport *report, const FcScenario *scenario, const FcRequest *request, const char *title)
+json_t *fc_report_collective_title(FcReport *report, const FcScenario *scenario, const FcRequest *request,
+                                   const char *title)
 {
     const char *collective = fc_collective_names[request->planner->collective];
     json_t *results = json_array();
-    json_object_update_new(report->json, json_pack("{s:s, s:i, s:s, s:o}", "collective", collective, "ranks", scenario->job->rank_count, "engine",
-                                                   fc_engine_names[request->search.engine], "results", results));
+    json_object_update_new(report->json,
+                           json_pack("{s:s, s:i, s:s, s:o}", "collective", collective, "ranks",
+                                     scenario->job->rank_count, "engine",
+                                     fc_engine_names[request->search.engine], "results", results));
     g_autofree char *where = fc_scenario_describe(scenario);
     fc_report_line(report, "# %s %s, %s", title, collective, where);
     fc_report_line(report, "#");
@@ -51,11 +54,21 @@ static json_t *busiest_links(const FcJob *job, const FcPrediction *prediction)
     return links;
 }
 
-static FabricastPrediction add_prediction(FcReport *report, const FcPlanner *planner, const FcOutcome *outcome, const FcCollectiveTime *time)
+static FabricastPrediction add_prediction(FcReport *report, const FcPlanner *planner, const FcOutcome *outcome,
+                                          const FcCollectiveTime *time)
 {
-    g_autofree char *bottleneck = fc_prediction_bottleneck(&outcome->prediction, planner->job, outcome->recipe.protocol);
-    const FabricastPrediction prediction = {time->bytes, time->time_s, time->low_s, time->high_s, time->algbw_bytes_per_s, time->busbw_bytes_per_s,
-                                            time->algorithm, time->protocol, time->channels, fc_report_string(report, bottleneck)};
+    g_autofree char *bottleneck =
+        fc_prediction_bottleneck(&outcome->prediction, planner->job, outcome->recipe.protocol);
+    const FabricastPrediction prediction = {time->bytes,
+                                            time->time_s,
+                                            time->low_s,
+                                            time->high_s,
+                                            time->algbw_bytes_per_s,
+                                            time->busbw_bytes_per_s,
+                                            time->algorithm,
+                                            time->protocol,
+                                            time->channels,
+                                            fc_report_string(report, bottleneck)};
     g_array_append_val(report->predictions, prediction);
     return prediction;
 }
@@ -65,10 +78,11 @@ json_t *fc_report_prediction(FcReport *report, const FcPlanner *planner, const F
     const FcCollectiveTime time = fc_collective_time_of(planner, outcome);
     const char *bottleneck = add_prediction(report, planner, outcome, &time).bottleneck;
     const FcPrediction *prediction = &outcome->prediction;
-    json_t *object =
-        json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:s, s:s, s:i, s:s}", "bytes", (json_int_t)outcome->bytes, "time_us", time.time_s / FC_US, "low_us",
-                  time.low_s / FC_US, "high_us", time.high_s / FC_US, "algbw_gbs", time.algbw_bytes_per_s / FC_GBS, "busbw_gbs",
-                  time.busbw_bytes_per_s / FC_GBS, "algo", time.algorithm, "proto", time.protocol, "channels", time.channels, "bottleneck", bottleneck);
+    json_t *object = json_pack(
+        "{s:I, s:f, s:f, s:f, s:f, s:f, s:s, s:s, s:i, s:s}", "bytes", (json_int_t)outcome->bytes, "time_us",
+        time.time_s / FC_US, "low_us", time.low_s / FC_US, "high_us", time.high_s / FC_US, "algbw_gbs",
+        time.algbw_bytes_per_s / FC_GBS, "busbw_gbs", time.busbw_bytes_per_s / FC_GBS, "algo", time.algorithm,
+        "proto", time.protocol, "channels", time.channels, "bottleneck", bottleneck);
     json_object_update_new(
         object,
         json_pack("{s:s, s:I, s:f, s:f, s:f, s:o, s:I}", "order", fc_order_names[outcome->recipe.order],
@@ -76,8 +90,7 @@ json_t *fc_report_prediction(FcReport *report, const FcPlanner *planner, const F
                   prediction->launch_s / FC_US, "latency_us", prediction->latency_s / FC_US, "transfer_us",
                   prediction->transfer_s / FC_US, "busiest_links", busiest_links(planner->job, prediction),
                   "events", (json_int_t)prediction->events));
-    json_object_set_new(object, "median_error",
-                        json_real(time.median_error));
+    json_object_set_new(object, "median_error", json_real(time.median_error));
     g_autofree char *levels = fc_levels_text(outcome->recipe.levels);
     json_object_update_new(object, json_pack("{s:s?, s:b, s:I, s:i}", "levels", *levels ? levels : NULL,
                                              "balanced", outcome->recipe.is_balanced, "chunk_bytes",
@@ -100,16 +113,19 @@ static FcTable *table_of(const FcCollectiveAnswer *answer, bool explains)
     for (const FcOutcome *outcome = answer->outcomes; outcome < answer->outcomes + answer->count; outcome++) {
         const FcCollectiveTime time = fc_collective_time_of(answer->planner, outcome);
         const FcPrediction *prediction = &outcome->prediction;
-        g_autofree char *bottleneck = fc_prediction_bottleneck(prediction, answer->planner->job, outcome->recipe.protocol);
+        g_autofree char *bottleneck =
+            fc_prediction_bottleneck(prediction, answer->planner->job, outcome->recipe.protocol);
         fc_table_add(table, "%" PRId64, outcome->bytes);
-        const double figures[] = {time.time_s / FC_US, time.algbw_bytes_per_s / FC_GBS, time.busbw_bytes_per_s / FC_GBS, time.low_s / FC_US, time.high_s / FC_US};
+        const double figures[] = {time.time_s / FC_US, time.algbw_bytes_per_s / FC_GBS,
+                                  time.busbw_bytes_per_s / FC_GBS, time.low_s / FC_US, time.high_s / FC_US};
         for (int32_t i = 0; i < FC_COUNT(figures); i++)
             fc_table_add(table, "%.2f", figures[i]);
         fc_table_add(table, "%s", time.algorithm);
         fc_table_add(table, "%s", time.protocol);
         fc_table_add(table, "%d", time.channels);
         fc_table_add(table, "%s", bottleneck);
-        const double parts_s[EXPLAINING_COLUMNS] = {prediction->launch_s, prediction->latency_s, prediction->transfer_s};
+        const double parts_s[EXPLAINING_COLUMNS] = {prediction->launch_s, prediction->latency_s,
+                                                    prediction->transfer_s};
         for (int32_t i = 0; explains && i < EXPLAINING_COLUMNS; i++)
             fc_table_add(table, "%.2f", parts_s[i] / FC_US);
     }
@@ -121,16 +137,16 @@ static void explain(FcReport *report, const FcCluster *cluster, const FcOutcome 
     const FcPrediction *prediction = &outcome->prediction;
     fc_report_line(report, "#");
     fc_report_line(report, "# %s: %.2f us = launch %.2f + latency %.2f + transfer %.2f%s",
-                  fc_format_bytes(outcome->bytes).text, prediction->time_s / FC_US,
-                  prediction->launch_s / FC_US, prediction->latency_s / FC_US, prediction->transfer_s / FC_US,
-                  prediction->busy_count > 0 ? ". Busiest links:" : ". No link carries anything.");
+                   fc_format_bytes(outcome->bytes).text, prediction->time_s / FC_US,
+                   prediction->launch_s / FC_US, prediction->latency_s / FC_US, prediction->transfer_s / FC_US,
+                   prediction->busy_count > 0 ? ". Busiest links:" : ". No link carries anything.");
     for (int32_t i = 0; i < prediction->busy_count; i++) {
         const FcBusyLink *busy = &prediction->busiest[i];
         g_autofree char *name = fc_cluster_link_name(cluster, busy->link);
         g_autofree char *others =
             busy->alike > 1 ? g_strdup_printf(", and %d as busy", busy->alike - 1) : g_strdup("");
         fc_report_line(report, "#   %5.1f%% busy  %s (%.1f GB/s)%s", 100 * busy->busy_s / prediction->time_s,
-                      name, cluster->link_bytes_per_s[busy->link] / FC_GBS, others);
+                       name, cluster->link_bytes_per_s[busy->link] / FC_GBS, others);
     }
 }
 
@@ -142,9 +158,13 @@ static void report_groups(FcReport *report, const FcCollectiveAnswer *answer)
     const double slowest_s = answer->split_details[answer->count - 1].slowest_s;
     json_object_update_new(report->json, json_pack("{s:i, s:i}", "groups", groups, "group_ranks", ranks));
     fc_report_line(report, "#");
-    fc_report_line(report, "# %d groups run at once. Times are the mean over all ranks, and bandwidths are those of one group of %d.", groups, ranks);
+    fc_report_line(report,
+                   "# %d groups run at once. Times are the mean over all ranks, and bandwidths are those of "
+                   "one group of %d.",
+                   groups, ranks);
     if (slowest_s > 1.01 * last->prediction.time_s)
-        fc_report_line(report, "# At %s the slowest group takes %.2f us.", fc_format_bytes(last->bytes).text, slowest_s / FC_US);
+        fc_report_line(report, "# At %s the slowest group takes %.2f us.", fc_format_bytes(last->bytes).text,
+                       slowest_s / FC_US);
 }
 
 void fc_report_collective(FcReport *report, const FcCollectiveAnswer *answer, bool explains)
@@ -168,11 +188,13 @@ void fc_report_collective(FcReport *report, const FcCollectiveAnswer *answer, bo
         json_object_set_new(report->json, "tier_load", fc_tier_shares_json(&answer->tier_shares));
 }
 
-bool fc_chart_collective(const char *path, const FcCollectiveAnswer *answer, FcWarnings *warnings, GError **error)
+bool fc_chart_collective(const char *path, const FcCollectiveAnswer *answer, FcWarnings *warnings,
+                         GError **error)
 {
     g_autofree FcCollectiveTime *sizes = FC_NEW(FcCollectiveTime, answer->count);
     for (int32_t i = 0; i < answer->count; i++)
         sizes[i] = fc_collective_time_of(answer->planner, &answer->outcomes[i]);
-    const FcSeries series = {"predicted", .sizes = sizes, answer->count, answer->has_tier_shares ? &answer->tier_shares : NULL};
+    const FcSeries series = {"predicted", .sizes = sizes, answer->count,
+                             answer->has_tier_shares ? &answer->tier_shares : NULL};
     return fc_charts_write(path, &series, 1, warnings, error);
 }

@@ -7,10 +7,12 @@
 /* `explains` splits each time into its parts, and names the busiest links. */
 void fc_report_collective(FcReport *report, const FcCollectiveAnswer *answer, bool explains);
 /* As in fc_charts_write. */
-bool fc_chart_collective(const char *path, const FcCollectiveAnswer *answer, FcWarnings *warnings, GError **error);
+bool fc_chart_collective(const char *path, const FcCollectiveAnswer *answer, FcWarnings *warnings,
+                         GError **error);
 
 /* Starts the text with a title, and the JSON with the collective. Returns the JSON's list of results. */
-json_t *fc_report_collective_title(FcReport *report, const FcScenario *scenario, const FcRequest *request, const char *title);
+json_t *fc_report_collective_title(FcReport *report, const FcScenario *scenario, const FcRequest *request,
+                                   const char *title);
 /* Adds the outcome to the report's predictions, and returns its fields. */
 json_t *fc_report_prediction(FcReport *report, const FcPlanner *planner, const FcOutcome *outcome);
 

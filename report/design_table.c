@@ -80,7 +80,8 @@ static double merit_of(const FcDesign *design, Merit merit)
     return isfinite(figure) && !design->lacks_memory ? figure : 0;
 }
 
-/* The best among the designs that may win. It is 0 if no rival has the figure, since a lone figure is no best. */
+/* The best among the designs that may win. It is 0 if no rival has the figure, since a lone figure is no best.
+ */
 static double best_merit(const GPtrArray *designs, Merit merit)
 {
     double best = 0;
@@ -123,7 +124,10 @@ static void add_design(FcTable *table, const FcDesign *design, const double *bes
     if (!is_csv)
         return;
     fc_table_add(table, "%s", fc_throughput_unit_names[timing->throughput_unit]);
-    fc_table_add(table, "%s", timing->fullest.capacity_bytes == 0 ? "" : design->lacks_memory ? "false" : "true");
+    fc_table_add(table, "%s",
+                 timing->fullest.capacity_bytes == 0 ? ""
+                 : design->lacks_memory              ? "false"
+                                                     : "true");
     add_figure(table, 1, timing->fullest.memory_bytes / FC_GIB);
     add_figure(table, 0, timing->copies);
 }
@@ -134,7 +138,8 @@ FcTable *fc_design_table(const GPtrArray *designs, bool is_csv)
     FcTable *table = fc_table_new(design_columns, is_csv ? FC_COUNT(design_columns) : TEXT_COLUMNS);
     g_autofree char *unit = g_strdup_printf("(%s)", fc_throughput_unit_names[first->throughput_unit]);
     table->hides_empty_columns = true;
-    table->columns[THROUGHPUT_COLUMN].unit = first->throughput_unit == FC_THROUGHPUT_RANK_BYTES ? "(ranks x GB/s)" : fc_intern_string(unit);
+    table->columns[THROUGHPUT_COLUMN].unit =
+        first->throughput_unit == FC_THROUGHPUT_RANK_BYTES ? "(ranks x GB/s)" : fc_intern_string(unit);
     if (!first->computes) {
         table->columns[PER_USD_COLUMN].title = "per fabric USD";
         table->columns[PER_WATT_COLUMN].title = "per fabric W";

@@ -1,8 +1,8 @@
 /* The designs of compare and size as tables. */
 #pragma once
 
-#include "study/designs.h"
 #include "report/table.h"
+#include "study/designs.h"
 
 /* A row for each of `designs` (FcDesign). CSV has more columns and more digits. */
 FcTable *fc_design_table(const GPtrArray *designs, bool is_csv);

@@ -26,9 +26,19 @@ static void add_design(FcReport *report, const FcDesign *design, bool is_recomme
 {
     const FcDesignTiming *timing = design->timing;
     const FcBillTotal *fabric = &design->point.fabric;
-    const FabricastDesign added = {fc_report_string(report, design->name), timing->time_s, timing->low_s, timing->high_s, timing->throughput,
-                                   fc_throughput_unit_names[timing->throughput_unit], fabric->low_usd, fabric->high_usd, fabric->has_every_price, fabric->watts,
-                                   fabric->has_every_power, !design->lacks_memory, is_recommended};
+    const FabricastDesign added = {fc_report_string(report, design->name),
+                                   timing->time_s,
+                                   timing->low_s,
+                                   timing->high_s,
+                                   timing->throughput,
+                                   fc_throughput_unit_names[timing->throughput_unit],
+                                   fabric->low_usd,
+                                   fabric->high_usd,
+                                   fabric->has_every_price,
+                                   fabric->watts,
+                                   fabric->has_every_power,
+                                   !design->lacks_memory,
+                                   is_recommended};
     g_array_append_val(report->designs, added);
 }
 
@@ -37,7 +47,8 @@ static bool report_study(FcReport *report, const FcStudy *study, const FcDesign 
 {
     json_object_set_new(report->json, "verdict", fc_json_texts(study->verdict));
     if (fc_study_is_shard(study)) {
-        fc_report_line(report, "This shard is in %s. When all are, run the same command without --shard.", study->batch.folder);
+        fc_report_line(report, "This shard is in %s. When all are, run the same command without --shard.",
+                       study->batch.folder);
         return false;
     }
     g_autoptr(FcTable) table = fc_design_table(study->shown, false);
@@ -65,14 +76,20 @@ void fc_report_comparison(FcReport *report, const FcComparison *comparison)
     json_t *designs = json_array();
     for (int32_t i = 0; i < FC_LEN(study->shown); i++) {
         const FcDesign *design = study->shown->pdata[i];
-        json_array_append_new(designs, fc_design_json(design, json_pack("{s:b}", "ties_with_fastest", design->ties_with_fastest)));
+        json_array_append_new(designs, fc_design_json(design, json_pack("{s:b}", "ties_with_fastest",
+                                                                        design->ties_with_fastest)));
     }
-    json_object_update_new(report->json,
-        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o}", "fastest", name_json(comparison->fastest), "best_value", name_json(comparison->best_value),
-                  "value_tie", flag_json(comparison->is_value_tie), "runner_up", name_json(comparison->runner_up),
-                  "break_even_fabric_usd", fc_json_real_if(true, comparison->break_even_fabric_usd), "break_even_gpu_usd", fc_json_real_if(true, comparison->break_even_gpu_usd),
-                  "most_fabric_usd", fc_json_real_if(true, comparison->max_fabric_usd), "placement_flips", flag_json(comparison->placement_flips),
-                  "cheapest", name_json(comparison->cheapest), "cheapest_as_fast", name_json(comparison->cheapest_as_fast), "tie", comparison->is_tie, "designs", designs));
+    json_object_update_new(
+        report->json,
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:b, s:o}", "fastest",
+                  name_json(comparison->fastest), "best_value", name_json(comparison->best_value), "value_tie",
+                  flag_json(comparison->is_value_tie), "runner_up", name_json(comparison->runner_up),
+                  "break_even_fabric_usd", fc_json_real_if(true, comparison->break_even_fabric_usd),
+                  "break_even_gpu_usd", fc_json_real_if(true, comparison->break_even_gpu_usd),
+                  "most_fabric_usd", fc_json_real_if(true, comparison->max_fabric_usd), "placement_flips",
+                  flag_json(comparison->placement_flips), "cheapest", name_json(comparison->cheapest),
+                  "cheapest_as_fast", name_json(comparison->cheapest_as_fast), "tie", comparison->is_tie,
+                  "designs", designs));
 }
 
 void fc_report_fabric_choice(FcReport *report, const FcFabricChoice *choice)
@@ -83,8 +100,12 @@ void fc_report_fabric_choice(FcReport *report, const FcFabricChoice *choice)
     json_t *designs = json_array();
     for (int32_t i = 0; i < FC_LEN(study->shown); i++) {
         const FcDesign *design = study->shown->pdata[i];
-        json_array_append_new(designs, fc_design_json(design, json_pack("{s:b, s:b}", "chosen", design == choice->chosen, "on_frontier", design->is_on_frontier)));
+        json_array_append_new(designs,
+                              fc_design_json(design, json_pack("{s:b, s:b}", "chosen", design == choice->chosen,
+                                                               "on_frontier", design->is_on_frontier)));
     }
-    json_object_update_new(report->json, json_pack("{s:o, s:i, s:f, s:o, s:o}", "chosen", name_json(choice->chosen), "timed", FC_LEN(study->designs), "full_fabric_s",
-                                                   choice->full_fabric_s, "target_s", fc_json_real_if(true, choice->target_s), "designs", designs));
+    json_object_update_new(report->json,
+                           json_pack("{s:o, s:i, s:f, s:o, s:o}", "chosen", name_json(choice->chosen), "timed",
+                                     FC_LEN(study->designs), "full_fabric_s", choice->full_fabric_s, "target_s",
+                                     fc_json_real_if(true, choice->target_s), "designs", designs));
 }

@@ -1,10 +1,10 @@
 #include "report/page.h"
 
 #include "base/file.h"
+#include "report/bill_of_materials.h"
 #include "report/charts.h"
 #include "report/design_table.h"
 #include "report/gnuplot.h"
-#include "report/bill_of_materials.h"
 
 enum {
     MAX_DETAILED = 2,
@@ -71,9 +71,18 @@ static FcSeries *series_of(const GPtrArray *designs)
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         const FcDesign *design = designs->pdata[i];
         const FcDesignTiming *timing = design->timing;
-        const FcTierShares *tiers = design->chart_shares ? design->chart_shares : timing->has_tier_shares ? &timing->tier_shares : NULL;
-        series[i] = (FcSeries){design->name, design->lacks_memory, !design->point.is_priced, &design->point.fabric, timing->time_s,
-                               timing->has_step ? &timing->parts : NULL, FC_ITEMS(timing->sizes, FcCollectiveTime), FC_LEN(timing->sizes), tiers};
+        const FcTierShares *tiers = design->chart_shares      ? design->chart_shares
+                                    : timing->has_tier_shares ? &timing->tier_shares
+                                                              : NULL;
+        series[i] = (FcSeries){design->name,
+                               design->lacks_memory,
+                               !design->point.is_priced,
+                               &design->point.fabric,
+                               timing->time_s,
+                               timing->has_step ? &timing->parts : NULL,
+                               FC_ITEMS(timing->sizes, FcCollectiveTime),
+                               FC_LEN(timing->sizes),
+                               tiers};
     }
     return series;
 }
@@ -210,7 +219,8 @@ bool fc_page_write(const char *path, const FcStudy *study, GError **error)
     g_string_append_printf(html, "<style>%s</style>\n", style);
     append_text(html, "<h1>", title, "</h1>\n");
     for (int32_t i = 0; i < FC_LEN(study->verdict); i++)
-        append_text(html, i == 0 ? "<div class=verdict><p>" : "<p>", study->verdict->pdata[i], i + 1 == FC_LEN(study->verdict) ? "</div>\n" : "\n");
+        append_text(html, i == 0 ? "<div class=verdict><p>" : "<p>", study->verdict->pdata[i],
+                    i + 1 == FC_LEN(study->verdict) ? "</div>\n" : "\n");
     g_autoptr(FcTable) designs = fc_design_table(study->shown, false);
     g_autoptr(FcTable) jobs = fc_job_table(study->shown);
     g_autoptr(FcTable) failures = fc_failure_table(study->featured);

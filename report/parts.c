@@ -42,20 +42,20 @@ bool fc_cables_write(const char *path, const FcPartsAnswer *answer, GError **err
 static void print_counts(FcReport *report, const FcCluster *cluster, const FcBillOfMaterials *bill)
 {
     fc_report_line(report, "Cluster   %s%s%d nodes, %d GPUs", cluster->spec->name ? cluster->spec->name : "",
-                  cluster->spec->name ? ": " : "", cluster->node_count, cluster->gpu_count);
+                   cluster->spec->name ? ": " : "", cluster->node_count, cluster->gpu_count);
     fc_report_line(report,
-                  "Switches  %d leaf, %d spine, %d core; %" PRId64 " of %" PRId64 " ports used, in %" PRId64
-                  " cages",
-                  bill->switches.leaves, bill->switches.spines, bill->switches.cores, bill->used_ports,
-                  bill->ports, bill->used_cages);
+                   "Switches  %d leaf, %d spine, %d core; %" PRId64 " of %" PRId64 " ports used, in %" PRId64
+                   " cages",
+                   bill->switches.leaves, bill->switches.spines, bill->switches.cores, bill->used_ports,
+                   bill->ports, bill->used_cages);
     for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && bill->runs[rung].links > 0; rung++)
         fc_report_line(report, "%-9s %" PRId64 " from %s to %s, up to %g m",
-                      rung == FC_RUNG_NODES ? "Links" : "", bill->runs[rung].links, fc_rung_names[rung],
-                      fc_rung_names[rung + 1], bill->runs[rung].length_m);
+                       rung == FC_RUNG_NODES ? "Links" : "", bill->runs[rung].links, fc_rung_names[rung],
+                       fc_rung_names[rung + 1], bill->runs[rung].length_m);
     fc_report_line(report,
-                  "Optics    %" PRId64 " modules in switches, %" PRId64 " in nodes, %" PRId64 " fibres",
-                  fc_bill_count(bill, FC_ITEM_SWITCH_MODULE), fc_bill_count(bill, FC_ITEM_NODE_MODULE),
-                  fc_bill_count(bill, FC_ITEM_FIBRE));
+                   "Optics    %" PRId64 " modules in switches, %" PRId64 " in nodes, %" PRId64 " fibres",
+                   fc_bill_count(bill, FC_ITEM_SWITCH_MODULE), fc_bill_count(bill, FC_ITEM_NODE_MODULE),
+                   fc_bill_count(bill, FC_ITEM_FIBRE));
 }
 
 static void print_totals(FcReport *report, const FcCluster *cluster, const FcBillOfMaterials *bill)
@@ -63,14 +63,12 @@ static void print_totals(FcReport *report, const FcCluster *cluster, const FcBil
     const FcBillTotal total = fc_bill_total(bill);
     g_autofree char *unpriced = fc_names_of_unknown(bill, FC_FIGURE_PRICE);
     g_autofree char *unpowered = fc_names_of_unknown(bill, FC_FIGURE_POWER);
-    fc_report_line(report, "Cost      %.3f to %.3f million USD (%.0f to %.0f a GPU)%s%s",
-                  total.low_usd / 1e6, total.high_usd / 1e6, total.low_usd / cluster->gpu_count,
-                  total.high_usd / cluster->gpu_count, *unpriced ? ", plus " : "", unpriced);
+    fc_report_line(report, "Cost      %.3f to %.3f million USD (%.0f to %.0f a GPU)%s%s", total.low_usd / 1e6,
+                   total.high_usd / 1e6, total.low_usd / cluster->gpu_count,
+                   total.high_usd / cluster->gpu_count, *unpriced ? ", plus " : "", unpriced);
     if (fc_bill_is_indicative(bill))
-        fc_report_line(report,
-                      "          Prices that were not quoted are indicative, as of the dates shown.");
-    fc_report_line(report, "Power     %.1f kW%s%s", total.watts / 1e3, *unpowered ? ", plus " : "",
-                  unpowered);
+        fc_report_line(report, "          Prices that were not quoted are indicative, as of the dates shown.");
+    fc_report_line(report, "Power     %.1f kW%s%s", total.watts / 1e3, *unpowered ? ", plus " : "", unpowered);
 }
 
 void fc_report_parts(FcReport *report, const FcPartsAnswer *answer)

@@ -6,8 +6,14 @@
 
 FcReport fc_report_new(void)
 {
-    return (FcReport){fc_warnings_new(), g_string_new(NULL), g_string_new(NULL), json_object(), FC_ARRAY_OF(FabricastPrediction),
-                      FC_ARRAY_OF(FabricastStep), FC_ARRAY_OF(FabricastDesign), .strings = g_string_chunk_new(256)};
+    return (FcReport){fc_warnings_new(),
+                      g_string_new(NULL),
+                      g_string_new(NULL),
+                      json_object(),
+                      FC_ARRAY_OF(FabricastPrediction),
+                      FC_ARRAY_OF(FabricastStep),
+                      FC_ARRAY_OF(FabricastDesign),
+                      .strings = g_string_chunk_new(256)};
 }
 
 void fc_report_clear(FcReport *report)

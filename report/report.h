@@ -1,5 +1,5 @@
-/* An answer in every form that a client may want. Each kind of result is written into a report once, by the file of its name in
- * this folder. Nothing reads a report but the client. */
+/* An answer in every form that a client may want. Each kind of result is written into a report once, by the
+ * file of its name in this folder. Nothing reads a report but the client. */
 #pragma once
 
 #include <jansson.h>
@@ -10,7 +10,7 @@ typedef struct FcReport {
     FcWarnings *warnings;
     GString *text;
     GString *csv;
-    json_t *json;        /* its fields, beside "format" and "warnings"; NULL for a report that is to stay empty */
+    json_t *json; /* its fields, beside "format" and "warnings"; NULL for a report that is to stay empty */
     GArray *predictions; /* these three hold the structs of fabricast.h */
     GArray *steps;
     GArray *designs;
@@ -35,7 +35,8 @@ bool fc_report_flush(FcReport *report, GError **error);
 /* A copy in valid UTF-8 that lasts as long as the report. NULL gives NULL. */
 const char *fc_report_string(FcReport *report, const char *text);
 
-/* Formats text with blanks for control characters. Names come from users' files, and must not steer a terminal or break a row. */
+/* Formats text with blanks for control characters. Names come from users' files, and must not steer a terminal
+ * or break a row. */
 char *fc_format_plain(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
 
 /* A JSON string of any bytes; null for NULL. */

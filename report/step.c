@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "report/collective.h"
 #include "include/fabricast.h"
+#include "report/collective.h"
 #include "report/scenario.h"
 #include "report/table.h"
 
@@ -38,7 +38,8 @@ json_t *fc_exposed_json(const FcStepParts *parts)
 {
     json_t *fields = json_object();
     for (int32_t i = 0; i < FC_DIMENSION_COUNT; i++)
-        json_object_set_new(fields, fc_dimension_names[dimension_at(i)], json_real(parts->exposed_s[dimension_at(i)]));
+        json_object_set_new(fields, fc_dimension_names[dimension_at(i)],
+                            json_real(parts->exposed_s[dimension_at(i)]));
     return fields;
 }
 
@@ -52,23 +53,23 @@ static void report_parts(FcReport *report, const FcJobStep *step, json_t *fields
     }
     print_part(report, "pipeline bubble", result->bubble_s, result);
     print_part(report, "idle", result->idle_s, result);
-    json_object_update_new(fields, json_pack("{s:f, s:f, s:o, s:f, s:f, s:f}", "compute_s", result->compute_s,
-                                             "exposed_comm_s", fc_step_exposed_s(result), "exposed_s",
-                                             fc_exposed_json(&step->summary.parts), "bubble_s", result->bubble_s, "idle_s",
-                                             result->idle_s, "unsized_s", result->opaque_s));
+    json_object_update_new(fields,
+                           json_pack("{s:f, s:f, s:o, s:f, s:f, s:f}", "compute_s", result->compute_s,
+                                     "exposed_comm_s", fc_step_exposed_s(result), "exposed_s",
+                                     fc_exposed_json(&step->summary.parts), "bubble_s", result->bubble_s,
+                                     "idle_s", result->idle_s, "unsized_s", result->opaque_s));
 }
 
 static void report_baseline(FcReport *report, const char *field, const char *words, double other_s,
-                             const FcStepTime *result, json_t *fields)
+                            const FcStepTime *result, json_t *fields)
 {
     json_object_set_new(fields, field, fc_json_real_if(other_s > 0, other_s));
     if (other_s > 0)
         fc_report_line(report, "%-26s %12.6f s   this step takes %.3f times that", words, other_s,
-                      result->step_s / other_s);
+                       result->step_s / other_s);
 }
 
-static void report_costs(FcReport *report, const FcWorkload *workload, const FcStepTime *result,
-                         json_t *fields)
+static void report_costs(FcReport *report, const FcWorkload *workload, const FcStepTime *result, json_t *fields)
 {
     json_t *list = json_array();
     json_object_set_new(fields, "costliest", list);
@@ -79,7 +80,7 @@ static void report_costs(FcReport *report, const FcWorkload *workload, const FcS
         const FcProcessGroups *process_groups = fc_workload_process_groups(workload, cost->process_groups);
         const char *name = cost->collective == FC_SENDRECV ? "send" : fc_collective_names[cost->collective];
         fc_report_line(report, "  %12.6f s  %d x %s of %s on %s (%d ranks)", cost->time_s, cost->calls, name,
-                      fc_format_bytes(cost->bytes).text, process_groups->name, process_groups->size);
+                       fc_format_bytes(cost->bytes).text, process_groups->name, process_groups->size);
         json_array_append_new(list, json_pack("{s:s, s:o, s:i, s:I, s:i, s:f}", "collective", name, "group",
                                               fc_json_text(process_groups->name), "group_size",
                                               process_groups->size, "bytes", (json_int_t)cost->bytes, "calls",
@@ -87,8 +88,7 @@ static void report_costs(FcReport *report, const FcWorkload *workload, const FcS
     }
 }
 
-static void report_links(FcReport *report, const FcCluster *cluster, const FcStepTime *result,
-                         json_t *fields)
+static void report_links(FcReport *report, const FcCluster *cluster, const FcStepTime *result, json_t *fields)
 {
     json_t *list = json_array();
     json_object_set_new(fields, "busiest_links", list);
@@ -111,8 +111,11 @@ static void report_time(FcReport *report, const FcJobStep *step, json_t *fields)
     const bool has_range = step->job != NULL;
     g_autofree char *words = g_strdup_printf("   likely %.3g to %.3g s", range.low_s, range.high_s);
     fc_report_line(report, "%-26s %12.6f s%s", "step", step->summary.step_s, has_range ? words : "");
-    json_object_update_new(fields, json_pack("{s:o, s:o, s:o, s:o}", "low_s", fc_json_real_if(has_range, range.low_s), "high_s", fc_json_real_if(has_range, range.high_s),
-                                             "traffic_error_s", fc_json_real_if(has_range, range.traffic_error_s), "compute_error_s", fc_json_real_if(has_range, range.compute_error_s)));
+    json_object_update_new(fields,
+                           json_pack("{s:o, s:o, s:o, s:o}", "low_s", fc_json_real_if(has_range, range.low_s),
+                                     "high_s", fc_json_real_if(has_range, range.high_s), "traffic_error_s",
+                                     fc_json_real_if(has_range, range.traffic_error_s), "compute_error_s",
+                                     fc_json_real_if(has_range, range.compute_error_s)));
 }
 
 static void report_misfit(FcReport *report, const FcWorkload *workload)
@@ -120,8 +123,8 @@ static void report_misfit(FcReport *report, const FcWorkload *workload)
     if (fc_workload_fits(workload))
         return;
     fc_report_line(report,
-                  "# %s does not fit in GPU memory: it needs %.1f GiB of %.0f, so this step cannot run.",
-                  workload->name, workload->memory_bytes / FC_GIB, workload->capacity_bytes / FC_GIB);
+                   "# %s does not fit in GPU memory: it needs %.1f GiB of %.0f, so this step cannot run.",
+                   workload->name, workload->memory_bytes / FC_GIB, workload->capacity_bytes / FC_GIB);
     fc_report_line(
         report,
         "# Raise --tp, --pp or --zero, lower --micro-batch, or --recompute more; --layouts lists what fits.");
@@ -147,8 +150,7 @@ static void report_size(FcReport *report, const FcJobStep *step, json_t *fields)
                           has_model ? json_integer(workload->sequence) : json_null(), "memory_bytes",
                           fc_json_real_if(workload->memory_bytes > 0, workload->memory_bytes), "capacity_bytes",
                           fc_json_real_if(workload->capacity_bytes > 0, workload->capacity_bytes), "fits",
-                          fc_fits_json(&step->summary),
-                          "computes", step->summary.computes));
+                          fc_fits_json(&step->summary), "computes", step->summary.computes));
 }
 
 static void report_copies(FcReport *report, int32_t copies, double slowest_s, json_t *fields)
@@ -178,9 +180,11 @@ static json_t *report_step(FcReport *report, const FcJobStep *step)
     const FcStepSummary *summary = &step->summary;
     const FcStepTime *result = &step->time;
     const double tflops = step->flops_per_s / 1e12;
-    json_t *fields = json_pack("{s:o, s:i, s:I, s:f, s:o, s:o, s:o}", "name", fc_json_text(summary->name), "ranks", summary->ranks, "collectives",
-                               (json_int_t)step->collectives, "step_s", summary->step_s, "mfu", fc_json_real_if(true, step->mfu), "tflops_per_gpu",
-                               fc_json_real_if(tflops > 0, tflops), "tokens_per_s", fc_json_real_if(summary->tokens_per_s > 0, summary->tokens_per_s));
+    json_t *fields = json_pack("{s:o, s:i, s:I, s:f, s:o, s:o, s:o}", "name", fc_json_text(summary->name),
+                               "ranks", summary->ranks, "collectives", (json_int_t)step->collectives, "step_s",
+                               summary->step_s, "mfu", fc_json_real_if(true, step->mfu), "tflops_per_gpu",
+                               fc_json_real_if(tflops > 0, tflops), "tokens_per_s",
+                               fc_json_real_if(summary->tokens_per_s > 0, summary->tokens_per_s));
     report_size(report, step, fields);
     report_time(report, step, fields);
     report_parts(report, step, fields);
@@ -189,11 +193,13 @@ static json_t *report_step(FcReport *report, const FcJobStep *step)
     report_baseline(report, "recorded_s", "as recorded", step->workload->recorded_span_s, result, fields);
     report_baseline(report, "alone_s", "alone", step->baselines.alone_s, result, fields);
     report_baseline(report, "nccl_step_s", "with NCCL's schedules", step->baselines.nccl_s, result, fields);
-    report_baseline(report, "healthy_step_s", "without the late faults", step->baselines.healthy_s, result, fields);
+    report_baseline(report, "healthy_step_s", "without the late faults", step->baselines.healthy_s, result,
+                    fields);
     json_object_set_new(fields, "slowdown", fc_json_real_if(true, slowdown_of(step)));
     if (isfinite(step->mfu))
-        fc_report_line(report, "MFU %.1f%%, %.0f TFLOP/s a GPU, %.0f tokens a second, %.1f GiB on the fullest GPU", 100 * step->mfu, tflops,
-                       summary->tokens_per_s, summary->memory_bytes / FC_GIB);
+        fc_report_line(report,
+                       "MFU %.1f%%, %.0f TFLOP/s a GPU, %.0f tokens a second, %.1f GiB on the fullest GPU",
+                       100 * step->mfu, tflops, summary->tokens_per_s, summary->memory_bytes / FC_GIB);
     report_costs(report, step->workload, result, fields);
     report_links(report, step->job ? step->job->cluster : NULL, result, fields);
     json_object_set_new(fields, "tier_load", fc_tier_shares_json(&step->tier_shares));
@@ -203,8 +209,15 @@ static json_t *report_step(FcReport *report, const FcJobStep *step)
 static void add_csv_row(FcTable *table, const FcJobStep *step)
 {
     const FcStepSummary *summary = &step->summary;
-    const double figures[] = {summary->ranks, summary->step_s, summary->parts.compute_s, fc_step_exposed_s(&step->time), summary->parts.bubble_s,
-                              summary->parts.idle_s, step->mfu, summary->tokens_per_s > 0 ? summary->tokens_per_s : NAN, slowdown_of(step),
+    const double figures[] = {summary->ranks,
+                              summary->step_s,
+                              summary->parts.compute_s,
+                              fc_step_exposed_s(&step->time),
+                              summary->parts.bubble_s,
+                              summary->parts.idle_s,
+                              step->mfu,
+                              summary->tokens_per_s > 0 ? summary->tokens_per_s : NAN,
+                              slowdown_of(step),
                               summary->memory_bytes > 0 ? summary->memory_bytes : NAN};
     g_autofree char *name = g_utf8_make_valid(summary->name, -1);
     fc_table_add(table, "%s", name);
@@ -234,8 +247,18 @@ static void report_csv(FcReport *report, const FcStepAnswer *answer)
 
 void fc_report_add_step(FcReport *report, const char *name, const FcStepSummary *step, double exposed_s)
 {
-    const FabricastStep added = {fc_report_string(report, name), step->ranks, step->step_s, step->range.low_s, step->range.high_s, step->parts.compute_s,
-                                 exposed_s, step->parts.bubble_s, step->parts.idle_s, step->tokens_per_s, step->memory_bytes, fc_step_fits(step)};
+    const FabricastStep added = {fc_report_string(report, name),
+                                 step->ranks,
+                                 step->step_s,
+                                 step->range.low_s,
+                                 step->range.high_s,
+                                 step->parts.compute_s,
+                                 exposed_s,
+                                 step->parts.bubble_s,
+                                 step->parts.idle_s,
+                                 step->tokens_per_s,
+                                 step->memory_bytes,
+                                 fc_step_fits(step)};
     g_array_append_val(report->steps, added);
 }
 
@@ -245,7 +268,8 @@ void fc_report_steps(FcReport *report, const FcScenario *scenario, const FcStepA
     for (int32_t i = 0; i < answer->step_count; i++)
         report_misfit(report, answer->steps[i].workload);
     g_autofree char *where = scenario->job ? fc_scenario_describe(scenario) : NULL;
-    fc_report_line(report, "# %s%s", where ? "Simulated on " : "With the recorded times of all calls", where ? where : "");
+    fc_report_line(report, "# %s%s", where ? "Simulated on " : "With the recorded times of all calls",
+                   where ? where : "");
     json_t *jobs = json_array();
     for (const FcJobStep *step = answer->steps; step < answer->steps + answer->step_count; step++) {
         json_t *fields = report_step(report, step);
@@ -255,7 +279,8 @@ void fc_report_steps(FcReport *report, const FcScenario *scenario, const FcStepA
         fc_report_add_step(report, step->summary.name, &step->summary, fc_step_exposed_s(&step->time));
     }
     json_object_set_new(report->json, "jobs", jobs);
-    json_object_set_new(report->json, "idle_nodes", answer->idle_nodes == FC_NONE ? json_null() : json_integer(answer->idle_nodes));
+    json_object_set_new(report->json, "idle_nodes",
+                        answer->idle_nodes == FC_NONE ? json_null() : json_integer(answer->idle_nodes));
     report_csv(report, answer);
 }
 
@@ -264,7 +289,8 @@ bool fc_chart_steps(const char *path, const FcStepAnswer *answer, FcWarnings *wa
     g_autofree FcSeries *series = FC_NEW(FcSeries, answer->step_count);
     for (int32_t i = 0; i < answer->step_count; i++) {
         const FcJobStep *step = &answer->steps[i];
-        series[i] = (FcSeries){step->summary.name, .lacks_memory = !fc_step_fits(&step->summary), .parts = &step->summary.parts, .tiers = &step->tier_shares};
+        series[i] = (FcSeries){step->summary.name, .lacks_memory = !fc_step_fits(&step->summary),
+                               .parts = &step->summary.parts, .tiers = &step->tier_shares};
     }
     return fc_charts_write(path, series, answer->step_count, warnings, error);
 }

@@ -3,7 +3,8 @@
 FcTable *fc_table_new(const FcColumn *columns, int32_t column_count)
 {
     FcTable *table = g_new(FcTable, 1);
-    *table = (FcTable){FC_COPY(FcColumn, columns, column_count), column_count, g_ptr_array_new_with_free_func(g_free), false};
+    *table = (FcTable){FC_COPY(FcColumn, columns, column_count), column_count,
+                       g_ptr_array_new_with_free_func(g_free), false};
     return table;
 }
 

@@ -84,8 +84,8 @@ static void judge_speed(const Judging *judging, int32_t first)
     judging->found->fastest = design_at(judging, first);
     judging->found->is_tie = is_tie;
     for (int32_t i = 0; i < judging->count; i++)
-        design_at(judging, i)->ties_with_fastest = !design_at(judging, i)->lacks_memory &&
-                                         fc_design_points_tie(&points[first], &points[i]);
+        design_at(judging, i)->ties_with_fastest =
+            !design_at(judging, i)->lacks_memory && fc_design_points_tie(&points[first], &points[i]);
     if (second == FC_NONE && judging->count > 1)
         fc_study_say(study, "Speed: \"%s\" is the only design left in the running.", name_at(judging, first));
     if (second == FC_NONE)
@@ -328,7 +328,8 @@ static bool lacks_gpu_price(const Judging *judging)
     return !judging->points[0].gpus.has_every_price && have_same_gpus(judging);
 }
 
-/* The design that the money would go to, or FC_NONE. With `takes_unpriced_as_free`, what has no price costs nothing. */
+/* The design that the money would go to, or FC_NONE. With `takes_unpriced_as_free`, what has no price costs
+ * nothing. */
 static int32_t best_buy(const Judging *judging, bool counts_gpus, bool takes_unpriced_as_free)
 {
     g_autofree FcDesignPoint *points = FC_COPY(FcDesignPoint, judging->points, judging->count);
@@ -467,7 +468,8 @@ static bool check_designs(const FcStudy *study, GError **error)
                          design->failure->message);
             return false;
         }
-        if (design->timing && !fc_study_is_shard(study) && design->timing->throughput_unit != first->timing->throughput_unit)
+        if (design->timing && !fc_study_is_shard(study) &&
+            design->timing->throughput_unit != first->timing->throughput_unit)
             return fc_fail(
                 error, "the throughputs of \"%s\" and \"%s\" have no common unit; give them work of one kind",
                 first->name, design->name);
@@ -475,13 +477,19 @@ static bool check_designs(const FcStudy *study, GError **error)
     return true;
 }
 
-bool fc_compare_designs(FcComparison *comparison, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_compare_designs(FcComparison *comparison, const FcOptions *options, FcWarnings *warnings,
+                        GError **error)
 {
-    *comparison = (FcComparison){.is_value_tie = FC_NONE, .max_fabric_usd = NAN, .break_even_fabric_usd = NAN, .break_even_gpu_usd = NAN, .placement_flips = FC_NONE};
+    *comparison = (FcComparison){.is_value_tie = FC_NONE,
+                                 .max_fabric_usd = NAN,
+                                 .break_even_fabric_usd = NAN,
+                                 .break_even_gpu_usd = NAN,
+                                 .placement_flips = FC_NONE};
     FcStudy *study = &comparison->study;
-    if (!fc_failures_check_options(options, error) || !fc_study_open(study, options, USUAL_SEEDS, warnings, error) ||
-        !(study->designs = fc_designs_new(options, options->axes, study->batch.threads, warnings, error)) || !check_designs(study, error) ||
-        !fc_study_time_designs(study, error) || !check_designs(study, error))
+    if (!fc_failures_check_options(options, error) ||
+        !fc_study_open(study, options, USUAL_SEEDS, warnings, error) ||
+        !(study->designs = fc_designs_new(options, options->axes, study->batch.threads, warnings, error)) ||
+        !check_designs(study, error) || !fc_study_time_designs(study, error) || !check_designs(study, error))
         return false;
     if (fc_study_is_shard(study))
         return true;

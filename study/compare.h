@@ -3,7 +3,8 @@
 
 #include "study/study.h"
 
-/* Where a question does not arise, its design is NULL, its figure NAN, and its flag FC_NONE in place of 0 or 1. */
+/* Where a question does not arise, its design is NULL, its figure NAN, and its flag FC_NONE in place of 0 or 1.
+ */
 typedef struct {
     FcStudy study;
     const FcDesign *fastest;
@@ -20,6 +21,7 @@ typedef struct {
 } FcComparison;
 
 /* The comparison starts from {0}, and is to be cleared even on failure. */
-bool fc_compare_designs(FcComparison *comparison, const FcOptions *options, FcWarnings *warnings, GError **error);
+bool fc_compare_designs(FcComparison *comparison, const FcOptions *options, FcWarnings *warnings,
+                        GError **error);
 void fc_comparison_clear(FcComparison *comparison);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcComparison, fc_comparison_clear)

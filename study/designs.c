@@ -33,8 +33,8 @@ static void design_free(gpointer data)
 static FcDesign *add_design(GPtrArray *designs, const FcOptions *base, const char *name, const char *choices)
 {
     FcDesign *design = FC_COPY(FcDesign,
-                               &((FcDesign){g_strdup(name), g_string_new(choices), fc_options_copy(base), fc_warnings_new(),
-                                            .remedied = FC_ARRAY_OF(FcDesignPoint)}),
+                               &((FcDesign){g_strdup(name), g_string_new(choices), fc_options_copy(base),
+                                            fc_warnings_new(), .remedied = FC_ARRAY_OF(FcDesignPoint)}),
                                1);
     g_ptr_array_add(designs, design);
     return design;
@@ -48,14 +48,18 @@ static bool add_bases(GPtrArray *designs, const FcOptions *options, GError **err
         add_design(designs, options, clusters > 1 ? options->files->pdata[i] : "", "")->options.operand =
             options->files->pdata[i];
     for (int32_t i = 0; i < FC_LEN(options->designs); i++) {
-        const FcSyntax syntax = {.name = "--design", .takes_cluster = true, .takes_collective = true, .takes_workload = true,
+        const FcSyntax syntax = {.name = "--design",
+                                 .takes_cluster = true,
+                                 .takes_collective = true,
+                                 .takes_workload = true,
                                  .options = (const FcOption[]){{"lengths", 0, "M,M,M", ""}, {0}}};
         g_auto(FcOptions) own = fc_options_new();
         if (!fc_options_parse_text(&own, &syntax, options->designs->pdata[i], error))
             return false;
         for (int32_t j = 0; j < FC_LEN(own.settings); j++)
             if (fc_options_vary(options, fc_settings_at(own.settings, j)->name))
-                return fc_fail(error, "--%s is set by a --design and by --vary; keep it in one", fc_settings_at(own.settings, j)->name);
+                return fc_fail(error, "--%s is set by a --design and by --vary; keep it in one",
+                               fc_settings_at(own.settings, j)->name);
         FcDesign *design = add_design(designs, options, options->designs->pdata[i], "");
         design->options.operand = clusters == 1 ? options->files->pdata[0] : NULL;
         fc_options_overlay(&design->options, &own);
@@ -83,7 +87,7 @@ static void choose(FcDesign *design, const char *option, const char *value)
 static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *varied, GError **error)
 {
     g_autoptr(GPtrArray) old = designs;
-    g_auto(FcAxis) parsed = fc_axis_parse(axis);
+    g_auto(FcVariedOption) parsed = fc_varied_option_parse(axis);
     const char *option = parsed.option;
     char **values = parsed.values;
     bool has_values = values && *values;
@@ -91,7 +95,8 @@ static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *var
         has_values = **value;
     const char *problem =
         !has_values ? "lacks a value; write it like --vary taper=1,2,4"
-        : !fc_option_describes_simulation(option) && strcmp(option, "fault") != 0 && strcmp(option, "lengths") != 0
+        : !fc_option_describes_simulation(option) && strcmp(option, "fault") != 0 &&
+                strcmp(option, "lengths") != 0
             ? "names no option of the cluster, the workload or the collective; --help lists them"
         : fc_settings_find(varied, option) && strcmp(option, "fault") != 0
             ? "varies an option a second time; list its values once"
@@ -141,7 +146,8 @@ static char *work_key_of(const FcDesign *design)
         for (int32_t i = 0; i < FC_LEN(lists[list]); i++) {
             const FcSetting *option = fc_settings_at(lists[list], i);
             const FcSpecOption *known = fc_spec_find_option(fc_spec_options, option->name);
-            if (list > 0 || (known ? known->scope == FC_SCOPE_JOB : fc_option_describes_simulation(option->name)))
+            if (list > 0 ||
+                (known ? known->scope == FC_SCOPE_JOB : fc_option_describes_simulation(option->name)))
                 g_string_append_printf(key, " %s=%s", option->name, option->value);
         }
     }
@@ -185,8 +191,10 @@ static void build(int32_t index, void *context)
     FcDesign *design = ((GPtrArray *)context)->pdata[index];
     g_auto(FcScenario) scenario = {0};
     const FcScenarioSetup setup = {.is_filled = !fc_options_have(&design->options, "alone")};
-    if (!fc_check_not_cancelled(&design->failure) || !fc_scenario_open(&scenario, &design->options, setup, design->warnings, &design->failure) ||
-        !(design->fabric = fc_pricing_bill(scenario.cluster, &design->options, design->warnings, &design->failure)))
+    if (!fc_check_not_cancelled(&design->failure) ||
+        !fc_scenario_open(&scenario, &design->options, setup, design->warnings, &design->failure) ||
+        !(design->fabric =
+              fc_pricing_bill(scenario.cluster, &design->options, design->warnings, &design->failure)))
         return;
     const FcCluster *cluster = scenario.cluster;
     const FcFabric *fabric = cluster->fabric;
@@ -221,8 +229,8 @@ static bool price(const GPtrArray *designs, const FcOptions *options, FcWarnings
         g_ptr_array_add(bills, design->fabric);
         g_ptr_array_add(bills, design->gpus);
     }
-    if (bills->len > 0 &&
-        !fc_pricing_apply_quote((FcBillOfMaterials *const *)bills->pdata, FC_LEN(bills), options, warnings, error))
+    if (bills->len > 0 && !fc_pricing_apply_quote((FcBillOfMaterials *const *)bills->pdata, FC_LEN(bills),
+                                                  options, warnings, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         FcDesign *design = designs->pdata[i];
@@ -260,7 +268,8 @@ static void name_by_cluster(const GPtrArray *designs, const FcOptions *options)
     }
 }
 
-GPtrArray *fc_designs_new(const FcOptions *options, const GPtrArray *axes, int32_t threads, FcWarnings *warnings, GError **error)
+GPtrArray *fc_designs_new(const FcOptions *options, const GPtrArray *axes, int32_t threads,
+                          FcWarnings *warnings, GError **error)
 {
     g_autoptr(GPtrArray) designs = g_ptr_array_new_with_free_func(design_free);
     g_autoptr(FcSettings) varied = fc_settings_new();

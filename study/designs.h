@@ -1,4 +1,5 @@
-/* The designs that a question's options describe: each cluster and --design, at every point of the grid of --vary. */
+/* The designs that a question's options describe: each cluster and --design, at every point of the grid of
+ * --vary. */
 #pragma once
 
 #include "study/equipment.h"
@@ -68,7 +69,8 @@ struct FcDesign {
 };
 
 /* An array of FcDesign, built and priced; or NULL. `axes` are texts like "taper=1,2". */
-GPtrArray *fc_designs_new(const FcOptions *options, const GPtrArray *axes, int32_t threads, FcWarnings *warnings, GError **error);
+GPtrArray *fc_designs_new(const FcOptions *options, const GPtrArray *axes, int32_t threads,
+                          FcWarnings *warnings, GError **error);
 
 /* The design's point, with the time and throughput of a timing. */
 FcDesignPoint fc_design_point_with(FcDesignPoint point, const FcDesignTiming *timing);

@@ -32,7 +32,8 @@ static const FcProbe *worst_of(FcProbe *const *probes, int32_t count)
     return worst;
 }
 
-/* A failure that speeds the job up through NCCL's choice is held against the healthy fabric with the setting that gives as much. */
+/* A failure that speeds the job up through NCCL's choice is held against the healthy fabric with the setting
+ * that gives as much. */
 static bool rebase_gain(const FcStudy *study, FcDesign *design, FcWorstOutage *outage, GError **error)
 {
     FcFalseLead found = {0};
@@ -40,7 +41,8 @@ static bool rebase_gain(const FcStudy *study, FcDesign *design, FcWorstOutage *o
         return false;
     if (!found.better)
         return true;
-    const double gain = fc_design_point_throughput(&found.remedied) / fc_design_point_throughput(&design->point);
+    const double gain =
+        fc_design_point_throughput(&found.remedied) / fc_design_point_throughput(&design->point);
     outage->against_setting = found.setting;
     outage->slowdown *= gain;
     fc_study_say(study,
@@ -56,7 +58,8 @@ static bool try_failures(const FcStudy *study, FcDesign *design, GError **error)
     FcOutageOptions options = {.draws = study->seeds};
     g_auto(FcScenario) scenario = {0};
     if (!read_outage_options(study->options->settings, &options, error) ||
-        !fc_scenario_open(&scenario, &design->options, (FcScenarioSetup){.is_filled = true}, design->warnings, error))
+        !fc_scenario_open(&scenario, &design->options, (FcScenarioSetup){.is_filled = true}, design->warnings,
+                          error))
         return false;
     g_autoptr(GPtrArray) probes = fc_probes_new();
     fc_probes_add(probes, design)->has_one_seed = true;
@@ -83,11 +86,16 @@ static bool try_failures(const FcStudy *study, FcDesign *design, GError **error)
         if (tried == 0)
             continue;
         const FcProbe *worst = worst_of(all + starts[kind], tried);
-        const FcWorstOutage outage = {kind, tried, possible[kind], g_ptr_array_ref(worst->change.faults),
-                                      worst->failure ? 0 : all[0]->timing->throughput / worst->timing->throughput,
-                                      .stops_because = worst->failure ? fc_intern_string(worst->failure->message) : NULL};
+        const FcWorstOutage outage = {
+            kind,
+            tried,
+            possible[kind],
+            g_ptr_array_ref(worst->change.faults),
+            worst->failure ? 0 : all[0]->timing->throughput / worst->timing->throughput,
+            .stops_because = worst->failure ? fc_intern_string(worst->failure->message) : NULL};
         g_array_append_val(design->outages, outage);
-        if (!rebase_gain(study, design, &FC_ITEMS(design->outages, FcWorstOutage)[design->outages->len - 1], error))
+        if (!rebase_gain(study, design, &FC_ITEMS(design->outages, FcWorstOutage)[design->outages->len - 1],
+                         error))
             return false;
     }
     return true;

@@ -47,8 +47,8 @@ static bool time_remedy(const FcStudy *study, FcDesign *design, int32_t remedy, 
         const FcProbe *probe = add_probe(probes, design, remedy);
         if (!fc_study_probe(study, probes, "trying NCCL's settings", error))
             return false;
-        *kept = probe->timing ? fc_design_point_with(design->point, probe->timing)
-                              : (FcDesignPoint){.time_s = 1};
+        *kept =
+            probe->timing ? fc_design_point_with(design->point, probe->timing) : (FcDesignPoint){.time_s = 1};
     }
     *point = *kept;
     return true;

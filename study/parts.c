@@ -27,15 +27,13 @@ static void warn_of_idle_options(const FcCluster *cluster, const FcOptions *opti
         /* One node needs a fabric if it is divided. */
         const bool adds_fabric =
             strcmp(option->name, "domain") == 0 && cluster->node_count == 1 && cluster->fabric;
-        if (fc_options_have(options, option->name) && !g_strv_contains(ordering, option->name) &&
-            !adds_fabric)
+        if (fc_options_have(options, option->name) && !g_strv_contains(ordering, option->name) && !adds_fabric)
             g_string_append_printf(names, ", --%s", option->name);
     }
     g_string_append(names, options->faults->len > 0 ? ", --fault" : "");
     g_string_append(names, options->variables->len > 0 ? ", --env" : "");
     if (names->len > 0)
-        fc_warn(warnings,
-                "no effect on the parts, which are those of the whole network as designed: %s",
+        fc_warn(warnings, "no effect on the parts, which are those of the whole network as designed: %s",
                 names->str + strlen(", "));
 }
 
@@ -43,7 +41,8 @@ static void warn_of_unknown(const FcBillOfMaterials *bill, FcFigure figure, FcWa
 {
     g_autofree char *list = fc_names_of_unknown(bill, figure);
     if (*list)
-        fc_warn(warnings, "no %s is known for %s, so the total is too low; give it with --prices", figure == FC_FIGURE_PRICE ? "price" : "power", list);
+        fc_warn(warnings, "no %s is known for %s, so the total is too low; give it with --prices",
+                figure == FC_FIGURE_PRICE ? "price" : "power", list);
 }
 
 bool fc_count_parts(FcPartsAnswer *answer, const FcOptions *options, FcWarnings *warnings, GError **error)

@@ -12,7 +12,8 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
     return true;
 }
 
-FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *options, FcWarnings *warnings, GError **error)
+FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *options, FcWarnings *warnings,
+                                   GError **error)
 {
     double lengths_m[FC_RUNG_CORES] = {0};
     return read_lengths(fc_settings_find(options->settings, "lengths"), lengths_m, error)
@@ -20,8 +21,8 @@ FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *op
                : NULL;
 }
 
-bool fc_pricing_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const FcOptions *options, FcWarnings *warnings,
-                            GError **error)
+bool fc_pricing_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const FcOptions *options,
+                            FcWarnings *warnings, GError **error)
 {
     const char *path = fc_options_text(options, "prices");
     double usd_rate = 0;

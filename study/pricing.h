@@ -10,9 +10,11 @@ typedef enum {
 } FcFigure;
 
 /* The fabric's bill at the catalogue's prices, or NULL. */
-FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *options, FcWarnings *warnings, GError **error);
+FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *options, FcWarnings *warnings,
+                                   GError **error);
 /* Does nothing without --prices. */
-bool fc_pricing_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const FcOptions *options, FcWarnings *warnings, GError **error);
+bool fc_pricing_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const FcOptions *options,
+                            FcWarnings *warnings, GError **error);
 
 /* Whether some price is the catalogue's, and not from a quote. */
 bool fc_bill_is_indicative(const FcBillOfMaterials *bill);

@@ -38,15 +38,14 @@ static bool read_goal(const FcSettings *settings, Goal *goal, GError **error)
     if (loss && !(percent && fc_parse_real(percent, &goal->max_loss) && goal->max_loss >= 0))
         return fc_setting_fail(loss, error, "cannot be used; write a percentage, like 5%%");
     goal->max_loss /= 100;
-    if (!loss && goal->min_busbw_gbs == 0 &&
-        isinf(MIN(MIN(goal->limits.max_s, goal->limits.max_usd), max_kw)))
+    if (!loss && goal->min_busbw_gbs == 0 && isinf(MIN(MIN(goal->limits.max_s, goal->limits.max_usd), max_kw)))
         goal->max_loss = USUAL_LOSS;
     return true;
 }
 
 static bool varies_work(const char *text)
 {
-    g_auto(FcAxis) axis = fc_axis_parse(text);
+    g_auto(FcVariedOption) axis = fc_varied_option_parse(text);
     return fc_option_describes_simulation(axis.option) && !fc_option_describes_cluster(axis.option);
 }
 
@@ -87,7 +86,8 @@ static bool time_full_fabric(const FcStudy *study, FcDesignPoint *point, GError 
         return false;
     const FcProbe *best = probes->pdata[0];
     for (int32_t i = 1; i < FC_LEN(probes); i++)
-        best = is_better_yardstick(((FcProbe *)probes->pdata[i])->timing, best->timing) ? probes->pdata[i] : best;
+        best =
+            is_better_yardstick(((FcProbe *)probes->pdata[i])->timing, best->timing) ? probes->pdata[i] : best;
     if (best->failure)
         return fc_fail(error, "%s", best->failure->message);
     *point = fc_design_point_with(best->design->point, best->timing);
@@ -119,8 +119,7 @@ static bool wins_anyway(const FcDesign *design, const Goal *goal, FcTarget targe
            fc_design_point_throughput(remedied);
 }
 
-static bool choose(const FcStudy *study, const Goal *goal, FcTarget target, FcDesign **chosen,
-                   GError **error)
+static bool choose(const FcStudy *study, const Goal *goal, FcTarget target, FcDesign **chosen, GError **error)
 {
     for (bool is_said = false;; is_said = true) {
         fc_study_find_priced(study, &target);
@@ -195,7 +194,8 @@ static void say_unpriced(const FcStudy *study, const FcDesign *chosen, GPtrArray
 {
     for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
         const FcDesign *design = fc_study_design(study, i);
-        if (!design->point.is_priced && !design->lacks_memory && fc_design_point_is_within(&design->point, target))
+        if (!design->point.is_priced && !design->lacks_memory &&
+            fc_design_point_is_within(&design->point, target))
             fc_bill_list_unknown(design->fabric, FC_FIGURE_PRICE, lacking);
     }
     for (guint i = lacking->len; chosen && i-- > 0;)
@@ -203,7 +203,8 @@ static void say_unpriced(const FcStudy *study, const FcDesign *chosen, GPtrArray
             g_ptr_array_remove_index(lacking, i);
     g_autofree char *parts = fc_join_parts(lacking);
     if (*parts)
-        fc_study_say(study, "Designs that need %s cannot be chosen for want of a price; give it with --prices.", parts);
+        fc_study_say(study, "Designs that need %s cannot be chosen for want of a price; give it with --prices.",
+                     parts);
 }
 
 static FcDesign *fastest_of(const FcStudy *study)
@@ -228,13 +229,15 @@ static void list_shown(const FcStudy *study, const FcDesign *chosen, const FcDes
     for (int32_t i = FC_LEN(study->designs) - 1; i >= 0; i--) {
         FcDesign *design = fc_study_design(study, i);
         design->is_on_frontier = fc_design_point_is_on_frontier(points, FC_LEN(study->designs), i);
-        if (design == (chosen ? chosen : fastest) || design->is_on_frontier || fc_options_have(study->options, "all"))
+        if (design == (chosen ? chosen : fastest) || design->is_on_frontier ||
+            fc_options_have(study->options, "all"))
             g_ptr_array_insert(study->shown, design == chosen ? 0 : -1, design);
     }
 }
 
 /* `lacking` has the unpriced parts of the designs that were dropped for them. */
-static bool judge(FcFabricChoice *choice, const Goal *goal, const FcDesignPoint *full, GPtrArray *lacking, GError **error)
+static bool judge(FcFabricChoice *choice, const Goal *goal, const FcDesignPoint *full, GPtrArray *lacking,
+                  GError **error)
 {
     const FcStudy *study = &choice->study;
     FcTarget target;
@@ -264,8 +267,10 @@ bool fc_size_fabric(FcFabricChoice *choice, const FcOptions *options, FcWarnings
     if (!read_goal(options->settings, &goal, error) || !fc_failures_check_options(options, error))
         return false;
     g_autoptr(GPtrArray) axes = fc_size_axes(options, error);
-    if (!axes || !fc_study_open(study, options, USUAL_SEEDS, warnings, error) || (!fc_study_is_shard(study) && !time_full_fabric(study, &full, error)) ||
-        !(study->designs = fc_designs_new(options, axes, study->batch.threads, warnings, error)) || !fc_size_drop_failed(study, error))
+    if (!axes || !fc_study_open(study, options, USUAL_SEEDS, warnings, error) ||
+        (!fc_study_is_shard(study) && !time_full_fabric(study, &full, error)) ||
+        !(study->designs = fc_designs_new(options, axes, study->batch.threads, warnings, error)) ||
+        !fc_size_drop_failed(study, error))
         return false;
     g_autoptr(GPtrArray) lacking = g_ptr_array_new();
     fc_size_thin_out(study, lacking);
@@ -273,7 +278,8 @@ bool fc_size_fabric(FcFabricChoice *choice, const FcOptions *options, FcWarnings
         return false;
     if (fc_study_is_shard(study))
         return true;
-    if (!fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) || !fc_study_try_failures(study, error))
+    if (!fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) ||
+        !fc_study_try_failures(study, error))
         return false;
     fc_study_pass_on_warnings(study);
     return true;

@@ -21,8 +21,8 @@ static char *switches_for(const FcCluster *cluster, const FcOptions *options)
     GString *names = g_string_new(NULL);
     const GPtrArray *catalogue = cluster->model->parts[FC_PART_SWITCH];
     const bool is_any_net = fc_cluster_has_verbs(cluster) && !fc_options_have(options, "net");
-    for (int32_t i = 0;
-         is_free(options, "radix") && !fc_options_vary(options, "net") && i < FC_LEN(catalogue); i++) {
+    for (int32_t i = 0; is_free(options, "radix") && !fc_options_vary(options, "net") && i < FC_LEN(catalogue);
+         i++) {
         const FcSwitchModel *device = catalogue->pdata[i];
         if ((is_any_net ? device->net == FC_NET_IB || device->net == FC_NET_ROCE
                         : fc_switch_carries(device, cluster->net)) &&

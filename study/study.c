@@ -37,11 +37,19 @@ static bool read_mix(const FcStudy *study, GError **error)
     return true;
 }
 
-bool fc_study_open(FcStudy *study, const FcOptions *options, int32_t usual_seeds, FcWarnings *warnings, GError **error)
+bool fc_study_open(FcStudy *study, const FcOptions *options, int32_t usual_seeds, FcWarnings *warnings,
+                   GError **error)
 {
-    *study = (FcStudy){options, warnings, .seeds = usual_seeds, FC_ARRAY_OF(Part), .verdict = g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(), g_ptr_array_new()};
+    *study = (FcStudy){options,
+                       warnings,
+                       .seeds = usual_seeds,
+                       FC_ARRAY_OF(Part),
+                       .verdict = g_ptr_array_new_with_free_func(g_free),
+                       g_ptr_array_new(),
+                       g_ptr_array_new()};
     g_array_set_clear_func(study->mix, part_clear);
-    return fc_batch_options_read(&study->batch, options, error) && fc_settings_integer(options->settings, "seeds", 1, 1000, &study->seeds, error) &&
+    return fc_batch_options_read(&study->batch, options, error) &&
+           fc_settings_integer(options->settings, "seeds", 1, 1000, &study->seeds, error) &&
            read_mix(study, error);
 }
 
@@ -90,18 +98,22 @@ static bool choose_work(FcSimulation *it, const FcDesign *design, GError **error
     const bool is_step = fc_settings_find(settings, "trace") || fc_settings_find(settings, "model") || has_jobs;
     const bool fills = !fc_settings_find(settings, "alone");
     bool has_sizes = is_step;
-    it->kind = is_step ? FC_WORK_STEP : fills && design->has_room ? FC_WORK_COLLECTIVE_AMONG_COPIES : FC_WORK_COLLECTIVE;
+    it->kind = is_step                     ? FC_WORK_STEP
+               : fills && design->has_room ? FC_WORK_COLLECTIVE_AMONG_COPIES
+                                           : FC_WORK_COLLECTIVE;
     for (int32_t i = FC_LEN(settings) - 1; i >= 0; i--) {
         const char *name = fc_settings_at(settings, i)->name;
-        const bool suits_both = fc_option_describes_cluster(name) || g_strv_contains(FC_NAMES("algo", "max-channels"), name);
+        const bool suits_both =
+            fc_option_describes_cluster(name) || g_strv_contains(FC_NAMES("algo", "max-channels"), name);
         has_sizes |= fc_option_gives_sizes(name);
         if (!fc_option_describes_simulation(name))
             g_ptr_array_remove_index(settings, (guint)i);
         else if (!suits_both && fc_option_describes_step(name) != is_step)
             return fc_fail(error,
-                           has_jobs  ? "--%s stands outside every --job; move it into one"
-                           : is_step ? "--%s describes a collective, and this is a step; give each a --mix of its own"
-                                     : "--%s describes a step; add --model or --trace",
+                           has_jobs ? "--%s stands outside every --job; move it into one"
+                           : is_step
+                               ? "--%s describes a collective, and this is a step; give each a --mix of its own"
+                               : "--%s describes a step; add --model or --trace",
                            name);
     }
     if (is_step && fills)
@@ -136,7 +148,9 @@ static bool add_simulations(const FcStudy *study, const FcProbe *probe, GPtrArra
                 return false;
             fc_options_overlay(&it->options, &probe->change);
             if (seed > 0)
-                fc_settings_set_integer(it->options.settings, "seed", ((int64_t)design->first_seed + seed) % ((int64_t)INT32_MAX + 1), FC_OPTION);
+                fc_settings_set_integer(it->options.settings, "seed",
+                                        ((int64_t)design->first_seed + seed) % ((int64_t)INT32_MAX + 1),
+                                        FC_OPTION);
         }
     }
     return true;
@@ -157,7 +171,8 @@ static int32_t sum_up(const FcStudy *study, FcProbe *probe, FcSimulation *const 
         is_whole &= samples[i] != NULL;
         probe->failure = probe->failure ? probe->failure : g_steal_pointer(&simulations[i]->failure);
     }
-    g_autoptr(FcDesignTiming) timing = is_whole ? fc_design_timing_new(samples, seeds_of(study, probe), weights, parts) : NULL;
+    g_autoptr(FcDesignTiming) timing =
+        is_whole ? fc_design_timing_new(samples, seeds_of(study, probe), weights, parts) : NULL;
     if (timing && !(timing->time_s > 0))
         fc_fail(&probe->failure, "the work takes no time, so there is nothing to weigh; give it more to do");
     else

@@ -1,5 +1,5 @@
-/* A study times designs on the work that a question's options name: a collective, a step, or a weighted mix of them. "compare" and "size"
- * each draw their verdict from one. */
+/* A study times designs on the work that a question's options name: a collective, a step, or a weighted mix of
+ * them. "compare" and "size" each draw their verdict from one. */
 #pragma once
 
 #include "study/designs.h"
@@ -28,7 +28,8 @@ typedef struct {
 } FcProbe;
 
 /* Leaves `designs` for the caller to set. The study starts from {0}, and is to be cleared even on failure. */
-bool fc_study_open(FcStudy *study, const FcOptions *options, int32_t usual_seeds, FcWarnings *warnings, GError **error);
+bool fc_study_open(FcStudy *study, const FcOptions *options, int32_t usual_seeds, FcWarnings *warnings,
+                   GError **error);
 void fc_study_clear(FcStudy *study);
 
 /* It only fills the folder of --keep with its share of the simulations. */
@@ -40,8 +41,8 @@ static inline bool fc_study_is_shard(const FcStudy *study)
 /* Gives each design its timing and completes its point, or sets its failure. */
 bool fc_study_time_designs(const FcStudy *study, GError **error);
 
-/* Sets each point's `is_priced`, by the unpriced parts that the designs in the running have in common. Those are the designs that are sound,
- * and within `limits` unless that is NULL. */
+/* Sets each point's `is_priced`, by the unpriced parts that the designs in the running have in common. Those
+ * are the designs that are sound, and within `limits` unless that is NULL. */
 void fc_study_find_priced(const FcStudy *study, const FcTarget *limits);
 
 /* An array of FcProbe. */
@@ -50,8 +51,8 @@ FcProbe *fc_probes_add(GPtrArray *probes, FcDesign *design);
 /* Gives each probe its timing or its failure. `doing` names the work in its progress. */
 bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *doing, GError **error);
 
-/* Makes sure that the first `count` designs that are shown know the load of each tier. For a collective that takes as long again as its
- * timing, so it is found only for charts. */
+/* Makes sure that the first `count` designs that are shown know the load of each tier. For a collective that
+ * takes as long again as its timing, so it is found only for charts. */
 bool fc_study_find_tier_shares(const FcStudy *study, int32_t count, GError **error);
 
 static inline FcDesign *fc_study_design(const FcStudy *study, int32_t index)

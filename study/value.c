@@ -182,11 +182,14 @@ double fc_design_point_watts_per_throughput(const FcDesignPoint *point)
 {
     if (!point->fabric.has_every_power || (point->counts_gpus && !point->gpus.has_every_power))
         return NAN;
-    return (point->fabric.watts + (point->counts_gpus ? point->gpus.watts : 0)) / fc_design_point_throughput(point);
+    return (point->fabric.watts + (point->counts_gpus ? point->gpus.watts : 0)) /
+           fc_design_point_throughput(point);
 }
 
 FcBillTotal fc_design_point_total(const FcDesignPoint *point)
 {
-    return (FcBillTotal){point->fabric.low_usd + point->gpus.low_usd, point->fabric.high_usd + point->gpus.high_usd, point->fabric.watts + point->gpus.watts,
-                         point->is_priced && point->gpus.has_every_price, point->fabric.has_every_power && point->gpus.has_every_power};
+    return (FcBillTotal){point->fabric.low_usd + point->gpus.low_usd,
+                         point->fabric.high_usd + point->gpus.high_usd, point->fabric.watts + point->gpus.watts,
+                         point->is_priced && point->gpus.has_every_price,
+                         point->fabric.has_every_power && point->gpus.has_every_power};
 }

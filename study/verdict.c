@@ -18,15 +18,14 @@ static void say_memory(const FcStudy *study)
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         const FcDesign *design = designs->pdata[i];
         misfits += design->lacks_memory;
-        if (design->lacks_memory && (!nearest || design->timing->fullest.memory_bytes <
-                                                     nearest->timing->fullest.memory_bytes))
+        if (design->lacks_memory &&
+            (!nearest || design->timing->fullest.memory_bytes < nearest->timing->fullest.memory_bytes))
             nearest = design;
     }
     if (!nearest)
         return;
-    g_autofree char *gib =
-        g_strdup_printf("%.1f GiB of %.0f", nearest->timing->fullest.memory_bytes / FC_GIB,
-                        nearest->timing->fullest.capacity_bytes / FC_GIB);
+    g_autofree char *gib = g_strdup_printf("%.1f GiB of %.0f", nearest->timing->fullest.memory_bytes / FC_GIB,
+                                           nearest->timing->fullest.capacity_bytes / FC_GIB);
     g_autofree char *need = g_strdup_printf("\"%s\" needs %s", nearest->name, gib);
     if (misfits == FC_LEN(designs))
         fc_study_say(study,

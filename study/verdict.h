@@ -11,5 +11,6 @@ void fc_study_say_conditions(const FcStudy *study);
 /* Says so if the leader was held against another kind of network, of which the model knows least. */
 void fc_study_say_networks(const FcStudy *study, const FcDesign *leader);
 
-/* Passes the warnings of the featured designs on to the study's. One that holds for only some of them names each. */
+/* Passes the warnings of the featured designs on to the study's. One that holds for only some of them names
+ * each. */
 void fc_study_pass_on_warnings(const FcStudy *study);

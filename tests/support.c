@@ -259,8 +259,8 @@ const FcJob *job_with(const char *options, FcShortcuts shortcuts)
                   "%s: %s", options, error ? error->message : "");
     if (shortcuts == FC_SHORTCUTS_ON)
         return scenario->job;
-    const FcCluster *cluster = keep(fc_cluster_new(scenario->spec, shortcuts, warnings, NULL),
-                                    (GDestroyNotify)fc_cluster_free);
+    const FcCluster *cluster =
+        keep(fc_cluster_new(scenario->spec, shortcuts, warnings, NULL), (GDestroyNotify)fc_cluster_free);
     return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
 }
 

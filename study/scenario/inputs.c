@@ -16,7 +16,7 @@ static bool declare_input(const char *path, GError **error)
 
 static bool declare_varied(const char *text, const char *option, GError **error)
 {
-    g_auto(FcAxis) axis = fc_axis_parse(text);
+    g_auto(FcVariedOption) axis = fc_varied_option_parse(text);
     for (char **value = axis.values; value && *value && strcmp(axis.option, option) == 0; value++)
         if (!declare_input(*value, error))
             return false;
@@ -28,7 +28,8 @@ bool fc_declare_inputs(const FcSyntax *syntax, const FcOptions *options, GError 
     g_autoptr(GArray) known = fc_syntax_options(syntax);
     for (int32_t i = 0; i < FC_LEN(known); i++) {
         const FcOption *option = &FC_ITEMS(known, FcOption)[i];
-        if (!option->value_name || !strstr(option->value_name, "FILE") || g_strv_contains(fc_options_naming_output, option->name))
+        if (!option->value_name || !strstr(option->value_name, "FILE") ||
+            g_strv_contains(fc_options_naming_output, option->name))
             continue;
         const char *path = fc_options_text(options, option->name);
         if (path && !declare_input(path, error))

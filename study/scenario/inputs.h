@@ -1,4 +1,5 @@
-/* Tells base/output_guard.h which files the options name as inputs. That protects those that a command never opens, as when
+/* Tells base/output_guard.h which files the options name as inputs. That protects those that a command never
+ * opens, as when
  * --keep has their results already. */
 #pragma once
 

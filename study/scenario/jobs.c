@@ -39,11 +39,11 @@ static FcWorkload *make_step(const FcSettings *settings, const FcJob *job, bool 
                              FcWarnings *warnings, GError **error)
 {
     return fc_settings_find(settings, "trace") ? read_trace(settings, job, !is_recorded, warnings, error)
-                                              : fc_step_workload(settings, job, warnings, error);
+                                               : fc_step_workload(settings, job, warnings, error);
 }
 
-static bool add_step(FcTenants *tenants, const FcSettings *settings, const FcJob *job,
-                     const FcOptions *options, FcWarnings *warnings, GError **error)
+static bool add_step(FcTenants *tenants, const FcSettings *settings, const FcJob *job, const FcOptions *options,
+                     FcWarnings *warnings, GError **error)
 {
     const bool is_recorded = fc_options_have(options, "recorded");
     if (!fc_settings_find(settings, "trace") && (is_recorded || !fc_settings_find(settings, "model")))
@@ -75,8 +75,8 @@ bool fc_request_policy(const FcRequest *request, const char *remedy, FcCallPolic
 }
 
 /* It is first planned as sim would, so that what cannot run is refused in the same words. */
-static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, const FcScenario *whole, FcWarnings *warnings,
-                           GError **error)
+static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, const FcScenario *whole,
+                           FcWarnings *warnings, GError **error)
 {
     FcSettings *settings = parsed->settings;
     const FcSetting *stray = find_step_option(settings, NULL);
@@ -96,12 +96,11 @@ static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, co
         fc_settings_set(settings, "sizes", "1G", FC_OPTION);
     g_auto(FcRequest) request = {0};
     FcCallPolicy policy;
-    if (!fc_request_read(&request, &(FcScenario){whole->spec, whole->cluster, .job = job}, FC_ALLREDUCE, parsed, warnings,
-                         error) ||
+    if (!fc_request_read(&request, &(FcScenario){whole->spec, whole->cluster, .job = job}, FC_ALLREDUCE, parsed,
+                         warnings, error) ||
         !fc_request_policy(&request, "leave --engine and -g out of the --job", &policy, error))
         return false;
-    g_autofree FcOutcome *outcomes =
-        request.wants_best ? NULL : fc_request_choose(&request, warnings, error);
+    g_autofree FcOutcome *outcomes = request.wants_best ? NULL : fc_request_choose(&request, warnings, error);
     if (!outcomes && !request.wants_best)
         return false;
     fc_tenants_add(tenants,
@@ -150,8 +149,8 @@ static FcJob *place_job(const FcCluster *cluster, const FcSettings *settings, bo
     return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), used, error);
 }
 
-static bool add_job(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options, FcWarnings *warnings,
-                    FcOptions *parsed, bool *is_taken, GError **error)
+static bool add_job(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options,
+                    FcWarnings *warnings, FcOptions *parsed, bool *is_taken, GError **error)
 {
     FcJob *job = place_job(scenario->cluster, parsed->settings, is_taken, error);
     g_ptr_array_add(tenants->own_jobs, job);
@@ -161,8 +160,8 @@ static bool add_job(FcTenants *tenants, const FcScenario *scenario, const FcOpti
 }
 
 /* `descriptions` gets each one's options. */
-static bool add_jobs(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options, FcWarnings *warnings,
-                     GPtrArray *descriptions, GError **error)
+static bool add_jobs(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options,
+                     FcWarnings *warnings, GPtrArray *descriptions, GError **error)
 {
     const FcSetting *stray = find_step_option(options->settings, NULL);
     if (stray || (stray = fc_settings_find(options->settings, "trace")) ||
@@ -186,15 +185,15 @@ static FcWorkload *make_again(const void *context, int32_t original, const FcJob
     return make_step(((const GPtrArray *)context)->pdata[original], job, false, repeated, NULL);
 }
 
-bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, bool is_constant, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, bool is_constant, const FcOptions *options,
+                     FcWarnings *warnings, GError **error)
 {
     g_autoptr(GPtrArray) descriptions = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     if (options->jobs->len == 0)
         g_ptr_array_add(descriptions, g_ptr_array_ref(options->settings));
     if (options->jobs->len > 0 ? !add_jobs(tenants, scenario, options, warnings, descriptions, error)
-                                  : !add_step(tenants, options->settings, scenario->job, options, warnings, error))
+                               : !add_step(tenants, options->settings, scenario->job, options, warnings, error))
         return false;
     return !fc_options_have(options, "fill") ||
-           fc_tenants_fill(tenants, (FcWorkloadMaker){make_again, descriptions},
-                           is_constant, error);
+           fc_tenants_fill(tenants, (FcWorkloadMaker){make_again, descriptions}, is_constant, error);
 }

@@ -24,7 +24,8 @@ static void warn_of_idle_faults(const FcScenario *scenario, bool is_filled, FcWa
     }
 }
 
-bool fc_scenario_build(FcScenario *scenario, FcSpec *spec, FcScenarioSetup setup, FcWarnings *warnings, GError **error)
+bool fc_scenario_build(FcScenario *scenario, FcSpec *spec, FcScenarioSetup setup, FcWarnings *warnings,
+                       GError **error)
 {
     scenario->spec = spec;
     for (guint i = spec->faults->len; setup.late_faults && i-- > 0;)
@@ -56,7 +57,8 @@ FcSpec *fc_operands_read(const FcOptions *options, FcSettings *settings, GError 
     return fc_spec_open((const char *const *)paths->pdata, settings, error);
 }
 
-bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup, FcWarnings *warnings, GError **error)
+bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup,
+                      FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcSettings) settings = fc_settings_new();
     fc_settings_overlay(settings, options->settings);
@@ -64,8 +66,9 @@ bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenario
     if (options->operand)
         spec = fc_operands_read(options, settings, error);
     else
-        spec =
-            setup.stored && *setup.stored && !fc_settings_find(settings, "node") ? g_steal_pointer(setup.stored) : fc_spec_new();
+        spec = setup.stored && *setup.stored && !fc_settings_find(settings, "node")
+                   ? g_steal_pointer(setup.stored)
+                   : fc_spec_new();
     if (!spec)
         return false;
     if (fc_settings_find(settings, "node") && ((const FcNodeGroup *)spec->groups->pdata[0])->system)
@@ -77,8 +80,7 @@ bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenario
         if (!fc_spec_add_fault(spec, options->faults->pdata[i], error))
             return false;
     fc_settings_overlay(spec->parameters, options->parameters);
-    if (fc_options_have(options, "graph") &&
-        fc_settings_find(options->variables, FC_GRAPH_VARIABLE))
+    if (fc_options_have(options, "graph") && fc_settings_find(options->variables, FC_GRAPH_VARIABLE))
         return fc_fail(error, "--graph and " FC_GRAPH_VARIABLE " both give the channels; keep one");
     return fc_spec_add_variables(spec, options->variables, error) &&
            fc_declare_variable_inputs(spec->variables, error) &&

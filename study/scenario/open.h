@@ -12,16 +12,20 @@ typedef struct {
 
 /* What else bears on a scenario. Start from {0}. */
 typedef struct {
-    FcSpec **stored;        /* a plan's cluster, which is taken over unless the options name a cluster or node */
+    FcSpec **stored; /* a plan's cluster, which is taken over unless the options name a cluster or node */
     GPtrArray *late_faults; /* takes the faults (FcXml) that strike in mid-step, which the cluster then lacks */
     bool is_filled;         /* copies of the job will take the other nodes */
 } FcScenarioSetup;
 
-/* The description that the operands give. Where inventories take in the option "node", it is removed from `settings`. */
+/* The description that the operands give. Where inventories take in the option "node", it is removed from
+ * `settings`. */
 FcSpec *fc_operands_read(const FcOptions *options, FcSettings *settings, GError **error);
 
-/* Both leave a scenario that is to be cleared even on failure. The second takes `spec` over, and builds it as it stands. */
-bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup, FcWarnings *warnings, GError **error);
-bool fc_scenario_build(FcScenario *scenario, FcSpec *spec, FcScenarioSetup setup, FcWarnings *warnings, GError **error);
+/* Both leave a scenario that is to be cleared even on failure. The second takes `spec` over, and builds it as
+ * it stands. */
+bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup,
+                      FcWarnings *warnings, GError **error);
+bool fc_scenario_build(FcScenario *scenario, FcSpec *spec, FcScenarioSetup setup, FcWarnings *warnings,
+                       GError **error);
 void fc_scenario_clear(FcScenario *scenario);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcScenario, fc_scenario_clear)

@@ -26,8 +26,9 @@ FcOptions fc_options_new(void)
 
 void fc_options_clear(FcOptions *options)
 {
-    GPtrArray *const lists[] = {options->companions, options->files, options->settings, options->faults, options->jobs,
-                                options->axes, options->designs, options->mixes, options->parameters, options->variables};
+    GPtrArray *const lists[] = {options->companions, options->files,    options->settings, options->faults,
+                                options->jobs,       options->axes,     options->designs,  options->mixes,
+                                options->parameters, options->variables};
     for (int32_t i = 0; i < FC_COUNT(lists); i++)
         g_ptr_array_unref(lists[i]);
 }
@@ -58,11 +59,13 @@ bool fc_option_is_repeatable(const char *name)
 bool fc_options_store(FcOptions *options, const char *name, const char *value, GError **error)
 {
     if (strcmp(name, "set") == 0)
-        return fc_settings_assign(options->parameters, value, "write it like --set gpu.h100.copy_gbs=20", error);
+        return fc_settings_assign(options->parameters, value, "write it like --set gpu.h100.copy_gbs=20",
+                                  error);
     if (strcmp(name, "env") == 0)
         return fc_settings_assign(options->variables, value, "write it like --env NCCL_ALGO=Ring", error);
     const int32_t list = fc_names_find(listed_options, name);
-    GPtrArray *const lists[] = {options->faults, options->jobs, options->axes, options->designs, options->mixes};
+    GPtrArray *const lists[] = {options->faults, options->jobs, options->axes, options->designs,
+                                options->mixes};
     if (list >= 0)
         g_ptr_array_add(lists[list], g_strdup(value));
     else
@@ -75,18 +78,18 @@ bool fc_options_threads(const FcOptions *options, int32_t *threads, GError **err
     return fc_settings_integer(options->settings, "threads", 1, MAX_THREADS, threads, error);
 }
 
-FcAxis fc_axis_parse(const char *text)
+FcVariedOption fc_varied_option_parse(const char *text)
 {
     const char *start = text + strspn(text, "-");
     const char *list = strchr(start, '=');
-    const FcAxis axis = {g_strndup(start, strcspn(start, "=")),
-                         list ? g_strsplit(list + 1, strchr(list, ';') ? ";" : ",", -1) : NULL};
+    const FcVariedOption axis = {g_strndup(start, strcspn(start, "=")),
+                                 list ? g_strsplit(list + 1, strchr(list, ';') ? ";" : ",", -1) : NULL};
     for (char **value = axis.values; value && *value; value++)
         g_strstrip(*value);
     return axis;
 }
 
-void fc_axis_clear(FcAxis *axis)
+void fc_varied_option_clear(FcVariedOption *axis)
 {
     g_free(axis->option);
     g_strfreev(axis->values);
@@ -96,7 +99,7 @@ bool fc_options_vary(const FcOptions *options, const char *name)
 {
     bool is_varied = false;
     for (int32_t i = 0; i < FC_LEN(options->axes); i++) {
-        g_auto(FcAxis) axis = fc_axis_parse(options->axes->pdata[i]);
+        g_auto(FcVariedOption) axis = fc_varied_option_parse(options->axes->pdata[i]);
         is_varied |= axis.values && strcmp(axis.option, name) == 0;
     }
     return is_varied;

@@ -1,5 +1,5 @@
-/* A question's operands and options, still as text. Designs, jobs and what-ifs are made by laying one set of options over
- * another. */
+/* A question's operands and options, still as text. Designs, jobs and what-ifs are made by laying one set of
+ * options over another. */
 #pragma once
 
 #include "base/settings.h"
@@ -14,8 +14,8 @@ typedef struct {
     GPtrArray *axes; /* of --vary */
     GPtrArray *designs;
     GPtrArray *mixes;
-    FcSettings *parameters; /* of --set */
-    FcSettings *variables;  /* of --env */
+    FcSettings *parameters;   /* of --set */
+    FcSettings *variables;    /* of --env */
     const char *command_line; /* all of it, as a shell would take it; or NULL */
 } FcOptions;
 
@@ -23,8 +23,8 @@ FcOptions fc_options_new(void);
 void fc_options_clear(FcOptions *options);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcOptions, fc_options_clear)
 
-/* Lays what describes one scenario and its work over `options`: the cluster's operands, the settings, faults, jobs,
- * parameters and variables. */
+/* Lays what describes one scenario and its work over `options`: the cluster's operands, the settings, faults,
+ * jobs, parameters and variables. */
 void fc_options_overlay(FcOptions *options, const FcOptions *other);
 /* A copy of those. */
 FcOptions fc_options_copy(const FcOptions *other);
@@ -51,10 +51,10 @@ bool fc_options_threads(const FcOptions *options, int32_t *threads, GError **err
 typedef struct {
     char *option;
     GStrv values; /* NULL if the text has no "=" */
-} FcAxis;
+} FcVariedOption;
 
-FcAxis fc_axis_parse(const char *text);
-void fc_axis_clear(FcAxis *axis);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcAxis, fc_axis_clear)
+FcVariedOption fc_varied_option_parse(const char *text);
+void fc_varied_option_clear(FcVariedOption *axis);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcVariedOption, fc_varied_option_clear)
 
 bool fc_options_vary(const FcOptions *options, const char *name);

@@ -27,7 +27,8 @@ bool fc_options_add_operand(FcOptions *options, const FcSyntax *syntax, const ch
     else if (syntax->takes_inventories)
         g_ptr_array_add(options->companions, (gpointer)interned);
     else
-        return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", syntax->name, operand, options->operand);
+        return fc_fail(error, "%s takes one file, and got \"%s\" after \"%s\"; remove one", syntax->name,
+                       operand, options->operand);
     return true;
 }
 
@@ -44,7 +45,8 @@ static bool refuse_option(const FcSyntax *syntax, const GArray *known, const cha
     else if (*syntax->name == '-')
         fc_fail(error, "%s cannot hold %s; give it outside, for the whole command", syntax->name, word);
     else
-        fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", syntax->name, word, syntax->name);
+        fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", syntax->name, word,
+                syntax->name);
     return fc_error_blame_option(error, name);
 }
 
@@ -62,7 +64,8 @@ static bool store(FcOptions *options, const FcOption *option, const char *value,
     if (is_changed && strcmp(name, "profile") == 0)
         return fc_fail(error, "--profile is given twice; join the files, or add single values with --set");
     if (is_changed && strcmp(name, "cluster") == 0)
-        return fc_fail(error, "--cluster is given twice; keep one, or give the folder that holds the inventories");
+        return fc_fail(error,
+                       "--cluster is given twice; keep one, or give the folder that holds the inventories");
     return fc_options_store(options, name, value, error);
 }
 
@@ -71,19 +74,22 @@ static bool take_value(FcOptions *options, const FcOption *option, const char *v
     return store(options, option, value, error) || fc_error_blame_option(error, option->name);
 }
 
-/* The option that "-b", "--sizes" or "--sizes=1M" names in full, or NULL. An abbreviation names none, since its meaning would
- * change when options are added. */
+/* The option that "-b", "--sizes" or "--sizes=1M" names in full, or NULL. An abbreviation names none, since its
+ * meaning would change when options are added. */
 static const FcOption *option_in(const GArray *known, const char *word)
 {
     const size_t length = strcspn(word, "=");
-    for (const FcOption *option = FC_ITEMS(known, FcOption); option < FC_ITEMS(known, FcOption) + known->len; option++)
-        if (g_str_has_prefix(word, "--") ? strlen(option->name) == length - 2 && g_str_has_prefix(word + 2, option->name)
-                                         : option->letter && word[1] == option->letter)
+    for (const FcOption *option = FC_ITEMS(known, FcOption); option < FC_ITEMS(known, FcOption) + known->len;
+         option++)
+        if (g_str_has_prefix(word, "--")
+                ? strlen(option->name) == length - 2 && g_str_has_prefix(word + 2, option->name)
+                : option->letter && word[1] == option->letter)
             return option;
     return NULL;
 }
 
-bool fc_options_set(FcOptions *options, const FcSyntax *syntax, const char *name, const char *value, GError **error)
+bool fc_options_set(FcOptions *options, const FcSyntax *syntax, const char *name, const char *value,
+                    GError **error)
 {
     g_autoptr(GArray) known = fc_syntax_options(syntax);
     g_autofree char *word = g_strconcat("--", name, NULL);
@@ -94,7 +100,8 @@ bool fc_options_set(FcOptions *options, const FcSyntax *syntax, const char *name
         fc_settings_remove(options->settings, name);
         return true;
     }
-    return take_value(options, option, !option->value_name && g_strcmp0(value, "true") == 0 ? NULL : value, error);
+    return take_value(options, option, !option->value_name && g_strcmp0(value, "true") == 0 ? NULL : value,
+                      error);
 }
 
 static bool take_word(Parser *parser, int key, const char *value, const struct argp_state *state)
@@ -122,27 +129,28 @@ static error_t on_key(int key, char *value, struct argp_state *state)
     return ok ? 0 : EINVAL;
 }
 
-/* argp is getopt_long without its global state, which a library must leave alone. Flags are declared with an optional value,
- * so that one that is given can be taken or refused by name. */
+/* argp is getopt_long without its global state, which a library must leave alone. Flags are declared with an
+ * optional value, so that one that is given can be taken or refused by name. */
 bool fc_options_parse(FcOptions *options, const FcSyntax *syntax, const char *const *words, GError **error)
 {
     g_autoptr(GArray) known = fc_syntax_options(syntax);
     g_autofree struct argp_option *entries = FC_NEW(struct argp_option, known->len + 1);
     for (int32_t i = 0; i < FC_LEN(known); i++) {
         const FcOption *option = &FC_ITEMS(known, FcOption)[i];
-        entries[i] = (struct argp_option){option->name, option->letter ? option->letter : FIRST_LONG_KEY + i, "VALUE",
-                                          .flags = option->value_name ? 0 : OPTION_ARG_OPTIONAL};
+        entries[i] = (struct argp_option){option->name, option->letter ? option->letter : FIRST_LONG_KEY + i,
+                                          "VALUE", .flags = option->value_name ? 0 : OPTION_ARG_OPTIONAL};
     }
     const int count = (int)g_strv_length((char **)words);
     g_autofree const char **line = FC_NEW(const char *, count + 2);
     line[0] = syntax->name;
     memcpy(line + 1, words, (size_t)count * sizeof *words);
     Parser parser = {options, syntax, known, .next_word = 1};
-    (void)argp_parse(&(struct argp){entries, .parser = on_key}, count + 1, (char **)line, ARGP_SILENT | ARGP_IN_ORDER, NULL, &parser);
+    (void)argp_parse(&(struct argp){entries, .parser = on_key}, count + 1, (char **)line,
+                     ARGP_SILENT | ARGP_IN_ORDER, NULL, &parser);
     if (!parser.failure)
         return true;
     g_autoptr(GError) failure = parser.failure;
-    if ( *syntax->name != '-' && (g_strv_contains(words, "--help") || g_strv_contains(words, "-h")))
+    if (*syntax->name != '-' && (g_strv_contains(words, "--help") || g_strv_contains(words, "-h")))
         return fc_options_store(options, "help", "true", error);
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
@@ -153,5 +161,6 @@ bool fc_options_parse_text(FcOptions *options, const FcSyntax *syntax, const cha
     g_auto(GStrv) words = NULL;
     if (!g_shell_parse_argv(text, NULL, &words, NULL))
         return fc_fail(error, "%s \"%s\" cannot be split into words; close its quotes", syntax->name, text);
-    return fc_options_parse(options, syntax, (const char *const *)words, error) && fc_declare_inputs(syntax, options, error);
+    return fc_options_parse(options, syntax, (const char *const *)words, error) &&
+           fc_declare_inputs(syntax, options, error);
 }

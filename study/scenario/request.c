@@ -116,8 +116,7 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
     }
     warn_of_override(algorithms, env->algorithms, warnings);
     warn_of_override(fc_settings_find(settings, "proto"), env->protocols, warnings);
-    return !fc_collective_is_p2p(collective) ||
-           check_limits_on_sends(request, collective, warnings, error);
+    return !fc_collective_is_p2p(collective) || check_limits_on_sends(request, collective, warnings, error);
 }
 
 bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective,
@@ -199,7 +198,8 @@ static void take_sizes(FcRequest *request, const FcMscclHead *head)
     request->usual_max_bytes = head->max_bytes > 0 ? MIN(head->max_bytes - 1, max) : max;
 }
 
-static bool adopt(FcRequest *request, const FcMsccl *msccl, const FcOptions *options, FcWarnings *warnings, GError **error)
+static bool adopt(FcRequest *request, const FcMsccl *msccl, const FcOptions *options, FcWarnings *warnings,
+                  GError **error)
 {
     const FcMscclHead *head = fc_msccl_head(msccl);
     FcPlanner *planner = request->planner;
@@ -242,21 +242,22 @@ bool fc_request_open(FcRequest *request, FcScenario *scenario, const FcOptions *
         take_sizes(request, fc_msccl_head(msccl));
     const FcCollective collective =
         path ? g_array_index(request->plan->entries, FcPlanEntry, 0).collective : FC_ALLREDUCE;
-    const FcScenarioSetup setup = {path && !msccl ? &request->plan->spec : NULL, .is_filled = request->is_among_copies};
+    const FcScenarioSetup setup = {path && !msccl ? &request->plan->spec : NULL,
+                                   .is_filled = request->is_among_copies};
     return fc_scenario_open(scenario, options, setup, warnings, error) &&
            fc_request_read(request, scenario, collective, options, warnings, error) &&
-           check_options(options, request, error) && (!msccl || adopt(request, msccl, options, warnings, error));
+           check_options(options, request, error) &&
+           (!msccl || adopt(request, msccl, options, warnings, error));
 }
 
-static bool choose_recipes(const FcRequest *request, FcOutcome *outcomes,
-                           FcWarnings *warnings, GError **error)
+static bool choose_recipes(const FcRequest *request, FcOutcome *outcomes, FcWarnings *warnings, GError **error)
 {
     FcPlanner *planner = request->planner;
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         outcomes[i].bytes = g_array_index(request->sizes, int64_t, i);
     int32_t unplanned = 0;
-    if (!fc_follow_plan(planner, &request->search.limits, request->plan, outcomes, FC_LEN(request->sizes), &unplanned,
-                        error))
+    if (!fc_follow_plan(planner, &request->search.limits, request->plan, outcomes, FC_LEN(request->sizes),
+                        &unplanned, error))
         return false;
     if (unplanned == FC_LEN(request->sizes))
         return fc_fail(

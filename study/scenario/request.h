@@ -19,17 +19,21 @@ typedef struct {
 } FcRequest;
 
 /* Reads --algo and --proto. */
-bool fc_read_algorithms(const FcSettings *settings, FcCollective collective, FcLimits *limits, bool *wants_best, GError **error);
+bool fc_read_algorithms(const FcSettings *settings, FcCollective collective, FcLimits *limits, bool *wants_best,
+                        GError **error);
 
 /* `collective` is the default. */
-bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective, const FcOptions *options, FcWarnings *warnings, GError **error);
-/* Opens the plan if --plan names one, the scenario and the request, for a command that follows one schedule a size. */
-bool fc_request_open(FcRequest *request, FcScenario *scenario, const FcOptions *options, FcWarnings *warnings, GError **error);
+bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective,
+                     const FcOptions *options, FcWarnings *warnings, GError **error);
+/* Opens the plan if --plan names one, the scenario and the request, for a command that follows one schedule a
+ * size. */
+bool fc_request_open(FcRequest *request, FcScenario *scenario, const FcOptions *options, FcWarnings *warnings,
+                     GError **error);
 void fc_request_clear(FcRequest *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcRequest, fc_request_clear)
 
-/* An outcome for each size, or NULL. Its recipe is the cheapest if that is wanted, and then it comes timed. Otherwise it is the
- * plan's where the plan has one, and NCCL's choice elsewhere. */
+/* An outcome for each size, or NULL. Its recipe is the cheapest if that is wanted, and then it comes timed.
+ * Otherwise it is the plan's where the plan has one, and NCCL's choice elsewhere. */
 FcOutcome *fc_request_choose(const FcRequest *request, FcWarnings *warnings, GError **error);
 
 /* A verdict for each size, with only its size filled in. */

@@ -52,8 +52,10 @@ static const FcOption repeatable_options[] = {
     {0},
 };
 
-const char *const fc_options_choosing_schedule[] = {"algo", "levels", "proto", "channels", "max-channels", NULL};
-const char *const fc_options_naming_output[] = {"output", "timeline", "cables", "plot", "report", "draw", "keep", NULL};
+const char *const fc_options_choosing_schedule[] = {"algo",     "levels",       "proto",
+                                                    "channels", "max-channels", NULL};
+const char *const fc_options_naming_output[] = {"output", "timeline", "cables", "plot",
+                                                "report", "draw",     "keep",   NULL};
 
 static void add_options(GArray *list, const FcOption *options)
 {
@@ -123,7 +125,8 @@ bool fc_option_describes_collective(const char *name)
 bool fc_option_describes_simulation(const char *name)
 {
     return strcmp(name, "threads") != 0 &&
-           (fc_option_describes_cluster(name) || fc_option_describes_step(name) || fc_option_describes_collective(name));
+           (fc_option_describes_cluster(name) || fc_option_describes_step(name) ||
+            fc_option_describes_collective(name));
 }
 
 bool fc_option_gives_sizes(const char *name)

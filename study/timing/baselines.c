@@ -50,4 +50,3 @@ bool fc_time_baselines(const FcStepAnswer *answer, const FcStepSetting *setting,
     }
     return true;
 }
-

@@ -1,4 +1,5 @@
-/* What the steps of a replay would take alone, with NCCL's own schedules, and without the faults that strike in mid-step. */
+/* What the steps of a replay would take alone, with NCCL's own schedules, and without the faults that strike in
+ * mid-step. */
 #pragma once
 
 #include "study/timing/step.h"

@@ -63,7 +63,8 @@ FcSimulation *fc_simulations_add(GPtrArray *simulations, const FcOptions *option
 static void simulate(Batch *batch, FcSimulation *it, const char *path)
 {
     const int32_t cores = batch->options.threads ? batch->options.threads : (int32_t)g_get_num_processors();
-    fc_settings_set_integer(it->options.settings, "threads", MAX(cores / FC_LEN(batch->simulations), 1), FC_OPTION);
+    fc_settings_set_integer(it->options.settings, "threads", MAX(cores / FC_LEN(batch->simulations), 1),
+                            FC_OPTION);
     it->sample = fc_sample_simulate(it->kind, &it->options, &it->failure);
     g_autoptr(GError) unkept = NULL;
     if (!it->sample || !path || fc_kept_sample_write(path, it->sample, &unkept))
@@ -80,7 +81,8 @@ static void run_simulation(int32_t index, void *context)
     const FcBatchOptions *options = &batch->options;
     if (options->shards > 0 && index % options->shards != options->shard)
         return;
-    g_autofree char *path = options->folder ? fc_kept_sample_path(options->folder, it->kind, &it->options, it->cluster_xml) : NULL;
+    g_autofree char *path =
+        options->folder ? fc_kept_sample_path(options->folder, it->kind, &it->options, it->cluster_xml) : NULL;
     it->sample = path ? fc_kept_sample_read(path) : NULL;
     if (!it->sample)
         simulate(batch, it, path);

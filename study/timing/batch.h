@@ -26,4 +26,5 @@ GPtrArray *fc_simulations_new(void);
 FcSimulation *fc_simulations_add(GPtrArray *simulations, const FcOptions *options);
 
 /* Fails only if a sample cannot be kept, or the call is cancelled. `doing` names the work in its progress. */
-bool fc_simulations_run(const GPtrArray *simulations, FcBatchOptions options, const char *doing, GError **error);
+bool fc_simulations_run(const GPtrArray *simulations, FcBatchOptions options, const char *doing,
+                        GError **error);

@@ -6,7 +6,8 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
 {
     const FcJob *job = planner->job;
     const double time_s = outcome->prediction.time_s;
-    const FcUncertainty uncertainty = fc_traffic_uncertainty(job, outcome->bytes, outcome->prediction.crosses_leaves);
+    const FcUncertainty uncertainty =
+        fc_traffic_uncertainty(job, outcome->bytes, outcome->prediction.crosses_leaves);
     const double algbw_bytes_per_s = time_s > 0 ? (double)outcome->bytes / time_s : 0;
     return (FcCollectiveTime){
         .bytes = outcome->bytes,
@@ -15,7 +16,9 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
         .high_s = time_s * uncertainty.high,
         .median_error = fc_prediction_uncertainty(job, outcome->bytes).median_error,
         .algbw_bytes_per_s = algbw_bytes_per_s,
-        .busbw_bytes_per_s = job->rank_count > 1 ? algbw_bytes_per_s * fc_collective_bus_factor(planner->collective, job->rank_count) : 0,
+        .busbw_bytes_per_s = job->rank_count > 1 ? algbw_bytes_per_s * fc_collective_bus_factor(
+                                                                           planner->collective, job->rank_count)
+                                                 : 0,
         .algorithm = fc_algorithm_name(outcome->recipe.algorithm),
         .protocol = fc_protocol_names[outcome->recipe.protocol],
         .channels = outcome->schedule.layout->listing ? outcome->recipe.channels : outcome->schedule.channels,
@@ -46,7 +49,8 @@ static bool check_split_options(const FcRequest *request, GError **error)
 static bool time_groups(FcCollectiveAnswer *answer, int32_t groups, GError **error)
 {
     const FcRequest *request = &answer->request;
-    if (!check_split_options(request, error) || !(answer->split = fc_split_by_remainder(request->planner, groups, FC_AVERAGE_MEAN, error)))
+    if (!check_split_options(request, error) ||
+        !(answer->split = fc_split_by_remainder(request->planner, groups, FC_AVERAGE_MEAN, error)))
         return false;
     answer->count = FC_LEN(request->sizes);
     answer->planner = answer->split->planner;
@@ -54,7 +58,8 @@ static bool time_groups(FcCollectiveAnswer *answer, int32_t groups, GError **err
     answer->split_details = FC_NEW(FcSplitDetail, answer->count);
     for (int32_t i = 0; i < answer->count; i++)
         answer->outcomes[i].bytes = g_array_index(request->sizes, int64_t, i);
-    if (!fc_split_predict(answer->split, &request->search.limits, answer->outcomes, answer->count, answer->split_details, error))
+    if (!fc_split_predict(answer->split, &request->search.limits, answer->outcomes, answer->count,
+                          answer->split_details, error))
         return false;
     const FcSplitDetail *last = &answer->split_details[answer->count - 1];
     answer->tier_shares = fc_tier_shares(&last->tiers, last->slowest_s);
@@ -68,7 +73,8 @@ static bool time_alone(FcCollectiveAnswer *answer, FcWarnings *warnings, GError 
     answer->planner = request->planner;
     answer->outcomes = fc_request_choose(request, warnings, error);
     return answer->outcomes &&
-           (request->wants_best || fc_planner_predict(request->planner, request->search.engine, answer->outcomes, answer->count, error));
+           (request->wants_best || fc_planner_predict(request->planner, request->search.engine,
+                                                      answer->outcomes, answer->count, error));
 }
 
 static bool find_tier_shares(FcCollectiveAnswer *answer, GError **error)
@@ -81,7 +87,8 @@ static bool find_tier_shares(FcCollectiveAnswer *answer, GError **error)
     return true;
 }
 
-bool fc_time_collective(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_time_collective(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings,
+                        GError **error)
 {
     int32_t groups = 1;
     if (!fc_request_open(&answer->request, &answer->scenario, options, warnings, error) ||
@@ -93,17 +100,20 @@ bool fc_time_collective(FcCollectiveAnswer *answer, const FcOptions *options, Fc
     return time_alone(answer, warnings, error) && (!answer->has_tier_shares || find_tier_shares(answer, error));
 }
 
-bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings,
+                                     GError **error)
 {
     FcCallPolicy policy;
     answer->request.is_among_copies = true;
     if (!fc_request_open(&answer->request, &answer->scenario, options, warnings, error) ||
-        !fc_request_policy(&answer->request, "leave out --engine and -g, or add --alone", &policy, error) || !time_alone(answer, warnings, error))
+        !fc_request_policy(&answer->request, "leave out --engine and -g, or add --alone", &policy, error) ||
+        !time_alone(answer, warnings, error))
         return false;
     const FcPlanner *planner = answer->planner;
     FcSharedCall shared = {0};
     for (FcOutcome *outcome = answer->outcomes; outcome < answer->outcomes + answer->count; outcome++) {
-        if (!fc_call_among_copies(planner->job, planner->collective, outcome->bytes, &policy, planner->threads, &shared, error))
+        if (!fc_call_among_copies(planner->job, planner->collective, outcome->bytes, &policy, planner->threads,
+                                  &shared, error))
             return false;
         outcome->prediction.time_s = shared.time_s;
     }

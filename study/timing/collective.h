@@ -35,15 +35,18 @@ typedef struct {
     const FcPlanner *planner; /* that of the outcomes: the request's, or that of the first group of --split */
     FcSplit *split;           /* these two are NULL without --split */
     FcSplitDetail *split_details;
-    bool has_tier_shares; /* at the last size; they take as long again to find, so only --explain asks for them */
+    bool has_tier_shares; /* at the last size; they take as long again to find, so only --explain asks for them
+                           */
     FcTierShares tier_shares;
     int32_t copies; /* that run at once, with the job itself; 0 where it runs alone */
     int32_t idle_nodes;
 } FcCollectiveAnswer;
 
-/* Both start from {0}, and leave an answer that is to be cleared even on failure. In the second, copies of the job fill the cluster's
- * other nodes and make the same calls. */
-bool fc_time_collective(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings, GError **error);
-bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings, GError **error);
+/* Both start from {0}, and leave an answer that is to be cleared even on failure. In the second, copies of the
+ * job fill the cluster's other nodes and make the same calls. */
+bool fc_time_collective(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings,
+                        GError **error);
+bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions *options, FcWarnings *warnings,
+                                     GError **error);
 void fc_collective_answer_clear(FcCollectiveAnswer *answer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcCollectiveAnswer, fc_collective_answer_clear)

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-const char *const fc_throughput_unit_names[] = {"tokens/s", "ranks x steps/s", "ranks x bytes/s", "mean of the jobs", NULL};
+const char *const fc_throughput_unit_names[] = {"tokens/s", "ranks x steps/s", "ranks x bytes/s",
+                                                "mean of the jobs", NULL};
 
 static const FcStepSummary *step_at(const FcSample *sample, int32_t job)
 {
@@ -14,7 +15,8 @@ static const FcCollectiveTime *size_at(const FcSample *sample, int32_t index)
     return &FC_ITEMS(sample->sizes, FcCollectiveTime)[index];
 }
 
-/* Several jobs take as long as the longest, and their errors are the mean share of a step, by ranks. Returns that time. */
+/* Several jobs take as long as the longest, and their errors are the mean share of a step, by ranks. Returns
+ * that time. */
 static double add_steps(FcDesignTiming *timing, const FcSample *sample, double weight)
 {
     const FcStepSummary *longest = step_at(sample, 0);
@@ -64,7 +66,8 @@ static double tokens_per_s_of(const FcSample *sample)
     return sum;
 }
 
-static void add_times(FcDesignTiming *timing, const FcSample *const *samples, const double *weights, int32_t parts)
+static void add_times(FcDesignTiming *timing, const FcSample *const *samples, const double *weights,
+                      int32_t parts)
 {
     const int32_t seeds = timing->seeds;
     double tokens = 0;
@@ -74,7 +77,8 @@ static void add_times(FcDesignTiming *timing, const FcSample *const *samples, co
         double seed_s = 0;
         for (int32_t part = 0; part < parts; part++) {
             const FcSample *sample = samples[seed * parts + part];
-            const double part_s = weights[part] * (sample->sizes->len > 0 ? add_collective : add_steps)(timing, sample, weights[part] / seeds);
+            const double part_s = weights[part] * (sample->sizes->len > 0 ? add_collective : add_steps)(
+                                                      timing, sample, weights[part] / seeds);
             seed_s += part_s;
             tokens += tokens_per_s_of(sample) * part_s / seeds;
             timing->has_tier_shares |= sample->has_tier_shares;
@@ -100,14 +104,16 @@ static void find_fullest(FcDesignTiming *timing, const FcSample *const *samples,
             const FcStepSummary *job = step_at(samples[part], i);
             timing->computes |= job->computes;
             if (job->memory_bytes > 0 &&
-                (fullest->memory_bytes == 0 || job->memory_bytes - job->capacity_bytes > fullest->memory_bytes - fullest->capacity_bytes))
+                (fullest->memory_bytes == 0 ||
+                 job->memory_bytes - job->capacity_bytes > fullest->memory_bytes - fullest->capacity_bytes))
                 *fullest = *job;
         }
     }
 }
 
 /* A model's work is its tokens, whatever runs beside it. Other work grows with the ranks. */
-static void find_throughput(FcDesignTiming *timing, const FcSample *const *samples, const double *weights, int32_t parts)
+static void find_throughput(FcDesignTiming *timing, const FcSample *const *samples, const double *weights,
+                            int32_t parts)
 {
     double bytes = 0;
     for (int32_t part = 0; part < parts; part++)
@@ -115,11 +121,13 @@ static void find_throughput(FcDesignTiming *timing, const FcSample *const *sampl
             bytes += weights[part] * (double)MAX(size_at(samples[part], i)->bytes, 1);
     const double work = (double)timing->ranks * timing->copies * (timing->has_step ? 1 : bytes);
     timing->throughput = timing->tokens_per_s > 0 ? timing->tokens_per_s : work / timing->time_s;
-    timing->throughput_unit = timing->tokens_per_s > 0 ? FC_THROUGHPUT_TOKENS : timing->has_step ? FC_THROUGHPUT_RANK_STEPS : FC_THROUGHPUT_RANK_BYTES;
+    timing->throughput_unit = timing->tokens_per_s > 0 ? FC_THROUGHPUT_TOKENS
+                              : timing->has_step       ? FC_THROUGHPUT_RANK_STEPS
+                                                       : FC_THROUGHPUT_RANK_BYTES;
 }
 
-/* Unlike jobs have no common unit, and a sum of tokens would heed only the smallest model. In a geometric mean, a job that slows by a tenth
- * counts by its share of the ranks. */
+/* Unlike jobs have no common unit, and a sum of tokens would heed only the smallest model. In a geometric mean,
+ * a job that slows by a tenth counts by its share of the ranks. */
 static void find_throughput_of_jobs(FcDesignTiming *timing, const FcSample *const *samples)
 {
     double logs = 0;
@@ -157,11 +165,20 @@ static void find_bandwidths(FcDesignTiming *timing, const FcSample *const *sampl
         timing->busbw_bytes_per_s = step->busbw_bytes_per_s * step->step_s / timing->time_s;
 }
 
-FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t seeds, const double *weights, int32_t parts)
+FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t seeds, const double *weights,
+                                     int32_t parts)
 {
     const FcSample *first = samples[0];
-    FcDesignTiming timing = {seeds, first->ranks, first->copies, first->idle_nodes, .is_mix = parts > 1, .starts_with_collective = first->sizes->len > 0,
-                             .busbw_bytes_per_s = -1, .sizes = FC_ARRAY_OF(FcCollectiveTime), FC_ARRAY_OF(FcStepSummary), fc_warnings_new()};
+    FcDesignTiming timing = {seeds,
+                             first->ranks,
+                             first->copies,
+                             first->idle_nodes,
+                             .is_mix = parts > 1,
+                             .starts_with_collective = first->sizes->len > 0,
+                             .busbw_bytes_per_s = -1,
+                             .sizes = FC_ARRAY_OF(FcCollectiveTime),
+                             FC_ARRAY_OF(FcStepSummary),
+                             fc_warnings_new()};
     add_times(&timing, samples, weights, parts);
     find_fullest(&timing, samples, parts);
     if (first->steps->len > 1)

@@ -35,13 +35,17 @@ typedef struct {
     FcThroughputUnit throughput_unit;
     double busbw_bytes_per_s; /* at the last size, or of the one job's one call; else negative */
     bool computes;            /* the work is what GPUs are bought for, and not calls alone */
-    FcStepSummary fullest;    /* the job that comes nearest to its GPUs' capacity; all 0 if no job's memory is known */
-    GArray *sizes;            /* FcCollectiveTime, with the time and bus bandwidth of the seeds' mean; empty unless the work is one collective */
-    GArray *jobs;             /* FcStepSummary, with the step of the seeds' mean; empty unless several jobs run side by side */
+    FcStepSummary
+        fullest;   /* the job that comes nearest to its GPUs' capacity; all 0 if no job's memory is known */
+    GArray *sizes; /* FcCollectiveTime, with the time and bus bandwidth of the seeds' mean; empty unless the
+                      work is one collective */
+    GArray
+        *jobs; /* FcStepSummary, with the step of the seeds' mean; empty unless several jobs run side by side */
     FcWarnings *warnings;
 } FcDesignTiming;
 
 /* `samples` are by seed, and then by part of the mix. */
-FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t seeds, const double *weights, int32_t parts);
+FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t seeds, const double *weights,
+                                     int32_t parts);
 void fc_design_timing_free(FcDesignTiming *timing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcDesignTiming, fc_design_timing_free)

@@ -5,9 +5,13 @@
 #include "base/build_digest.h"
 #include "base/file.h"
 
-/* A file is a GVariant as text, which gives every figure back to the last bit. These are its types, in the order of the structs. */
+/* A file is a GVariant as text, which gives every figure back to the last bit. These are its types, in the
+ * order of the structs. */
 #define SIZE_FIELDS(text) "(xdddddd" text text "i)"
-#define STEP_FIELDS(text, list) "(" text "iiddddd" "d" list "dd" "ddddb)"
+#define STEP_FIELDS(text, list)                                                                                \
+    "(" text "iiddddd"                                                                                         \
+    "d" list "dd"                                                                                              \
+    "ddddb)"
 #define SAMPLE_TYPE "(iiibada" SIZE_FIELDS("s") "a" STEP_FIELDS("s", "ad") "as)"
 
 /* Traces are too large to read for this, so their sizes and times stand for them. */
@@ -37,7 +41,8 @@ static void stamp_job(GString *key, const char *job)
         stamp_path(key, g_str_has_prefix(*word, "--") && strchr(*word, '=') ? strchr(*word, '=') + 1 : *word);
 }
 
-char *fc_kept_sample_path(const char *folder, FcWorkKind kind, const FcOptions *options, const char *cluster_xml)
+char *fc_kept_sample_path(const char *folder, FcWorkKind kind, const FcOptions *options,
+                          const char *cluster_xml)
 {
     g_autoptr(GString) key = g_string_new(fc_build_digest);
     g_string_append_printf(key, " %d\n%s", (int)kind, cluster_xml);
@@ -76,14 +81,16 @@ static bool unpack_reals(GVariant *list, double *values, size_t count)
 
 static GVariant *pack_size(const FcCollectiveTime *it)
 {
-    return g_variant_new(SIZE_FIELDS("s"), it->bytes, it->time_s, it->low_s, it->high_s, it->median_error, it->algbw_bytes_per_s, it->busbw_bytes_per_s,
-                         it->algorithm, it->protocol, it->channels);
+    return g_variant_new(SIZE_FIELDS("s"), it->bytes, it->time_s, it->low_s, it->high_s, it->median_error,
+                         it->algbw_bytes_per_s, it->busbw_bytes_per_s, it->algorithm, it->protocol,
+                         it->channels);
 }
 
 static bool unpack_size(GVariantIter *sizes, FcCollectiveTime *it)
 {
-    if (!g_variant_iter_next(sizes, SIZE_FIELDS("&s"), &it->bytes, &it->time_s, &it->low_s, &it->high_s, &it->median_error, &it->algbw_bytes_per_s,
-                             &it->busbw_bytes_per_s, &it->algorithm, &it->protocol, &it->channels))
+    if (!g_variant_iter_next(sizes, SIZE_FIELDS("&s"), &it->bytes, &it->time_s, &it->low_s, &it->high_s,
+                             &it->median_error, &it->algbw_bytes_per_s, &it->busbw_bytes_per_s, &it->algorithm,
+                             &it->protocol, &it->channels))
         return false;
     it->algorithm = fc_intern_string(it->algorithm);
     it->protocol = fc_intern_string(it->protocol);
@@ -93,18 +100,22 @@ static bool unpack_size(GVariantIter *sizes, FcCollectiveTime *it)
 static GVariant *pack_step(const FcStepSummary *it)
 {
     g_autofree char *name = g_utf8_make_valid(it->name, -1);
-    return g_variant_new(STEP_FIELDS("s", "@ad"), name, it->ranks, it->copies, it->step_s, it->range.low_s, it->range.high_s, it->range.traffic_error_s,
-                         it->range.compute_error_s, it->parts.compute_s, pack_reals(it->parts.exposed_s, FC_DIMENSION_COUNT), it->parts.bubble_s,
-                         it->parts.idle_s, it->tokens_per_s, it->busbw_bytes_per_s, it->memory_bytes, it->capacity_bytes, it->computes);
+    return g_variant_new(STEP_FIELDS("s", "@ad"), name, it->ranks, it->copies, it->step_s, it->range.low_s,
+                         it->range.high_s, it->range.traffic_error_s, it->range.compute_error_s,
+                         it->parts.compute_s, pack_reals(it->parts.exposed_s, FC_DIMENSION_COUNT),
+                         it->parts.bubble_s, it->parts.idle_s, it->tokens_per_s, it->busbw_bytes_per_s,
+                         it->memory_bytes, it->capacity_bytes, it->computes);
 }
 
 static bool unpack_step(GVariantIter *steps, FcStepSummary *it)
 {
     GVariant *exposed = NULL;
     gboolean computes = FALSE;
-    if (!g_variant_iter_next(steps, STEP_FIELDS("&s", "@ad"), &it->name, &it->ranks, &it->copies, &it->step_s, &it->range.low_s, &it->range.high_s,
-                             &it->range.traffic_error_s, &it->range.compute_error_s, &it->parts.compute_s, &exposed, &it->parts.bubble_s, &it->parts.idle_s,
-                             &it->tokens_per_s, &it->busbw_bytes_per_s, &it->memory_bytes, &it->capacity_bytes, &computes))
+    if (!g_variant_iter_next(steps, STEP_FIELDS("&s", "@ad"), &it->name, &it->ranks, &it->copies, &it->step_s,
+                             &it->range.low_s, &it->range.high_s, &it->range.traffic_error_s,
+                             &it->range.compute_error_s, &it->parts.compute_s, &exposed, &it->parts.bubble_s,
+                             &it->parts.idle_s, &it->tokens_per_s, &it->busbw_bytes_per_s, &it->memory_bytes,
+                             &it->capacity_bytes, &computes))
         return false;
     it->name = fc_intern_string(it->name);
     it->computes = computes;
@@ -113,18 +124,19 @@ static bool unpack_step(GVariantIter *steps, FcStepSummary *it)
 
 bool fc_kept_sample_write(const char *path, const FcSample *sample, GError **error)
 {
-    GVariantBuilder sizes = G_VARIANT_BUILDER_INIT("a" SIZE_FIELDS("s"));
-    GVariantBuilder steps = G_VARIANT_BUILDER_INIT("a" STEP_FIELDS("s", "ad"));
-    GVariantBuilder warnings = G_VARIANT_BUILDER_INIT("as");
+    GVariantBuilder sizes = G_VARIANT_BUILDER_INIT((const GVariantType *)"a" SIZE_FIELDS("s"));
+    GVariantBuilder steps = G_VARIANT_BUILDER_INIT((const GVariantType *)"a" STEP_FIELDS("s", "ad"));
+    GVariantBuilder warnings = G_VARIANT_BUILDER_INIT((const GVariantType *)"as");
     for (int32_t i = 0; i < FC_LEN(sample->sizes); i++)
         g_variant_builder_add_value(&sizes, pack_size(&FC_ITEMS(sample->sizes, FcCollectiveTime)[i]));
     for (int32_t i = 0; i < FC_LEN(sample->steps); i++)
         g_variant_builder_add_value(&steps, pack_step(&FC_ITEMS(sample->steps, FcStepSummary)[i]));
     for (int32_t i = 0; i < FC_LEN(sample->warnings); i++)
         g_variant_builder_add(&warnings, "s", fc_warning_at(sample->warnings, i)->text);
-    g_autoptr(GVariant) stored = g_variant_ref_sink(
-        g_variant_new("(iiib@ad@*@*@*)", sample->ranks, sample->copies, sample->idle_nodes, sample->has_tier_shares, pack_reals(sample->tier_shares.of, FC_TIER_COUNT),
-                      g_variant_builder_end(&sizes), g_variant_builder_end(&steps), g_variant_builder_end(&warnings)));
+    g_autoptr(GVariant) stored = g_variant_ref_sink(g_variant_new(
+        "(iiib@ad@*@*@*)", sample->ranks, sample->copies, sample->idle_nodes, sample->has_tier_shares,
+        pack_reals(sample->tier_shares.of, FC_TIER_COUNT), g_variant_builder_end(&sizes),
+        g_variant_builder_end(&steps), g_variant_builder_end(&warnings)));
     g_autofree char *text = g_variant_print(stored, FALSE);
     return fc_file_write(path, text, error);
 }
@@ -132,7 +144,9 @@ bool fc_kept_sample_write(const char *path, const FcSample *sample, GError **err
 FcSample *fc_kept_sample_read(const char *path)
 {
     g_autofree char *text = NULL;
-    g_autoptr(GVariant) stored = g_file_get_contents(path, &text, NULL, NULL) ? g_variant_parse(G_VARIANT_TYPE(SAMPLE_TYPE), text, NULL, NULL, NULL) : NULL;
+    g_autoptr(GVariant) stored = g_file_get_contents(path, &text, NULL, NULL)
+                                     ? g_variant_parse(G_VARIANT_TYPE(SAMPLE_TYPE), text, NULL, NULL, NULL)
+                                     : NULL;
     if (!stored)
         return NULL;
     g_autoptr(FcSample) sample = fc_sample_new();
@@ -141,7 +155,8 @@ FcSample *fc_kept_sample_read(const char *path)
     g_autoptr(GVariantIter) warnings = NULL;
     GVariant *shares = NULL;
     gboolean has_shares = FALSE;
-    g_variant_get(stored, "(iiib@ada*a*as)", &sample->ranks, &sample->copies, &sample->idle_nodes, &has_shares, &shares, &sizes, &steps, &warnings);
+    g_variant_get(stored, "(iiib@ada*a*as)", &sample->ranks, &sample->copies, &sample->idle_nodes, &has_shares,
+                  &shares, &sizes, &steps, &warnings);
     sample->has_tier_shares = has_shares;
     for (FcCollectiveTime size; unpack_size(sizes, &size);)
         g_array_append_val(sample->sizes, size);
@@ -149,7 +164,8 @@ FcSample *fc_kept_sample_read(const char *path)
         g_array_append_val(sample->steps, step);
     for (const char *warning = NULL; g_variant_iter_next(warnings, "&s", &warning);)
         fc_warn(sample->warnings, "%s", warning);
-    const bool is_whole = unpack_reals(shares, sample->tier_shares.of, FC_TIER_COUNT) && sample->steps->len == g_variant_iter_n_children(steps) &&
+    const bool is_whole = unpack_reals(shares, sample->tier_shares.of, FC_TIER_COUNT) &&
+                          sample->steps->len == g_variant_iter_n_children(steps) &&
                           (sample->sizes->len == 0) != (sample->steps->len == 0);
     return is_whole ? g_steal_pointer(&sample) : NULL;
 }

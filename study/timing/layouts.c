@@ -22,7 +22,8 @@ static bool add_layout(const Search *search, const FcLlmStep *step, GError **err
     g_auto(FcStepTime) time = {0};
     if (!fc_replay_step(workload, setting->scenario.job, &setting->policy, setting->threads, &time, error))
         return false;
-    const FcRankedLayout ranked = {step->layout, fc_step_summary(workload, setting->scenario.job, &time, 1), fc_step_exposed_s(&time), fc_step_mfu(workload, &time)};
+    const FcRankedLayout ranked = {step->layout, fc_step_summary(workload, setting->scenario.job, &time, 1),
+                                   fc_step_exposed_s(&time), fc_step_mfu(workload, &time)};
     g_array_append_val(search->ranking->layouts, ranked);
     return true;
 }
@@ -39,9 +40,10 @@ static bool try_layout(Search *search, int32_t tp, int32_t pp, GError **error)
     if (pp == 1 && !fc_settings_find(search->given, "pp"))
         fc_settings_remove(options, "vp");
     FcLlmLayout layout;
-    const bool suits =
-        fc_llm_layout_read(&layout, options, &search->shape, search->setting->scenario.job->rank_count, &refusal);
-    g_autoptr(FcLlmStep) step = suits ? fc_llm_step_new(options, search->setting->scenario.job, warnings, &refusal) : NULL;
+    const bool suits = fc_llm_layout_read(&layout, options, &search->shape,
+                                          search->setting->scenario.job->rank_count, &refusal);
+    g_autoptr(FcLlmStep) step =
+        suits ? fc_llm_step_new(options, search->setting->scenario.job, warnings, &refusal) : NULL;
     if (!step) {
         g_prefix_error(&refusal, "with --tp %d --pp %d: ", tp, pp);
         if (suits)
@@ -109,17 +111,19 @@ static bool check_options(const FcOptions *options, const FcStepSetting *setting
     if (options->jobs->len + setting->late_faults->len > 0)
         return fc_fail(
             error, "--layouts times one job on a cluster that does not change; drop --job and any fault's at=");
-    return (fc_options_have(options, "model") &&
-            fc_options_have(options, "global-batch")) ||
+    return (fc_options_have(options, "model") && fc_options_have(options, "global-batch")) ||
            fc_fail(error, "--layouts compares ways to do one step; give --model and --global-batch");
 }
 
-bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, const FcOptions *options,
+                     FcWarnings *warnings, GError **error)
 {
     ranking->layouts = FC_ARRAY_OF(FcRankedLayout);
     Search search = {ranking, setting, options->settings, warnings, .min_bytes = INFINITY};
-    const bool ok = check_options(options, setting, error) &&
-                    fc_llm_shape_open(&search.shape, fc_settings_find(options->settings, "model"), warnings, error) && try_layouts(&search, error);
+    const bool ok =
+        check_options(options, setting, error) &&
+        fc_llm_shape_open(&search.shape, fc_settings_find(options->settings, "model"), warnings, error) &&
+        try_layouts(&search, error);
     g_clear_error(&search.refusal);
     if (!ok)
         return false;

@@ -19,6 +19,7 @@ typedef struct {
 } FcLayoutRanking;
 
 /* A degree that the options give is kept. The ranking starts from {0}, and is to be cleared even on failure. */
-bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error);
+bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, const FcOptions *options,
+                     FcWarnings *warnings, GError **error);
 void fc_layout_ranking_clear(FcLayoutRanking *ranking);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcLayoutRanking, fc_layout_ranking_clear)

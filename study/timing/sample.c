@@ -2,7 +2,8 @@
 
 FcSample *fc_sample_new(void)
 {
-    const FcSample sample = {.sizes = FC_ARRAY_OF(FcCollectiveTime), FC_ARRAY_OF(FcStepSummary), fc_warnings_new()};
+    const FcSample sample = {
+        .sizes = FC_ARRAY_OF(FcCollectiveTime), FC_ARRAY_OF(FcStepSummary), fc_warnings_new()};
     return FC_COPY(FcSample, &sample, 1);
 }
 
@@ -19,7 +20,8 @@ void fc_sample_free(FcSample *sample)
 static bool sample_collective(FcSample *sample, bool is_among_copies, const FcOptions *options, GError **error)
 {
     g_auto(FcCollectiveAnswer) answer = {0};
-    if (!(is_among_copies ? fc_time_collective_among_copies : fc_time_collective)(&answer, options, sample->warnings, error))
+    if (!(is_among_copies ? fc_time_collective_among_copies : fc_time_collective)(&answer, options,
+                                                                                  sample->warnings, error))
         return false;
     sample->ranks = answer.scenario.job->rank_count;
     sample->copies = is_among_copies ? answer.copies : 1;
@@ -37,7 +39,8 @@ static bool sample_steps(FcSample *sample, const FcOptions *options, GError **er
 {
     g_auto(FcStepSetting) setting = {0};
     g_auto(FcStepAnswer) answer = {0};
-    if (!fc_step_setting_open(&setting, options, sample->warnings, error) || !fc_time_steps(&answer, &setting, options, sample->warnings, error))
+    if (!fc_step_setting_open(&setting, options, sample->warnings, error) ||
+        !fc_time_steps(&answer, &setting, options, sample->warnings, error))
         return false;
     sample->ranks = answer.steps[0].summary.ranks;
     sample->copies = answer.steps[0].summary.copies;
@@ -52,7 +55,9 @@ static bool sample_steps(FcSample *sample, const FcOptions *options, GError **er
 FcSample *fc_sample_simulate(FcWorkKind kind, const FcOptions *options, GError **error)
 {
     g_autoptr(FcSample) sample = fc_sample_new();
-    const bool ok = fc_check_not_cancelled(error) && (kind == FC_WORK_STEP ? sample_steps(sample, options, error)
-                                         : sample_collective(sample, kind == FC_WORK_COLLECTIVE_AMONG_COPIES, options, error));
+    const bool ok = fc_check_not_cancelled(error) &&
+                    (kind == FC_WORK_STEP
+                         ? sample_steps(sample, options, error)
+                         : sample_collective(sample, kind == FC_WORK_COLLECTIVE_AMONG_COPIES, options, error));
     return ok ? g_steal_pointer(&sample) : NULL;
 }

@@ -11,11 +11,9 @@ static bool check_options(const FcOptions *options, GError **error)
                                              {"recorded", "algo"}, {"recorded", "replan"},
                                              {"recorded", "dp"},   {"recorded", "fill"}};
     for (int32_t i = 0; i < FC_COUNT(clashes); i++)
-        if (fc_options_have(options, clashes[i][0]) &&
-            fc_options_have(options, clashes[i][1]))
+        if (fc_options_have(options, clashes[i][0]) && fc_options_have(options, clashes[i][1]))
             return fc_fail(error, "--%s and --%s cannot go together; keep one", clashes[i][0], clashes[i][1]);
-    return !fc_options_have(options, "recorded") ||
-           options->jobs->len + options->faults->len == 0 ||
+    return !fc_options_have(options, "recorded") || options->jobs->len + options->faults->len == 0 ||
            fc_fail(error,
                    "--recorded simulates no cluster, so it takes neither --job nor --fault; leave it out");
 }
@@ -39,19 +37,21 @@ static bool describes_cluster(const FcOptions *options)
 {
     bool is_described = options->operand || options->parameters->len + options->variables->len > 0;
     for (int32_t i = 0; i < FC_LEN(options->settings); i++)
-        is_described |=
-            fc_option_describes_cluster(fc_settings_at(options->settings, i)->name);
+        is_described |= fc_option_describes_cluster(fc_settings_at(options->settings, i)->name);
     return is_described;
 }
 
-bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings,
+                          GError **error)
 {
     setting->late_faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref);
     setting->policy.unplanned = &setting->unplanned_calls;
-    if (!check_options(options, error) || !read_policy(options->settings, &setting->policy, &setting->plan, error) ||
+    if (!check_options(options, error) ||
+        !read_policy(options->settings, &setting->policy, &setting->plan, error) ||
         !fc_options_threads(options, &setting->threads, error))
         return false;
-    const FcScenarioSetup setup = {.late_faults = setting->late_faults, .is_filled = fc_options_have(options, "fill")};
+    const FcScenarioSetup setup = {.late_faults = setting->late_faults,
+                                   .is_filled = fc_options_have(options, "fill")};
     if (!fc_options_have(options, "recorded"))
         return fc_scenario_open(&setting->scenario, options, setup, warnings, error);
     if (describes_cluster(options))
@@ -62,7 +62,8 @@ bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWa
 void fc_step_setting_warn_of_unplanned(const FcStepSetting *setting, FcWarnings *warnings)
 {
     if (setting->unplanned_calls > 0)
-        fc_warn(warnings, "the plan has no recipe for some calls, by collective, size and ranks in the group; they get NCCL's choice");
+        fc_warn(warnings, "the plan has no recipe for some calls, by collective, size and ranks in the group; "
+                          "they get NCCL's choice");
 }
 
 void fc_step_setting_clear(FcStepSetting *setting)
@@ -79,10 +80,13 @@ static double busbw_bytes_per_s_of(const FcWorkload *workload, double step_s)
     const bool is_one_call =
         call && call->kind == FC_OP_COLLECTIVE && step_s > 0 &&
         fc_workload_process_groups(workload, call->process_groups)->size == workload->rank_count;
-    return is_one_call ? (double)call->bytes / step_s * fc_collective_bus_factor(call->collective, workload->rank_count) : -1;
+    return is_one_call
+               ? (double)call->bytes / step_s * fc_collective_bus_factor(call->collective, workload->rank_count)
+               : -1;
 }
 
-FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time, int32_t copies)
+FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time,
+                              int32_t copies)
 {
     FcStepSummary summary = {
         .name = fc_intern_string(workload->name),
@@ -149,7 +153,8 @@ static void warn_of_too_late_faults(const FcReplay *replay, const FcStepTime *re
                 replay->epochs[replay->epoch_count - 1].at_s);
 }
 
-static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error)
+static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options,
+                           FcWarnings *warnings, GError **error)
 {
     FcTenants *tenants = &answer->tenants;
     const bool is_simulated = setting->scenario.job != NULL;
@@ -159,7 +164,8 @@ static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, c
         fc_warn(warnings, "--replan has no effect: no fault has at= above 0");
     *tenants = fc_tenants_new();
     if (!fc_tenants_open(tenants, &setting->scenario, is_constant, options, warnings, error) ||
-        (is_simulated && !fc_epochs_build(&answer->epochs, (const FcJob *const *)tenants->jobs->pdata, FC_LEN(tenants->jobs), setting->late_faults, replans, error)))
+        (is_simulated && !fc_epochs_build(&answer->epochs, (const FcJob *const *)tenants->jobs->pdata,
+                                          FC_LEN(tenants->jobs), setting->late_faults, replans, error)))
         return false;
     answer->policies = fc_tenant_policies_of(tenants, &setting->policy);
     answer->replay = (FcReplay){(const FcWorkload *const *)tenants->workloads->pdata,
@@ -173,7 +179,8 @@ static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, c
     return true;
 }
 
-bool fc_time_steps(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_time_steps(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options,
+                   FcWarnings *warnings, GError **error)
 {
     if (!prepare_replay(answer, setting, options, warnings, error))
         return false;

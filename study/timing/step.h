@@ -13,7 +13,8 @@ typedef struct {
     double idle_s;
 } FcStepParts;
 
-/* One job's step in figures alone. Its times are the mean over its copies, and a figure that is not known is 0. */
+/* One job's step in figures alone. Its times are the mean over its copies, and a figure that is not known is 0.
+ */
 typedef struct {
     const char *name; /* interned */
     int32_t ranks;    /* of one copy */
@@ -29,7 +30,8 @@ typedef struct {
 } FcStepSummary;
 
 /* `job` is NULL for a trace that is replayed as recorded. */
-FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time, int32_t copies);
+FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time,
+                              int32_t copies);
 
 /* False only where it is known not to. */
 static inline bool fc_step_fits(const FcStepSummary *step)
@@ -68,7 +70,8 @@ typedef struct {
 } FcStepSetting;
 
 /* It starts from {0}, must not move, and is to be cleared even on failure. */
-bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error);
+bool fc_step_setting_open(FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings,
+                          GError **error);
 /* To be called when all steps have been timed. */
 void fc_step_setting_warn_of_unplanned(const FcStepSetting *setting, FcWarnings *warnings);
 void fc_step_setting_clear(FcStepSetting *setting);
@@ -85,7 +88,9 @@ typedef struct {
     int32_t idle_nodes; /* FC_NONE with --recorded */
 } FcStepAnswer;
 
-/* The answer starts from {0}, must not move, and is to be cleared even on failure. The setting must outlive it. */
-bool fc_time_steps(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options, FcWarnings *warnings, GError **error);
+/* The answer starts from {0}, must not move, and is to be cleared even on failure. The setting must outlive it.
+ */
+bool fc_time_steps(FcStepAnswer *answer, const FcStepSetting *setting, const FcOptions *options,
+                   FcWarnings *warnings, GError **error);
 void fc_step_answer_clear(FcStepAnswer *answer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcStepAnswer, fc_step_answer_clear)

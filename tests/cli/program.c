@@ -131,7 +131,7 @@ TEST(every_command_has_help_with_examples)
 {
     const char *manual = shell_run("fabricast --manual").out;
     for (const FcCommand *const *command = fc_commands; *command; command++) {
-        const char *name = (*command)->name;
+        const char *name = (*command)->syntax.name;
         const ShellRun run = shell_run("fabricast %s --help", name);
         ck_assert_int_eq(run.status, 0);
         assert_mentions(strstr(run.out, "Examples:"), text_of("fabricast %s ", name));

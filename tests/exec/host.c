@@ -80,7 +80,8 @@ TEST(one_corrupted_bit_is_caught_and_ends_with_status_1)
 {
     reads_to_spare = 1; /* the timed call */
     reads_to_spoil = 1;
-    const Outcome *outcome = ask("run --node host --nodes 2 --transport tcp --collective broadcast --sizes 4004 -w 0 -n 1 --json");
+    const Outcome *outcome =
+        ask("run --node host --nodes 2 --transport tcp --collective broadcast --sizes 4004 -w 0 -n 1 --json");
     const GError *error = outcome->error;
     ck_assert_ptr_nonnull(error);
     ck_assert_int_eq(error->code, FC_ERROR_CHECK);

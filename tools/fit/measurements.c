@@ -43,7 +43,8 @@ static bool add_sweep(Measurements *measurements, const char *line, FcOrigin ori
     if (!is_scored)
         return true;
     FcRun *run = fc_run_new(origin);
-    Sweep sweep = {.timed.run = run, .first_point = FC_LEN(measurements->points),
+    Sweep sweep = {.timed.run = run,
+                   .first_point = FC_LEN(measurements->points),
                    .point_count = (int32_t)json_array_size(points)};
     if (!open_sweep(&sweep, options, error))
         return false;

@@ -3,8 +3,8 @@
 
 #include "api/command.h"
 #include "base/file.h"
-#include "study/scenario/parser.h"
 #include "planner/replay.h"
+#include "study/scenario/parser.h"
 #include "tools/fit/training/fit.h"
 
 #define CONFIG_PATH "build/fit-training-config.json"
