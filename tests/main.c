@@ -1,5 +1,4 @@
 /* Runs every registered test. CK_RUN_CASE=NAME runs one, and CK_RUN_SUITE=tests/sim/engines.c one file's. */
-#include <libxml/parser.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -36,7 +35,6 @@ static bool is_there(const char *need)
 
 int main(void)
 {
-    xmlInitParser();
     SRunner *runner = srunner_create(NULL);
     Suite *suite = NULL;
     int32_t skipped = 0;
