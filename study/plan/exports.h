@@ -1,21 +1,22 @@
 /* The kinds of file that `plan --emit` writes. */
 #pragma once
 
-#include "cli/plan_table.h"
 #include "planner/advice/placement.h"
+#include "study/plan/schedules.h"
 
 typedef struct {
     const FcRequest *request;
-    const FcPlanReport *findings;       /* empty unless the kind needs the search */
+    const FcBestSchedules *best;        /* empty unless the kind needs the search */
     const FcPlacementAdvice *placement; /* likewise */
     const FcSettings *options;
     FcWarnings *warnings;
 } FcExportSource;
 
+/* What an export is made from. The last two need the search. */
 typedef enum {
     FC_FROM_JOB,
     FC_FROM_PLACEMENT,
-    FC_FROM_SIZES_ASKED, /* the search */
+    FC_FROM_SIZES_ASKED,
     FC_FROM_EVERY_SIZE,
 } FcExportBasis;
 
@@ -28,9 +29,6 @@ typedef struct {
      * NULL. */
     bool (*prepare)(FcRequest *request, const FcSettings *options, GError **error);
 } FcExport;
-
-/* The index of the largest size asked. */
-int32_t fc_largest_size(const FcRequest *request);
 
 /* Sets `kind` to the one that --emit names, or leaves it alone. Fails on an option that is for another kind. */
 bool fc_export_read(const FcSettings *options, const FcExport **kind, GError **error);

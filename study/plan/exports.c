@@ -1,4 +1,4 @@
-#include "cli/plan_export.h"
+#include "study/plan/exports.h"
 
 #include "base/units.h"
 #include "planner/export/env.h"
@@ -7,15 +7,6 @@
 #include "planner/export/msccl.h"
 #include "planner/export/tuner.h"
 #include "planner/nccl/graph_xml.h"
-
-int32_t fc_largest_size(const FcRequest *request)
-{
-    const int64_t *sizes = FC_ITEMS(request->sizes, int64_t);
-    int32_t largest = 0;
-    for (int32_t i = 1; i < FC_LEN(request->sizes); i++)
-        largest = sizes[i] > sizes[largest] ? i : largest;
-    return largest;
-}
 
 static bool tuner_admits(const FcPlanner *planner, const FcOutcome *candidate,
                          G_GNUC_UNUSED const void *context)
@@ -31,19 +22,18 @@ static bool prepare_tuner(FcRequest *request, G_GNUC_UNUSED const FcSettings *op
 
 static char *tuner_text(const FcExportSource *source, GError **error)
 {
-    return fc_export_tuner(source->request->planner, source->findings->entries, error);
+    return fc_export_tuner(source->request->planner, source->best->entries, error);
 }
 
-static bool check_whole_nodes(const FcSettings *options, const char *baselines, GError **error)
+static bool check_whole_nodes(const FcSettings *options, const char *alternative, GError **error)
 {
     return fc_settings_find(options, "whole-nodes") ||
            fc_fail(
                error,
                "NCCL applies a graph file to every communicator, and one that has only some of a node's GPUs, "
                "as for data, pipeline or expert parallelism, then fails at its start; add --whole-nodes if the "
-               "job "
-               "has no such communicator, or %s",
-               baselines);
+               "job has no such communicator, or %s",
+               alternative);
 }
 
 static bool prepare_env(FcRequest *request, const FcSettings *options, GError **error)
@@ -59,7 +49,7 @@ static bool prepare_env(FcRequest *request, const FcSettings *options, GError **
 static char *env_text(const FcExportSource *source, GError **error)
 {
     const FcRequest *request = source->request;
-    return fc_export_env(request->planner, source->findings->verdicts, FC_LEN(request->sizes), error);
+    return fc_export_env(request->planner, source->best->verdicts, FC_LEN(request->sizes), error);
 }
 
 static bool prepare_graph(G_GNUC_UNUSED FcRequest *request, const FcSettings *options, GError **error)
@@ -87,25 +77,16 @@ static bool prepare_msccl(FcRequest *request, G_GNUC_UNUSED const FcSettings *op
     return fc_msccl_check_collective(request->planner->collective, error);
 }
 
-/* The size from which the plan keeps to its last algorithm and protocol. */
-static int64_t start_of_last_range(const GArray *list)
-{
-    const FcPlanEntry *entries = FC_ITEMS(list, FcPlanEntry);
-    const FcPlanEntry *first = entries + list->len - 1;
-    while (first > entries && first[-1].recipe.algorithm == first->recipe.algorithm &&
-           first[-1].recipe.protocol == first->recipe.protocol)
-        first--;
-    return first->min_bytes;
-}
-
 static char *msccl_text(const FcExportSource *source, GError **error)
 {
-    const FcVerdict *verdict = &source->findings->verdicts[fc_largest_size(source->request)];
+    const FcVerdict *verdict = &source->best->verdicts[fc_largest_size(source->request)];
     if (verdict->is_tie || fc_verdict_gain(verdict) < 1)
         fc_warn(source->warnings, "at %s this schedule %s NCCL's own choice, so there is no gain in loading it",
                 fc_format_bytes(verdict->bytes).text, verdict->is_tie ? "ties with" : "is slower than");
+    /* The file applies from the size at which the plan takes up its last algorithm and protocol. */
+    const GArray *ranges = source->best->ranges;
     return fc_export_msccl(source->request->planner, &verdict->best,
-                           start_of_last_range(source->findings->entries),
+                           g_array_index(ranges, FcSizeRange, ranges->len - 1).min_bytes,
                            fc_settings_find(source->options, "out-of-place") != NULL, error);
 }
 

@@ -1,0 +1,58 @@
+#include "report/plan.h"
+#include "api/command.h"
+#include "base/file.h"
+
+static bool save(const FcPlanAnswer *plan, const FcPlanGoal *goal, const FcOptions *options, FcReport *report,
+                 GError **error)
+{
+    if (!goal->export)
+        return !goal->path || fc_plan_write(goal->path, plan->scenario.spec, plan->best.entries, error);
+    g_autofree char *text = fc_plan_export(plan, goal, options, report->warnings, error);
+    if (text && goal->is_export_only)
+        g_string_assign(report->text, text);
+    return text && (goal->is_export_only || fc_file_write(goal->path, text, error));
+}
+
+static bool answer(const FcOptions *options, FcReport *report, GError **error)
+{
+    const char *plot = fc_options_text(options, "plot");
+    FcPlanGoal goal;
+    g_auto(FcPlanAnswer) plan = {0};
+    if (!fc_plan_goal_read(&goal, options, error) || !fc_charts_check(plot, error) ||
+        !fc_plan_collective(&plan, &goal, options, report->warnings, error))
+        return false;
+    fc_report_plan(report, &plan);
+    return save(&plan, &goal, options, report, error) && fc_chart_plan(plot, &plan, report->warnings, error);
+}
+
+const FcCommand fc_command_plan = {
+    .syntax =
+        {
+            .name = "plan",
+            .takes_cluster = true,
+            .takes_collective = true,
+            .takes_inventories = true,
+            .options =
+                (const FcOption[]){
+                    {"output", 0, "FILE", "Save the plan, with its cluster; or the export"},
+                    {"emit", 0, "KIND",
+                     "Export tuner, env, graph, msccl or hostfile, to --output or standard output"},
+                    {"whole-nodes", 0, NULL,
+                     "Vouch that no communicator has only some of a node's GPUs, as a graph file needs"},
+                    {"out-of-place", 0, NULL, "Write the MSCCL file for out-of-place calls (in place)"},
+                    {"for", 0, "RUNNER", "Only schedules that nccl, msccl or fabricast can run (fabricast)"},
+                    {"no-advice", 0, NULL, "Skip placement, settings and the plan without faults"},
+                    FC_PLOT_OPTION,
+                    {0},
+                },
+        },
+    .operand_name = "[CLUSTER]",
+    .summary = "Which schedule is cheapest at each size, and what does it gain on NCCL's choice?",
+    .examples = "  fabricast plan superpod-4096\n"
+                "  fabricast plan nvl72-x8 --collective allgather -b 1M -e 1G --output plan.xml\n"
+                "  fabricast plan roce-pods-4096 --placement random --sizes 1G\n"
+                "  fabricast plan superpod-256 --sizes 1G --fault nic-slow:node=3,nic=0,gbps=100\n"
+                "  fabricast plan superpod-1024 --hosts 'gpu[020-090]' --use-nodes 32 --emit hostfile\n",
+    .keeps_plot_sources = true,
+    .answer = answer,
+};
