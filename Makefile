@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc
+PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc libmagic
 # In dependency order: a folder includes only those before it.
 FOLDERS := base models topologies schedules tuner traces sim planner study exec validate cli
 
@@ -12,7 +12,8 @@ flags_of = $(patsubst -I%,-isystem %,$(foreach name,$(1),$(shell pkg-config --cf
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 # Fused multiply-adds would make results differ between processors.
 LANGUAGE := -std=c11 -D_GNU_SOURCE -ffp-contract=off -fopenmp-simd -fPIC -fno-semantic-interposition -I. $(call flags_of,$(PACKAGES) check)
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lm -ldl -pthread
+# libcsv has no file for pkg-config.
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -ldl -pthread
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # hwloc unloads libpciaccess, whose static table of device names then looks leaked. Linking it keeps it loaded.
 PCIACCESS = $(wildcard $(shell $(CC) -print-file-name=libpciaccess.so.0))
@@ -116,7 +117,7 @@ clean: ## remove everything built
 
 libraries:
 	@pkg-config --exists $(PACKAGES) || \
-		{ echo 'Needs pkg-config and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
+		{ echo 'Needs pkg-config, libcsv and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
 
 # Modules call back into the program.
 $(BUILD)/fabricast: $(call objects_of,$(PROGRAM_SOURCES)) $(OBJECTS)

@@ -1,4 +1,4 @@
-/* Rows of text with separated cells, as spreadsheets save them. */
+/* Rows of text with separated cells, as spreadsheets save them. libcsv parses them. */
 #pragma once
 
 #include "base/core.h"
@@ -15,4 +15,4 @@ static inline const char *fc_csv_cell(const GPtrArray *cells, int32_t place)
 
 /* A quoted cell may hold line breaks. Its row takes in the next lines, joined by blanks, and leaves them empty,
  * so that all keep their numbers. Returns the index of a row whose quote is never closed, or -1. */
-int32_t fc_csv_join_rows(char **lines);
+int32_t fc_csv_join_rows(char **lines, char separator);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cache.h"
+#include "base/encoding.h"
 #include "base/input.h"
 #include "base/output_guard.h"
 #include "base/text.h"
@@ -36,9 +37,14 @@ static char *read_text(const char *path, GError **error)
     g_autoptr(GString) bytes = g_string_new(NULL);
     if (!read_bytes(path, bytes, error))
         return NULL;
-    char *text = g_utf8_validate_len(bytes->str, bytes->len, NULL)
-                     ? g_string_free(g_steal_pointer(&bytes), FALSE)
-                     : g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+    /* ASCII needs no decoding, and a file may have megabytes of it before its first other character. */
+    size_t ascii = 0;
+    while (ascii < bytes->len && (guchar)bytes->str[ascii] < 0x80)
+        ascii++;
+    const size_t start = MAX(ascii, 1) - 1;
+    char *text = ascii == bytes->len ? g_string_free(g_steal_pointer(&bytes), FALSE)
+                                     : fc_decode(fc_encoding_of(bytes->str + start, bytes->len - start),
+                                                 bytes->str, bytes->len, NULL, NULL);
     if (text)
         fc_text_clean(text);
     else

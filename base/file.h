@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* A whole file, read as input.h does, as clean UTF-8 (text.h); it may also be Latin-1. Line numbers are kept.
- * It is read once in a context. */
+/* A whole file, read as input.h does, as clean UTF-8 (text.h); it may also be Windows-1252. Line numbers are
+ * kept. It is read once in a context. */
 char *fc_file_read_text(const char *path, GError **error);
 
 /* The paths of a folder's entries that are not hidden, in the order of their bytes. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "base/encoding.h"
 #include "base/output_guard.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -11,7 +12,7 @@
 enum {
     BLOCK_BYTES = 1 << 16,
     MAX_GROWTH = 500,
-    UNPACKED_ON_TRUST = 1 << 22,
+    GROWTH_SAMPLE_BYTES = 1 << 22,
     MAX_COUNTED_BYTES = 1 << 26, /* the lines of a larger file are not counted */
 };
 
@@ -25,7 +26,7 @@ struct FcInput {
     bool needs_cleaning;
     bool has_timestamps;
     GString *uncleaned;   /* a line that a block's end has split */
-    const char *encoding; /* NULL where no conversion is needed */
+    FcEncoding encoding;  /* of the first block */
     GString *unconverted; /* a character that a block's end has split */
     bool counts_lines;    /* it is a plain file of 8-bit text so far */
     int32_t line_ends;    /* in the blocks read */
@@ -97,13 +98,17 @@ static bool fail_in_zlib(FcInput *input, int code, GError **error)
                       code == Z_BUF_ERROR ? "cut off" : "damaged");
 }
 
-static bool append_converted(FcInput *input, const char *block, int count, GString *to, GError **error)
+/* Only UTF-16 is converted as it streams. Logs mix the bytes of many writers, and traces may be binary. */
+static bool append_block(FcInput *input, const char *block, int count, GString *to, GError **error)
 {
+    if (input->encoding != FC_ENCODING_UTF16_LE && input->encoding != FC_ENCODING_UTF16_BE) {
+        g_string_append_len(to, block, count);
+        return true;
+    }
     GString *raw = g_string_append_len(input->unconverted, block, count);
-    gsize used = 0;
-    gsize length = 0;
-    g_autofree char *text =
-        g_convert(raw->str, (gssize)raw->len, "UTF-8", input->encoding, &used, &length, NULL);
+    size_t used = 0;
+    size_t length = 0;
+    g_autofree char *text = fc_decode(input->encoding, raw->str, raw->len, &used, &length);
     if (!text || (input->has_ended && used < raw->len))
         return fc_fail_at(error, fc_origin(input->origin.file, 0),
                           "the UTF-16 text is damaged or cut off; save it as UTF-8");
@@ -112,20 +117,9 @@ static bool append_converted(FcInput *input, const char *block, int count, GStri
     return true;
 }
 
-/* Without a mark, it is told by the zero beside each of the first characters. */
-static const char *wide_encoding(const char *block, int count)
-{
-    if (count >= 2 && (memcmp(block, "\xff\xfe", 2) == 0 || memcmp(block, "\xfe\xff", 2) == 0))
-        return block[0] == '\xff' ? "UTF-16LE" : "UTF-16BE";
-    const int zero = block[0] != '\0';
-    for (int i = 0; i + 1 < MIN(count, 8); i += 2)
-        if (block[i + zero] || (g_ascii_iscntrl(block[i + !zero]) && !g_ascii_isspace(block[i + !zero])))
-            return NULL;
-    return count < 2 ? NULL : zero ? "UTF-16LE" : "UTF-16BE";
-}
-
-/* Other control characters mark a file that is not text. Some spreadsheets end lines with CR alone. */
-static void judge_start(FcInput *input, const GString *head)
+/* Decides from the first block whether lines need cleaning: they have timestamps, colour codes or no-break
+ * spaces, or end with CR alone, as those of some spreadsheets do. Binary data is never cleaned. */
+static void choose_cleaning(FcInput *input, const GString *head)
 {
     for (const char *c = head->str; c < head->str + head->len; c++)
         if (g_ascii_iscntrl(*c) && (!*c || !strchr("\t\n\r\f\x1b", *c)))
@@ -158,7 +152,7 @@ static void pass_cleaned(FcInput *input)
     g_string_append(input->buffer, lines);
 }
 
-/* A bomb is stopped once it has shown its growth, however large the file. */
+/* Stops a gzip bomb as soon as the part read so far has grown too much. */
 static bool check_growth(const FcInput *input, GError **error)
 {
     const FcOrigin origin = {input->origin.file, 0};
@@ -168,7 +162,7 @@ static bool check_growth(const FcInput *input, GError **error)
         return fc_fail_at(error, origin, "gzip is not read from a pipe; put gunzip before it");
     const int64_t unpacked = gztell(input->file);
     return unpacked <=
-               MAX_GROWTH * (unpacked > UNPACKED_ON_TRUST ? gzoffset(input->file) : input->file_bytes) ||
+               MAX_GROWTH * (unpacked > GROWTH_SAMPLE_BYTES ? gzoffset(input->file) : input->file_bytes) ||
            fc_fail_at(error, origin,
                       "the gzip file grows past the limit of %d-fold; if it is sound, unpack it first",
                       MAX_GROWTH);
@@ -189,17 +183,15 @@ static bool read_block(FcInput *input, GError **error)
         return false;
     input->has_ended = count < BLOCK_BYTES;
     count_lines(input, block, (size_t)count);
-    if (is_first && count > 0)
-        input->encoding = wide_encoding(block, count);
+    if (is_first && count > 1)
+        input->encoding = fc_encoding_of(block, (size_t)count);
     GString *to = input->needs_cleaning ? input->uncleaned : input->buffer;
-    if (!input->encoding)
-        g_string_append_len(to, block, count);
-    else if (!append_converted(input, block, count, to, error))
+    if (!append_block(input, block, count, to, error))
         return false;
     if (is_first && g_str_has_prefix(to->str, "\xef\xbb\xbf"))
         g_string_erase(to, 0, 3);
     if (is_first)
-        judge_start(input, to);
+        choose_cleaning(input, to);
     if (is_first && input->needs_cleaning) {
         input->buffer = input->uncleaned;
         input->uncleaned = to;
@@ -317,6 +309,11 @@ bool fc_input_line(FcInput *input, char **line, GError **error)
     text[length] = '\0';
     *line = text;
     return true;
+}
+
+const char *fc_input_encoding_advice(const FcInput *input)
+{
+    return input->encoding == FC_ENCODING_BINARY ? ". If it is UTF-16, save it as UTF-8" : "";
 }
 
 FcOrigin fc_input_origin(const FcInput *input)

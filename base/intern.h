@@ -1,4 +1,4 @@
-/* Gives each distinct fixed-size record a dense number, in order of first appearance. It stands in hot
+/* Gives each distinct fixed-size record a dense number, in order of first appearance. It is for hot
  * loops where GHashTable's allocation for each key would dominate. */
 #pragma once
 

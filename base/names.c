@@ -57,11 +57,11 @@ static int32_t edit_distance(const char *a, const char *b)
 const char *fc_names_nearest(const char *const *names, const char *name)
 {
     const char *nearest = NULL;
-    int32_t min = (int32_t)MIN(strlen(name) / 4, 2) + 2;
+    int32_t best_distance = (int32_t)MIN(strlen(name) / 4, 2) + 2;
     for (; *names; names++) {
         const int32_t distance = edit_distance(*names, name);
-        if (distance < min) {
-            min = distance;
+        if (distance < best_distance) {
+            best_distance = distance;
             nearest = *names;
         }
     }

@@ -9,7 +9,7 @@ int32_t fc_names_find(const char *const *names, const char *name);
 /* Orders names as people do: in any letter case, and numbers by their values. */
 int fc_names_compare(const char *one, const char *other);
 
-/* The name that `name` is most likely a slip for, or NULL if none is close. */
+/* The name that `name` is most likely a typing error for, or NULL if none is close. */
 const char *fc_names_nearest(const char *const *names, const char *name);
 
 /* The remedy for an unknown name: `did you mean "x"?`, or else the names to choose from. */

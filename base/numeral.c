@@ -50,9 +50,9 @@ void fc_decimal_marks_note(FcDecimalMarks *marks, const char *text)
     marks->has_comma |= has_comma && !has_point;
 }
 
-char fc_decimal_mark(FcDecimalMarks marks, char baselines)
+char fc_decimal_mark(FcDecimalMarks marks, char fallback)
 {
     if (marks.has_point == marks.has_comma)
-        return (char)(marks.has_point ? '\0' : baselines);
+        return (char)(marks.has_point ? '\0' : fallback);
     return marks.has_point ? '.' : ',';
 }

@@ -21,5 +21,5 @@ typedef struct {
 
 /* 1,5 and 1.250.000 prove a comma; 1250, 1,250 and text that is no number prove nothing. */
 void fc_decimal_marks_note(FcDecimalMarks *marks, const char *text);
-/* The one mark that was proved; `baselines` if none was; 0 if both were. */
-char fc_decimal_mark(FcDecimalMarks marks, char baselines);
+/* The one mark that was proved; `fallback` if none was; 0 if both were. */
+char fc_decimal_mark(FcDecimalMarks marks, char fallback);

@@ -1,5 +1,5 @@
-/* How far long work has come. Library code keeps a meter while it works, on any thread, and a client that has
- * someone to tell asks for their readings. Nothing here prints. */
+/* How far long work has come. Library code keeps a meter while it works, on any thread, and a client that
+ * shows progress reads the meters. Nothing here prints. */
 #pragma once
 
 #include "base/error.h"

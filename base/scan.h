@@ -4,8 +4,8 @@
 #include "base/core.h"
 
 /* Searches `line` for a regular expression, in any letter case. Returns its groups from 1 on, with "" for one
- * that took no part; or NULL. `pattern` must be a literal, since it is compiled once. Only a line's first few
- * thousand bytes are searched. */
+ * that took no part; or NULL. `pattern` must be constant and last as long as the process: it is compiled once,
+ * and known by its address. Only a line's first few thousand bytes are searched. */
 GStrv fc_scan(const char *pattern, const char *line);
 bool fc_scan_finds(const char *pattern, const char *line);
 

@@ -1,4 +1,4 @@
-/* Disjoint sets of the numbers below a count. Each set is known by its lowest member. */
+/* Union-find: disjoint sets of the numbers below a count. Each set is known by its lowest member. */
 #pragma once
 
 #include "base/core.h"

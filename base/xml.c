@@ -242,7 +242,7 @@ static void blank(char *from, const char *to)
 }
 
 /* Blanks comments, nameless attributes and the declaration, whose encoding no longer holds. */
-static void forgive(char *text)
+static void blank_nonstandard_parts(char *text)
 {
     for (char *c = text; (c = strpbrk(c, "<=")); c++) {
         const char *end = NULL;
@@ -282,7 +282,7 @@ static gpointer start_libxml2(G_GNUC_UNUSED gpointer data)
 static FcXml *parse_text(const char *text, const char *file, bool keeps_text, GError **error)
 {
     g_autofree char *copy = g_strdup(text);
-    forgive(copy);
+    blank_nonstandard_parts(copy);
     if (!check_element_count(copy, file, error))
         return NULL;
     if (copy[strspn(copy, " \t\n")] != '<') {

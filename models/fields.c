@@ -4,8 +4,6 @@
 
 #include "base/units.h"
 
-const char *const fc_protocol_names[] = {"ll", "ll128", "simple", NULL};
-const char *const fc_net_names[] = {"ib", "roce", "efa", "slingshot", "tcp", NULL};
 static const char *const vendor_names[] = {"intel", "amd", "other", NULL};
 static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mesh", NULL};
 static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module", "node-module", NULL};
@@ -21,19 +19,20 @@ static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module
 #define FACTOR(name, member) REAL(name, member, 1e-3, 1e3, 1)
 #define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .min = (low), .max = (high)
 /* A part that is like another need not cost the same. */
-#define UNKNOWN_AT_FIRST(name, member) REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_own = true
+#define UNKNOWN_AT_FIRST(name, member)                                                                         \
+    REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_not_inherited = true
 #define COST_FIELDS                                                                                            \
     {UNKNOWN_AT_FIRST("usd_low", cost.low_usd)}, {UNKNOWN_AT_FIRST("usd_high", cost.high_usd)},                \
-        {FIELD("priced", cost.date, FC_FIELD_TEXT), .fallback = "undated", .is_own = true},                    \
+        {FIELD("priced", cost.date, FC_FIELD_TEXT), .fallback = "undated", .is_not_inherited = true},          \
     {                                                                                                          \
         UNKNOWN_AT_FIRST("watts", cost.watts)                                                                  \
     }
 
 #define PART FcGpuModel
 static const FcField gpu_fields[] = {
-    {FIELD("generation", is_generation, FC_FIELD_FLAG), .fallback = "false", .is_own = true},
-    {FIELD("ids", ids, FC_FIELD_TEXT), .fallback = "", .is_own = true},
-    {FIELD("variant_of", variant_of, FC_FIELD_TEXT), .fallback = "", .is_own = true},
+    {FIELD("generation", is_generation, FC_FIELD_FLAG), .fallback = "false", .is_not_inherited = true},
+    {FIELD("ids", ids, FC_FIELD_TEXT), .fallback = "", .is_not_inherited = true},
+    {FIELD("variant_of", variant_of, FC_FIELD_TEXT), .fallback = "", .is_not_inherited = true},
     {FIELD("node", node, FC_FIELD_TEXT)},
     {FIELD("foreign", is_foreign, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("accelerator", is_accelerator, FC_FIELD_FLAG), .fallback = "true"},
@@ -89,7 +88,7 @@ static const FcField node_fields[] = {
     {FIELD("scale_up", scale_up, FC_FIELD_CHOICE), .choices = scale_up_names},
     {INTEGER("domain", domain, 0, 1048576), .fallback = "0"},
     {INTEGER("nics", nics, 0, 64)},
-    {INTEGER("nics_per_cage", nics_per_cage, 1, 64), .fallback = "1", .is_own = true},
+    {INTEGER("nics_per_cage", nics_per_cage, 1, 64), .fallback = "1", .is_not_inherited = true},
     {BIT_RATE("nic_gbps", nic_bytes_per_s)},
     {REAL("c2c_gbs", c2c_bytes_per_s, 0, 1e6, FC_GBS), .fallback = "0"},
     {0},
@@ -127,9 +126,9 @@ static const FcField switch_fields[] = {
     {BIT_RATE("port_gbps", port_bytes_per_s)},
     {FIELD("net", net, FC_FIELD_CHOICE), .choices = fc_net_names},
     {FIELD("sharp", has_sharp, FC_FIELD_FLAG), .fallback = "false"},
-    {INTEGER("cages", cages, 0, 4096), .fallback = "0", .is_own = true},
-    {INTEGER("max_split_ports", max_split_ports, 0, 65536), .fallback = "0", .is_own = true},
-    {FIELD("usual", is_usual, FC_FIELD_FLAG), .fallback = "false", .is_own = true},
+    {INTEGER("cages", cages, 0, 4096), .fallback = "0", .is_not_inherited = true},
+    {INTEGER("max_split_ports", max_split_ports, 0, 65536), .fallback = "0", .is_not_inherited = true},
+    {FIELD("usual", is_usual, FC_FIELD_FLAG), .fallback = "false", .is_not_inherited = true},
     COST_FIELDS,
     {0},
 };

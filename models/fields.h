@@ -1,7 +1,7 @@
 /* The keys of each kind of part: where each lands in its struct, its unit and its bounds. */
 #pragma once
 
-#include "models/model.h"
+#include "models/parts.h"
 
 typedef enum {
     FC_FIELD_REAL,
@@ -15,8 +15,8 @@ typedef struct {
     const char *key;
     size_t offset;
     FcFieldType type;
-    bool is_own;          /* not inherited through `like` */
-    const char *fallback; /* NULL: the key is required */
+    bool is_not_inherited; /* not inherited through `like` */
+    const char *fallback;  /* NULL: the key is required */
     double min;
     double max;
     double unit;

@@ -79,7 +79,7 @@ static bool check_key(const FcSetting *parameter, FcPartKind kind, const char *k
 static bool is_inherited(FcPartKind kind, const char *key)
 {
     const FcField *field = fc_field_find(kind, key);
-    return field && !field->is_own;
+    return field && !field->is_not_inherited;
 }
 
 static bool add_parameter(Builder *builder, const FcSetting *parameter, bool is_users, GError **error)
@@ -191,7 +191,7 @@ static bool build_part(const Builder *builder, const Section *section, GError **
     g_autoptr(FcSettings) fallbacks = fc_settings_new();
     for (const FcField *field = schema->fields; field->key; field++) {
         const FcSettings *keys = NULL;
-        for (int32_t i = 0; line[i] && !keys && (i == 0 || !field->is_own); i++)
+        for (int32_t i = 0; line[i] && !keys && (i == 0 || !field->is_not_inherited); i++)
             keys = fc_settings_find(line[i]->keys, field->key) ? line[i]->keys : NULL;
         if (!keys && !field->fallback)
             return refuse_new_part(builder, section, field->key, error);

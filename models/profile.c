@@ -1,5 +1,6 @@
 #include "models/profile.h"
 
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/units.h"
 
@@ -105,11 +106,22 @@ bool fc_profile_parse(const char *text, const char *file, FcSettings *parameters
     return true;
 }
 
-bool fc_profile_load(const char *path_or_name, FcSettings *parameters, GError **error)
+static gpointer load_profile(const void *path_or_name, G_GNUC_UNUSED FcWarnings *warnings, GError **error)
 {
     const char *built_in = fc_embedded_text("models/profiles", path_or_name, ".ini");
-    if (built_in && !g_file_test(path_or_name, G_FILE_TEST_IS_REGULAR))
-        return fc_profile_parse(built_in, path_or_name, parameters, error);
-    g_autofree char *text = fc_file_read_text(path_or_name, error);
-    return text && fc_profile_parse(text, path_or_name, parameters, error);
+    g_autofree char *text = built_in && !g_file_test(path_or_name, G_FILE_TEST_IS_REGULAR)
+                                ? g_strdup(built_in)
+                                : fc_file_read_text(path_or_name, error);
+    g_autoptr(FcSettings) parameters = fc_settings_new();
+    return text && fc_profile_parse(text, path_or_name, parameters, error) ? g_steal_pointer(&parameters)
+                                                                           : NULL;
+}
+
+bool fc_profile_load(const char *path_or_name, FcSettings *parameters, GError **error)
+{
+    static const FcLoader loader = {load_profile, (GDestroyNotify)g_ptr_array_unref};
+    const FcSettings *loaded = fc_cache_load(&loader, path_or_name, path_or_name, NULL, error);
+    if (loaded)
+        fc_settings_overlay(parameters, loaded);
+    return loaded != NULL;
 }

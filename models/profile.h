@@ -7,5 +7,5 @@
 /* Adds a profile's parameters to `parameters`, replacing any of the same name. */
 bool fc_profile_parse(const char *text, const char *file, FcSettings *parameters, GError **error);
 
-/* The same from a file, or from the built-in profile of that name. */
+/* The same from a file, or from the built-in profile of that name. It is read once in a context. */
 bool fc_profile_load(const char *path_or_name, FcSettings *parameters, GError **error);

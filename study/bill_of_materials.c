@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "models/quote.h"
+#include "models/quote/quote.h"
 
 /* Usual lengths: within a rack, within a row of racks, and across a hall. */
 #define RACK_M 3.0

@@ -60,7 +60,7 @@ FcBillOfMaterials *fc_bill_of_gpus(const FcCluster *cluster);
 void fc_bill_free(FcBillOfMaterials *bill);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcBillOfMaterials, fc_bill_free)
 
-/* As in models/quote.h. */
+/* As in models/quote/quote.h. */
 bool fc_bills_apply_quote(FcBillOfMaterials *const *bills, int32_t count, const char *path, double usd_rate,
                           FcWarnings *warnings, GError **error);
 

@@ -20,7 +20,7 @@ static int32_t copy_of(Growth growth, int32_t rank, int32_t copy)
     return (rank / growth.block * growth.copies + copy) * growth.block + rank % growth.block;
 }
 
-/* Where no family is marked as data-parallel, those that reduce over all ranks are. */
+/* Where no group set is marked as data-parallel, those that reduce over all ranks are. */
 static ProcessGroupsRole *find_roles(const FcWorkload *workload, bool *is_guess)
 {
     ProcessGroupsRole *roles = FC_NEW(ProcessGroupsRole, FC_LEN(workload->group_sets));
@@ -56,7 +56,7 @@ static bool fits_blocks(const FcProcessGroups *process_groups, int32_t block)
     return true;
 }
 
-/* The shortest runs of ranks, dividing the job, that no group of the family crosses. */
+/* The shortest runs of ranks, dividing the job, that no group of the group set crosses. */
 static int32_t block_of(const FcProcessGroups *process_groups, int32_t rank_count)
 {
     int32_t block = process_groups->size;
@@ -89,7 +89,7 @@ static int32_t count_replicas(const FcWorkload *workload, const ProcessGroupsRol
     return count;
 }
 
-/* The outermost data-parallel families grow. One within them, as the shards of hybrid sharding, is copied. */
+/* The outermost data-parallel group sets grow. One within them, as the shards of hybrid sharding, is copied. */
 static int32_t choose_growing(const FcWorkload *workload, ProcessGroupsRole *roles)
 {
     g_autofree int32_t *blocks = FC_NEW(int32_t, FC_LEN(workload->group_sets));

@@ -45,7 +45,7 @@ void fc_workload_scale_compute(FcWorkload *workload, const FcModel *model, const
     double recorded_s[BOUND_COUNT] = {0};
     double total_s = 0;
     for (int32_t p = 0; p < FC_LEN(workload->programs); p++) {
-        const FcRankProgram *program = fc_workload_program(workload, p);
+        const FcRankProgram *program = fc_workload_edit_program(workload, p);
         for (int32_t i = 0; i < FC_LEN(program->ops); i++) {
             FcOp *op = fc_program_op(program, i);
             if (op->kind != FC_OP_COMPUTE)

@@ -38,9 +38,49 @@ void fc_workload_free(FcWorkload *workload)
     g_free(workload);
 }
 
+FcWorkload *fc_workload_share(const FcWorkload *workload)
+{
+    FcWorkload *copy = FC_COPY(FcWorkload, workload, 1);
+    copy->name = g_strdup(workload->name);
+    copy->program_of = FC_COPY(int32_t, workload->program_of, workload->rank_count);
+    copy->programs = g_ptr_array_new_with_free_func(program_free);
+    for (int32_t i = 0; i < FC_LEN(workload->programs); i++) {
+        FcRankProgram *program = FC_COPY(FcRankProgram, fc_workload_program(workload, i), 1);
+        g_array_ref(program->ops);
+        g_array_ref(program->causes);
+        program->is_shared = true;
+        g_ptr_array_add(copy->programs, program);
+    }
+    copy->group_sets = FC_ARRAY_OF(FcProcessGroups);
+    g_array_set_clear_func(copy->group_sets, process_groups_clear);
+    for (int32_t i = 0; i < FC_LEN(workload->group_sets); i++) {
+        const FcProcessGroups *groups = fc_workload_process_groups(workload, i);
+        fc_workload_add_process_groups(copy, groups->name, groups->dimension, groups->ranks,
+                                       groups->group_count, groups->size);
+    }
+    return copy;
+}
+
+static void replace_by_copy(GArray **array)
+{
+    g_autoptr(GArray) shared = *array;
+    *array = g_array_copy(shared);
+}
+
+FcRankProgram *fc_workload_edit_program(FcWorkload *workload, int32_t program)
+{
+    FcRankProgram *edited = fc_workload_program(workload, program);
+    if (edited->is_shared) {
+        replace_by_copy(&edited->ops);
+        replace_by_copy(&edited->causes);
+        edited->is_shared = false;
+    }
+    return edited;
+}
+
 int32_t fc_workload_add_program(FcWorkload *workload, const char *file)
 {
-    const FcRankProgram program = {FC_ARRAY_OF(FcOp), FC_ARRAY_OF(int32_t), 0, fc_intern_string(file)};
+    const FcRankProgram program = {FC_ARRAY_OF(FcOp), FC_ARRAY_OF(int32_t), .file = fc_intern_string(file)};
     g_ptr_array_add(workload->programs, FC_COPY(FcRankProgram, &program, 1));
     return FC_LEN(workload->programs) - 1;
 }

@@ -1,14 +1,15 @@
 /* A workload: what every rank does in one step. Readers and the step generator write it, and replay times it.
  *
  * Ranks that do the same thing share one program. A program is operations on streams: each starts when the one
- * before it on its stream, and those that it names, have ended. Calls name a family of process groups, and each
- * rank takes the group that it is in. Ranks match their calls on a family in the order of the program. */
+ * before it on its stream, and those that it names, have ended. A call names a group set, such as all the
+ * tensor-parallel process groups, and each rank takes the group that it is in. Ranks match their calls on a
+ * group set in the order of the program. */
 #pragma once
 
 #include "base/error.h"
 #include "schedules/schedule.h"
 
-/* What a family's traffic is for. */
+/* What a group set's traffic is for. */
 typedef enum {
     FC_DIMENSION_OTHER,
     FC_DIMENSION_TENSOR,
@@ -22,7 +23,7 @@ typedef enum {
 /* "other", "tp", "cp", "ep", "dp", "pp", NULL */
 extern const char *const fc_dimension_names[];
 
-/* Process groups of one size that have no rank in common. */
+/* A group set: process groups of one size that have no rank in common. */
 typedef struct {
     const char *name; /* interned */
     FcParallelDimension dimension;
@@ -62,6 +63,7 @@ typedef struct {
     GArray *causes; /* int32_t: earlier operations */
     int32_t stream_count;
     const char *file; /* interned; or NULL */
+    bool is_shared;   /* its operations and causes are also another workload's, and must not be changed */
 } FcRankProgram;
 
 typedef struct {
@@ -79,7 +81,7 @@ typedef struct {
     double peak_flops_per_s;  /* of one GPU at the step's precision */
     double tokens;
     int32_t sequence;      /* the tokens in each */
-    double memory_bytes;   /* on the fullest GPU */
+    double memory_bytes;   /* on the GPU that needs the most */
     double capacity_bytes; /* of the smallest GPU that it runs on */
 } FcWorkload;
 
@@ -90,6 +92,12 @@ enum {
 FcWorkload *fc_workload_new(const char *name, int32_t rank_count);
 void fc_workload_free(FcWorkload *workload);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWorkload, fc_workload_free)
+
+/* A copy that shares the operations, which are nearly all of a workload's memory. Either may be freed first,
+ * but `workload` must not change any more. */
+FcWorkload *fc_workload_share(const FcWorkload *workload);
+/* One of the programs, to be changed. It is copied first if it is shared. */
+FcRankProgram *fc_workload_edit_program(FcWorkload *workload, int32_t program);
 
 /* Both return the new one's number. `ranks` is copied. */
 int32_t fc_workload_add_program(FcWorkload *workload, const char *file);

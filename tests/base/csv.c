@@ -21,8 +21,24 @@ TEST(a_doubled_quote_is_one_quote_and_an_inch_mark_opens_no_cell)
 TEST(a_row_takes_in_the_lines_of_its_quoted_cell)
 {
     g_auto(GStrv) lines = g_strsplit("19\" rack,1\na,\"b\n\"\"c\nd\",2\ne,\"f\ng", "\n", -1);
-    ck_assert_int_eq(fc_csv_join_rows(lines), 4);
+    ck_assert_int_eq(fc_csv_join_rows(lines, ','), 4);
     ck_assert_str_eq(keep(g_strjoinv("|", lines), g_free), "19\" rack,1|a,\"b \"\"c d\",2|||e,\"f g|");
+}
+
+TEST(text_after_a_closing_quote_ends_at_the_next_separator)
+{
+    ck_assert_str_eq(cells_of("\"Big, new\" switch,\"36,000\",19 \" rack,"),
+                     "Big, new switch|36,000|19 \" rack|");
+    g_auto(GStrv) lines = g_strsplit("\"Big\" switch,1\nb,\"2\"", "\n", -1);
+    ck_assert_int_eq(fc_csv_join_rows(lines, ','), -1);
+    ck_assert_str_eq(lines[1], "b,\"2\"");
+}
+
+TEST(only_the_files_own_separator_lets_a_quote_open_a_cell)
+{
+    g_auto(GStrv) lines = g_strsplit("rack, \"tall;1\nb;2", "\n", -1);
+    ck_assert_int_eq(fc_csv_join_rows(lines, ';'), -1);
+    ck_assert_str_eq(lines[1], "b;2");
 }
 
 TEST(a_number_with_one_reading_needs_no_decimal_mark)

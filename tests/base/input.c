@@ -44,6 +44,17 @@ TEST(lines_are_the_same_however_the_file_was_saved)
     ck_assert_str_eq(lines_of(gzip_file("x y\r\rz\r")), "x y||z|");
 }
 
+TEST(utf16_may_have_a_character_split_between_blocks)
+{
+    for (size_t length = 32765; length <= 32767; length++) {
+        const char *text = text_of("%s\U0001f680|", (char *)keep(g_strnfill(length, 'x'), g_free));
+        gsize bytes = 0;
+        g_autofree char *wide =
+            g_convert(text, (gssize)strlen(text) - 1, "UTF-16", "UTF-8", NULL, &bytes, NULL);
+        ck_assert(strcmp(lines_of(plain_file(wide, bytes)), text) == 0);
+    }
+}
+
 TEST(peeking_consumes_nothing_and_taking_crosses_blocks)
 {
     g_autofree char *filler = g_strnfill(100000, 'a');

@@ -1,5 +1,6 @@
 /* Numbers, host lists, text files and XML as they come from users. */
 #include <glib/gstdio.h>
+#include <libxml/parser.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,12 +70,33 @@ TEST(text_reads_the_same_however_it_was_saved)
 {
     const char *texts[] = {
         READ_BACK("\xef\xbb\xbfx \xc3\xa9\r\ny"),        READ_BACK("x \xe9\ry"),
-        READ_BACK("\xff\xfex\0 \0\xe9\0\r\0\n\0y\0"),    READ_BACK("\0x\0 \0\xe9\0\n\0y"),
+        READ_BACK("\xff\xfex\0 \0\xe9\0\r\0\n\0y\0"),    READ_BACK("\xfe\xff\0x\0 \0\xe9\0\n\0y"),
         READ_BACK("\x1b[1mx\x1b[0m\xc2\xa0\xc3\xa9\ny"),
     };
     for (int32_t i = 0; i < FC_COUNT(texts); i++)
         ck_assert_str_eq(texts[i], "x \xc3\xa9\ny");
     assert_mentions(READ_BACK("\x1f\x8b\x08\0\0\0"), "gzip file is cut off");
+}
+
+TEST(one_character_is_enough_to_tell_utf8_from_windows_1252)
+{
+    const char *filler = keep(g_strnfill(2 * FC_MIB, 'x'), g_free);
+    const char *const *forms = FC_NAMES("5@", "@5", "part;price\nqm9700;@ 36000\n", text_of("%s@\n", filler));
+    const char *const *signs = FC_NAMES("\u20ac", "\u00a3", "\u00a5", "\u00b5", "\u00e9", "\u2026");
+    for (; *forms; forms++) {
+        for (const char *const *sign = signs; *sign; sign++) {
+            const char *text = with_replaced(*forms, "@", *sign);
+            g_autofree char *narrow = g_convert(text, -1, "WINDOWS-1252", "UTF-8", NULL, NULL, NULL);
+            ck_assert_msg(strcmp(read_back(text, strlen(text)), text) == 0, "%.40s", text);
+            ck_assert_msg(strcmp(read_back(narrow, strlen(narrow)), text) == 0, "%.40s", text);
+        }
+    }
+}
+
+TEST(text_whose_encoding_cannot_be_told_is_refused_with_the_remedy)
+{
+    assert_mentions(READ_BACK("\0x\0 \0\xe9\0\n\0y"), "save it as UTF-8");
+    assert_mentions(READ_BACK("x \xe9\n\x01"), "save it as UTF-8");
 }
 
 TEST(writing_through_a_link_keeps_the_link_and_the_mode)
@@ -117,6 +139,31 @@ TEST(malformed_xml_is_refused_with_its_line)
     assert_mentions(reprinted("<a>\n<b x='1'\nX='2'/></a>"), "f:2: <b> gives \"x\" twice");
     assert_mentions(reprinted("<a/>\n<a/>"), "f:2: ");
     assert_mentions(reprinted("<!DOCTYPE a [<!ENTITY e 'x'>]><a b='&e;'/>"), "declares entities");
+}
+
+static void count_complaint(void *count, G_GNUC_UNUSED const char *format, ...)
+{
+    ++*(int32_t *)count;
+}
+
+TEST(malformed_xml_neither_reaches_nor_replaces_the_hosts_error_handler)
+{
+    int32_t count = 0;
+    xmlSetGenericErrorFunc(&count, count_complaint);
+    assert_mentions(reprinted("<a>\n<b x=1/></a>"), "f:2: ");
+    assert_mentions(reprinted("<a b='\xff'/>"), "f:1: ");
+    ck_assert_int_eq(count, 0);
+    ck_assert(!xmlReadMemory("<a", 2, "host.xml", NULL, 0) && count > 0);
+    xmlSetGenericErrorFunc(NULL, NULL);
+}
+
+TEST(a_cancelled_context_parses_no_xml)
+{
+    g_autoptr(FcContext) context = fc_context_new();
+    g_auto(FcContextScope) scope = fc_context_enter(context);
+    atomic_store(&context->is_cancelled, true);
+    g_autoptr(GError) error = NULL;
+    ck_assert(!fc_xml_parse("<a><b/></a>", "f", &error) && error->code == FC_ERROR_CANCELLED);
 }
 
 TEST(messages_carry_no_terminal_controls_and_warnings_do_not_flood)

@@ -4,16 +4,17 @@
 #include "base/file.h"
 #include "base/hostlist.h"
 #include "models/profile.h"
-#include "models/quote.h"
+#include "models/quote/quote.h"
 #include "tests/fuzz/fuzz.h"
 #include "topologies/formats/host_file.h"
 #include "topologies/inventory/sources.h"
 #include "traces/formats/formats.h"
 #include "traces/llm/shape.h"
+#include "traces/reader.h"
 #include "tuner/table.h"
 #include "validate/acceptance.h"
 #include "validate/diagnosis/evidence.h"
-#include "validate/readers/readers.h"
+#include "validate/readers/formats.h"
 
 static bool refuse(GError **error)
 {
@@ -71,7 +72,7 @@ static bool parse_trace(const char *path, const void *argument, FcWarnings *warn
     if (!input || !fc_input_peek(input, &head, error) ||
         !((head.length > 0 && format->recognises(head)) || refuse(error)))
         return false;
-    g_autoptr(FcWorkload) workload = format->read(FC_NAMES(path), &(FcTraceOptions){8}, warnings, error);
+    g_autoptr(FcWorkload) workload = fc_trace_read(path, &(FcTraceOptions){8}, warnings, error);
     return workload != NULL;
 }
 
@@ -88,7 +89,7 @@ static bool parse_results(const char *path, const void *is_json, FcWarnings *war
     g_autoptr(FcLines) lines = fc_lines_open(path, NULL);
     const char *first = fc_lines_next(lines);
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
-    return ((first && fc_is_json_start(first) == (is_json != NULL)) || refuse(error)) &&
+    return ((first && fc_results_json.recognises(first) == (is_json != NULL)) || refuse(error)) &&
            fc_runs_read(path, runs, warnings, error);
 }
 

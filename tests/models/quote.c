@@ -1,4 +1,4 @@
-#include "models/quote.h"
+#include "models/quote/quote.h"
 
 #include "tests/support.h"
 
@@ -33,6 +33,14 @@ TEST(a_quote_gives_the_same_price_however_it_was_saved)
         ck_assert_str_eq(string(bill, "items.0.source"), "quoted");
         ck_assert_double_eq(number(bill, "items.0.watts"), 747);
     }
+}
+
+TEST(a_comma_and_a_quote_within_a_cell_join_no_rows_of_a_quote_with_semicolons)
+{
+    json_t *bill =
+        bill_with("Part;Description;Price\ncx7;adapter, \"tall;1500\nqm9700;rack 19\";31250,50\n", "");
+    ck_assert_double_eq(number(bill, "items.0.usd_low"), 31250.5);
+    assert_mentions(refusal_of("Part;Description;Price\ncx7;\"a\nb\";1500\nqm9700;c;much\n"), "quote.csv:4: ");
 }
 
 TEST(a_mark_before_three_digits_groups_thousands)

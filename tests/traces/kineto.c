@@ -57,7 +57,7 @@ TEST(a_kernel_without_arguments_is_sized_by_the_annotation_around_its_launch)
     assert_mentions(read.said, "without NCCL");
 }
 
-TEST(one_ranks_groups_are_completed_into_families)
+TEST(one_ranks_groups_are_completed_into_group_sets)
 {
     const Reading read =
         read_workload(write_rank(5, 256,

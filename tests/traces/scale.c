@@ -20,7 +20,7 @@ static void add_call(FcWorkload *workload, FcParallelDimension dimension, FcColl
     fc_program_add(fc_workload_program(workload, 0), op, NULL, 0);
 }
 
-/* The groups of each family, as "0 1|2 3|;", or the error. */
+/* The groups of each group set, as "0 1|2 3|;", or the error. */
 static const char *groups_with_dp(const FcWorkload *workload, int32_t dp)
 {
     g_autoptr(GError) error = NULL;

@@ -16,5 +16,5 @@ const char *workload_refusal(const char *path, int32_t ranks);
 /* A rank's program in short: "compute 2000us; allreduce 64 tp s1 <0; send 8 pp +1; &recv 8 pp +3". "s" gives
  * the stream, "<" a cause, and "&" marks a call that joins the one before. */
 const char *program_text(const FcWorkload *workload, int32_t rank);
-/* A family's groups: "0,1 2,3". */
+/* A group set's groups: "0,1 2,3". */
 const char *process_groups_text(const FcWorkload *workload, const char *name);

@@ -36,13 +36,12 @@ static const char *const group_names[] = {"tp_group",    "dp_group", "ep_group",
 
 typedef struct {
     FcOrigin origin;
-    FcGaps *gaps;
     int64_t ranks;
     char separator; /* 0 until the header is read */
     int32_t column_count;
     int32_t columns[COLUMN_COUNT]; /* -1 where absent */
     int64_t sizes[GROUP_COUNT];    /* 0 where unused */
-    GArray *ops;                   /* FcOp, whose family is still one of the groups above */
+    GArray *ops;                   /* FcOp, whose group set is still one of the groups above */
     int32_t step_start;            /* in `ops`: where the last whole step starts, and ends */
     int32_t step_end;
     int64_t calls_read;
@@ -175,10 +174,9 @@ static bool read_row(Table *table, const char *line, GError **error)
     return true;
 }
 
-static bool read_table(Table *table, const char *path, GError **error)
+static bool read_table(Table *table, FcInput *input, GError **error)
 {
-    g_autoptr(FcInput) input = fc_input_open(path, error);
-    for (char *line = NULL; input && fc_input_line(input, &line, error);) {
+    for (char *line = NULL; fc_input_line(input, &line, error);) {
         if (!line)
             return true;
         table->origin = fc_input_origin(input);
@@ -228,7 +226,8 @@ static void add_slices(const FcPipeline *pipeline, const GArray *calls, int32_t 
 }
 
 /* The stages are what the tensor-parallel and data-parallel groups leave of the ranks. */
-static bool add_programs(const Table *table, const int32_t *group_sets, FcWorkload *workload, GError **error)
+static bool add_programs(const Table *table, const int32_t *group_sets, FcWorkload *workload,
+                         FcUntimedCalls *untimed, GError **error)
 {
     int64_t bytes = 0;
     const int32_t micro_batches = count_micro_batches(table->ops, &bytes);
@@ -248,8 +247,8 @@ static bool add_programs(const Table *table, const int32_t *group_sets, FcWorklo
         if (stages > 1 && op.kind != FC_OP_COLLECTIVE)
             continue;
         if (op.process_groups == FC_NONE)
-            fc_gaps_add(table->gaps, &op, table->origin.file,
-                        "go between pipeline stages that the groups' sizes do not place");
+            fc_untimed_add(untimed, &op, table->origin.file,
+                           "go between pipeline stages that the groups' sizes do not place");
         op.process_groups = op.process_groups == FC_NONE ? 0 : group_sets[op.process_groups];
         g_array_append_val(phases[stages > 1 ? phase_of(&op) : AFTERWARDS], op);
     }
@@ -264,21 +263,21 @@ static bool add_programs(const Table *table, const int32_t *group_sets, FcWorklo
 }
 
 /* Ranks are laid out as Megatron does: tensor parallelism innermost, then experts, data and pipeline. */
-static bool fill_workload(const Table *table, FcWorkload *workload, GError **error)
+static bool fill_workload(const Table *table, FcWorkload *workload, FcUntimedCalls *untimed, GError **error)
 {
     static const char *const names[] = {"tp", "dp", "ep", "dp-ep", "tp-ep", "pp", "world"};
-    static const FcParallelDimension uses[] = {FC_DIMENSION_TENSOR, FC_DIMENSION_DATA,   FC_DIMENSION_EXPERT,
-                                               FC_DIMENSION_DATA,   FC_DIMENSION_EXPERT, FC_DIMENSION_PIPELINE,
-                                               FC_DIMENSION_OTHER};
+    static const FcParallelDimension dimensions[] = {
+        FC_DIMENSION_TENSOR, FC_DIMENSION_DATA,     FC_DIMENSION_EXPERT, FC_DIMENSION_DATA,
+        FC_DIMENSION_EXPERT, FC_DIMENSION_PIPELINE, FC_DIMENSION_OTHER};
     const int64_t tp = MAX(table->sizes[TENSOR], 1);
     const int64_t strides[] = {
         1, tp, tp, tp * MAX(table->sizes[EXPERT], 1), 1, workload->rank_count / MAX(table->sizes[PIPELINE], 1),
         1};
     int32_t group_sets[GROUP_COUNT] = {0};
     for (int32_t i = 0; i < GROUP_COUNT; i++) {
-        group_sets[i] = table->sizes[i]
-                            ? fc_tile_process_groups(workload, names[i], uses[i], table->sizes[i], strides[i])
-                            : 0;
+        group_sets[i] = table->sizes[i] ? fc_tile_process_groups(workload, names[i], dimensions[i],
+                                                                 table->sizes[i], strides[i])
+                                        : 0;
         if (group_sets[i] < 0)
             return fc_fail_at(error, fc_origin(table->origin.file, 0),
                               "%s of %" PRId64 " ranks, %" PRId64 " apart, does not fill %d ranks; "
@@ -287,23 +286,39 @@ static bool fill_workload(const Table *table, FcWorkload *workload, GError **err
     }
     workload->collectives_read = table->calls_read;
     workload->ranks_read = 1;
-    return add_programs(table, group_sets, workload, error);
+    return add_programs(table, group_sets, workload, untimed, error);
 }
 
-static FcWorkload *read_csv(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
-                            GError **error)
+static void table_free(gpointer table)
 {
-    g_autoptr(FcGaps) gaps = fc_gaps_new();
-    g_autoptr(GArray) ops = FC_ARRAY_OF(FcOp);
-    Table table = {.gaps = gaps, .ops = ops};
-    if (!fc_trace_is_one_file(paths, error) || !read_table(&table, paths[0], error))
+    g_array_unref(((Table *)table)->ops);
+    g_free(table);
+}
+
+static gpointer parse(FcTraceFiles *files, bool *needs_job_ranks, G_GNUC_UNUSED FcWarnings *warnings,
+                      GError **error)
+{
+    Table *table = g_new(Table, 1);
+    *table = (Table){.ops = FC_ARRAY_OF(FcOp)};
+    if (!read_table(table, files->input, error)) {
+        table_free(table);
         return NULL;
-    if (table.step_end > 0)
-        g_array_remove_range(g_array_set_size(ops, (guint)table.step_end), 0, (guint)table.step_start);
+    }
+    if (table->step_end > 0)
+        g_array_remove_range(g_array_set_size(table->ops, (guint)table->step_end), 0, (guint)table->step_start);
+    *needs_job_ranks = table->ranks == 0;
+    return table;
+}
+
+static FcWorkload *build(gpointer parsed, int32_t job_ranks, FcWarnings *warnings, GError **error)
+{
+    const Table *table = parsed;
+    g_autoptr(FcUntimedCalls) untimed = fc_untimed_new();
     fc_warn(warnings, "AICB's CSV records no compute time; the step is its calls back to back");
-    g_autofree char *name = g_path_get_basename(paths[0]);
-    g_autoptr(FcWorkload) workload = fc_workload_new(name, table.ranks ? (int32_t)table.ranks : options->ranks);
-    return fill_workload(&table, workload, error) && fc_gaps_report(gaps, workload, warnings, error)
+    g_autofree char *name = g_path_get_basename(table->origin.file);
+    g_autoptr(FcWorkload) workload = fc_workload_new(name, table->ranks ? (int32_t)table->ranks : job_ranks);
+    return fill_workload(table, workload, untimed, error) &&
+                   fc_untimed_report(untimed, workload, warnings, error)
                ? g_steal_pointer(&workload)
                : NULL;
 }
@@ -313,4 +328,11 @@ static bool recognises(FcBytes head)
     return strcasestr(head.bytes, column_names[GROUP_SIZE]) && strcasestr(head.bytes, column_names[TYPE]);
 }
 
-const FcTraceFormat fc_format_aicb_csv = {"AICB's CSV", recognises, read_csv};
+const FcTraceFormat fc_format_aicb_csv = {
+    .name = "AICB's CSV",
+    .is_one_file = true,
+    .recognises = recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = table_free,
+};

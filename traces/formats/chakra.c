@@ -9,7 +9,7 @@
 typedef struct {
     FcWorkload *workload;
     FcWarnings *warnings;
-    FcGaps *gaps;
+    FcUntimedCalls *untimed;
     GHashTable *groups;
     GHashTable *group_sets; /* by name; -1 for a group that cannot be laid out */
     bool has_every_rank;
@@ -66,7 +66,8 @@ static int32_t add_process_groups(const Job *job, const char *name, const int32_
     return fc_tile_process_groups(job->workload, name, FC_DIMENSION_OTHER, size, fc_stride_of(ranks, size));
 }
 
-/* Transfers are matched in order on a family, so those with a tag get one for the tag and their two ranks. */
+/* Transfers are matched in order on a group set, so those with a tag get one for the tag and their two ranks.
+ */
 static int32_t find_process_groups(const Job *job, int32_t rank, const FcChakraNode *node)
 {
     const int64_t peer = peer_of(node);
@@ -188,13 +189,15 @@ static void warn_of_node(const Job *job, const FcChakraNode *node, const FcOp *o
         fc_warn(job->warnings, "calls on the host (is_cpu_op) keep their recorded time, and are not simulated");
 }
 
-static void fill_program(const Job *job, const FcChakraGraph *graph, FcRankProgram *program)
+static bool fill_program(const Job *job, const FcChakraGraph *graph, FcRankProgram *program, GError **error)
 {
     g_autoptr(FcIntern) streams = fc_intern_new(sizeof(Stream));
     g_autofree int32_t *op_of = FC_NEW(int32_t, FC_LEN(graph->nodes));
     g_autoptr(GArray) causes = FC_ARRAY_OF(int32_t);
     Rank rank = {graph, program, op_of, -1};
     for (int32_t i = 0; i < FC_LEN(graph->order); i++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         const int32_t index = FC_ITEMS(graph->order, int32_t)[i];
         const FcChakraNode *node = fc_chakra_node(graph, index);
         const bool is_kernel = node->type == FC_CHAKRA_COMPUTE && !fc_chakra_is_on_host(node);
@@ -202,7 +205,7 @@ static void fill_program(const Job *job, const FcChakraGraph *graph, FcRankProgr
                    .duration_s = node->duration_s};
         const char *lack = is_call(node) ? describe_call(job, graph->rank, node, &op) : NULL;
         if (lack)
-            fc_gaps_add(job->gaps, &op, graph->file, lack);
+            fc_untimed_add(job->untimed, &op, graph->file, lack);
         warn_of_node(job, node, &op);
         const Stream stream = stream_of(node, &op);
         op.stream = fc_intern(streams, &stream);
@@ -210,6 +213,7 @@ static void fill_program(const Job *job, const FcChakraGraph *graph, FcRankProgr
         op_of[index] = fc_program_add(program, op, FC_ITEMS(causes, int32_t), FC_LEN(causes));
         rank.last_kernel = is_kernel ? op_of[index] : rank.last_kernel;
     }
+    return true;
 }
 
 static gint by_rank(gconstpointer a, gconstpointer b)
@@ -217,15 +221,17 @@ static gint by_rank(gconstpointer a, gconstpointer b)
     return (*(FcChakraGraph *const *)a)->rank - (*(FcChakraGraph *const *)b)->rank;
 }
 
-static bool read_graphs(const char *const *paths, const Job *job, GPtrArray *graphs, GError **error)
+static bool read_graphs(FcTraceFiles *files, GHashTable *groups, GPtrArray *graphs, FcWarnings *warnings,
+                        GError **error)
 {
-    for (const char *const *path = paths; *path; path++) {
-        FcChakraGraph *graph = fc_chakra_graph_read(*path, job->groups, job->warnings, error);
+    for (bool has_next = true; has_next;) {
+        FcChakraGraph *graph = fc_chakra_graph_read(files->input, groups, warnings, error);
         if (!graph)
             return false;
         g_ptr_array_add(graphs, graph);
-        if (graph->rank < 0 && paths[1])
-            return fc_fail_at(error, fc_origin(*path, 0),
+        has_next = fc_trace_files_next(files);
+        if (graph->rank < 0 && (has_next || FC_LEN(graphs) > 1))
+            return fc_fail_at(error, fc_origin(graph->file, 0),
                               "the name gives no rank; name each file PREFIX.RANK.et");
         graph->rank = MAX(graph->rank, 0);
     }
@@ -240,55 +246,67 @@ static bool read_graphs(const char *const *paths, const Job *job, GPtrArray *gra
     return true;
 }
 
-/* What the graphs show of the job as a whole. */
+/* The graphs, and what they show of the job as a whole. */
 typedef struct {
+    GPtrArray *graphs; /* FcChakraGraph, by rank */
+    GHashTable *groups;
     int64_t calls;
     int64_t min_ranks;
     bool lists_members;
-    GHashTable *callers; /* the ranks that call on each named group, in the form of Job.groups */
-} Survey;
+    GHashTable *callers; /* the ranks that call on each named group, in the form of `groups` */
+} Trace;
 
-static void survey_graph(const FcChakraGraph *graph, Survey *survey)
+static void trace_free(gpointer data)
 {
-    survey->min_ranks = MAX(survey->min_ranks, graph->rank + 1);
+    Trace *trace = data;
+    g_ptr_array_unref(trace->graphs);
+    g_hash_table_unref(trace->groups);
+    g_hash_table_unref(trace->callers);
+    g_free(trace);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
+
+static void survey_graph(const FcChakraGraph *graph, Trace *trace)
+{
+    trace->min_ranks = MAX(trace->min_ranks, graph->rank + 1);
     for (int32_t i = 0; i < FC_LEN(graph->nodes); i++) {
         const FcChakraNode *node = fc_chakra_node(graph, i);
         if (!is_call(node))
             continue;
-        survey->calls++;
-        survey->min_ranks = MAX(survey->min_ranks, MIN(peer_of(node), FC_MAX_GPUS) + 1);
+        trace->calls++;
+        trace->min_ranks = MAX(trace->min_ranks, MIN(peer_of(node), FC_MAX_GPUS) + 1);
         if (!node->group)
             continue;
-        GArray *ranks = g_hash_table_lookup(survey->callers, node->group);
+        GArray *ranks = g_hash_table_lookup(trace->callers, node->group);
         if (!ranks) {
             ranks = FC_ARRAY_OF(int32_t);
-            g_hash_table_insert(survey->callers, (gpointer)node->group, ranks);
+            g_hash_table_insert(trace->callers, (gpointer)node->group, ranks);
         }
         if (FC_LEN(ranks) == 0 || FC_ITEMS(ranks, int32_t)[FC_LEN(ranks) - 1] != graph->rank)
             g_array_append_val(ranks, graph->rank);
     }
 }
 
-static void survey_groups(GHashTable *groups, Survey *survey)
+static void survey_groups(Trace *trace)
 {
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, groups);
+    g_hash_table_iter_init(&entries, trace->groups);
     for (gpointer value = NULL; g_hash_table_iter_next(&entries, NULL, &value);) {
         const GArray *ranks = value;
         for (int32_t i = 0; i < FC_LEN(ranks); i++)
-            survey->min_ranks = MAX(survey->min_ranks, FC_ITEMS(ranks, int32_t)[i] + 1);
-        survey->lists_members |= FC_LEN(ranks) > 0;
+            trace->min_ranks = MAX(trace->min_ranks, FC_ITEMS(ranks, int32_t)[i] + 1);
+        trace->lists_members |= FC_LEN(ranks) > 0;
     }
 }
 
-static void take_callers_as_members(const Job *job, GHashTable *callers)
+static void take_callers_as_members(const Trace *trace)
 {
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, callers);
+    g_hash_table_iter_init(&entries, trace->callers);
     for (gpointer name = NULL, ranks = NULL; g_hash_table_iter_next(&entries, &name, &ranks);) {
-        if (g_hash_table_contains(job->groups, name))
+        if (g_hash_table_contains(trace->groups, name))
             continue;
-        g_hash_table_insert(job->groups, name, g_array_ref(ranks));
+        g_hash_table_insert(trace->groups, name, g_array_ref(ranks));
     }
 }
 
@@ -308,62 +326,86 @@ static bool check_durations(const FcChakraGraph *graph, GError **error)
                       "or generate the step with --model");
 }
 
-static bool build(Job *job, const GPtrArray *graphs, int32_t job_ranks, GError **error)
+static bool has_every_rank(const Trace *trace)
 {
-    const FcChakraGraph *first = graphs->pdata[0];
-    if (!check_durations(first, error))
-        return false;
-    g_autoptr(GHashTable) callers = fc_chakra_groups_new();
-    Survey survey = {.callers = callers};
-    for (int32_t i = 0; i < FC_LEN(graphs); i++)
-        survey_graph(graphs->pdata[i], &survey);
-    g_autofree char *folder = g_path_get_dirname(first->file);
-    if (g_hash_table_size(callers) > 0 && g_hash_table_size(job->groups) == 0 &&
-        !fc_chakra_groups_read(folder, job->groups, job->warnings, error))
-        return false;
-    survey_groups(job->groups, &survey);
-    if (survey.min_ranks > FC_MAX_GPUS)
-        return fc_fail_at(error, fc_origin(first->file, 0),
-                          "a peer's rank is past the limit of %d GPUs; check comm_src and comm_dst",
-                          FC_MAX_GPUS);
+    return FC_LEN(trace->graphs) > 1 && FC_LEN(trace->graphs) == trace->min_ranks;
+}
 
-    job->has_every_rank = FC_LEN(graphs) > 1 && FC_LEN(graphs) == survey.min_ranks;
-    const bool size_is_known = job->has_every_rank || survey.lists_members;
-    g_autofree char *name = g_path_get_basename(first->file);
-    FcWorkload *workload = job->workload =
-        fc_workload_new(name, (int32_t)MAX(survey.min_ranks, size_is_known ? 0 : job_ranks));
-    workload->collectives_read = survey.calls;
-    workload->ranks_read = FC_LEN(graphs);
+static bool says_ranks(const Trace *trace)
+{
+    return has_every_rank(trace) || trace->lists_members;
+}
+
+static gpointer parse(FcTraceFiles *files, bool *needs_job_ranks, FcWarnings *warnings, GError **error)
+{
+    g_autoptr(Trace) trace = g_new(Trace, 1);
+    *trace = (Trace){g_ptr_array_new_with_free_func((GDestroyNotify)fc_chakra_graph_free),
+                     fc_chakra_groups_new(), .callers = fc_chakra_groups_new()};
+    if (!read_graphs(files, trace->groups, trace->graphs, warnings, error))
+        return NULL;
+    const FcChakraGraph *first = trace->graphs->pdata[0];
+    if (!check_durations(first, error))
+        return NULL;
+    for (int32_t i = 0; i < FC_LEN(trace->graphs); i++)
+        survey_graph(trace->graphs->pdata[i], trace);
+    g_autofree char *folder = g_path_get_dirname(first->file);
+    if (g_hash_table_size(trace->callers) > 0 && g_hash_table_size(trace->groups) == 0 &&
+        !fc_chakra_groups_read(folder, trace->groups, warnings, error))
+        return NULL;
+    survey_groups(trace);
+    if (trace->min_ranks > FC_MAX_GPUS) {
+        fc_fail_at(error, fc_origin(first->file, 0),
+                   "a peer's rank is past the limit of %d GPUs; check comm_src and comm_dst", FC_MAX_GPUS);
+        return NULL;
+    }
+    if (has_every_rank(trace))
+        take_callers_as_members(trace);
+    *needs_job_ranks = !says_ranks(trace);
+    return g_steal_pointer(&trace);
+}
+
+static bool add_programs(const Job *job, const Trace *trace, GError **error)
+{
+    FcWorkload *workload = job->workload;
+    const GPtrArray *graphs = trace->graphs;
     if (!job->has_every_rank) {
+        const FcChakraGraph *first = graphs->pdata[0];
         fc_warn_at(job->warnings, fc_origin(first->file, 0),
                    "only %d of %d ranks %s a trace, so rank %d stands for all%s", FC_LEN(graphs),
                    workload->rank_count, FC_LEN(graphs) == 1 ? "has" : "have", first->rank,
-                   size_is_known ? "" : "; the trace does not say how many ranks it had");
-        fill_program(job, first, fc_tile_program(workload, first->file));
-        return true;
+                   says_ranks(trace) ? "" : "; the trace does not say how many ranks it had");
+        return fill_program(job, first, fc_tile_program(workload, first->file), error);
     }
-    take_callers_as_members(job, callers);
     for (int32_t rank = 0; rank < FC_LEN(graphs); rank++) {
         const FcChakraGraph *graph = graphs->pdata[rank];
         workload->program_of[rank] = fc_workload_add_program(workload, graph->file);
-        fill_program(job, graph, fc_workload_program(workload, rank));
+        if (!fill_program(job, graph, fc_workload_program(workload, rank), error))
+            return false;
     }
     return true;
 }
 
-static FcWorkload *read_chakra(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
-                               GError **error)
+static FcWorkload *build(gpointer parsed, int32_t job_ranks, FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcGaps) gaps = fc_gaps_new();
-    g_autoptr(GHashTable) groups = fc_chakra_groups_new();
+    const Trace *trace = parsed;
+    const FcChakraGraph *first = trace->graphs->pdata[0];
+    g_autofree char *name = g_path_get_basename(first->file);
+    g_autoptr(FcWorkload) workload = fc_workload_new(name, (int32_t)MAX(trace->min_ranks, job_ranks));
+    workload->collectives_read = trace->calls;
+    workload->ranks_read = FC_LEN(trace->graphs);
+    g_autoptr(FcUntimedCalls) untimed = fc_untimed_new();
     g_autoptr(GHashTable) group_sets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GPtrArray) graphs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_chakra_graph_free);
-    Job job = {NULL, warnings, gaps, groups, group_sets, false};
-    if (!read_graphs(paths, &job, graphs, error) || !build(&job, graphs, options->ranks, error) ||
-        !fc_match_calls(job.workload, gaps, warnings, error) ||
-        !fc_gaps_report(gaps, job.workload, warnings, error))
-        g_clear_pointer(&job.workload, fc_workload_free);
-    return job.workload;
+    const Job job = {workload, warnings, untimed, trace->groups, group_sets, has_every_rank(trace)};
+    return add_programs(&job, trace, error) && fc_match_calls(workload, untimed, warnings, error) &&
+                   fc_untimed_report(untimed, workload, warnings, error)
+               ? g_steal_pointer(&workload)
+               : NULL;
 }
 
-const FcTraceFormat fc_format_chakra = {"Chakra trace", fc_chakra_recognises, read_chakra};
+const FcTraceFormat fc_format_chakra = {
+    .name = "Chakra trace",
+    .recognises = fc_chakra_recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = trace_free,
+};

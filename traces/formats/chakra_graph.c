@@ -276,14 +276,12 @@ static int32_t rank_in_name(const char *path)
     return digits && fc_parse_integer(digits, &rank) && rank < FC_MAX_GPUS ? (int32_t)rank : -1;
 }
 
-FcChakraGraph *fc_chakra_graph_read(const char *path, GHashTable *groups, FcWarnings *warnings, GError **error)
+FcChakraGraph *fc_chakra_graph_read(FcInput *input, GHashTable *groups, FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcInput) input = fc_input_open(path, error);
-    if (!input)
-        return NULL;
+    const char *path = fc_input_origin(input).file;
     g_autoptr(FcChakraGraph) graph = g_new(FcChakraGraph, 1);
-    *graph = (FcChakraGraph){fc_intern_string(path),    rank_in_name(path),   false,
-                             FC_ARRAY_OF(FcChakraNode), FC_ARRAY_OF(int32_t), FC_ARRAY_OF(int32_t)};
+    *graph = (FcChakraGraph){
+        path, rank_in_name(path), false, FC_ARRAY_OF(FcChakraNode), FC_ARRAY_OF(int32_t), FC_ARRAY_OF(int32_t)};
     g_autoptr(GArray) dependencies = FC_ARRAY_OF(Dependency);
     for (bool is_first = true;; is_first = false) {
         FcBytes record;

@@ -58,7 +58,7 @@ bool fc_chakra_groups_read(const char *folder, GHashTable *groups, FcWarnings *w
 bool fc_chakra_groups_from_inputs(FcBytes inputs, const char *file, GHashTable *groups, GError **error);
 
 /* `rank` is -1 where the file's name has none. */
-FcChakraGraph *fc_chakra_graph_read(const char *path, GHashTable *groups, FcWarnings *warnings, GError **error);
+FcChakraGraph *fc_chakra_graph_read(FcInput *input, GHashTable *groups, FcWarnings *warnings, GError **error);
 void fc_chakra_graph_free(FcChakraGraph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcChakraGraph, fc_chakra_graph_free)
 

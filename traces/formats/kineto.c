@@ -141,7 +141,7 @@ static void warn_of_opaque(const GPtrArray *profiles, const FcWorkload *workload
     }
     warn_of(&bypassing, "they communicate without NCCL, so the trace has neither their sizes nor their groups",
             workload, warnings);
-    for (FcLack lack = FC_LACKS_SIZE; lack < FC_LACK_COUNT; lack++)
+    for (FcOpaqueReason lack = FC_LACKS_SIZE; lack < FC_LACK_COUNT; lack++)
         warn_of(&lacking[lack], whys[lack], workload, warnings);
 }
 
@@ -161,28 +161,39 @@ static void warn_of_capture(const FcRankProfile *profile, FcWarnings *warnings)
                 profile->step_count);
 }
 
-static FcWorkload *read_traces(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
-                               GError **error)
+static gpointer parse(FcTraceFiles *files, bool *needs_job_ranks, FcWarnings *warnings, GError **error)
 {
     g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)fc_kineto_free);
-    for (; *paths; paths++) {
-        FcRankProfile *profile = fc_kineto_load(*paths, warnings, error);
+    do {
+        FcRankProfile *profile = fc_kineto_load(files->input, warnings, error);
         if (!profile)
             return NULL;
         fc_kineto_list_calls(profile);
         g_ptr_array_add(profiles, profile);
-    }
-    if (!place_ranks(profiles, options->ranks, warnings, error))
+    } while (fc_trace_files_next(files));
+    const FcRankProfile *first = profile_at(profiles, 0);
+    *needs_job_ranks = first->world_size == FC_UNKNOWN && FC_LEN(first->calls) > 0;
+    return g_steal_pointer(&profiles);
+}
+
+static FcWorkload *build(gpointer parsed, int32_t job_ranks, FcWarnings *warnings, GError **error)
+{
+    const GPtrArray *loaded = parsed;
+    g_autoptr(GPtrArray) profiles = g_ptr_array_new_with_free_func((GDestroyNotify)fc_kineto_free);
+    for (int32_t i = 0; i < FC_LEN(loaded); i++)
+        g_ptr_array_add(profiles, fc_kineto_copy(profile_at(loaded, i)));
+    if (!place_ranks(profiles, job_ranks, warnings, error))
         return NULL;
 
     g_autoptr(FcWorkload) workload = new_workload(profiles, warnings);
-    if (!fc_kineto_find_group_sets(profiles, workload, warnings, error))
+    if (!fc_kineto_find_group_sets(profiles, workload, warnings, error) ||
+        !fc_kineto_match(profiles, workload, warnings, error))
         return NULL;
-    fc_kineto_match(profiles, workload, warnings);
 
     for (int32_t i = 0; i < FC_LEN(profiles); i++) {
         const FcRankProfile *profile = profile_at(profiles, i);
-        fc_kineto_write_program(profile, fc_workload_program(workload, i));
+        if (!fc_kineto_write_program(profile, fc_workload_program(workload, i), error))
+            return NULL;
         workload->recorded_span_s =
             MAX(workload->recorded_span_s, (double)(profile->end_ns - profile->start_ns) * FC_NS);
         warn_of_capture(profile, warnings);
@@ -191,4 +202,10 @@ static FcWorkload *read_traces(const char *const *paths, const FcTraceOptions *o
     return g_steal_pointer(&workload);
 }
 
-const FcTraceFormat fc_format_kineto = {"PyTorch profiler trace", recognises, read_traces};
+const FcTraceFormat fc_format_kineto = {
+    .name = "PyTorch profiler trace",
+    .recognises = recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = (GDestroyNotify)g_ptr_array_unref,
+};

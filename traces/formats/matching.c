@@ -4,20 +4,20 @@
 #include "base/random.h"
 #include "base/units.h"
 
-/* One program's calls that are matched in order: its collectives on a family, or its transfers one way with
+/* One program's calls that are matched in order: its collectives on a group set, or its transfers one way with
  * one peer. */
 typedef struct {
     int32_t program;
     int32_t process_groups;
     int32_t kind;
     int32_t peer;
-} Channel;
+} CallQueue;
 
 typedef struct {
     FcWorkload *workload;
-    FcGaps *gaps;
-    FcIntern *channels;
-    GPtrArray *calls; /* by channel: a GPtrArray of FcOp */
+    FcUntimedCalls *untimed;
+    FcIntern *queues;
+    GPtrArray *calls; /* by queue: a GPtrArray of FcOp */
     int64_t uneven_count;
 } Matcher;
 
@@ -36,11 +36,11 @@ static void index_calls(Matcher *matcher)
             FcOp *op = fc_program_op(program, i);
             if (!fc_op_is_call(op))
                 continue;
-            const int32_t channel =
-                fc_intern(matcher->channels, &(Channel){p, op->process_groups, (int32_t)op->kind, op->peer});
-            if (channel == FC_LEN(matcher->calls))
+            const int32_t queue =
+                fc_intern(matcher->queues, &(CallQueue){p, op->process_groups, (int32_t)op->kind, op->peer});
+            if (queue == FC_LEN(matcher->calls))
                 g_ptr_array_add(matcher->calls, g_ptr_array_new());
-            g_ptr_array_add(matcher->calls->pdata[channel], op);
+            g_ptr_array_add(matcher->calls->pdata[queue], op);
         }
     }
 }
@@ -48,9 +48,9 @@ static void index_calls(Matcher *matcher)
 static Calls calls_of(const Matcher *matcher, int32_t rank, int32_t process_groups, FcOpKind kind, int32_t peer)
 {
     const int32_t program = matcher->workload->program_of[rank];
-    const int32_t channel =
-        fc_intern_find(matcher->channels, &(Channel){program, process_groups, (int32_t)kind, peer});
-    const GPtrArray *ops = channel < 0 ? NULL : matcher->calls->pdata[channel];
+    const int32_t queue =
+        fc_intern_find(matcher->queues, &(CallQueue){program, process_groups, (int32_t)kind, peer});
+    const GPtrArray *ops = queue < 0 ? NULL : matcher->calls->pdata[queue];
     return (Calls){ops ? (FcOp **)ops->pdata : NULL, ops ? FC_LEN(ops) : 0,
                    fc_workload_program(matcher->workload, program), rank};
 }
@@ -59,7 +59,7 @@ static void trim(Matcher *matcher, Calls calls, int32_t kept, const char *reason
 {
     for (int32_t i = kept; i < calls.count; i++)
         if (calls.ops[i]->kind != FC_OP_OPAQUE)
-            fc_gaps_add(matcher->gaps, calls.ops[i], calls.program->file, reason);
+            fc_untimed_add(matcher->untimed, calls.ops[i], calls.program->file, reason);
 }
 
 static bool fail_to_agree(const Matcher *matcher, Calls one, Calls other, int32_t index, GError **error)
@@ -115,20 +115,19 @@ static bool may_wait_for(const FcRankProgram *program, const FcOp *send, const F
     return false;
 }
 
-static bool match_transfers(Matcher *matcher, const Channel *channel, GError **error)
+static bool match_transfers(Matcher *matcher, const CallQueue *queue, GError **error)
 {
     const FcProcessGroups *process_groups =
-        fc_workload_process_groups(matcher->workload, channel->process_groups);
+        fc_workload_process_groups(matcher->workload, queue->process_groups);
     int32_t member = 0;
-    while (matcher->workload->program_of[process_groups->ranks[member]] != channel->program)
+    while (matcher->workload->program_of[process_groups->ranks[member]] != queue->program)
         member++;
-    const bool sends = channel->kind == FC_OP_SEND;
-    const Calls own = calls_of(matcher, process_groups->ranks[member], channel->process_groups,
-                               (FcOpKind)channel->kind, channel->peer);
-    const Calls other =
-        calls_of(matcher, process_groups->ranks[(member + channel->peer) % process_groups->size],
-                 channel->process_groups, sends ? FC_OP_RECEIVE : FC_OP_SEND,
-                 (process_groups->size - channel->peer) % process_groups->size);
+    const bool sends = queue->kind == FC_OP_SEND;
+    const Calls own = calls_of(matcher, process_groups->ranks[member], queue->process_groups,
+                               (FcOpKind)queue->kind, queue->peer);
+    const Calls other = calls_of(matcher, process_groups->ranks[(member + queue->peer) % process_groups->size],
+                                 queue->process_groups, sends ? FC_OP_RECEIVE : FC_OP_SEND,
+                                 (process_groups->size - queue->peer) % process_groups->size);
     int32_t kept = 0;
     for (; kept < MIN(own.count, other.count); kept++) {
         const bool is_same_size = own.ops[kept]->bytes == other.ops[kept]->bytes;
@@ -198,18 +197,18 @@ static void share_programs(FcWorkload *workload)
         workload->program_of[rank] = renumbered[workload->program_of[rank]];
 }
 
-bool fc_match_calls(FcWorkload *workload, FcGaps *gaps, FcWarnings *warnings, GError **error)
+bool fc_match_calls(FcWorkload *workload, FcUntimedCalls *untimed, FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcIntern) channels = fc_intern_new(sizeof(Channel));
+    g_autoptr(FcIntern) queues = fc_intern_new(sizeof(CallQueue));
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    Matcher matcher = {workload, gaps, channels, calls, 0};
+    Matcher matcher = {workload, untimed, queues, calls, 0};
     index_calls(&matcher);
     for (int32_t process_groups = 0; process_groups < FC_LEN(workload->group_sets); process_groups++)
-        if (!match_collectives(&matcher, process_groups, error))
+        if (!fc_check_not_cancelled(error) || !match_collectives(&matcher, process_groups, error))
             return false;
-    for (int32_t i = 0; i < channels->count; i++) {
-        const Channel *channel = &FC_INTERNED(channels, Channel)[i];
-        if (channel->kind != FC_OP_COLLECTIVE && !match_transfers(&matcher, channel, error))
+    for (int32_t i = 0; i < queues->count; i++) {
+        const CallQueue *queue = &FC_INTERNED(queues, CallQueue)[i];
+        if (queue->kind != FC_OP_COLLECTIVE && !match_transfers(&matcher, queue, error))
             return false;
     }
     if (matcher.uneven_count > 0)

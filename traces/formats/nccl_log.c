@@ -102,7 +102,7 @@ typedef struct {
 
 /* Collectives take stream 0. Transfers take one for each peer and direction, which is how NCCL runs a group:
  * side by side, and in order with one peer. A collective waits for those on its own CUDA stream. */
-static void fill_program(const FcLogGpu *gpu, FcRankProgram *program, FcGaps *gaps)
+static void fill_program(const FcLogGpu *gpu, FcRankProgram *program, FcUntimedCalls *untimed)
 {
     g_autoptr(FcIntern) lanes = fc_intern_new(sizeof(Lane));
     g_autoptr(GArray) pending = FC_ARRAY_OF(Pending); /* by lane */
@@ -113,7 +113,7 @@ static void fill_program(const FcLogGpu *gpu, FcRankProgram *program, FcGaps *ga
         FcOp op = {call->kind, .duration_s = -1, .collective = call->collective, .line = call->line};
         const char *lack = describe_call(call, &op);
         if (lack)
-            fc_gaps_add(gaps, &op, gpu->file, lack);
+            fc_untimed_add(untimed, &op, gpu->file, lack);
         if (op.kind == FC_OP_SEND || op.kind == FC_OP_RECEIVE) {
             const int32_t lane = fc_intern(lanes, &(Lane){(int32_t)op.kind, op.process_groups, op.peer});
             op.stream = lane + 1;
@@ -167,7 +167,7 @@ static const char *process_groups_name(const FcLogComm *comm)
     return fc_intern_string(name);
 }
 
-static FcWorkload *build_every_rank(const char *name, FcLog *log, const GArray *groups, FcGaps *gaps,
+static FcWorkload *build_every_rank(const char *name, FcLog *log, const GArray *groups, FcUntimedCalls *untimed,
                                     FcWarnings *warnings)
 {
     FcWorkload *workload = fc_workload_new(name, FC_LEN(log->gpus));
@@ -187,7 +187,7 @@ static FcWorkload *build_every_rank(const char *name, FcLog *log, const GArray *
     for (int32_t i = 0; i < FC_LEN(log->gpus); i++) {
         const FcLogGpu *gpu = log->gpus->pdata[i];
         workload->program_of[gpu->rank] = fc_workload_add_program(workload, gpu->file);
-        fill_program(gpu, fc_workload_program(workload, i), gaps);
+        fill_program(gpu, fc_workload_program(workload, i), untimed);
     }
     return workload;
 }
@@ -216,8 +216,8 @@ static void tile_communicator(FcWorkload *workload, const Group *group, FcLogCom
                 process_groups_name(comm), comm->size, stride);
 }
 
-static FcWorkload *build_from_one_rank(const char *name, const FcLog *log, const GArray *groups, FcGaps *gaps,
-                                       FcWarnings *warnings)
+static FcWorkload *build_from_one_rank(const char *name, const FcLog *log, const GArray *groups,
+                                       FcUntimedCalls *untimed, FcWarnings *warnings)
 {
     const FcLogGpu *busiest = log->gpus->pdata[0];
     for (int32_t i = 1; i < FC_LEN(log->gpus); i++) {
@@ -250,18 +250,21 @@ static FcWorkload *build_from_one_rank(const char *name, const FcLog *log, const
             if (group->members[m]->gpu == busiest && group->members[m]->is_used)
                 tile_communicator(workload, group, group->members[m], ranked_gpus, warnings);
     }
-    fill_program(busiest, fc_tile_program(workload, busiest->file), gaps);
+    fill_program(busiest, fc_tile_program(workload, busiest->file), untimed);
     return workload;
 }
 
-static FcWorkload *read_log(const char *const *paths, const FcTraceOptions *options G_GNUC_UNUSED,
-                            FcWarnings *warnings, GError **error)
+static gpointer parse(FcTraceFiles *files, G_GNUC_UNUSED bool *needs_job_ranks,
+                      G_GNUC_UNUSED FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcLog) log = fc_log_read(paths, error);
-    if (!log)
-        return NULL;
+    return fc_log_read(files, error);
+}
+
+static FcWorkload *build(gpointer parsed, G_GNUC_UNUSED int32_t job_ranks, FcWarnings *warnings, GError **error)
+{
+    FcLog *log = parsed;
     if (log->call_count == 0) {
-        fc_fail_at(error, fc_origin(paths[0], 0), "this NCCL log records no whole call; " LOG_FULLY);
+        fc_fail_at(error, fc_origin(log->first_file, 0), "this NCCL log records no whole call; " LOG_FULLY);
         return NULL;
     }
     fc_warn(warnings, "NCCL logs record no compute and no times; the step is the logged calls back to back");
@@ -270,16 +273,17 @@ static FcWorkload *read_log(const char *const *paths, const FcTraceOptions *opti
                    "%" PRId64 " records are cut off or stand for repeats, so calls are missing; "
                    "set NCCL_DEBUG_FILE=nccl.%%h.%%p.log to keep writers apart",
                    log->damaged_count);
-    g_autofree char *name = g_path_get_basename(paths[0]);
+    g_autofree char *name = g_path_get_basename(log->first_file);
     g_autoptr(GArray) groups = list_groups(log);
-    g_autoptr(FcGaps) gaps = fc_gaps_new();
+    g_autoptr(FcUntimedCalls) untimed = fc_untimed_new();
     g_autoptr(FcWorkload) workload = has_every_rank(log, groups)
-                                         ? build_every_rank(name, log, groups, gaps, warnings)
-                                         : build_from_one_rank(name, log, groups, gaps, warnings);
+                                         ? build_every_rank(name, log, groups, untimed, warnings)
+                                         : build_from_one_rank(name, log, groups, untimed, warnings);
     workload->collectives_read = log->call_count;
     for (int32_t i = 0; i < FC_LEN(log->gpus); i++)
         workload->ranks_read += FC_LEN(((const FcLogGpu *)log->gpus->pdata[i])->calls) > 0;
-    return fc_match_calls(workload, gaps, warnings, error) && fc_gaps_report(gaps, workload, warnings, error)
+    return fc_match_calls(workload, untimed, warnings, error) &&
+                   fc_untimed_report(untimed, workload, warnings, error)
                ? g_steal_pointer(&workload)
                : NULL;
 }
@@ -289,4 +293,10 @@ static bool recognises(FcBytes head)
     return fc_bytes_contain(head, "NCCL INFO ") || fc_bytes_contain(head, ": opCount ");
 }
 
-const FcTraceFormat fc_format_nccl_log = {"NCCL debug log", recognises, read_log};
+const FcTraceFormat fc_format_nccl_log = {
+    .name = "NCCL debug log",
+    .recognises = recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = (GDestroyNotify)fc_log_free,
+};

@@ -260,10 +260,9 @@ static bool read_line(Reader *reader, char *line, GError **error)
     return read_records(reader, writer, line, error);
 }
 
-static bool read_file(Reader *reader, const char *path, GError **error)
+static bool read_file(Reader *reader, FcInput *input, GError **error)
 {
-    g_autoptr(FcInput) input = fc_input_open(path, error);
-    for (char *line = NULL; input && fc_input_line(input, &line, error);) {
+    for (char *line = NULL; fc_input_line(input, &line, error);) {
         if (!line)
             return true;
         reader->origin = fc_input_origin(input);
@@ -273,18 +272,19 @@ static bool read_file(Reader *reader, const char *path, GError **error)
     return false;
 }
 
-FcLog *fc_log_read(const char *const *paths, GError **error)
+FcLog *fc_log_read(FcTraceFiles *files, GError **error)
 {
     g_autoptr(FcLog) log = g_new(FcLog, 1);
-    *log =
-        (FcLog){g_ptr_array_new_with_free_func(gpu_free), .comms = g_ptr_array_new_with_free_func(comm_free)};
+    *log = (FcLog){g_ptr_array_new_with_free_func(gpu_free), .comms = g_ptr_array_new_with_free_func(comm_free),
+                   .first_file = fc_input_origin(files->input).file};
     g_autoptr(GHashTable) processes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) gpus = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) comms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) ordinals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Reader reader = {log, FC_COMMAND_LINE, processes, gpus, comms, ordinals};
-    for (; *paths; paths++)
-        if (!read_file(&reader, *paths, error))
+    do {
+        if (!read_file(&reader, files->input, error))
             return NULL;
+    } while (fc_trace_files_next(files));
     return g_steal_pointer(&log);
 }

@@ -1,8 +1,7 @@
 /* The communicators and calls that NCCL's debug output shows, GPU by GPU. */
 #pragma once
 
-#include "base/input.h"
-#include "traces/workload.h"
+#include "traces/formats/formats.h"
 
 typedef struct {
     char *name; /* "host:pid [device]" */
@@ -41,9 +40,11 @@ typedef struct {
     int64_t call_count;
     int64_t damaged_count; /* records that are cut off, or that a launcher folded into one */
     FcOrigin first_damaged;
+    const char *first_file; /* interned */
 } FcLog;
 
-FcLog *fc_log_read(const char *const *paths, GError **error);
+/* Reads the file that is open and those after it. */
+FcLog *fc_log_read(FcTraceFiles *files, GError **error);
 void fc_log_free(FcLog *log);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLog, fc_log_free)
 

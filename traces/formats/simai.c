@@ -31,7 +31,7 @@ enum {
 };
 
 typedef struct {
-    FcInput *input;
+    FcWordCursor cursor;
     FcWarnings *warnings;
     FcOrigin header;
     FcSettings *layout;
@@ -175,7 +175,7 @@ static bool read_pass(char **words, FcOrigin origin, FcSimaiPass *pass, GError *
 
 static bool read_row(Simai *simai, char **words, GError **error)
 {
-    const FcOrigin origin = fc_input_origin(simai->input);
+    const FcOrigin origin = simai->cursor.origin;
     if (g_strv_length(words) != ROW_FIELDS)
         return fc_fail_at(error, origin,
                           "the row has %u fields, not %d; give a name, -1, three times \"compute "
@@ -202,13 +202,13 @@ static bool read_rows(Simai *simai, GError **error)
 {
     g_auto(GStrv) words = NULL;
     int64_t declared = 0;
-    if (!fc_words_next(simai->input, &words, error))
+    if (!fc_words_next(&simai->cursor, &words, error))
         return false;
-    const FcOrigin origin = fc_input_origin(simai->input);
+    const FcOrigin origin = simai->cursor.origin;
     if (!words || words[1] || !fc_parse_integer(words[0], &declared) || declared < 1)
         return fc_fail_at(error, origin, "the number of rows is missing; put it alone on the second line");
     while (words)
-        if (!fc_words_next(simai->input, &words, error) || (words && !read_row(simai, words, error)))
+        if (!fc_words_next(&simai->cursor, &words, error) || (words && !read_row(simai, words, error)))
             return false;
     if (FC_LEN(simai->rows) != declared)
         return fc_fail_at(error, origin,
@@ -228,19 +228,31 @@ static bool read_rows(Simai *simai, GError **error)
     return true;
 }
 
-static FcWorkload *read_simai(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
-                              GError **error)
+static gpointer parse(FcTraceFiles *files, bool *needs_job_ranks, G_GNUC_UNUSED FcWarnings *warnings,
+                      GError **error)
 {
-    g_autoptr(FcInput) input = fc_trace_is_one_file(paths, error) ? fc_input_open(paths[0], error) : NULL;
+    FcWordFile *file = fc_word_file_read(files->input, error);
+    if (!file)
+        return NULL;
+    FcWordCursor cursor = fc_word_cursor(file);
+    g_auto(GStrv) words = NULL;
+    g_autofree char *header = fc_words_next(&cursor, &words, NULL) && words ? g_strjoinv(" ", words) : NULL;
+    *needs_job_ranks = !header || !strcasestr(header, "all_gpus");
+    return file;
+}
+
+static FcWorkload *build(gpointer parsed, int32_t job_ranks, FcWarnings *warnings, GError **error)
+{
+    FcWordCursor cursor = fc_word_cursor(parsed);
     g_auto(GStrv) header = NULL;
-    if (!input || !fc_words_next(input, &header, error))
+    if (!fc_words_next(&cursor, &header, error))
         return NULL;
     g_autoptr(FcSettings) layout = fc_settings_new();
     g_autoptr(GArray) checkpoints = FC_ARRAY_OF(int64_t);
     g_autoptr(GArray) initiators = FC_ARRAY_OF(int64_t);
     g_autoptr(GArray) rows = FC_ARRAY_OF(FcSimaiRow);
-    Simai simai = {input, warnings, fc_input_origin(input), layout, {checkpoints, initiators}, .rows = rows};
-    if (!read_header(&simai, header, error) || !lay_out(&simai, header[0], options->ranks, error) ||
+    Simai simai = {cursor, warnings, cursor.origin, layout, {checkpoints, initiators}, .rows = rows};
+    if (!read_header(&simai, header, error) || !lay_out(&simai, header[0], job_ranks, error) ||
         !read_rows(&simai, error) || !fc_simai_write_step(simai.workload, &simai.degrees, rows, error))
         g_clear_pointer(&simai.workload, fc_workload_free);
     return simai.workload;
@@ -252,4 +264,11 @@ static bool recognises(FcBytes head)
     return words[0] && fc_names_find(policies, words[0]) >= 0;
 }
 
-const FcTraceFormat fc_format_simai = {"SimAI workload", recognises, read_simai};
+const FcTraceFormat fc_format_simai = {
+    .name = "SimAI workload",
+    .is_one_file = true,
+    .recognises = recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = (GDestroyNotify)fc_word_file_free,
+};

@@ -42,5 +42,5 @@ typedef struct {
     int64_t transfer_bytes;
 } FcSimaiLayout;
 
-/* Adds the families and programs for `rows`, which are FcSimaiRow and describe one stage. */
+/* Adds the group sets and programs for `rows`, which are FcSimaiRow and describe one stage. */
 bool fc_simai_write_step(FcWorkload *workload, const FcSimaiLayout *layout, const GArray *rows, GError **error);

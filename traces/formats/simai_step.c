@@ -26,15 +26,15 @@ typedef struct {
 static int32_t process_groups_of(Writer *writer, int32_t group)
 {
     static const char *const names[] = {"tp", "dp", "ep", "dp-ep"};
-    static const FcParallelDimension uses[] = {FC_DIMENSION_TENSOR, FC_DIMENSION_DATA, FC_DIMENSION_EXPERT,
-                                               FC_DIMENSION_DATA};
+    static const FcParallelDimension dimensions[] = {FC_DIMENSION_TENSOR, FC_DIMENSION_DATA,
+                                                     FC_DIMENSION_EXPERT, FC_DIMENSION_DATA};
     FcWorkload *workload = writer->pipeline.workload;
     const int32_t tp = writer->layout->tp, ep = writer->layout->ep,
                   dp = workload->rank_count / tp / writer->layout->pp;
     const int32_t sizes[] = {tp, dp, ep, dp / ep}, strides[] = {1, tp, tp, tp * ep};
     if (writer->group_sets[group] < 0)
         writer->group_sets[group] =
-            fc_tile_process_groups(workload, names[group], uses[group], sizes[group], strides[group]);
+            fc_tile_process_groups(workload, names[group], dimensions[group], sizes[group], strides[group]);
     return writer->group_sets[group];
 }
 
@@ -121,7 +121,8 @@ static bool repeats(const FcSimaiRow *rows, int32_t first, int32_t end, int32_t 
 }
 
 /* Cuts between the copies where the rows repeat, but for an embedding before them and an output layer after.
- * Rows that do not repeat are dealt out if there are many, and otherwise each slice takes a share of every row.
+ * Rows that do not repeat are divided among the slices if there are many, and otherwise each slice takes a
+ * share of every row.
  */
 static void cut(const FcSimaiRow *rows, Slice whole, int32_t count, GArray *slices)
 {

@@ -271,7 +271,7 @@ static bool finish_program(Text *text, GError **error)
     }
     for (int32_t i = 0; i < FC_LEN(text->ranks); i++) {
         const int32_t rank = FC_ITEMS(text->ranks, int32_t)[i];
-        if ((i == 0 || names_a_rank) && !add_program(text, rank, error))
+        if ((i == 0 || names_a_rank) && (!fc_check_not_cancelled(error) || !add_program(text, rank, error)))
             return false;
         workload->program_of[rank] = FC_LEN(workload->programs) - 1;
     }
@@ -346,21 +346,21 @@ static bool read_line(Text *text, char **words, GError **error)
     return says_ranks || read_statement(text, words, error);
 }
 
-static bool read_file(Text *text, const char *path, GError **error)
+static bool read_file(Text *text, const FcWordFile *file, GError **error)
 {
-    g_autoptr(FcInput) input = fc_input_open(path, error);
+    FcWordCursor cursor = fc_word_cursor(file);
     g_auto(GStrv) words = NULL;
-    if (!input || !fc_words_next(input, &words, error))
+    if (!fc_words_next(&cursor, &words, error))
         return false;
     int64_t format = 0;
     if (!words || g_strv_length(words) != 3 || !fc_parse_integer(words[2], &format) || format < 1 ||
         format > NEWEST_FORMAT)
         return fc_fail_at(
-            error, fc_input_origin(input),
+            error, cursor.origin,
             "this release reads format %d; start with \"fabricast workload %d\", or use a newer release",
             NEWEST_FORMAT, NEWEST_FORMAT);
-    while (fc_words_next(input, &words, error)) {
-        text->origin = fc_input_origin(input);
+    while (fc_words_next(&cursor, &words, error)) {
+        text->origin = cursor.origin;
         if (!words && (!text->groups.workload || text->made + FC_LEN(text->steps) == 0))
             return fc_fail_at(error, text->origin,
                               "the workload does nothing; add a \"program\" line and operations");
@@ -372,18 +372,32 @@ static bool read_file(Text *text, const char *path, GError **error)
     return false;
 }
 
-static FcWorkload *read_text(const char *const *paths, const FcTraceOptions *options, FcWarnings *warnings,
-                             GError **error)
+static gpointer parse(FcTraceFiles *files, bool *needs_job_ranks, G_GNUC_UNUSED FcWarnings *warnings,
+                      GError **error)
 {
-    g_auto(Text) text = {.job_ranks = options->ranks,
+    FcWordFile *file = fc_word_file_read(files->input, error);
+    if (!file)
+        return NULL;
+    /* The number of ranks can only come right after the first line. */
+    FcWordCursor cursor = fc_word_cursor(file);
+    g_auto(GStrv) first = NULL;
+    g_auto(GStrv) second = NULL;
+    *needs_job_ranks = fc_words_next(&cursor, &first, NULL) && fc_words_next(&cursor, &second, NULL) &&
+                       second && !fc_word_is(second[0], "ranks");
+    return file;
+}
+
+static FcWorkload *build(gpointer parsed, int32_t job_ranks, FcWarnings *warnings, GError **error)
+{
+    g_auto(Text) text = {.job_ranks = job_ranks,
                          .ranks = FC_ARRAY_OF(int32_t),
                          .steps = FC_ARRAY_OF(Step),
                          .name_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev)};
-    if (!fc_trace_is_one_file(paths, error) || !read_file(&text, paths[0], error))
+    if (!read_file(&text, parsed, error))
         return NULL;
     const FcWorkload *workload = text.groups.workload;
     if (workload->ranks_read < workload->rank_count)
-        fc_warn_at(warnings, fc_origin(paths[0], 0), "%d of the %d ranks are in no program, and do nothing",
+        fc_warn_at(warnings, at_line(&text, 0), "%d of the %d ranks are in no program, and do nothing",
                    workload->rank_count - workload->ranks_read, workload->rank_count);
     return g_steal_pointer(&text.groups.workload);
 }
@@ -394,4 +408,11 @@ static bool recognises(FcBytes head)
     return fc_word_is(words[0], "fabricast") && fc_word_is(words[1], "workload");
 }
 
-const FcTraceFormat fc_format_text = {"fabricast workload", recognises, read_text};
+const FcTraceFormat fc_format_text = {
+    .name = "fabricast workload",
+    .is_one_file = true,
+    .recognises = recognises,
+    .parse = parse,
+    .build = build,
+    .free_parsed = (GDestroyNotify)fc_word_file_free,
+};

@@ -14,7 +14,7 @@ typedef struct {
     int32_t rank;
 } Place;
 
-/* Indexes the newest family. Returns a rank that it holds twice, or -1. */
+/* Indexes the newest group set. Returns a rank that it holds twice, or -1. */
 static int32_t index_process_groups(FcTextGroups *groups)
 {
     const int32_t number = FC_LEN(groups->first_place);

@@ -7,18 +7,18 @@
 
 typedef struct {
     FcWorkload *workload;
-    GPtrArray *names;    /* of the families, then NULL */
-    FcIntern *places;    /* every family's members, in order */
-    GArray *first_place; /* int32_t, by family */
+    GPtrArray *names;    /* of the group sets, then NULL */
+    FcIntern *places;    /* every group set's members, in order */
+    GArray *first_place; /* int32_t, by group set */
 } FcTextGroups;
 
-/* Makes the workload, with `world` as family 0. */
+/* Makes the workload, with `world` as group set 0. */
 void fc_text_groups_init(FcTextGroups *groups, const char *path, int32_t rank_count);
 void fc_text_groups_clear(FcTextGroups *groups);
 
 /* `words` are those after "group". */
 bool fc_text_groups_add(FcTextGroups *groups, char **words, FcOrigin origin, GError **error);
-/* The index of `rank` in the family's ranks, or -1. */
+/* The index of `rank` in the group set's ranks, or -1. */
 int32_t fc_text_groups_place(const FcTextGroups *groups, int32_t process_groups, int32_t rank);
 
 /* Appends a list such as "0-3,8" or "0-15:4" to `ranks`. */

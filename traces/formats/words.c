@@ -14,15 +14,40 @@ static GStrv split(char *line)
     return (GStrv)g_ptr_array_free(words, FALSE);
 }
 
-bool fc_words_next(FcInput *input, GStrv *words, GError **error)
+FcWordFile *fc_word_file_read(FcInput *input, GError **error)
 {
-    char *line = NULL;
+    FcWordFile *file = g_new(FcWordFile, 1);
+    *file = (FcWordFile){fc_input_origin(input).file, g_string_new(NULL)};
+    for (char *line = NULL; fc_input_line(input, &line, error);) {
+        if (!line)
+            return file;
+        g_string_append_len(file->text, line, (gssize)strcspn(line, "#"));
+        g_string_append_c(file->text, '\n');
+    }
+    fc_word_file_free(file);
+    return NULL;
+}
+
+void fc_word_file_free(FcWordFile *file)
+{
+    g_string_free(file->text, TRUE);
+    g_free(file);
+}
+
+bool fc_words_next(FcWordCursor *cursor, GStrv *words, GError **error)
+{
     do {
         g_clear_pointer(words, g_strfreev);
-        if (!fc_input_line(input, &line, error))
+        if (!fc_check_not_cancelled(error))
             return false;
-        *words = line ? split(line) : NULL;
-    } while (*words && !**words);
+        if (!*cursor->rest)
+            return true;
+        const size_t length = strcspn(cursor->rest, "\n");
+        g_autofree char *line = g_strndup(cursor->rest, length);
+        cursor->rest += length + 1;
+        cursor->origin.line += cursor->origin.line < INT32_MAX ? 1 : 0;
+        *words = split(line);
+    } while (!**words);
     return true;
 }
 

@@ -3,9 +3,29 @@
 
 #include "base/input.h"
 
-/* Replaces `words` with those of the next line that has any, or with NULL after the last. */
-bool fc_words_next(FcInput *input, GStrv *words, GError **error);
-/* The same for the first such line of a file's head; no words if there is none. */
+/* A file's lines, without their comments. */
+typedef struct {
+    const char *file; /* interned */
+    GString *text;
+} FcWordFile;
+
+FcWordFile *fc_word_file_read(FcInput *input, GError **error);
+void fc_word_file_free(FcWordFile *file);
+
+typedef struct {
+    const char *rest;
+    FcOrigin origin; /* of the last line passed */
+} FcWordCursor;
+
+static inline FcWordCursor fc_word_cursor(const FcWordFile *file)
+{
+    return (FcWordCursor){file->text->str, {file->file, 0}};
+}
+
+/* Replaces `words` with those of the next line that has any, or with NULL after the last. It fails only if the
+ * context is cancelled. */
+bool fc_words_next(FcWordCursor *cursor, GStrv *words, GError **error);
+/* The words of the first line of a file's head that has any; none if there is no such line. */
 GStrv fc_words_first(FcBytes head);
 
 static inline bool fc_word_is(const char *word, const char *name)

@@ -9,15 +9,15 @@ typedef struct {
     double forward;
     double backward;
     double kept;
-} Traffic;
+} MemoryTraffic;
 
-static const Traffic norm_traffic = {4, 10, 2};
-static const Traffic residual_traffic = {6, 6, 0};
-static const Traffic copy_traffic = {4, 4, 0}; /* a look-up, a rotation or a change of order */
-static const Traffic activation_traffic = {4, 6, 2};
-static const Traffic gated_traffic = {6, 10, 4};
-static const Traffic softmax_traffic = {9, 11, 5}; /* with dropout and its mask */
-static const Traffic loss_traffic = {14, 22, 4};   /* in fp32, with the casts */
+static const MemoryTraffic norm_traffic = {4, 10, 2};
+static const MemoryTraffic residual_traffic = {6, 6, 0};
+static const MemoryTraffic copy_traffic = {4, 4, 0}; /* a look-up, a rotation or a change of order */
+static const MemoryTraffic activation_traffic = {4, 6, 2};
+static const MemoryTraffic gated_traffic = {6, 10, 4};
+static const MemoryTraffic softmax_traffic = {9, 11, 5}; /* with dropout and its mask */
+static const MemoryTraffic loss_traffic = {14, 22, 4};   /* in fp32, with the casts */
 
 typedef struct {
     const FcLlmShape *shape;
@@ -25,7 +25,7 @@ typedef struct {
     const FcGpuModel *gpu;
     FcLlmBlock block;  /* its backward pass is still in reverse */
     double tokens;     /* that a tensor-parallel group shares */
-    double own_tokens; /* between its matrices, where sequence parallelism deals them out */
+    double own_tokens; /* between its matrices, where sequence parallelism divides them */
     bool is_fp8;
 } Builder;
 
@@ -80,7 +80,7 @@ static void add(Builder *builder, FcLlmPiece forward, FcLlmPiece backward)
     g_array_append_val(builder->block.backward, backward);
 }
 
-static void add_pointwise(Builder *builder, double elements, Traffic traffic)
+static void add_pointwise(Builder *builder, double elements, MemoryTraffic traffic)
 {
     add(builder, kernels(fc_roofline_stream_s(builder->gpu, elements * traffic.forward)),
         kernels(fc_roofline_stream_s(builder->gpu, elements * traffic.backward)));
@@ -200,7 +200,7 @@ static void add_attention_core(Builder *builder)
     const FcLlmPiece gather = call(builder, FC_GROUP_CONTEXT, FC_ALLGATHER, kv_bytes);
     const FcLlmPiece scatter = call(builder, FC_GROUP_CONTEXT, FC_REDUCESCATTER, kv_bytes);
     add_pointwise(builder, builder->tokens * heads * shape->key_width + kv,
-                  (Traffic){copy_traffic.forward, copy_traffic.backward, FC_BF16_BYTES});
+                  (MemoryTraffic){copy_traffic.forward, copy_traffic.backward, FC_BF16_BYTES});
     add(builder, beside(gather, forward_s), beside(scatter, backward_s / 2));
     add(builder, kernels(0), beside(gather, backward_s / 2));
     if (layout->recompute == FC_RECOMPUTE_SELECTIVE)

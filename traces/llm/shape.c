@@ -1,6 +1,7 @@
 /* Both kinds of description become settings under Hugging Face's keys, so that one function reads them. */
 #include "traces/llm/shape.h"
 
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/names.h"
 #include "models/profile.h"
@@ -94,7 +95,18 @@ static bool read_experts(FcLlmShape *shape, const FcSettings *keys, uint32_t tra
                                error);
 }
 
-bool fc_llm_shape_open(FcLlmShape *shape, const FcSetting *model, FcWarnings *warnings, GError **error)
+static bool read_window(FcLlmShape *shape, const FcSettings *keys, const FcLlmArchitecture *architecture,
+                        GError **error)
+{
+    FcLlmWindow window;
+    if (!fc_llm_read_window(&window, keys, architecture, shape->layers, error))
+        return false;
+    shape->window = window.tokens;
+    shape->window_layers = window.layers;
+    return true;
+}
+
+static bool read_shape(FcLlmShape *shape, const FcSetting *model, FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcSettings) keys = fc_settings_new();
     g_autofree char *inside = g_build_filename(model->value, "config.json", NULL);
@@ -118,6 +130,23 @@ bool fc_llm_shape_open(FcLlmShape *shape, const FcSetting *model, FcWarnings *wa
            need(keys, origin, "vocab_size", MAX_WIDTH, &shape->vocabulary, error) &&
            fc_settings_flag(keys, "tie_word_embeddings", &shape->is_tied, error) &&
            read_attention(shape, keys, architecture->head_width, origin, error) &&
-           fc_llm_read_window(shape, keys, architecture, error) &&
-           read_experts(shape, keys, traits, origin, error);
+           read_window(shape, keys, architecture, error) && read_experts(shape, keys, traits, origin, error);
+}
+
+static gpointer load_shape(const void *model, FcWarnings *warnings, GError **error)
+{
+    FcLlmShape shape;
+    return read_shape(&shape, model, warnings, error) ? FC_COPY(FcLlmShape, &shape, 1) : NULL;
+}
+
+bool fc_llm_shape_open(FcLlmShape *shape, const FcSetting *model, FcWarnings *warnings, GError **error)
+{
+    static const FcLoader loader = {load_shape, g_free};
+    /* A message about an unknown name says where it was given. */
+    g_autofree char *key = g_strdup_printf("%s:%d:%s=%s", model->origin.file ? model->origin.file : "",
+                                           model->origin.line, model->name, model->value);
+    const FcLlmShape *loaded = fc_cache_load(&loader, key, model, warnings, error);
+    if (loaded)
+        *shape = *loaded;
+    return loaded != NULL;
 }

@@ -29,5 +29,5 @@ typedef struct {
     int32_t shared_ffn;
 } FcLlmShape;
 
-/* `model` holds a name, a config.json, or the folder of one. */
+/* `model` holds a name, a config.json, or the folder of one. It is read once in a context. */
 bool fc_llm_shape_open(FcLlmShape *shape, const FcSetting *model, FcWarnings *warnings, GError **error);

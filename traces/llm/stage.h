@@ -49,5 +49,5 @@ FcLlmPass fc_llm_stage_pass(const FcLlmStage *stage, int32_t index);
 double fc_llm_stage_compute_s(const FcLlmStage *stage);
 double fc_llm_stage_optimizer_s(const FcLlmStage *stage, const FcGpuModel *gpu);
 
-/* The peak on one of its GPUs. */
+/* The peak memory on one of its GPUs. */
 double fc_llm_stage_memory_bytes(const FcLlmStage *stage);

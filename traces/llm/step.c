@@ -196,5 +196,6 @@ void fc_llm_step_free(FcLlmStep *step)
 FcWorkload *fc_step_workload(const FcSettings *options, const FcJob *job, FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcLlmStep) step = fc_llm_step_new(options, job, warnings, error);
-    return step ? fc_llm_step_write(step) : NULL;
+    g_autoptr(FcWorkload) workload = step ? fc_llm_step_write(step) : NULL;
+    return workload && fc_check_not_cancelled(error) ? g_steal_pointer(&workload) : NULL;
 }

@@ -9,7 +9,7 @@
 /* Ends with a null name. */
 extern const FcSpecOption fc_step_options[];
 
-/* A step that is sized and priced, which is cheap, but not yet written out. */
+/* A step that is sized and has its kernels timed, which is cheap, but is not yet written out as a workload. */
 typedef struct {
     FcLlmShape shape;
     FcLlmLayout layout;
@@ -30,7 +30,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLlmStep, fc_llm_step_free)
 /* Times its kernels on another GPU, which must pass fc_roofline_check and outlive the step's use. */
 void fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu);
 
-/* One program a pipeline stage. */
+/* One program for each pipeline stage. If the context is cancelled, the programs lack their later passes. */
 FcWorkload *fc_llm_step_write(const FcLlmStep *step);
 
 /* fc_llm_step_new and fc_llm_step_write in one. */

@@ -101,16 +101,17 @@ static bool count_sliding(const FcSettings *keys, Layering layering, int32_t lay
     return true;
 }
 
-bool fc_llm_read_window(FcLlmShape *shape, const FcSettings *keys, const FcLlmArchitecture *architecture,
-                        GError **error)
+bool fc_llm_read_window(FcLlmWindow *window, const FcSettings *keys, const FcLlmArchitecture *architecture,
+                        int32_t layers, GError **error)
 {
     bool has_window = !(architecture->traits & FC_LLM_OPT_IN_WINDOW);
-    int32_t window = 0;
+    int32_t tokens = 0;
+    int32_t sliding_layers = 0;
     if (!fc_settings_flag(keys, "use_sliding_window", &has_window, error) ||
-        (has_window && !fc_settings_integer(keys, "sliding_window", 0, INT32_MAX, &window, error)) ||
-        (window > 0 && !count_sliding(keys, layering_of(keys, architecture->type), shape->layers,
-                                      &shape->window_layers, error)))
+        (has_window && !fc_settings_integer(keys, "sliding_window", 0, INT32_MAX, &tokens, error)) ||
+        (tokens > 0 &&
+         !count_sliding(keys, layering_of(keys, architecture->type), layers, &sliding_layers, error)))
         return false;
-    shape->window = shape->window_layers > 0 ? window : 0;
+    *window = (FcLlmWindow){sliding_layers > 0 ? tokens : 0, sliding_layers};
     return true;
 }

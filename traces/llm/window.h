@@ -2,8 +2,11 @@
 #pragma once
 
 #include "traces/llm/config.h"
-#include "traces/llm/shape.h"
 
-/* Sets the window and the number of layers that have it. `shape` has its layers already. */
-bool fc_llm_read_window(FcLlmShape *shape, const FcSettings *keys, const FcLlmArchitecture *architecture,
-                        GError **error);
+typedef struct {
+    int32_t tokens; /* 0 if no layer has one */
+    int32_t layers; /* that have it */
+} FcLlmWindow;
+
+bool fc_llm_read_window(FcLlmWindow *window, const FcSettings *keys, const FcLlmArchitecture *architecture,
+                        int32_t layers, GError **error);

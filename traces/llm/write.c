@@ -1,4 +1,4 @@
-/* Writes a step as a workload. Kernels, and the calls that they wait for, stand on the main stream. */
+/* Writes a step as a workload. Kernels, and the calls that they wait for, are on the main stream. */
 #include <math.h>
 
 #include "traces/llm/step.h"
@@ -166,7 +166,7 @@ static void add_passes(Writer *writer, const FcLlmStage *stage)
     const FcLlmLayout *layout = stage->layout;
     g_autoptr(GArray) visits = list_visits(stage);
     int32_t gathered = prefetch(writer, visits, 0);
-    for (int32_t i = 0; i < FC_LEN(visits); i++) {
+    for (int32_t i = 0; i < FC_LEN(visits) && fc_check_not_cancelled(NULL); i++) {
         const Visit *visit = &FC_ITEMS(visits, Visit)[i];
         const bool is_forward = visit->pass.is_forward;
         if (visit->is_first && visit->slot->kind != (is_forward ? FC_BLOCK_EMBEDDING : FC_BLOCK_OUTPUT))

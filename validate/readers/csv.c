@@ -1,12 +1,12 @@
-/* A table that someone derived from a run. Its heading must give the units, since nothing else can. */
+/* A table of sizes and times, as CSV. Its heading must give the units, since nothing else can. */
 #include <math.h>
 
 #include "base/csv.h"
 #include "base/numeral.h"
 #include "base/units.h"
 #include "validate/readers/columns.h"
-#include "validate/readers/own.h"
-#include "validate/readers/readers.h"
+#include "validate/readers/formats.h"
+#include "validate/readers/run_output.h"
 
 enum {
     MAX_CELLS = 256,
@@ -52,7 +52,7 @@ static Heading read_heading(const char *line)
     return heading;
 }
 
-bool fc_is_csv_heading(const char *line)
+static bool is_heading(const char *line)
 {
     /* Every line of a log comes here, and nearly all fail this quick test. */
     g_autofree char *lower = strpbrk(line, ",;\t") ? g_ascii_strdown(line, -1) : NULL;
@@ -65,7 +65,7 @@ bool fc_is_csv_heading(const char *line)
 
 static bool is_row(const char *line)
 {
-    return line[strspn(line, " \t,;\"`")] && *line != '#' && !fc_is_csv_heading(line);
+    return line[strspn(line, " \t,;\"`")] && *line != '#' && !is_heading(line);
 }
 
 /* The lines under one heading. All are read first, since any of them may show which the decimal mark is. */
@@ -82,7 +82,7 @@ static char find_decimal_mark(const Table *table)
 {
     const Heading *heading = table->heading;
     FcDecimalMarks marks = {0};
-    for (char **line = (char **)table->lines->pdata; *line; line++) {
+    for (char **line = (char **)table->lines->pdata; *line && fc_check_not_cancelled(NULL); line++) {
         g_auto(GStrv) cells = is_row(*line) ? split(*line, heading) : NULL;
         for (int32_t i = 0; cells && cells[i] && heading->titles[i]; i++)
             if (heading->roles[i] < FC_COLUMN_WRONG)
@@ -182,17 +182,18 @@ static bool read_table(FcLines *lines, const Heading *heading, GPtrArray *runs, 
                               "the table is past the limit of 1,048,576 rows; shorten it");
         g_ptr_array_add(texts, g_strdup(line));
         g_array_append_val(origins, lines->origin);
-    } while ((line = fc_lines_next(lines)) && !fc_is_csv_heading(line));
+    } while ((line = fc_lines_next(lines)) && !is_heading(line));
     *has_next = line != NULL;
     g_ptr_array_add(texts, NULL);
-    const int32_t open = fc_csv_join_rows((char **)texts->pdata);
+    const int32_t open = fc_csv_join_rows((char **)texts->pdata, heading->separator);
     if (open >= 0)
         return fc_fail_at(error, FC_ITEMS(origins, FcOrigin)[open], "a cell's quote is never closed; close it");
     Table table = {heading, texts, origins, 0, runs, known};
     table.decimal_mark = find_decimal_mark(&table);
     for (int32_t i = 1; i < FC_LEN(origins); i++)
-        if (is_row(texts->pdata[i]) &&
-            !read_row(&table, texts->pdata[i], FC_ITEMS(origins, FcOrigin)[i], error))
+        if (!fc_check_not_cancelled(error) ||
+            (is_row(texts->pdata[i]) &&
+             !read_row(&table, texts->pdata[i], FC_ITEMS(origins, FcOrigin)[i], error)))
             return false;
     return true;
 }
@@ -222,21 +223,21 @@ static bool read_own_rows(FcLines *lines, const Heading *heading, char **names, 
             g_ascii_strcasecmp(fc_settings_text(fields, "emulated", ""), "false") == 0)
             fc_settings_set(fields, "no_prediction", "its rows have no predicted_us", lines->origin);
         if (!is_row(line)) {
-            run = fc_is_csv_heading(line) ? NULL : run;
+            run = is_heading(line) ? NULL : run;
             continue;
         }
         g_autofree char *earlier_job = job;
         job = job_of(fields);
         if (!run || strcmp(job, earlier_job) != 0)
             g_ptr_array_add(runs, run = fc_run_new(lines->origin));
-        if (!fc_run_add_own_row(run, fields, lines->origin, warnings, error) ||
+        if (!fc_run_add_output_row(run, fields, lines->origin, warnings, error) ||
             !fc_runs_check_count(runs, lines->origin, error))
             return false;
     }
     return true;
 }
 
-bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
+static bool read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
     for (bool has_next = true; has_next;) {
         g_auto(Heading) heading = read_heading(lines->line);
@@ -249,3 +250,5 @@ bool fc_runs_read_csv(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GEr
     }
     return true;
 }
+
+const FcResultFormat fc_results_csv = {.recognises = is_heading, .may_follow_text = true, .read = read_csv};

@@ -1,9 +1,9 @@
 /* The file that nccl-tests' -J option writes, or several of them end to end. */
 #include "base/json.h"
-#include "validate/readers/own.h"
-#include "validate/readers/readers.h"
+#include "validate/readers/formats.h"
+#include "validate/readers/run_output.h"
 
-bool fc_is_json_start(const char *line)
+static bool starts_json(const char *line)
 {
     line += strspn(line, " \t");
     const char *next = *line == '{' ? line + 1 + strspn(line + 1, " \t") : NULL;
@@ -104,7 +104,7 @@ static bool read_run(json_t *root, FcOrigin origin, GPtrArray *runs, FcWarnings 
     FcRun *run = fc_run_new(origin);
     g_ptr_array_add(runs, run);
     if (is_own)
-        return fc_run_read_own_json(run, root, warnings, error);
+        return fc_run_read_output_json(run, root, warnings, error);
     bool ok = read_header(run, root, error);
     for (size_t i = 0; ok && i < json_array_size(results); i++)
         ok = read_result(run, json_array_get(results, i), i, error);
@@ -137,7 +137,7 @@ static json_t *salvage(const char *text)
     return json_loads(closed, 0, NULL);
 }
 
-bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
+static bool read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
 {
     FcOrigin origin = lines->origin;
     g_autoptr(GString) whole = g_string_new(NULL);
@@ -166,3 +166,5 @@ bool fc_runs_read_json(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
     }
     return true;
 }
+
+const FcResultFormat fc_results_json = {.recognises = starts_json, .read = read_json};

@@ -19,6 +19,7 @@ void fc_lines_free(FcLines *lines)
 
 const char *fc_lines_next(FcLines *lines)
 {
+    lines->line = NULL;
     if (!lines->rest) {
         if (lines->failure || !fc_input_line(lines->input, &lines->rest, &lines->failure) || !lines->rest)
             return NULL;

@@ -6,9 +6,9 @@
 
 typedef struct {
     FcInput *input;
-    char *rest; /* of the input's line, where a progress bar's CR has split it; or NULL */
-    const char *line;
-    FcOrigin origin;                                                 /* of `line` */
+    char *rest;       /* of the input's line, where a progress bar's CR has split it; or NULL */
+    const char *line; /* the current one; NULL after the last */
+    FcOrigin origin;  /* of `line` */
     void (*watch)(void *watcher, const char *line, FcOrigin origin); /* if set, it sees every line */
     void *watcher;
     GError *failure; /* why the lines ended early */

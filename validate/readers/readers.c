@@ -1,17 +1,28 @@
-/* Finds a file's layout from its content, and tidies the runs that its reader finds. */
+/* Finds a file's format, and tidies the runs that its reader finds. */
 #include "validate/readers/readers.h"
 
 #include "validate/bands.h"
+#include "validate/readers/formats.h"
 #include "validate/readers/identify.h"
+#include "validate/readers/text.h"
 
-enum {
-    MAX_RUNS = 10000
+/* In the order in which they are tried. */
+static const FcResultFormat *const formats[] = {
+    &fc_results_json,
+    &fc_results_csv,
 };
 
-bool fc_runs_check_count(const GPtrArray *runs, FcOrigin origin, GError **error)
+static const FcResultFormat *format_starting_at(const char *line, bool follows_text)
 {
-    return FC_LEN(runs) <= MAX_RUNS ||
-           fc_fail_at(error, origin, "the file is past the limit of 10,000 runs; split it");
+    for (int32_t i = 0; i < FC_COUNT(formats); i++)
+        if ((!follows_text || formats[i]->may_follow_text) && formats[i]->recognises(line))
+            return formats[i];
+    return NULL;
+}
+
+static bool starts_format_after_text(const char *line)
+{
+    return format_starting_at(line, true) != NULL;
 }
 
 static bool have_same_variables(const FcRun *one, const FcRun *other)
@@ -101,7 +112,7 @@ static void drop_small_rows(FcRun *run, FcWarnings *warnings)
     }
 }
 
-static void adopt(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
+static void add_tidied_runs(GPtrArray *found, GPtrArray *runs, FcWarnings *warnings)
 {
     const int32_t first = FC_LEN(runs);
     FcRun *last = NULL;
@@ -136,15 +147,17 @@ bool fc_runs_read_lines(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, G
         line = fc_lines_next(lines);
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
     g_autoptr(GError) failure = NULL;
-    if (line && fc_is_json_start(line))
-        fc_runs_read_json(lines, found, warnings, &failure);
-    else if (line)
-        fc_runs_read_text(lines, found, warnings, &failure);
+    const FcResultFormat *format = line ? format_starting_at(line, false) : NULL;
+    if (line && !format && fc_runs_read_text(lines, starts_format_after_text, found, warnings, &failure) &&
+        lines->line)
+        format = format_starting_at(lines->line, true);
+    if (format)
+        format->read(lines, found, warnings, &failure);
     if (lines->failure || failure) {
         g_propagate_error(error, g_error_copy(lines->failure ? lines->failure : failure));
         return false;
     }
-    adopt(found, runs, warnings);
+    add_tidied_runs(found, runs, warnings);
     return true;
 }
 
@@ -157,5 +170,6 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
     return FC_LEN(runs) > before || fc_fail_at(error, fc_origin(path, 0),
                                                "no timed row was found; give what nccl-tests or `fabricast "
                                                "run` printed, its JSON, or CSV whose "
-                                               "heading names the columns bytes and time_us");
+                                               "heading names the columns bytes and time_us%s",
+                                               fc_input_encoding_advice(lines->input));
 }

@@ -13,7 +13,8 @@ typedef struct {
     int32_t count;
 } Words;
 
-/* A launcher's prefix may touch the first number, as in "[1,0]<stdout>:1073741824", so ":" parts words too. */
+/* A launcher's prefix may touch the first number, as in "[1,0]<stdout>:1073741824", so ":" separates words too.
+ */
 static void split(const char *line, Words *words)
 {
     static const char separators[] = " \t:|>";

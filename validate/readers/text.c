@@ -1,9 +1,11 @@
 /* nccl-tests' printed output. Lines are known by their words and not their columns, so any prefix passes. */
+#include "validate/readers/text.h"
+
 #include "base/names.h"
 #include "schedules/algorithm.h"
-#include "validate/readers/own.h"
-#include "validate/readers/readers.h"
+#include "validate/readers/formats.h"
 #include "validate/readers/row_text.h"
+#include "validate/readers/run_output.h"
 
 /* In the order printed. A part that the current run is already past starts the next run. */
 typedef enum {
@@ -37,7 +39,7 @@ typedef struct {
     GRegex *device;
     GRegex *assignment;
     GRegex *report;
-    FcOwnText *own;
+    FcRunOutput *own;
     FcSettings *own_heading; /* set while the run is one of `fabricast run` */
 } Reader;
 
@@ -224,8 +226,8 @@ static bool read_row(Reader *reader, const char *text, bool *is_row, GError **er
 
 static bool read_own_line(Reader *reader, const char *line, GError **error)
 {
-    if (!fc_own_text_read(reader->own, line, reader->own_heading, reader->run, reader->origin, reader->warnings,
-                          error))
+    if (!fc_run_output_read(reader->own, line, reader->own_heading, reader->run, reader->origin,
+                            reader->warnings, error))
         return false;
     /* The first row names the program. Any heading after it is another run's. */
     if (reader->run->program)
@@ -241,7 +243,7 @@ static bool read_line(Reader *reader, const char *whole, GError **error)
     log = log ? log : strstr(line, " NCCL WARN");
     if (log)
         *log = '\0';
-    FcSettings *heading = fc_own_text_heading(reader->own, line, reader->origin);
+    FcSettings *heading = fc_run_output_heading(reader->own, line, reader->origin);
     if (heading) {
         enter(reader, PART_VERSION);
         reader->own_heading = heading;
@@ -260,7 +262,8 @@ static bool read_line(Reader *reader, const char *whole, GError **error)
     return true;
 }
 
-bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GError **error)
+bool fc_runs_read_text(FcLines *lines, bool (*starts_other_format)(const char *line), GPtrArray *runs,
+                       FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcSettings) exported = fc_settings_new();
     g_autoptr(FcSettings) echoed = fc_settings_new();
@@ -271,7 +274,7 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
         g_regex_new("\\b(NCCL_\\w+|ALGO|PROTO)=['\"]?([\\w^=,:;]*)(?=$|[\\s'\"])", 0, 0, NULL);
     g_autoptr(GRegex) report = g_regex_new(
         "NCCL version (\\d+\\.\\d+\\.\\d+)|(NCCL_\\w+) set by environment to ([^\\s.]+)", 0, 0, NULL);
-    g_autoptr(FcOwnText) own = fc_own_text_new();
+    g_autoptr(FcRunOutput) own = fc_run_output_new();
     Reader reader = {.runs = runs,
                      .warnings = warnings,
                      .next = fc_run_new(lines->origin),
@@ -284,11 +287,9 @@ bool fc_runs_read_text(FcLines *lines, GPtrArray *runs, FcWarnings *warnings, GE
     bool ok = true;
     for (const char *line = lines->line; line && ok; line = fc_lines_next(lines)) {
         reader.origin = lines->origin;
-        /* A table may have a title or remarks above its heading. */
-        if (runs->len == 0 && fc_is_csv_heading(line))
-            ok = fc_runs_read_csv(lines, runs, warnings, error);
-        else
-            ok = read_line(&reader, line, error) && fc_runs_check_count(runs, reader.origin, error);
+        if (runs->len == 0 && starts_other_format(line))
+            break;
+        ok = read_line(&reader, line, error) && fc_runs_check_count(runs, reader.origin, error);
     }
     if (ok)
         end_run(&reader, false);

@@ -1,12 +1,12 @@
 /* What each NCCL kernel did. Its name does not say: all-to-all runs as SendRecv, and RCCL has one for all. */
 #include "traces/formats/kineto/profile.h"
 
-const FcCallNote *fc_kineto_enclosing(const GArray *notes, const FcHostSpan *span)
+const FcCallInfo *fc_kineto_enclosing(const GArray *notes, const FcHostSpan *span)
 {
-    const FcCallNote *found = NULL;
+    const FcCallInfo *found = NULL;
     for (int32_t low = 0, high = FC_LEN(notes); low < high;) {
         const int32_t middle = low + (high - low) / 2;
-        const FcCallNote *note = &FC_ITEMS(notes, FcCallNote)[middle];
+        const FcCallInfo *note = &FC_ITEMS(notes, FcCallInfo)[middle];
         if (note->span.thread < span->thread ||
             (note->span.thread == span->thread && note->span.start_ns <= span->start_ns)) {
             found = note;
@@ -19,12 +19,12 @@ const FcCallNote *fc_kineto_enclosing(const GArray *notes, const FcHostSpan *spa
 }
 
 /* The first with a size, of the kernel's own arguments and of the host's events around its launch. */
-static const FcCallNote *note_of(const FcRankProfile *profile, const FcActivity *kernel)
+static const FcCallInfo *note_of(const FcRankProfile *profile, const FcActivity *kernel)
 {
     const FcHostSpan *launch =
         kernel->launch == FC_UNKNOWN ? NULL : &fc_host_call(profile, kernel->launch)->span;
-    const FcCallNote *notes[] = {
-        kernel->note == FC_UNKNOWN ? NULL : &FC_ITEMS(profile->notes, FcCallNote)[kernel->note],
+    const FcCallInfo *notes[] = {
+        kernel->note == FC_UNKNOWN ? NULL : &FC_ITEMS(profile->notes, FcCallInfo)[kernel->note],
         launch ? fc_kineto_enclosing(profile->parameters, launch) : NULL,
         launch ? fc_kineto_enclosing(profile->annotations, launch) : NULL,
     };

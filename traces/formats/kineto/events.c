@@ -61,7 +61,7 @@ static bool add_activity(Loader *loader, const FcRecord *record, GError **error)
                            FC_UNKNOWN,
                            FC_UNKNOWN};
     if (activity.kind == FC_ACTIVITY_NCCL && *fc_record_text(record, FC_KEY_COLLECTIVE)) {
-        FcCallNote note;
+        FcCallInfo note;
         if (!fc_record_arguments(record, &note, error))
             return false;
         activity.note = FC_LEN(g_array_append_val(loader->profile->notes, note)) - 1;
@@ -132,7 +132,7 @@ static bool add_host_call(FcRankProfile *profile, const FcRecord *record, bool n
 static bool add_host_op(FcRankProfile *profile, const FcRecord *record, GError **error)
 {
     const char *name = fc_record_text(record, FC_KEY_NAME);
-    FcCallNote note;
+    FcCallInfo note;
     if (g_str_has_prefix(name, "nccl:")) {
         if (!fc_record_annotation(record, &note, error))
             return false;
@@ -180,7 +180,7 @@ static bool set_job(FcRankProfile *profile, const FcRecord *record, GError **err
 
 static bool add_group(FcRankProfile *profile, const FcRecord *record, GError **error)
 {
-    FcGroupNote group = {fc_intern_string(fc_record_text(record, FC_KEY_CONFIG_NAME)),
+    FcGroupInfo group = {fc_intern_string(fc_record_text(record, FC_KEY_CONFIG_NAME)),
                          fc_intern_string(fc_record_text(record, FC_KEY_CONFIG_DESCRIPTION)),
                          fc_intern_string(fc_record_text(record, FC_KEY_CONFIG_RANKS)),
                          FC_UNKNOWN,
@@ -253,8 +253,8 @@ static gint by_order(gconstpointer a, gconstpointer b)
 
 static gint by_thread_and_start(gconstpointer left, gconstpointer right)
 {
-    const FcHostSpan *a = &((const FcCallNote *)left)->span;
-    const FcHostSpan *b = &((const FcCallNote *)right)->span;
+    const FcHostSpan *a = &((const FcCallInfo *)left)->span;
+    const FcHostSpan *b = &((const FcCallInfo *)right)->span;
     return a->thread != b->thread ? FC_COMPARE(a->thread, b->thread) : FC_COMPARE(a->start_ns, b->start_ns);
 }
 
@@ -305,21 +305,22 @@ static void fail_without_gpu(const FcRankProfile *profile, GError **error)
         fc_fail_at(error, origin, "the trace has no GPU kernels; record it with ProfilerActivity.CUDA");
 }
 
-FcRankProfile *fc_kineto_load(const char *path, FcWarnings *warnings, GError **error)
+FcRankProfile *fc_kineto_load(FcInput *input, FcWarnings *warnings, GError **error)
 {
+    const char *path = fc_input_origin(input).file;
     g_autoptr(FcRankProfile) profile = g_new(FcRankProfile, 1);
-    *profile = (FcRankProfile){fc_intern_string(path),
+    *profile = (FcRankProfile){path,
                                FC_UNKNOWN,
                                FC_UNKNOWN,
                                .activities = FC_ARRAY_OF(FcActivity),
                                .host_calls = FC_ARRAY_OF(FcHostCall),
-                               .notes = FC_ARRAY_OF(FcCallNote),
-                               .parameters = FC_ARRAY_OF(FcCallNote),
-                               .annotations = FC_ARRAY_OF(FcCallNote),
-                               .groups = FC_ARRAY_OF(FcGroupNote),
+                               .notes = FC_ARRAY_OF(FcCallInfo),
+                               .parameters = FC_ARRAY_OF(FcCallInfo),
+                               .annotations = FC_ARRAY_OF(FcCallInfo),
+                               .groups = FC_ARRAY_OF(FcGroupInfo),
                                .calls = FC_ARRAY_OF(FcTracedCall)};
     Loader loader = {.profile = profile};
-    if (!fc_kineto_stream(path, add_record, &loader, error))
+    if (!fc_kineto_stream(input, add_record, &loader, error))
         return NULL;
     if (FC_LEN(profile->activities) == 0) {
         fail_without_gpu(profile, error);
@@ -335,6 +336,17 @@ FcRankProfile *fc_kineto_load(const char *path, FcWarnings *warnings, GError **e
         return NULL;
     }
     return g_steal_pointer(&profile);
+}
+
+FcRankProfile *fc_kineto_copy(const FcRankProfile *profile)
+{
+    GArray *shared[] = {profile->activities, profile->host_calls,  profile->notes,
+                        profile->parameters, profile->annotations, profile->groups};
+    for (int32_t i = 0; i < FC_COUNT(shared); i++)
+        g_array_ref(shared[i]);
+    FcRankProfile *copy = FC_COPY(FcRankProfile, profile, 1);
+    copy->calls = g_array_copy(profile->calls);
+    return copy;
 }
 
 void fc_kineto_free(FcRankProfile *profile)

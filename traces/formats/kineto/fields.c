@@ -61,7 +61,7 @@ bool fc_record_span(const FcRecord *record, FcHostSpan *span, GError **error)
         !read_time(record, FC_KEY_DURATION, LONGEST_US, &duration_ns, error))
         return false;
     span->end_ns = span->start_ns + duration_ns;
-    span->thread = g_quark_from_string(fc_record_text(record, FC_KEY_THREAD));
+    span->thread = (intptr_t)fc_intern_string(fc_record_text(record, FC_KEY_THREAD));
     return true;
 }
 
@@ -93,7 +93,7 @@ static int64_t element_bytes(const char *type)
     return g_str_has_prefix(type, "Float8_") || g_str_has_prefix(type, "Float4_") ? 1 : 0;
 }
 
-static bool set_bytes(const FcRecord *record, double bytes, FcCallNote *note, GError **error)
+static bool set_bytes(const FcRecord *record, double bytes, FcCallInfo *note, GError **error)
 {
     if (!(bytes <= (double)FC_TIB))
         return fc_fail_at(error, record->origin,
@@ -112,22 +112,22 @@ static bool holds_different_numbers(const char *list)
     return false;
 }
 
-static FcCallNote blank_note(const char *name)
+static FcCallInfo blank_note(const char *name)
 {
     const char *none = fc_intern_string("");
-    return (FcCallNote){.name = fc_intern_string(name),
+    return (FcCallInfo){.name = fc_intern_string(name),
                         .bytes = FC_UNKNOWN,
                         .sequence = FC_UNKNOWN,
                         .peer = FC_UNKNOWN,
                         .group = {none, none, none, FC_UNKNOWN, FC_UNKNOWN, FC_UNKNOWN}};
 }
 
-bool fc_record_arguments(const FcRecord *record, FcCallNote *note, GError **error)
+bool fc_record_arguments(const FcRecord *record, FcCallInfo *note, GError **error)
 {
     *note = blank_note(fc_record_text(record, FC_KEY_COLLECTIVE));
     const bool receives = g_str_has_prefix(note->name, "recv");
     const FcKey name_key = *fc_record_text(record, FC_KEY_GROUP_NAME) ? FC_KEY_GROUP_NAME : FC_KEY_GROUP_ID;
-    FcGroupNote *group = &note->group;
+    FcGroupInfo *group = &note->group;
     group->name = fc_intern_string(fc_record_text(record, name_key));
     group->description = fc_intern_string(fc_record_text(record, FC_KEY_GROUP_DESCRIPTION));
     group->ranks = fc_intern_string(fc_record_text(record, FC_KEY_GROUP_RANKS));
@@ -148,7 +148,7 @@ bool fc_record_arguments(const FcRecord *record, FcCallNote *note, GError **erro
            set_bytes(record, (double)elements * (double)each_bytes, note, error);
 }
 
-bool fc_record_annotation(const FcRecord *record, FcCallNote *note, GError **error)
+bool fc_record_annotation(const FcRecord *record, FcCallInfo *note, GError **error)
 {
     *note = blank_note(fc_record_text(record, FC_KEY_NAME) + strlen("nccl:"));
     if (!fc_record_span(record, &note->span, error))

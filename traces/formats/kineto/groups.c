@@ -1,4 +1,4 @@
-/* Finds the members of each call's process group, and completes groups into families that cover the job. */
+/* Finds the members of each call's process group, and completes groups into group sets that cover the job. */
 #include "base/intern.h"
 #include "base/names.h"
 #include "traces/formats/kineto/profile.h"
@@ -8,13 +8,13 @@ typedef struct {
     FcWorkload *workload;
     FcWarnings *warnings;
     bool has_every_rank;
-    GHashTable *process_groups_of_key; /* by a group's name and members, and by a family's shape */
-    GHashTable *namesakes; /* how many groups have been seen with the same description and members */
+    GHashTable *process_groups_of_key; /* by a group's name and members, and by a group set's shape */
+    GHashTable *same_group_counts; /* how many groups have been seen with the same description and members */
 } Finder;
 
 /* What one group note comes to. */
 typedef struct {
-    FcLack lack;
+    FcOpaqueReason lack;
     int32_t process_groups;
 } Found;
 
@@ -24,7 +24,7 @@ static FcParallelDimension dimension_of(const char *description)
     static const struct {
         FcParallelDimension dimension;
         const char *words[8];
-    } uses[] = {
+    } dimensions[] = {
         {FC_DIMENSION_DATA, {"data", "dp", "ddp", "fsdp", "replicate", "shard"}},
         {FC_DIMENSION_PIPELINE, {"pipeline", "pp"}},
         {FC_DIMENSION_TENSOR, {"tensor", "tp"}},
@@ -32,10 +32,10 @@ static FcParallelDimension dimension_of(const char *description)
         {FC_DIMENSION_EXPERT, {"expert", "ep"}},
     };
     g_auto(GStrv) words = g_strsplit_set(description, "_-: ", -1);
-    for (int32_t i = 0; i < FC_COUNT(uses); i++)
+    for (int32_t i = 0; i < FC_COUNT(dimensions); i++)
         for (char **word = words; *word; word++)
-            if (fc_names_find(uses[i].words, *word) >= 0)
-                return uses[i].dimension;
+            if (fc_names_find(dimensions[i].words, *word) >= 0)
+                return dimensions[i].dimension;
     return FC_DIMENSION_OTHER;
 }
 
@@ -46,7 +46,7 @@ static void add_member(GArray *members, int64_t rank)
 }
 
 /* Leaves `members` empty where the note does not tell. */
-static void list_members(const FcGroupNote *note, int32_t rank, int32_t world_size, GArray *members)
+static void list_members(const FcGroupInfo *note, int32_t rank, int32_t world_size, GArray *members)
 {
     const char *cut = strstr(note->ranks, "...");
     const char *text = note->ranks;
@@ -97,13 +97,14 @@ static int32_t remember(GHashTable *table, const char *key, int32_t number)
     return number;
 }
 
-/* The family in which every rank has a group of this size and stride. Groups with the same members are
- * separate communicators, so the nth of them joins the nth such family. */
+/* The group set in which every rank has a group of this size and stride. Groups with the same members are
+ * separate communicators, so the nth of them joins the nth such group set. */
 static int32_t tiled_process_groups(Finder *finder, const char *label, int32_t first_rank, int32_t size,
                                     int32_t stride)
 {
     g_autofree char *twin = g_strdup_printf("%s|%d|%d|%d", label, size, stride, first_rank);
-    const int32_t ordinal = remember(finder->namesakes, twin, look_up(finder->namesakes, twin) + 1);
+    const int32_t ordinal =
+        remember(finder->same_group_counts, twin, look_up(finder->same_group_counts, twin) + 1);
     g_autofree char *shape = g_strdup_printf("shape|%s|%d|%d|%d", label, size, stride, ordinal);
     const int32_t known = look_up(finder->process_groups_of_key, shape);
     if (known != FC_UNKNOWN)
@@ -117,7 +118,7 @@ static int32_t tiled_process_groups(Finder *finder, const char *label, int32_t f
                     fc_tile_process_groups(finder->workload, label, dimension_of(label), size, stride));
 }
 
-static Found process_groups_of(Finder *finder, const FcGroupNote *note, const GArray *members, bool is_pair)
+static Found process_groups_of(Finder *finder, const FcGroupInfo *note, const GArray *members, bool is_pair)
 {
     const int32_t *ranks = FC_ITEMS(members, int32_t);
     const int32_t size = FC_LEN(members);
@@ -146,10 +147,10 @@ static Found process_groups_of(Finder *finder, const FcGroupNote *note, const GA
 }
 
 /* pg_config lists a group's members in full, where a call's arguments may cut them short. */
-static FcGroupNote configured(const FcRankProfile *profile, FcGroupNote note)
+static FcGroupInfo configured(const FcRankProfile *profile, FcGroupInfo note)
 {
     for (int32_t i = 0; i < FC_LEN(profile->groups); i++) {
-        const FcGroupNote *group = &FC_ITEMS(profile->groups, FcGroupNote)[i];
+        const FcGroupInfo *group = &FC_ITEMS(profile->groups, FcGroupInfo)[i];
         if (group->name != note.name || (note.size != FC_UNKNOWN && note.size != group->size))
             continue;
         note.size = group->size;
@@ -159,9 +160,9 @@ static FcGroupNote configured(const FcRankProfile *profile, FcGroupNote note)
     return note;
 }
 
-/* A send and its receive get a family of their own for each direction, so they match in order like a
+/* A send and its receive get a group set of their own for each direction, so they match in order like a
  * collective. */
-static bool find(Finder *finder, const FcRankProfile *profile, const FcTracedCall *call, FcGroupNote note,
+static bool find(Finder *finder, const FcRankProfile *profile, const FcTracedCall *call, FcGroupInfo note,
                  Found *found, GError **error)
 {
     const int32_t world_size = finder->workload->rank_count;
@@ -193,7 +194,7 @@ static bool names_no_group(const FcTracedCall *call)
 {
     if (call->lack || call->kind != FC_OP_COLLECTIVE)
         return false;
-    const FcGroupNote *group = &call->note->group;
+    const FcGroupInfo *group = &call->note->group;
     return !*group->name && !*group->ranks && group->size == FC_UNKNOWN;
 }
 
@@ -202,7 +203,7 @@ static bool names_no_group(const FcTracedCall *call)
 static int32_t stream_of_world(const FcRankProfile *profile, int32_t world_size)
 {
     for (int32_t i = 0; i < FC_LEN(profile->groups); i++)
-        if (FC_ITEMS(profile->groups, FcGroupNote)[i].size != world_size)
+        if (FC_ITEMS(profile->groups, FcGroupInfo)[i].size != world_size)
             return FC_UNKNOWN;
     g_autoptr(FcIntern) streams = fc_intern_new(sizeof(int64_t));
     g_autofree int32_t *counts = FC_NEW(int32_t, FC_LEN(profile->calls));
@@ -221,12 +222,12 @@ static int32_t stream_of_world(const FcRankProfile *profile, int32_t world_size)
 static bool find_group_sets_of(Finder *finder, FcRankProfile *profile, GError **error)
 {
     typedef struct {
-        FcGroupNote group;
+        FcGroupInfo group;
         int64_t kind;
         int64_t peer;
-    } Question;
-    g_autoptr(FcIntern) questions = fc_intern_new(sizeof(Question));
-    g_autoptr(GArray) answers = FC_ARRAY_OF(Found);
+    } GroupKey;
+    g_autoptr(FcIntern) keys = fc_intern_new(sizeof(GroupKey));
+    g_autoptr(GArray) found_by_key = FC_ARRAY_OF(Found);
     const int32_t world_size = finder->workload->rank_count;
     const int32_t world_stream = stream_of_world(profile, world_size);
     if (world_stream != FC_UNKNOWN && FC_LEN(profile->groups) == 0)
@@ -240,18 +241,18 @@ static bool find_group_sets_of(Finder *finder, FcRankProfile *profile, GError **
         if (call->lack)
             continue;
         const FcActivity *kernel = fc_activity(profile, call->activity);
-        Question question = {call->note->group, call->kind, call->note->peer};
+        GroupKey key = {call->note->group, call->kind, call->note->peer};
         if (names_no_group(call) && kernel->stream == world_stream)
-            question.group.size = world_size;
-        const int32_t number = fc_intern(questions, &question);
-        if (number == FC_LEN(answers)) {
+            key.group.size = world_size;
+        const int32_t number = fc_intern(keys, &key);
+        if (number == FC_LEN(found_by_key)) {
             Found found;
-            if (!find(finder, profile, call, question.group, &found, error))
+            if (!find(finder, profile, call, key.group, &found, error))
                 return false;
-            g_array_append_val(answers, found);
+            g_array_append_val(found_by_key, found);
         }
-        call->lack = FC_ITEMS(answers, Found)[number].lack;
-        call->process_groups = FC_ITEMS(answers, Found)[number].process_groups;
+        call->lack = FC_ITEMS(found_by_key, Found)[number].lack;
+        call->process_groups = FC_ITEMS(found_by_key, Found)[number].process_groups;
         if (!call->lack && call->collective == FC_ALLGATHER)
             call->bytes *= fc_workload_process_groups(finder->workload, call->process_groups)->size;
         if (call->bytes > FC_TIB)
@@ -265,9 +266,9 @@ bool fc_kineto_find_group_sets(GPtrArray *profiles, FcWorkload *workload, FcWarn
 {
     g_autoptr(GHashTable) process_groups_of_key =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    g_autoptr(GHashTable) namesakes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) same_group_counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     Finder finder = {workload, warnings, FC_LEN(profiles) == workload->rank_count, process_groups_of_key,
-                     namesakes};
+                     same_group_counts};
     for (int32_t i = 0; i < FC_LEN(profiles); i++)
         if (!find_group_sets_of(&finder, profiles->pdata[i], error))
             return false;

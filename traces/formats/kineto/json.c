@@ -258,15 +258,13 @@ static bool parse(Parser *parser, FcInput *input)
     return true;
 }
 
-bool fc_kineto_stream(const char *path, FcRecordSink sink, void *context, GError **error)
+bool fc_kineto_stream(FcInput *input, FcRecordSink sink, void *context, GError **error)
 {
     static const yajl_callbacks callbacks = {on_null,       on_boolean, NULL,       NULL,
                                              on_text,       on_string,  on_object,  on_key,
                                              on_object_end, on_list,    on_list_end};
-    g_autoptr(FcInput) input = fc_input_open(path, error);
-    if (!input)
-        return false;
-    Parser parser = {.sink = sink, .context = context, .error = error, .origin = fc_origin(path, 1)};
+    Parser parser = {
+        .sink = sink, .context = context, .error = error, .origin = {fc_input_origin(input).file, 1}};
     parser.levels[0] = (Level){IN_OTHER, IN_TOP, NO_KEY, false, 0};
     for (FcKey key = 0; key < FC_KEY_COUNT; key++)
         parser.record.values[key] = g_string_new(NULL);

@@ -70,4 +70,4 @@ static inline const char *fc_record_text(const FcRecord *record, FcKey key)
 
 typedef bool (*FcRecordSink)(const FcRecord *record, void *context, GError **error);
 
-bool fc_kineto_stream(const char *path, FcRecordSink sink, void *context, GError **error);
+bool fc_kineto_stream(FcInput *input, FcRecordSink sink, void *context, GError **error);

@@ -8,11 +8,11 @@ enum {
     MAX_SHIFT_CALLS = 2048
 };
 
-/* One program's calls on one family. */
+/* One program's calls on one group set. */
 typedef struct {
     const FcRankProfile *profile;
     GPtrArray *calls; /* FcTracedCall */
-    int32_t leader;   /* a program that it meets, directly or not; in the end the first of them */
+    int32_t leader;   /* the first program that shares a process group with it, directly or not */
     int32_t shift;    /* its call i is the leader's call i + shift */
     /* Of a leader: its calls that all make. */
     int32_t first;
@@ -166,12 +166,14 @@ static void align_starts(GPtrArray *profiles, const GArray *links)
     }
 }
 
-void fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings)
+bool fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings, GError **error)
 {
     g_autoptr(GArray) links = FC_ARRAY_OF(ClockLink);
     const int32_t count = FC_LEN(profiles);
     g_autofree Sequence *sequences = FC_NEW(Sequence, count);
     for (int32_t f = 0; f < FC_LEN(workload->group_sets); f++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         g_autoptr(GPtrArray) lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
         for (int32_t p = 0; p < count; p++) {
             Sequence *sequence = &sequences[p];
@@ -190,4 +192,5 @@ void fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings
                               "that sends most");
     }
     align_starts(profiles, links);
+    return true;
 }

@@ -44,7 +44,7 @@ typedef enum {
 typedef struct {
     int64_t start_ns;
     int64_t end_ns;
-    GQuark thread;
+    intptr_t thread; /* the address of its interned id */
 } FcHostSpan;
 
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
     int64_t size;
     int64_t first_rank;
     int64_t stride;
-} FcGroupNote;
+} FcGroupInfo;
 
 /* What a kernel's arguments, or a host annotation, say of a call. Numbers may be FC_UNKNOWN. */
 typedef struct {
@@ -76,8 +76,8 @@ typedef struct {
     int64_t sequence;
     int64_t peer;
     bool is_uneven;
-    FcGroupNote group;
-} FcCallNote;
+    FcGroupInfo group;
+} FcCallInfo;
 
 /* Why a call can only keep its recorded time. */
 typedef enum {
@@ -88,13 +88,13 @@ typedef enum {
     FC_LACKS_RANKS,
     FC_LACKS_MATCH,
     FC_LACK_COUNT,
-} FcLack;
+} FcOpaqueReason;
 
 /* An NCCL kernel. */
 typedef struct {
     int32_t activity;
-    FcLack lack;
-    const FcCallNote *note; /* may be NULL */
+    FcOpaqueReason lack;
+    const FcCallInfo *note; /* may be NULL */
     FcOpKind kind;
     FcCollective collective;
     int64_t bytes;
@@ -110,10 +110,10 @@ typedef struct {
     int64_t gloo_calls;
     GArray *activities;  /* FcActivity, by start */
     GArray *host_calls;  /* FcHostCall, by order */
-    GArray *notes;       /* FcCallNote of kernels */
-    GArray *parameters;  /* FcCallNote of record_param_comms, by thread and start */
-    GArray *annotations; /* FcCallNote of nccl:*, by thread and start */
-    GArray *groups;      /* FcGroupNote of pg_config */
+    GArray *notes;       /* FcCallInfo of kernels */
+    GArray *parameters;  /* FcCallInfo of record_param_comms, by thread and start */
+    GArray *annotations; /* FcCallInfo of nccl:*, by thread and start */
+    GArray *groups;      /* FcGroupInfo of pg_config */
     GArray *calls;       /* FcTracedCall, by start */
     int64_t start_ns;    /* of the step; at or before its first activity */
     int64_t end_ns;      /* of its last activity */
@@ -135,28 +135,30 @@ static inline FcTracedCall *fc_traced_call(const FcRankProfile *profile, int32_t
 }
 
 /* events.c: fails where the trace has no GPU work. */
-FcRankProfile *fc_kineto_load(const char *path, FcWarnings *warnings, GError **error);
+FcRankProfile *fc_kineto_load(FcInput *input, FcWarnings *warnings, GError **error);
+/* A copy whose own fields and calls may be changed. It shares the other arrays. */
+FcRankProfile *fc_kineto_copy(const FcRankProfile *profile);
 void fc_kineto_free(FcRankProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcRankProfile, fc_kineto_free)
 
 /* fields.c. An absent number is FC_UNKNOWN. */
 bool fc_record_integer(const FcRecord *record, FcKey key, int64_t max, int64_t *value, GError **error);
 bool fc_record_span(const FcRecord *record, FcHostSpan *span, GError **error);
-bool fc_record_arguments(const FcRecord *record, FcCallNote *note, GError **error);
-bool fc_record_annotation(const FcRecord *record, FcCallNote *note, GError **error);
+bool fc_record_arguments(const FcRecord *record, FcCallInfo *note, GError **error);
+bool fc_record_annotation(const FcRecord *record, FcCallInfo *note, GError **error);
 /* Moves `text` past the next whole number in a list, if there is one. */
 bool fc_list_next(const char **text, int64_t *value);
 
 /* calls.c: lists the profile's calls, each with its kind and the bytes of its input. */
 void fc_kineto_list_calls(FcRankProfile *profile);
 /* The note, of those sorted by thread and start, within which a host call began; or NULL. */
-const FcCallNote *fc_kineto_enclosing(const GArray *notes, const FcHostSpan *span);
+const FcCallInfo *fc_kineto_enclosing(const GArray *notes, const FcHostSpan *span);
 
 /* Below, `profiles` holds one FcRankProfile for each program of the workload. */
 
-/* groups.c: gives each call its family, and the size that nccl-tests would. */
+/* groups.c: gives each call its group set, and the size that nccl-tests would. */
 bool fc_kineto_find_group_sets(GPtrArray *profiles, FcWorkload *workload, FcWarnings *warnings, GError **error);
 /* match.c: marks the calls that not all members make, and moves each `start_ns` to one common moment. */
-void fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings);
+bool fc_kineto_match(GPtrArray *profiles, const FcWorkload *workload, FcWarnings *warnings, GError **error);
 /* program.c: writes the operations, and what each waits for. */
-void fc_kineto_write_program(const FcRankProfile *profile, FcRankProgram *program);
+bool fc_kineto_write_program(const FcRankProfile *profile, FcRankProgram *program, GError **error);

@@ -344,7 +344,7 @@ static void list_points(Writer *writer)
     g_array_sort(writer->points, by_time);
 }
 
-void fc_kineto_write_program(const FcRankProfile *profile, FcRankProgram *program)
+bool fc_kineto_write_program(const FcRankProfile *profile, FcRankProgram *program, GError **error)
 {
     g_autofree Progress *progress = FC_NEW(Progress, FC_LEN(profile->activities));
     g_autoptr(FcIntern) stream_ids = fc_intern_new(sizeof(int64_t));
@@ -377,5 +377,8 @@ void fc_kineto_write_program(const FcRankProfile *profile, FcRankProgram *progra
             }
         }
         write_activity(&writer, i);
+        if (!fc_check_not_cancelled(error))
+            return false;
     }
+    return true;
 }

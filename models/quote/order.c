@@ -1,4 +1,4 @@
-#include "models/quote_order.h"
+#include "models/quote/order.h"
 
 #include <math.h>
 

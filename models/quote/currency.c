@@ -1,4 +1,4 @@
-#include "models/currency.h"
+#include "models/quote/currency.h"
 
 #include "base/scan.h"
 

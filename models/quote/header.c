@@ -1,4 +1,4 @@
-#include "models/quote_header.h"
+#include "models/quote/header.h"
 
 #include "base/csv.h"
 #include "base/names.h"
@@ -131,20 +131,20 @@ static void choose_part_column(const FcQuoteHeader *header, char *const *lines, 
         MAX_CANDIDATES = 8
     };
     FcQuoteColumn *best = NULL;
-    for (int32_t i = 0, max = 0, tried = 0; i < FC_LEN(header->columns) && tried < MAX_CANDIDATES; i++) {
+    for (int32_t i = 0, best_count = 0, tried = 0; i < FC_LEN(header->columns) && tried < MAX_CANDIDATES; i++) {
         FcQuoteColumn *column = &FC_ITEMS(header->columns, FcQuoteColumn)[i];
         if (column->role != FC_QUOTE_PART)
             continue;
         tried++;
         const int32_t count = count_parts(header, i, lines, parts);
-        if (best && count <= max) {
+        if (best && count <= best_count) {
             column->role = FC_QUOTE_DETAIL;
             continue;
         }
         if (best)
             best->role = FC_QUOTE_DETAIL;
         best = column;
-        max = count;
+        best_count = count;
     }
 }
 
@@ -190,25 +190,18 @@ static void find_untitled_total(GArray *columns)
 bool fc_quote_header_read(FcQuoteHeader *header, char *const *lines, const char *const *parts, const char *path,
                           GError **error)
 {
-    for (int32_t i = 0; lines[i]; i++) {
-        for (const char *separator = ";\t,"; *separator; separator++) {
-            if (!fc_quote_is_header(lines[i], *separator))
-                continue;
-            *header = (FcQuoteHeader){i + 1, *separator, columns_of(lines[i], *separator), {0}};
-            find_untitled_total(header->columns);
-            choose_part_column(header, lines, parts);
-            return place_columns(header, fc_origin(path, i + 1), error);
-        }
+    if (header->line > 0) {
+        header->columns = columns_of(lines[header->line - 1], header->separator);
+        find_untitled_total(header->columns);
+        choose_part_column(header, lines, parts);
+        return place_columns(header, fc_origin(path, header->line), error);
     }
-    const char *separator = NULL;
-    for (int32_t i = 0; lines[i]; i++) {
+    for (int32_t i = 0; lines[i]; i++)
         if (fc_scan_finds("(^|[,;\\t])[ \"]*(" PART_TITLES ")[ \"]*([,;\\t]|$)", lines[i]))
             return fc_fail_at(error, fc_origin(path, i + 1),
                               "the header \"%.60s\" has no column for the price of one; title it \"price\"",
                               lines[i]);
-        separator = separator ? separator : strpbrk(lines[i], ";\t");
-    }
-    *header = (FcQuoteHeader){0, (char)(separator ? *separator : ','), columns_of("part,price", ','), {0}};
+    header->columns = columns_of("part,price", ',');
     return place_columns(header, fc_origin(path, 0), error);
 }
 

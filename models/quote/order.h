@@ -1,7 +1,7 @@
 /* Finds a discount on the whole order in a quote's rows: a credit, or a total below the sum of the lines. */
 #pragma once
 
-#include "models/quote_row.h"
+#include "models/quote/row.h"
 
 /* The rows so far. */
 typedef struct {

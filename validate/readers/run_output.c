@@ -1,4 +1,4 @@
-#include "validate/readers/own.h"
+#include "validate/readers/run_output.h"
 
 #include <stdlib.h>
 
@@ -39,8 +39,8 @@ static bool read_job(FcRun *run, const FcSettings *fields, GError **error)
     return true;
 }
 
-bool fc_run_add_own_row(FcRun *run, const FcSettings *fields, FcOrigin origin, FcWarnings *warnings,
-                        GError **error)
+bool fc_run_add_output_row(FcRun *run, const FcSettings *fields, FcOrigin origin, FcWarnings *warnings,
+                           GError **error)
 {
     static const char *const needed[] = {"collective", "ranks", "nodes",    "moved_bytes", "time_us",
                                          "algo",       "proto", "channels", "emulated"};
@@ -85,7 +85,7 @@ static void add_json_fields(FcSettings *fields, json_t *object, FcOrigin origin)
     }
 }
 
-bool fc_run_read_own_json(FcRun *run, json_t *root, FcWarnings *warnings, GError **error)
+bool fc_run_read_output_json(FcRun *run, json_t *root, FcWarnings *warnings, GError **error)
 {
     const json_t *results = json_object_get(root, "results");
     const json_t *devices = json_object_get(root, "devices");
@@ -100,7 +100,7 @@ bool fc_run_read_own_json(FcRun *run, json_t *root, FcWarnings *warnings, GError
         g_autoptr(FcSettings) fields = fc_settings_new();
         add_json_fields(fields, root, run->origin);
         add_json_fields(fields, json_array_get(results, i), run->origin);
-        if (!fc_run_add_own_row(run, fields, run->origin, warnings, error))
+        if (!fc_run_add_output_row(run, fields, run->origin, warnings, error))
             return false;
     }
     return true;
@@ -121,10 +121,10 @@ static bool match_fields(const GRegex *pattern, const char *line, const char *co
     return true;
 }
 
-FcOwnText *fc_own_text_new(void)
+FcRunOutput *fc_run_output_new(void)
 {
-    FcOwnText *text = g_new(FcOwnText, 1);
-    *text = (FcOwnText){
+    FcRunOutput *text = g_new(FcRunOutput, 1);
+    *text = (FcRunOutput){
         .title = g_regex_new(
             "fabricast run:\\s+(?<collective>\\w+),\\s+(?<ranks>\\d+)\\s+ranks?\\s+on\\s+(?<nodes>\\d+)\\s",
             G_REGEX_CASELESS, 0, NULL),
@@ -143,7 +143,7 @@ FcOwnText *fc_own_text_new(void)
     return text;
 }
 
-void fc_own_text_free(FcOwnText *text)
+void fc_run_output_free(FcRunOutput *text)
 {
     g_regex_unref(text->title);
     g_regex_unref(text->remark);
@@ -151,7 +151,7 @@ void fc_own_text_free(FcOwnText *text)
     g_free(text);
 }
 
-FcSettings *fc_own_text_heading(const FcOwnText *text, const char *line, FcOrigin origin)
+FcSettings *fc_run_output_heading(const FcRunOutput *text, const char *line, FcOrigin origin)
 {
     static const char *const names[] = {"collective", "ranks", "nodes", NULL};
     if (!strstr(line, "run:") && !strstr(line, "RUN:"))
@@ -160,8 +160,8 @@ FcSettings *fc_own_text_heading(const FcOwnText *text, const char *line, FcOrigi
     return match_fields(text->title, line, names, heading, origin) ? g_steal_pointer(&heading) : NULL;
 }
 
-bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *heading, FcRun *run, FcOrigin origin,
-                      FcWarnings *warnings, GError **error)
+bool fc_run_output_read(const FcRunOutput *text, const char *line, FcSettings *heading, FcRun *run,
+                        FcOrigin origin, FcWarnings *warnings, GError **error)
 {
     static const char *const names[] = {
         "moved_bytes", "time_us",     "wrong",    "emulated",           "algo",   "proto", "channels",
@@ -178,5 +178,5 @@ bool fc_own_text_read(const FcOwnText *text, const char *line, FcSettings *headi
     for (const char *const *flag = FC_NAMES("emulated", "balanced"); *flag; flag++)
         fc_settings_set(fields, *flag, fc_settings_find(fields, *flag) ? "true" : "false", origin);
     fc_settings_overlay(fields, heading);
-    return fc_run_add_own_row(run, fields, origin, warnings, error);
+    return fc_run_add_output_row(run, fields, origin, warnings, error);
 }

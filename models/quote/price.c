@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/scan.h"
-#include "models/quote_row.h"
+#include "models/quote/row.h"
 
 enum {
     MAX_READINGS = 4

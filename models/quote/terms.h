@@ -1,7 +1,7 @@
 /* The words that stand beside a quote's figures, in a cell, a column's title or a note. */
 #pragma once
 
-#include "models/currency.h"
+#include "models/quote/currency.h"
 
 /* Patterns for fc_scan. */
 #define FC_PRICE_WORDS "prices?|costs?|preis|prix|precio|prezzo|preço|pris|prijs|cena|单价|単価|价格|価格"

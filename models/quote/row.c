@@ -1,5 +1,5 @@
 /* From a row's cells to its figures. */
-#include "models/quote_row.h"
+#include "models/quote/row.h"
 
 #include <math.h>
 

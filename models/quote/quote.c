@@ -1,17 +1,12 @@
-#include "models/quote.h"
+#include "models/quote/quote.h"
 
 #include <math.h>
 
 #include "base/csv.h"
-#include "base/file.h"
 #include "base/names.h"
 #include "base/scan.h"
-#include "models/quote_order.h"
-
-enum {
-    MAX_LINES = 2000,
-    MAX_BYTES = 512 * 1024,
-};
+#include "models/quote/file.h"
+#include "models/quote/order.h"
 
 typedef struct {
     int32_t line; /* 0: the part is not in the quote */
@@ -20,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *path;
-    char **lines;
+    char *const *lines;
     const char *const *parts;
     FcQuoteSheet sheet;
     Entry *entries; /* by part */
@@ -111,6 +106,8 @@ static bool survey(Quote *quote, GError **error)
             return false;
     }
     for (int32_t line = 1; quote->lines[line - 1]; line++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         g_autoptr(GPtrArray) cells = fc_csv_cells(quote->lines[line - 1], sheet->header.separator);
         if (part_in(quote, line, cells) >= 0)
             fc_quote_row_note_marks(sheet, cells);
@@ -130,6 +127,8 @@ static bool read_entries(Quote *quote, GError **error)
     bool has_any = false;
     g_auto(FcQuoteOrder) order = fc_quote_order_new();
     for (int32_t line = 1; quote->lines[line - 1]; line++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         g_autoptr(GPtrArray) cells = fc_csv_cells(quote->lines[line - 1], quote->sheet.header.separator);
         const int32_t part = part_in(quote, line, cells);
         const FcOrigin origin = fc_origin(quote->path, line);
@@ -233,23 +232,14 @@ static bool lay_over(const Quote *quote, double rate, FcCost *const *costs, GErr
 bool fc_quote_apply(const char *path, double usd_rate, const char *const *parts, FcCost *const *costs,
                     FcWarnings *warnings, GError **error)
 {
-    g_autofree char *text = fc_file_read_text(path, error);
-    if (!text)
+    const FcQuoteFile *file = fc_quote_file_read(path, error);
+    if (!file)
         return false;
-    g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", MAX_LINES + 1);
-    if (g_strv_length(lines) > MAX_LINES || strlen(text) > MAX_BYTES)
-        return fc_fail_at(error, fc_origin(path, 0),
-                          "the quote is past the limit of %d lines or 512 KiB; check that it is the right file",
-                          MAX_LINES);
-    const int32_t unclosed = fc_csv_join_rows(lines);
-    if (unclosed >= 0)
-        return fc_fail_at(error, fc_origin(path, unclosed + 1),
-                          "a quotation mark opens a cell and none closes it; add one");
-    g_auto(FcQuoteHeader) header = {0};
-    if (!fc_quote_header_read(&header, lines, parts, path, error))
+    g_auto(FcQuoteHeader) header = {.line = file->header_line, .separator = file->separator};
+    if (!fc_quote_header_read(&header, file->lines, parts, path, error))
         return false;
     g_autofree Entry *entries = FC_NEW(Entry, g_strv_length((char **)parts));
-    Quote quote = {path, lines, parts, {.header = header}, entries, warnings};
+    Quote quote = {path, file->lines, parts, {.header = header}, entries, warnings};
     return survey(&quote, error) && read_entries(&quote, error) && check_rate(&quote, usd_rate, error) &&
            lay_over(&quote, usd_rate > 0 ? usd_rate : 1, costs, error);
 }

@@ -1,7 +1,7 @@
 /* What each column of a quote holds, from its title. */
 #pragma once
 
-#include "models/quote_terms.h"
+#include "models/quote/terms.h"
 
 typedef enum {
     /* A quote has at most one column of each of these. */
@@ -38,7 +38,8 @@ typedef struct {
 } FcQuoteHeader;
 
 /* Without a header, the columns are the part and its price. Of several columns that could name the parts, the
- * one with the most of `parts` does. `header` starts as zeros, and is to be cleared even on failure. */
+ * one with the most of `parts` does. `header` starts with only its line and separator, and is to be cleared
+ * even on failure. */
 bool fc_quote_header_read(FcQuoteHeader *header, char *const *lines, const char *const *parts, const char *path,
                           GError **error);
 void fc_quote_header_clear(FcQuoteHeader *header);

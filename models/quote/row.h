@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/numeral.h"
-#include "models/quote_header.h"
+#include "models/quote/header.h"
 
 typedef struct {
     double value;          /* with its multiplier applied; negative where the cell is empty or absent */

@@ -1,4 +1,4 @@
-#include "models/quote_terms.h"
+#include "models/quote/terms.h"
 
 #include "base/numeral.h"
 #include "base/scan.h"

@@ -1,0 +1,4 @@
+#include "models/parts.h"
+
+const char *const fc_protocol_names[] = {"ll", "ll128", "simple", NULL};
+const char *const fc_net_names[] = {"ib", "roce", "efa", "slingshot", "tcp", NULL};

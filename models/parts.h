@@ -1,0 +1,219 @@
+/* The kinds of part in the catalogue, and the figures of each. docs/profiles.md and docs/model.md say what each
+ * field means. Every part's struct starts with its name. */
+#pragma once
+
+#include "base/core.h"
+
+typedef enum {
+    FC_PROTOCOL_LL,
+    FC_PROTOCOL_LL128,
+    FC_PROTOCOL_SIMPLE,
+    FC_PROTOCOL_COUNT,
+} FcProtocol;
+
+typedef enum {
+    FC_NET_IB,
+    FC_NET_ROCE,
+    FC_NET_EFA,
+    FC_NET_SLINGSHOT,
+    FC_NET_TCP,
+} FcNet;
+
+typedef enum {
+    FC_VENDOR_INTEL,
+    FC_VENDOR_AMD,
+    FC_VENDOR_OTHER,
+} FcVendor;
+
+typedef enum {
+    FC_SCALE_UP_NONE,
+    FC_SCALE_UP_SWITCH,
+    FC_SCALE_UP_MESH,
+    FC_SCALE_UP_CUBE_MESH,
+} FcScaleUp;
+
+typedef enum {
+    FC_CABLE_COPPER,
+    FC_CABLE_FIBRE,
+    FC_CABLE_SWITCH_MODULE,
+    FC_CABLE_NODE_MODULE,
+} FcCableKind;
+
+/* What one of a part costs and draws. A negative figure is not known. */
+typedef struct {
+    double low_usd;
+    double high_usd;
+    const char *date; /* of the price */
+    double watts;
+} FcCost;
+
+/* In the order of the enums, ending with NULL. */
+extern const char *const fc_protocol_names[];
+extern const char *const fc_net_names[];
+
+typedef struct {
+    const char *name;
+    const char *node; /* its usual server */
+    const char *ids;
+    const char *variant_of; /* the GPU whose name also covers this one, or "" */
+    bool is_generation;     /* only there to be inherited from */
+    bool is_foreign;
+    bool is_accelerator;
+    bool has_peer_access;
+    int32_t sm;
+    int32_t sm_count; /* streaming multiprocessors; 0 where unknown */
+    int32_t links;
+    double link_bytes_per_s;
+    double link_planning_bytes_per_s;
+    double link_efficiency;
+    double nvls_efficiency;
+    double memory_bytes_per_s;
+    double flops_per_s; /* dense bf16 peak. This and the next two are 0 where unknown or absent. */
+    double fp8_flops_per_s;
+    double capacity_bytes;
+    double context_bytes; /* of that, what the driver and a process's CUDA context take */
+    double matmul_share;  /* this and the efficiencies are 0 where unknown; docs/training.md explains them */
+    double matmul_efficiency;
+    double fp8_efficiency;
+    double attention_efficiency;
+    double memory_efficiency;
+    double matmul_depth;
+    double matmul_tail;
+    double kernel_s;
+    double launch_s;
+    double host_channel_s;
+    double step_scale;
+    double store_s;
+    double copy_bytes_per_s;
+    double tree_share;
+    double compute_error;
+    FcCost cost; /* with its share of the server */
+} FcGpuModel;
+
+typedef struct {
+    const char *name;
+    int32_t vendor; /* FcVendor */
+    double link_bytes_per_s;
+} FcCpuModel;
+
+typedef struct {
+    const char *name;
+    const char *gpu;
+    const char *cpu;
+    int32_t gpus;
+    int32_t cpus;
+    int32_t pcie_generation;
+    int32_t gpus_per_switch;
+    int32_t scale_up; /* FcScaleUp */
+    int32_t domain;
+    int32_t nics;
+    int32_t nics_per_cage;
+    double nic_bytes_per_s;
+    double c2c_bytes_per_s;
+} FcNodeModel;
+
+typedef struct {
+    const char *name;
+    double latency_s;
+    double switch_s;
+    double rendezvous_s;
+    double planning_latency_s;
+    double fast_planning_latency_s;
+    double efficiency;
+    double incast_efficiency;
+    double qp_bytes_per_s;
+    double host_bytes_per_s;
+    int32_t gdr_min_sm;
+    bool has_gdr_across_cpu;
+} FcNetModel;
+
+typedef struct {
+    const char *name;
+    double rate_bytes_per_s;
+    FcCost cost;
+} FcNicModel;
+
+typedef struct {
+    const char *name;
+    int32_t ports;
+    int32_t net; /* FcNet */
+    bool has_sharp;
+    double port_bytes_per_s;
+    int32_t cages;           /* 0: one a port */
+    int32_t max_split_ports; /* how many slower ports its own can be split into; 0: no known limit */
+    bool is_usual;
+    FcCost cost;
+} FcSwitchModel;
+
+typedef struct {
+    const char *name;
+    int32_t kind; /* FcCableKind */
+    double rate_bytes_per_s;
+    int32_t fibres;
+    double reach_m;
+    FcCost cost;
+} FcCableModel;
+
+typedef struct {
+    const char *name;
+    double payload_share;
+    double step_s;
+    double fence_share;
+    double copy_share;
+    double net_s;
+    double proxy_bytes_per_s;
+    bool cuts_through;
+} FcProtocolModel;
+
+typedef struct {
+    const char *name;
+    double host_s;
+    double host_peer_s;
+    double host_net_s;
+    double straggle_share;
+    double ll_proxy_bytes_per_s;
+    double overlap_share;
+    double fan_share;
+    double staging_share;
+    double multimem_share;
+    double p2p_share;
+    double piece_s;
+    double near_peer_s;
+    double far_peer_s;
+} FcKernelModel;
+
+typedef struct {
+    const char *name;
+    double nvlink_s;
+    double scale_up_level_s;
+    double pcie_s;
+    double cpu_s;
+    double pcie_efficiency;
+    double pcie_peer_efficiency;
+    double bridge_efficiency;
+    double sharp_s;
+    double sharp_efficiency;
+} FcLinkModel;
+
+typedef struct {
+    const char *name;
+    double low[3]; /* by band: under 64 KiB, up to 16 MiB, above */
+    double high[3];
+    double error[3];
+    double unmeasured_power;
+} FcRangeModel;
+
+typedef enum {
+    FC_PART_GPU,
+    FC_PART_CPU,
+    FC_PART_NODE,
+    FC_PART_NET,
+    FC_PART_NIC,
+    FC_PART_SWITCH,
+    FC_PART_CABLE,
+    FC_PART_PROTOCOL,
+    FC_PART_KERNEL,
+    FC_PART_LINKS,
+    FC_PART_RANGE,
+    FC_PART_COUNT,
+} FcPartKind;
