@@ -64,11 +64,11 @@ static bool open_scenario(FcScenario *scenario, const Wishes *wishes, FcInvocati
         return false;
     if (wishes->runner != FC_RUNNER_NCCL || !nccl_splits_server(scenario->job))
         return true;
-    FcSpec *spec = fc_spec_copy(scenario->spec);
-    fc_settings_set_integer(spec->settings, "reserve", 2, FC_COMMAND_LINE);
-    fc_scenario_clear(scenario);
-    *scenario = (FcScenario){0};
-    return fc_scenario_build(scenario, spec, invocation->warnings, error);
+    g_autoptr(FcSettings) options = fc_settings_new();
+    fc_settings_set_integer(options, "reserve", 2, FC_COMMAND_LINE);
+    g_auto(FcScenario) lone = *scenario;
+    return fc_scenario_derive(scenario, lone.spec, &(FcChange){.options = options}, invocation->warnings,
+                              error);
 }
 
 static bool read_request(FcRequest *request, const FcScenario *scenario, const Wishes *wishes,

@@ -4,9 +4,8 @@
 #include "sim/replay/replay.h"
 
 typedef struct {
-    GArray *epochs;   /* FcClusterEpoch */
-    GPtrArray *specs; /* these own what the later eras point to */
-    GPtrArray *clusters;
+    GArray *epochs;    /* FcClusterEpoch */
+    GArray *scenarios; /* FcScenario; this and the rest own what the later epochs point to */
     GPtrArray *jobs;
     GPtrArray *lists;
 } FcClusterEpochs;

@@ -2,42 +2,37 @@
 
 #include "sim/flow/symmetry.h"
 
-FcVariant fc_variant_of(const FcPlanner *base)
+FcPlanner *fc_planner_like_for(const FcPlanner *base, const FcJob *job, FcCollective collective)
 {
-    return (FcVariant){.spec = fc_spec_copy(base->job->cluster->spec)};
-}
-
-bool fc_variant_place(FcVariant *variant, FcShortcuts shortcuts, GError **error)
-{
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    variant->cluster = fc_cluster_new(variant->spec, shortcuts, repeated, error);
-    variant->job = variant->cluster ? fc_job_new(variant->cluster, error) : NULL;
-    return variant->job != NULL;
-}
-
-bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error)
-{
-    variant->planner =
-        fc_variant_place(variant, base->shortcuts, error) ? fc_planner_like(base, variant->job) : NULL;
-    return variant->planner != NULL;
-}
-
-void fc_variant_clear(FcVariant *variant)
-{
-    fc_planner_free(variant->planner);
-    fc_job_free(variant->job);
-    fc_cluster_free(variant->cluster);
-    fc_spec_free(variant->spec);
-}
-
-FcPlanner *fc_planner_like(const FcPlanner *base, const FcJob *job)
-{
-    FcPlanner *planner = fc_planner_new(job, base->collective);
+    FcPlanner *planner = fc_planner_new(job, collective);
     planner->root = base->root;
     planner->gpus_a_thread = base->gpus_a_thread;
     planner->threads = base->threads;
     planner->shortcuts = base->shortcuts;
     return planner;
+}
+
+FcPlanner *fc_planner_like(const FcPlanner *base, const FcJob *job)
+{
+    return fc_planner_like_for(base, job, base->collective);
+}
+
+FcPlanner *fc_planner_what_if(const FcPlanner *base, FcChange change, FcScenario *scenario, GError **error)
+{
+    change.shortcuts = base->shortcuts;
+    if (!fc_scenario_derive(scenario, base->job->cluster->spec, &change, NULL, error))
+        return NULL;
+    return fc_planner_like(base, scenario->job);
+}
+
+bool fc_planner_predict_on(FcPlanner *planner, const FcJob *job, FcOutcome *outcomes, int32_t count,
+                           GError **error)
+{
+    /* The view borrows the planner's graphs and layouts, which would take longer to build than to time. */
+    FcPlanner view = *planner;
+    view.job = job;
+    view.threads = 1;
+    return fc_planner_predict(&view, FC_ENGINE_FLOW, outcomes, count, error);
 }
 
 FcTiming fc_timing_of(const FcOutcome *outcome)

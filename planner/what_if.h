@@ -1,25 +1,22 @@
-/* The same collective on a changed cluster, or on other nodes: what plan's advice is made of. */
+/* The same collective on a changed cluster or on other nodes. The planner's advice is made of such questions.
+ */
 #pragma once
 
 #include "planner/search/cheapest.h"
+#include "topologies/scenario.h"
 
-/* Start from a copy of the description alone, change that, and then build it. */
-typedef struct {
-    FcSpec *spec;
-    FcCluster *cluster;
-    FcJob *job;
-    FcPlanner *planner;
-} FcVariant;
-
-FcVariant fc_variant_of(const FcPlanner *base);
-/* Builds the cluster and the job, and drops their warnings; the second also a planner. */
-bool fc_variant_place(FcVariant *variant, FcShortcuts shortcuts, GError **error);
-bool fc_variant_build(FcVariant *variant, const FcPlanner *base, GError **error);
-void fc_variant_clear(FcVariant *variant);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcVariant, fc_variant_clear)
-
-/* A planner like `base` for another job. */
+/* A planner with the settings of `base`, for another job. The second also has another collective. */
 FcPlanner *fc_planner_like(const FcPlanner *base, const FcJob *job);
+FcPlanner *fc_planner_like_for(const FcPlanner *base, const FcJob *job, FcCollective collective);
+
+/* Derives `scenario` from that of `base`, and returns a planner like `base` for its job; or NULL. `scenario`
+ * must outlive the planner, and be cleared even on failure. */
+FcPlanner *fc_planner_what_if(const FcPlanner *base, FcChange change, FcScenario *scenario, GError **error);
+
+/* Times the planner's own schedules on `job`, with the analytical engine and on the calling thread. `job` must
+ * have the same ranks on the same GPUs and NICs as the planner's, and differ only in rates and latencies. */
+bool fc_planner_predict_on(FcPlanner *planner, const FcJob *job, FcOutcome *outcomes, int32_t count,
+                           GError **error);
 
 /* What is left of an outcome once its planner is gone. */
 typedef struct {

@@ -259,9 +259,9 @@ const FcJob *job_with(const char *options, FcShortcuts shortcuts)
                   error ? error->message : "");
     if (shortcuts == FC_SHORTCUTS_ON)
         return scenario->job;
-    const FcCluster *cluster = keep(fc_cluster_new(scenario->spec, shortcuts, invocation->warnings, NULL),
-                                    (GDestroyNotify)fc_cluster_free);
-    return keep(fc_job_new(cluster, NULL), (GDestroyNotify)fc_job_free);
+    FcScenario *derived = keep(g_new0(FcScenario, 1), scenario_free);
+    ck_assert(fc_scenario_derive(derived, scenario->spec, &(FcChange){.shortcuts = shortcuts}, NULL, NULL));
+    return derived->job;
 }
 
 const FcJob *job_of(const char *options)

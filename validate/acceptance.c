@@ -300,15 +300,17 @@ static bool add_level(GArray *tests, const FcJob *job, const Level *level, const
                       int32_t collective, int64_t bytes, GError **error)
 {
     g_autofree char *hosts = fc_hostlist_of(job->cluster, nodes);
-    g_auto(FcVariant) variant = {.spec = fc_spec_copy(job->cluster->spec)};
-    fc_settings_remove(variant.spec->settings, "placement");
-    fc_settings_remove(variant.spec->settings, "use-nodes");
-    fc_settings_set(variant.spec->settings, "hosts", hosts, FC_OPTION);
+    g_autoptr(FcSettings) options = fc_settings_new();
+    g_autoptr(FcSettings) variables = fc_settings_new();
+    fc_settings_set(options, "hosts", hosts, FC_OPTION);
     if (level->is_of_network && job->island_count < job->node_count)
-        fc_settings_set(variant.spec->variables, "NCCL_MNNVL_ENABLE", "0", FC_COMMAND_LINE);
-    if (!fc_variant_place(&variant, FC_SHORTCUTS_ON, error))
+        fc_settings_set(variables, "NCCL_MNNVL_ENABLE", "0", FC_COMMAND_LINE);
+    const FcChange change = {
+        .unset = FC_NAMES("placement", "use-nodes"), .options = options, .variables = variables};
+    g_auto(FcScenario) scenario = {0};
+    if (!fc_scenario_derive(&scenario, job->cluster->spec, &change, NULL, error))
         return false;
-    Part part = {level, variant.job, hosts,
+    Part part = {level, scenario.job, hosts,
                  .cover_nodes =
                      level->nodes ? job->node_count : nodes_in_groups_of(job, level->group_of, FC_LEN(nodes))};
     count_nics(&part);

@@ -15,7 +15,7 @@ static bool set_parameter(FcSpec *spec, const char *assignment, GError **error)
     return fc_settings_assign(spec->parameters, assignment, "", error);
 }
 
-bool fc_spec_change(FcSpec *spec, const char *options, GError **error)
+static bool apply_options(FcSpec *spec, const void *options, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(options, " ", -1);
     bool ok = true;
@@ -34,6 +34,11 @@ bool fc_spec_change(FcSpec *spec, const char *options, GError **error)
             fc_settings_set(spec->settings, parts[0], value, FC_OPTION);
     }
     return ok;
+}
+
+FcChange fc_change_of_options(const char *options)
+{
+    return (FcChange){.edit = apply_options, .argument = options};
 }
 
 static int32_t gpus_a_node(const FcBenchmark *benchmark, const FcJob *job)
@@ -60,21 +65,24 @@ bool fc_benchmark_curve(const FcBenchmark *benchmark, const FcJob *job, const ch
         g_string_append_printf(options, " --gpus-per-node %d", benchmark->gpus_a_node);
     if (benchmark->variable)
         g_string_append_printf(options, " --env %s", benchmark->variable);
-    const FcPlanner base = {.job = job, .collective = benchmark->collective, .gpus_a_thread = 1, .threads = 1};
-    g_auto(FcVariant) variant = fc_variant_of(&base);
-    if (!fc_spec_change(variant.spec, options->str, error) || !fc_variant_build(&variant, &base, error) ||
-        (must_be_quick && !fc_check_quick(variant.planner, error)))
+    const FcChange all = fc_change_of_options(options->str);
+    g_auto(FcScenario) scenario = {0};
+    if (!fc_scenario_derive(&scenario, job->cluster->spec, &all, NULL, error))
+        return false;
+    g_autoptr(FcPlanner) planner = fc_planner_new(scenario.job, benchmark->collective);
+    planner->threads = 1;
+    if (must_be_quick && !fc_check_quick(planner, error))
         return false;
     g_autoptr(FcSplit) split = NULL;
     if (benchmark->groups > 1 &&
-        !(split = fc_split_by_remainder(variant.planner, benchmark->groups, FC_AVERAGE_MAX, error)))
+        !(split = fc_split_by_remainder(planner, benchmark->groups, FC_AVERAGE_MAX, error)))
         return false;
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
     for (int32_t i = 0; i < count; i++)
         outcomes[i].bytes = sizes[i];
-    if (!predict(variant.planner, split, outcomes, count, error))
+    if (!predict(planner, split, outcomes, count, error))
         return false;
-    const int32_t ranks = (split ? split->planner : variant.planner)->job->rank_count;
+    const int32_t ranks = (split ? split->planner : planner)->job->rank_count;
     for (int32_t i = 0; i < count; i++)
         busbw_bytes_per_s[i] =
             fc_busbw_bytes_per_s(benchmark->collective, ranks, sizes[i], outcomes[i].prediction.time_s);

@@ -12,9 +12,10 @@ typedef struct {
     const char *variable; /* "NCCL_ALGO=Ring", or NULL */
 } FcBenchmark;
 
-/* Changes a copy of a description by options as `sim` takes them: "--fault gdr-off --routing static". Only
- * faults, variables, parameters and options of the fabric or the job may be among them. */
-bool fc_spec_change(FcSpec *spec, const char *options, GError **error);
+/* The change that options make, written as `sim` takes them: "--fault gdr-off --routing static". Only
+ * faults, variables, parameters and options of the fabric or the job may be among them. `options` must outlive
+ * it. */
+FcChange fc_change_of_options(const char *options);
 
 /* The change that leaves `kept` of a node's NICs, spread evenly; with FC_NONE, of every node's. */
 char *fc_change_to_fewer_nics(int32_t nics, int32_t kept, int32_t node);

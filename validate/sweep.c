@@ -1,5 +1,7 @@
 #include "validate/sweep.h"
 
+#include "planner/what_if.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -47,43 +49,28 @@ bool fc_sweep_predict(FcSweep *sweep, FcLimits limits, FcEngine engine, GError *
     return fc_planner_predict(planner, engine, sweep->outcomes, count, error);
 }
 
-/* NCCL's graphs and choices do not depend on the fitted parameters, so the planner is only lent a new job. */
+/* NCCL's graphs and choices do not depend on the fitted parameters, so the same schedules are timed again. */
 static bool predict_again(const FcSweep *sweep, const FcJob *job, FcSweep *again, GError **error)
 {
-    FcPlanner *planner = sweep->planner;
     if (sweep->split) {
-        FcPlanner whole = *planner;
-        whole.job = job;
-        whole.threads = 1;
-        again->planner = &whole;
+        g_autoptr(FcPlanner) whole = fc_planner_like(sweep->planner, job);
+        whole->threads = 1;
+        again->planner = whole;
         const bool ok = fc_sweep_predict(again, sweep->limits, FC_ENGINE_FLOW, error);
         again->planner = NULL;
         return ok;
     }
-    const FcJob *own_job = planner->job;
-    const int32_t threads = planner->threads;
     again->outcomes = FC_COPY(FcOutcome, sweep->outcomes, sweep->run->rows->len);
-    planner->threads = 1;
-    planner->job = planner->graphs->job = job;
-    const bool ok =
-        fc_planner_predict(planner, FC_ENGINE_FLOW, again->outcomes, FC_LEN(sweep->run->rows), error);
-    planner->job = planner->graphs->job = own_job;
-    planner->threads = threads;
-    return ok;
+    return fc_planner_predict_on(sweep->planner, job, again->outcomes, FC_LEN(sweep->run->rows), error);
 }
 
 bool fc_sweep_residuals(const FcSweep *sweep, const FcSettings *parameters, double *residuals, GError **error)
 {
-    FcSpec spec = *sweep->planner->job->cluster->spec;
-    g_autoptr(FcSettings) all = fc_settings_new();
-    fc_settings_overlay(all, spec.parameters);
-    fc_settings_overlay(all, parameters);
-    spec.parameters = all;
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    g_autoptr(FcCluster) cluster = fc_cluster_new(&spec, FC_SHORTCUTS_ON, repeated, error);
-    g_autoptr(FcJob) job = cluster ? fc_job_new(cluster, error) : NULL;
+    g_auto(FcScenario) scenario = {0};
     g_auto(FcSweep) again = {.run = sweep->run};
-    if (!job || !predict_again(sweep, job, &again, error))
+    if (!fc_scenario_derive(&scenario, sweep->planner->job->cluster->spec,
+                            &(FcChange){.parameters = parameters}, NULL, error) ||
+        !predict_again(sweep, scenario.job, &again, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
         residuals[i] = log(MAX(again.outcomes[i].prediction.time_s, 1e-12) / fc_sweep_row(sweep, i)->time_s);

@@ -31,13 +31,13 @@ static void time_with_faults(FcPlanner *faulty, FcEngine engine, const FcVerdict
 GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcVerdict *verdicts,
                         int32_t count, GError **error)
 {
-    g_auto(FcVariant) healthy = fc_variant_of(faulty);
-    g_ptr_array_set_size(healthy.spec->faults, 0);
+    g_auto(FcScenario) scenario = {0};
+    g_autoptr(FcPlanner) healthy =
+        fc_planner_what_if(faulty, (FcChange){.drops_faults = true}, &scenario, error);
     g_autofree FcVerdict *plan = FC_NEW(FcVerdict, count);
     for (int32_t i = 0; i < count; i++)
         plan[i].bytes = verdicts[i].bytes;
-    if (!fc_variant_build(&healthy, faulty, error) ||
-        !fc_plan_cheapest(healthy.planner, options, plan, count, error))
+    if (!healthy || !fc_plan_cheapest(healthy, options, plan, count, error))
         return NULL;
     GArray *rows = g_array_set_size(FC_ARRAY_OF(FcHealthyRow), (guint)count);
     g_array_set_clear_func(rows, row_clear);

@@ -30,12 +30,25 @@ typedef struct {
     double (*rates)[FC_PROBES]; /* with all mended, and then with each kept */
 } Pricing;
 
+typedef struct {
+    const GPtrArray *troubles;
+    int32_t kept;
+} Repair;
+
+static bool mend(FcSpec *spec, const void *argument, G_GNUC_UNUSED GError **error)
+{
+    const Repair *repair = argument;
+    fc_troubles_mend(repair->troubles, repair->kept, spec);
+    return true;
+}
+
 static void probe_mended(int32_t index, void *context)
 {
     const Pricing *pricing = context;
-    g_auto(FcVariant) mended = {.spec = fc_spec_copy(pricing->spec)};
-    fc_troubles_mend(pricing->troubles, index - 1, mended.spec);
-    const FcJob *job = fc_variant_place(&mended, FC_SHORTCUTS_ON, NULL) ? mended.job : NULL;
+    const Repair repair = {pricing->troubles, index - 1};
+    g_auto(FcScenario) mended = {0};
+    fc_scenario_derive(&mended, pricing->spec, &(FcChange){.edit = mend, .argument = &repair}, NULL, NULL);
+    const FcJob *job = mended.job;
     for (int32_t i = 0; i < FC_PROBES; i++)
         pricing->rates[index][i] = job ? fc_probe_busbw_bytes_per_s(job, fc_probe_collectives[i]) : -1;
 }

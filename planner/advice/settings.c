@@ -4,18 +4,23 @@
 
 const char *const fc_setting_names[] = {"sharp", "nvls", "qps", "more_qps", "adaptive_routing", NULL};
 
+/* The option that turns a setting on or off, and the variable that would override it. */
 typedef struct {
-    /* Describes the change and makes it in `spec`. Fails if the setting has no place on this job. */
-    bool (*toggle)(const FcJob *job, FcSpec *spec, FcSettingGain *gain, GError **error);
+    FcSettings *options;
+    const char *unset[2];
+} Toggle;
+
+typedef struct {
+    /* Describes the change in `gain`, and fills `toggle`. Fails if the setting has no place on this job. */
+    bool (*toggle)(const FcJob *job, Toggle *toggle, FcSettingGain *gain, GError **error);
     /* Given the planner that has the setting on, fails if nothing can use it. May be NULL. */
     bool (*check)(const FcPlanner *with, GError **error);
 } Setting;
 
-static void set_option(FcSpec *spec, const char *name, const char *value, const char *overriding_variable)
+static void set_option(Toggle *toggle, const char *name, const char *value, const char *overriding_variable)
 {
-    fc_settings_set(spec->settings, name, value, FC_OPTION);
-    if (overriding_variable)
-        fc_settings_remove(spec->variables, overriding_variable);
+    fc_settings_set(toggle->options, name, value, FC_OPTION);
+    toggle->unset[0] = overriding_variable;
 }
 
 static bool check_network(const FcJob *job, GError **error)
@@ -38,11 +43,11 @@ static bool check_reduces(const FcPlanner *planner, GError **error)
            fc_fail(error, "NCCL does not use it for %s", fc_collective_names[planner->collective]);
 }
 
-static bool toggle_sharp(const FcJob *job, FcSpec *spec, FcSettingGain *gain, GError **error)
+static bool toggle_sharp(const FcJob *job, Toggle *toggle, FcSettingGain *gain, GError **error)
 {
     gain->change = g_strdup("SHARP");
     gain->is_on = job->cluster->has_sharp && job->cluster->env.collnet != 0;
-    set_option(spec, "sharp", gain->is_on ? "false" : "true", "NCCL_COLLNET_ENABLE");
+    set_option(toggle, "sharp", gain->is_on ? "false" : "true", "NCCL_COLLNET_ENABLE");
     return check_rdma(job, error);
 }
 
@@ -55,11 +60,11 @@ static bool check_sharp(const FcPlanner *with, GError **error)
                                           fc_fail(error, "%s", with->refusals[FC_COLLNET_DIRECT]->message));
 }
 
-static bool toggle_nvls(const FcJob *job, FcSpec *spec, FcSettingGain *gain, G_GNUC_UNUSED GError **error)
+static bool toggle_nvls(const FcJob *job, Toggle *toggle, FcSettingGain *gain, G_GNUC_UNUSED GError **error)
 {
     gain->change = g_strdup("NVLS");
     gain->is_on = job->cluster->allows_nvls;
-    set_option(spec, "no-nvls", gain->is_on ? "true" : "false", "NCCL_NVLS_ENABLE");
+    set_option(toggle, "no-nvls", gain->is_on ? "true" : "false", "NCCL_NVLS_ENABLE");
     return true;
 }
 
@@ -69,30 +74,30 @@ static bool check_nvls(const FcPlanner *with, GError **error)
                                           fc_fail(error, "%s", with->refusals[FC_NVLS]->message));
 }
 
-static bool set_qps(const FcJob *job, FcSpec *spec, int32_t qps, FcSettingGain *gain, GError **error)
+static bool set_qps(const FcJob *job, Toggle *toggle, int32_t qps, FcSettingGain *gain, GError **error)
 {
     const FcCluster *cluster = job->cluster;
     g_autofree char *text = g_strdup_printf("%d", qps);
     gain->change = g_strdup_printf("%d queue pairs against %d", MAX(qps, cluster->qps), MIN(qps, cluster->qps));
     gain->is_on = qps < cluster->qps;
-    set_option(spec, "qps", text, "NCCL_IB_QPS_PER_CONNECTION");
+    set_option(toggle, "qps", text, "NCCL_IB_QPS_PER_CONNECTION");
     return check_rdma(job, error) &&
            (fc_cluster_has_verbs(cluster) ||
             fc_fail(error, "NCCL sets no queue pairs on %s", fc_net_names[cluster->net]));
 }
 
-static bool toggle_qps(const FcJob *job, FcSpec *spec, FcSettingGain *gain, GError **error)
+static bool toggle_qps(const FcJob *job, Toggle *toggle, FcSettingGain *gain, GError **error)
 {
-    return set_qps(job, spec, job->cluster->qps > 1 ? 1 : fc_more_qps(job->cluster), gain, error);
+    return set_qps(job, toggle, job->cluster->qps > 1 ? 1 : fc_more_qps(job->cluster), gain, error);
 }
 
-static bool toggle_more_qps(const FcJob *job, FcSpec *spec, FcSettingGain *gain, GError **error)
+static bool toggle_more_qps(const FcJob *job, Toggle *toggle, FcSettingGain *gain, GError **error)
 {
     const int32_t qps = job->cluster->qps;
-    return qps > 1 && qps < FC_MAX_QPS && set_qps(job, spec, fc_more_qps(job->cluster), gain, error);
+    return qps > 1 && qps < FC_MAX_QPS && set_qps(job, toggle, fc_more_qps(job->cluster), gain, error);
 }
 
-static bool toggle_routing(const FcJob *job, FcSpec *spec, FcSettingGain *gain, GError **error)
+static bool toggle_routing(const FcJob *job, Toggle *toggle, FcSettingGain *gain, GError **error)
 {
     const FcFabric *fabric = job->cluster->fabric;
     gain->is_on = fabric && fabric->design.routing == FC_ROUTING_ADAPTIVE;
@@ -100,7 +105,7 @@ static bool toggle_routing(const FcJob *job, FcSpec *spec, FcSettingGain *gain, 
     if (fabric && !gain->is_on)
         pinned = fabric->design.routing;
     gain->change = g_strdup_printf("adaptive routing against %s", fc_routing_names[pinned]);
-    set_option(spec, "routing", fc_routing_names[gain->is_on ? pinned : FC_ROUTING_ADAPTIVE], NULL);
+    set_option(toggle, "routing", fc_routing_names[gain->is_on ? pinned : FC_ROUTING_ADAPTIVE], NULL);
     return check_rdma(job, error) &&
            ((fabric && fabric->shape.leaf_uplinks > 0) || fc_fail(error, "one switch holds each network"));
 }
@@ -127,13 +132,18 @@ static void compare(int32_t kind, void *context)
     const Setting *setting = &settings[kind];
     FcSettingGain *gain = &comparison->gains->kinds[kind];
     GError **error = &gain->why_not;
-    g_auto(FcVariant) other = fc_variant_of(base);
-    if (!setting->toggle(base->job, other.spec, gain, error) || !fc_variant_build(&other, base, error) ||
-        (setting->check && !setting->check(gain->is_on ? base : other.planner, error)) ||
-        !fc_check_quick(other.planner, error))
+    g_autoptr(FcSettings) options = fc_settings_new();
+    Toggle toggle = {.options = options};
+    if (!setting->toggle(base->job, &toggle, gain, error))
         return;
-    other.planner->threads = 1;
-    if (!fc_time_nccl(other.planner, comparison->options, gain->is_on ? gain->without : gain->with,
+    g_auto(FcScenario) scenario = {0};
+    g_autoptr(FcPlanner) other =
+        fc_planner_what_if(base, (FcChange){.unset = toggle.unset, .options = options}, &scenario, error);
+    if (!other || (setting->check && !setting->check(gain->is_on ? base : other, error)) ||
+        !fc_check_quick(other, error))
+        return;
+    other->threads = 1;
+    if (!fc_time_nccl(other, comparison->options, gain->is_on ? gain->without : gain->with,
                       comparison->gains->size_count, error))
         g_prefix_error(error, "NCCL cannot run %s it: ", gain->is_on ? "without" : "with");
 }

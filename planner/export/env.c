@@ -109,17 +109,19 @@ static void add_choices(const Tuning *tuning)
 static FcTiming *time_collective(const Tuning *tuning, const FcSettings *variables, FcCollective collective,
                                  GError **error)
 {
-    g_auto(FcVariant) variant = fc_variant_of(tuning->planner);
-    fc_settings_overlay(variant.spec->variables, variables);
+    const FcPlanner *base = tuning->planner;
+    const FcChange change = {.variables = variables, .shortcuts = base->shortcuts};
+    g_auto(FcScenario) scenario = {0};
+    if (!fc_scenario_derive(&scenario, base->job->cluster->spec, &change, NULL, error))
+        return NULL;
+    g_autoptr(FcPlanner) planner = fc_planner_like_for(base, scenario.job, collective);
+    planner->threads = 1;
     g_autofree FcTiming *timings = FC_NEW(FcTiming, tuning->count);
     for (int32_t i = 0; i < tuning->count; i++)
         timings[i].bytes = tuning->verdicts[i].bytes;
-    FcPlanner base = *tuning->planner;
-    base.collective = collective;
-    base.threads = 1;
-    const bool ok = fc_variant_build(&variant, &base, error) &&
-                    fc_time_nccl(variant.planner, &(FcSearchOptions){0}, timings, tuning->count, error);
-    return ok ? g_steal_pointer(&timings) : NULL;
+    return fc_time_nccl(planner, &(FcSearchOptions){0}, timings, tuning->count, error)
+               ? g_steal_pointer(&timings)
+               : NULL;
 }
 
 static bool time_trial(const Tuning *tuning, Trial *trial, GError **error)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "planner/nccl/graph_xml.h"
 #include "planner/planner.h"
+#include "topologies/scenario.h"
 
 enum {
     /* The fewest with both an odd island and a tree of two levels. */
@@ -73,8 +74,19 @@ static FcSpec *stand_in(const FcXml *root, const Devices *devices, GError **erro
 }
 
 /* A plan has one recipe a size, so each graph gets a range of its own. */
-static void add_entries(const FcJob *job, GArray *entries)
+static bool add_entries(FcPlan *plan, GError **error)
 {
+    g_auto(FcScenario) scenario = {0};
+    g_autoptr(GError) failure = NULL;
+    if (!fc_scenario_derive(&scenario, plan->spec, &(FcChange){0}, NULL, &failure)) {
+        if (scenario.cluster)
+            fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "%s", failure->message);
+        else
+            g_propagate_error(error, g_steal_pointer(&failure));
+        return false;
+    }
+    const FcJob *job = scenario.job;
+    GArray *entries = plan->entries;
     const FcAlgorithmId users[FC_GRAPH_COUNT] = {
         [FC_GRAPH_RING] = FC_RING,           [FC_GRAPH_TREE] = FC_TREE,
         [FC_GRAPH_CHAIN] = FC_COLLNET_CHAIN, [FC_GRAPH_DIRECT] = FC_COLLNET_DIRECT,
@@ -97,6 +109,7 @@ static void add_entries(const FcJob *job, GArray *entries)
         };
         g_array_append_val(entries, entry);
     }
+    return true;
 }
 
 FcPlan *fc_graph_plan(const FcXml *root, GError **error)
@@ -113,15 +126,8 @@ FcPlan *fc_graph_plan(const FcXml *root, GError **error)
     plan->entries = FC_ARRAY_OF(FcPlanEntry);
     if (gpus->count > 0) {
         plan->spec = stand_in(root, &devices, error);
-        g_autoptr(FcCluster) cluster =
-            plan->spec ? fc_cluster_new(plan->spec, FC_SHORTCUTS_ON, of_stand_in, error) : NULL;
-        g_autoptr(GError) misfit = NULL;
-        g_autoptr(FcJob) job = cluster ? fc_job_new(cluster, &misfit) : NULL;
-        if (misfit)
-            fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "%s", misfit->message);
-        if (!job)
+        if (!plan->spec || !add_entries(plan, error))
             return NULL;
-        add_entries(job, plan->entries);
     }
     if (plan->entries->len == 0) {
         fc_fail_at(error, root->origin,

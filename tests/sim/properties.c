@@ -1,6 +1,8 @@
 /* What must hold for any cluster, on seeded random ones. */
 #include "tests/support.h"
 
+#include "planner/what_if.h"
+
 enum {
     CASES = SWEPT(60)
 };
@@ -19,9 +21,8 @@ static const char *faster_model(const FcJob *job, double factor)
 /* The planner keeps its graphs and layouts, so the schedule is the same. */
 static double time_on(RandomCase *made, const FcJob *job)
 {
-    made->planner->job = made->planner->graphs->job = job;
     FcOutcome outcome = {.bytes = made->outcome.bytes, .recipe = made->outcome.recipe};
-    ck_assert(fc_planner_predict(made->planner, FC_ENGINE_FLOW, &outcome, 1, NULL));
+    ck_assert(fc_planner_predict_on(made->planner, job, &outcome, 1, NULL));
     return outcome.prediction.time_s;
 }
 

@@ -1,6 +1,7 @@
 #include "topologies/audit/trouble.h"
 
 #include "base/names.h"
+#include "topologies/scenario.h"
 
 static void trouble_free(gpointer data)
 {
@@ -47,16 +48,14 @@ GPtrArray *fc_cluster_troubles(const FcCluster *cluster, GError **error)
             ->fault = element;
     }
     /* Declared faults would be found a second time. */
-    g_autoptr(FcSpec) spec = fc_spec_copy(cluster->spec);
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    g_ptr_array_set_size(spec->faults, 0);
-    g_autoptr(FcCluster) plain =
-        faults->len > 0 ? fc_cluster_new(spec, FC_SHORTCUTS_ON, repeated, error) : NULL;
-    if (faults->len > 0 && !plain)
+    g_auto(FcScenario) healthy = {0};
+    const FcChange change = {.drops_faults = true, .omits_job = true};
+    if (faults->len > 0 && !fc_scenario_derive(&healthy, cluster->spec, &change, NULL, error))
         return NULL;
-    fc_find_node_troubles(plain ? plain : cluster, troubles);
-    if (cluster->fabric && cluster->fabric->imported && !spec->network->is_logical)
-        fc_find_cable_troubles(plain ? plain : cluster, troubles);
+    const FcCluster *plain = healthy.cluster ? healthy.cluster : cluster;
+    fc_find_node_troubles(plain, troubles);
+    if (cluster->fabric && cluster->fabric->imported && !cluster->spec->network->is_logical)
+        fc_find_cable_troubles(plain, troubles);
     return g_steal_pointer(&troubles);
 }
 

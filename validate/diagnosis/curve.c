@@ -237,14 +237,15 @@ static void try_hypothesis(int32_t index, void *context)
     g_autoptr(GArray) rows = part.rows = FC_ARRAY_OF(FcRow);
     for (int32_t i = 0; i < sample->count; i++)
         g_array_append_val(rows, *fc_sweep_row(sweep, sample->rows[i]));
-    g_auto(FcVariant) variant = fc_variant_of(sweep->planner);
+    g_auto(FcScenario) scenario = {0};
+    g_autoptr(FcPlanner) planner =
+        fc_planner_what_if(sweep->planner, fc_change_of_options(hypothesis->change), &scenario, NULL);
     fit->log_odds = -INFINITY;
-    if (!fc_spec_change(variant.spec, hypothesis->change, NULL) ||
-        !fc_variant_build(&variant, sweep->planner, NULL) || !fc_check_quick(variant.planner, NULL) ||
-        variant.job->rank_count != fc_sweep_job(sweep)->rank_count)
+    if (!planner || !fc_check_quick(planner, NULL) ||
+        scenario.job->rank_count != fc_sweep_job(sweep)->rank_count)
         return;
-    variant.planner->threads = 1;
-    g_auto(FcSweep) faulty = {&part, variant.planner, .outcomes = NULL};
+    planner->threads = 1;
+    g_auto(FcSweep) faulty = {&part, planner, .outcomes = NULL};
     if (fc_sweep_predict(&faulty, sweep->limits, FC_ENGINE_FLOW, NULL) &&
         !is_ruled_out(sample, hypothesis->cause, &faulty)) {
         double predicted_s[MAX_ROWS] = {0};

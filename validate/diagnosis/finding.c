@@ -89,11 +89,11 @@ void fc_finding_set_cost(FcFinding *finding, double busbw_bytes_per_s, double he
 void fc_finding_price(FcFinding *finding, const FcYardstick *yardstick, const char *change,
                       const char *variable)
 {
-    g_auto(FcVariant) sound = {.spec = fc_spec_copy(yardstick->job->cluster->spec)};
-    if (variable)
-        fc_settings_remove(sound.spec->variables, variable);
+    g_auto(FcScenario) sound = {0};
     fc_finding_set(&finding->change, "%s", change);
-    if (!fc_variant_place(&sound, FC_SHORTCUTS_ON, NULL) || sound.job->rank_count < 2)
+    if (!fc_scenario_derive(&sound, yardstick->job->cluster->spec, &(FcChange){.unset = FC_NAMES(variable)},
+                            NULL, NULL) ||
+        sound.job->rank_count < 2)
         return;
     const FcJob *job = sound.job;
     for (int32_t i = 0; i < FC_PROBES; i++) {
