@@ -1,12 +1,7 @@
 #include "planner/planner.h"
 
-#include "base/progress.h"
 #include "planner/export/msccl.h"
 #include "planner/search/balance.h"
-#include "planner/timer.h"
-#include "sim/step/engine.h"
-
-const char *const fc_engine_names[] = {"flow", "step", NULL};
 
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
 {
@@ -99,51 +94,19 @@ int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe)
     return GPOINTER_TO_INT(g_hash_table_lookup(planner->msccl_channels, key));
 }
 
-typedef struct {
-    const FcPlanner *planner;
-    FcOutcome *outcomes;
-    GError **errors;
-} Batch;
-
-static void run_step_engine(int32_t index, void *context)
+FcEngineSetup fc_planner_engine_setup(const FcPlanner *planner)
 {
-    const Batch *batch = context;
-    FcOutcome *outcome = &batch->outcomes[index];
-    outcome->is_timed =
-        fc_step_engine_predict(batch->planner->job, &outcome->schedule, batch->planner->gpus_a_thread,
-                               &outcome->prediction, &batch->errors[index]);
-}
-
-static bool predict_by_steps(const FcPlanner *planner, FcOutcome *outcomes, int32_t count, GError **error)
-{
-    for (int32_t i = 0; i < count; i++)
-        if (!fc_step_engine_check_size(&outcomes[i].schedule, error))
-            return false;
-    g_autofree GError **errors = FC_NEW(GError *, count);
-    fc_metered_for("timing sizes", count, planner->threads, run_step_engine,
-                   &(Batch){planner, outcomes, errors});
-    bool ok = true;
-    for (int32_t i = 0; i < count; i++) {
-        if (errors[i] && ok)
-            g_propagate_error(error, errors[i]);
-        else if (errors[i])
-            g_error_free(errors[i]);
-        ok &= !errors[i];
-    }
-    return ok;
+    return (FcEngineSetup){planner->job, planner->gpus_a_thread, planner->threads, planner->shortcuts};
 }
 
 bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count, GError **error)
 {
-    g_autofree FcEntrant *entrants = FC_NEW(FcEntrant, count);
     for (int32_t i = 0; i < count; i++) {
         outcomes[i].is_timed = false;
-        entrants[i].outcome = &outcomes[i];
         if (!fc_planner_schedule(planner, &outcomes[i].recipe, outcomes[i].bytes, &outcomes[i].schedule, error))
             return false;
     }
-    if (engine == FC_ENGINE_STEP || planner->imported)
-        return predict_by_steps(planner, outcomes, count, error);
-    g_autoptr(FcTimer) timer = fc_timer_new(planner);
-    return fc_timer_run(timer, entrants, count, error);
+    const FcEngineSetup setup = fc_planner_engine_setup(planner);
+    return fc_engines[planner->imported ? fc_engine_for_imported(engine) : engine].predict(&setup, outcomes,
+                                                                                           count, error);
 }

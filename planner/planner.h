@@ -4,14 +4,7 @@
 #include "base/intern.h"
 #include "planner/nccl/search.h"
 #include "planner/nccl/sizing.h"
-#include "sim/prediction.h"
-
-typedef enum {
-    FC_ENGINE_FLOW,
-    FC_ENGINE_STEP,
-} FcEngine;
-
-extern const char *const fc_engine_names[];
+#include "sim/engine.h"
 
 /* Not to be shared between threads. */
 typedef struct {
@@ -32,15 +25,6 @@ typedef struct {
     FcShortcuts shortcuts;
 } FcPlanner;
 
-/* One size and recipe, and what came of it. */
-typedef struct {
-    int64_t bytes;
-    FcRecipe recipe;
-    FcSchedule schedule; /* its layout belongs to the planner */
-    FcPrediction prediction;
-    bool is_timed;
-} FcOutcome;
-
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective);
 void fc_planner_free(FcPlanner *planner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlanner, fc_planner_free)
@@ -56,6 +40,8 @@ const FcGraphs *fc_planner_graphs(const FcPlanner *planner, const FcRecipe *reci
 
 /* The most channels with which MSCCL can run the recipe's layout; or 0. */
 int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe);
+
+FcEngineSetup fc_planner_engine_setup(const FcPlanner *planner);
 
 /* Times each outcome's size and recipe. Returns false with the first error if some could not be timed; the
  * others still are. No time depends on the number of threads. */

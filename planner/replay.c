@@ -54,17 +54,18 @@ static FcPlanner *planner_for(const FcJob *group, FcCollective collective)
 
 static gpointer choose(const void *context, const FcCallQuery *query, GError **error)
 {
+    const FcCallPolicy *policy = context;
     g_autoptr(FcPlanner) planner = planner_for(query->group, query->collective);
     g_autoptr(FcPlanner) earlier =
         query->planned_on != query->group ? planner_for(query->planned_on, query->collective) : NULL;
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, query->count);
     for (int32_t i = 0; i < query->count; i++)
         outcomes[i].bytes = query->sizes[i];
-    if (!choose_recipes(context, query, earlier ? earlier : planner, outcomes, error))
+    if (!choose_recipes(policy, query, earlier ? earlier : planner, outcomes, error))
         return NULL;
     if (query->sends.ranks)
         planner->sends = fc_sends_layout(&query->sends, query->group->rank_count);
-    if (!fc_planner_predict(planner, FC_ENGINE_FLOW, outcomes, query->count, error)) {
+    if (!fc_planner_predict(planner, policy->search.engine, outcomes, query->count, error)) {
         g_prefix_error(
             error, "%s",
             earlier ? "the schedule from before the fault cannot go on, unless --replan finds another: " : "");

@@ -20,7 +20,8 @@ FcSplit *fc_split_new(const FcPlanner *base, const int32_t *colours, FcAverage a
         g_array_append_val(members->pdata[group], rank);
     }
     g_autoptr(FcSplit) split = g_new(FcSplit, 1);
-    *split = (FcSplit){base->job, average, g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free), NULL};
+    *split = (FcSplit){base->job, average, g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free), NULL,
+                       FC_ENGINE_FLOW};
     for (int32_t i = 0; i < FC_LEN(members); i++) {
         const GArray *ranks = members->pdata[i];
         FcJob *group = fc_job_part(base->job, FC_ITEMS(ranks, int32_t), FC_LEN(ranks), error);
@@ -85,7 +86,7 @@ static void time_alone(int32_t index, void *context)
     g_autofree FcOutcome *copy = FC_COPY(FcOutcome, batch->asked, batch->count);
     FcOutcome *outcomes = index == 0 ? batch->first_outcomes : copy;
     if (!fc_follow_plan(used, batch->limits, NULL, outcomes, batch->count, &(int32_t){0}, &group->failure) ||
-        !fc_planner_predict(used, FC_ENGINE_FLOW, outcomes, batch->count, &group->failure))
+        !fc_planner_predict(used, batch->split->engine, outcomes, batch->count, &group->failure))
         return;
     g_autoptr(FcIntern) shapes = fc_intern_new(3 * sizeof(uint64_t));
     for (int32_t i = 0; i < batch->count && !group->failure; i++) {

@@ -18,6 +18,7 @@ typedef struct {
     FcAverage average;
     GPtrArray *groups;  /* FcJob; the first has rank 0 */
     FcPlanner *planner; /* of the first group, whose size nccl-tests computes the bandwidths with */
+    FcEngine engine;    /* times each group alone; the flow engine, unless the caller sets another */
 } FcSplit;
 
 /* Ranks of `base`'s job with the same colour form a group. */

@@ -11,14 +11,15 @@ void fc_sweep_clear(FcSweep *sweep)
 
 static bool predict_groups(FcSweep *sweep, FcEngine engine, GError **error)
 {
-    if (engine != FC_ENGINE_FLOW)
-        return fc_fail(error, "only the flow engine times groups that run at once; leave out --engine");
+    if (!fc_engine_check_concurrent(engine, error))
+        return false;
     if (sweep->planner->job->rank_count != FC_LEN(sweep->run->rank_list))
         return fc_fail(error, "its groups do not hold the job's ranks; give its whole list of devices");
     g_autofree int32_t *colours = fc_run_colours(sweep->run);
     sweep->split = fc_split_new(sweep->planner, colours, sweep->run->modes.average, error);
     if (!sweep->split)
         return false;
+    sweep->split->engine = engine;
     sweep->planner = sweep->split->planner;
     for (int32_t i = 0; i < FC_LEN(sweep->run->rows); i++)
         sweep->outcomes[i].bytes = fc_sweep_row(sweep, i)->bytes;

@@ -30,7 +30,7 @@ typedef struct {
     const FcSearchOptions *options;
     Contest contests[SIZES_AT_ONCE];
     int32_t count;
-    GArray *entrants; /* FcEntrant */
+    GArray *entrants; /* FcTimerRequest */
     double budget;
     GError *failure; /* the first */
 } Search;
@@ -61,7 +61,7 @@ static bool is_eligible(FcPlanner *planner, const FcSearchOptions *options, cons
 
 static void enter(const Search *search, FcOutcome *outcome, double *to_beat_s)
 {
-    FcEntrant entrant = {outcome, NULL};
+    FcTimerRequest entrant = {outcome, NULL};
     entrant.to_beat_s = to_beat_s;
     g_array_append_val(search->entrants, entrant);
 }
@@ -69,7 +69,7 @@ static void enter(const Search *search, FcOutcome *outcome, double *to_beat_s)
 /* A candidate that faults leave no route for just drops out. */
 static void time_entrants(Search *search)
 {
-    fc_timer_run(search->timer, FC_ITEMS(search->entrants, FcEntrant), FC_LEN(search->entrants),
+    fc_timer_run(search->timer, FC_ITEMS(search->entrants, FcTimerRequest), FC_LEN(search->entrants),
                  search->failure ? NULL : &search->failure);
     g_array_set_size(search->entrants, 0);
 }
@@ -223,7 +223,7 @@ bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *
 {
     g_autoptr(GArray) layouts = fc_candidate_layouts(planner, options, error);
     for (int32_t first = 0; layouts && first < count; first += SIZES_AT_ONCE) {
-        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcEntrant),
+        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcTimerRequest),
                                  .budget = options->is_unhurried ? INFINITY : USUAL_BUDGET};
         while (search.count < MIN(SIZES_AT_ONCE, count - first)) {
             Contest *contest = &search.contests[search.count];
@@ -248,7 +248,7 @@ bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *
 bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
                       GError **error)
 {
-    if (options->engine == FC_ENGINE_FLOW)
+    if (fc_engines[options->engine].drives_search)
         return true;
     g_autofree FcOutcome *both = FC_NEW(FcOutcome, 2 * count);
     for (int32_t i = 0; i < count; i++) {
@@ -269,7 +269,7 @@ bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerd
 bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
                       GError **error)
 {
-    g_autoptr(FcTimer) timer = fc_timer_new(planner);
+    g_autoptr(FcTimer) timer = fc_timer_new(fc_planner_engine_setup(planner));
     return fc_search_sizes(planner, timer, options, verdicts, count, error) &&
            fc_time_verdicts(planner, options, verdicts, count, error);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "planner/search/candidates.h"
-#include "planner/timer.h"
+#include "sim/flow/timer.h"
 
 typedef struct {
     int64_t bytes;

@@ -65,7 +65,7 @@ static bool has_crossed(const FcPlanner *planner, const Gap *gap)
 static bool halve_gaps(FcPlanner *planner, FcTimer *timer, Gap *gaps, int32_t count, bool *is_done,
                        GError **error)
 {
-    g_autofree FcEntrant *entrants = FC_NEW(FcEntrant, 2 * count);
+    g_autofree FcTimerRequest *entrants = FC_NEW(FcTimerRequest, 2 * count);
     int32_t entered = 0;
     for (Gap *gap = gaps; gap < gaps + count; gap++) {
         for (FcOutcome *rival = gap->rivals; rival < gap->rivals + 2 && is_open(gap); rival++) {
@@ -111,7 +111,7 @@ static GArray *list_entries(const FcPlanner *planner, const GArray *rungs, const
 GArray *fc_plan_ranges(FcPlanner *planner, const FcSearchOptions *options, bool covers_every_size,
                        FcVerdict *verdicts, int32_t count, GError **error)
 {
-    g_autoptr(FcTimer) timer = fc_timer_new(planner);
+    g_autoptr(FcTimer) timer = fc_timer_new(fc_planner_engine_setup(planner));
     g_autoptr(GArray) list = list_rungs(verdicts, count, covers_every_size);
     FcVerdict *rungs = FC_ITEMS(list, FcVerdict);
     if (!fc_search_sizes(planner, timer, options, rungs, FC_LEN(list), error))

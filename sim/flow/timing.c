@@ -369,6 +369,7 @@ FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, c
     evaluate_formulas(&phase);
     const double end_s = sliced ? time_ring(&phase, whole) : time_pipeline(&phase);
     g_free(phase.formulas);
-    phase.result.lead_s = MAX(end_s - MAX(busiest_link_s(&phase), phase.result.paced_s), 0);
+    phase.result.link_s = busiest_link_s(&phase);
+    phase.result.lead_s = MAX(end_s - MAX(phase.result.link_s, phase.result.paced_s), 0);
     return phase.result;
 }

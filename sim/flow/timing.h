@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     double lead_s;  /* the time that no transfer hides */
+    double link_s;  /* the time that the busiest link needs for its bytes */
     double paced_s; /* the time that a channel needs for its bytes, on links of any speed */
     FcLimit limit;  /* what paces it */
 } FcPhaseTiming;

@@ -274,13 +274,12 @@ static void handle(Engine *engine, EventKind kind, int32_t index, int32_t subjec
     }
 }
 
-/* Returns the time at which the last step ends. */
-static double run(Engine *engine, const FcSchedule *schedule, int64_t *events)
+/* Sets `end_s` to the time at which the last step ends. Fails only if it is cancelled. */
+static bool run(Engine *engine, const FcSchedule *schedule, double *end_s, int64_t *events, GError **error)
 {
     g_autoptr(FcMeter) meter =
         fc_meter_new("following steps", (int64_t)fc_schedule_step_count(schedule, 0) * schedule->channels);
     int64_t steps = 0;
-    double end_s = 0;
     for (int32_t index = 0; index < engine->channel_count; index++)
         for (int32_t worker = 0; worker < engine->channels[index].program->worker_count; worker++)
             try_start(engine, index, worker);
@@ -288,11 +287,13 @@ static double run(Engine *engine, const FcSchedule *schedule, int64_t *events)
         const FcEvent event = fc_heap_pop(&engine->events);
         const EventKind kind = (EventKind)(event.kind / FC_MAX_CHANNELS);
         engine->now_s = event.time_s;
-        end_s = kind == STEP_ENDS ? event.time_s : end_s;
-        fc_meter_set(meter, steps += kind == STEP_ENDS);
+        *end_s = kind == STEP_ENDS ? event.time_s : *end_s;
+        steps += kind == STEP_ENDS;
+        if (!fc_meter_advance(meter, steps, error))
+            return false;
         handle(engine, kind, event.kind % FC_MAX_CHANNELS, event.subject);
     }
-    return end_s;
+    return true;
 }
 
 /* How long the first data takes to reach the last worker. The soonest channel shows it; the others
@@ -340,7 +341,7 @@ static bool explain(const Engine *engine, double end_s, FcPrediction *prediction
     return true;
 }
 
-bool fc_step_engine_check_size(const FcSchedule *schedule, GError **error)
+static bool check_size(const FcSchedule *schedule, GError **error)
 {
     const double workers = fc_channel_worker_count(fc_layout_channel(schedule->layout, 0));
     const double steps = fc_schedule_step_count(schedule, 0) * schedule->channels;
@@ -388,11 +389,10 @@ static void engine_clear(Engine *engine)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Engine, engine_clear)
 
-bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_t gpus_a_thread,
-                            FcPrediction *prediction, GError **error)
+static bool simulate(const FcEngineSetup *setup, const FcSchedule *schedule, FcPrediction *prediction,
+                     GError **error)
 {
-    if (!fc_step_engine_check_size(schedule, error))
-        return false;
+    const FcJob *job = setup->job;
     g_auto(Engine) engine = {
         .job = job,
         .pace = fc_pace_of(job, schedule),
@@ -404,14 +404,25 @@ bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_
         .step = fc_step_new(job->rank_count),
     };
     for (int32_t i = 0; i < schedule->channels; i++)
-        if (!set_up_channel(&engine, schedule, i, error))
+        if (!fc_check_not_cancelled(error) || !set_up_channel(&engine, schedule, i, error))
             return false;
     *prediction = (FcPrediction){0};
-    const double end_s = run(&engine, schedule, &prediction->events);
+    double end_s = 0;
+    if (!run(&engine, schedule, &end_s, &prediction->events, error))
+        return false;
     const double hidden_s =
         fc_hidden_fill_share(job, schedule->layout, schedule->channels) * fill_s(&engine, schedule);
     if (!explain(&engine, end_s - hidden_s, prediction, error))
         return false;
-    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout, schedule->channels), gpus_a_thread);
+    fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout, schedule->channels),
+                         setup->gpus_a_thread);
     return true;
+}
+
+bool fc_step_engine_predict(const FcEngineSetup *setup, FcOutcome *outcomes, int32_t count, GError **error)
+{
+    for (int32_t i = 0; i < count; i++)
+        if (!check_size(&outcomes[i].schedule, error))
+            return false;
+    return fc_outcomes_simulate(simulate, setup, outcomes, count, error);
 }

@@ -5,11 +5,8 @@
  * so busy connections take turns. */
 #pragma once
 
-#include "sim/prediction.h"
+#include "sim/outcome.h"
 
-/* Fails if the schedule has too many steps to follow in reasonable time and memory. */
-bool fc_step_engine_check_size(const FcSchedule *schedule, GError **error);
-
-/* Fails for that reason too, or if a connection has no route. */
-bool fc_step_engine_predict(const FcJob *job, const FcSchedule *schedule, int32_t gpus_a_thread,
-                            FcPrediction *prediction, GError **error);
+/* Fails if a connection has no route. If any schedule has too many steps to follow in reasonable time and
+ * memory, it fails at once and times none. */
+bool fc_step_engine_predict(const FcEngineSetup *setup, FcOutcome *outcomes, int32_t count, GError **error);

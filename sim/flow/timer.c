@@ -1,10 +1,10 @@
-#include "planner/timer.h"
+#include "sim/flow/timer.h"
 
 #include <math.h>
 
 #include "base/intern.h"
 #include "base/progress.h"
-#include "sim/flow/engine.h"
+#include "sim/flow/predictor.h"
 
 #define CLEARLY_SLOWER 1.001
 
@@ -17,12 +17,13 @@ typedef struct {
     int32_t asked_channels; /* within the period */
     FcTraffic *traffic;
     GError *failure;
-    /* By channel count. Only those that serve no contest are kept, since they take much memory. */
-    FcFlowEngine *engines[FC_MAX_CHANNELS + 1];
+    /* By channel count. They take much memory, so those that served only requests with a time to beat are
+     * not kept. */
+    FcFlowPredictor *predictors[FC_MAX_CHANNELS + 1];
 } Trace;
 
 struct FcTimer {
-    FcPlanner *planner;
+    FcEngineSetup setup;
     FcIntern *keys;
     GPtrArray *traces;
     GMutex lock; /* on every `to_beat_s` */
@@ -31,35 +32,35 @@ struct FcTimer {
 typedef struct {
     int32_t trace;
     int32_t channels;
-} EngineKey;
+} PredictorKey;
 
 typedef struct {
     FcTimer *timer;
-    const FcEntrant *entrants;
-    GPtrArray *stale;  /* Trace */
-    FcIntern *engines; /* EngineKey */
-    int32_t *firsts;   /* by engine: its first entrant, plus one */
-    int32_t *nexts;    /* by entrant: the next of its engine, plus one */
+    const FcTimerRequest *requests;
+    GPtrArray *stale;     /* Trace */
+    FcIntern *predictors; /* PredictorKey */
+    int32_t *firsts;      /* by predictor: its first request, plus one */
+    int32_t *nexts;       /* by request: the next of its predictor, plus one */
 } Batch;
 
-static void forget(Trace *trace)
+static void trace_clear(Trace *trace)
 {
     for (int32_t channels = 0; channels <= FC_MAX_CHANNELS; channels++)
-        g_clear_pointer(&trace->engines[channels], fc_flow_engine_free);
+        g_clear_pointer(&trace->predictors[channels], fc_flow_predictor_free);
     g_clear_pointer(&trace->traffic, fc_traffic_free);
     g_clear_error(&trace->failure);
 }
 
 static void trace_free(gpointer trace)
 {
-    forget(trace);
+    trace_clear(trace);
     g_free(trace);
 }
 
-FcTimer *fc_timer_new(FcPlanner *planner)
+FcTimer *fc_timer_new(FcEngineSetup setup)
 {
     FcTimer *timer = g_new(FcTimer, 1);
-    *timer = (FcTimer){planner, fc_intern_new(2 * sizeof(uint64_t)),
+    *timer = (FcTimer){setup, fc_intern_new(2 * sizeof(uint64_t)),
                        .traces = g_ptr_array_new_with_free_func(trace_free)};
     g_mutex_init(&timer->lock);
     return timer;
@@ -78,15 +79,15 @@ void fc_timer_free(FcTimer *timer)
 static void trace_layout(int32_t index, void *context)
 {
     const Batch *batch = context;
-    const FcPlanner *planner = batch->timer->planner;
+    const FcEngineSetup *setup = &batch->timer->setup;
     Trace *trace = batch->stale->pdata[index];
-    forget(trace);
-    trace->traffic = fc_traffic_new(planner->job, trace->layout, trace->protocol, trace->asked_channels,
-                                    planner->shortcuts, &trace->failure);
+    trace_clear(trace);
+    trace->traffic = fc_traffic_new(setup->job, trace->layout, trace->protocol, trace->asked_channels,
+                                    setup->shortcuts, &trace->failure);
 }
 
-/* Enters a time, and returns the fastest so far. */
-static double contend(FcTimer *timer, double *to_beat_s, double time_s)
+/* Lowers the time to beat to `time_s` if that is shorter, and returns it. */
+static double lower_time_to_beat(FcTimer *timer, double *to_beat_s, double time_s)
 {
     g_mutex_lock(&timer->lock);
     time_s = *to_beat_s = MIN(*to_beat_s, time_s);
@@ -94,37 +95,38 @@ static double contend(FcTimer *timer, double *to_beat_s, double time_s)
     return time_s;
 }
 
-static void time_entrant(FcTimer *timer, const FcFlowEngine *engine, const FcEntrant *entrant)
+static void time_request(FcTimer *timer, const FcFlowPredictor *predictor, const FcTimerRequest *request)
 {
-    FcOutcome *outcome = entrant->outcome;
-    if (entrant->to_beat_s && fc_flow_engine_bound_s(engine, &outcome->schedule) >
-                                  CLEARLY_SLOWER * contend(timer, entrant->to_beat_s, INFINITY))
+    FcOutcome *outcome = request->outcome;
+    if (request->to_beat_s && fc_flow_lower_bound_s(predictor, &outcome->schedule) >
+                                  CLEARLY_SLOWER * lower_time_to_beat(timer, request->to_beat_s, INFINITY))
         return;
-    outcome->prediction = fc_flow_engine_predict(engine, &outcome->schedule, timer->planner->gpus_a_thread);
+    outcome->prediction = fc_flow_predict(predictor, &outcome->schedule, timer->setup.gpus_a_thread);
     outcome->is_timed = true;
-    if (entrant->to_beat_s && !outcome->schedule.layout->is_sample)
-        contend(timer, entrant->to_beat_s, outcome->prediction.time_s);
+    if (request->to_beat_s && !outcome->schedule.layout->is_sample)
+        lower_time_to_beat(timer, request->to_beat_s, outcome->prediction.time_s);
 }
 
-/* Tasks run from the last engine to the first, since later candidates tend to be faster and so cut more. */
-static void run_engine(int32_t task, void *context)
+/* Tasks run from the last predictor to the first. Later candidates tend to be faster, so more of the others
+ * are then ruled out by their lower bounds. */
+static void run_predictor(int32_t task, void *context)
 {
     const Batch *batch = context;
-    const int32_t index = batch->engines->count - 1 - task;
-    const EngineKey *key = &FC_INTERNED(batch->engines, EngineKey)[index];
+    const int32_t index = batch->predictors->count - 1 - task;
+    const PredictorKey *key = &FC_INTERNED(batch->predictors, PredictorKey)[index];
     Trace *trace = batch->timer->traces->pdata[key->trace];
-    if (!trace->traffic)
+    if (!trace->traffic || !fc_check_not_cancelled(NULL))
         return;
-    FcFlowEngine **engine = &trace->engines[key->channels];
-    bool is_kept = *engine;
-    if (!*engine)
-        *engine = fc_flow_engine_new(trace->traffic, key->channels);
+    FcFlowPredictor **predictor = &trace->predictors[key->channels];
+    bool is_kept = *predictor;
+    if (!*predictor)
+        *predictor = fc_flow_predictor_new(trace->traffic, key->channels);
     for (int32_t next = batch->firsts[index]; next > 0; next = batch->nexts[next - 1]) {
-        time_entrant(batch->timer, *engine, &batch->entrants[next - 1]);
-        is_kept |= !batch->entrants[next - 1].to_beat_s;
+        time_request(batch->timer, *predictor, &batch->requests[next - 1]);
+        is_kept |= !batch->requests[next - 1].to_beat_s;
     }
     if (!is_kept)
-        g_clear_pointer(engine, fc_flow_engine_free);
+        g_clear_pointer(predictor, fc_flow_predictor_free);
 }
 
 static int32_t find_trace(FcTimer *timer, const FcSchedule *schedule)
@@ -133,8 +135,7 @@ static int32_t find_trace(FcTimer *timer, const FcSchedule *schedule)
     const FcProtocol class = fc_route_class_of(schedule->protocol);
     const int32_t index = fc_intern(timer->keys, (uint64_t[]){(uintptr_t)layout, class});
     if (index == FC_LEN(timer->traces)) {
-        const Trace trace = {layout, class,
-                             fc_traffic_period(timer->planner->job, layout, timer->planner->shortcuts),
+        const Trace trace = {layout, class, fc_traffic_period(timer->setup.job, layout, timer->setup.shortcuts),
                              .workers = fc_channel_worker_count(fc_layout_channel(layout, 0))};
         g_ptr_array_add(timer->traces, FC_COPY(Trace, &trace, 1));
     }
@@ -161,7 +162,7 @@ bool fc_timer_reserve(FcTimer *timer, const FcSchedule *schedule, double *budget
     return true;
 }
 
-/* The longest first, so that the threads end together. */
+/* The longest trace comes first, so that the threads end together. */
 static gint compare_efforts(gconstpointer a, gconstpointer b)
 {
     const Trace *first = *(const Trace *const *)a;
@@ -170,30 +171,32 @@ static gint compare_efforts(gconstpointer a, gconstpointer b)
     return FC_COMPARE(excess, 0);
 }
 
-bool fc_timer_run(FcTimer *timer, const FcEntrant *entrants, int32_t count, GError **error)
+bool fc_timer_run(FcTimer *timer, const FcTimerRequest *requests, int32_t count, GError **error)
 {
     g_autoptr(GPtrArray) stale = g_ptr_array_new();
-    g_autoptr(FcIntern) engines = fc_intern_new(sizeof(EngineKey));
+    g_autoptr(FcIntern) predictors = fc_intern_new(sizeof(PredictorKey));
     g_autofree int32_t *firsts = FC_NEW(int32_t, count);
     g_autofree int32_t *nexts = FC_NEW(int32_t, count);
-    Batch batch = {timer, entrants, stale, engines, firsts, nexts};
+    Batch batch = {timer, requests, stale, predictors, firsts, nexts};
     for (int32_t i = 0; i < count; i++) {
-        FcOutcome *outcome = entrants[i].outcome;
-        const int32_t engine =
-            fc_intern(engines, &(EngineKey){find_trace(timer, &outcome->schedule), outcome->schedule.channels});
+        FcOutcome *outcome = requests[i].outcome;
+        const int32_t predictor = fc_intern(
+            predictors, &(PredictorKey){find_trace(timer, &outcome->schedule), outcome->schedule.channels});
         fc_timer_reserve(timer, &outcome->schedule, &(double){INFINITY});
         outcome->is_timed = false;
-        nexts[i] = firsts[engine];
-        firsts[engine] = i + 1;
+        nexts[i] = firsts[predictor];
+        firsts[predictor] = i + 1;
     }
     for (int32_t i = 0; i < FC_LEN(timer->traces); i++)
         if (is_stale(timer->traces->pdata[i]))
             g_ptr_array_add(stale, timer->traces->pdata[i]);
     g_ptr_array_sort(stale, compare_efforts);
-    fc_metered_for("tracing layouts", FC_LEN(stale), timer->planner->threads, trace_layout, &batch);
-    fc_metered_for("timing schedules", engines->count, timer->planner->threads, run_engine, &batch);
-    for (int32_t i = 0; i < engines->count; i++) {
-        const Trace *trace = timer->traces->pdata[FC_INTERNED(engines, EngineKey)[i].trace];
+    fc_metered_for("tracing layouts", FC_LEN(stale), timer->setup.threads, trace_layout, &batch);
+    fc_metered_for("timing schedules", predictors->count, timer->setup.threads, run_predictor, &batch);
+    if (!fc_check_not_cancelled(error))
+        return false;
+    for (int32_t i = 0; i < predictors->count; i++) {
+        const Trace *trace = timer->traces->pdata[FC_INTERNED(predictors, PredictorKey)[i].trace];
         if (trace->failure)
             return fc_fail(error, "%s", trace->failure->message);
     }

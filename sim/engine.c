@@ -1,0 +1,25 @@
+#include "sim/engine.h"
+
+#include "sim/flow/engine.h"
+#include "sim/step/engine.h"
+
+const FcEngineOps fc_engines[FC_ENGINE_COUNT] = {
+    [FC_ENGINE_FLOW] = {fc_flow_engine_predict, .drives_search = true, .times_concurrent_calls = true},
+    [FC_ENGINE_STEP] = {fc_step_engine_predict, .times_imported = true},
+};
+
+const char *const fc_engine_names[FC_ENGINE_COUNT + 1] = {[FC_ENGINE_FLOW] = "flow", [FC_ENGINE_STEP] = "step"};
+
+FcEngine fc_engine_for_imported(FcEngine preferred)
+{
+    for (FcEngine engine = 0; engine < FC_ENGINE_COUNT && !fc_engines[preferred].times_imported; engine++)
+        if (fc_engines[engine].times_imported)
+            return engine;
+    return preferred;
+}
+
+bool fc_engine_check_concurrent(FcEngine engine, GError **error)
+{
+    return fc_engines[engine].times_concurrent_calls ||
+           fc_fail(error, "only the flow engine times groups that run at once; leave out --engine");
+}

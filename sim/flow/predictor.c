@@ -1,0 +1,163 @@
+#include "sim/flow/predictor.h"
+
+#include "sim/flow/timing.h"
+#include "sim/footprint.h"
+
+struct FcFlowPredictor {
+    const FcTraffic *traffic;
+    int32_t channels;
+    int32_t distinct_channels; /* the others repeat these */
+    FcPhaseLoad *phases;
+    FcLaunch launch;
+    FcPrediction busiest; /* for a share of one byte on the wire */
+};
+
+static int32_t repeats_of(const FcFlowPredictor *predictor, int64_t traced)
+{
+    return traced < predictor->distinct_channels
+               ? fc_ceil_div32(predictor->channels - (int32_t)traced, predictor->traffic->traced)
+               : 0;
+}
+
+/* The traffic's loads for this channel count, keyed by term. */
+static FcLoadTable *loads_by_term(const FcFlowPredictor *predictor, const FcLoadTable *traced)
+{
+    FcLoadTable *table = fc_load_table_new(predictor->traffic->shortcuts == FC_SHORTCUTS_ON);
+    g_autoptr(GArray) kept = FC_ARRAY_OF(FcLoad);
+    for (int32_t i = 0; i < FC_LEN(traced->rows); i++) {
+        const FcLoadRow *row = fc_load_row(traced, i);
+        const FcLoad *loads = fc_row_loads(traced, row);
+        if (row->count > FC_LEN(kept))
+            g_array_set_size(kept, (guint)row->count);
+        int32_t count = 0;
+        for (; count < row->count && loads[count].key >> 32 < predictor->distinct_channels; count++) {
+            const int64_t key = loads[count].key;
+            g_array_index(kept, FcLoad, count) =
+                (FcLoad){key & INT32_MAX, loads[count].weight * repeats_of(predictor, key >> 32)};
+        }
+        fc_load_table_add(table, *row, FC_ITEMS(kept, FcLoad), count);
+    }
+    fc_load_table_sort(table);
+    return table;
+}
+
+static void choose_terms(const FcFlowPredictor *predictor, const FcPhaseTraffic *traced, FcPhaseLoad *load)
+{
+    g_autofree bool *is_listed = FC_NEW(bool, predictor->traffic->terms->count);
+    for (int32_t channel = 0; channel < predictor->distinct_channels; channel++) {
+        const GArray *terms = traced->channel_terms->pdata[channel];
+        for (int32_t i = 0; i < FC_LEN(terms); i++) {
+            const int32_t term = g_array_index(terms, int32_t, i);
+            if (!is_listed[term])
+                g_array_append_val(load->terms, term);
+            is_listed[term] = true;
+        }
+    }
+    for (int32_t i = 0; i < FC_LEN(traced->rings); i++)
+        if (g_array_index(traced->ring_channels, int32_t, i) < predictor->distinct_channels)
+            g_ptr_array_add(load->rings, traced->rings->pdata[i]);
+}
+
+static void find_mixed_rows(const FcTraffic *traffic, FcPhaseLoad *load)
+{
+    for (int32_t i = 0; i < FC_LEN(load->loads->rows); i++) {
+        const FcLoadRow *row = fc_load_row(load->loads, i);
+        const FcLoad *loads = fc_row_loads(load->loads, row);
+        int32_t alike = 1;
+        while (alike < row->count && fc_traffic_message_weight(traffic, loads[alike].key) ==
+                                         fc_traffic_message_weight(traffic, loads[0].key))
+            alike++;
+        if (alike < row->count)
+            g_array_append_val(load->mixed_rows, i);
+    }
+}
+
+/* A link's time adds up over the phases in which it stands for its row. */
+static void find_busiest(FcFlowPredictor *predictor)
+{
+    g_autoptr(FcIntern) links = fc_intern_new(sizeof(int64_t));
+    g_autoptr(GArray) totals = FC_ARRAY_OF(FcBusyLink);
+    for (int32_t phase = 0; phase < predictor->traffic->phase_count; phase++) {
+        const FcLoadTable *table = predictor->phases[phase].loads;
+        for (int32_t i = 0; i < FC_LEN(table->rows); i++) {
+            const FcLoadRow *row = fc_load_row(table, i);
+            const int32_t index = fc_intern(links, &(int64_t){row->link});
+            g_array_set_size(totals, (guint)links->count);
+            FcBusyLink *total = &g_array_index(totals, FcBusyLink, index);
+            *total = (FcBusyLink){row->link, row->alike, total->busy_s + row->busy_s_per_byte};
+        }
+    }
+    for (int32_t i = 0; i < FC_LEN(totals); i++)
+        fc_prediction_note_link(&predictor->busiest, g_array_index(totals, FcBusyLink, i));
+}
+
+FcFlowPredictor *fc_flow_predictor_new(const FcTraffic *traffic, int32_t channels)
+{
+    FcFlowPredictor *predictor = g_new(FcFlowPredictor, 1);
+    *predictor = (FcFlowPredictor){traffic, channels, MIN(channels, traffic->traced),
+                                   FC_NEW(FcPhaseLoad, traffic->phase_count),
+                                   .launch = fc_launch_of(traffic->job, traffic->layout, channels)};
+    const double hidden_fill_share = fc_hidden_fill_share(traffic->job, traffic->layout, channels);
+    for (int32_t i = 0; i < traffic->phase_count; i++) {
+        const FcPhaseTraffic *traced = &traffic->phases[i];
+        FcPhaseLoad *load = &predictor->phases[i];
+        *load = (FcPhaseLoad){loads_by_term(predictor, traced->loads), FC_ARRAY_OF(int32_t), g_ptr_array_new(),
+                              FC_ARRAY_OF(int32_t), hidden_fill_share};
+        choose_terms(predictor, traced, load);
+        find_mixed_rows(traffic, load);
+    }
+    find_busiest(predictor);
+    predictor->busiest.crosses_leaves = channels > traffic->channels_under_leaves;
+    return predictor;
+}
+
+void fc_flow_predictor_free(FcFlowPredictor *predictor)
+{
+    if (!predictor)
+        return;
+    for (int32_t i = 0; i < predictor->traffic->phase_count; i++) {
+        const FcPhaseLoad *load = &predictor->phases[i];
+        fc_load_table_free(load->loads);
+        g_array_unref(load->terms);
+        g_array_unref(load->mixed_rows);
+        g_ptr_array_unref(load->rings);
+    }
+    g_free(predictor->phases);
+    g_free(predictor);
+}
+
+double fc_flow_lower_bound_s(const FcFlowPredictor *predictor, const FcSchedule *schedule)
+{
+    double bound_s = predictor->launch.launch_s;
+    for (int32_t i = 0; i < predictor->traffic->phase_count && schedule->block_bytes > 0; i++)
+        bound_s += fc_phase_bound_s(predictor->traffic, &predictor->phases[i], schedule, i);
+    return bound_s;
+}
+
+FcPrediction fc_flow_predict(const FcFlowPredictor *predictor, const FcSchedule *schedule,
+                             int32_t gpus_a_thread)
+{
+    g_assert(schedule->layout == predictor->traffic->layout && schedule->channels == predictor->channels &&
+             fc_route_class_of(schedule->protocol) == predictor->traffic->protocol);
+    const double wire_bytes = fc_schedule_wire_share_bytes(predictor->traffic->job, schedule);
+    FcPrediction prediction = wire_bytes > 0 ? predictor->busiest : (FcPrediction){0};
+    for (int32_t i = 0; i < prediction.busy_count; i++)
+        prediction.busiest[i].busy_s *= wire_bytes;
+
+    double longest_s = 0;
+    for (int32_t i = 0; i < predictor->traffic->phase_count && wire_bytes > 0; i++) {
+        const FcPhaseTiming timing = fc_time_phase(predictor->traffic, &predictor->phases[i], schedule, i);
+        const double end_s = timing.lead_s + MAX(timing.link_s, timing.paced_s);
+        const double transfer_s = end_s - timing.lead_s;
+        prediction.latency_s += timing.lead_s;
+        prediction.transfer_s += transfer_s;
+        prediction.events += 2 * (int64_t)predictor->distinct_channels;
+        if (transfer_s > longest_s)
+            prediction.transfer_limit = transfer_s > timing.paced_s * (1 + 1e-6) && prediction.busy_count > 0
+                                            ? FC_LIMIT_LINK
+                                            : timing.limit;
+        longest_s = MAX(longest_s, transfer_s);
+    }
+    fc_prediction_finish(&prediction, predictor->launch, gpus_a_thread);
+    return prediction;
+}
