@@ -26,7 +26,7 @@ variant = BUILD=$(BUILD)/$(1) CFLAGS='$(2)' KERNEL_IMAGE=$(KERNEL_IMAGE)
 STRICT = $(call variant,strict,-O2 -Werror)
 
 PLUGIN_SOURCES := tuner/plugin.c tuner/table.c
-SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% $(PLUGIN_SOURCES), \
+SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% exec/module/host.c $(PLUGIN_SOURCES), \
 	$(wildcard $(FOLDERS:%=%/*.c) $(FOLDERS:%=%/*/*.c) $(FOLDERS:%=%/*/*/*.c)))
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tools/fit/*.c)
@@ -118,10 +118,9 @@ libraries:
 	@pkg-config --exists $(PACKAGES) || \
 		{ echo 'Needs pkg-config and $(PACKAGES); `scripts/install-packages build` installs them.'; exit 1; }
 
-# Modules call back into the program.
 $(BUILD)/fabricast: $(call objects_of,$(PROGRAM_SOURCES)) $(OBJECTS)
 	@echo LINK $@
-	@$(CC) $(CFLAGS) $(LDFLAGS) -rdynamic -o $@ $^ $(LIBRARIES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 # tests/exec/host.c damages what recv returns.
 $(BUILD)/run-tests: $(call objects_of,$(TEST_SOURCES)) $(OBJECTS)

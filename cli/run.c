@@ -77,7 +77,7 @@ static bool read_agenda(Agenda *agenda, const FcPlanner *planner, const FcSettin
     return true;
 }
 
-static bool read_adapters(const FcSettings *options, FcTrial *trial, GError **error)
+static bool read_adapters(const FcSettings *options, FcRunConfig *trial, GError **error)
 {
     const FcSetting *list = fc_settings_find(options, "adapters");
     trial->adapters = list ? g_strsplit(list->value, ",", -1) : NULL;
@@ -87,7 +87,7 @@ static bool read_adapters(const FcSettings *options, FcTrial *trial, GError **er
     return true;
 }
 
-static bool read_trial(const FcSettings *options, FcTrial *trial, GError **error)
+static bool read_trial(const FcSettings *options, FcRunConfig *trial, GError **error)
 {
     const char *const transports[] = {fc_transport_names[FC_TRANSPORT_SHM],
                                       fc_transport_names[FC_TRANSPORT_TCP],
@@ -102,18 +102,18 @@ static bool read_trial(const FcSettings *options, FcTrial *trial, GError **error
         !fc_settings_integer(options, "traffic-class", 0, 255, &trial->traffic_class, error) ||
         !read_adapters(options, trial, error))
         return false;
-    trial->wants_deliveries = fc_settings_find(options, "traffic") != NULL;
-    if (trial->wants_deliveries && (trial->device == FC_RUN_ON_NCCL || fc_settings_find(options, "csv")))
+    trial->wants_traffic = fc_settings_find(options, "traffic") != NULL;
+    if (trial->wants_traffic && (trial->device == FC_RUN_ON_NCCL || fc_settings_find(options, "csv")))
         return fc_fail(error, "--traffic cannot go with %s; leave one out",
                        trial->device == FC_RUN_ON_NCCL ? "--device nccl, whose bytes are not seen"
                                                        : "--csv, which has no place for it");
-    return trial->job->rank_count % trial->ranks_a_process == 0 ||
+    return trial->job->rank_count % trial->ranks_per_process == 0 ||
            fc_fail(error, "-g %d does not divide the cluster's %d ranks among processes; change it",
-                   trial->ranks_a_process, trial->job->rank_count);
+                   trial->ranks_per_process, trial->job->rank_count);
 }
 
 /* The host has one protocol, and so its schedules are built and timed for that. */
-static void keep_to_simple(const FcTrial *trial, FcOutcome *chosen, int32_t count, FcInvocation *invocation)
+static void keep_to_simple(const FcRunConfig *trial, FcOutcome *chosen, int32_t count, FcInvocation *invocation)
 {
     const bool is_host = trial->device == FC_NONE ? !fc_job_gpu(trial->job, 0)->model->is_accelerator
                                                   : trial->device == FC_RUN_ON_HOST;
@@ -170,8 +170,8 @@ static bool list_cases(Agenda *agenda, const FcRequest *request, const FcOutcome
     return true;
 }
 
-static bool run_trial(FcInvocation *invocation, const FcLaunchPlace *place, const FcScenario *scenario,
-                      FcTrial *trial, const Agenda *agenda, GError **error)
+static bool run_trial(FcInvocation *invocation, const FcLaunchEnv *place, const FcScenario *scenario,
+                      FcRunConfig *trial, const Agenda *agenda, GError **error)
 {
     g_auto(FcRunReport) report = {invocation, scenario, trial,
                                   .forecasts = FC_ITEMS(agenda->forecasts, FcForecast)};
@@ -183,7 +183,7 @@ static bool run_trial(FcInvocation *invocation, const FcLaunchPlace *place, cons
         g_ptr_array_set_size(invocation->warnings, 0);
     }
     int64_t wrong = 0;
-    if (!fc_trial_run(trial, place, &wrong, invocation->warnings, error))
+    if (!fc_execute(trial, place, &wrong, invocation->warnings, error))
         return false;
     if (wrong > 0)
         fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE,
@@ -195,21 +195,21 @@ static bool run_trial(FcInvocation *invocation, const FcLaunchPlace *place, cons
 
 static bool run(FcInvocation *invocation, GError **error)
 {
-    FcLaunchPlace place;
+    FcLaunchEnv place;
     g_autoptr(FcPlan) plan = NULL;
     g_auto(FcScenario) scenario = {0};
     g_auto(FcRequest) request = {.usual_max_bytes = 128 * FC_MIB};
-    if (!fc_launch_place_read(&place, error) || !fc_request_open(&request, &scenario, &plan, invocation, error))
+    if (!fc_launch_env_read(&place, error) || !fc_request_open(&request, &scenario, &plan, invocation, error))
         return false;
-    FcTrial trial = {.job = scenario.job,
-                     .warm_up_calls = 5,
-                     .timed_calls = 20,
-                     .checked_calls = 1,
-                     .ranks_a_process = request.planner->gpus_a_thread,
-                     .device = FC_NONE,
-                     .transport = FC_NONE,
-                     .gid_index = FC_NONE,
-                     .timeout_s = 60};
+    FcRunConfig trial = {.job = scenario.job,
+                         .warm_up_calls = 5,
+                         .timed_calls = 20,
+                         .checked_calls = 1,
+                         .ranks_per_process = request.planner->gpus_a_thread,
+                         .device = FC_NONE,
+                         .transport = FC_NONE,
+                         .gid_index = FC_NONE,
+                         .timeout_s = 60};
     /* Every rank has a thread of its own, so no launch queues behind another's. */
     request.planner->gpus_a_thread = 1;
     g_auto(Agenda) agenda = {.planners = g_ptr_array_new_with_free_func((GDestroyNotify)fc_planner_free),

@@ -33,12 +33,12 @@ static void print_heading(FcInvocation *invocation)
                   "(GB/s)", "(GB/s)", "", "(us)", "");
 }
 
-static json_t *print_seats(const FcRunReport *report, const FcSeat *seats)
+static json_t *print_seats(const FcRunReport *report, const FcPeerInfo *seats)
 {
     json_t *list = json_array();
     fc_print_line(report->invocation, "#");
     fc_print_line(report->invocation, "# Using devices");
-    for (const FcSeat *seat = seats; seat < seats + report->scenario->job->rank_count; seat++) {
+    for (const FcPeerInfo *seat = seats; seat < seats + report->scenario->job->rank_count; seat++) {
         fc_print_line(report->invocation, "#  Rank %2d Group  0 Pid %6d on %10s device %2d [0x%02x] %s",
                       (int32_t)(seat - seats), seat->pid, seat->host, seat->gpu_index, seat->gpu_bus,
                       seat->gpu_name);
@@ -49,7 +49,7 @@ static json_t *print_seats(const FcRunReport *report, const FcSeat *seats)
 }
 
 /* The transport may be left to the ranks, so these options are judged once they have chosen. */
-static bool check_options_apply(const FcTrial *trial, const FcSettings *options, const FcSeat *seat,
+static bool check_options_apply(const FcRunConfig *trial, const FcSettings *options, const FcPeerInfo *seat,
                                 GError **error)
 {
     const bool has_rdma = seat->transport == FC_TRANSPORT_VERBS || seat->transport == FC_TRANSPORT_NCCL;
@@ -62,11 +62,11 @@ static bool check_options_apply(const FcTrial *trial, const FcSettings *options,
                    fc_transport_names[seat->transport]);
 }
 
-static bool seated(void *context, const FcSeat *seats, GError **error)
+static bool seated(void *context, const FcPeerInfo *seats, GError **error)
 {
     FcRunReport *report = context;
     FcInvocation *invocation = report->invocation;
-    const FcTrial *trial = report->trial;
+    const FcRunConfig *trial = report->trial;
     const char *collective = fc_collective_names[trial->cases->schedule.layout->collective];
     g_autofree char *where = fc_scenario_describe(report->scenario);
     g_autofree char *difference = fc_why_other_hardware(trial->job, seats);
@@ -115,11 +115,11 @@ static double bus_factor(const FcLayout *layout)
     return layout->rank_count > 1 ? fc_collective_bus_factor(layout->collective, layout->rank_count) : 0;
 }
 
-static json_t *list_traffic(const GArray *deliveries)
+static json_t *list_traffic(const GArray *traffic)
 {
     json_t *list = json_array();
-    for (int32_t i = 0; i < FC_LEN(deliveries); i++) {
-        const FcDelivery *one = &FC_ITEMS(deliveries, FcDelivery)[i];
+    for (int32_t i = 0; i < FC_LEN(traffic); i++) {
+        const FcPeerTraffic *one = &FC_ITEMS(traffic, FcPeerTraffic)[i];
         json_array_append_new(list, json_pack("{s:i, s:i, s:I, s:o}", "from", one->from, "to", one->to,
                                               "sent_bytes", (json_int_t)one->sent_bytes, "footprint_bytes",
                                               fc_json_real_if(true, one->footprint_bytes)));
@@ -164,8 +164,8 @@ static json_t *describe(const FcRunReport *report, int32_t index, const FcMeasur
         row, json_pack("{s:b, s:o, s:s?}", "balanced", item->recipe.is_balanced, "most_thread_blocks",
                        count_or_null(item->recipe.thread_blocks > 0, item->recipe.thread_blocks), "levels",
                        *levels ? levels : NULL));
-    if (report->trial->wants_deliveries)
-        json_object_set_new(row, "traffic", list_traffic(measurement->deliveries));
+    if (report->trial->wants_traffic)
+        json_object_set_new(row, "traffic", list_traffic(measurement->traffic));
     return row;
 }
 
@@ -219,8 +219,8 @@ static void print_row(FcRunReport *report, int32_t index, const FcMeasurement *m
                            cell(row, "algo", "").text, cell(row, "proto", "").text,
                            cell(row, "channels", "").text);
     fc_print_line(report->invocation, "%s%s%s", line->str, *details ? " " : "", details);
-    for (int32_t i = 0; i < FC_LEN(measurement->deliveries); i++) {
-        const FcDelivery *one = &FC_ITEMS(measurement->deliveries, FcDelivery)[i];
+    for (int32_t i = 0; i < FC_LEN(measurement->traffic); i++) {
+        const FcPeerTraffic *one = &FC_ITEMS(measurement->traffic, FcPeerTraffic)[i];
         g_string_printf(line, "rank %d", one->to);
         fc_print_line(report->invocation, "#   rank %d sent %s %" PRId64 " bytes a call; the footprint is %.0f",
                       one->from, one->to < 0 ? "the switch" : line->str, one->sent_bytes, one->footprint_bytes);

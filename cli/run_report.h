@@ -3,7 +3,7 @@
 
 #include "cli/request.h"
 #include "cli/table.h"
-#include "exec/trial.h"
+#include "exec/execute.h"
 
 /* What goes with each of a trial's cases. */
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     FcInvocation *invocation;
     const FcScenario *scenario;
-    const FcTrial *trial;
+    const FcRunConfig *trial;
     const FcForecast *forecasts;
     FcRunDevice device;
     bool has_prediction;

@@ -2,9 +2,6 @@
 
 #include "base/random.h"
 
-const char *const fc_element_names[] = {"int32", "half", "bfloat16", "float", "double", NULL};
-const char *const fc_operator_names[] = {"sum", "prod", "min", "max", NULL};
-
 enum {
     COLUMN_BITS = 12,
     COLUMNS = 1 << COLUMN_BITS,
@@ -12,7 +9,7 @@ enum {
 };
 
 struct FcInputs {
-    const FcCase *item;
+    const FcCase *test_case;
     int32_t rank;
     uint64_t seed;
     uint64_t own[COLUMNS]; /* each element's bits */
@@ -36,18 +33,18 @@ static int64_t value_of(const FcInputs *inputs, int32_t column, int32_t rank)
         THREES = 4, /* 3^4 fits bfloat16's digits, and times 2^6 half's range */
         TWOS = 6,
     };
-    const FcLayout *layout = inputs->item->schedule.layout;
-    const int64_t limit = exact_limit(inputs->item->element);
+    const FcLayout *layout = inputs->test_case->schedule.layout;
+    const int64_t limit = exact_limit(inputs->test_case->element);
     const uint64_t of_column = fc_mix(inputs->seed, (uint64_t)column);
     const int64_t draw = (int64_t)(fc_mix(of_column, (uint64_t)rank) >> 1);
     const int64_t turn = (int64_t)((of_column + (uint64_t)rank) % (uint64_t)layout->rank_count);
     const int64_t sign = draw & 1 ? 1 : -1;
-    if (!fc_collective_reduces(layout->collective) || inputs->item->operation >= FC_MIN)
+    if (!fc_collective_reduces(layout->collective) || inputs->test_case->operation >= FC_MIN)
         return sign * (1 + draw / 2 % limit);
-    if (inputs->item->operation == FC_PRODUCT)
+    if (inputs->test_case->operation == FC_PRODUCT)
         return sign * (turn < THREES ? 2 + draw / 2 % 2 : turn < THREES + TWOS ? 2 : 1);
-    const int64_t sharers = MIN(layout->rank_count, limit / FEWEST_VALUES);
-    return turn < sharers ? 1 + draw % (limit / sharers) : 0;
+    const int64_t contributors = MIN(layout->rank_count, limit / FEWEST_VALUES);
+    return turn < contributors ? 1 + draw % (limit / contributors) : 0;
 }
 
 static uint64_t bits_of(FcElement element, int64_t value)
@@ -64,21 +61,21 @@ static uint64_t bits_of(FcElement element, int64_t value)
 
 static void tabulate(const FcInputs *inputs, int32_t rank, uint64_t *table)
 {
-    const FcCase *item = inputs->item;
+    const FcCase *test_case = inputs->test_case;
     for (int32_t column = 0; column < COLUMNS; column++) {
         int64_t value = value_of(inputs, column, MAX(rank, 0));
-        for (int32_t other = 1; rank == ALL_RANKS && other < item->schedule.layout->rank_count; other++) {
+        for (int32_t other = 1; rank == ALL_RANKS && other < test_case->schedule.layout->rank_count; other++) {
             const int64_t more = value_of(inputs, column, other);
-            value = FC_APPLY(item->operation, int64_t, int64_t, value, more);
+            value = FC_APPLY(test_case->operation, int64_t, int64_t, value, more);
         }
-        table[column] = bits_of(item->element, value);
+        table[column] = bits_of(test_case->element, value);
     }
 }
 
-FcInputs *fc_inputs_new(const FcCase *item, int32_t rank, uint64_t seed)
+FcInputs *fc_inputs_new(const FcCase *test_case, int32_t rank, uint64_t seed)
 {
     FcInputs *inputs = g_new(FcInputs, 1);
-    inputs->item = item;
+    inputs->test_case = test_case;
     inputs->rank = inputs->expected_of = rank;
     inputs->seed = seed;
     tabulate(inputs, rank, inputs->own);
@@ -89,15 +86,6 @@ FcInputs *fc_inputs_new(const FcCase *item, int32_t rank, uint64_t seed)
 void fc_inputs_free(FcInputs *inputs)
 {
     g_free(inputs);
-}
-
-int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer)
-{
-    const FcLayout *layout = item->schedule.layout;
-    const bool is_one_block = (buffer == FC_BUFFER_INPUT && layout->collective == FC_ALLGATHER) ||
-                              (buffer == FC_BUFFER_OUTPUT && layout->collective == FC_REDUCESCATTER);
-    return fc_schedule_whole_block_bytes(&item->schedule) *
-           (is_one_block ? 1 : fc_collective_blocks(layout->collective, layout->rank_count));
 }
 
 static inline uint32_t column_of(uint64_t seed, int64_t index)
@@ -126,7 +114,7 @@ FC_INLINE int64_t compare(const FcInputs *inputs, int64_t first, int64_t count, 
 
 void fc_inputs_fill(const FcInputs *inputs, FcRange range, void *data)
 {
-    const int32_t width = fc_element_bytes(inputs->item->element);
+    const int32_t width = fc_element_bytes(inputs->test_case->element);
     if (width == 2)
         fill(inputs, range.offset / 2, range.bytes / 2, 2, data);
     else if (width == 4)
@@ -138,7 +126,7 @@ void fc_inputs_fill(const FcInputs *inputs, FcRange range, void *data)
 /* Whose input a block of the output comes from. */
 static int32_t source_of(const FcInputs *inputs, int32_t block)
 {
-    const FcLayout *layout = inputs->item->schedule.layout;
+    const FcLayout *layout = inputs->test_case->schedule.layout;
     if (fc_collective_reduces(layout->collective))
         return ALL_RANKS;
     if (layout->collective == FC_SENDRECV)
@@ -148,9 +136,9 @@ static int32_t source_of(const FcInputs *inputs, int32_t block)
 
 int64_t fc_inputs_count_wrong(FcInputs *inputs, FcRange range, const void *data)
 {
-    const FcLayout *layout = inputs->item->schedule.layout;
-    const int64_t block_bytes = fc_schedule_whole_block_bytes(&inputs->item->schedule);
-    const int32_t width = fc_element_bytes(inputs->item->element);
+    const FcLayout *layout = inputs->test_case->schedule.layout;
+    const int64_t block_bytes = fc_schedule_whole_block_bytes(&inputs->test_case->schedule);
+    const int32_t width = fc_element_bytes(inputs->test_case->element);
     const bool takes_own_block = layout->collective == FC_REDUCESCATTER || layout->collective == FC_ALLTOALL;
     if (layout->collective == FC_REDUCE && inputs->rank != layout->root)
         return 0;

@@ -4,22 +4,13 @@
  * rank, so a result is looked up and not recomputed, however many ranks there are. */
 #pragma once
 
-#include "exec/trial.h"
+#include "exec/case.h"
 
 typedef struct FcInputs FcInputs;
 
-FcInputs *fc_inputs_new(const FcCase *item, int32_t rank, uint64_t seed);
+FcInputs *fc_inputs_new(const FcCase *test_case, int32_t rank, uint64_t seed);
 void fc_inputs_free(FcInputs *inputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcInputs, fc_inputs_free)
-
-/* The size of one of a rank's buffers. */
-int64_t fc_case_buffer_bytes(const FcCase *item, FcBuffer buffer);
-
-/* The size of the call, as NCCL and nccl-tests mean it. */
-static inline int64_t fc_case_bytes(const FcCase *item)
-{
-    return MAX(fc_case_buffer_bytes(item, FC_BUFFER_INPUT), fc_case_buffer_bytes(item, FC_BUFFER_OUTPUT));
-}
 
 /* A byte that no element of a result is made of. */
 #define FC_POISON 0x7f

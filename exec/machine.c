@@ -1,6 +1,5 @@
 #include "exec/machine.h"
 
-#include <dlfcn.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,16 +13,16 @@ static char *read_small(const char *path)
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-void fc_machine_identify(FcSeat *seat)
+void fc_machine_identify(FcPeerInfo *info)
 {
     g_autofree char *boot = read_small("/proc/sys/kernel/random/boot_id");
     struct stat network = {0};
     (void)stat("/proc/self/ns/net", &network);
-    (void)gethostname(seat->host, sizeof seat->host - 1);
-    seat->pid = getpid();
-    for (const char *c = *boot ? boot : seat->host; *c; c++)
-        seat->kernel = fc_mix(seat->kernel, (uint8_t)*c);
-    seat->machine = fc_mix(seat->kernel, network.st_ino);
+    (void)gethostname(info->host, sizeof info->host - 1);
+    info->pid = getpid();
+    for (const char *c = *boot ? boot : info->host; *c; c++)
+        info->boot_hash = fc_mix(info->boot_hash, (uint8_t)*c);
+    info->machine = fc_mix(info->boot_hash, network.st_ino);
 }
 
 /* The least limit of the group and those above it. */
@@ -67,55 +66,24 @@ static int32_t shared_folders(const char *one, const char *other)
     return count;
 }
 
-void fc_machine_match_ports(char *const *places, int32_t place_count, char *const *ports, int32_t port_count,
-                            int32_t *port_of_place)
+void fc_machine_match_ports(char *const *gpus, int32_t gpu_count, char *const *ports, int32_t port_count,
+                            int32_t *port_of_gpu)
 {
-    g_autofree bool *is_served = FC_NEW(bool, place_count);
+    g_autofree bool *is_served = FC_NEW(bool, gpu_count);
     g_autofree bool *is_taken = FC_NEW(bool, port_count);
-    for (int32_t round = 0; round < place_count; round++) {
+    for (int32_t round = 0; round < gpu_count; round++) {
         int32_t max = -1;
         int32_t best = 0;
-        for (int32_t place = 0; place < place_count; place++) {
-            for (int32_t port = 0; port < port_count && !is_served[place]; port++) {
-                const int32_t shared = is_taken[port] ? -1 : shared_folders(places[place], ports[port]);
+        for (int32_t gpu = 0; gpu < gpu_count; gpu++) {
+            for (int32_t port = 0; port < port_count && !is_served[gpu]; port++) {
+                const int32_t shared = is_taken[port] ? -1 : shared_folders(gpus[gpu], ports[port]);
                 if (shared > max) {
                     max = shared;
-                    best = place;
-                    port_of_place[place] = port;
+                    best = gpu;
+                    port_of_gpu[gpu] = port;
                 }
             }
         }
-        is_served[best] = is_taken[port_of_place[best]] = true;
+        is_served[best] = is_taken[port_of_gpu[best]] = true;
     }
-}
-
-char *fc_beside_program(const char *name)
-{
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(program ? program : ".");
-    g_autofree char *installed = g_build_filename(folder, "..", "lib", "fabricast", name, NULL);
-    g_autofree char *beside = g_build_filename(folder, name, NULL);
-    return !g_file_test(beside, G_FILE_TEST_EXISTS) && g_file_test(installed, G_FILE_TEST_EXISTS)
-               ? g_canonicalize_filename(installed, NULL)
-               : g_steal_pointer(&beside);
-}
-
-/* Modules leave their library's symbols undefined, so that they build without a driver. */
-const void *fc_module_table(const char *library, const char *module, const char *symbol, bool *is_unbuilt,
-                            GError **error)
-{
-    if (library && !dlopen(library, RTLD_NOW | RTLD_GLOBAL)) {
-        fc_fail_run(error, "%s", dlerror());
-        return NULL;
-    }
-    g_autofree char *name = g_strdup_printf("fabricast-%s.so", module);
-    g_autofree char *path = fc_beside_program(name);
-    *is_unbuilt = !g_file_test(path, G_FILE_TEST_EXISTS);
-    void *handle = dlopen(path, RTLD_NOW);
-    const void *table = handle ? dlsym(handle, symbol) : NULL;
-    if (*is_unbuilt)
-        fc_fail_run(error, "%s is missing; `make %s` builds it", path, module);
-    else if (!table)
-        fc_fail_run(error, "%s", dlerror());
-    return table;
 }

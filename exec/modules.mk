@@ -1,5 +1,6 @@
 # The modules that `fabricast run` loads when it needs them, and the stand-ins that tests run them on.
 # `make` builds those whose headers it finds. None links to a driver: the program loads that first.
+# A module takes no symbol from the program or library that loads it; see exec/module/interface.h.
 
 NVCC ?= $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
 CUDA_INCLUDE ?= $(if $(NVCC),$(abspath $(dir $(realpath $(NVCC)))../include))
@@ -14,7 +15,11 @@ VERBS_SOURCES := $(wildcard exec/verbs/*.c)
 CUDA_SOURCES := $(wildcard exec/cuda/*.c)
 NCCL_SOURCES := $(wildcard exec/nccl/*.c)
 THREAD_SOURCES := $(filter-out %/nccl.c,$(wildcard tests/exec/threads/*.c))
-ALL_MODULE_SOURCES := $(wildcard exec/verbs/*.c exec/cuda/*.c exec/nccl/*.c tests/exec/threads/*.c)
+ALL_MODULE_SOURCES := $(wildcard exec/verbs/*.c exec/cuda/*.c exec/nccl/*.c tests/exec/threads/*.c) exec/module/host.c
+MODULE_SOURCES := exec/module/host.c
+MODULES := $(patsubst %,$(BUILD)/fabricast-%.so,verbs cuda nccl)
+# Clang leaves the sanitizers' symbols undefined in a shared object.
+NO_UNDEFINED = $(if $(findstring -fsanitize,$(CFLAGS)),,-Wl,-z,defs)
 
 ifeq ($(shell pkg-config --exists libibverbs 2>/dev/null && echo yes),yes)
 all: verbs
@@ -38,20 +43,24 @@ cuda: $(BUILD)/fabricast-cuda.so ## build the CUDA module; needs nvcc 12.3 or la
 nccl: $(BUILD)/fabricast-nccl.so ## build the NCCL module; needs that and nccl.h
 
 $(call objects_of,$(ALL_MODULE_SOURCES)): LANGUAGE += $(CUDA_FLAGS)
+$(call objects_of,$(filter exec/%,$(ALL_MODULE_SOURCES))): LANGUAGE += -fvisibility=hidden
 $(call objects_of,exec/cuda/device.c): $(KERNEL_IMAGE)
 
-$(BUILD)/fabricast-verbs.so: MODULE_LIBRARIES = -libverbs -lm
+$(MODULES): $(call objects_of,exec/module/host.c)
+$(BUILD)/fabricast-verbs.so: MODULE_LIBRARIES = $(NO_UNDEFINED) -libverbs -lm
 $(BUILD)/fabricast-verbs.so: $(call objects_of,$(VERBS_SOURCES))
 $(BUILD)/fabricast-cuda.so: $(call objects_of,$(CUDA_SOURCES))
 $(BUILD)/fabricast-nccl.so: $(call objects_of,$(NCCL_SOURCES) exec/cuda/gpu.c)
 $(BUILD)/threads/libcuda.so.1: $(call objects_of,$(THREAD_SOURCES))
 $(BUILD)/threads/libnccl.so.2: $(call objects_of,tests/exec/threads/nccl.c)
-$(addprefix $(BUILD)/,fabricast-verbs.so fabricast-cuda.so fabricast-nccl.so threads/libcuda.so.1 threads/libnccl.so.2):
+# The driver's symbols stay undefined in the CUDA and NCCL modules, so nm checks what -z defs cannot.
+$(MODULES) $(BUILD)/threads/libcuda.so.1 $(BUILD)/threads/libnccl.so.2:
 	@mkdir -p $(@D)
 	@echo LINK $@
-	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(MODULE_LIBRARIES)
+	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $^ $(MODULE_LIBRARIES) $(shell pkg-config --libs glib-2.0) -pthread
+	@! nm -Du $@ | grep ' fc_' || { echo '$@ must call these through FcHostFunctions.'; exit 1; }
 
-$(KERNEL_IMAGE): $(addprefix exec/cuda/,kernel.cu kernel.h moves.h primitives.h launch.h) exec/script.h exec/elements.h
+$(KERNEL_IMAGE): $(addprefix exec/cuda/,kernel.cu kernel.h moves.h primitives.h launch.h) exec/device_program.h exec/elements.h
 	@test -n '$(NVCC)' || { echo 'Needs nvcc: install the CUDA Toolkit, or give NVCC=PATH.'; exit 1; }
 	@mkdir -p $(@D)
 	@echo NVCC $< for $(CUDA_ARCHS:%=sm_%)

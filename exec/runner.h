@@ -1,8 +1,8 @@
 /* A running rank, and the two tables of functions that hide its hardware. */
 #pragma once
 
-#include "exec/launch/team.h"
-#include "exec/plumbing.h"
+#include "exec/fifo_layout.h"
+#include "exec/launch/bootstrap.h"
 
 typedef struct FcRunner FcRunner;
 
@@ -34,22 +34,22 @@ typedef struct {
 
 /* What a transport carries for one case. */
 typedef struct {
-    FcCarrier *carriers;
+    FcProxyConnection *connections;
     int32_t count;
     int32_t fifo_depth;
     FcRegion regions[FC_POOL_DEVICE + 1];
     bool needs_flush; /* a running kernel may not see what a NIC wrote to the GPU until the NIC reads from there
                        */
-} FcCargo;
+} FcProxyState;
 
 /* The index of the carrier with that id, or FC_NONE. */
-static inline int32_t fc_cargo_find(const FcCargo *cargo, int64_t id)
+static inline int32_t fc_proxy_find(const FcProxyState *proxy, int64_t id)
 {
-    for (int32_t low = 0, high = cargo->count; low < high;) {
+    for (int32_t low = 0, high = proxy->count; low < high;) {
         const int32_t middle = (low + high) / 2;
-        if (cargo->carriers[middle].id == id)
+        if (proxy->connections[middle].id == id)
             return middle;
-        if (cargo->carriers[middle].id < id)
+        if (proxy->connections[middle].id < id)
             low = middle + 1;
         else
             high = middle;
@@ -65,60 +65,55 @@ typedef enum {
 
 /* Joins FIFOs across the network. As with a device, `close` and `disconnect` follow even a failure. */
 typedef struct {
-    bool (*is_present)(const FcTrial *trial, GError **error);
+    bool (*is_present)(const FcRunConfig *config, GError **error);
     bool (*open)(FcRunner *runner, GError **error);
     void (*close)(FcRunner *runner);
     bool (*reaches)(FcRunner *runner, const FcRegion *gpu_memory); /* may be NULL */
-    /* Called by all ranks together. `cargo` lasts until `disconnect`. */
-    bool (*connect)(FcRunner *runner, const FcCargo *cargo, GError **error);
+    /* Called by all ranks together. `proxy` lasts until `disconnect`. */
+    bool (*connect)(FcRunner *runner, const FcProxyState *proxy, GError **error);
     /* Moves what it can. With nothing to move, it waits for up to `wait_s`. */
     FcProgressMade (*progress)(FcRunner *runner, double wait_s, GError **error);
     void (*disconnect)(FcRunner *runner);
 } FcTransportOps;
 
-typedef struct FcRig FcRig;
+typedef struct FcRankResources FcRankResources;
 
 struct FcRunner {
-    FcMember *member;
-    const FcTrial *trial;
+    FcBootstrap *bootstrap;
+    const FcRunConfig *config;
     int32_t rank;
-    FcSeat seat;
-    FcSeat *seats; /* everyone's, without the names */
-    int32_t ranks_on_kernel;
-    bool is_crowded;      /* they outnumber the cores */
-    int64_t memory_bytes; /* that was free for them at the start */
-    int mailbox;
+    FcPeerInfo info;
+    FcPeerInfo *peers; /* everyone's, without the names */
+    int32_t local_ranks;
+    bool is_oversubscribed; /* they outnumber the cores */
+    int64_t memory_bytes;   /* that was free for them at the start */
+    int ipc_socket;
     const FcDeviceOps *device;
     void *device_state;
     const FcTransportOps *transport; /* NULL if all ranks share memory, or NCCL carries the data */
     void *transport_state;
-    const FcCase *item;
-    FcRig *rig; /* NULL for a device that follows no script */
+    const FcCase *test_case;
+    FcRankResources *resources; /* NULL for a device that follows no script */
 };
 
 extern const FcDeviceOps fc_device_host;
 extern const FcTransportOps fc_transport_tcp;
-/* These are in modules. */
-extern const FcDeviceOps fc_device_cuda;
-extern const FcDeviceOps fc_device_nccl;
-extern const FcTransportOps fc_transport_verbs;
 
 /* Whether all the job's ranks are on this machine. */
 bool fc_runner_is_one_machine(const FcRunner *runner);
 
-/* Agrees with the other ranks on a device and a transport, and opens them. */
-bool fc_runner_open(FcRunner *runner, FcMember *member, GError **error);
-void fc_runner_close(FcRunner *runner);
-
 /* The nodes of the cluster that come before this rank's on its machine. */
 int32_t fc_runner_nodes_before(const FcRunner *runner);
 
+/* Fails unless every rank on this machine can have so much. */
+bool fc_runner_check_memory(const FcRunner *runner, int64_t bytes, GError **error);
+
 static inline bool fc_runner_is_same_process(const FcRunner *runner, int32_t rank)
 {
-    return rank / runner->trial->ranks_a_process == runner->rank / runner->trial->ranks_a_process;
+    return rank / runner->config->ranks_per_process == runner->rank / runner->config->ranks_per_process;
 }
 
 static inline bool fc_runner_is_same_machine(const FcRunner *runner, int32_t rank)
 {
-    return runner->seats[rank].machine == runner->seat.machine;
+    return runner->peers[rank].machine == runner->info.machine;
 }

@@ -3,7 +3,7 @@
 #include <hwloc.h>
 
 #include "base/text.h"
-#include "exec/machine.h"
+#include "exec/module/loader.h"
 #include "topologies/inventory/sources.h"
 
 /* A source that cannot be read is left out with a warning, so that the others still describe the machine. */
@@ -34,12 +34,12 @@ static bool ask_nvidia_smi(FcInventory *inventory, const char *command)
     return status == 0 && take(inventory, output, command);
 }
 
-static bool ask_module(FcInventory *inventory, const char *library, const char *module, const char *symbol)
+static bool ask_module(FcInventory *inventory, const char *library, const char *module)
 {
-    const FcSurveyOps *survey = fc_module_table(library, module, symbol, &(bool){false}, NULL);
+    const FcModule *loaded = fc_module_load(library, module, &(bool){false}, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (survey)
-        survey->list(text);
+    if (loaded)
+        loaded->list_hardware(text);
     /* Adapters of which none is up carry nothing. */
     return (library || strstr(text->str, "Active")) && take(inventory, text->str, module);
 }
@@ -65,11 +65,13 @@ FcSpec *fc_survey_machine(GError **error)
 {
     g_auto(FcInventory) inventory = fc_inventory_new();
     const bool has_tool = ask_nvidia_smi(&inventory, "nvidia-smi -q");
-    const bool has_gpus = has_tool || ask_module(&inventory, "libcuda.so.1", "cuda", "fc_survey_cuda");
+    const bool has_gpus = has_tool || ask_module(&inventory, "libcuda.so.1", "cuda");
     if (has_tool) {
         ask_nvidia_smi(&inventory, "nvidia-smi topo -m");
         ask_nvidia_smi(&inventory, "nvidia-smi nvlink -s");
     }
+    if (!fc_check_not_cancelled(error))
+        return NULL;
     /* A sandbox may hide the PCI bus, and still give the driver its GPUs. */
     if (ask_hwloc(&inventory) && has_gpus &&
         strcmp(fc_xml_value(((const FcSource *)inventory.sources->pdata[inventory.sources->len - 1])->facts,
@@ -80,7 +82,7 @@ FcSpec *fc_survey_machine(GError **error)
         fc_fail_run(error, "neither hwloc nor the CUDA driver describes this machine; give a node file");
         return NULL;
     }
-    ask_module(&inventory, NULL, "verbs", "fc_survey_verbs");
+    ask_module(&inventory, NULL, "verbs");
     g_autoptr(FcSettings) options = fc_settings_new();
     FcSpec *spec = fc_inventory_combine(&inventory, options, error);
     if (spec)

@@ -1,9 +1,9 @@
 #include "validate/basis.h"
 
-static char *why_other_devices(const FcJob *job, const FcSeat *seats)
+static char *why_other_devices(const FcJob *job, const FcPeerInfo *seats)
 {
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
-        const FcSeat *seat = &seats[rank];
+        const FcPeerInfo *seat = &seats[rank];
         const FcGpuModel *model = fc_job_gpu(job, rank)->model;
         if (seat->device == FC_RUN_ON_HOST && model->is_accelerator)
             return g_strdup_printf("the model is of %s GPUs, and the ranks ran on the host", model->name);
@@ -12,11 +12,11 @@ static char *why_other_devices(const FcJob *job, const FcSeat *seats)
             return g_strdup_printf("the model is of %s, and rank %d ran on \"%s\"", model->name, rank,
                                    seat->gpu_name);
     }
-    const bool is_shared = seats->device != FC_RUN_ON_HOST && fc_seats_share_gpus(seats, job->rank_count);
+    const bool is_shared = seats->device != FC_RUN_ON_HOST && fc_peers_share_gpus(seats, job->rank_count);
     return is_shared ? g_strdup("several ranks shared one GPU") : NULL;
 }
 
-static char *why_other_network(const FcJob *job, const FcSeat *seats)
+static char *why_other_network(const FcJob *job, const FcPeerInfo *seats)
 {
     const FcTransport transport = (FcTransport)seats->transport;
     bool is_one_machine = true;
@@ -38,7 +38,7 @@ static char *why_other_network(const FcJob *job, const FcSeat *seats)
                            fc_transport_names[transport]);
 }
 
-char *fc_why_other_hardware(const FcJob *job, const FcSeat *seats)
+char *fc_why_other_hardware(const FcJob *job, const FcPeerInfo *seats)
 {
     char *reason = why_other_devices(job, seats);
     return reason || job->island_count == 1 ? reason : why_other_network(job, seats);

@@ -4,6 +4,7 @@
 
 #include "exec/cuda/launch.h"
 #include "exec/cuda/pools.h"
+#include "exec/module/host.h"
 
 enum {
     WARP_THREADS = 32,
@@ -19,12 +20,12 @@ typedef struct {
     CUmodule module;
     uint32_t *abort;
     FcCudaPools *pools; /* this and the rest are for the case in hand */
-    char *parts[FC_SCRIPT_PART_COUNT];
+    char *parts[FC_PART_COUNT];
     CUfunction kernel;
     int32_t threads;
-    int32_t sharers; /* ranks of this process on this GPU */
+    int32_t ranks_on_gpu; /* ranks of this process on this GPU */
     FcLaunchParameters launch;
-    pthread_t proxy;
+    pthread_t proxy_thread;
     bool has_proxy;
     atomic_bool stops_proxy;
 } Cuda;
@@ -58,11 +59,11 @@ static void find_gpu_direct(FcRunner *runner)
 {
     if (!runner->transport || !runner->transport->reaches)
         return;
-    runner->seat.has_gpu_direct = fc_cuda_has_gpu_direct(runner);
-    if (!runner->seat.has_gpu_direct)
-        fc_member_warn(runner->member,
-                       "GPUDirect RDMA is not available, so data is staged through the host; it needs "
-                       "the open kernel driver's dma-buf, or nvidia-peermem");
+    runner->info.has_gpu_direct = fc_cuda_has_gpu_direct(runner);
+    if (!runner->info.has_gpu_direct)
+        fc_host->bootstrap_warn(runner->bootstrap,
+                                "GPUDirect RDMA is not available, so data is staged through the host; it needs "
+                                "the open kernel driver's dma-buf, or nvidia-peermem");
 }
 
 static bool open_device(FcRunner *runner, GError **error)
@@ -80,8 +81,8 @@ static bool open_device(FcRunner *runner, GError **error)
         return false;
     *cuda->abort = 0;
     cuda->launch.abort = (const uint32_t *)(void *)fc_cuda_address(abort);
-    runner->seat.has_multicast = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) != 0;
-    runner->seat.has_nvlink = has_nvlink(&cuda->gpu, runner->seat.gpu_count);
+    runner->info.has_multicast = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) != 0;
+    runner->info.has_nvlink = has_nvlink(&cuda->gpu, runner->info.gpu_count);
     find_gpu_direct(runner);
     return true;
 }
@@ -96,17 +97,17 @@ static void close_device(FcRunner *runner)
     fc_cuda_close(runner);
 }
 
-static void count_sharers(FcRunner *runner)
+static void count_ranks_on_gpu(FcRunner *runner)
 {
     Cuda *cuda = runner->device_state;
-    cuda->sharers = 0;
-    for (int32_t rank = 0; rank < runner->trial->job->rank_count; rank++) {
-        const bool shares = runner->seats[rank].gpu == runner->seat.gpu;
-        cuda->sharers += shares && fc_runner_is_same_process(runner, rank);
-        if (shares && !fc_runner_is_same_process(runner, rank) && runner->item == runner->trial->cases)
-            fc_member_warn(runner->member,
-                           "processes take turns on one GPU, which costs milliseconds a step; with "
-                           "-g, ranks share a process and run at once");
+    cuda->ranks_on_gpu = 0;
+    for (int32_t rank = 0; rank < runner->config->job->rank_count; rank++) {
+        const bool shares = runner->peers[rank].gpu == runner->info.gpu;
+        cuda->ranks_on_gpu += shares && fc_runner_is_same_process(runner, rank);
+        if (shares && !fc_runner_is_same_process(runner, rank) && runner->test_case == runner->config->cases)
+            fc_host->bootstrap_warn(runner->bootstrap,
+                                    "processes take turns on one GPU, which costs milliseconds a step; with "
+                                    "-g, ranks share a process and run at once");
     }
 }
 
@@ -115,12 +116,12 @@ static bool choose_kernel(FcRunner *runner, GError **error)
 {
     static const char *const names[] = FC_KERNEL_NAMES;
     Cuda *cuda = runner->device_state;
-    const FcScriptText *text = runner->rig->text;
-    const int32_t blocks = cuda->sharers * FC_LEN(text->parts[FC_CREWS]);
+    const FcLoweredProgram *lowered = runner->resources->lowered;
+    const int32_t blocks = cuda->ranks_on_gpu * FC_LEN(lowered->parts[FC_PART_THREAD_BLOCKS]);
     const int32_t processors = fc_cuda_attribute(&cuda->gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    if (!fc_cuda_check(
-            cuModuleGetFunction(&cuda->kernel, cuda->module, names[text->script.framing - FC_FRAMING_SIMPLE]),
-            "find the kernel", error) ||
+    if (!fc_cuda_check(cuModuleGetFunction(&cuda->kernel, cuda->module,
+                                           names[lowered->program.framing - FC_FRAMING_SIMPLE]),
+                       "find the kernel", error) ||
         !fc_cuda_check(
             cuFuncGetAttribute(&cuda->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, cuda->kernel),
             "size a block", error))
@@ -139,17 +140,17 @@ static bool choose_kernel(FcRunner *runner, GError **error)
     }
 }
 
-static bool upload_script(FcRunner *runner, GError **error)
+static bool upload_program(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
-    const FcScriptText *text = runner->rig->text;
-    for (int32_t part = 0; part < FC_SCRIPT_PART_COUNT; part++) {
-        const int64_t bytes = fc_script_part_bytes(text, part);
+    const FcLoweredProgram *lowered = runner->resources->lowered;
+    for (int32_t part = 0; part < FC_PART_COUNT; part++) {
+        const int64_t bytes = fc_program_part_bytes(lowered, part);
         if (!(cuda->parts[part] = fc_cuda_allocate(runner, bytes, error)) ||
-            !fc_cuda_copy(runner, cuda->parts[part], text->parts[part]->data, bytes, error))
+            !fc_cuda_copy(runner, cuda->parts[part], lowered->parts[part]->data, bytes, error))
             return false;
     }
-    cuda->launch.script = fc_script_at(text, cuda->parts);
+    cuda->launch.program = fc_host->lowered_program_at(lowered, cuda->parts);
     return true;
 }
 
@@ -160,19 +161,19 @@ static void *run_proxy(void *data)
     g_autoptr(GError) failure = NULL;
     bool ok = fc_cuda_check(cuCtxSetCurrent(cuda->gpu.context), "open the GPU", &failure);
     while (ok && !atomic_load(&cuda->stops_proxy))
-        ok = fc_rig_progress(runner, false, &failure);
+        ok = fc_host->resources_progress(runner, false, &failure);
     if (!ok)
-        fc_member_fail(runner->member, failure);
+        fc_host->bootstrap_abort(runner->bootstrap, failure);
     return NULL;
 }
 
 static bool start_proxy(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
-    if (runner->rig->cargo.count == 0)
+    if (runner->resources->proxy.count == 0)
         return true;
     atomic_store(&cuda->stops_proxy, false);
-    const int problem = pthread_create(&cuda->proxy, NULL, run_proxy, runner);
+    const int problem = pthread_create(&cuda->proxy_thread, NULL, run_proxy, runner);
     cuda->has_proxy = problem == 0;
     return cuda->has_proxy || fc_fail_run(error, "cannot start its proxy thread: %s", g_strerror(problem));
 }
@@ -181,23 +182,24 @@ static void stop_proxy(Cuda *cuda)
 {
     atomic_store(&cuda->stops_proxy, true);
     if (cuda->has_proxy)
-        pthread_join(cuda->proxy, NULL);
+        pthread_join(cuda->proxy_thread, NULL);
     cuda->has_proxy = false;
 }
 
 static bool prepare(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
-    count_sharers(runner);
-    if (runner->item->schedule.layout->listing)
-        fc_member_warn(runner->member,
-                       "one thread block does all of a GPU's part in an MSCCL file, so its results are "
-                       "checked, and its times are not those of MSCCL");
-    if (!fc_rig_open(runner, error) || !choose_kernel(runner, error) ||
+    count_ranks_on_gpu(runner);
+    if (runner->test_case->schedule.layout->listing)
+        fc_host->bootstrap_warn(
+            runner->bootstrap, "one thread block does all of a GPU's part in an MSCCL file, so its results are "
+                               "checked, and its times are not those of MSCCL");
+    if (!fc_host->resources_open(runner, error) || !choose_kernel(runner, error) ||
         !fc_cuda_pools_open(runner, &cuda->pools, error))
         return false;
-    runner->rig->cargo.needs_flush = needs_flush(&cuda->gpu);
-    return fc_rig_connect(runner, error) && upload_script(runner, error) && start_proxy(runner, error);
+    runner->resources->proxy.needs_flush = needs_flush(&cuda->gpu);
+    return fc_host->resources_connect(runner, error) && upload_program(runner, error) &&
+           start_proxy(runner, error);
 }
 
 /* A call is a launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one's next
@@ -206,11 +208,12 @@ static bool prepare(FcRunner *runner, GError **error)
 static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
     Cuda *cuda = runner->device_state;
-    cuda->launch.script.buffers[FC_BUFFER_INPUT] = input;
-    cuda->launch.script.buffers[FC_BUFFER_OUTPUT] = output;
-    cuda->launch.calls = cuda->sharers > 1 ? calls : 1;
+    cuda->launch.program.buffers[FC_BUFFER_INPUT] = input;
+    cuda->launch.program.buffers[FC_BUFFER_OUTPUT] = output;
+    cuda->launch.calls = cuda->ranks_on_gpu > 1 ? calls : 1;
     for (int32_t i = 0; i < calls; i += cuda->launch.calls)
-        if (!fc_cuda_check(cuLaunchKernel(cuda->kernel, runner->rig->text->parts[FC_CREWS]->len, 1, 1,
+        if (!fc_cuda_check(cuLaunchKernel(cuda->kernel,
+                                          runner->resources->lowered->parts[FC_PART_THREAD_BLOCKS]->len, 1, 1,
                                           (unsigned)cuda->threads, 1, 1, 0, cuda->gpu.stream,
                                           (void *[]){&cuda->launch}, NULL),
                            "launch the kernel", error))
@@ -221,36 +224,37 @@ static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, G
 static bool call(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
     const Cuda *cuda = runner->device_state;
-    return fc_cuda_call(runner, &(FcCudaQueue){launch, NULL, cuda->sharers > 1}, input, output, calls, error);
+    return fc_cuda_call(runner, &(FcCudaQueue){launch, NULL, cuda->ranks_on_gpu > 1}, input, output, calls,
+                        error);
 }
 
 /* No connection may close while the proxy at its other end still runs. */
 static bool conclude(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
-    const FcScriptText *text = runner->rig->text;
+    const FcLoweredProgram *lowered = runner->resources->lowered;
     stop_proxy(cuda);
-    return fc_cuda_copy(runner, text->parts[FC_ENDS]->data, cuda->parts[FC_ENDS],
-                        fc_script_part_bytes(text, FC_ENDS), error) &&
-           fc_member_barrier(runner->member, error);
+    return fc_cuda_copy(runner, lowered->parts[FC_PART_ENDS]->data, cuda->parts[FC_PART_ENDS],
+                        fc_program_part_bytes(lowered, FC_PART_ENDS), error) &&
+           fc_host->bootstrap_barrier(runner->bootstrap, error);
 }
 
 static void finish(FcRunner *runner)
 {
     Cuda *cuda = runner->device_state;
-    if (!fc_member_goes_on(runner->member, NULL)) {
+    if (!fc_host->bootstrap_check_not_aborted(runner->bootstrap, NULL)) {
         __atomic_store_n(cuda->abort, 1, __ATOMIC_RELAXED);
         (void)cuStreamSynchronize(cuda->gpu.stream);
     }
     stop_proxy(cuda);
-    for (int32_t part = 0; part < FC_SCRIPT_PART_COUNT; part++)
+    for (int32_t part = 0; part < FC_PART_COUNT; part++)
         fc_cuda_release(runner, g_steal_pointer(&cuda->parts[part]));
-    fc_rig_disconnect(runner);
+    fc_host->resources_disconnect(runner);
     fc_cuda_pools_close(g_steal_pointer(&cuda->pools));
-    fc_rig_close(runner);
+    fc_host->resources_close(runner);
 }
 
-const FcDeviceOps fc_device_cuda = {
+static const FcDeviceOps device_ops = {
     .count_gpus = fc_cuda_count_gpus,
     .bus_path = fc_cuda_bus_path,
     .open = open_device,
@@ -263,3 +267,5 @@ const FcDeviceOps fc_device_cuda = {
     .conclude = conclude,
     .finish = finish,
 };
+
+const FcModule fc_module = {.device = &device_ops, .list_hardware = fc_cuda_list_gpus};

@@ -5,12 +5,11 @@
 
 #include "base/random.h"
 #include "base/units.h"
-#include "exec/inputs.h"
-#include "exec/survey.h"
+#include "exec/module/host.h"
 
 enum {
-    SHORT_CALLS_A_MARK = 64,
-    CROWDED_PAUSE_US = 100,
+    SHORT_CALLS_PER_EVENT = 64,
+    OVERSUBSCRIBED_PAUSE_US = 100,
 };
 
 /* A mark after each call shows progress, and costs nothing beside a call of this size. */
@@ -54,7 +53,7 @@ char *fc_cuda_bus_path(int32_t gpu)
     return realpath(link, NULL);
 }
 
-static void list_gpus(GString *text)
+void fc_cuda_list_gpus(GString *text)
 {
     for (int32_t i = 0, count = fc_cuda_count_gpus(NULL); i < count; i++) {
         CUdevice device;
@@ -67,16 +66,14 @@ static void list_gpus(GString *text)
     }
 }
 
-const FcSurveyOps fc_survey_cuda = {list_gpus};
-
-static void describe(FcSeat *seat, const FcCudaGpu *gpu)
+static void describe(FcPeerInfo *info, const FcCudaGpu *gpu)
 {
     CUuuid identity = {0};
-    (void)cuDeviceGetName(seat->gpu_name, sizeof seat->gpu_name, gpu->device);
+    (void)cuDeviceGetName(info->gpu_name, sizeof info->gpu_name, gpu->device);
     (void)cuDeviceGetUuid(&identity, gpu->device);
     for (size_t i = 0; i < sizeof identity.bytes; i++)
-        seat->gpu = fc_mix(seat->gpu, (uint8_t)identity.bytes[i]);
-    seat->gpu_bus = fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
+        info->gpu = fc_mix(info->gpu, (uint8_t)identity.bytes[i]);
+    info->gpu_bus = fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID);
 }
 
 bool fc_cuda_open(FcRunner *runner, GError **error)
@@ -85,22 +82,22 @@ bool fc_cuda_open(FcRunner *runner, GError **error)
     int32_t before = 0;
     for (int32_t rank = 0; rank < runner->rank; rank++)
         before += fc_runner_is_same_machine(runner, rank);
-    runner->seat.gpu_index = before % runner->seat.gpu_count;
-    bool ok = fc_cuda_check(cuDeviceGet(&gpu->device, runner->seat.gpu_index), "find the GPU", error) &&
+    runner->info.gpu_index = before % runner->info.gpu_count;
+    bool ok = fc_cuda_check(cuDeviceGet(&gpu->device, runner->info.gpu_index), "find the GPU", error) &&
               fc_cuda_check(cuDevicePrimaryCtxRetain(&gpu->context, gpu->device), "open the GPU", error) &&
               fc_cuda_check(cuCtxSetCurrent(gpu->context), "open the GPU", error) &&
               fc_cuda_check(cuStreamCreate(&gpu->stream, CU_STREAM_NON_BLOCKING), "make a stream", error);
-    for (int32_t i = 0; ok && i < FC_GPU_MARKS; i++)
-        ok = fc_cuda_check(cuEventCreate(&gpu->marks[i], CU_EVENT_DISABLE_TIMING), "make an event", error);
-    describe(&runner->seat, gpu);
+    for (int32_t i = 0; ok && i < FC_GPU_EVENTS; i++)
+        ok = fc_cuda_check(cuEventCreate(&gpu->events[i], CU_EVENT_DISABLE_TIMING), "make an event", error);
+    describe(&runner->info, gpu);
     return ok;
 }
 
 void fc_cuda_close(FcRunner *runner)
 {
     FcCudaGpu *gpu = runner->device_state;
-    for (int32_t i = 0; i < FC_GPU_MARKS && gpu->marks[i]; i++)
-        (void)cuEventDestroy(gpu->marks[i]);
+    for (int32_t i = 0; i < FC_GPU_EVENTS && gpu->events[i]; i++)
+        (void)cuEventDestroy(gpu->events[i]);
     if (gpu->stream)
         (void)cuStreamDestroy(gpu->stream);
     if (gpu->context)
@@ -111,7 +108,7 @@ void fc_cuda_close(FcRunner *runner)
 char *fc_cuda_allocate(G_GNUC_UNUSED FcRunner *runner, int64_t bytes, GError **error)
 {
     CUdeviceptr memory = 0;
-    g_autofree char *doing = g_strdup_printf("find %s of memory on the GPU", fc_format_bytes(bytes).text);
+    g_autofree char *doing = g_strdup_printf("find %s of memory on the GPU", fc_host->format_bytes(bytes).text);
     return fc_cuda_check(cuMemAlloc(&memory, (size_t)MAX(bytes, 1)), doing, error) ? fc_cuda_address(memory)
                                                                                    : NULL;
 }
@@ -132,20 +129,20 @@ bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, G
 }
 
 /* Waits for a mark, or without one for the whole stream. */
-static bool await(FcRunner *runner, const FcCudaQueue *queue, CUevent mark, GError **error)
+static bool await(FcRunner *runner, const FcCudaQueue *queue, CUevent event, GError **error)
 {
     const FcCudaGpu *gpu = runner->device_state;
     CUresult result;
-    while ((result = mark ? cuEventQuery(mark) : cuStreamQuery(gpu->stream)) == CUDA_ERROR_NOT_READY) {
-        if (!fc_member_goes_on(runner->member, error) ||
+    while ((result = event ? cuEventQuery(event) : cuStreamQuery(gpu->stream)) == CUDA_ERROR_NOT_READY) {
+        if (!fc_host->bootstrap_check_not_aborted(runner->bootstrap, error) ||
             (queue->is_healthy && !queue->is_healthy(runner, error)))
             return false;
-        if (runner->is_crowded)
-            g_usleep(CROWDED_PAUSE_US);
+        if (runner->is_oversubscribed)
+            g_usleep(OVERSUBSCRIBED_PAUSE_US);
         else
             (void)sched_yield();
     }
-    fc_member_note_progress(runner->member);
+    fc_host->bootstrap_note_progress(runner->bootstrap);
     return fc_cuda_check(result, "finish the collective", error);
 }
 
@@ -153,23 +150,26 @@ bool fc_cuda_call(FcRunner *runner, const FcCudaQueue *queue, char *input, char 
                   GError **error)
 {
     const FcCudaGpu *gpu = runner->device_state;
-    const int32_t together = fc_case_bytes(runner->item) >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_A_MARK;
-    int32_t set = 0;
-    int32_t passed = 0;
-    for (int32_t left = calls; left > 0; left -= together) {
-        if (!queue->launch(runner, input, output, MIN(left, together), error))
+    const int32_t calls_per_event =
+        fc_host->case_bytes(runner->test_case) >= LONG_CALL_BYTES ? 1 : SHORT_CALLS_PER_EVENT;
+    int32_t recorded = 0;
+    int32_t completed = 0;
+    for (int32_t left = calls; left > 0; left -= calls_per_event) {
+        if (!queue->launch(runner, input, output, MIN(left, calls_per_event), error))
             return false;
-        if (left <= together)
+        if (left <= calls_per_event)
             break;
-        if (queue->waits_for_each ? !await(runner, queue, NULL, error)
-                                  : !fc_cuda_check(cuEventRecord(gpu->marks[set++ % FC_GPU_MARKS], gpu->stream),
-                                                   "mark the stream", error))
+        if (queue->waits_for_each
+                ? !await(runner, queue, NULL, error)
+                : !fc_cuda_check(cuEventRecord(gpu->events[recorded++ % FC_GPU_EVENTS], gpu->stream),
+                                 "mark the stream", error))
             return false;
-        if (set - passed == FC_GPU_MARKS && !await(runner, queue, gpu->marks[passed++ % FC_GPU_MARKS], error))
+        if (recorded - completed == FC_GPU_EVENTS &&
+            !await(runner, queue, gpu->events[completed++ % FC_GPU_EVENTS], error))
             return false;
     }
-    while (passed < set)
-        if (!await(runner, queue, gpu->marks[passed++ % FC_GPU_MARKS], error))
+    while (completed < recorded)
+        if (!await(runner, queue, gpu->events[completed++ % FC_GPU_EVENTS], error))
             return false;
     return await(runner, queue, NULL, error);
 }

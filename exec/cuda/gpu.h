@@ -6,7 +6,7 @@
 #include "exec/runner.h"
 
 enum {
-    FC_GPU_MARKS = 8
+    FC_GPU_EVENTS = 8
 };
 
 /* The first member of both devices' state. */
@@ -14,7 +14,7 @@ typedef struct {
     CUdevice device;
     CUcontext context;
     CUstream stream;
-    CUevent marks[FC_GPU_MARKS];
+    CUevent events[FC_GPU_EVENTS];
 } FcCudaGpu;
 
 /* `doing` completes "CUDA cannot ...". */
@@ -25,6 +25,8 @@ int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute);
 bool fc_cuda_open(FcRunner *runner, GError **error);
 void fc_cuda_close(FcRunner *runner);
 int32_t fc_cuda_count_gpus(GError **error);
+/* Appends every GPU, in the format of `nvidia-smi -q`. */
+void fc_cuda_list_gpus(GString *text);
 char *fc_cuda_bus_path(int32_t gpu);
 char *fc_cuda_allocate(FcRunner *runner, int64_t bytes, GError **error);
 void fc_cuda_release(FcRunner *runner, char *memory);

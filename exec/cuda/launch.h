@@ -1,7 +1,7 @@
 /* What the host hands to the kernel. */
 #pragma once
 
-#include "exec/script.h"
+#include "exec/device_program.h"
 
 enum {
     FC_MAX_BLOCK_THREADS = 512,
@@ -14,7 +14,7 @@ typedef struct __attribute__((aligned(16))) {
 } FcVector;
 
 typedef struct {
-    FcScript script;
+    FcDeviceProgram program;
     const uint32_t *abort; /* the host raises it to end a kernel that waits in vain */
     int32_t calls;
 } FcLaunchParameters;

@@ -4,7 +4,7 @@
 
 enum {
     BATCH = 4, /* vectors that a thread has in flight */
-    SPINS_BETWEEN_LOOKS = 4096,
+    SPINS_PER_ABORT_CHECK = 4096,
 };
 
 /* A thread's share of one round of a move. */
@@ -54,14 +54,14 @@ FC_INLINE void store_memory(char *address, int64_t bytes, FcVector v)
 }
 
 /* The flag is in host memory, so it is seldom looked at. */
-FC_INLINE bool gives_up(const FcLaunchParameters *launch, uint32_t *spins)
+FC_INLINE bool is_aborted(const FcLaunchParameters *launch, uint32_t *spins)
 {
     fc_pause();
-    return ++*spins % SPINS_BETWEEN_LOOKS == 0 && fc_is_raised(launch->abort);
+    return ++*spins % SPINS_PER_ABORT_CHECK == 0 && fc_is_raised(launch->abort);
 }
 
 /* Slots start as zeros, and a flag returns to one only after 2^32 messages have overwritten it. */
-FC_INLINE uint32_t flag_of(const FcEnd *end)
+FC_INLINE uint32_t flag_of(const FcFifoEnd *end)
 {
     return (uint32_t)end->done + 1;
 }
@@ -78,7 +78,7 @@ FC_INLINE FcVector load_ll(const FcLaunchParameters *launch, const char *address
         low = fc_load_flagged(address);
         high = fc_load_flagged(address + batch->vector_count * FC_VECTOR_BYTES);
     } while ((low.words[1] != flag || low.words[3] != flag || high.words[1] != flag || high.words[3] != flag) &&
-             !gives_up(launch, &spins));
+             !is_aborted(launch, &spins));
     const FcVector v = {{low.words[0], low.words[2], high.words[0], high.words[2]}};
     return v;
 }
@@ -95,11 +95,11 @@ FC_INLINE void load_line_pair(const FcLaunchParameters *launch, const char *line
                               FcVector *two)
 {
     uint32_t spins = 0;
-    bool has_come = false;
+    bool has_arrived = false;
     do {
-        has_come = fc_load_line(lines, lane, flag, &two[0]);
-        has_come &= fc_load_line(lines + FC_LINE_BYTES, lane, flag, &two[1]);
-    } while (!has_come && !fc_any_in_line(gives_up(launch, &spins)));
+        has_arrived = fc_load_line(lines, lane, flag, &two[0]);
+        has_arrived &= fc_load_line(lines + FC_LINE_BYTES, lane, flag, &two[1]);
+    } while (!has_arrived && !fc_any_in_line(is_aborted(launch, &spins)));
     if (lane == FC_FLAG_LANE) {
         two[0].words[2] = two[1].words[0];
         two[0].words[3] = two[1].words[1];
@@ -114,17 +114,17 @@ FC_INLINE void store_line_pair(char *lines, int32_t lane, uint32_t flag, const F
     fc_store_line(lines + FC_LINE_BYTES, lane, lane == FC_FLAG_LANE ? high : two[1]);
 }
 
-FC_INLINE const FcEnd *end_of(const FcScript *script, const FcRef *ref)
+FC_INLINE const FcFifoEnd *end_of(const FcDeviceProgram *program, const FcRef *ref)
 {
-    return ref->place < FC_SCRIPT_BUFFERS ? NULL : &script->ends[ref->place - FC_SCRIPT_BUFFERS];
+    return ref->place < FC_PROGRAM_BUFFERS ? NULL : &program->ends[ref->place - FC_PROGRAM_BUFFERS];
 }
 
 FC_INLINE void fetch(FcFraming framing, const FcLaunchParameters *launch, const FcRef *ref, int64_t bytes,
                      const Batch *batch, FcVector *vectors)
 {
-    const FcScript *script = &launch->script;
-    const char *start = fc_ref_address(script, ref);
-    const FcEnd *end = end_of(script, ref);
+    const FcDeviceProgram *program = &launch->program;
+    const char *start = fc_ref_address(program, ref);
+    const FcFifoEnd *end = end_of(program, ref);
     const uint32_t flag = end ? flag_of(end) : 0;
     const bool is_multicast = framing == FC_FRAMING_SIMPLE && end && end->is_multicast;
     FC_UNROLL
@@ -137,17 +137,17 @@ FC_INLINE void fetch(FcFraming framing, const FcLaunchParameters *launch, const 
         } else if (at < bytes) {
             vectors[i] = !end                       ? load_memory(start + at, bytes - at)
                          : framing == FC_FRAMING_LL ? load_ll(launch, start + at, batch, flag)
-                         : is_multicast ? fc_load_reduced(start + at, script->element, script->operation)
+                         : is_multicast ? fc_load_reduced(start + at, program->element, program->operation)
                                         : fc_load_slot(start + at);
         }
     }
 }
 
-FC_INLINE void deliver(FcFraming framing, const FcScript *script, const FcRef *ref, int64_t bytes,
+FC_INLINE void deliver(FcFraming framing, const FcDeviceProgram *program, const FcRef *ref, int64_t bytes,
                        const Batch *batch, const FcVector *vectors)
 {
-    char *start = fc_ref_address(script, ref);
-    const FcEnd *end = end_of(script, ref);
+    char *start = fc_ref_address(program, ref);
+    const FcFifoEnd *end = end_of(program, ref);
     const uint32_t flag = end ? flag_of(end) : 0;
     const bool is_multicast = framing == FC_FRAMING_SIMPLE && end && end->is_multicast;
     FC_UNROLL
@@ -216,29 +216,29 @@ FC_INLINE void combine_batch(FcElement element, FcOperator operation, FcVector *
 }
 
 /* The sums that are timed most get code of their own; the rest choose as they go. */
-FC_INLINE void accumulate(const FcScript *script, FcVector *result, const FcVector *more)
+FC_INLINE void accumulate(const FcDeviceProgram *program, FcVector *result, const FcVector *more)
 {
-    if (script->operation == FC_SUM && script->element == FC_FLOAT)
+    if (program->operation == FC_SUM && program->element == FC_FLOAT)
         combine_batch(FC_FLOAT, FC_SUM, result, more);
-    else if (script->operation == FC_SUM && script->element == FC_BFLOAT16)
+    else if (program->operation == FC_SUM && program->element == FC_BFLOAT16)
         combine_batch(FC_BFLOAT16, FC_SUM, result, more);
     else
-        combine_batch(script->element, script->operation, result, more);
+        combine_batch(program->element, program->operation, result, more);
 }
 
 /* A thread reads all of a vector's sources before it writes any target, so a move can work in place. */
 FC_INLINE void make_move(FcFraming framing, const FcLaunchParameters *launch, const FcMove *move)
 {
-    const FcScript *script = &launch->script;
+    const FcDeviceProgram *program = &launch->program;
     const FcMove own = *move;
-    const FcRef *refs = &script->refs[own.first_ref];
-    const int32_t together = framing == FC_FRAMING_LL128 ? FC_LINE_LANES : 1;
+    const FcRef *refs = &program->refs[own.first_ref];
+    const int32_t threads_per_unit = framing == FC_FRAMING_LL128 ? FC_LINE_LANES : 1;
     const int32_t unit_vectors = framing == FC_FRAMING_LL128 ? FC_LINE_PAIR_VECTORS : 1;
-    const int32_t units_a_batch = framing == FC_FRAMING_LL128 ? BATCH / 2 : BATCH;
-    Batch batch = {(own.bytes + FC_VECTOR_BYTES - 1) / FC_VECTOR_BYTES, FC_THREAD / together,
-                   FC_THREADS / together, FC_THREAD % together};
+    const int32_t units_per_batch = framing == FC_FRAMING_LL128 ? BATCH / 2 : BATCH;
+    Batch batch = {(own.bytes + FC_VECTOR_BYTES - 1) / FC_VECTOR_BYTES, FC_THREAD / threads_per_unit,
+                   FC_THREADS / threads_per_unit, FC_THREAD % threads_per_unit};
     for (; batch.first * unit_vectors < batch.vector_count;
-         batch.first += (int64_t)units_a_batch * batch.stride) {
+         batch.first += (int64_t)units_per_batch * batch.stride) {
         FcVector result[BATCH] = {{{0}}};
         FcVector more[BATCH] = {{{0}}};
         for (int32_t i = 0; i < own.source_count; i++) {
@@ -246,9 +246,9 @@ FC_INLINE void make_move(FcFraming framing, const FcLaunchParameters *launch, co
             if (i == 0)
                 memcpy(result, more, sizeof result);
             else
-                accumulate(script, result, more);
+                accumulate(program, result, more);
         }
         for (int32_t i = 0; i < own.target_count; i++)
-            deliver(framing, script, &refs[own.source_count + i], own.bytes, &batch, result);
+            deliver(framing, program, &refs[own.source_count + i], own.bytes, &batch, result);
     }
 }

@@ -1,6 +1,6 @@
 #include "exec/cuda/pools.h"
 
-#include "exec/lending.h"
+#include "exec/module/host.h"
 
 /* An allocation or a multicast object, and where it is mapped. */
 typedef struct {
@@ -13,7 +13,7 @@ struct FcCudaPools {
     FcRunner *runner;
     const FcCudaGpu *gpu;
     CUmemAllocationProp properties;
-    size_t grain_bytes;
+    size_t granularity_bytes;
     GArray *mappings;  /* Mapping */
     GPtrArray *pinned; /* host memory that this rank registered */
     Mapping bound;     /* the multicast object, once this GPU's memory is in it */
@@ -22,7 +22,7 @@ struct FcCudaPools {
 
 static bool spans_machines(const FcRunner *runner)
 {
-    const FcJob *job = runner->trial->job;
+    const FcJob *job = runner->config->job;
     const int32_t island = job->ranks[runner->rank].island;
     for (int32_t i = 0; i < fc_job_island_size(job, island); i++)
         if (!fc_runner_is_same_machine(runner, fc_job_island(job, island)[i]))
@@ -61,13 +61,13 @@ static bool start(FcRunner *runner, FcCudaPools **result, GError **error)
     /* Given a constant part of `pools`, the analyser takes all of it to be unchanged. */
     const CUmemAllocationProp properties = pools->properties;
     return fc_cuda_check(
-        cuMemGetAllocationGranularity(&pools->grain_bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+        cuMemGetAllocationGranularity(&pools->granularity_bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
         "size its memory", error);
 }
 
-static size_t in_grains(const FcCudaPools *pools, int64_t bytes)
+static size_t round_to_granularity(const FcCudaPools *pools, int64_t bytes)
 {
-    return (size_t)fc_ceil_div(bytes, (int64_t)pools->grain_bytes) * pools->grain_bytes;
+    return (size_t)fc_ceil_div(bytes, (int64_t)pools->granularity_bytes) * pools->granularity_bytes;
 }
 
 static bool allow(const FcCudaPools *pools, CUdeviceptr base, size_t bytes, GError **error)
@@ -83,7 +83,7 @@ static bool allow(const FcCudaPools *pools, CUdeviceptr base, size_t bytes, GErr
 static bool map(FcCudaPools *pools, Mapping *mapping, GError **error)
 {
     const bool ok =
-        fc_cuda_check(cuMemAddressReserve(&mapping->base, mapping->bytes, pools->grain_bytes, 0, 0),
+        fc_cuda_check(cuMemAddressReserve(&mapping->base, mapping->bytes, pools->granularity_bytes, 0, 0),
                       "reserve addresses", error) &&
         fc_cuda_check(cuMemMap(mapping->base, mapping->bytes, 0, mapping->handle, 0), "map memory", error) &&
         allow(pools, mapping->base, mapping->bytes, error);
@@ -105,23 +105,23 @@ static bool create(FcCudaPools *pools, Mapping *mapping, GError **error)
            fc_cuda_check(cuStreamSynchronize(pools->gpu->stream), "clear FIFOs", error);
 }
 
-static bool export(const FcCudaPools *pools, const Mapping *mapping, FcLoan *loan, GError **error)
+static bool export(const FcCudaPools *pools, const Mapping *mapping, FcIpcMemory *memory, GError **error)
 {
-    G_STATIC_ASSERT(sizeof loan->handle == sizeof(CUmemFabricHandle));
-    loan->bytes = (int64_t)mapping->bytes;
+    G_STATIC_ASSERT(sizeof memory->fabric_handle == sizeof(CUmemFabricHandle));
+    memory->bytes = (int64_t)mapping->bytes;
     return fc_cuda_check(
-        cuMemExportToShareableHandle(is_on_fabric(pools) ? (void *)loan->handle : &loan->descriptor,
+        cuMemExportToShareableHandle(is_on_fabric(pools) ? (void *)memory->fabric_handle : &memory->descriptor,
                                      mapping->handle, pools->properties.requestedHandleTypes, 0),
         "share memory", error);
 }
 
-static bool import(const FcCudaPools *pools, FcLoan loan, Mapping *mapping, GError **error)
+static bool import(const FcCudaPools *pools, FcIpcMemory memory, Mapping *mapping, GError **error)
 {
-    mapping->bytes = (size_t)loan.bytes;
+    mapping->bytes = (size_t)memory.bytes;
     return fc_cuda_check(
-        cuMemImportFromShareableHandle(&mapping->handle,
-                                       is_on_fabric(pools) ? loan.handle : (void *)(intptr_t)loan.descriptor,
-                                       pools->properties.requestedHandleTypes),
+        cuMemImportFromShareableHandle(
+            &mapping->handle, is_on_fabric(pools) ? memory.fabric_handle : (void *)(intptr_t)memory.descriptor,
+            pools->properties.requestedHandleTypes),
         is_on_fabric(pools) ? "take a peer's memory, for which both must be in one clique"
                             : "take a peer's memory, for which every rank must see all the node's GPUs",
         error);
@@ -139,65 +139,68 @@ static FcRegion region_of(FcCudaPools *pools, const Mapping *mapping)
 static bool share_device_pool(FcCudaPools *pools, GError **error)
 {
     FcRunner *runner = pools->runner;
-    FcRig *rig = runner->rig;
-    Mapping own = {.bytes = in_grains(pools, rig->plumbing->pool_bytes[runner->rank][FC_POOL_DEVICE])};
-    FcLoan offer = {.descriptor = -1};
-    if (own.bytes > 0 && !(create(pools, &own, error) && export(pools, &own, &offer, error)))
+    FcRankResources *resources = runner->resources;
+    Mapping own = {
+        .bytes = round_to_granularity(pools, resources->fifo_layout->pool_bytes[runner->rank][FC_POOL_DEVICE])};
+    FcIpcMemory exported = {.descriptor = -1};
+    if (own.bytes > 0 && !(create(pools, &own, error) && export(pools, &own, &exported, error)))
         return false;
-    offer.address = own.base;
-    rig->views[runner->rank][FC_POOL_DEVICE] = fc_cuda_address(own.base);
-    if (own.bytes > 0 && runner->seat.has_gpu_direct)
-        rig->cargo.regions[FC_POOL_DEVICE] = region_of(pools, &own);
-    g_autoptr(GArray) loans = fc_lend(runner, offer, rig->plumbing->borrowers[FC_POOL_DEVICE], error);
-    fc_close(&offer.descriptor);
-    for (int32_t i = 0; loans && i < FC_LEN(loans); i++) {
-        const FcLoan *loan = &FC_ITEMS(loans, FcLoan)[i];
-        Mapping peer = {.base = loan->address};
-        if (loan->bytes > 0 && (fc_runner_is_same_process(runner, loan->rank)
-                                    ? !allow(pools, peer.base, (size_t)loan->bytes, error)
-                                    : !(import(pools, *loan, &peer, error) && map(pools, &peer, error))))
+    exported.address = own.base;
+    resources->views[runner->rank][FC_POOL_DEVICE] = fc_cuda_address(own.base);
+    if (own.bytes > 0 && runner->info.has_gpu_direct)
+        resources->proxy.regions[FC_POOL_DEVICE] = region_of(pools, &own);
+    g_autoptr(GArray) imports =
+        fc_host->ipc_exchange(runner, exported, resources->fifo_layout->importers[FC_POOL_DEVICE], error);
+    fc_host->close(&exported.descriptor);
+    for (int32_t i = 0; imports && i < FC_LEN(imports); i++) {
+        const FcIpcMemory *memory = &FC_ITEMS(imports, FcIpcMemory)[i];
+        Mapping peer = {.base = memory->address};
+        if (memory->bytes > 0 && (fc_runner_is_same_process(runner, memory->rank)
+                                      ? !allow(pools, peer.base, (size_t)memory->bytes, error)
+                                      : !(import(pools, *memory, &peer, error) && map(pools, &peer, error))))
             return false;
-        rig->views[loan->rank][FC_POOL_DEVICE] = fc_cuda_address(peer.base);
+        resources->views[memory->rank][FC_POOL_DEVICE] = fc_cuda_address(peer.base);
     }
-    return loans != NULL;
+    return imports != NULL;
 }
 
 /* The island's first rank makes the object, and each rank gets a handle of its own. */
 static bool share_multicast_object(FcCudaPools *pools, Mapping *object, GError **error)
 {
     FcRunner *runner = pools->runner;
-    const FcJob *job = runner->trial->job;
+    const FcJob *job = runner->config->job;
     const int32_t island = job->ranks[runner->rank].island;
     const int32_t first = fc_job_island(job, island)[0];
-    const int64_t bytes = runner->rig->plumbing->pool_bytes[first][FC_POOL_UNICAST];
+    const int64_t bytes = runner->resources->fifo_layout->pool_bytes[first][FC_POOL_UNICAST];
     g_autofree bool *members = FC_NEW(bool, job->rank_count);
-    CUmulticastObjectProp properties = {(unsigned)fc_job_island_size(job, island), in_grains(pools, bytes),
+    CUmulticastObjectProp properties = {(unsigned)fc_job_island_size(job, island),
+                                        round_to_granularity(pools, bytes),
                                         pools->properties.requestedHandleTypes, 0};
-    FcLoan offer = {.descriptor = -1};
-    size_t grain_bytes = 0;
-    if (bytes > 0 &&
-        !fc_cuda_check(cuMulticastGetGranularity(&grain_bytes, &properties, CU_MULTICAST_GRANULARITY_MINIMUM),
-                       "size a multicast object", error))
+    FcIpcMemory exported = {.descriptor = -1};
+    size_t granularity_bytes = 0;
+    if (bytes > 0 && !fc_cuda_check(cuMulticastGetGranularity(&granularity_bytes, &properties,
+                                                              CU_MULTICAST_GRANULARITY_MINIMUM),
+                                    "size a multicast object", error))
         return false;
-    pools->grain_bytes = MAX(pools->grain_bytes, grain_bytes);
-    object->bytes = properties.size = in_grains(pools, bytes);
+    pools->granularity_bytes = MAX(pools->granularity_bytes, granularity_bytes);
+    object->bytes = properties.size = round_to_granularity(pools, bytes);
     if (bytes > 0 && runner->rank == first) {
         if (!fc_cuda_check(cuMulticastCreate(&object->handle, &properties),
                            "make a multicast object, for which it needs the fabric manager", error) ||
-            !export(pools, object, &offer, error))
+            !export(pools, object, &exported, error))
             return false;
-        offer.address = (uint64_t)offer.descriptor;
+        exported.address = (uint64_t)exported.descriptor;
         for (int32_t i = 0; i < fc_job_island_size(job, island); i++)
             members[fc_job_island(job, island)[i]] = true;
     }
-    g_autoptr(GArray) loans = fc_lend(runner, offer, members, error);
-    FcLoan loan = loans && loans->len > 0 ? *FC_ITEMS(loans, FcLoan) : offer;
-    loan.descriptor = fc_runner_is_same_process(runner, first) ? (int32_t)loan.address : loan.descriptor;
-    const bool ok = loans && (loans->len == 0 || import(pools, loan, object, error)) &&
+    g_autoptr(GArray) imports = fc_host->ipc_exchange(runner, exported, members, error);
+    FcIpcMemory memory = imports && imports->len > 0 ? *FC_ITEMS(imports, FcIpcMemory) : exported;
+    memory.descriptor = fc_runner_is_same_process(runner, first) ? (int32_t)memory.address : memory.descriptor;
+    const bool ok = imports && (imports->len == 0 || import(pools, memory, object, error)) &&
                     (bytes == 0 || fc_cuda_check(cuMulticastAddDevice(object->handle, pools->gpu->device),
                                                  "join a multicast object", error)) &&
-                    fc_member_barrier(runner->member, error);
-    fc_close(&offer.descriptor);
+                    fc_host->bootstrap_barrier(runner->bootstrap, error);
+    fc_host->close(&exported.descriptor);
     return ok;
 }
 
@@ -216,8 +219,8 @@ static bool share_multicast_pool(FcCudaPools *pools, GError **error)
         return false;
     pools->bound = object;
     const bool ok = map(pools, &object, error);
-    pools->runner->rig->views[pools->runner->rank][FC_POOL_UNICAST] = fc_cuda_address(copy.base);
-    pools->runner->rig->views[pools->runner->rank][FC_POOL_MULTICAST] = fc_cuda_address(object.base);
+    pools->runner->resources->views[pools->runner->rank][FC_POOL_UNICAST] = fc_cuda_address(copy.base);
+    pools->runner->resources->views[pools->runner->rank][FC_POOL_MULTICAST] = fc_cuda_address(object.base);
     return ok;
 }
 
@@ -225,8 +228,8 @@ static bool share_multicast_pool(FcCudaPools *pools, GError **error)
 static bool pin_host_pools(FcCudaPools *pools, GError **error)
 {
     const FcRunner *runner = pools->runner;
-    for (int32_t rank = 0; rank < runner->trial->job->rank_count; rank++) {
-        const FcMapping *pool = &runner->rig->host_pools[rank];
+    for (int32_t rank = 0; rank < runner->config->job->rank_count; rank++) {
+        const FcMapping *pool = &runner->resources->host_pools[rank];
         if (!pool->base || (rank != runner->rank && fc_runner_is_same_process(runner, rank)))
             continue;
         if (!fc_cuda_check(cuMemHostRegister(pool->base, (size_t)pool->bytes,
@@ -240,12 +243,12 @@ static bool pin_host_pools(FcCudaPools *pools, GError **error)
 
 static bool view_host_pools(const FcRunner *runner, GError **error)
 {
-    for (int32_t rank = 0; rank < runner->trial->job->rank_count; rank++) {
-        char *base = runner->rig->host_pools[rank].base;
+    for (int32_t rank = 0; rank < runner->config->job->rank_count; rank++) {
+        char *base = runner->resources->host_pools[rank].base;
         CUdeviceptr view = 0;
         if (base && !fc_cuda_check(cuMemHostGetDevicePointer(&view, base, 0), "reach the host's FIFOs", error))
             return false;
-        runner->rig->views[rank][FC_POOL_HOST] = fc_cuda_address(view);
+        runner->resources->views[rank][FC_POOL_HOST] = fc_cuda_address(view);
     }
     return true;
 }
@@ -254,7 +257,7 @@ bool fc_cuda_pools_open(FcRunner *runner, FcCudaPools **pools, GError **error)
 {
     return start(runner, pools, error) && pin_host_pools(*pools, error) && share_device_pool(*pools, error) &&
            view_host_pools(runner, error) &&
-           (!runner->rig->plumbing->multicasts || share_multicast_pool(*pools, error));
+           (!runner->resources->fifo_layout->multicasts || share_multicast_pool(*pools, error));
 }
 
 /* After a failure, other ranks' kernels may still be at work in this memory, so it is left for the exit. */
@@ -262,8 +265,8 @@ void fc_cuda_pools_close(FcCudaPools *pools)
 {
     if (!pools)
         return;
-    const bool is_unused = fc_member_goes_on(pools->runner->member, NULL);
-    fc_close(&pools->dma_buffer);
+    const bool is_unused = fc_host->bootstrap_check_not_aborted(pools->runner->bootstrap, NULL);
+    fc_host->close(&pools->dma_buffer);
     if (is_unused && pools->bound.bytes > 0)
         (void)cuMulticastUnbind(pools->bound.handle, pools->gpu->device, 0, pools->bound.bytes);
     for (int32_t i = FC_LEN(pools->mappings) - 1; is_unused && i >= 0; i--) {
@@ -283,7 +286,7 @@ bool fc_cuda_has_gpu_direct(FcRunner *runner)
 {
     FcCudaPools *pools = NULL;
     bool ok = start(runner, &pools, NULL) && pools->properties.allocFlags.gpuDirectRDMACapable;
-    Mapping probe = {.bytes = pools->grain_bytes};
+    Mapping probe = {.bytes = pools->granularity_bytes};
     if (ok && (ok = create(pools, &probe, NULL))) {
         const FcRegion region = region_of(pools, &probe);
         ok = runner->transport->reaches(runner, &region);

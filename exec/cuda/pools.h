@@ -4,7 +4,7 @@
 #pragma once
 
 #include "exec/cuda/gpu.h"
-#include "exec/rig.h"
+#include "exec/rank_resources.h"
 
 typedef struct FcCudaPools FcCudaPools;
 

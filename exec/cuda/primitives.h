@@ -106,18 +106,19 @@ FC_INLINE void fc_fence_aliases(void)
     asm volatile("fence.proxy.alias;" ::: "memory");
 }
 
-/* Raises an end's counter. `vouches` says that the block's earlier stores must be seen first. */
-FC_INLINE void fc_publish(const FcEnd *end, uint64_t count, bool vouches)
+/* Raises an end's counter. `fences` says that the block's earlier stores must be seen first. */
+FC_INLINE void fc_publish(const FcFifoEnd *end, uint64_t count, bool fences)
 {
-    if (vouches)
+    if (fences)
         asm volatile("fence.acq_rel.sys;" ::: "memory");
 #if __CUDA_ARCH__ >= 900
     if (end->is_multicast) {
-        asm volatile("multimem.st.relaxed.sys.global.u64 [%0], %1;" ::"l"(end->ours), "l"(count) : "memory");
+        asm volatile("multimem.st.relaxed.sys.global.u64 [%0], %1;" ::"l"(end->own_counter), "l"(count)
+                     : "memory");
         return;
     }
 #endif
-    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(end->ours), "l"(count) : "memory");
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" ::"l"(end->own_counter), "l"(count) : "memory");
 }
 
 #if __CUDA_ARCH__ >= 900
@@ -141,7 +142,7 @@ FC_INLINE void fc_publish(const FcEnd *end, uint64_t count, bool vouches)
         }                                                                                                      \
     } while (0)
 
-/* The switch reads every GPU's copy and returns their reduction. exec/plumbing.c knows which it can do. */
+/* The switch reads every GPU's copy and returns their reduction. exec/fifo_layout.c knows which it can do. */
 FC_INLINE FcVector fc_load_reduced(const char *address, FcElement element, FcOperator operation)
 {
     FcVector v;

@@ -5,11 +5,11 @@
 #include <errno.h>
 #include <netinet/tcp.h>
 
-#include "exec/launch/door.h"
+#include "exec/launch/listener.h"
 #include "exec/runner.h"
 
 typedef struct {
-    FcCarrier *carrier;
+    FcProxyConnection *connection;
     int *sockets;
     uint64_t arrived; /* messages, or for a sender credits */
     int64_t size;     /* of the message in hand, which follows it on the wire */
@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct {
     int32_t address_count;
-    FcAddress *addresses; /* by NIC, or one for all */
-    int32_t strands;      /* sockets a stream */
+    FcAddress *addresses;       /* by NIC, or one for all */
+    int32_t sockets_per_stream; /* sockets a stream */
     int32_t fifo_depth;
     int32_t stream_count;
     Stream *streams;
@@ -31,33 +31,33 @@ typedef struct {
     int32_t rank;
     FcAddress address;
     int64_t id;
-} Invitation;
+} ConnectInfo;
 
 typedef struct {
     FcDigest token;
     int64_t id;
-    int64_t strand;
-} Greeting;
+    int64_t socket_index;
+} Handshake;
 
 static const char *adapter_of(const FcRunner *runner, int32_t nic)
 {
     const Tcp *tcp = runner->transport_state;
-    return runner->trial->adapters ? runner->trial->adapters[nic % tcp->address_count] : NULL;
+    return runner->config->adapters ? runner->config->adapters[nic % tcp->address_count] : NULL;
 }
 
 static bool open_transport(FcRunner *runner, GError **error)
 {
-    const FcJob *job = runner->trial->job;
-    const int32_t count = runner->trial->adapters ? (int32_t)g_strv_length(runner->trial->adapters) : 1;
+    const FcJob *job = runner->config->job;
+    const int32_t count = runner->config->adapters ? (int32_t)g_strv_length(runner->config->adapters) : 1;
     Tcp *tcp = runner->transport_state = g_new(Tcp, 1);
     *tcp = (Tcp){count, FC_NEW(FcAddress, count), job->cluster->qps, .polls = FC_ARRAY_OF(struct pollfd)};
-    runner->seat.lacks_adapters = count < fc_job_type(job, runner->rank)->nic_count;
-    tcp->addresses[0] = runner->member->own_address;
-    for (int32_t i = 0; i < count && runner->trial->adapters; i++)
+    runner->info.lacks_adapters = count < fc_job_type(job, runner->rank)->nic_count;
+    tcp->addresses[0] = runner->bootstrap->own_address;
+    for (int32_t i = 0; i < count && runner->config->adapters; i++)
         if (!fc_address_of_interface(adapter_of(runner, i), &tcp->addresses[i], error))
             return false;
     /* On rank 0's machine the hub may have been reached over loopback. Others then call where they found it. */
-    const bool may_widen = !runner->trial->adapters && !runner->trial->keeps_to_loopback;
+    const bool may_widen = !runner->config->adapters && !runner->config->is_loopback_only;
     if (may_widen && !fc_runner_is_one_machine(runner) && fc_address_is_loopback(tcp->addresses[0]))
         tcp->addresses[0] = fc_address_anywhere(tcp->addresses[0]);
     return true;
@@ -73,150 +73,157 @@ static void close_transport(FcRunner *runner)
 
 static bool fail_stream(const Stream *stream, int problem, GError **error)
 {
-    return fc_fail_run(error, "its TCP connection with rank %d failed: %s%s", stream->carrier->peer,
+    return fc_fail_run(error, "its TCP connection with rank %d failed: %s%s", stream->connection->peer,
                        problem ? g_strerror(problem) : "the peer closed it",
                        problem == ETIMEDOUT || problem == EHOSTUNREACH || problem == ENETUNREACH
                            ? "; a link between them is down, or --adapters names the wrong interface"
                            : "");
 }
 
-static Stream *find_stream(const Tcp *tcp, const FcCargo *cargo, int64_t id, bool is_sending)
+static Stream *find_stream(const Tcp *tcp, const FcProxyState *proxy, int64_t id, bool is_sending)
 {
-    const int32_t index = fc_cargo_find(cargo, id);
-    return index >= 0 && cargo->carriers[index].is_sending == is_sending ? &tcp->streams[index] : NULL;
+    const int32_t index = fc_proxy_find(proxy, id);
+    return index >= 0 && proxy->connections[index].is_sending == is_sending ? &tcp->streams[index] : NULL;
 }
 
-static void limit_silence(const FcRunner *runner, int descriptor)
+static void set_dead_link_timeout(const FcRunner *runner, int descriptor)
 {
     fc_socket_set(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT,
-                  (int)(1e3 * FC_DEAD_LINK_SHARE * runner->trial->timeout_s));
+                  (int)(1e3 * FC_DEAD_LINK_SHARE * runner->config->timeout_s));
 }
 
-/* `doors` is by address. Leaves the invitations that came in `letters`. */
-static bool invite(FcRunner *runner, GPtrArray *doors, GArray *letters, GError **error)
+/* `listeners` is by address. Leaves the invitations that came in `infos`. */
+static bool exchange_addresses(FcRunner *runner, GPtrArray *listeners, GArray *infos, GError **error)
 {
     const Tcp *tcp = runner->transport_state;
     for (int32_t i = 0; i < tcp->stream_count; i++) {
-        const FcCarrier *carrier = tcp->streams[i].carrier;
-        const int32_t which = carrier->nic % tcp->address_count;
-        if (carrier->is_sending)
+        const FcProxyConnection *connection = tcp->streams[i].connection;
+        const int32_t which = connection->nic % tcp->address_count;
+        if (connection->is_sending)
             continue;
-        if (!doors->pdata[which] &&
-            !(doors->pdata[which] = fc_door_new(tcp->addresses[which], sizeof(Greeting), false)))
+        if (!listeners->pdata[which] &&
+            !(listeners->pdata[which] = fc_listener_new(tcp->addresses[which], sizeof(Handshake), false)))
             return fc_fail_run(error, "cannot listen at %s: %s", fc_address_text(tcp->addresses[which]).text,
                                g_strerror(errno));
-        const Invitation letter = {
-            carrier->peer, fc_address_with_port(tcp->addresses[which], fc_door_port(doors->pdata[which])),
-            carrier->id};
-        g_array_append_val(letters, letter);
+        const ConnectInfo remote = {
+            connection->peer,
+            fc_address_with_port(tcp->addresses[which], fc_listener_port(listeners->pdata[which])),
+            connection->id};
+        g_array_append_val(infos, remote);
     }
-    return fc_member_exchange(runner->member, letters, error);
+    return fc_bootstrap_exchange(runner->bootstrap, infos, error);
 }
 
-static bool dial(FcRunner *runner, const FcCargo *cargo, const Invitation *letter, GError **error)
+static bool connect_stream(FcRunner *runner, const FcProxyState *proxy, const ConnectInfo *remote,
+                           GError **error)
 {
     const Tcp *tcp = runner->transport_state;
-    Stream *stream = find_stream(tcp, cargo, letter->id, true);
+    Stream *stream = find_stream(tcp, proxy, remote->id, true);
     if (!stream || stream->sockets[0] >= 0)
-        return fc_fail_run(error, "rank %d offers a connection that the plan does not have", letter->rank);
-    const FcAddress anywhere = fc_address_anywhere(letter->address);
-    const FcAddress address = memcmp(&anywhere.v6, &letter->address.v6, sizeof anywhere.v6) == 0
-                                  ? fc_address_with_port(runner->member->hub_address, fc_address_port(anywhere))
-                                  : letter->address;
-    const bool is_local = fc_runner_is_same_machine(runner, letter->rank);
-    for (int32_t strand = 0; strand < tcp->strands; strand++) {
-        stream->sockets[strand] =
-            fc_socket_connect(address, is_local ? NULL : adapter_of(runner, stream->carrier->nic));
-        if (stream->sockets[strand] < 0)
+        return fc_fail_run(error, "rank %d offers a connection that the plan does not have", remote->rank);
+    const FcAddress anywhere = fc_address_anywhere(remote->address);
+    const FcAddress address =
+        memcmp(&anywhere.v6, &remote->address.v6, sizeof anywhere.v6) == 0
+            ? fc_address_with_port(runner->bootstrap->root_address, fc_address_port(anywhere))
+            : remote->address;
+    const bool is_local = fc_runner_is_same_machine(runner, remote->rank);
+    for (int32_t socket_index = 0; socket_index < tcp->sockets_per_stream; socket_index++) {
+        stream->sockets[socket_index] =
+            fc_socket_connect(address, is_local ? NULL : adapter_of(runner, stream->connection->nic));
+        if (stream->sockets[socket_index] < 0)
             return fail_stream(stream, errno, error);
-        limit_silence(runner, stream->sockets[strand]);
+        set_dead_link_timeout(runner, stream->sockets[socket_index]);
     }
     return true;
 }
 
-static void admit_callers(FcRunner *runner, const FcCargo *cargo, FcDoor *door, bool *is_open)
+static void accept_senders(FcRunner *runner, const FcProxyState *proxy, FcListener *listener, bool *is_open)
 {
     const Tcp *tcp = runner->transport_state;
-    Greeting greeting;
-    for (int caller; (caller = fc_door_next(door, &greeting, NULL)) >= 0;) {
-        Stream *stream = find_stream(tcp, cargo, greeting.id, false);
-        if (!fc_digest_equal(&greeting.token, &runner->member->token) || !stream || greeting.strand < 0 ||
-            greeting.strand >= tcp->strands || stream->sockets[greeting.strand] >= 0) {
-            fc_close(&caller);
+    Handshake handshake;
+    for (int descriptor; (descriptor = fc_listener_next(listener, &handshake, NULL)) >= 0;) {
+        Stream *stream = find_stream(tcp, proxy, handshake.id, false);
+        if (!fc_digest_equal(&handshake.token, &runner->bootstrap->token) || !stream ||
+            handshake.socket_index < 0 || handshake.socket_index >= tcp->sockets_per_stream ||
+            stream->sockets[handshake.socket_index] >= 0) {
+            fc_close(&descriptor);
             continue;
         }
-        limit_silence(runner, stream->sockets[greeting.strand] = caller);
-        is_open[(stream - tcp->streams) * tcp->strands + greeting.strand] = true;
+        set_dead_link_timeout(runner, stream->sockets[handshake.socket_index] = descriptor);
+        is_open[(stream - tcp->streams) * tcp->sockets_per_stream + handshake.socket_index] = true;
     }
 }
 
 /* A socket takes the greeting only once it is connected. Sets `awaited` to a peer that is not yet, or FC_NONE.
  */
-static bool greet_receivers(FcRunner *runner, bool *is_open, int32_t *awaited, GError **error)
+static bool send_handshakes(FcRunner *runner, bool *is_open, int32_t *awaited, GError **error)
 {
     const Tcp *tcp = runner->transport_state;
     *awaited = FC_NONE;
     for (int32_t i = 0; i < tcp->stream_count; i++) {
         const Stream *stream = &tcp->streams[i];
-        for (int32_t strand = 0; strand < tcp->strands; strand++, is_open++) {
-            const Greeting greeting = {runner->member->token, stream->carrier->id, strand};
-            if (!*is_open && stream->carrier->is_sending) {
-                *is_open = send(stream->sockets[strand], &greeting, sizeof greeting, MSG_NOSIGNAL) > 0;
+        for (int32_t socket_index = 0; socket_index < tcp->sockets_per_stream; socket_index++, is_open++) {
+            const Handshake handshake = {runner->bootstrap->token, stream->connection->id, socket_index};
+            if (!*is_open && stream->connection->is_sending) {
+                *is_open = send(stream->sockets[socket_index], &handshake, sizeof handshake, MSG_NOSIGNAL) > 0;
                 if (!*is_open && errno != EAGAIN)
                     return fail_stream(stream, errno, error);
-                fc_polls_add(tcp->polls, *is_open ? -1 : stream->sockets[strand], POLLOUT);
+                fc_polls_add(tcp->polls, *is_open ? -1 : stream->sockets[socket_index], POLLOUT);
             }
-            *awaited = *is_open ? *awaited : stream->carrier->peer;
+            *awaited = *is_open ? *awaited : stream->connection->peer;
         }
     }
     return true;
 }
 
-static bool meet(FcRunner *runner, const FcCargo *cargo, const GPtrArray *doors, GError **error)
+static bool await_connections(FcRunner *runner, const FcProxyState *proxy, const GPtrArray *listeners,
+                              GError **error)
 {
     const Tcp *tcp = runner->transport_state;
-    g_autofree bool *is_open = FC_NEW(bool, tcp->stream_count * tcp->strands);
+    g_autofree bool *is_open = FC_NEW(bool, tcp->stream_count * tcp->sockets_per_stream);
     for (int32_t awaited = FC_NONE;; fc_polls_wait(tcp->polls, 0.01)) {
         g_array_set_size(tcp->polls, 0);
-        for (int32_t i = 0; i < FC_LEN(doors); i++) {
-            if (doors->pdata[i]) {
-                admit_callers(runner, cargo, doors->pdata[i], is_open);
-                fc_door_add_polls(doors->pdata[i], tcp->polls);
+        for (int32_t i = 0; i < FC_LEN(listeners); i++) {
+            if (listeners->pdata[i]) {
+                accept_senders(runner, proxy, listeners->pdata[i], is_open);
+                fc_listener_add_polls(listeners->pdata[i], tcp->polls);
             }
         }
-        if (!greet_receivers(runner, is_open, &awaited, error) || !fc_member_goes_on(runner->member, error))
+        if (!send_handshakes(runner, is_open, &awaited, error) ||
+            !fc_bootstrap_check_not_aborted(runner->bootstrap, error))
             return false;
         if (awaited == FC_NONE)
             return true;
-        fc_member_note_state(runner->member, "waits for a TCP connection with", awaited);
+        fc_bootstrap_note_state(runner->bootstrap, "waits for a TCP connection with", awaited);
     }
 }
 
-static bool connect_cargo(FcRunner *runner, const FcCargo *cargo, GError **error)
+static bool connect_peers(FcRunner *runner, const FcProxyState *proxy, GError **error)
 {
     Tcp *tcp = runner->transport_state;
-    tcp->fifo_depth = cargo->fifo_depth;
-    tcp->stream_count = cargo->count;
-    tcp->streams = FC_NEW(Stream, cargo->count);
-    for (int32_t i = 0; i < cargo->count; i++) {
-        tcp->streams[i] = (Stream){.carrier = &cargo->carriers[i], .sockets = FC_NEW(int, tcp->strands)};
-        memset(tcp->streams[i].sockets, -1, (size_t)tcp->strands * sizeof(int));
+    tcp->fifo_depth = proxy->fifo_depth;
+    tcp->stream_count = proxy->count;
+    tcp->streams = FC_NEW(Stream, proxy->count);
+    for (int32_t i = 0; i < proxy->count; i++) {
+        tcp->streams[i] =
+            (Stream){.connection = &proxy->connections[i], .sockets = FC_NEW(int, tcp->sockets_per_stream)};
+        memset(tcp->streams[i].sockets, -1, (size_t)tcp->sockets_per_stream * sizeof(int));
     }
-    g_autoptr(GPtrArray) doors = g_ptr_array_new_with_free_func((GDestroyNotify)fc_door_free);
-    g_autoptr(GArray) letters = FC_ARRAY_OF(Invitation);
-    g_ptr_array_set_size(doors, tcp->address_count);
-    bool ok = invite(runner, doors, letters, error);
-    for (int32_t i = 0; ok && i < FC_LEN(letters); i++)
-        ok = dial(runner, cargo, &FC_ITEMS(letters, Invitation)[i], error);
-    return ok && meet(runner, cargo, doors, error);
+    g_autoptr(GPtrArray) listeners = g_ptr_array_new_with_free_func((GDestroyNotify)fc_listener_free);
+    g_autoptr(GArray) infos = FC_ARRAY_OF(ConnectInfo);
+    g_ptr_array_set_size(listeners, tcp->address_count);
+    bool ok = exchange_addresses(runner, listeners, infos, error);
+    for (int32_t i = 0; ok && i < FC_LEN(infos); i++)
+        ok = connect_stream(runner, proxy, &FC_ITEMS(infos, ConnectInfo)[i], error);
+    return ok && await_connections(runner, proxy, listeners, error);
 }
 
 static void disconnect(FcRunner *runner)
 {
     Tcp *tcp = runner->transport_state;
     for (int32_t i = 0; i < tcp->stream_count; i++) {
-        for (int32_t strand = 0; strand < tcp->strands; strand++)
-            fc_close(&tcp->streams[i].sockets[strand]);
+        for (int32_t socket_index = 0; socket_index < tcp->sockets_per_stream; socket_index++)
+            fc_close(&tcp->streams[i].sockets[socket_index]);
         g_free(tcp->streams[i].sockets);
     }
     g_clear_pointer(&tcp->streams, g_free);
@@ -225,20 +232,20 @@ static void disconnect(FcRunner *runner)
 /* Each of the next four moves what the socket allows at once, and returns what the system call did. */
 static ssize_t send_message(const Tcp *tcp, Stream *stream)
 {
-    FcCarrier *carrier = stream->carrier;
-    const int64_t slot = (int64_t)(carrier->handed % (uint64_t)tcp->fifo_depth);
+    FcProxyConnection *connection = stream->connection;
+    const int64_t slot = (int64_t)(connection->posted % (uint64_t)tcp->fifo_depth);
     const size_t of_size = MIN(stream->moved, sizeof stream->size);
     const size_t of_payload = stream->moved - of_size;
-    stream->size = carrier->sizes[slot];
+    stream->size = connection->sizes[slot];
     struct iovec parts[] = {
         {(char *)&stream->size + of_size, sizeof stream->size - of_size},
-        {carrier->slots + slot * carrier->slot_bytes + of_payload, (size_t)stream->size - of_payload}};
-    const ssize_t sent = sendmsg(stream->sockets[carrier->handed % (uint64_t)tcp->strands],
+        {connection->slots + slot * connection->slot_bytes + of_payload, (size_t)stream->size - of_payload}};
+    const ssize_t sent = sendmsg(stream->sockets[connection->posted % (uint64_t)tcp->sockets_per_stream],
                                  &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2}, MSG_NOSIGNAL);
     stream->moved += (size_t)MAX(sent, 0);
     if (stream->moved == sizeof stream->size + (size_t)stream->size) {
         stream->moved = 0;
-        carrier->handed++;
+        connection->posted++;
     }
     return sent;
 }
@@ -246,10 +253,10 @@ static ssize_t send_message(const Tcp *tcp, Stream *stream)
 static ssize_t send_credits(Stream *stream)
 {
     static const char credits[64];
-    FcCarrier *carrier = stream->carrier;
-    const uint64_t owed = fc_carrier_due(carrier) - carrier->handed;
-    const ssize_t sent = send(stream->sockets[0], credits, MIN(owed, sizeof credits), MSG_NOSIGNAL);
-    carrier->handed += (uint64_t)MAX(sent, 0);
+    FcProxyConnection *connection = stream->connection;
+    const uint64_t unsent = fc_proxy_ready_count(connection) - connection->posted;
+    const ssize_t sent = send(stream->sockets[0], credits, MIN(unsent, sizeof credits), MSG_NOSIGNAL);
+    connection->posted += (uint64_t)MAX(sent, 0);
     return sent;
 }
 
@@ -258,28 +265,29 @@ static ssize_t receive_credits(Stream *stream)
     char credits[64];
     const ssize_t got = recv(stream->sockets[0], credits, sizeof credits, 0);
     stream->arrived += (uint64_t)MAX(got, 0);
-    __atomic_store_n(stream->carrier->head, stream->arrived, __ATOMIC_RELEASE);
+    __atomic_store_n(stream->connection->head, stream->arrived, __ATOMIC_RELEASE);
     return got;
 }
 
 static ssize_t receive_message(const Tcp *tcp, Stream *stream)
 {
-    const FcCarrier *carrier = stream->carrier;
-    const int descriptor = stream->sockets[stream->arrived % (uint64_t)tcp->strands];
-    char *slot = carrier->slots + (int64_t)(stream->arrived % (uint64_t)tcp->fifo_depth) * carrier->slot_bytes;
+    const FcProxyConnection *connection = stream->connection;
+    const int descriptor = stream->sockets[stream->arrived % (uint64_t)tcp->sockets_per_stream];
+    char *slot =
+        connection->slots + (int64_t)(stream->arrived % (uint64_t)tcp->fifo_depth) * connection->slot_bytes;
     const size_t header = sizeof stream->size;
     const ssize_t got = stream->moved < header
                             ? recv(descriptor, (char *)&stream->size + stream->moved, header - stream->moved, 0)
                             : recv(descriptor, slot + (stream->moved - header),
                                    header + (size_t)stream->size - stream->moved, 0);
     stream->moved += (size_t)MAX(got, 0);
-    if (stream->moved >= header && (stream->size < 0 || stream->size > carrier->slot_bytes)) {
+    if (stream->moved >= header && (stream->size < 0 || stream->size > connection->slot_bytes)) {
         errno = EBADMSG;
         return -1;
     }
     if (stream->moved >= header && stream->moved == header + (size_t)stream->size) {
         stream->moved = 0;
-        __atomic_store_n(carrier->tail, ++stream->arrived, __ATOMIC_RELEASE);
+        __atomic_store_n(connection->tail, ++stream->arrived, __ATOMIC_RELEASE);
     }
     return got;
 }
@@ -292,18 +300,21 @@ static bool is_broken(ssize_t result)
 /* Sends what is due, and adds two polls: for reading, and for writing if something is left. */
 static bool push(const Tcp *tcp, Stream *stream, FcProgressMade *made, GError **error)
 {
-    const FcCarrier *carrier = stream->carrier;
+    const FcProxyConnection *connection = stream->connection;
     ssize_t sent = 1;
-    while (sent > 0 && carrier->handed < fc_carrier_due(carrier)) {
-        sent = carrier->is_sending ? send_message(tcp, stream) : send_credits(stream);
+    while (sent > 0 && connection->posted < fc_proxy_ready_count(connection)) {
+        sent = connection->is_sending ? send_message(tcp, stream) : send_credits(stream);
         *made = sent > 0 ? FC_PROGRESS_MADE : *made;
     }
     if (is_broken(sent))
         return fail_stream(stream, errno, error);
-    const uint64_t strands = (uint64_t)tcp->strands;
-    fc_polls_add(tcp->polls, stream->sockets[carrier->is_sending ? 0 : stream->arrived % strands], POLLIN);
-    fc_polls_add(tcp->polls,
-                 sent > 0 ? -1 : stream->sockets[carrier->is_sending ? carrier->handed % strands : 0], POLLOUT);
+    const uint64_t sockets_per_stream = (uint64_t)tcp->sockets_per_stream;
+    fc_polls_add(tcp->polls, stream->sockets[connection->is_sending ? 0 : stream->arrived % sockets_per_stream],
+                 POLLIN);
+    fc_polls_add(
+        tcp->polls,
+        sent > 0 ? -1 : stream->sockets[connection->is_sending ? connection->posted % sockets_per_stream : 0],
+        POLLOUT);
     return true;
 }
 
@@ -312,8 +323,8 @@ static bool pull(const Tcp *tcp, Stream *stream, GError **error)
 {
     ssize_t got = 0;
     do
-        got = stream->carrier->is_sending ? receive_credits(stream) : receive_message(tcp, stream);
-    while (got > 0 && !stream->carrier->is_sending && stream->moved > 0);
+        got = stream->connection->is_sending ? receive_credits(stream) : receive_message(tcp, stream);
+    while (got > 0 && !stream->connection->is_sending && stream->moved > 0);
     return !is_broken(got) || fail_stream(stream, got == 0 ? 0 : errno, error);
 }
 
@@ -338,7 +349,7 @@ static FcProgressMade progress(FcRunner *runner, double wait_s, GError **error)
 const FcTransportOps fc_transport_tcp = {
     .open = open_transport,
     .close = close_transport,
-    .connect = connect_cargo,
+    .connect = connect_peers,
     .progress = progress,
     .disconnect = disconnect,
 };

@@ -50,7 +50,8 @@ void fc_wire_send_text(FcWire *wire, FcFrameKind kind, int32_t rank, int32_t det
 
 void fc_wire_add_poll(const FcWire *wire, GArray *polls)
 {
-    fc_polls_add(polls, wire->breakage ? -1 : wire->descriptor, POLLIN | (wire->out->len > 0 ? POLLOUT : 0));
+    fc_polls_add(polls, wire->broken_reason ? -1 : wire->descriptor,
+                 POLLIN | (wire->out->len > 0 ? POLLOUT : 0));
 }
 
 void fc_wire_pump(FcWire *wire)
@@ -64,7 +65,7 @@ void fc_wire_pump(FcWire *wire)
     if (got > 0)
         wire->silent_s = 0;
     else if (got == 0 || (errno != EAGAIN && errno != EINTR))
-        wire->breakage = got == 0 || errno == ECONNRESET ? "its connection closed" : g_strerror(errno);
+        wire->broken_reason = got == 0 || errno == ECONNRESET ? "its connection closed" : g_strerror(errno);
     g_byte_array_set_size(wire->in, held + (guint)MAX(got, 0));
 }
 
@@ -76,7 +77,7 @@ const void *fc_wire_next(FcWire *wire, FcFrame *frame)
     const guint8 *start = wire->in->data + wire->in_used;
     memcpy(frame, start, sizeof *frame);
     if (frame->bytes < 0 || frame->bytes > MAX_FRAME_BYTES) {
-        wire->breakage = "it sent a damaged message";
+        wire->broken_reason = "it sent a damaged message";
         return NULL;
     }
     if (held - sizeof *frame < (guint)frame->bytes)
@@ -85,21 +86,21 @@ const void *fc_wire_next(FcWire *wire, FcFrame *frame)
     return start + sizeof *frame;
 }
 
-FcPulse fc_pulse_start(double timeout_s)
+FcHeartbeat fc_heartbeat_start(double timeout_s)
 {
-    return (FcPulse){MIN(timeout_s / 25, 0.5), fc_now_s()};
+    return (FcHeartbeat){MIN(timeout_s / 25, 0.5), fc_now_s()};
 }
 
-double fc_pulse_take(FcPulse *pulse)
+double fc_heartbeat_tick(FcHeartbeat *heartbeat)
 {
-    const double passed_s = fc_now_s() - pulse->last_s;
-    if (passed_s < pulse->beat_s)
+    const double passed_s = fc_now_s() - heartbeat->last_s;
+    if (passed_s < heartbeat->interval_s)
         return 0;
-    pulse->last_s += passed_s;
-    return MIN(passed_s, 3 * pulse->beat_s);
+    heartbeat->last_s += passed_s;
+    return MIN(passed_s, 3 * heartbeat->interval_s);
 }
 
-double fc_pulse_left_s(const FcPulse *pulse)
+double fc_heartbeat_left_s(const FcHeartbeat *heartbeat)
 {
-    return pulse->last_s + pulse->beat_s - fc_now_s();
+    return heartbeat->last_s + heartbeat->interval_s - fc_now_s();
 }

@@ -4,14 +4,14 @@
 #include "exec/launch/socket.h"
 
 typedef enum {
-    FC_FRAME_BEAT,       /* either way; from a process, `detail` is 1 after progress, and the text its state */
-    FC_FRAME_LETTERS,    /* either way; records of `detail` bytes that each start with a rank */
-    FC_FRAME_SEAT,       /* the rest go to the hub: an FcSeat */
-    FC_FRAME_DELIVERIES, /* FcDelivery records */
-    FC_FRAME_TIMES,      /* an FcRankTimes */
-    FC_FRAME_WARNING,    /* text */
-    FC_FRAME_FAILED,     /* either way; `detail` is an FcErrorCode, and the text says why */
-    FC_FRAME_DONE,       /* either way; from the hub, the wrong elements as an int64_t */
+    FC_FRAME_HEARTBEAT, /* either way; from a process, `detail` is 1 after progress, and the text its state */
+    FC_FRAME_EXCHANGE,  /* either way; records of `detail` bytes that each start with a rank */
+    FC_FRAME_PEER_INFO, /* the rest go to the hub: an FcPeerInfo */
+    FC_FRAME_TRAFFIC,   /* FcPeerTraffic records */
+    FC_FRAME_TIMES,     /* an FcRankTimes */
+    FC_FRAME_WARNING,   /* text */
+    FC_FRAME_FAILED,    /* either way; `detail` is an FcErrorCode, and the text says why */
+    FC_FRAME_DONE,      /* either way; from the hub, the wrong elements as an int64_t */
 } FcFrameKind;
 
 typedef struct {
@@ -35,7 +35,7 @@ typedef struct {
     GByteArray *out;
     guint out_used;
     double silent_s;
-    const char *breakage; /* why nothing more will come, or NULL */
+    const char *broken_reason; /* why nothing more will come, or NULL */
 } FcWire;
 
 /* Takes the socket over. */
@@ -54,11 +54,11 @@ const void *fc_wire_next(FcWire *wire, FcFrame *frame);
 
 /* Counts time in beats. Time that this process itself spent suspended is held against nobody. */
 typedef struct {
-    double beat_s;
+    double interval_s;
     double last_s;
-} FcPulse;
+} FcHeartbeat;
 
-FcPulse fc_pulse_start(double timeout_s);
+FcHeartbeat fc_heartbeat_start(double timeout_s);
 /* The seconds to charge if a beat is due, else 0. */
-double fc_pulse_take(FcPulse *pulse);
-double fc_pulse_left_s(const FcPulse *pulse);
+double fc_heartbeat_tick(FcHeartbeat *heartbeat);
+double fc_heartbeat_left_s(const FcHeartbeat *heartbeat);

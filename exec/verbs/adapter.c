@@ -6,8 +6,7 @@
 
 #include "base/units.h"
 #include "exec/launch/wire.h"
-#include "exec/machine.h"
-#include "exec/survey.h"
+#include "exec/module/host.h"
 
 static void adapter_free(gpointer data)
 {
@@ -39,7 +38,7 @@ static bool add_named(GPtrArray *adapters, struct ibv_device **devices, const ch
     g_autoptr(GString) known = g_string_new(NULL);
     FcAdapter *adapter = NULL;
     int64_t port = 1;
-    const bool is_well_formed = !parts[1] || fc_parse_integer(parts[1], &port);
+    const bool is_well_formed = !parts[1] || fc_host->parse_integer(parts[1], &port);
     for (struct ibv_device **device = devices; *device && !adapter; device++) {
         g_string_append_printf(known, "%s%s", known->len ? ", " : "", ibv_get_device_name(*device));
         if (is_well_formed && strcmp(ibv_get_device_name(*device), parts[0]) == 0)
@@ -64,13 +63,13 @@ static double gbps_of(const FcAdapter *adapter)
 }
 
 /* Higher is better. */
-static double merit_of(const FcAdapter *adapter, FcNet net)
+static double score_of(const FcAdapter *adapter, FcNet net)
 {
     const bool is_of_kind = (adapter->state.link_layer == IBV_LINK_LAYER_ETHERNET) == (net != FC_NET_IB);
     return (is_of_kind ? 1e6 : 0) + gbps_of(adapter);
 }
 
-static void list_ports(GString *text)
+void fc_adapters_list(GString *text)
 {
     struct ibv_device **devices = ibv_get_device_list(NULL);
     for (struct ibv_device **device = devices; devices && *device; device++) {
@@ -89,8 +88,6 @@ static void list_ports(GString *text)
         ibv_free_device_list(devices);
 }
 
-const FcSurveyOps fc_survey_verbs = {list_ports};
-
 static gint by_bus(gconstpointer one, gconstpointer other)
 {
     const FcAdapter *a = *(FcAdapter *const *)one;
@@ -104,14 +101,15 @@ static bool add_best(GPtrArray *adapters, struct ibv_device **devices, const FcC
     double best = 0;
     for (struct ibv_device **device = devices; *device; device++) {
         FcAdapter *adapter = NULL;
-        for (int64_t port = 1; fc_nccl_env_admitted_share(&cluster->env, ibv_get_device_name(*device)) > 0 &&
-                               (adapter = open_port(*device, port));
+        for (int64_t port = 1;
+             fc_host->nccl_env_admitted_share(&cluster->env, ibv_get_device_name(*device)) > 0 &&
+             (adapter = open_port(*device, port));
              port++) {
-            const double merit = adapter->state.state == IBV_PORT_ACTIVE ? merit_of(adapter, cluster->net) : -1;
-            if (merit > best)
+            const double score = adapter->state.state == IBV_PORT_ACTIVE ? score_of(adapter, cluster->net) : -1;
+            if (score > best)
                 g_ptr_array_set_size(adapters, 0);
-            best = MAX(best, merit);
-            if (merit == best)
+            best = MAX(best, score);
+            if (score == best)
                 g_ptr_array_add(adapters, adapter);
             else
                 adapter_free(adapter);
@@ -124,7 +122,7 @@ static bool add_best(GPtrArray *adapters, struct ibv_device **devices, const FcC
 }
 
 /* RoCE v2 can be routed, and IPv4 is what fabrics are set up for; a link-local address is the last resort. */
-static int32_t merit_of_gid(const struct ibv_gid_entry *entry)
+static int32_t score_of_gid(const struct ibv_gid_entry *entry)
 {
     struct in6_addr address;
     memcpy(&address, entry->gid.raw, sizeof address);
@@ -142,8 +140,8 @@ static bool choose_gid(FcAdapter *adapter, int32_t asked, GError **error)
     for (int32_t index = MAX(asked, 0); index <= last; index++) {
         struct ibv_gid_entry entry;
         if (ibv_query_gid_ex(adapter->context, adapter->port, (uint32_t)index, &entry, 0) == 0 &&
-            merit_of_gid(&entry) > best) {
-            best = merit_of_gid(&entry);
+            score_of_gid(&entry) > best) {
+            best = score_of_gid(&entry);
             adapter->gid = entry.gid;
             adapter->gid_index = (uint8_t)index;
         }
@@ -153,16 +151,16 @@ static bool choose_gid(FcAdapter *adapter, int32_t asked, GError **error)
                        asked == FC_NONE ? "GID, so give its interface an address" : "GID of that index");
 }
 
-GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error)
+GPtrArray *fc_adapters_open(const FcRunConfig *config, GError **error)
 {
     g_autoptr(GPtrArray) adapters = g_ptr_array_new_with_free_func(adapter_free);
     struct ibv_device **devices = ibv_get_device_list(NULL);
     bool ok = (devices && *devices) || fc_fail_run(error, "this machine has no RDMA device");
-    for (char **name = trial->adapters; ok && name && *name; name++)
+    for (char **name = config->adapters; ok && name && *name; name++)
         ok = add_named(adapters, devices, *name, error);
-    ok = ok && (trial->adapters || add_best(adapters, devices, trial->job->cluster, error));
+    ok = ok && (config->adapters || add_best(adapters, devices, config->job->cluster, error));
     for (int32_t i = 0; ok && i < FC_LEN(adapters); i++)
-        ok = choose_gid(adapters->pdata[i], trial->gid_index, error);
+        ok = choose_gid(adapters->pdata[i], config->gid_index, error);
     if (devices)
         ibv_free_device_list(devices);
     return ok ? g_steal_pointer(&adapters) : NULL;
@@ -179,15 +177,15 @@ static int32_t nearest_gpu(const FcNodeType *type, int32_t nic)
 
 void fc_adapters_follow_gpus(GPtrArray *adapters, const FcNodeType *type, char *(*bus_path)(int32_t gpu))
 {
-    g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(free);
+    g_autoptr(GPtrArray) gpus = g_ptr_array_new_with_free_func(free);
     g_autofree char **ports = FC_NEW(char *, adapters->len);
     g_autofree gpointer *listed = FC_COPY(gpointer, adapters->pdata, adapters->len);
     int32_t port_of_nic[FC_MAX_NODE_NICS];
     for (int32_t nic = 0; nic < type->nic_count; nic++)
-        g_ptr_array_add(places, bus_path(nearest_gpu(type, nic)));
+        g_ptr_array_add(gpus, bus_path(nearest_gpu(type, nic)));
     for (int32_t i = 0; i < FC_LEN(adapters); i++)
         ports[i] = ((const FcAdapter *)listed[i])->bus_path;
-    fc_machine_match_ports((char **)places->pdata, type->nic_count, ports, FC_LEN(adapters), port_of_nic);
+    fc_host->machine_match_ports((char **)gpus->pdata, type->nic_count, ports, FC_LEN(adapters), port_of_nic);
     for (int32_t nic = 0; nic < type->nic_count; nic++)
         adapters->pdata[nic] = g_steal_pointer(&listed[port_of_nic[nic]]);
     for (int32_t i = 0, next = type->nic_count; i < FC_LEN(adapters); i++)
@@ -210,7 +208,7 @@ int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter, unsigned r
 }
 
 int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
-                          const FcTrial *trial)
+                          const FcRunConfig *config)
 {
     enum {
         RETRIES = 6, /* with 7, soft-RoCE never gives up */
@@ -219,7 +217,7 @@ int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const F
         HOPS = 255,
     };
     /* One try lasts 4.096 us times two to this power. */
-    const double power = log2(FC_DEAD_LINK_SHARE * trial->timeout_s / (RETRIES + 1) / (4.096 * FC_US));
+    const double power = log2(FC_DEAD_LINK_SHARE * config->timeout_s / (RETRIES + 1) / (4.096 * FC_US));
     struct ibv_qp_attr attributes = {
         .qp_state = IBV_QPS_RTR,
         .path_mtu = (enum ibv_mtu)MIN(adapter->state.active_mtu, peer->mtu),
@@ -238,7 +236,7 @@ int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const F
                     .grh = {.dgid = peer->gid,
                             .sgid_index = adapter->gid_index,
                             .hop_limit = HOPS,
-                            .traffic_class = (uint8_t)trial->traffic_class}},
+                            .traffic_class = (uint8_t)config->traffic_class}},
     };
     const int problem =
         peer->link_layer != adapter->state.link_layer

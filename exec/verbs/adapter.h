@@ -3,7 +3,7 @@
 
 #include <infiniband/verbs.h>
 
-#include "exec/trial.h"
+#include "exec/run_config.h"
 
 typedef struct {
     char name[IBV_SYSFS_NAME_MAX];
@@ -17,7 +17,10 @@ typedef struct {
 
 /* The ports that the trial names, in its order. Otherwise the fastest active ones of the cluster's kind of
  * network that NCCL_IB_HCA admits, in bus order. The array owns them and is never empty; NULL on failure. */
-GPtrArray *fc_adapters_open(const FcTrial *trial, GError **error);
+GPtrArray *fc_adapters_open(const FcRunConfig *config, GError **error);
+
+/* Appends every port, in the format of `ibstat`. */
+void fc_adapters_list(GString *text);
 
 /* Moves to the front, for each NIC of a node, the port nearest to that NIC's GPU. The rest, such as a server's
  * storage ports, follow. There must be a port for each NIC. */
@@ -36,4 +39,4 @@ FcQueueAddress fc_adapter_address(const FcAdapter *adapter, const struct ibv_qp 
 /* Each returns 0 or an errno. The first lets receives be posted; the second connects. */
 int fc_queue_pair_init(struct ibv_qp *pair, const FcAdapter *adapter, unsigned remote_access);
 int fc_queue_pair_connect(struct ibv_qp *pair, const FcAdapter *adapter, const FcQueueAddress *peer,
-                          const FcTrial *trial);
+                          const FcRunConfig *config);

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "base/units.h"
-#include "exec/runner.h"
+#include "exec/module/host.h"
 #include "exec/verbs/adapter.h"
 
 enum {
@@ -24,49 +24,49 @@ typedef struct {
     struct ibv_pd *domain;
     struct ibv_cq *completions;
     struct ibv_mr *regions[FC_POOL_DEVICE + 1];
-    struct ibv_qp *flusher; /* joined to itself; it reads a byte of the GPU's memory into `sink` */
+    struct ibv_qp *flush_qp; /* joined to itself; it reads a byte of the GPU's memory into `sink` */
     struct ibv_mr *sink_region;
     char sink;
 } Port;
 
 typedef struct {
-    FcCarrier *carrier;
+    FcProxyConnection *connection;
     Port *port;
-    uint64_t arrived;  /* messages, or for a sender credits */
-    uint64_t landed;   /* a bit for each slot whose message has come, perhaps out of turn */
-    uint64_t flushing; /* the messages that the READ under way will vouch for, or 0 */
-    uint64_t far_slots;
-    uint32_t far_key;
+    uint64_t arrived;       /* messages, or for a sender credits */
+    uint64_t arrived_slots; /* a bit for each slot whose message has come, perhaps out of turn */
+    uint64_t flushing;      /* the messages that the READ under way will vouch for, or 0 */
+    uint64_t remote_slots;
+    uint32_t remote_key;
 } Stream;
 
 typedef struct {
     Stream *stream;
-    struct ibv_qp *pair;
-    int32_t room; /* for more messages */
-} Strand;
+    struct ibv_qp *handle;
+    int32_t free_entries; /* for more messages */
+} QueuePair;
 
 typedef struct {
     GPtrArray *adapters;
     Port *ports;
     int32_t first_port; /* of this rank's node, where several share the machine */
-    const FcCargo *cargo;
+    const FcProxyState *proxy;
     Stream *streams;
-    int32_t strands_each;
-    Strand *strands;
+    int32_t qps_per_stream;
+    QueuePair *qps;
 } Verbs;
 
 typedef struct {
     int32_t rank;
-    int32_t strand;
+    int32_t qp_index;
     int64_t id;
     FcQueueAddress address;
     uint64_t slots;
     uint32_t key;
-} Offer;
+} ConnectInfo;
 
-static bool is_present(const FcTrial *trial, GError **error)
+static bool is_present(const FcRunConfig *config, GError **error)
 {
-    g_autoptr(GPtrArray) adapters = fc_adapters_open(trial, error);
+    g_autoptr(GPtrArray) adapters = fc_adapters_open(config, error);
     return adapters != NULL;
 }
 
@@ -76,9 +76,9 @@ static Port *port_of(const Verbs *verbs, int32_t nic)
     return &verbs->ports[(verbs->first_port + nic) % FC_LEN(verbs->adapters)];
 }
 
-static bool has_machine_to_its_node(const FcRunner *runner)
+static bool is_only_node_on_machine(const FcRunner *runner)
 {
-    const FcJob *job = runner->trial->job;
+    const FcJob *job = runner->config->job;
     for (int32_t rank = 0; rank < job->rank_count; rank++)
         if (fc_runner_is_same_machine(runner, rank) && job->ranks[rank].node != job->ranks[runner->rank].node)
             return false;
@@ -94,31 +94,32 @@ static void warn_about_ports(const FcRunner *runner, int32_t nics)
         const char *name = port_of(verbs, nic)->adapter->name;
         g_string_append_printf(names, "%s%s", nic ? "," : "", name);
         if (g_str_has_prefix(name, "rxe"))
-            fc_member_warn(runner->member,
-                           "soft-RoCE carries the data, so the times are not those of RDMA hardware");
+            fc_host->bootstrap_warn(runner->bootstrap,
+                                    "soft-RoCE carries the data, so the times are not those of RDMA hardware");
     }
-    if (runner->seat.lacks_adapters)
-        fc_member_warn(runner->member,
-                       "the cluster has more NICs than the %d RDMA ports found, so some are shared", found);
-    else if (found > nics && has_machine_to_its_node(runner))
-        fc_member_warn(runner->member,
-                       "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise", found,
-                       names->str);
+    if (runner->info.lacks_adapters)
+        fc_host->bootstrap_warn(runner->bootstrap,
+                                "the cluster has more NICs than the %d RDMA ports found, so some are shared",
+                                found);
+    else if (found > nics && is_only_node_on_machine(runner))
+        fc_host->bootstrap_warn(runner->bootstrap,
+                                "of %d RDMA ports, %s are taken for the node's NICs; --adapters says otherwise",
+                                found, names->str);
 }
 
 static bool open_transport(FcRunner *runner, GError **error)
 {
-    const FcNodeType *type = fc_job_type(runner->trial->job, runner->rank);
+    const FcNodeType *type = fc_job_type(runner->config->job, runner->rank);
     const int32_t nics = MAX(1, type->nic_count);
-    GPtrArray *adapters = fc_adapters_open(runner->trial, error);
+    GPtrArray *adapters = fc_adapters_open(runner->config, error);
     if (!adapters)
         return false;
-    if (FC_LEN(adapters) > nics && !runner->trial->adapters && runner->device->bus_path &&
-        has_machine_to_its_node(runner))
+    if (FC_LEN(adapters) > nics && !runner->config->adapters && runner->device->bus_path &&
+        is_only_node_on_machine(runner))
         fc_adapters_follow_gpus(adapters, type, runner->device->bus_path);
     Verbs *verbs = runner->transport_state = g_new(Verbs, 1);
-    *verbs = (Verbs){adapters, FC_NEW(Port, adapters->len), fc_runner_nodes_before(runner) * nics,
-                     .strands_each = runner->trial->job->cluster->qps};
+    *verbs = (Verbs){adapters, FC_NEW(Port, adapters->len), fc_host->runner_nodes_before(runner) * nics,
+                     .qps_per_stream = runner->config->job->cluster->qps};
     for (int32_t i = 0; i < FC_LEN(adapters); i++) {
         Port *port = &verbs->ports[i];
         port->adapter = adapters->pdata[i];
@@ -127,7 +128,7 @@ static bool open_transport(FcRunner *runner, GError **error)
                                g_strerror(errno));
     }
     /* A list of just one node's ports is that node's, wherever the others run. */
-    runner->seat.lacks_adapters = FC_LEN(adapters) < nics + (runner->trial->adapters ? 0 : verbs->first_port);
+    runner->info.lacks_adapters = FC_LEN(adapters) < nics + (runner->config->adapters ? 0 : verbs->first_port);
     warn_about_ports(runner, nics);
     return true;
 }
@@ -156,7 +157,7 @@ static struct ibv_mr *register_region(const Port *port, const FcRegion *region)
 static bool reaches(FcRunner *runner, const FcRegion *gpu_memory)
 {
     const Verbs *verbs = runner->transport_state;
-    const int32_t nic = fc_job_own_nic(runner->trial->job, runner->rank, 0);
+    const int32_t nic = fc_job_own_nic(runner->config->job, runner->rank, 0);
     struct ibv_mr *registered = register_region(port_of(verbs, MAX(nic, 0)), gpu_memory);
     return registered && ibv_dereg_mr(registered) == 0;
 }
@@ -170,196 +171,198 @@ static bool fail_to_make(const Port *port, const char *what, int problem, GError
         return fc_fail_run(error,
                            "%s cannot %s: the memlock limit is %s; raise it with `ulimit -l unlimited`, or in "
                            "limits.conf",
-                           port->adapter->name, what, fc_format_bytes((int64_t)limit.rlim_cur).text);
+                           port->adapter->name, what, fc_host->format_bytes((int64_t)limit.rlim_cur).text);
     return fc_fail_run(error, "%s cannot %s: %s", port->adapter->name, what, g_strerror(problem));
 }
 
 /* In messages. A credit may overtake the completion that frees its message's place in the queue. */
 static int32_t queue_depth(const Verbs *verbs)
 {
-    return 2 * verbs->cargo->fifo_depth;
+    return 2 * verbs->proxy->fifo_depth;
 }
 
-static bool equip_port(const Verbs *verbs, Port *port, FcPool pool, GError **error)
+static bool prepare_port(const Verbs *verbs, Port *port, FcPool pool, GError **error)
 {
     int32_t entries = 0;
-    for (int32_t i = 0; i < verbs->cargo->count && !port->completions; i++)
-        entries += (verbs->streams[i].port == port) * (2 * verbs->strands_each * queue_depth(verbs) + 1);
+    for (int32_t i = 0; i < verbs->proxy->count && !port->completions; i++)
+        entries += (verbs->streams[i].port == port) * (2 * verbs->qps_per_stream * queue_depth(verbs) + 1);
     if (!port->completions &&
         !(port->completions = ibv_create_cq(port->adapter->context, entries, NULL, NULL, 0)))
         return fail_to_make(port, "make a completion queue", errno, error);
-    const FcRegion *region = &verbs->cargo->regions[pool];
+    const FcRegion *region = &verbs->proxy->regions[pool];
     if (port->regions[pool] || region->bytes == 0 || (port->regions[pool] = register_region(port, region)))
         return true;
     const int problem = errno;
-    g_autofree char *what = g_strdup_printf("register %s of FIFOs", fc_format_bytes(region->bytes).text);
+    g_autofree char *what = g_strdup_printf("register %s of FIFOs", fc_host->format_bytes(region->bytes).text);
     return fail_to_make(port, what, problem, error);
 }
 
-static int post_receive(Strand *strand)
+static int post_receive(QueuePair *qp)
 {
-    struct ibv_recv_wr *refused = NULL;
-    return ibv_post_recv(strand->pair, &(struct ibv_recv_wr){.wr_id = (uintptr_t)strand}, &refused);
+    struct ibv_recv_wr *bad_request = NULL;
+    return ibv_post_recv(qp->handle, &(struct ibv_recv_wr){.wr_id = (uintptr_t)qp}, &bad_request);
 }
 
 static const struct ibv_mr *region_of(const Stream *stream)
 {
     static const struct ibv_mr none;
-    const struct ibv_mr *region = stream->port->regions[stream->carrier->leg.slots.pool];
+    const struct ibv_mr *region = stream->port->regions[stream->connection->segment.slots.pool];
     return region ? region : &none;
 }
 
-static bool open_strand(const Verbs *verbs, Strand *strand, GError **error)
+static bool open_queue_pair(const Verbs *verbs, QueuePair *qp, GError **error)
 {
-    const int64_t max_writes = 1 + fc_ceil_div(strand->stream->carrier->slot_bytes, MAX_WRITE_BYTES);
-    const Port *port = strand->stream->port;
+    const int64_t max_writes = 1 + fc_ceil_div(qp->stream->connection->slot_bytes, MAX_WRITE_BYTES);
+    const Port *port = qp->stream->port;
     struct ibv_qp_init_attr attributes = {
         .send_cq = port->completions,
         .recv_cq = port->completions,
         .qp_type = IBV_QPT_RC,
         .cap = {(uint32_t)(queue_depth(verbs) * max_writes), (uint32_t)queue_depth(verbs), 1, 1, 0}};
-    strand->room = queue_depth(verbs);
-    if (!(strand->pair = ibv_create_qp(port->domain, &attributes)))
+    qp->free_entries = queue_depth(verbs);
+    if (!(qp->handle = ibv_create_qp(port->domain, &attributes)))
         return fail_to_make(port, "make a queue pair", errno, error);
-    int problem = fc_queue_pair_init(strand->pair, port->adapter, IBV_ACCESS_REMOTE_WRITE);
+    int problem = fc_queue_pair_init(qp->handle, port->adapter, IBV_ACCESS_REMOTE_WRITE);
     for (int32_t i = 0; i < queue_depth(verbs) && !problem; i++)
-        problem = post_receive(strand);
+        problem = post_receive(qp);
     return !problem || fail_to_make(port, "make a queue pair", problem, error);
 }
 
-static bool needs_flush(const Verbs *verbs, const FcCarrier *carrier)
+static bool needs_flush(const Verbs *verbs, const FcProxyConnection *connection)
 {
-    return verbs->cargo->needs_flush && !carrier->is_sending && carrier->leg.slots.pool == FC_POOL_DEVICE &&
-           carrier->slot_bytes > 0;
+    return verbs->proxy->needs_flush && !connection->is_sending &&
+           connection->segment.slots.pool == FC_POOL_DEVICE && connection->slot_bytes > 0;
 }
 
 /* Each stream has at most one READ under way. */
-static bool open_flusher(const FcRunner *runner, Port *port, GError **error)
+static bool open_flush_qp(const FcRunner *runner, Port *port, GError **error)
 {
     const Verbs *verbs = runner->transport_state;
     struct ibv_qp_init_attr attributes = {.send_cq = port->completions,
                                           .recv_cq = port->completions,
                                           .qp_type = IBV_QPT_RC,
-                                          .cap = {(uint32_t)verbs->cargo->count, 1, 1, 1, 0}};
+                                          .cap = {(uint32_t)verbs->proxy->count, 1, 1, 1, 0}};
     if (!(port->sink_region =
               ibv_reg_mr(port->domain, &port->sink, sizeof port->sink, IBV_ACCESS_LOCAL_WRITE)) ||
-        !(port->flusher = ibv_create_qp(port->domain, &attributes)))
+        !(port->flush_qp = ibv_create_qp(port->domain, &attributes)))
         return fail_to_make(port, "make a queue pair", errno, error);
-    const FcQueueAddress itself = fc_adapter_address(port->adapter, port->flusher);
-    int problem = fc_queue_pair_init(port->flusher, port->adapter, IBV_ACCESS_REMOTE_READ);
-    problem = problem ? problem : fc_queue_pair_connect(port->flusher, port->adapter, &itself, runner->trial);
+    const FcQueueAddress itself = fc_adapter_address(port->adapter, port->flush_qp);
+    int problem = fc_queue_pair_init(port->flush_qp, port->adapter, IBV_ACCESS_REMOTE_READ);
+    problem = problem ? problem : fc_queue_pair_connect(port->flush_qp, port->adapter, &itself, runner->config);
     return !problem || fail_to_make(port, "join a queue pair to itself", problem, error);
 }
 
-static bool open_stream(const FcRunner *runner, int32_t index, GArray *offers, GError **error)
+static bool open_stream(const FcRunner *runner, int32_t index, GArray *infos, GError **error)
 {
     const Verbs *verbs = runner->transport_state;
     Stream *stream = &verbs->streams[index];
-    const FcCarrier *carrier = stream->carrier;
-    if (!equip_port(verbs, stream->port, carrier->leg.slots.pool, error) ||
-        (needs_flush(verbs, carrier) && !stream->port->flusher && !open_flusher(runner, stream->port, error)))
+    const FcProxyConnection *connection = stream->connection;
+    if (!prepare_port(verbs, stream->port, connection->segment.slots.pool, error) ||
+        (needs_flush(verbs, connection) && !stream->port->flush_qp &&
+         !open_flush_qp(runner, stream->port, error)))
         return false;
-    for (int32_t i = 0; i < verbs->strands_each; i++) {
-        Strand *strand = &verbs->strands[index * verbs->strands_each + i];
-        strand->stream = stream;
-        if (!open_strand(verbs, strand, error))
+    for (int32_t i = 0; i < verbs->qps_per_stream; i++) {
+        QueuePair *qp = &verbs->qps[index * verbs->qps_per_stream + i];
+        qp->stream = stream;
+        if (!open_queue_pair(verbs, qp, error))
             return false;
-        const Offer offer = {carrier->peer,
-                             i,
-                             carrier->id,
-                             fc_adapter_address(stream->port->adapter, strand->pair),
-                             (uintptr_t)carrier->slots,
-                             region_of(stream)->rkey};
-        g_array_append_val(offers, offer);
+        const ConnectInfo info = {connection->peer,
+                                  i,
+                                  connection->id,
+                                  fc_adapter_address(stream->port->adapter, qp->handle),
+                                  (uintptr_t)connection->slots,
+                                  region_of(stream)->rkey};
+        g_array_append_val(infos, info);
     }
     return true;
 }
 
-static bool take_offer(const FcRunner *runner, const Offer *offer, GError **error)
+static bool connect_queue_pair(const FcRunner *runner, const ConnectInfo *info, GError **error)
 {
     const Verbs *verbs = runner->transport_state;
-    const int32_t index = fc_cargo_find(verbs->cargo, offer->id);
-    if (index < 0 || offer->strand < 0 || offer->strand >= verbs->strands_each)
-        return fc_fail_run(error, "rank %d offers a connection that the plan does not have", offer->rank);
+    const int32_t index = fc_proxy_find(verbs->proxy, info->id);
+    if (index < 0 || info->qp_index < 0 || info->qp_index >= verbs->qps_per_stream)
+        return fc_fail_run(error, "rank %d offers a connection that the plan does not have", info->rank);
     Stream *stream = &verbs->streams[index];
     const FcAdapter *adapter = stream->port->adapter;
-    stream->far_slots = offer->slots;
-    stream->far_key = offer->key;
-    const int problem = fc_queue_pair_connect(verbs->strands[index * verbs->strands_each + offer->strand].pair,
-                                              adapter, &offer->address, runner->trial);
+    stream->remote_slots = info->slots;
+    stream->remote_key = info->key;
+    const int problem = fc_queue_pair_connect(verbs->qps[index * verbs->qps_per_stream + info->qp_index].handle,
+                                              adapter, &info->address, runner->config);
     return !problem ||
            fc_fail_run(error, "%s cannot reach the port of rank %d: %s; check --adapters and --gid-index",
-                       adapter->name, offer->rank,
+                       adapter->name, info->rank,
                        problem == EPROTOTYPE ? "one is InfiniBand and the other RoCE" : g_strerror(problem));
 }
 
-static bool connect_cargo(FcRunner *runner, const FcCargo *cargo, GError **error)
+static bool connect_peers(FcRunner *runner, const FcProxyState *proxy, GError **error)
 {
     Verbs *verbs = runner->transport_state;
-    g_assert(cargo->fifo_depth <= 64);
-    verbs->cargo = cargo;
-    verbs->streams = FC_NEW(Stream, cargo->count);
-    verbs->strands = FC_NEW(Strand, cargo->count * verbs->strands_each);
-    for (int32_t i = 0; i < cargo->count; i++)
+    g_assert(proxy->fifo_depth <= 64);
+    verbs->proxy = proxy;
+    verbs->streams = FC_NEW(Stream, proxy->count);
+    verbs->qps = FC_NEW(QueuePair, proxy->count * verbs->qps_per_stream);
+    for (int32_t i = 0; i < proxy->count; i++)
         verbs->streams[i] =
-            (Stream){.carrier = &cargo->carriers[i], .port = port_of(verbs, cargo->carriers[i].nic)};
-    g_autoptr(GArray) offers = FC_ARRAY_OF(Offer);
+            (Stream){.connection = &proxy->connections[i], .port = port_of(verbs, proxy->connections[i].nic)};
+    g_autoptr(GArray) infos = FC_ARRAY_OF(ConnectInfo);
     bool ok = true;
-    for (int32_t i = 0; ok && i < cargo->count; i++)
-        ok = open_stream(runner, i, offers, error);
-    ok = ok && fc_member_exchange(runner->member, offers, error);
-    for (int32_t i = 0; ok && i < FC_LEN(offers); i++)
-        ok = take_offer(runner, &FC_ITEMS(offers, Offer)[i], error);
+    for (int32_t i = 0; ok && i < proxy->count; i++)
+        ok = open_stream(runner, i, infos, error);
+    ok = ok && fc_host->bootstrap_exchange(runner->bootstrap, infos, error);
+    for (int32_t i = 0; ok && i < FC_LEN(infos); i++)
+        ok = connect_queue_pair(runner, &FC_ITEMS(infos, ConnectInfo)[i], error);
     return ok;
 }
 
 static void disconnect(FcRunner *runner)
 {
     Verbs *verbs = runner->transport_state;
-    for (int32_t i = 0; i < verbs->cargo->count * verbs->strands_each; i++)
-        if (verbs->strands[i].pair)
-            (void)ibv_destroy_qp(verbs->strands[i].pair);
+    for (int32_t i = 0; i < verbs->proxy->count * verbs->qps_per_stream; i++)
+        if (verbs->qps[i].handle)
+            (void)ibv_destroy_qp(verbs->qps[i].handle);
     for (Port *port = verbs->ports; port < verbs->ports + verbs->adapters->len; port++) {
-        g_clear_pointer(&port->flusher, ibv_destroy_qp);
+        g_clear_pointer(&port->flush_qp, ibv_destroy_qp);
         g_clear_pointer(&port->sink_region, ibv_dereg_mr);
         g_clear_pointer(&port->completions, ibv_destroy_cq);
         g_clear_pointer(&port->regions[FC_POOL_HOST], ibv_dereg_mr);
         g_clear_pointer(&port->regions[FC_POOL_DEVICE], ibv_dereg_mr);
     }
     g_clear_pointer(&verbs->streams, g_free);
-    g_clear_pointer(&verbs->strands, g_free);
+    g_clear_pointer(&verbs->qps, g_free);
 }
 
 /* Writes a range of the slots to the same range of the far ones. */
-static int post_write(Strand *strand, FcRange range, uint32_t immediate)
+static int post_write(QueuePair *qp, FcRange range, uint32_t immediate)
 {
-    const Stream *stream = strand->stream;
+    const Stream *stream = qp->stream;
     const int64_t last_bytes = range.bytes > MAX_BYTES_WITH_IMMEDIATE ? 0 : range.bytes;
     int problem = 0;
     for (bool is_last = false; !is_last && !problem;) {
         const int64_t bytes = MIN(range.bytes, MAX_WRITE_BYTES);
         is_last = range.bytes == last_bytes;
-        struct ibv_sge part = {(uintptr_t)stream->carrier->slots + (uint64_t)range.offset, (uint32_t)bytes,
+        struct ibv_sge part = {(uintptr_t)stream->connection->slots + (uint64_t)range.offset, (uint32_t)bytes,
                                region_of(stream)->lkey};
-        struct ibv_send_wr request = {.wr_id = (uintptr_t)strand,
-                                      .sg_list = &part,
-                                      .num_sge = bytes > 0,
-                                      .opcode = is_last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
-                                      .send_flags = is_last ? IBV_SEND_SIGNALED : 0,
-                                      .imm_data = htonl(immediate),
-                                      .wr.rdma = {stream->far_slots + (uint64_t)range.offset, stream->far_key}};
-        struct ibv_send_wr *refused = NULL;
-        problem = ibv_post_send(strand->pair, &request, &refused);
+        struct ibv_send_wr request = {
+            .wr_id = (uintptr_t)qp,
+            .sg_list = &part,
+            .num_sge = bytes > 0,
+            .opcode = is_last ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
+            .send_flags = is_last ? IBV_SEND_SIGNALED : 0,
+            .imm_data = htonl(immediate),
+            .wr.rdma = {stream->remote_slots + (uint64_t)range.offset, stream->remote_key}};
+        struct ibv_send_wr *bad_request = NULL;
+        problem = ibv_post_send(qp->handle, &request, &bad_request);
         range = (FcRange){range.offset + bytes, range.bytes - bytes};
     }
-    strand->room--;
+    qp->free_entries--;
     return problem;
 }
 
 static bool fail_stream(const Stream *stream, const char *cause, bool is_silence, GError **error)
 {
-    return fc_fail_run(error, "its RDMA connection with rank %d through %s failed: %s%s", stream->carrier->peer,
-                       stream->port->adapter->name, cause,
+    return fc_fail_run(error, "its RDMA connection with rank %d through %s failed: %s%s",
+                       stream->connection->peer, stream->port->adapter->name, cause,
                        is_silence ? "; a link between them is down, or --adapters or --gid-index is wrong"
                                   : "");
 }
@@ -367,86 +370,87 @@ static bool fail_stream(const Stream *stream, const char *cause, bool is_silence
 static bool push(const Verbs *verbs, int32_t index, FcProgressMade *made, GError **error)
 {
     const Stream *stream = &verbs->streams[index];
-    FcCarrier *carrier = stream->carrier;
-    for (const uint64_t due = fc_carrier_due(carrier); carrier->handed < due; *made = FC_PROGRESS_MADE) {
-        const int32_t turn =
-            carrier->is_sending ? (int32_t)(carrier->handed % (uint64_t)verbs->strands_each) : 0;
-        const uint32_t slot = (uint32_t)(carrier->handed % (uint64_t)verbs->cargo->fifo_depth);
-        Strand *strand = &verbs->strands[index * verbs->strands_each + turn];
-        if (strand->room == 0)
+    FcProxyConnection *connection = stream->connection;
+    for (const uint64_t due = fc_proxy_ready_count(connection); connection->posted < due;
+         *made = FC_PROGRESS_MADE) {
+        const int32_t qp_index =
+            connection->is_sending ? (int32_t)(connection->posted % (uint64_t)verbs->qps_per_stream) : 0;
+        const uint32_t slot = (uint32_t)(connection->posted % (uint64_t)verbs->proxy->fifo_depth);
+        QueuePair *qp = &verbs->qps[index * verbs->qps_per_stream + qp_index];
+        if (qp->free_entries == 0)
             break;
         const int problem =
-            carrier->is_sending
-                ? post_write(strand, (FcRange){slot * carrier->slot_bytes, carrier->sizes[slot]}, slot)
-                : post_write(strand, (FcRange){0, 0}, (uint32_t)(due - carrier->handed));
+            connection->is_sending
+                ? post_write(qp, (FcRange){slot * connection->slot_bytes, connection->sizes[slot]}, slot)
+                : post_write(qp, (FcRange){0, 0}, (uint32_t)(due - connection->posted));
         if (problem)
             return fail_stream(stream, g_strerror(problem), false, error);
-        carrier->handed = carrier->is_sending ? carrier->handed + 1 : due;
+        connection->posted = connection->is_sending ? connection->posted + 1 : due;
     }
     return true;
 }
 
 /* A READ cannot overtake the NIC's earlier WRITEs on PCIe, so once it is back they are in the GPU's memory. */
-static int post_flush(const Strand *strand)
+static int post_flush(const QueuePair *qp)
 {
-    Stream *stream = strand->stream;
+    Stream *stream = qp->stream;
     Port *port = stream->port;
-    if (stream->flushing > 0 || stream->arrived == __atomic_load_n(stream->carrier->tail, __ATOMIC_RELAXED))
+    if (stream->flushing > 0 || stream->arrived == __atomic_load_n(stream->connection->tail, __ATOMIC_RELAXED))
         return 0;
     stream->flushing = stream->arrived;
     struct ibv_sge sink = {(uintptr_t)&port->sink, sizeof port->sink, port->sink_region->lkey};
-    struct ibv_send_wr request = {.wr_id = (uintptr_t)strand,
+    struct ibv_send_wr request = {.wr_id = (uintptr_t)qp,
                                   .sg_list = &sink,
                                   .num_sge = 1,
                                   .opcode = IBV_WR_RDMA_READ,
                                   .send_flags = IBV_SEND_SIGNALED,
-                                  .wr.rdma = {(uintptr_t)stream->carrier->slots, region_of(stream)->rkey}};
-    struct ibv_send_wr *refused = NULL;
-    return ibv_post_send(port->flusher, &request, &refused);
+                                  .wr.rdma = {(uintptr_t)stream->connection->slots, region_of(stream)->rkey}};
+    struct ibv_send_wr *bad_request = NULL;
+    return ibv_post_send(port->flush_qp, &request, &bad_request);
 }
 
-static int take_flush(const Strand *strand)
+static int take_flush(const QueuePair *qp)
 {
-    __atomic_store_n(strand->stream->carrier->tail, strand->stream->flushing, __ATOMIC_RELEASE);
-    strand->stream->flushing = 0;
-    return post_flush(strand);
+    __atomic_store_n(qp->stream->connection->tail, qp->stream->flushing, __ATOMIC_RELEASE);
+    qp->stream->flushing = 0;
+    return post_flush(qp);
 }
 
-static int take_arrival(const Verbs *verbs, Strand *strand, uint32_t immediate)
+static int take_arrival(const Verbs *verbs, QueuePair *qp, uint32_t immediate)
 {
-    Stream *stream = strand->stream;
-    const FcCarrier *carrier = stream->carrier;
-    const uint64_t depth = (uint64_t)verbs->cargo->fifo_depth;
-    const int problem = post_receive(strand);
+    Stream *stream = qp->stream;
+    const FcProxyConnection *connection = stream->connection;
+    const uint64_t depth = (uint64_t)verbs->proxy->fifo_depth;
+    const int problem = post_receive(qp);
     if (problem)
         return problem;
-    if (carrier->is_sending) {
-        __atomic_store_n(carrier->head, stream->arrived += immediate, __ATOMIC_RELEASE);
+    if (connection->is_sending) {
+        __atomic_store_n(connection->head, stream->arrived += immediate, __ATOMIC_RELEASE);
         return 0;
     }
-    stream->landed |= UINT64_C(1) << immediate % depth;
-    while (stream->landed >> stream->arrived % depth & 1)
-        stream->landed ^= UINT64_C(1) << stream->arrived++ % depth;
-    if (needs_flush(verbs, carrier))
-        return post_flush(strand);
-    __atomic_store_n(carrier->tail, stream->arrived, __ATOMIC_RELEASE);
+    stream->arrived_slots |= UINT64_C(1) << immediate % depth;
+    while (stream->arrived_slots >> stream->arrived % depth & 1)
+        stream->arrived_slots ^= UINT64_C(1) << stream->arrived++ % depth;
+    if (needs_flush(verbs, connection))
+        return post_flush(qp);
+    __atomic_store_n(connection->tail, stream->arrived, __ATOMIC_RELEASE);
     return 0;
 }
 
 static bool complete(const Verbs *verbs, const struct ibv_wc *completion, GError **error)
 {
-    Strand *strand = (Strand *)(uintptr_t)completion->wr_id;
+    QueuePair *qp = (QueuePair *)(uintptr_t)completion->wr_id;
     if (completion->status != IBV_WC_SUCCESS)
-        return fail_stream(strand->stream, ibv_wc_status_str(completion->status),
+        return fail_stream(qp->stream, ibv_wc_status_str(completion->status),
                            completion->status == IBV_WC_RETRY_EXC_ERR, error);
     int problem = 0;
     if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM)
-        problem = take_arrival(verbs, strand, ntohl(completion->imm_data));
+        problem = take_arrival(verbs, qp, ntohl(completion->imm_data));
     else if (completion->opcode == IBV_WC_RDMA_READ)
-        problem = take_flush(strand);
+        problem = take_flush(qp);
     else
-        strand->room++;
-    return !problem || fail_stream(strand->stream, g_strerror(problem), false, error);
+        qp->free_entries++;
+    return !problem || fail_stream(qp->stream, g_strerror(problem), false, error);
 }
 
 static bool pull(const Verbs *verbs, const Port *port, FcProgressMade *made, GError **error)
@@ -464,7 +468,7 @@ static FcProgressMade progress(FcRunner *runner, double wait_s, GError **error)
 {
     const Verbs *verbs = runner->transport_state;
     FcProgressMade made = FC_PROGRESS_NONE;
-    for (int32_t i = 0; i < verbs->cargo->count; i++)
+    for (int32_t i = 0; i < verbs->proxy->count; i++)
         if (!push(verbs, i, &made, error))
             return FC_PROGRESS_FAILED;
     for (int32_t i = 0; i < FC_LEN(verbs->adapters); i++)
@@ -475,12 +479,14 @@ static FcProgressMade progress(FcRunner *runner, double wait_s, GError **error)
     return made;
 }
 
-const FcTransportOps fc_transport_verbs = {
+static const FcTransportOps transport_ops = {
     .is_present = is_present,
     .open = open_transport,
     .close = close_transport,
     .reaches = reaches,
-    .connect = connect_cargo,
+    .connect = connect_peers,
     .progress = progress,
     .disconnect = disconnect,
 };
+
+const FcModule fc_module = {.transport = &transport_ops, .list_hardware = fc_adapters_list};

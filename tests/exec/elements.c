@@ -49,19 +49,19 @@ enum {
 
 /* The wrong elements when the ranks' inputs are reduced, last rank first, with `odd_rank` taken so many times.
  */
-static int64_t wrong_after(FcCase item, int32_t ranks, int32_t odd_rank, int32_t times)
+static int64_t wrong_after(FcCase test_case, int32_t ranks, int32_t odd_rank, int32_t times)
 {
     g_autoptr(FcLayout) layout = fc_layout_new(FC_ALLREDUCE, ranks);
-    item.schedule = (FcSchedule){.layout = layout, .block_bytes = BYTES};
+    test_case.schedule = (FcSchedule){.layout = layout, .block_bytes = BYTES};
     _Alignas(8) char result[BYTES];
     _Alignas(8) char input[BYTES];
     for (int32_t rank = ranks - 1; rank >= 0; rank--) {
-        g_autoptr(FcInputs) inputs = fc_inputs_new(&item, rank, 7);
+        g_autoptr(FcInputs) inputs = fc_inputs_new(&test_case, rank, 7);
         fc_inputs_fill(inputs, (FcRange){0, BYTES}, rank == ranks - 1 ? result : input);
         for (int32_t i = 0; rank < ranks - 1 && i < (rank == odd_rank ? times : 1); i++)
-            fc_reduce(item.element, item.operation, result, result, input, BYTES);
+            fc_reduce(test_case.element, test_case.operation, result, result, input, BYTES);
     }
-    g_autoptr(FcInputs) inputs = fc_inputs_new(&item, 0, 7);
+    g_autoptr(FcInputs) inputs = fc_inputs_new(&test_case, 0, 7);
     return fc_inputs_count_wrong(inputs, (FcRange){0, BYTES}, result);
 }
 
@@ -70,11 +70,11 @@ TEST(inputs_reduce_exactly_and_a_lost_or_doubled_rank_shows)
     static const int32_t counts[] = {2, 7, 70};
     for (FcElement element = 0; element < FC_ELEMENT_COUNT; element++) {
         for (FcOperator operation = 0; operation < FC_OPERATOR_COUNT; operation++) {
-            const FcCase item = {.element = element, .operation = operation};
+            const FcCase test_case = {.element = element, .operation = operation};
             for (int32_t i = 0; i < FC_COUNT(counts); i++) {
-                ck_assert_int_eq(wrong_after(item, counts[i], 0, 1), 0);
-                ck_assert_int_gt(wrong_after(item, counts[i], 0, 0), 0);
-                ck_assert(operation >= FC_MIN || wrong_after(item, counts[i], 0, 2) > 0);
+                ck_assert_int_eq(wrong_after(test_case, counts[i], 0, 1), 0);
+                ck_assert_int_gt(wrong_after(test_case, counts[i], 0, 0), 0);
+                ck_assert(operation >= FC_MIN || wrong_after(test_case, counts[i], 0, 2) > 0);
             }
         }
     }
@@ -82,16 +82,16 @@ TEST(inputs_reduce_exactly_and_a_lost_or_doubled_rank_shows)
 
 TEST(bfloat16_sums_stay_exact_with_more_ranks_than_it_can_count)
 {
-    const FcCase item = {.element = FC_BFLOAT16};
-    ck_assert_int_eq(wrong_after(item, 1000, 0, 1), 0);
-    ck_assert_int_gt(wrong_after(item, 1000, 500, 0), 0);
+    const FcCase test_case = {.element = FC_BFLOAT16};
+    ck_assert_int_eq(wrong_after(test_case, 1000, 0, 1), 0);
+    ck_assert_int_gt(wrong_after(test_case, 1000, 500, 0), 0);
 }
 
 TEST(data_in_the_wrong_place_or_never_written_is_wrong)
 {
     g_autoptr(FcLayout) layout = fc_layout_new(FC_ALLGATHER, 2);
-    const FcCase item = {.schedule = {.layout = layout, .block_bytes = BYTES}, .element = FC_FLOAT};
-    g_autoptr(FcInputs) inputs = fc_inputs_new(&item, 1, 7);
+    const FcCase test_case = {.schedule = {.layout = layout, .block_bytes = BYTES}, .element = FC_FLOAT};
+    g_autoptr(FcInputs) inputs = fc_inputs_new(&test_case, 1, 7);
     char data[BYTES];
     fc_inputs_fill(inputs, (FcRange){0, BYTES}, data);
     ck_assert_int_eq(fc_inputs_count_wrong(inputs, (FcRange){BYTES, BYTES}, data), 0);

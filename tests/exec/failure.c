@@ -27,7 +27,7 @@ static void assert_blames(Process process, int32_t victim, int signal)
     assert_mentions(message, text_of("rank %d %s", victim, signal == SIGSTOP ? "has been silent" : "was"));
 }
 
-static void strike_local_run(int32_t round, int32_t victim, int signal, gulong delay_us)
+static void signal_local_rank(int32_t round, int32_t victim, int signal, gulong delay_us)
 {
     const Process run = start_run("", endless_options(round));
     GPid ranks[RANKS];
@@ -40,7 +40,7 @@ static void strike_local_run(int32_t round, int32_t victim, int signal, gulong d
         ck_assert_int_ne(kill(ranks[rank], 0), 0);
 }
 
-static void strike_launched_run(int32_t round, int32_t victim, int signal, gulong delay_us)
+static void signal_launched_rank(int32_t round, int32_t victim, int signal, gulong delay_us)
 {
     const int32_t port = free_port();
     Process ranks[RANKS];
@@ -69,7 +69,8 @@ TEST(killing_or_stopping_a_rank_at_50_random_moments_leaves_no_hang_and_no_lefto
         const int32_t victim = fc_random_below(&random, RANKS);
         const int signal = fc_random_below(&random, 2) ? SIGKILL : SIGSTOP;
         const gulong delay_us = (gulong)fc_random_below(&random, 100000);
-        (fc_random_below(&random, 2) ? strike_local_run : strike_launched_run)(round, victim, signal, delay_us);
+        (fc_random_below(&random, 2) ? signal_local_rank : signal_launched_rank)(round, victim, signal,
+                                                                                 delay_us);
         release_kept();
     }
     ck_assert_str_eq(named_memory(), before);

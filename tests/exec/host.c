@@ -62,16 +62,16 @@ TEST(the_bytes_that_hosts_send_are_the_footprint)
 
 /* The linker sends every recv of this program here, and ranks are forked from it. Each rank spoils one bit of
  * so many reads of payload, which nothing else is as long as. */
-static int32_t reads_to_spoil;
-static int32_t reads_to_spare;
+static int32_t reads_to_corrupt;
+static int32_t reads_to_skip;
 
 ssize_t real_recv(int descriptor, void *data, size_t bytes, int flags) __asm__("__real_recv");
-ssize_t spoiling_recv(int descriptor, void *data, size_t bytes, int flags) __asm__("__wrap_recv");
+ssize_t corrupting_recv(int descriptor, void *data, size_t bytes, int flags) __asm__("__wrap_recv");
 
-ssize_t spoiling_recv(int descriptor, void *data, size_t bytes, int flags)
+ssize_t corrupting_recv(int descriptor, void *data, size_t bytes, int flags)
 {
     const ssize_t got = real_recv(descriptor, data, bytes, flags);
-    if (got == 4004 && reads_to_spare-- <= 0 && reads_to_spoil-- > 0)
+    if (got == 4004 && reads_to_skip-- <= 0 && reads_to_corrupt-- > 0)
         ((char *)data)[2000] ^= 1;
     return got;
 }
@@ -83,8 +83,8 @@ TEST(one_corrupted_bit_is_caught_and_ends_with_status_1)
     g_auto(GStrv) split = g_strsplit(words, " ", -1);
     g_auto(FcInvocation) invocation = fc_invocation_new();
     g_autoptr(GError) error = NULL;
-    reads_to_spare = 1; /* the timed call */
-    reads_to_spoil = 1;
+    reads_to_skip = 1; /* the timed call */
+    reads_to_corrupt = 1;
     ck_assert(!fc_command_invoke(&fc_command_run, split, &invocation, &error));
     ck_assert_int_eq(error->code, FC_ERROR_CHECK);
     assert_mentions(error->message, "1 element of the results is wrong");

@@ -137,7 +137,7 @@ static int stray(int32_t port, size_t bytes)
     return descriptor;
 }
 
-TEST(strays_at_the_hub_are_dropped_and_the_run_goes_on)
+TEST(stray_connections_to_the_bootstrap_root_are_dropped_and_the_run_goes_on)
 {
     const int32_t port = free_port();
     const Process first = start_rank(0, 2, port, "", PAIR);

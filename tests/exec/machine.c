@@ -1,13 +1,13 @@
 #include "exec/machine.h"
 #include "tests/support.h"
 
-static const char *ports_for(const char *places, const char *ports)
+static const char *ports_for(const char *gpus, const char *ports)
 {
-    g_auto(GStrv) place_paths = g_strsplit(places, " ", -1);
+    g_auto(GStrv) gpu_paths = g_strsplit(gpus, " ", -1);
     g_auto(GStrv) port_paths = g_strsplit(ports, " ", -1);
-    const int32_t count = (int32_t)g_strv_length(place_paths);
+    const int32_t count = (int32_t)g_strv_length(gpu_paths);
     g_autofree int32_t *chosen = FC_NEW(int32_t, count);
-    fc_machine_match_ports(place_paths, count, port_paths, (int32_t)g_strv_length(port_paths), chosen);
+    fc_machine_match_ports(gpu_paths, count, port_paths, (int32_t)g_strv_length(port_paths), chosen);
     const char *text = "";
     for (int32_t i = 0; i < count; i++)
         text = text_of("%s%d", text, chosen[i]);

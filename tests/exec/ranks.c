@@ -4,10 +4,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "exec/launch/door.h"
+#include "exec/launch/listener.h"
 #include "exec/launch/socket.h"
 
-#define PATIENCE_S 60
+#define OUTPUT_TIMEOUT_S 60
 
 static void die_with_test(G_GNUC_UNUSED gpointer nothing)
 {
@@ -34,13 +34,14 @@ Process start_rank(int32_t rank, int32_t ranks, int32_t port, const char *variab
 
 int32_t free_port(void)
 {
-    g_autoptr(FcDoor) door = fc_door_new(fc_address_loopback(), 1, false);
-    return fc_door_port(door);
+    g_autoptr(FcListener) listener = fc_listener_new(fc_address_loopback(), 1, false);
+    return fc_listener_port(listener);
 }
 
 void await_output(Process process, const char *text)
 {
-    for (const double end_s = fc_now_s() + PATIENCE_S; !strstr(read_file(process.log), text); g_usleep(5000))
+    for (const double end_s = fc_now_s() + OUTPUT_TIMEOUT_S; !strstr(read_file(process.log), text);
+         g_usleep(5000))
         if (fc_now_s() > end_s || is_gone(process.pid))
             assert_mentions(read_file(process.log), text);
 }

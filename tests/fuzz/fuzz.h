@@ -16,9 +16,9 @@ typedef struct {
 extern const FuzzTarget fuzz_targets[];
 
 /* The file is what the other side sends over the executor's control connection. */
-bool feed_hub(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+bool feed_bootstrap_root(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 bool feed_rank(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 /* The same for a connection that carries data. */
 bool feed_stream(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 /* The file is a process's greeting and the hub's answer. */
-bool feed_greeting(const char *path, const void *argument, FcWarnings *warnings, GError **error);
+bool feed_handshake(const char *path, const void *argument, FcWarnings *warnings, GError **error);

@@ -153,9 +153,9 @@ const FuzzTarget fuzz_targets[] = {
     {"iblinkinfo", parse_inventory, "iblinkinfo", "topo @ --node host"},
     {"slurm", parse_inventory, "slurm", "topo @ --node host --use-nodes 2"},
     {"rank-table", parse_inventory, "rank table", TOPO},
-    {"wire-to-hub", feed_hub, NULL, NULL},
+    {"wire-to-root", feed_bootstrap_root, NULL, NULL},
     {"wire-to-rank", feed_rank, NULL, NULL},
     {"wire-data", feed_stream, NULL, NULL},
-    {"wire-greeting", feed_greeting, NULL, NULL},
+    {"wire-handshake", feed_handshake, NULL, NULL},
     {0},
 };

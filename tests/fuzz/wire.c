@@ -3,11 +3,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "exec/launch/hub.h"
-#include "exec/launch/team.h"
+#include "exec/launch/bootstrap.h"
+#include "exec/launch/bootstrap_root.h"
 #include "tests/fuzz/fuzz.h"
 
-static bool take_seats(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const FcSeat *seats,
+static bool take_peers(G_GNUC_UNUSED void *context, G_GNUC_UNUSED const FcPeerInfo *peers,
                        G_GNUC_UNUSED GError **error)
 {
     return true;
@@ -49,44 +49,45 @@ static int connect_to_input(const char *path, int *far_end)
     return ends[0];
 }
 
-static FcTrial trial_of(const FcJob *job)
+static FcRunConfig config_of(const FcJob *job)
 {
-    return (FcTrial){job, .case_count = 2, .ranks_a_process = job->rank_count, .timeout_s = 600,
-                     .observer = {take_seats, take_times, abandon, NULL}};
+    return (FcRunConfig){job, .case_count = 2, .ranks_per_process = job->rank_count, .timeout_s = 600,
+                         .observer = {take_peers, take_times, abandon, NULL}};
 }
 
-bool feed_hub(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings, GError **error)
+bool feed_bootstrap_root(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
+                         GError **error)
 {
     const FcJob job = {.rank_count = 2};
-    const FcTrial trial = trial_of(&job);
-    g_autoptr(FcHub) hub = fc_hub_new(&trial, warnings);
+    const FcRunConfig config = config_of(&job);
+    g_autoptr(FcBootstrapRoot) root = fc_bootstrap_root_new(&config, warnings);
     int far_end = -1;
     int64_t wrong = 0;
-    fc_hub_seat(hub, 0, connect_to_input(path, &far_end));
+    fc_bootstrap_root_add_process(root, 0, connect_to_input(path, &far_end));
     g_autoptr(GError) failure = NULL;
-    const bool ok = fc_hub_run(hub, &wrong, &failure) || !strstr(failure->message, "damaged");
+    const bool ok = fc_bootstrap_root_run(root, &wrong, &failure) || !strstr(failure->message, "damaged");
     fc_close(&far_end);
     return ok || fc_fail(error, "%s", failure->message);
 }
 
-static void exchange_letters(FcMember *member)
+static void exchange_records(FcBootstrap *bootstrap)
 {
-    g_autoptr(GArray) letters = FC_ARRAY_OF(int64_t);
+    g_autoptr(GArray) records = FC_ARRAY_OF(int64_t);
     g_autoptr(GError) failure = NULL;
-    if (!fc_member_exchange(member, letters, &failure))
-        fc_member_fail(member, failure);
+    if (!fc_bootstrap_exchange(bootstrap, records, &failure))
+        fc_bootstrap_abort(bootstrap, failure);
 }
 
 bool feed_rank(const char *path, G_GNUC_UNUSED const void *argument, G_GNUC_UNUSED FcWarnings *warnings,
                GError **error)
 {
     const FcJob job = {.rank_count = 1};
-    const FcTrial trial = trial_of(&job);
+    const FcRunConfig config = config_of(&job);
     int far_end = -1;
     int64_t wrong = 0;
     g_autoptr(GError) failure = NULL;
-    const bool ok = fc_team_run(&trial, 0, connect_to_input(path, &far_end), &(FcDigest){0}, exchange_letters,
-                                &wrong, &failure) ||
+    const bool ok = fc_bootstrap_run_ranks(&config, 0, connect_to_input(path, &far_end), &(FcDigest){0},
+                                           exchange_records, &wrong, &failure) ||
                     !strstr(failure->message, "damaged");
     fc_close(&far_end);
     return ok || fc_fail(error, "%s", failure->message);

@@ -15,11 +15,11 @@
 #include "tests/exec/threads/primitives.h"
 
 enum {
-    GRAIN_BYTES = 64 << 10,
+    GRANULARITY_BYTES = 64 << 10,
     MAX_ALLOCATION_BYTES = 256 << 20,
     MAX_MAPPINGS = 4096,
     PATH_BYTES = 64,
-    RUBBISH = 0xc3,
+    GARBAGE = 0xc3,
 };
 
 typedef struct {
@@ -131,7 +131,7 @@ CUresult cuMemAlloc(CUdeviceptr *dptr, size_t bytesize)
     void *memory = NULL;
     if (bytesize == 0 || bytesize > MAX_ALLOCATION_BYTES || posix_memalign(&memory, 256, bytesize) != 0)
         return bytesize == 0 ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_OUT_OF_MEMORY;
-    *dptr = (uintptr_t)memset(memory, RUBBISH, bytesize);
+    *dptr = (uintptr_t)memset(memory, GARBAGE, bytesize);
     return CUDA_SUCCESS;
 }
 
@@ -143,7 +143,7 @@ CUresult cuMemFree(CUdeviceptr dptr)
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, G_GNUC_UNUSED unsigned int Flags)
 {
-    *pp = memset(g_malloc(bytesize), RUBBISH, bytesize);
+    *pp = memset(g_malloc(bytesize), GARBAGE, bytesize);
     return CUDA_SUCCESS;
 }
 
@@ -186,17 +186,17 @@ CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUst
 CUresult cuMemGetAllocationGranularity(size_t *granularity, G_GNUC_UNUSED const CUmemAllocationProp *prop,
                                        G_GNUC_UNUSED CUmemAllocationGranularity_flags option)
 {
-    *granularity = GRAIN_BYTES;
+    *granularity = GRANULARITY_BYTES;
     return CUDA_SUCCESS;
 }
 
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size, const CUmemAllocationProp *prop,
                      unsigned long long flags)
 {
-    if (size == 0 || size % GRAIN_BYTES || prop->type != CU_MEM_ALLOCATION_TYPE_PINNED || flags)
+    if (size == 0 || size % GRANULARITY_BYTES || prop->type != CU_MEM_ALLOCATION_TYPE_PINNED || flags)
         return CUDA_ERROR_INVALID_VALUE;
     const int descriptor = new_file(size);
-    munmap(memset(map_file(descriptor, size), RUBBISH, size), size);
+    munmap(memset(map_file(descriptor, size), GARBAGE, size), size);
     *handle = (CUmemGenericAllocationHandle)descriptor;
     return CUDA_SUCCESS;
 }
@@ -210,7 +210,7 @@ CUresult cuMemAddressReserve(CUdeviceptr *ptr, size_t size, G_GNUC_UNUSED size_t
                              unsigned long long flags)
 {
     *ptr = (uintptr_t)mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return result_of(size % GRAIN_BYTES == 0 && !addr && !flags);
+    return result_of(size % GRANULARITY_BYTES == 0 && !addr && !flags);
 }
 
 CUresult cuMemAddressFree(CUdeviceptr ptr, size_t size)
@@ -286,7 +286,7 @@ CUresult cuMemGetHandleForAddressRange(G_GNUC_UNUSED void *handle, G_GNUC_UNUSED
 CUresult cuMulticastGetGranularity(size_t *granularity, G_GNUC_UNUSED const CUmulticastObjectProp *prop,
                                    G_GNUC_UNUSED CUmulticastGranularity_flags option)
 {
-    *granularity = (size_t)2 * GRAIN_BYTES;
+    *granularity = (size_t)2 * GRANULARITY_BYTES;
     return CUDA_SUCCESS;
 }
 
@@ -296,7 +296,7 @@ CUresult cuMulticastCreate(CUmemGenericAllocationHandle *mcHandle, const CUmulti
     const int32_t devices = (int32_t)prop->numDevices;
     *mcHandle = (CUmemGenericAllocationHandle)descriptor;
     return result_of(pwrite(descriptor, &devices, sizeof devices, 0) > 0 &&
-                     prop->size % ((size_t)2 * GRAIN_BYTES) == 0);
+                     prop->size % ((size_t)2 * GRANULARITY_BYTES) == 0);
 }
 
 CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle mcHandle, G_GNUC_UNUSED CUdevice dev)

@@ -30,7 +30,7 @@ FC_INLINE uint64_t poll_counter(const uint64_t *counter, bool is_multicast, bool
     return min;
 }
 
-#define fc_end_poll(end, acquires) poll_counter((end)->theirs, (end)->is_multicast, acquires)
+#define fc_end_poll(end, acquires) poll_counter((end)->peer_counter, (end)->is_multicast, acquires)
 
 #include "exec/cuda/launch.h"
 
@@ -138,10 +138,10 @@ FC_INLINE void fc_store_line(char *line, int32_t lane, FcVector part)
 FC_INLINE bool fc_load_line(const char *line, int32_t lane, uint32_t flag, FcVector *part)
 {
     *part = fc_load_flagged(line + (ptrdiff_t)FC_FLAG_LANE * FC_VECTOR_BYTES);
-    const bool has_come = part->words[3] == flag;
-    if (has_come && lane != FC_FLAG_LANE)
+    const bool has_arrived = part->words[3] == flag;
+    if (has_arrived && lane != FC_FLAG_LANE)
         *part = fc_load_slot(line + (ptrdiff_t)lane * FC_VECTOR_BYTES);
-    return has_come;
+    return has_arrived;
 }
 
 FC_INLINE void fc_fence_aliases(void)
@@ -149,11 +149,11 @@ FC_INLINE void fc_fence_aliases(void)
 }
 
 /* A credit is a release here: on the GPU it follows loads that have returned, which C cannot say otherwise. */
-FC_INLINE void fc_publish(const FcEnd *end, uint64_t count, bool vouches)
+FC_INLINE void fc_publish(const FcFifoEnd *end, uint64_t count, bool fences)
 {
-    char *copies[MAX_COPIES] = {(char *)end->ours};
-    const bool is_early = !vouches && count > end->done;
-    for (int32_t i = end->is_multicast ? multicast_copies(end->ours, copies) : 1; i-- > 0;) {
+    char *copies[MAX_COPIES] = {(char *)end->own_counter};
+    const bool is_early = !fences && count > end->done;
+    for (int32_t i = end->is_multicast ? multicast_copies(end->own_counter, copies) : 1; i-- > 0;) {
         if (is_early)
             __atomic_store_n((uint64_t *)(void *)copies[i], count, __ATOMIC_RELAXED);
         else

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/launch/wire.h"
-#include "exec/trial.h"
+#include "exec/run_config.h"
 
 typedef struct {
     double time_s[FC_PLACE_COUNT];
@@ -11,19 +11,19 @@ typedef struct {
 } FcRankTimes;
 
 typedef struct {
-    const FcTrial *trial;
+    const FcRunConfig *config;
     FcWarnings *warnings;
-    FcSeat *seats;
+    FcPeerInfo *peers;
     int32_t reports; /* towards the seats, and then towards each case */
     int32_t cases_done;
-    bool is_seated;
+    bool has_all_peers;
     FcMeasurement sum;
-    GArray *deliveries;
+    GArray *traffic;
     int64_t wrong;
-} FcTally;
+} FcCollector;
 
-FcTally fc_tally_new(const FcTrial *trial, FcWarnings *warnings);
-void fc_tally_clear(FcTally *tally);
+FcCollector fc_collector_new(const FcRunConfig *config, FcWarnings *warnings);
+void fc_collector_clear(FcCollector *collector);
 
 /* Takes a seat, deliveries, times or a warning, and fails on any other frame or one out of turn. */
-bool fc_tally_add(FcTally *tally, FcFrame frame, const void *payload, GError **error);
+bool fc_collector_add(FcCollector *collector, FcFrame frame, const void *payload, GError **error);

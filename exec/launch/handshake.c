@@ -1,4 +1,4 @@
-#include "exec/launch/greeting.h"
+#include "exec/launch/handshake.h"
 
 #include <errno.h>
 
@@ -11,10 +11,10 @@ static const char magic[16] = "fabricast run 1";
 
 typedef struct {
     char magic[16];
-    int32_t verdict;
+    int32_t status;
     FcDigest salt;
     FcDigest proof;
-} Answer;
+} Reply;
 
 static void add_numbers(GChecksum *sum, const int64_t *numbers, size_t count)
 {
@@ -87,17 +87,17 @@ static void add_job(GChecksum *sum, const FcJob *job)
     }
 }
 
-FcDigest fc_trial_digest(const FcTrial *trial)
+FcDigest fc_config_digest(const FcRunConfig *config)
 {
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     g_autoptr(GHashTable) layouts = g_hash_table_new(NULL, NULL);
-    ADD(sum, trial->case_count, trial->warm_up_calls, trial->timed_calls, trial->checked_calls,
-        trial->ranks_a_process, trial->device, trial->transport, trial->wants_deliveries);
-    add_job(sum, trial->job);
-    for (int32_t i = 0; i < trial->case_count; i++) {
-        const FcCase *item = &trial->cases[i];
-        const FcSchedule *schedule = &item->schedule;
-        ADD(sum, item->element, item->operation, item->recipe.algorithm, item->recipe.order,
+    ADD(sum, config->case_count, config->warm_up_calls, config->timed_calls, config->checked_calls,
+        config->ranks_per_process, config->device, config->transport, config->wants_traffic);
+    add_job(sum, config->job);
+    for (int32_t i = 0; i < config->case_count; i++) {
+        const FcCase *test_case = &config->cases[i];
+        const FcSchedule *schedule = &test_case->schedule;
+        ADD(sum, test_case->element, test_case->operation, test_case->recipe.algorithm, test_case->recipe.order,
             schedule->block_bytes, schedule->channels, schedule->thread_blocks, schedule->protocol,
             schedule->chunk_bytes, schedule->slices, schedule->fifo_depth);
         if (g_hash_table_add(layouts, (gpointer)schedule->layout))
@@ -117,10 +117,10 @@ bool fc_digest_equal(const FcDigest *one, const FcDigest *other)
     return difference == 0;
 }
 
-static FcDigest sign(const FcLaunchPlace *place, const FcDigest *challenge, const void *text, size_t bytes)
+static FcDigest sign(const FcLaunchEnv *env, const FcDigest *challenge, const void *text, size_t bytes)
 {
-    g_autoptr(GHmac) mac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)place->key, strlen(place->key));
-    g_hmac_update(mac, (const guchar *)place->job, (gssize)strlen(place->job) + 1);
+    g_autoptr(GHmac) mac = g_hmac_new(G_CHECKSUM_SHA256, (const guchar *)env->key, strlen(env->key));
+    g_hmac_update(mac, (const guchar *)env->job, (gssize)strlen(env->job) + 1);
     g_hmac_update(mac, challenge->bytes, sizeof challenge->bytes);
     g_hmac_update(mac, text, (gssize)bytes);
     FcDigest digest;
@@ -128,32 +128,32 @@ static FcDigest sign(const FcLaunchPlace *place, const FcDigest *challenge, cons
     return digest;
 }
 
-FcGreetingVerdict fc_greeting_judge(const FcGreeting *greeting, const FcDigest *challenge,
-                                    const FcLaunchPlace *place, const FcDigest *trial)
+FcHandshakeStatus fc_handshake_check(const FcHandshakeRequest *request, const FcDigest *challenge,
+                                     const FcLaunchEnv *env, const FcDigest *config)
 {
-    const FcDigest proof = sign(place, challenge, greeting, offsetof(FcGreeting, proof));
-    if (memcmp(greeting->magic, magic, sizeof magic) != 0)
-        return FC_GREETING_STRAY;
-    if (!fc_digest_equal(&greeting->proof, &proof))
-        return FC_GREETING_WRONG_KEY;
-    if (greeting->process < 0 || greeting->process >= place->processes)
-        return FC_GREETING_RANK_TAKEN;
-    return greeting->processes == place->processes && fc_digest_equal(&greeting->trial, trial)
-               ? FC_GREETING_WELCOME
-               : FC_GREETING_OTHER_TRIAL;
+    const FcDigest proof = sign(env, challenge, request, offsetof(FcHandshakeRequest, proof));
+    if (memcmp(request->magic, magic, sizeof magic) != 0)
+        return FC_HANDSHAKE_OTHER_PROGRAM;
+    if (!fc_digest_equal(&request->proof, &proof))
+        return FC_HANDSHAKE_WRONG_KEY;
+    if (request->process < 0 || request->process >= env->processes)
+        return FC_HANDSHAKE_RANK_TAKEN;
+    return request->processes == env->processes && fc_digest_equal(&request->config, config)
+               ? FC_HANDSHAKE_ACCEPTED
+               : FC_HANDSHAKE_OTHER_CONFIG;
 }
 
-void fc_greeting_answer(int descriptor, const FcGreeting *greeting, FcGreetingVerdict verdict,
-                        const FcLaunchPlace *place, const FcDigest *salt)
+void fc_handshake_reply(int descriptor, const FcHandshakeRequest *request, FcHandshakeStatus status,
+                        const FcLaunchEnv *env, const FcDigest *salt)
 {
-    Answer answer = {.verdict = (int32_t)verdict};
-    memcpy(answer.magic, magic, sizeof magic);
-    if (verdict >= FC_GREETING_OTHER_TRIAL) {
-        answer.salt = *salt;
-        answer.proof = sign(place, &greeting->challenge, &answer, offsetof(Answer, proof));
+    Reply reply = {.status = (int32_t)status};
+    memcpy(reply.magic, magic, sizeof magic);
+    if (status >= FC_HANDSHAKE_OTHER_CONFIG) {
+        reply.salt = *salt;
+        reply.proof = sign(env, &request->challenge, &reply, offsetof(Reply, proof));
     }
-    if (verdict != FC_GREETING_STRAY)
-        (void)send(descriptor, &answer, sizeof answer, MSG_NOSIGNAL);
+    if (status != FC_HANDSHAKE_OTHER_PROGRAM)
+        (void)send(descriptor, &reply, sizeof reply, MSG_NOSIGNAL);
 }
 
 /* 0, or why the bytes did not come in time. */
@@ -172,8 +172,8 @@ static int receive(int descriptor, void *data, size_t bytes, double deadline_s)
     return 0;
 }
 
-static int converse(int descriptor, const FcLaunchPlace *place, FcGreeting *greeting, Answer *answer,
-                    double deadline_s)
+static int exchange_messages(int descriptor, const FcLaunchEnv *env, FcHandshakeRequest *request, Reply *reply,
+                             double deadline_s)
 {
     /* While nobody listens, the kernel may give a socket the very port that it calls, and join it to itself. */
     const FcAddress own = fc_socket_own_address(descriptor);
@@ -184,44 +184,45 @@ static int converse(int descriptor, const FcLaunchPlace *place, FcGreeting *gree
                             : receive(descriptor, &challenge, sizeof challenge, deadline_s);
     if (problem)
         return problem;
-    greeting->proof = sign(place, &challenge, greeting, offsetof(FcGreeting, proof));
-    (void)send(descriptor, greeting, sizeof *greeting, MSG_NOSIGNAL);
-    return receive(descriptor, answer, sizeof *answer, deadline_s);
+    request->proof = sign(env, &challenge, request, offsetof(FcHandshakeRequest, proof));
+    (void)send(descriptor, request, sizeof *request, MSG_NOSIGNAL);
+    return receive(descriptor, reply, sizeof *reply, deadline_s);
 }
 
-static bool check_answer(const Answer *answer, const FcGreeting *greeting, const FcLaunchPlace *place,
-                         int32_t rank, FcAddress hub, GError **error)
+static bool check_reply(const Reply *reply, const FcHandshakeRequest *request, const FcLaunchEnv *env,
+                        int32_t rank, FcAddress root, GError **error)
 {
-    const FcDigest proof = sign(place, &greeting->challenge, answer, offsetof(Answer, proof));
-    if (memcmp(answer->magic, magic, sizeof magic) != 0)
+    const FcDigest proof = sign(env, &request->challenge, reply, offsetof(Reply, proof));
+    if (memcmp(reply->magic, magic, sizeof magic) != 0)
         return fc_fail_run(error, "rank %d: %s is held by another program or release; set another MASTER_PORT",
-                           rank, fc_address_text(hub).text);
-    if (answer->verdict == FC_GREETING_RANK_TAKEN)
+                           rank, fc_address_text(root).text);
+    if (reply->status == FC_HANDSHAKE_RANK_TAKEN)
         return fc_fail_run(error, "rank %d: the job at %s has no such rank free; check RANK and WORLD_SIZE",
-                           rank, fc_address_text(hub).text);
-    return fc_digest_equal(&answer->proof, &proof) ||
+                           rank, fc_address_text(root).text);
+    return fc_digest_equal(&reply->proof, &proof) ||
            fc_fail_run(error,
                        "rank %d: the job at %s has another job key; unless the ranks share a home folder, give "
                        "them all the same secret in FABRICAST_JOB_KEY; and give "
                        "each job its own MASTER_PORT",
-                       rank, fc_address_text(hub).text);
+                       rank, fc_address_text(root).text);
 }
 
-int fc_greet(const FcTrial *trial, const FcLaunchPlace *place, FcAddress hub, FcDigest *token, GError **error)
+int fc_handshake_connect(const FcRunConfig *config, const FcLaunchEnv *env, FcAddress root, FcDigest *token,
+                         GError **error)
 {
-    const int32_t rank = place->process * trial->ranks_a_process;
-    const double deadline_s = fc_now_s() + FC_STALL_SHARE * trial->timeout_s;
-    FcGreeting greeting = {
-        .process = place->process, .processes = place->processes, .trial = fc_trial_digest(trial)};
-    memcpy(greeting.magic, magic, sizeof magic);
-    fc_random_secret(&greeting.challenge, sizeof greeting.challenge);
+    const int32_t rank = env->process * config->ranks_per_process;
+    const double deadline_s = fc_now_s() + FC_STALL_SHARE * config->timeout_s;
+    FcHandshakeRequest request = {
+        .process = env->process, .processes = env->processes, .config = fc_config_digest(config)};
+    memcpy(request.magic, magic, sizeof magic);
+    fc_random_secret(&request.challenge, sizeof request.challenge);
     for (gulong pause_us = 2000;; pause_us = MIN(2 * pause_us, 50000)) {
-        Answer answer = {0};
-        int descriptor = fc_socket_connect(hub, NULL);
+        Reply reply = {0};
+        int descriptor = fc_socket_connect(root, NULL);
         const int problem =
-            descriptor < 0 ? errno : converse(descriptor, place, &greeting, &answer, deadline_s);
-        if (!problem && check_answer(&answer, &greeting, place, rank, hub, error)) {
-            *token = sign(place, &answer.salt, "", 0);
+            descriptor < 0 ? errno : exchange_messages(descriptor, env, &request, &reply, deadline_s);
+        if (!problem && check_reply(&reply, &request, env, rank, root, error)) {
+            *token = sign(env, &reply.salt, "", 0);
             return descriptor;
         }
         fc_close(&descriptor);
@@ -230,7 +231,7 @@ int fc_greet(const FcTrial *trial, const FcLaunchPlace *place, FcAddress hub, Fc
         if (fc_now_s() + 1e-6 * (double)pause_us >= deadline_s) {
             fc_fail_run(error,
                         "rank %d: rank 0 does not answer at %s: %s; check MASTER_ADDR, or raise --timeout",
-                        rank, fc_address_text(hub).text, g_strerror(problem));
+                        rank, fc_address_text(root).text, g_strerror(problem));
             return -1;
         }
         g_usleep(pause_us);

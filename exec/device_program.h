@@ -17,7 +17,7 @@ typedef enum {
 } FcFraming;
 
 enum {
-    FC_SCRIPT_BUFFERS = 4, /* as FcBuffer */
+    FC_PROGRAM_BUFFERS = 4, /* as FcBuffer */
     FC_VECTOR_BYTES = 16,
     FC_LINE_BYTES = 128,
     FC_LINE_PAIR_VECTORS = 15, /* what two LL128 lines hold */
@@ -26,25 +26,25 @@ enum {
 /* A FIFO as the task at one end sees it. Its tail counts the messages sent, and its head those taken. */
 typedef struct {
     char *slots;
-    uint64_t *theirs; /* the counter that the other end raises */
-    uint64_t *ours;
+    uint64_t *peer_counter; /* the counter that the other end raises */
+    uint64_t *own_counter;
     int64_t *sizes; /* by slot, for a transport to read; NULL where there is none */
     int64_t slot_bytes;
     int32_t peer;
-    bool is_carried;   /* the other end is a transport */
+    bool is_proxied;   /* the other end is a transport */
     bool is_fenced;    /* the tail vouches for the data; otherwise only the flags in it do */
     bool is_aliased;   /* the other end reaches the same memory through another mapping */
     bool is_multicast; /* the pointers reach every GPU's copy at once */
     uint64_t done;     /* messages; this and the rest change as the script runs */
     int32_t slot;      /* of the next message; kept, since a GPU divides slowly */
     char *message;     /* in that slot */
-    uint64_t seen;     /* of `theirs` */
+    uint64_t seen;     /* of `peer_counter` */
     int64_t sent_bytes;
-} FcEnd;
+} FcFifoEnd;
 
 typedef struct {
     int64_t offset;
-    int32_t place; /* a buffer, or FC_SCRIPT_BUFFERS plus an end */
+    int32_t place; /* a buffer, or FC_PROGRAM_BUFFERS plus an end */
 } FcRef;
 
 typedef struct {
@@ -57,17 +57,17 @@ typedef struct {
 typedef struct {
     int64_t payload_bytes;
     int64_t framed_bytes;
-} FcParcel;
+} FcMessageSize;
 
 typedef struct {
     int64_t loop;
     int32_t first_move;
     int32_t move_count;
-    int32_t first_parcel; /* one for each outgoing FIFO, if it gives */
-    int32_t after_task;   /* it starts when the task that far from its own has done `after_steps` */
+    int32_t first_message_size; /* one for each outgoing FIFO, if it gives */
+    int32_t after_task;         /* it starts when the task that far from its own has done `after_steps` */
     int32_t after_steps;
-    bool takes;
-    bool gives;
+    bool receives;
+    bool sends;
 } FcTaskStep;
 
 typedef struct {
@@ -90,28 +90,29 @@ typedef struct {
     int32_t first_task;
     int32_t task_count;
     int32_t step_count;
-} FcCrew;
+} FcThreadBlock;
 
 typedef struct {
-    const FcCrew *crews;
+    const FcThreadBlock *thread_blocks;
     FcTask *tasks;
     const FcTaskWait *waits;
     const FcTaskStep *steps;
     const FcMove *moves;
     const FcRef *refs;
-    const FcParcel *parcels;
-    FcEnd *ends;
-    char *buffers[FC_SCRIPT_BUFFERS];
+    const FcMessageSize *message_sizes;
+    FcFifoEnd *ends;
+    char *buffers[FC_PROGRAM_BUFFERS];
     int32_t fifo_depth;
     FcFraming framing;
     FcElement element;
     FcOperator operation;
-} FcScript;
+} FcDeviceProgram;
 
 #ifdef __CUDACC__
-#define FC_LOAD_COUNTER(how) asm volatile(how ".u64 %0, [%1];" : "=l"(count) : "l"(end->theirs) : "memory")
+#define FC_LOAD_COUNTER(how)                                                                                   \
+    asm volatile(how ".u64 %0, [%1];" : "=l"(count) : "l"(end->peer_counter) : "memory")
 
-FC_INLINE uint64_t fc_end_poll(const FcEnd *end, bool acquires)
+FC_INLINE uint64_t fc_end_poll(const FcFifoEnd *end, bool acquires)
 {
     uint64_t count;
 #if __CUDA_ARCH__ >= 900
@@ -131,12 +132,12 @@ FC_INLINE uint64_t fc_end_poll(const FcEnd *end, bool acquires)
 }
 #elif !defined(fc_end_poll)
 #define fc_end_poll(end, acquires)                                                                             \
-    __atomic_load_n((end)->theirs, (acquires) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
+    __atomic_load_n((end)->peer_counter, (acquires) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
 #endif
 
 /* Whether the other end's counter, with `lead` added, is past this end's. An acquire empties a GPU's
  * first-level cache, so it is made once, when the wait is over, and not for a tail that vouches for nothing. */
-FC_INLINE bool fc_end_is_open(FcEnd *end, uint64_t lead)
+FC_INLINE bool fc_end_is_ready(FcFifoEnd *end, uint64_t lead)
 {
     if (end->seen + lead > end->done)
         return true;
@@ -148,54 +149,55 @@ FC_INLINE bool fc_end_is_open(FcEnd *end, uint64_t lead)
 }
 
 /* The first of the step's ends that holds it up, or -1. */
-FC_INLINE int32_t fc_task_closed_end(const FcScript *script, const FcTask *task, const FcTaskStep *step)
+FC_INLINE int32_t fc_task_blocking_end(const FcDeviceProgram *program, const FcTask *task,
+                                       const FcTaskStep *step)
 {
-    const int32_t last = task->in_count + (step->gives ? task->out_count : 0);
-    for (int32_t i = step->takes ? 0 : task->in_count; i < last; i++)
-        if (!fc_end_is_open(&script->ends[task->first_end + i],
-                            i < task->in_count ? 0 : (uint64_t)script->fifo_depth))
+    const int32_t last = task->in_count + (step->sends ? task->out_count : 0);
+    for (int32_t i = step->receives ? 0 : task->in_count; i < last; i++)
+        if (!fc_end_is_ready(&program->ends[task->first_end + i],
+                             i < task->in_count ? 0 : (uint64_t)program->fifo_depth))
             return task->first_end + i;
     return -1;
 }
 
 /* The rules are those of schedules/progress.h, which the verifier proves free of deadlock. */
-FC_INLINE bool fc_task_is_ready(const FcScript *script, const FcTask *task)
+FC_INLINE bool fc_task_is_ready(const FcDeviceProgram *program, const FcTask *task)
 {
     if (task->next == task->step_count)
         return false;
-    const FcTaskStep *step = &script->steps[task->first_step + task->next];
+    const FcTaskStep *step = &program->steps[task->first_step + task->next];
     if (task[step->after_task].next < step->after_steps)
         return false;
     for (int32_t i = 0; i < task->wait_count; i++) {
-        const FcTaskWait *wait = &script->waits[task->first_wait + i];
-        const FcTask *other = &script->tasks[wait->task];
+        const FcTaskWait *wait = &program->waits[task->first_wait + i];
+        const FcTask *other = &program->tasks[wait->task];
         if (other->next < other->step_count &&
-            (!wait->is_by_loop || script->steps[other->first_step + other->next].loop <= step->loop))
+            (!wait->is_by_loop || program->steps[other->first_step + other->next].loop <= step->loop))
             return false;
     }
-    return fc_task_closed_end(script, task, step) < 0;
+    return fc_task_blocking_end(program, task, step) < 0;
 }
 
-FC_INLINE char *fc_ref_address(const FcScript *script, const FcRef *ref)
+FC_INLINE char *fc_ref_address(const FcDeviceProgram *program, const FcRef *ref)
 {
-    if (ref->place < FC_SCRIPT_BUFFERS)
-        return script->buffers[ref->place] + ref->offset;
-    return script->ends[ref->place - FC_SCRIPT_BUFFERS].message + ref->offset;
+    if (ref->place < FC_PROGRAM_BUFFERS)
+        return program->buffers[ref->place] + ref->offset;
+    return program->ends[ref->place - FC_PROGRAM_BUFFERS].message + ref->offset;
 }
 
 /* Books the message that an outgoing end is about to publish. */
-FC_INLINE void fc_end_note_parcel(FcEnd *end, const FcParcel *parcel)
+FC_INLINE void fc_end_record_message(FcFifoEnd *end, const FcMessageSize *size)
 {
-    end->sent_bytes += parcel->payload_bytes;
+    end->sent_bytes += size->payload_bytes;
     if (end->sizes)
-        end->sizes[end->slot] = parcel->framed_bytes;
+        end->sizes[end->slot] = size->framed_bytes;
 }
 
 /* Moves on to the next message. A FIFO whose messages are all empty may have no slots. */
-FC_INLINE void fc_end_advance(const FcScript *script, FcEnd *end)
+FC_INLINE void fc_end_advance(const FcDeviceProgram *program, FcFifoEnd *end)
 {
     end->done++;
-    end->slot = end->slot + 1 < script->fifo_depth ? end->slot + 1 : 0;
+    end->slot = end->slot + 1 < program->fifo_depth ? end->slot + 1 : 0;
     if (end->slots)
         end->message = end->slots + end->slot * end->slot_bytes;
 }

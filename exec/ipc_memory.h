@@ -8,12 +8,12 @@ typedef struct {
     int32_t rank;
     int32_t descriptor; /* -1 for none; as received, only from another process of this machine */
     int64_t bytes;
-    uint64_t address;   /* in the lender's process */
-    uint8_t handle[64]; /* for other machines */
-} FcLoan;
+    uint64_t address;          /* in the lender's process */
+    uint8_t fabric_handle[64]; /* for other machines */
+} FcIpcMemory;
 
-bool fc_mailbox_open(FcRunner *runner, GError **error);
+bool fc_ipc_open(FcRunner *runner, GError **error);
 
-/* Every rank calls this together, and lends to those that `borrowers` marks. Returns the loans that came, which
+/* Every rank calls this together, and lends to those that `importers` marks. Returns the loans that came, which
  * close their descriptors when freed; or NULL. */
-GArray *fc_lend(FcRunner *runner, FcLoan loan, const bool *borrowers, GError **error);
+GArray *fc_ipc_exchange(FcRunner *runner, FcIpcMemory memory, const bool *importers, GError **error);

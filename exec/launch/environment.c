@@ -1,8 +1,9 @@
-/* Finds a process's place in its job from the variables that its launcher set. */
+#include "exec/launch/environment.h"
+
 #include "base/hostlist.h"
 #include "base/units.h"
 #include "exec/launch/job_key.h"
-#include "exec/trial.h"
+#include "topologies/job.h"
 
 enum {
     /* Below the ports that the kernel hands out. */
@@ -63,7 +64,7 @@ static const Launcher *find_launcher(void)
     return NULL;
 }
 
-static bool find_address(FcLaunchPlace *place, const Launcher *launcher, GError **error)
+static bool find_address(FcLaunchEnv *env, const Launcher *launcher, GError **error)
 {
     const char *address = variable("MASTER_ADDR");
     g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(g_free);
@@ -79,29 +80,29 @@ static bool find_address(FcLaunchPlace *place, const Launcher *launcher, GError 
     if (!address)
         return fc_fail(error, "MASTER_ADDR is not set; set it on every rank to the host of rank 0%s",
                        strcmp(launcher->name, "mpirun") == 0 ? ", as with `mpirun -x MASTER_ADDR=HOST`" : "");
-    g_strlcpy(place->address, address, sizeof place->address);
+    g_strlcpy(env->address, address, sizeof env->address);
     return true;
 }
 
-bool fc_launch_place_read(FcLaunchPlace *place, GError **error)
+bool fc_launch_env_read(FcLaunchEnv *env, GError **error)
 {
     const Launcher *launcher = find_launcher();
-    *place = (FcLaunchPlace){.processes = 1,
-                             .key = variable(FC_JOB_KEY_VARIABLE) ? variable(FC_JOB_KEY_VARIABLE) : ""};
+    *env = (FcLaunchEnv){.processes = 1,
+                         .key = variable(FC_JOB_KEY_VARIABLE) ? variable(FC_JOB_KEY_VARIABLE) : ""};
     if (!launcher)
         return true;
-    if (!read_number(launcher->size, 1, FC_MAX_GPUS, &place->processes, error) ||
-        !read_number(launcher->rank, 0, place->processes - 1, &place->process, error))
+    if (!read_number(launcher->size, 1, FC_MAX_GPUS, &env->processes, error) ||
+        !read_number(launcher->rank, 0, env->processes - 1, &env->process, error))
         return false;
     /* One task, such as an interactive shell under srun, is no different from a start by hand. */
-    if (place->processes == 1 && launcher != &launchers[0])
+    if (env->processes == 1 && launcher != &launchers[0])
         return true;
-    place->launcher = launcher->name;
+    env->launcher = launcher->name;
     for (int32_t i = 0; i < FC_COUNT(launcher->job) && variable(launcher->job[i]); i++) {
-        g_strlcat(place->job, variable(launcher->job[i]), sizeof place->job);
-        g_strlcat(place->job, ".", sizeof place->job);
+        g_strlcat(env->job, variable(launcher->job[i]), sizeof env->job);
+        g_strlcat(env->job, ".", sizeof env->job);
     }
-    place->port = FIRST_DERIVED_PORT + (int32_t)(g_str_hash(place->job) % DERIVED_PORTS);
-    return find_address(place, launcher, error) && ((launcher != &launchers[0] && !variable("MASTER_PORT")) ||
-                                                    read_number("MASTER_PORT", 1, 65535, &place->port, error));
+    env->port = FIRST_DERIVED_PORT + (int32_t)(g_str_hash(env->job) % DERIVED_PORTS);
+    return find_address(env, launcher, error) && ((launcher != &launchers[0] && !variable("MASTER_PORT")) ||
+                                                  read_number("MASTER_PORT", 1, 65535, &env->port, error));
 }

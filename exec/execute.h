@@ -1,0 +1,10 @@
+/* The entry to the executor. It starts a run's processes on this machine, or joins those that a launcher
+ * started. It forks and raises the process's limits, so only a program may call it. */
+#pragma once
+
+#include "exec/launch/environment.h"
+#include "exec/run_config.h"
+
+/* Runs every case. A wrong result is no failure here: it is counted in `wrong`, in every process. */
+bool fc_execute(const FcRunConfig *config, const FcLaunchEnv *env, int64_t *wrong, FcWarnings *warnings,
+                GError **error);

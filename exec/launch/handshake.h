@@ -1,0 +1,42 @@
+/* How a process joins the hub. Each side proves that it holds the job's key without sending it, and the process
+ * shows a digest of everything that ranks must agree on. */
+#pragma once
+
+#include "exec/launch/environment.h"
+#include "exec/launch/socket.h"
+#include "exec/run_config.h"
+
+typedef struct {
+    uint8_t bytes[FC_SECRET_BYTES];
+} FcDigest;
+
+typedef struct {
+    char magic[16];
+    int32_t process;
+    int32_t processes;
+    FcDigest config;
+    FcDigest challenge; /* for the hub to answer */
+    FcDigest proof;
+} FcHandshakeRequest;
+
+typedef enum {
+    FC_HANDSHAKE_OTHER_PROGRAM,
+    FC_HANDSHAKE_WRONG_KEY,
+    FC_HANDSHAKE_RANK_TAKEN,
+    FC_HANDSHAKE_OTHER_CONFIG,
+    FC_HANDSHAKE_ACCEPTED,
+} FcHandshakeStatus;
+
+FcDigest fc_config_digest(const FcRunConfig *config);
+bool fc_digest_equal(const FcDigest *one, const FcDigest *other);
+
+/* The hub's side. `salt` is its own secret, from which all make the token that opens their data connections. */
+FcHandshakeStatus fc_handshake_check(const FcHandshakeRequest *request, const FcDigest *challenge,
+                                     const FcLaunchEnv *env, const FcDigest *config);
+void fc_handshake_reply(int descriptor, const FcHandshakeRequest *request, FcHandshakeStatus status,
+                        const FcLaunchEnv *env, const FcDigest *salt);
+
+/* A process's side: tries until the hub answers or most of the timeout has passed. Returns the socket, or -1.
+ */
+int fc_handshake_connect(const FcRunConfig *config, const FcLaunchEnv *env, FcAddress root, FcDigest *token,
+                         GError **error);

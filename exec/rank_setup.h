@@ -1,0 +1,8 @@
+/* Chooses a rank's device and transport, in agreement with the other ranks, and opens them. */
+#pragma once
+
+#include "exec/runner.h"
+
+/* Called by all ranks together. fc_runner_close must follow even if it fails. */
+bool fc_runner_open(FcRunner *runner, FcBootstrap *bootstrap, GError **error);
+void fc_runner_close(FcRunner *runner);
