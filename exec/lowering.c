@@ -255,14 +255,14 @@ void fc_lowered_program_free(FcLoweredProgram *lowered)
 {
     if (!lowered)
         return;
-    for (int32_t part = 0; part < FC_PART_COUNT; part++)
+    for (int32_t part = 0; part < FC_PROGRAM_PART_COUNT; part++)
         g_array_unref(lowered->parts[part]);
     g_array_unref(lowered->end_segments);
     g_free(lowered->footprint_bytes);
     g_free(lowered);
 }
 
-FcDeviceProgram fc_lowered_program_at(const FcLoweredProgram *lowered, char *const parts[FC_PART_COUNT])
+FcDeviceProgram fc_lowered_program_at(const FcLoweredProgram *lowered, char *const parts[FC_PROGRAM_PART_COUNT])
 {
     FcDeviceProgram program = lowered->program;
     program.thread_blocks = (const void *)parts[FC_PART_THREAD_BLOCKS];

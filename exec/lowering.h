@@ -17,11 +17,11 @@ typedef enum {
     FC_PART_REFS,
     FC_PART_MESSAGE_SIZES,
     FC_PART_ENDS,
-    FC_PART_COUNT,
+    FC_PROGRAM_PART_COUNT,
 } FcProgramPart;
 
 typedef struct {
-    GArray *parts[FC_PART_COUNT];
+    GArray *parts[FC_PROGRAM_PART_COUNT];
     GArray *end_segments; /* by end: an FcFifoSegment whose tail is the counter that the end raises */
     int64_t buffer_bytes[FC_BUFFER_COUNT]; /* as far as the script reaches into each */
     double *footprint_bytes;               /* by peer, after the switch's */
@@ -34,7 +34,8 @@ void fc_lowered_program_free(FcLoweredProgram *lowered);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLoweredProgram, fc_lowered_program_free)
 
 /* The script with its arrays at these addresses, which hold copies of `parts`. */
-FcDeviceProgram fc_lowered_program_at(const FcLoweredProgram *lowered, char *const parts[FC_PART_COUNT]);
+FcDeviceProgram fc_lowered_program_at(const FcLoweredProgram *lowered,
+                                      char *const parts[FC_PROGRAM_PART_COUNT]);
 
 static inline int64_t fc_program_part_bytes(const FcLoweredProgram *lowered, int32_t part)
 {

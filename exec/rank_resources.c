@@ -19,7 +19,7 @@ static int64_t host_bytes(const FcRunner *runner)
 {
     const FcRankResources *resources = runner->resources;
     int64_t bytes = resources->fifo_layout->pool_bytes[runner->rank][FC_POOL_HOST];
-    for (int32_t part = 0; part < FC_PART_COUNT; part++)
+    for (int32_t part = 0; part < FC_PROGRAM_PART_COUNT; part++)
         bytes += fc_program_part_bytes(resources->lowered, part);
     for (FcBuffer buffer = 0; buffer < FC_BUFFER_COUNT && runner->info.device == FC_RUN_ON_HOST; buffer++)
         bytes += buffer <= FC_BUFFER_OUTPUT ? fc_case_buffer_bytes(runner->test_case, buffer)

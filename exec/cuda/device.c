@@ -20,7 +20,7 @@ typedef struct {
     CUmodule module;
     uint32_t *abort;
     FcCudaPools *pools; /* this and the rest are for the case in hand */
-    char *parts[FC_PART_COUNT];
+    char *parts[FC_PROGRAM_PART_COUNT];
     CUfunction kernel;
     int32_t threads;
     int32_t ranks_on_gpu; /* ranks of this process on this GPU */
@@ -144,7 +144,7 @@ static bool upload_program(FcRunner *runner, GError **error)
 {
     Cuda *cuda = runner->device_state;
     const FcLoweredProgram *lowered = runner->resources->lowered;
-    for (int32_t part = 0; part < FC_PART_COUNT; part++) {
+    for (int32_t part = 0; part < FC_PROGRAM_PART_COUNT; part++) {
         const int64_t bytes = fc_program_part_bytes(lowered, part);
         if (!(cuda->parts[part] = fc_cuda_allocate(runner, bytes, error)) ||
             !fc_cuda_copy(runner, cuda->parts[part], lowered->parts[part]->data, bytes, error))
@@ -247,7 +247,7 @@ static void finish(FcRunner *runner)
         (void)cuStreamSynchronize(cuda->gpu.stream);
     }
     stop_proxy(cuda);
-    for (int32_t part = 0; part < FC_PART_COUNT; part++)
+    for (int32_t part = 0; part < FC_PROGRAM_PART_COUNT; part++)
         fc_cuda_release(runner, g_steal_pointer(&cuda->parts[part]));
     fc_host->resources_disconnect(runner);
     fc_cuda_pools_close(g_steal_pointer(&cuda->pools));

@@ -130,8 +130,8 @@ static bool run_program(FcRunner *runner, const FcDeviceProgram *program, GError
 
 static bool call(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
-    char *parts[FC_PART_COUNT];
-    for (int32_t part = 0; part < FC_PART_COUNT; part++)
+    char *parts[FC_PROGRAM_PART_COUNT];
+    for (int32_t part = 0; part < FC_PROGRAM_PART_COUNT; part++)
         parts[part] = runner->resources->lowered->parts[part]->data;
     FcDeviceProgram program = fc_lowered_program_at(runner->resources->lowered, parts);
     program.buffers[FC_BUFFER_INPUT] = input;
