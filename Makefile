@@ -2,7 +2,7 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc libmagic
+PACKAGES := glib-2.0 libxml-2.0 jansson cminpack zlib yajl yaml-0.1 hwloc icu-i18n
 # In dependency order: a folder includes only those before it.
 FOLDERS := base models topologies schedules tuner traces sim planner study exec validate cli
 

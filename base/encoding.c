@@ -1,43 +1,50 @@
 #include "base/encoding.h"
 
-#include <magic.h>
+#include <unicode/ucsdet.h>
 
-#include "base/names.h"
-
-/* Only the encoding is asked for, so libmagic needs no database of file types. */
 enum {
-    ONLY_ENCODING =
-        MAGIC_MIME_ENCODING | MAGIC_NO_CHECK_SOFT | (MAGIC_NO_CHECK_BUILTIN & ~MAGIC_NO_CHECK_ENCODING)
+    /* Of 100. One well-formed UTF-8 character with no malformed one gives 80, and four letters of UTF-16
+     * give 50. */
+    MIN_CONFIDENCE = 50,
+    WIDE_SAMPLE_BYTES = 64,
+    TEXT_SAMPLE_BYTES = 1 << 20,
 };
 
-static const struct {
-    const char *iconv_name;
-    const char *magic_names[4];
-} encodings[] = {
-    [FC_ENCODING_UTF8] = {"UTF-8", {"utf-8"}},
-    /* libmagic counts the byte 0x85, an ellipsis, as ASCII. */
-    [FC_ENCODING_WINDOWS_1252] = {"WINDOWS-1252", {"us-ascii", "iso-8859-1", "unknown-8bit"}},
-    [FC_ENCODING_UTF16_LE] = {"UTF-16LE", {"utf-16le"}},
-    [FC_ENCODING_UTF16_BE] = {"UTF-16BE", {"utf-16be"}},
-    [FC_ENCODING_BINARY] = {"UTF-8", {"binary"}},
-};
-
-FcEncoding fc_encoding_of(const char *bytes, size_t length)
+/* The one of `encodings` that ICU recognises, or NULL. They are Unicode's, which it tells by their form. It
+ * tells the others by the statistics of languages, which a short file cannot bear. */
+static const char *recognise(const char *const *encodings, const char *bytes, size_t length)
 {
-    const size_t max_bytes = 1 << 20;
-    magic_t magic = magic_open(ONLY_ENCODING);
-    const bool is_ready = magic && magic_load(magic, "/dev/null") == 0 &&
-                          magic_setparam(magic, MAGIC_PARAM_ENCODING_MAX, &max_bytes) == 0;
-    const char *name = is_ready ? magic_buffer(magic, bytes, MIN(length, max_bytes)) : NULL;
-    FcEncoding encoding = FC_ENCODING_UTF8;
-    while (encoding < FC_ENCODING_BINARY &&
-           fc_names_find(encodings[encoding].magic_names, name ? name : "") < 0)
-        encoding++;
-    magic_close(magic);
-    return encoding;
+    UErrorCode status = U_ZERO_ERROR;
+    UCharsetDetector *detector = ucsdet_open(&status);
+    int32_t count = 0;
+    ucsdet_setText(detector, bytes, (int32_t)length, &status);
+    const UCharsetMatch **matches = ucsdet_detectAll(detector, &count, &status);
+    const char *found = NULL;
+    for (int32_t i = 0; !found && i < count && ucsdet_getConfidence(matches[i], &status) >= MIN_CONFIDENCE; i++)
+        if (g_strv_contains(encodings, ucsdet_getName(matches[i], &status)))
+            found = ucsdet_getName(matches[i], &status);
+    ucsdet_close(detector);
+    return found;
 }
 
-char *fc_decode(FcEncoding encoding, const char *bytes, size_t length, size_t *used, size_t *text_length)
+const char *fc_wide_encoding_of(const char *start, size_t length)
 {
-    return g_convert(bytes, (gssize)length, "UTF-8", encodings[encoding].iconv_name, used, text_length, NULL);
+    return recognise(FC_NAMES("UTF-16LE", "UTF-16BE"), start, MIN(length, WIDE_SAMPLE_BYTES));
+}
+
+char *fc_decode_block(const char *encoding, const char *bytes, size_t length, size_t *used, size_t *text_length)
+{
+    return g_convert(bytes, (gssize)length, "UTF-8", encoding, used, text_length, NULL);
+}
+
+char *fc_decode_text(const char *bytes, size_t length)
+{
+    /* ASCII tells nothing, and a file may have megabytes of it before its first other character. */
+    size_t ascii = 0;
+    while (ascii < length && (guchar)bytes[ascii] < 0x80)
+        ascii++;
+    if (ascii == length)
+        return g_strndup(bytes, length);
+    const char *encoding = recognise(FC_NAMES("UTF-8"), bytes + ascii, MIN(length - ascii, TEXT_SAMPLE_BYTES));
+    return fc_decode_block(encoding ? encoding : "WINDOWS-1252", bytes, length, NULL, NULL);
 }

@@ -37,14 +37,7 @@ static char *read_text(const char *path, GError **error)
     g_autoptr(GString) bytes = g_string_new(NULL);
     if (!read_bytes(path, bytes, error))
         return NULL;
-    /* ASCII needs no decoding, and a file may have megabytes of it before its first other character. */
-    size_t ascii = 0;
-    while (ascii < bytes->len && (guchar)bytes->str[ascii] < 0x80)
-        ascii++;
-    const size_t start = MAX(ascii, 1) - 1;
-    char *text = ascii == bytes->len ? g_string_free(g_steal_pointer(&bytes), FALSE)
-                                     : fc_decode(fc_encoding_of(bytes->str + start, bytes->len - start),
-                                                 bytes->str, bytes->len, NULL, NULL);
+    char *text = fc_decode_text(bytes->str, bytes->len);
     if (text)
         fc_text_clean(text);
     else

@@ -26,7 +26,7 @@ struct FcInput {
     bool needs_cleaning;
     bool has_timestamps;
     GString *uncleaned;   /* a line that a block's end has split */
-    FcEncoding encoding;  /* of the first block */
+    const char *encoding; /* NULL unless it is UTF-16 */
     GString *unconverted; /* a character that a block's end has split */
     bool counts_lines;    /* it is a plain file of 8-bit text so far */
     int32_t line_ends;    /* in the blocks read */
@@ -101,14 +101,14 @@ static bool fail_in_zlib(FcInput *input, int code, GError **error)
 /* Only UTF-16 is converted as it streams. Logs mix the bytes of many writers, and traces may be binary. */
 static bool append_block(FcInput *input, const char *block, int count, GString *to, GError **error)
 {
-    if (input->encoding != FC_ENCODING_UTF16_LE && input->encoding != FC_ENCODING_UTF16_BE) {
+    if (!input->encoding) {
         g_string_append_len(to, block, count);
         return true;
     }
     GString *raw = g_string_append_len(input->unconverted, block, count);
     size_t used = 0;
     size_t length = 0;
-    g_autofree char *text = fc_decode(input->encoding, raw->str, raw->len, &used, &length);
+    g_autofree char *text = fc_decode_block(input->encoding, raw->str, raw->len, &used, &length);
     if (!text || (input->has_ended && used < raw->len))
         return fc_fail_at(error, fc_origin(input->origin.file, 0),
                           "the UTF-16 text is damaged or cut off; save it as UTF-8");
@@ -184,7 +184,7 @@ static bool read_block(FcInput *input, GError **error)
     input->has_ended = count < BLOCK_BYTES;
     count_lines(input, block, (size_t)count);
     if (is_first && count > 1)
-        input->encoding = fc_encoding_of(block, (size_t)count);
+        input->encoding = fc_wide_encoding_of(block, (size_t)count);
     GString *to = input->needs_cleaning ? input->uncleaned : input->buffer;
     if (!append_block(input, block, count, to, error))
         return false;
@@ -309,11 +309,6 @@ bool fc_input_line(FcInput *input, char **line, GError **error)
     text[length] = '\0';
     *line = text;
     return true;
-}
-
-const char *fc_input_encoding_advice(const FcInput *input)
-{
-    return input->encoding == FC_ENCODING_BINARY ? ". If it is UTF-16, save it as UTF-8" : "";
 }
 
 FcOrigin fc_input_origin(const FcInput *input)

@@ -1,6 +1,6 @@
-/* A file or pipe of any size as a stream of bytes or lines. Gzip is unpacked on the way, UTF-16 with a
- * byte-order mark becomes UTF-8, and the mark is dropped. Text that starts with colour codes or a timestamp
- * loses those of every line. Reading fails once the context is cancelled. */
+/* A file or pipe of any size as a stream of bytes or lines. Gzip is unpacked on the way, UTF-16 becomes UTF-8,
+ * and a byte-order mark is dropped. Text that starts with colour codes or a timestamp loses those of every
+ * line. Reading fails once the context is cancelled. */
 #pragma once
 
 #include "base/error.h"
@@ -31,10 +31,6 @@ bool fc_input_take(FcInput *input, size_t count, FcBytes *taken, GError **error)
 /* Consumes a line, and gives it without its end (LF or CRLF), or NULL after the last. The caller may change the
  * text, which is valid until the next call. A zero byte within the line becomes a blank. */
 bool fc_input_line(FcInput *input, char **line, GError **error);
-
-/* To end a message that finds nothing known in the file: a sentence with the remedy if the file is not text, or
- * else "". */
-const char *fc_input_encoding_advice(const FcInput *input);
 
 /* The file, and the line that fc_input_line gave last. */
 FcOrigin fc_input_origin(const FcInput *input);

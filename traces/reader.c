@@ -34,15 +34,15 @@ static void trace_free(gpointer data)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_free)
 
-static void fail_unknown(const char *path, const FcTraceFiles *files, GError **error)
+static void fail_unknown(const char *path, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (const FcTraceFormat *const *row = formats; *row; row++)
         g_string_append_printf(names, "%s%s", row == formats ? "" : ", ", (*row)->name);
     const bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
-    fc_fail_at(error, fc_origin(path, 0), "%s; give one of: %s%s",
+    fc_fail_at(error, fc_origin(path, 0), "%s; give one of: %s",
                is_folder ? "no file in this folder is a trace" : "this is not a trace of a known format",
-               names->str, is_folder ? "" : files->encoding_advice);
+               names->str);
 }
 
 static bool is_warned_of(const FcWarnings *warnings, const char *path)
@@ -86,7 +86,7 @@ static gpointer load_trace(const void *path, FcWarnings *warnings, GError **erro
         return NULL;
     if (!fc_trace_files_next(files)) {
         if (fc_trace_files_finish(files, error))
-            fail_unknown(path, files, error);
+            fail_unknown(path, error);
         return NULL;
     }
     g_autoptr(Trace) trace = g_new(Trace, 1);

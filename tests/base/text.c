@@ -69,8 +69,12 @@ static const char *read_back(const char *bytes, size_t length)
 TEST(text_reads_the_same_however_it_was_saved)
 {
     const char *texts[] = {
-        READ_BACK("\xef\xbb\xbfx \xc3\xa9\r\ny"),        READ_BACK("x \xe9\ry"),
-        READ_BACK("\xff\xfex\0 \0\xe9\0\r\0\n\0y\0"),    READ_BACK("\xfe\xff\0x\0 \0\xe9\0\n\0y"),
+        READ_BACK("\xef\xbb\xbfx \xc3\xa9\r\ny"),
+        READ_BACK("x \xe9\ry"),
+        READ_BACK("\xff\xfex\0 \0\xe9\0\r\0\n\0y\0"),
+        READ_BACK("\xfe\xff\0x\0 \0\xe9\0\n\0y"),
+        READ_BACK("\0x\0 \0\xe9\0\n\0y"),
+        READ_BACK("x\0 \0\xe9\0\n\0y\0"),
         READ_BACK("\x1b[1mx\x1b[0m\xc2\xa0\xc3\xa9\ny"),
     };
     for (int32_t i = 0; i < FC_COUNT(texts); i++)
@@ -91,12 +95,6 @@ TEST(one_character_is_enough_to_tell_utf8_from_windows_1252)
             ck_assert_msg(strcmp(read_back(narrow, strlen(narrow)), text) == 0, "%.40s", text);
         }
     }
-}
-
-TEST(text_whose_encoding_cannot_be_told_is_refused_with_the_remedy)
-{
-    assert_mentions(READ_BACK("\0x\0 \0\xe9\0\n\0y"), "save it as UTF-8");
-    assert_mentions(READ_BACK("x \xe9\n\x01"), "save it as UTF-8");
 }
 
 TEST(writing_through_a_link_keeps_the_link_and_the_mode)

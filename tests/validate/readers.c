@@ -73,26 +73,16 @@ TEST(launchers_prefixes_line_ends_and_colours_change_nothing)
     assert_is_plain(validated(with_all_replaced(PLAIN, "  ", " \xc2\xa0"), ""));
 }
 
-static const char *wide_log(const char *text, const char *encoding)
-{
-    gsize length = 0;
-    g_autofree char *bytes = g_convert(text, -1, encoding, "UTF-8", NULL, &length, NULL);
-    const char *path = scratch_file("wide.log", NULL);
-    ck_assert(g_file_set_contents(path, bytes, (gssize)length, NULL));
-    return path;
-}
-
 TEST(utf16_is_read_in_both_byte_orders)
 {
-    assert_is_plain(answer("validate %s", wide_log("\xef\xbb\xbf" PLAIN, "UTF-16LE")));
-    assert_is_plain(answer("validate %s", wide_log("\xef\xbb\xbf" PLAIN, "UTF-16BE")));
-}
-
-TEST(utf16_without_a_byte_order_mark_is_refused_with_the_remedy)
-{
-    assert_mentions(refusal("validate %s", wide_log(PLAIN, "UTF-16LE")), "save it as UTF-8");
-    assert_mentions(refusal("replay --node h100 --trace %s", wide_log("fabricast workload 1\n", "UTF-16BE")),
-                    "save it as UTF-8");
+    static const char *const encodings[] = {"UTF-16", "UTF-16LE", "UTF-16BE"};
+    for (int32_t i = 0; i < FC_COUNT(encodings); i++) {
+        gsize length = 0;
+        g_autofree char *bytes = g_convert(PLAIN, -1, encodings[i], "UTF-8", NULL, &length, NULL);
+        const char *path = scratch_file("wide.log", NULL);
+        ck_assert(g_file_set_contents(path, bytes, (gssize)length, NULL));
+        assert_is_plain(answer("validate %s", path));
+    }
 }
 
 TEST(a_row_cut_by_nccl_lines_keeps_its_out_of_place_time)

@@ -18,7 +18,7 @@ FcTraceFiles *fc_trace_files_new(const char *path, const FcTraceFormat *const *f
         return NULL;
     FcTraceFiles *files = g_new(FcTraceFiles, 1);
     *files = (FcTraceFiles){formats, paths, .traces = g_ptr_array_new_with_free_func(g_free),
-                            .others = g_ptr_array_new_with_free_func(g_free), .encoding_advice = ""};
+                            .others = g_ptr_array_new_with_free_func(g_free)};
     return files;
 }
 
@@ -49,8 +49,6 @@ static bool open_file(FcTraceFiles *files, const char *path, const FcTraceFormat
     for (const FcTraceFormat *const *row = files->formats; *row && !*format; row++)
         if ((*row)->recognises(head))
             *format = *row;
-    if (!*format)
-        files->encoding_advice = fc_input_encoding_advice(files->input);
     return true;
 }
 

@@ -47,7 +47,6 @@ struct FcTraceFiles {
     const FcTraceFormat *format; /* of the first trace */
     GPtrArray *traces;           /* the paths visited that have that format */
     GPtrArray *others;           /* those of no known format */
-    const char *encoding_advice; /* for the last of the others */
     GError *failure;
 };
 

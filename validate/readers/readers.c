@@ -170,6 +170,5 @@ bool fc_runs_read(const char *path, GPtrArray *runs, FcWarnings *warnings, GErro
     return FC_LEN(runs) > before || fc_fail_at(error, fc_origin(path, 0),
                                                "no timed row was found; give what nccl-tests or `fabricast "
                                                "run` printed, its JSON, or CSV whose "
-                                               "heading names the columns bytes and time_us%s",
-                                               fc_input_encoding_advice(lines->input));
+                                               "heading names the columns bytes and time_us");
 }
