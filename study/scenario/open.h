@@ -2,13 +2,7 @@
 #pragma once
 
 #include "study/scenario/options.h"
-#include "topologies/job.h"
-
-typedef struct {
-    FcSpec *spec;
-    FcCluster *cluster;
-    FcJob *job;
-} FcScenario;
+#include "topologies/scenario.h"
 
 /* What else bears on a scenario. Start from {0}. */
 typedef struct {
@@ -21,11 +15,5 @@ typedef struct {
  * `settings`. */
 FcSpec *fc_operands_read(const FcOptions *options, FcSettings *settings, GError **error);
 
-/* Both leave a scenario that is to be cleared even on failure. The second takes `spec` over, and builds it as
- * it stands. */
-bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup,
-                      FcWarnings *warnings, GError **error);
-bool fc_scenario_build(FcScenario *scenario, FcSpec *spec, FcScenarioSetup setup, FcWarnings *warnings,
-                       GError **error);
-void fc_scenario_clear(FcScenario *scenario);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcScenario, fc_scenario_clear)
+/* The scenario starts from {0}, and is to be cleared even on failure. */
+bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup, FcWarnings *warnings, GError **error);
