@@ -1,6 +1,6 @@
 /* A file or pipe of any size as a stream of bytes or lines. Gzip is unpacked on the way, UTF-16 becomes UTF-8,
  * and a byte-order mark is dropped. Text that starts with colour codes or a timestamp loses those of every
- * line. */
+ * line. Reading fails once the context is cancelled. */
 #pragma once
 
 #include "base/error.h"

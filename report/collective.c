@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "include/fabricast.h"
-#include "report/scenario.h"
 #include "report/table.h"
 
 /* The last three are for --explain. */

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "include/fabricast.h"
 #include "report/collective.h"
-#include "report/scenario.h"
 #include "report/table.h"
 
 enum {

@@ -1,6 +1,5 @@
 #include "report/verification.h"
 
-#include "report/scenario.h"
 #include "report/table.h"
 
 static const FcColumn columns[] = {

@@ -59,7 +59,7 @@ static void prove_algorithm(int32_t algorithm, void *context)
 
 static bool prove_plan(FcVerification *verification, FcSpec *spec, FcWarnings *warnings, GError **error)
 {
-    if (!fc_scenario_build(&verification->scenario, spec, (FcScenarioSetup){0}, warnings, error))
+    if (!fc_scenario_build(&verification->scenario, spec, warnings, error))
         return false;
     g_autoptr(FcMeter) meter = fc_meter_new("proving recipes", FC_LEN(verification->entries));
     Proofs proofs = {verification->scenario.job, verification->entries, verification->problems, .meter = meter};

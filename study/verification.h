@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schedules/plan_file.h"
-#include "study/scenario/open.h"
+#include "topologies/scenario.h"
 
 typedef struct {
     bool is_msccl;

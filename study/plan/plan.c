@@ -55,11 +55,10 @@ static bool open_scenario(FcScenario *scenario, const FcPlanGoal *goal, const Fc
         return false;
     if (goal->runner != FC_RUNNER_NCCL || !nccl_splits_server(scenario->job))
         return true;
-    FcSpec *spec = fc_spec_copy(scenario->spec);
-    fc_settings_set_integer(spec->settings, "reserve", 2, FC_COMMAND_LINE);
-    fc_scenario_clear(scenario);
-    *scenario = (FcScenario){0};
-    return fc_scenario_build(scenario, spec, (FcScenarioSetup){0}, warnings, error);
+    g_autoptr(FcSettings) room = fc_settings_new();
+    fc_settings_set_integer(room, "reserve", 2, FC_COMMAND_LINE);
+    g_auto(FcScenario) lone = *scenario;
+    return fc_scenario_derive(scenario, lone.spec, &(FcChange){.options = room}, warnings, error);
 }
 
 static bool read_request(FcPlanAnswer *answer, const FcPlanGoal *goal, const FcOptions *options,
