@@ -3,8 +3,9 @@
 #include "base/names.h"
 
 const FcCommand *const fc_commands[] = {
-    &fc_command_sim,   &fc_command_plan,    &fc_command_verify, &fc_command_replay,
-    &fc_command_parts, &fc_command_compare, &fc_command_size,   NULL,
+    &fc_command_sim,     &fc_command_plan,   &fc_command_verify,
+    &fc_command_topo,    &fc_command_replay, &fc_command_parts,
+    &fc_command_compare, &fc_command_size,   NULL,
 };
 
 const FcCommand *fc_command_named(const char *name, GError **error)

@@ -2,7 +2,7 @@
 #include "base/hostlist.h"
 #include "base/names.h"
 #include "base/units.h"
-#include "cli/drawing.h"
+#include "report/drawing.h"
 
 typedef struct {
     const FcNode *node;

@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "base/sets.h"
 #include "base/units.h"
-#include "cli/drawing.h"
+#include "report/drawing.h"
 #include "topologies/cabling.h"
 
 enum {

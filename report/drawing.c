@@ -1,4 +1,4 @@
-#include "cli/drawing.h"
+#include "report/drawing.h"
 
 #include "base/file.h"
 #include "base/names.h"
