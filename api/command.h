@@ -48,3 +48,15 @@ extern const FcCommand fc_command_diagnose;
         "job", 0, "'OPTIONS'",                                                                                 \
             "A step or a collective with its --hosts or --use-nodes, beside others; repeatable"                \
     }
+/* What was run, for the commands that read measurements. */
+#define FC_MEASURED_OPTIONS                                                                                    \
+    {"cluster", 0, "CLUSTER", "The cluster that the runs were made on (the usual server for their GPU)"},      \
+        {"collective", 0, "NAME",                                                                              \
+         "The collective of runs that do not name theirs; runs of others are left out"},                       \
+        {"algo", 0, "NAME,..", "The algorithms that NCCL was held to, as by NCCL_ALGO"},                       \
+        {"proto", 0, "NAME,..", "The protocols that it was held to"},                                          \
+        {"channels", 0, "N", "The channels that it was held to"},                                              \
+        {"ngpus", 'g', "N", "GPUs driven by one thread (as the header says, or 1)"},                           \
+    {                                                                                                          \
+        "threads", 0, "N", "Threads to work with (one a core)"                                                 \
+    }

@@ -1,8 +1,20 @@
 #include "api/command.h"
+#include "report/acceptance.h"
 #include "report/collective.h"
+
+static bool answer_acceptance(const FcOptions *options, FcReport *report, GError **error)
+{
+    g_auto(FcAcceptanceListing) listing = {0};
+    if (!fc_list_acceptance_tests(&listing, options, report->warnings, error))
+        return false;
+    fc_report_acceptance_listing(report, &listing);
+    return true;
+}
 
 static bool answer(const FcOptions *options, FcReport *report, GError **error)
 {
+    if (fc_options_have(options, "acceptance"))
+        return answer_acceptance(options, report, error);
     g_auto(FcCollectiveAnswer) collective = {0};
     if (!fc_time_collective(&collective, options, report->warnings, error))
         return false;

@@ -1,25 +1,27 @@
-#include "cli/run_scenario.h"
+#include "validate/run_scenario.h"
 
 #include "base/hostlist.h"
 #include "validate/readers/identify.h"
 
+/* The description as it is being completed. */
 typedef struct {
     const FcRun *run;
-    FcInvocation invocation; /* the user's, with options and variables of its own */
+    FcOptions *options; /* a copy of the user's, which gains what the run's header supplies */
     FcWarnings *warnings;
-    GString *taken;
+    FcWarnings *scenario_warnings; /* of the scenario that was opened last */
+    GString *from_file;
     bool has_count; /* the description says how many nodes there are */
 } Draft;
 
 static bool has(const Draft *draft, const char *option)
 {
-    return fc_settings_find(draft->invocation.options, option) != NULL;
+    return fc_options_have(draft->options, option);
 }
 
 static void take(Draft *draft, const char *option, const char *value)
 {
-    fc_settings_set(draft->invocation.options, option, value, FC_OPTION);
-    g_string_append_printf(draft->taken, " --%s %s", option, value);
+    fc_settings_set(draft->options->settings, option, value, FC_OPTION);
+    g_string_append_printf(draft->from_file, " --%s %s", option, value);
 }
 
 static void take_count(Draft *draft, const char *option, int32_t count)
@@ -58,17 +60,17 @@ static void take_software(Draft *draft)
         take(draft, "nccl", run->release);
     for (int32_t i = 0; i < FC_LEN(run->variables); i++) {
         const FcSetting *variable = fc_settings_at(run->variables, i);
-        if (fc_settings_find(draft->invocation.variables, variable->name))
+        if (fc_settings_find(draft->options->variables, variable->name))
             continue;
-        /* The names of a site's adapters mean nothing in a description that has other names for them. */
+        /* The description may have other names for the adapters than the run's hosts had. */
         if (strcmp(variable->name, "NCCL_IB_HCA") == 0) {
             fc_warn(draft->warnings,
                     "NCCL_IB_HCA=%s is not applied; count those NICs with --nics, or give it with --env",
                     variable->value);
             continue;
         }
-        fc_settings_set(draft->invocation.variables, variable->name, variable->value, variable->origin);
-        g_string_append_printf(draft->taken, " --env %s=%s", variable->name, variable->value);
+        fc_settings_set(draft->options->variables, variable->name, variable->value, variable->origin);
+        g_string_append_printf(draft->from_file, " --env %s=%s", variable->name, variable->value);
     }
 }
 
@@ -78,13 +80,13 @@ static bool take_columns(Draft *draft, GError **error)
 {
     for (int32_t i = 0; i < FC_LEN(draft->run->options); i++) {
         const FcSetting *column = fc_settings_at(draft->run->options, i);
-        const char *given = fc_settings_text(draft->invocation.options, column->name, column->value);
+        const char *given = fc_settings_text(draft->options->settings, column->name, column->value);
         if (g_ascii_strcasecmp(given, column->value) != 0)
             return fc_fail_at(error, column->origin,
                               "the row's %s is %.40s, and --%s says %.40s; leave out the option or the column",
                               column->name, column->value, column->name, given);
-        fc_settings_set(draft->invocation.options, column->name, column->value, column->origin);
-        g_string_append_printf(draft->taken, " --%s %s", column->name, column->value);
+        fc_settings_set(draft->options->settings, column->name, column->value, column->origin);
+        g_string_append_printf(draft->from_file, " --%s %s", column->name, column->value);
     }
     return true;
 }
@@ -92,10 +94,10 @@ static bool take_columns(Draft *draft, GError **error)
 static bool take_hardware(Draft *draft, GError **error)
 {
     draft->has_count = has(draft, "nodes") || has(draft, "names");
-    if (draft->invocation.operand) {
-        g_autoptr(FcSettings) options = fc_settings_new();
-        fc_settings_overlay(options, draft->invocation.options);
-        g_autoptr(FcSpec) spec = fc_scenario_read(&draft->invocation, options, error);
+    if (draft->options->operand) {
+        g_autoptr(FcSettings) settings = fc_settings_new();
+        fc_settings_overlay(settings, draft->options->settings);
+        g_autoptr(FcSpec) spec = fc_operands_read(draft->options, settings, error);
         if (!spec)
             return false;
         const FcNodeGroup *group = spec->groups->pdata[0];
@@ -113,15 +115,15 @@ static bool reopen(FcScenario *scenario, Draft *draft, GError **error)
 {
     fc_scenario_clear(scenario);
     *scenario = (FcScenario){0};
-    g_ptr_array_set_size(draft->invocation.warnings, 0);
-    return fc_scenario_open(scenario, &draft->invocation, NULL, error);
+    g_ptr_array_set_size(draft->scenario_warnings, 0);
+    return fc_scenario_open(scenario, draft->options, (FcScenarioSetup){0}, draft->scenario_warnings, error);
 }
 
 /* Where the cluster has nodes of the run's names, those are the job's. */
 static bool take_hosts(const FcScenario *scenario, Draft *draft)
 {
     const FcRun *run = draft->run;
-    if (!draft->invocation.operand || !scenario->cluster->nodes[0].name || has(draft, "hosts") ||
+    if (!draft->options->operand || !scenario->cluster->nodes[0].name || has(draft, "hosts") ||
         has(draft, "placement") || has(draft, "use-nodes") || run->nodes == 0 ||
         FC_LEN(run->host_names) != run->nodes)
         return false;
@@ -201,7 +203,7 @@ static void warn_of_assumptions(const FcScenario *scenario, const Draft *draft)
     const FcGpuModel *gpu = fc_job_gpu(scenario->job, 0)->model;
     if (run->gpu && !fc_gpu_is(fc_gpu_named(scenario->cluster->model, run->gpu), gpu))
         fc_warn(draft->warnings, "a run on \"%s\" is compared with a prediction for %s", run->gpu, gpu->name);
-    if (scenario->job->island_count > 1 && !draft->invocation.operand && !has(draft, "net") &&
+    if (scenario->job->island_count > 1 && !draft->options->operand && !has(draft, "net") &&
         !has(draft, "nics") && !has(draft, "nic-gbps") && !has(draft, "nic"))
         fc_warn(draft->warnings,
                 "a run does not describe its network; %s and the server's usual NICs are assumed "
@@ -209,20 +211,20 @@ static void warn_of_assumptions(const FcScenario *scenario, const Draft *draft)
                 fc_net_names[scenario->cluster->net]);
 }
 
-bool fc_run_scenario_open(FcScenario *scenario, const FcRun *run, FcCollective collective,
-                          const FcInvocation *invocation, char **taken, GError **error)
+FcOptions fc_options_with_cluster_operand(const FcOptions *options)
 {
-    g_autoptr(FcSettings) options = fc_settings_new();
-    g_autoptr(FcSettings) variables = fc_settings_new();
-    g_autoptr(FcWarnings) of_cluster = fc_warnings_new();
+    FcOptions copy = fc_options_copy(options);
+    copy.operand = fc_intern_string(fc_options_text(options, "cluster"));
+    return copy;
+}
+
+bool fc_run_scenario_open(FcScenario *scenario, const FcRun *run, FcCollective collective,
+                          const FcOptions *options, char **from_file, FcWarnings *warnings, GError **error)
+{
+    g_auto(FcOptions) completed = fc_options_with_cluster_operand(options);
+    g_autoptr(FcWarnings) scenario_warnings = fc_warnings_new();
     g_autoptr(GString) text = g_string_new(NULL);
-    fc_settings_overlay(options, invocation->options);
-    fc_settings_overlay(variables, invocation->variables);
-    Draft draft = {run, *invocation, invocation->warnings, text, false};
-    draft.invocation.operand = fc_settings_text(invocation->options, "cluster", NULL);
-    draft.invocation.options = options;
-    draft.invocation.variables = variables;
-    draft.invocation.warnings = of_cluster;
+    Draft draft = {run, &completed, warnings, scenario_warnings, text, false};
 
     /* Where a table gives the nodes of each run, --nodes is the size of the cluster that they were part of. */
     const bool is_counted =
@@ -235,8 +237,8 @@ bool fc_run_scenario_open(FcScenario *scenario, const FcRun *run, FcCollective c
         !narrow(scenario, &draft, is_counted, fc_run_ranks(run, collective), error) ||
         !check_size(scenario, &draft, collective, error))
         return false;
-    fc_warnings_append(invocation->warnings, of_cluster);
+    fc_warnings_append(warnings, scenario_warnings);
     warn_of_assumptions(scenario, &draft);
-    *taken = g_strdup(text->str);
+    *from_file = g_strdup(text->str);
     return true;
 }

@@ -1,8 +1,7 @@
-#include "cli/measured.h"
+#include "validate/measured.h"
 
-#include "cli/run_scenario.h"
-#include "report/table.h"
 #include "validate/readers/identify.h"
+#include "validate/run_scenario.h"
 
 static bool ask_for_collective(const FcRun *run, uint32_t possible, GError **error)
 {
@@ -51,22 +50,21 @@ static bool find_collective(const FcRun *run, int32_t asked, FcCollective *colle
     return true;
 }
 
-static void item_free(gpointer data)
+static void predicted_run_free(gpointer data)
 {
-    FcMeasuredRun *item = data;
-    g_free(item->title);
-    g_free(item->taken);
+    FcPredictedRun *item = data;
+    g_free(item->from_file);
     fc_sweep_clear(&item->sweep);
     fc_request_clear(&item->request);
     fc_scenario_clear(&item->scenario);
     g_free(item);
 }
 
-static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *invocation, GError **error)
+static bool predict(FcPredictedRun *item, FcCollective collective, const FcOptions *options, FcWarnings *warnings, GError **error)
 {
     const FcRun *run = item->sweep.run;
-    if (!fc_run_scenario_open(&item->scenario, run, collective, invocation, &item->taken, error) ||
-        !fc_request_read(&item->request, &item->scenario, collective, invocation, error))
+    if (!fc_run_scenario_open(&item->scenario, run, collective, options, &item->from_file, warnings, error) ||
+        !fc_request_read(&item->request, &item->scenario, collective, options, warnings, error))
         return false;
     if (item->request.wants_best)
         return fc_fail(
@@ -83,39 +81,34 @@ static bool predict(FcMeasuredRun *item, FcCollective collective, FcInvocation *
             error, run->origin,
             "a thread drove %d GPUs, and the cluster has %d ranks; describe the cluster that it ran on",
             run->gpus_a_thread, item->scenario.job->rank_count);
-    if (run->gpus_a_thread > 1 && !fc_settings_find(invocation->options, "ngpus")) {
+    if (run->gpus_a_thread > 1 && !fc_options_have(options, "ngpus")) {
         planner->gpus_a_thread = run->gpus_a_thread;
-        g_autofree char *earlier = item->taken;
-        item->taken = g_strdup_printf("%s -g %d", earlier, run->gpus_a_thread);
+        g_autofree char *earlier = item->from_file;
+        item->from_file = g_strdup_printf("%s -g %d", earlier, run->gpus_a_thread);
     }
-    g_strstrip(item->taken);
-    g_autofree char *where = fc_scenario_describe(&item->scenario);
+    g_strstrip(item->from_file);
     g_autoptr(GError) failure = NULL;
     if (!fc_sweep_predict(&item->sweep, item->request.search.limits, item->request.search.engine, &failure))
         return fc_fail_at(error, run->origin, "the run cannot be predicted: %s", failure->message);
-    g_autofree char *groups = item->sweep.split
-                                  ? g_strdup_printf(" in %d groups at once", FC_LEN(item->sweep.split->groups))
-                                  : g_strdup("");
-    item->title = g_strdup_printf("%s%s, %s", fc_collective_names[collective], groups, where);
     return true;
 }
 
-bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, FcInvocation *invocation, GError **error)
+bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOptions *options, FcWarnings *warnings, GError **error)
 {
     measured->runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
-    measured->items = g_ptr_array_new_with_free_func(item_free);
+    measured->predicted = g_ptr_array_new_with_free_func(predicted_run_free);
     int32_t asked = FC_NONE;
-    if (!fc_settings_choice(invocation->options, "collective", fc_collective_names, &asked, error))
+    if (!fc_settings_choice(options->settings, "collective", fc_collective_names, &asked, error))
         return false;
-    if (invocation->files->len == 0)
+    if (options->files->len == 0)
         return fc_fail(
             error,
             "no results were given; name the files that hold the output of nccl-tests or of `fabricast run`%s",
             evidence ? ", logs, counters or a job script" : "");
-    for (int32_t i = 0; i < FC_LEN(invocation->files); i++) {
-        const char *path = invocation->files->pdata[i];
-        if (!(evidence ? fc_evidence_read(evidence, path, measured->runs, invocation->warnings, error)
-                       : fc_runs_read(path, measured->runs, invocation->warnings, error)))
+    for (int32_t i = 0; i < FC_LEN(options->files); i++) {
+        const char *path = options->files->pdata[i];
+        if (!(evidence ? fc_evidence_read(evidence, path, measured->runs, warnings, error)
+                       : fc_runs_read(path, measured->runs, warnings, error)))
             return false;
     }
     measured->collectives = FC_NEW(FcCollective, measured->runs->len);
@@ -123,25 +116,27 @@ bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, FcInvocation *
         const FcRun *run = measured->runs->pdata[i];
         measured->collectives[i] = FC_OTHER_COLLECTIVE;
         if (run->obstacle)
-            fc_warn_at(invocation->warnings, run->origin, "the run is left out: it %s, which is not modelled",
+            fc_warn_at(warnings, run->origin, "the run is left out: it %s, which is not modelled",
                        run->obstacle);
-        else if (!find_collective(run, asked, &measured->collectives[i], invocation->warnings, error))
+        else if (!find_collective(run, asked, &measured->collectives[i], warnings, error))
             return false;
     }
     return true;
 }
 
-bool fc_measured_predict(FcMeasured *measured, int32_t run, FcInvocation *invocation, GError **error)
+bool fc_measured_predict(FcMeasured *measured, int32_t run, const FcOptions *options, FcWarnings *warnings, GError **error)
 {
     if (measured->collectives[run] == FC_OTHER_COLLECTIVE)
         return true;
-    FcMeasuredRun *item = g_new0(FcMeasuredRun, 1);
+    if (!fc_check_not_cancelled(error))
+        return false;
+    FcPredictedRun *item = g_new0(FcPredictedRun, 1);
     item->sweep.run = measured->runs->pdata[run];
-    const bool ok = predict(item, measured->collectives[run], invocation, error);
+    const bool ok = predict(item, measured->collectives[run], options, warnings, error);
     if (ok)
-        g_ptr_array_add(measured->items, item);
+        g_ptr_array_add(measured->predicted, item);
     else
-        item_free(item);
+        predicted_run_free(item);
     return ok;
 }
 
@@ -158,39 +153,20 @@ bool fc_measured_check_results(const FcMeasured *measured, GError **error)
     return true;
 }
 
-bool fc_measured_open(FcMeasured *measured, FcInvocation *invocation, GError **error)
+bool fc_measured_open(FcMeasured *measured, const FcOptions *options, FcWarnings *warnings, GError **error)
 {
-    if (!fc_measured_read(measured, NULL, invocation, error))
+    if (!fc_measured_read(measured, NULL, options, warnings, error))
         return false;
     for (int32_t i = 0; i < FC_LEN(measured->runs); i++)
-        if (!fc_measured_predict(measured, i, invocation, error))
+        if (!fc_measured_predict(measured, i, options, warnings, error))
             return false;
-    return measured->items->len > 0 ||
+    return measured->predicted->len > 0 ||
            (fc_measured_check_results(measured, error) && fc_fail(error, FC_ALL_LEFT_OUT));
 }
 
 void fc_measured_clear(FcMeasured *measured)
 {
     g_free(measured->collectives);
-    g_clear_pointer(&measured->items, g_ptr_array_unref);
+    g_clear_pointer(&measured->predicted, g_ptr_array_unref);
     g_clear_pointer(&measured->runs, g_ptr_array_unref);
-}
-
-json_t *fc_measured_report(FcInvocation *invocation, const FcMeasuredRun *item)
-{
-    const FcRun *run = item->sweep.run;
-    fc_print_line(invocation, "# %s:%d: %s", run->origin.file, run->origin.line, item->title);
-    if (*item->taken)
-        fc_print_line(invocation, "#   from the file: %s", item->taken);
-    if (!json_object_get(invocation->json, "runs"))
-        json_object_set_new(invocation->json, "runs", json_array());
-    json_t *object =
-        json_pack("{s:o, s:i, s:s, s:i, s:i, s:o, s:i, s:o}", "file", fc_json_text(run->origin.file), "line",
-                  run->origin.line, "collective", fc_collective_names[item->sweep.planner->collective], "ranks",
-                  item->scenario.job->rank_count, "nodes", item->scenario.job->node_count, "gpu",
-                  fc_json_text(fc_job_gpu(item->scenario.job, 0)->model->name), "rows", FC_LEN(run->rows),
-                  "from_file", fc_json_text(item->taken));
-    json_object_set_new(object, "groups", json_integer(item->sweep.split ? item->sweep.split->groups->len : 1));
-    json_array_append_new(json_object_get(invocation->json, "runs"), object);
-    return object;
 }

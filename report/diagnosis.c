@@ -1,12 +1,14 @@
+#include "report/diagnosis.h"
+
 #include "base/names.h"
 #include "base/units.h"
-#include "cli/diagnose.h"
+#include "report/measured.h"
 #include "report/table.h"
 
 enum {
     MAX_PRINTED = 40,
     MAX_NAMED_RUNS = 4,
-    LONGEST_PLACE = 200
+    MAX_PLACE_BYTES = 200
 };
 
 static json_t *text_or_null(const char *text)
@@ -19,7 +21,7 @@ static json_t *count_or_null(int64_t count)
     return count == FC_NONE ? json_null() : json_integer(count);
 }
 
-static void report_log(FcInvocation *invocation, const FcSetupLog *log)
+static void report_log(FcReport *report, const FcSetupLog *log)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GHashTableIter walk;
@@ -37,7 +39,7 @@ static void report_log(FcInvocation *invocation, const FcSetupLog *log)
     }
     const int32_t hosts = fc_setup_log_hosts(log);
     json_object_set_new(
-        invocation->json, "log",
+        report->json, "log",
         json_pack("{s:o, s:i, s:o, s:o, s:o, s:I, s:I, s:o, s:o, s:i}", "version", text_or_null(log->release),
                   "hosts", hosts, "ranks", count_or_null(log->max_ranks ? log->max_ranks : FC_NONE), "network",
                   text_or_null(log->network), "connections", transports, "gdr_connections",
@@ -45,39 +47,37 @@ static void report_log(FcInvocation *invocation, const FcSetupLog *log)
                   "nvls_channels", count_or_null(log->nvls_channels), "clique_id", count_or_null(log->clique),
                   "clique_size", log->clique_size));
     if (hosts > 0)
-        fc_print_line(invocation, "# NCCL's log of %d host%s%s", hosts, hosts == 1 ? "" : "s", list->str);
+        fc_report_line(report, "# NCCL's log of %d host%s%s", hosts, hosts == 1 ? "" : "s", list->str);
 }
 
-static void report_inputs(FcInvocation *invocation, const FcMeasured *measured, const FcEvidence *evidence)
+static void report_inputs(FcReport *report, const FcMeasured *measured, const FcEvidence *evidence)
 {
-    for (int32_t i = 0; i < FC_LEN(measured->items); i++) {
-        const gsize length = invocation->text->len;
-        fc_measured_report(invocation, measured->items->pdata[i]);
-        if (i >= MAX_NAMED_RUNS)
-            g_string_truncate(invocation->text, length);
-    }
-    const int32_t named = MIN(FC_LEN(measured->items), MAX_NAMED_RUNS);
+    const int32_t named = MIN(FC_LEN(measured->predicted), MAX_NAMED_RUNS);
+    for (int32_t i = 0; i < named; i++)
+        fc_report_predicted_run(report, fc_predicted_run_at(measured, i));
+    if (named > 0)
+        json_object_set_new(report->json, "runs", fc_predicted_runs_json(measured));
     if (FC_LEN(measured->runs) > named)
-        fc_print_line(invocation, "# %d %sruns", FC_LEN(measured->runs) - named, named ? "more " : "");
+        fc_report_line(report, "# %d %sruns", FC_LEN(measured->runs) - named, named ? "more " : "");
     if (evidence->log->records > 0)
-        report_log(invocation, evidence->log);
+        report_log(report, evidence->log);
     json_t *variables = json_object();
-    json_object_set_new(invocation->json, "variables", variables);
+    json_object_set_new(report->json, "variables", variables);
     for (int32_t i = 0; i < FC_LEN(evidence->variables); i++)
         json_object_set_new(variables, fc_settings_at(evidence->variables, i)->name,
                             fc_json_text(fc_settings_at(evidence->variables, i)->value));
     if (evidence->variables->len > 0)
-        fc_print_line(invocation, "# %d variable%s", FC_LEN(evidence->variables),
+        fc_report_line(report, "# %d variable%s", FC_LEN(evidence->variables),
                       evidence->variables->len == 1 ? "" : "s");
     const FcCounterTotals totals = fc_counters_total(evidence->counters);
     if (totals.ports == 0)
         return;
-    json_object_set_new(invocation->json, "counters",
+    json_object_set_new(report->json, "counters",
                         json_pack("{s:i, s:I, s:I, s:I}", "ports", totals.ports, "xmit_bytes",
                                   (json_int_t)MIN(totals.sent_bytes, 9e18), "rcv_bytes",
                                   (json_int_t)MIN(totals.received_bytes, 9e18), "xmit_wait",
                                   (json_int_t)MIN(totals.wait_ticks, 9e18)));
-    fc_print_line(invocation, "# The counters of %d port%s", totals.ports, totals.ports == 1 ? "" : "s");
+    fc_report_line(report, "# The counters of %d port%s", totals.ports, totals.ports == 1 ? "" : "s");
 }
 
 static json_t *finding_json(const FcFinding *finding)
@@ -95,31 +95,31 @@ static json_t *finding_json(const FcFinding *finding)
                      text_or_null(finding->change));
 }
 
-static void print_finding(FcInvocation *invocation, const FcFinding *finding, int32_t number)
+static void print_finding(FcReport *report, const FcFinding *finding, int32_t number)
 {
     g_autofree char *odds =
         finding->likelihood > 0
             ? g_strdup_printf(" (%s%.0f%% likely)", finding->likelihood < 0.01 ? "under " : "",
                               MAX(100 * finding->likelihood, 1))
             : g_strdup("");
-    fc_print_heading(invocation, "%d. %s at %.*s%s%s", number, finding->cause, LONGEST_PLACE, finding->where,
-                     strlen(finding->where) > LONGEST_PLACE ? "..." : "", odds);
-    fc_print_line(invocation, "   evidence   %s", finding->evidence->str);
-    fc_print_line(invocation, "   cost       %s", finding->cost);
+    fc_report_heading(report, "%d. %s at %.*s%s%s", number, finding->cause, MAX_PLACE_BYTES, finding->where,
+                     strlen(finding->where) > MAX_PLACE_BYTES ? "..." : "", odds);
+    fc_report_line(report, "   evidence   %s", finding->evidence->str);
+    fc_report_line(report, "   cost       %s", finding->cost);
     if (finding->next_test)
-        fc_print_line(invocation, "   next test  %s", finding->next_test);
-    fc_print_line(invocation, "   remedy     %s", finding->remedy);
+        fc_report_line(report, "   next test  %s", finding->next_test);
+    fc_report_line(report, "   remedy     %s", finding->remedy);
 }
 
-void fc_diagnosis_report(FcInvocation *invocation, const FcMeasured *measured, const FcEvidence *evidence,
-                         const GPtrArray *findings)
+void fc_report_diagnosis(FcReport *report, const FcDiagnosis *diagnosis)
 {
     static const FcColumn columns[] = {{"", "", "cause", true},     {"", "", "where", true},
                                        {"", "", "evidence", true},  {"", "", "cost", true},
                                        {"", "", "next_test", true}, {"", "", "remedy", true}};
+    const GPtrArray *findings = diagnosis->findings;
     json_t *list = json_array();
-    json_object_set_new(invocation->json, "findings", list);
-    report_inputs(invocation, measured, evidence);
+    json_object_set_new(report->json, "findings", list);
+    report_inputs(report, &diagnosis->measured, &diagnosis->evidence);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     for (int32_t i = 0; i < FC_LEN(findings); i++) {
         const FcFinding *finding = findings->pdata[i];
@@ -133,14 +133,13 @@ void fc_diagnosis_report(FcInvocation *invocation, const FcMeasured *measured, c
             fc_table_add(table, "%s", cells[cell]);
         json_array_append_new(list, finding_json(finding));
         if (i < MAX_PRINTED)
-            print_finding(invocation, finding, i + 1);
+            print_finding(report, finding, i + 1);
     }
-    if (invocation->format == FC_FORMAT_CSV)
-        fc_table_print(table, invocation);
+    fc_table_append_csv(table, report->csv);
     if (FC_LEN(findings) > MAX_PRINTED)
-        fc_print_heading(invocation, "%d more are in --json", FC_LEN(findings) - MAX_PRINTED);
+        fc_report_heading(report, "%d more are in --json", FC_LEN(findings) - MAX_PRINTED);
     if (findings->len == 0)
-        fc_print_heading(invocation, "No finding%s.",
-                         measured->items->len > 0 ? ": no run is slow enough to name a fault"
+        fc_report_heading(report, "No finding%s.",
+                         diagnosis->measured.predicted->len > 0 ? ": no run is slow enough to name a fault"
                                                   : " in these files, which hold no times");
 }
