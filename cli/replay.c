@@ -49,17 +49,10 @@ static bool time_steps(const FcReplay *replay, const FcTenants *tenants, double 
     return ok;
 }
 
-static bool time_alone(FcReplay replay, int32_t tenant, double *step_s, GError **error)
+static bool time_alone(const FcReplay *replay, int32_t tenant, double *step_s, GError **error)
 {
-    g_autofree FcClusterEpoch *epochs = FC_NEW(FcClusterEpoch, replay.epoch_count);
-    for (int32_t i = 0; i < replay.epoch_count; i++)
-        epochs[i] = (FcClusterEpoch){replay.epochs[i].at_s, replay.epochs[i].jobs + tenant,
-                                     replay.epochs[i].planned_on + tenant};
-    replay.epochs = epochs;
-    replay.workloads += tenant;
-    replay.tenant_count = 1;
     g_auto(FcStepTime) result = {0};
-    const bool ok = fc_replay(&replay, &result, error);
+    const bool ok = fc_replay_alone(replay, tenant, &result, error);
     *step_s = result.step_s;
     return ok;
 }
@@ -80,7 +73,7 @@ static bool time_baselines(const FcReplay *replay, const FcTenants *tenants, con
         return false;
     for (int32_t i = 0; i < tenants->original_count; i++) {
         baselines[i] = (FcBaselines){0, nccl_s[i], healthy_s[i]};
-        if (replay->tenant_count > 1 && !time_alone(*replay, i, &baselines[i].alone_s, error))
+        if (replay->tenant_count > 1 && !time_alone(replay, i, &baselines[i].alone_s, error))
             return false;
     }
     return true;
@@ -145,7 +138,7 @@ static bool replay_tenants(FcInvocation *invocation, const FcScenario *scenario,
                              scenario->job ? FC_LEN(epochs.epochs) : 0,
                              fc_scheduler_of_tenants(&policies),
                              fc_settings_find(invocation->options, "every-rank"),
-                             threads};
+                             .threads = threads};
     g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay.tenant_count);
     const bool ok = fc_replay(&replay, results, error) &&
                     report(invocation, scenario, &tenants, policy, &replay, results, error);

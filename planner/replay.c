@@ -58,9 +58,7 @@ static gpointer choose(const void *context, const FcCallQuery *query, GError **e
     g_autoptr(FcPlanner) planner = planner_for(query->group, query->collective);
     g_autoptr(FcPlanner) earlier =
         query->planned_on != query->group ? planner_for(query->planned_on, query->collective) : NULL;
-    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, query->count);
-    for (int32_t i = 0; i < query->count; i++)
-        outcomes[i].bytes = query->sizes[i];
+    FcOutcome *outcomes = query->outcomes;
     if (!choose_recipes(policy, query, earlier ? earlier : planner, outcomes, error))
         return NULL;
     if (query->sends.ranks)
@@ -70,10 +68,6 @@ static gpointer choose(const void *context, const FcCallQuery *query, GError **e
             error, "%s",
             earlier ? "the schedule from before the fault cannot go on, unless --replan finds another: " : "");
         return NULL;
-    }
-    for (int32_t i = 0; i < query->count; i++) {
-        query->schedules[i] = outcomes[i].schedule;
-        query->predictions[i] = outcomes[i].prediction;
     }
     return g_steal_pointer(&planner);
 }
@@ -87,7 +81,7 @@ bool fc_replay_step(const FcWorkload *workload, const FcJob *job, const FcCallPo
                     FcStepTime *result, GError **error)
 {
     const FcClusterEpoch epoch = {0, &job, &job};
-    return fc_replay(&(FcReplay){&workload, 1, &epoch, 1, fc_scheduler_of(policy), false, threads}, result,
+    return fc_replay(&(FcReplay){&workload, 1, &epoch, 1, fc_scheduler_of(policy), .threads = threads}, result,
                      error);
 }
 

@@ -50,18 +50,19 @@ void fc_split_free(FcSplit *split)
     g_free(split);
 }
 
-/* One size in one group that has the cluster to itself. */
+/* One group's calls, timed as if it had the cluster to itself. */
 typedef struct {
-    FcPrediction prediction;
-    int32_t footprint;
-    double share_bytes; /* what its footprint is multiplied by */
-} LoneCall;
-
-typedef struct {
-    LoneCall *calls;        /* by size */
-    FcLinkList *footprints; /* sizes with one layout, channel count and class of protocol share one */
+    FcPrediction *predictions; /* these three are by size */
+    double *share_bytes;       /* what the footprint is multiplied by */
+    int32_t *footprint_of;
+    GArray *footprints;
     GError *failure;
 } LoneGroup;
+
+static const FcLinkList *footprint_at(const LoneGroup *group, int32_t size)
+{
+    return &FC_ITEMS(group->footprints, FcLinkList)[group->footprint_of[size]];
+}
 
 typedef struct {
     const FcSplit *split;
@@ -77,7 +78,10 @@ static void time_alone(int32_t index, void *context)
     const Batch *batch = context;
     const FcJob *job = batch->split->groups->pdata[index];
     LoneGroup *group = &batch->groups[index];
-    *group = (LoneGroup){FC_NEW(LoneCall, batch->count), FC_NEW(FcLinkList, batch->count), NULL};
+    *group = (LoneGroup){FC_NEW(FcPrediction, batch->count), FC_NEW(double, batch->count),
+                         FC_NEW(int32_t, batch->count), fc_footprints_new(), NULL};
+    if (!fc_check_not_cancelled(&group->failure))
+        return;
     /* The first group's schedules outlive this call, and so must the planner that holds their layouts. */
     g_autoptr(FcPlanner) own = index == 0 ? NULL : fc_planner_like(batch->split->planner, job);
     if (own)
@@ -88,22 +92,16 @@ static void time_alone(int32_t index, void *context)
     if (!fc_follow_plan(used, batch->limits, NULL, outcomes, batch->count, &(int32_t){0}, &group->failure) ||
         !fc_planner_predict(used, batch->split->engine, outcomes, batch->count, &group->failure))
         return;
-    g_autoptr(FcIntern) shapes = fc_intern_new(3 * sizeof(uint64_t));
-    for (int32_t i = 0; i < batch->count && !group->failure; i++) {
-        const FcSchedule *schedule = &outcomes[i].schedule;
-        const int32_t known = shapes->count;
-        const uint64_t shape[] = {(uintptr_t)schedule->layout, (uint64_t)schedule->channels,
-                                  fc_route_class_of(schedule->protocol)};
-        group->calls[i] = (LoneCall){outcomes[i].prediction, fc_intern(shapes, shape),
-                                     fc_schedule_wire_share_bytes(job, schedule)};
-        if (shapes->count > known)
-            fc_schedule_footprint(job, schedule, &group->footprints[known], &group->failure);
+    for (int32_t i = 0; i < batch->count; i++) {
+        group->predictions[i] = outcomes[i].prediction;
+        group->share_bytes[i] = fc_schedule_wire_share_bytes(job, &outcomes[i].schedule);
     }
+    fc_footprints_add(group->footprints, job, outcomes, batch->count, group->footprint_of, &group->failure);
 }
 
 typedef struct {
     double busy_s; /* under all groups */
-    double load;   /* its share that they would take at the pace that each has alone */
+    double load;   /* its share that they would take at the rate that each has alone */
     int32_t users;
 } LinkDemand;
 
@@ -112,13 +110,14 @@ static LinkDemand *add_up_demand(const Batch *batch, int32_t size)
     const FcCluster *cluster = batch->split->job->cluster;
     LinkDemand *links = FC_NEW(LinkDemand, cluster->link_count);
     for (const LoneGroup *group = batch->groups; group < batch->groups + batch->split->groups->len; group++) {
-        const LoneCall *call = &group->calls[size];
-        const FcLinkList *uses = &group->footprints[call->footprint];
-        for (int32_t i = 0; call->prediction.transfer_s > 0 && i < uses->count; i++) {
+        const double transfer_s = group->predictions[size].transfer_s;
+        const FcLinkList *uses = footprint_at(group, size);
+        for (int32_t i = 0; transfer_s > 0 && i < uses->count; i++) {
             const int32_t link = uses->items[i].link;
-            const double busy_s = uses->items[i].weight * call->share_bytes / cluster->link_bytes_per_s[link];
+            const double busy_s =
+                uses->items[i].weight * group->share_bytes[size] / cluster->link_bytes_per_s[link];
             links[link].busy_s += busy_s;
-            links[link].load += busy_s / call->prediction.transfer_s;
+            links[link].load += busy_s / transfer_s;
             links[link].users++;
         }
     }
@@ -135,15 +134,14 @@ static void share_links(const Batch *batch, int32_t size, const LinkDemand *link
     g_autofree int32_t *group_of = FC_NEW(int32_t, count);
     int32_t flow_count = 0;
     for (int32_t group = 0; group < count; group++) {
-        const LoneCall *call = &batch->groups[group].calls[size];
-        const FcLinkList *uses = &batch->groups[group].footprints[call->footprint];
-        const FcPrediction *alone = &call->prediction;
+        const FcLinkList *uses = footprint_at(&batch->groups[group], size);
+        const FcPrediction *alone = &batch->groups[group].predictions[size];
         FcLinkList *list = &contested[flow_count];
         shared[group] = *alone;
         for (int32_t i = 0; alone->transfer_s > 0 && i < uses->count; i++) {
             const FcLinkShare *use = &uses->items[i];
             if (links[use->link].users > 1 && links[use->link].load > 1 + ROUNDING && use->weight > 0)
-                fc_link_list_add(list, use->link, use->weight * call->share_bytes);
+                fc_link_list_add(list, use->link, use->weight * batch->groups[group].share_bytes[size]);
         }
         if (list->count == 0)
             continue;
@@ -213,16 +211,18 @@ bool fc_split_predict(const FcSplit *split, const FcLimits *limits, FcOutcome *o
     g_autofree FcOutcome *asked = FC_COPY(FcOutcome, outcomes, count);
     Batch batch = {split, limits, asked, count, outcomes, groups};
     fc_parallel_for(group_count, split->planner->threads, time_alone, &batch);
-    bool ok = true;
+    bool ok = fc_check_not_cancelled(error);
     for (int32_t i = 0; i < group_count && ok; i++)
         ok = !groups[i].failure || fc_fail(error, "in group %d: %s", i, groups[i].failure->message);
-    for (int32_t size = 0; size < count && ok; size++)
+    for (int32_t size = 0; size < count && ok; size++) {
         outcomes[size].prediction = run_together(&batch, size, details ? &details[size] : &(FcSplitDetail){0});
+        ok = fc_check_not_cancelled(error);
+    }
     for (LoneGroup *group = groups; group < groups + group_count; group++) {
-        for (int32_t size = 0; size < count; size++)
-            fc_link_list_clear(&group->footprints[size]);
-        g_free(group->footprints);
-        g_free(group->calls);
+        g_array_unref(group->footprints);
+        g_free(group->footprint_of);
+        g_free(group->share_bytes);
+        g_free(group->predictions);
         g_clear_error(&group->failure);
     }
     return ok;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
+FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule)
 {
     const int32_t peers = fc_layout_is_all_pairs(schedule->layout) ? schedule->layout->rank_count : 1;
     const FcModel *model = job->cluster->model;
@@ -12,9 +12,9 @@ FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule)
             ? MIN(job->island_count, fc_channel_lane(fc_layout_channel(schedule->layout, 0), 0)->size)
             : job->island_count;
     const double connections = MAX(schedule->channels * islands / 2.0, 1);
-    return (FcPace){model->protocols[schedule->protocol],
-                    MIN(1, (double)schedule->thread_blocks / schedule->channels / peers),
-                    1 + model->kernel->straggle_share * log2(connections)};
+    return (FcCostFactors){model->protocols[schedule->protocol],
+                           MIN(1, (double)schedule->thread_blocks / schedule->channels / peers),
+                           1 + model->kernel->straggle_share * log2(connections)};
 }
 
 /* A role's copy rate as a share of a whole block's. */

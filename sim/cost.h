@@ -1,7 +1,7 @@
-/* The physics that both engines share: what a step costs its worker, and a message its connection.
+/* The cost model that the engines share: how long a worker takes for a step, and a connection for a message.
  *
  * A step copies its data and then spends a fixed time on fences and flags. Stores to a peer occupy links while
- * the copy runs; any other message takes to its links when the step has ended. */
+ * the copy runs; any other message goes onto its links when the step has ended. */
 #pragma once
 
 #include "schedules/program.h"
@@ -24,57 +24,58 @@ typedef struct {
     int64_t kind;               /* FcRouteKind */
 } FcHopCost;
 
-/* What the schedule adds to them. */
+/* The factors that depend on the schedule: its protocol, thread blocks and channels. */
 typedef struct {
     const FcProtocolModel *protocol;
     double p2p_thread_share;
     double straggle; /* multiplies a network hop's latency */
-} FcPace;
+} FcCostFactors;
 
-FcPace fc_pace_of(const FcJob *job, const FcSchedule *schedule);
+FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule);
 
-static inline double fc_step_overhead_s(const FcPace *pace, const FcWorkCost *work)
+static inline double fc_step_overhead_s(const FcCostFactors *factors, const FcWorkCost *work)
 {
-    const double share = work->sends ? 1 : 1 - pace->protocol->fence_share;
-    return work->step_scale * pace->protocol->step_s * share + work->fixed_s;
+    const double share = work->sends ? 1 : 1 - factors->protocol->fence_share;
+    return work->step_scale * factors->protocol->step_s * share + work->fixed_s;
 }
 
-static inline double fc_step_copy_s(const FcPace *pace, const FcWorkCost *work, double bytes)
+static inline double fc_step_copy_s(const FcCostFactors *factors, const FcWorkCost *work, double bytes)
 {
     if (work->role == FC_ROLE_MEMCPY)
         return bytes * work->copy_s_per_byte;
-    const double threads = work->role == FC_ROLE_P2P ? pace->p2p_thread_share : 1;
-    return bytes * work->copy_s_per_byte / (pace->protocol->copy_share * threads);
+    const double threads = work->role == FC_ROLE_P2P ? factors->p2p_thread_share : 1;
+    return bytes * work->copy_s_per_byte / (factors->protocol->copy_share * threads);
 }
 
 /* From the last byte leaving the links to the receiver seeing it. */
-static inline double fc_hop_latency_s(const FcPace *pace, const FcHopCost *hop, double bytes)
+static inline double fc_hop_latency_s(const FcCostFactors *factors, const FcHopCost *hop, double bytes)
 {
     enum {
         EAGER_BYTES = 8192
     }; /* messages well under this are sent without a handshake */
     if (hop->kind != FC_ROUTE_NETWORK)
         return hop->latency_s;
-    return pace->straggle * (hop->latency_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES)) +
-           pace->protocol->net_s;
+    return factors->straggle * (hop->latency_s + hop->rendezvous_s * bytes / (bytes + EAGER_BYTES)) +
+           factors->protocol->net_s;
 }
 
 /* How long before a message's last byte its receiver can start, where flags travel with the data: so early that
  * it ends as the last byte comes, but not before the first. `span_s` is the time from first byte to last. */
-static inline double fc_hop_overlap_s(const FcPace *pace, const FcHopCost *hop, double bytes, double span_s)
+static inline double fc_hop_overlap_s(const FcCostFactors *factors, const FcHopCost *hop, double bytes,
+                                      double span_s)
 {
-    if (!pace->protocol->cuts_through)
+    if (!factors->protocol->cuts_through)
         return 0;
-    return MIN(span_s, bytes * hop->receiver_s_per_byte / pace->protocol->copy_share);
+    return MIN(span_s, bytes * hop->receiver_s_per_byte / factors->protocol->copy_share);
 }
 
 /* How long the connection itself is busy with a message, whatever its links could do. */
-static inline double fc_hop_busy_s(const FcPace *pace, const FcHopCost *hop, double bytes)
+static inline double fc_hop_busy_s(const FcCostFactors *factors, const FcHopCost *hop, double bytes)
 {
     if (hop->kind != FC_ROUTE_NETWORK)
         return 0;
-    return bytes *
-           MAX(hop->wire_s_per_byte / pace->protocol->payload_share, 1 / pace->protocol->proxy_bytes_per_s);
+    return bytes * MAX(hop->wire_s_per_byte / factors->protocol->payload_share,
+                       1 / factors->protocol->proxy_bytes_per_s);
 }
 
 /* Protocols of one class take the same routes: only LL passes through the proxy thread byte by byte. */

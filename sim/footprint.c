@@ -2,27 +2,11 @@
 
 #include "base/progress.h"
 #include "sim/flow/traffic.h"
-
-static void add_weight(FcIntern *numbers, FcLinkList *list, int32_t link, double weight)
-{
-    const int32_t index = fc_intern(numbers, &(int64_t){link});
-    if (index == list->count)
-        fc_link_list_add(list, link, 0);
-    list->items[index].weight += weight;
-}
-
-void fc_link_list_merge(FcLinkList *list)
-{
-    g_autoptr(FcIntern) numbers = fc_intern_new(sizeof(int64_t));
-    g_auto(FcLinkList) all = *list;
-    *list = (FcLinkList){0};
-    for (int32_t i = 0; i < all.count; i++)
-        add_weight(numbers, list, all.items[i].link, all.items[i].weight);
-}
+#include "sim/link_sums.h"
 
 bool fc_schedule_footprint(const FcJob *job, const FcSchedule *schedule, FcLinkList *links, GError **error)
 {
-    g_autoptr(FcIntern) numbers = fc_intern_new(sizeof(int64_t));
+    g_auto(FcLinkSums) sums = fc_link_sums_new(job->cluster->link_count);
     const int32_t period = fc_traffic_period(job, schedule->layout, FC_SHORTCUTS_ON);
     g_autoptr(FcMeter) meter =
         fc_meter_new("adding up loads", (int64_t)MIN(schedule->channels, period) *
@@ -33,17 +17,17 @@ bool fc_schedule_footprint(const FcJob *job, const FcSchedule *schedule, FcLinkL
         for (int32_t lane = 0; lane < FC_LEN(lanes->lanes); lane++) {
             g_autoptr(FcProgram) program = fc_program_new(lanes, lane, 1);
             g_autoptr(FcCosts) costs = fc_costs_new(job, program, channel, schedule->protocol, error);
-            if (!costs)
+            if (!costs || !fc_check_not_cancelled(error))
                 return false;
             fc_meter_add(meter, 1);
             for (int32_t i = 0; i < program->connection_count; i++) {
                 const double weight = repeats * fc_connection_weight(program, &program->connections[i]);
                 for (int32_t j = costs->route_starts[i]; j < costs->route_starts[i + 1]; j++)
-                    add_weight(numbers, links, costs->links.items[j].link,
-                               weight * costs->links.items[j].weight);
+                    fc_link_sums_add(&sums, costs->links.items[j].link, weight * costs->links.items[j].weight);
             }
         }
     }
+    *links = fc_link_sums_take(&sums);
     return true;
 }
 
@@ -51,4 +35,36 @@ double fc_schedule_wire_share_bytes(const FcJob *job, const FcSchedule *schedule
 {
     return (double)schedule->block_bytes / schedule->channels /
            job->cluster->model->protocols[schedule->protocol]->payload_share;
+}
+
+static void footprint_clear(gpointer links)
+{
+    fc_link_list_clear(links);
+}
+
+GArray *fc_footprints_new(void)
+{
+    GArray *footprints = FC_ARRAY_OF(FcLinkList);
+    g_array_set_clear_func(footprints, footprint_clear);
+    return footprints;
+}
+
+bool fc_footprints_add(GArray *footprints, const FcJob *job, const FcOutcome *outcomes, int32_t count,
+                       int32_t *indices, GError **error)
+{
+    const int32_t earlier = FC_LEN(footprints);
+    g_autoptr(FcIntern) shapes = fc_intern_new(3 * sizeof(uint64_t));
+    for (int32_t i = 0; i < count; i++) {
+        const FcSchedule *schedule = &outcomes[i].schedule;
+        const uint64_t shape[] = {(uintptr_t)schedule->layout, (uint64_t)schedule->channels,
+                                  fc_route_class_of(schedule->protocol)};
+        indices[i] = earlier + fc_intern(shapes, shape);
+        if (indices[i] < FC_LEN(footprints))
+            continue;
+        FcLinkList links = {0};
+        if (!fc_schedule_footprint(job, schedule, &links, error))
+            return false;
+        g_array_append_val(footprints, links);
+    }
+    return true;
 }

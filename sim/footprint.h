@@ -1,13 +1,19 @@
-/* The bytes that a schedule puts on each link, one by one. */
+/* A schedule's footprint: the bytes that it puts on each link, if each channel's share of the buffer is one
+ * byte. */
 #pragma once
 
-#include "sim/cost.h"
+#include "sim/outcome.h"
 
-/* Fills an empty list, for a share of one byte in every channel. Fails if a connection has no route. */
+/* Fills an empty list, with each link once. Fails if a connection has no route. */
 bool fc_schedule_footprint(const FcJob *job, const FcSchedule *schedule, FcLinkList *links, GError **error);
 
-/* A channel's share as it goes on the wire, which such a footprint is to be multiplied by. */
+/* A channel's share as it goes on the wire. A footprint times this gives the bytes on each link. */
 double fc_schedule_wire_share_bytes(const FcJob *job, const FcSchedule *schedule);
 
-/* Adds up the weights of each link, so that it appears once. */
-void fc_link_list_merge(FcLinkList *list);
+/* An empty array of footprints (FcLinkList), which it owns. */
+GArray *fc_footprints_new(void);
+
+/* Appends the footprints of the outcomes' schedules, and sets each one's index in `indices`. Schedules with the
+ * same layout, channel count and class of protocol share a footprint. Fails if a connection has no route. */
+bool fc_footprints_add(GArray *footprints, const FcJob *job, const FcOutcome *outcomes, int32_t count,
+                       int32_t *indices, GError **error);

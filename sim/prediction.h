@@ -33,7 +33,9 @@ typedef struct {
     FcLimit limit;
     FcLimit transfer_limit;
     int32_t busy_count;
-    FcBusyLink busiest[FC_BUSY_LINKS]; /* most first */
+    FcBusyLink busiest[FC_BUSY_LINKS]; /* the busiest first */
+    /* The events that the engine processed. The flow engine has none, and counts a start and an end for each
+     * distinct channel in each phase. */
     int64_t events;
     bool crosses_leaves; /* some of its traffic goes from one leaf switch to another */
 } FcPrediction;

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/error.h"
+
 /* Rates and times this close count as equal, so that flows that are alike move as one. */
 #define TIE 1e-12
 
@@ -11,10 +13,10 @@ typedef enum {
     SETTLING,
     SETTLED,
     ENDED,
-} Standing;
+} FlowStatus;
 
 typedef struct {
-    Standing standing;
+    FlowStatus status;
     double left;
     double rate;
 } FlowState;
@@ -44,15 +46,15 @@ static double ceiling(const Network *network, const FcFlow *flow)
     return rate;
 }
 
-/* Sums the unsettled flows' demand afresh, since subtracting would leave rounding dust. */
+/* Sums the unsettled flows' demand afresh, since subtracting would leave rounding errors. */
 static bool total_demand(const Network *network)
 {
     bool is_any_unsettled = false;
     for (int32_t pass = 0; pass < 2; pass++) {
         for (int32_t i = 0; i < network->flow_count; i++) {
             const FcFlow *flow = &network->flows[i];
-            is_any_unsettled |= network->states[i].standing == UNSETTLED;
-            for (int32_t j = 0; network->states[i].standing == UNSETTLED && j < flow->use_count; j++) {
+            is_any_unsettled |= network->states[i].status == UNSETTLED;
+            for (int32_t j = 0; network->states[i].status == UNSETTLED && j < flow->use_count; j++) {
                 LinkState *link = &network->links[flow->uses[j].link];
                 link->demand = pass == 0 ? 0 : link->demand + flow->uses[j].weight;
                 link->lowest = INFINITY;
@@ -78,8 +80,8 @@ static bool is_final(const Network *network, const FcFlow *flow, double rate)
 static void solve(const Network *network)
 {
     for (int32_t i = 0; i < network->flow_count; i++) {
-        if (network->states[i].standing == SETTLED)
-            network->states[i].standing = UNSETTLED;
+        if (network->states[i].status == SETTLED)
+            network->states[i].status = UNSETTLED;
         for (int32_t j = 0; j < network->flows[i].use_count; j++) {
             const int32_t link = network->flows[i].uses[j].link;
             network->links[link].spare_bytes_per_s = network->link_bytes_per_s[link];
@@ -88,7 +90,7 @@ static void solve(const Network *network)
     while (total_demand(network)) {
         for (int32_t i = 0; i < network->flow_count; i++) {
             const FcFlow *flow = &network->flows[i];
-            if (network->states[i].standing != UNSETTLED)
+            if (network->states[i].status != UNSETTLED)
                 continue;
             const double rate = network->states[i].rate = ceiling(network, flow);
             for (int32_t j = 0; j < flow->use_count; j++)
@@ -97,15 +99,15 @@ static void solve(const Network *network)
         }
         for (int32_t i = 0; i < network->flow_count; i++) {
             FlowState *state = &network->states[i];
-            if (state->standing == UNSETTLED && is_final(network, &network->flows[i], state->rate))
-                state->standing = SETTLING;
+            if (state->status == UNSETTLED && is_final(network, &network->flows[i], state->rate))
+                state->status = SETTLING;
         }
         for (int32_t i = 0; i < network->flow_count; i++) {
             FlowState *state = &network->states[i];
             const FcFlow *flow = &network->flows[i];
-            if (state->standing != SETTLING)
+            if (state->status != SETTLING)
                 continue;
-            state->standing = SETTLED;
+            state->status = SETTLED;
             for (int32_t j = 0; j < flow->use_count; j++) {
                 double *spare = &network->links[flow->uses[j].link].spare_bytes_per_s;
                 *spare = MAX(*spare - flow->uses[j].weight * state->rate, 0);
@@ -117,9 +119,9 @@ static void solve(const Network *network)
 static double event_time(const Network *network, int32_t flow, double now_s)
 {
     const FlowState *state = &network->states[flow];
-    if (state->standing == WAITING)
+    if (state->status == WAITING)
         return network->flows[flow].start_s;
-    return state->standing == SETTLED ? now_s + state->left / state->rate : INFINITY;
+    return state->status == SETTLED ? now_s + state->left / state->rate : INFINITY;
 }
 
 /* Moves on to the next event and applies all that fall at that time. Returns how many there were. */
@@ -132,11 +134,11 @@ static int32_t advance(const Network *network, double *now_s)
     for (int32_t i = 0; i < network->flow_count && isfinite(next_s); i++) {
         FlowState *state = &network->states[i];
         if (event_time(network, i, *now_s) > next_s * (1 + TIE)) {
-            state->left -= state->standing == SETTLED ? state->rate * (next_s - *now_s) : 0;
+            state->left -= state->status == SETTLED ? state->rate * (next_s - *now_s) : 0;
             continue;
         }
         events++;
-        state->standing = state->standing == WAITING ? UNSETTLED : ENDED;
+        state->status = state->status == WAITING ? UNSETTLED : ENDED;
         network->flows[i].end_s = next_s;
     }
     *now_s = next_s;
@@ -152,7 +154,8 @@ int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_byt
         states[i].left = flows[i].work;
     int64_t events = 0;
     double now_s = 0;
-    for (int32_t count = advance(&network, &now_s); count > 0; count = advance(&network, &now_s)) {
+    for (int32_t count = advance(&network, &now_s); count > 0 && fc_check_not_cancelled(NULL);
+         count = advance(&network, &now_s)) {
         events += count;
         solve(&network);
     }
@@ -166,7 +169,7 @@ void fc_fair_rates(FcFlow *flows, int32_t flow_count, const double *link_bytes_p
     /* Only the links in use are looked at, and they are set first. */
     g_autofree LinkState *links = g_new(LinkState, (gsize)link_count + 1);
     for (int32_t i = 0; i < flow_count; i++)
-        states[i].standing = UNSETTLED;
+        states[i].status = UNSETTLED;
     solve(&(Network){flows, flow_count, link_bytes_per_s, states, links});
     for (int32_t i = 0; i < flow_count; i++)
         rates[i] = states[i].rate;

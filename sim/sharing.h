@@ -1,4 +1,4 @@
-/* Flows that share links max-min fairly, simulated from event to event: a flow starts, or a flow ends. */
+/* Max-min fair sharing of links among flows, for calls that run at once in a replay or under --split. */
 #pragma once
 
 #include "topologies/link_list.h"
@@ -12,7 +12,8 @@ typedef struct {
     double end_s; /* the result */
 } FcFlow;
 
-/* Sets each flow's end and returns the number of events. */
+/* Simulates the flows from each start or end to the next, sets each one's end, and returns the number of those
+ * events. It stops early if the context is cancelled, so the caller must check for that. */
 int64_t fc_share_links(FcFlow *flows, int32_t flow_count, const double *link_bytes_per_s, int32_t link_count);
 
 /* The rate of each flow while all of them run. */

@@ -40,12 +40,12 @@ void fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, 
     append(tenants, tenant, workload, job);
 }
 
-/* An original's need, and how far the search for room has come. */
+/* The nodes that a copy of one original needs, and how far the search for free ones has come. */
 typedef struct {
     GArray *nodes;       /* int32_t: its own */
     bool is_in_a_domain; /* so its copies are too, as a scheduler that packs would have it */
     int32_t next;        /* in Filling.usable; no copy starts before it */
-} Mould;
+} Pattern;
 
 typedef struct {
     FcTenants *tenants;
@@ -61,49 +61,50 @@ static int32_t domain_of(const FcCluster *cluster, int32_t node)
     return cluster->gpus[cluster->nodes[node].first_gpu].domain;
 }
 
-static bool take_own_nodes(const Filling *filling, int32_t original, Mould *mould, GError **error)
+static bool take_own_nodes(const Filling *filling, int32_t original, Pattern *pattern, GError **error)
 {
     const FcJob *job = filling->tenants->jobs->pdata[original];
     const FcWorkload *workload = filling->tenants->workloads->pdata[original];
-    *mould = (Mould){FC_ARRAY_OF(int32_t), !fc_placement_is_random(job->cluster), 0};
+    *pattern = (Pattern){FC_ARRAY_OF(int32_t), !fc_placement_is_random(job->cluster), 0};
     for (int32_t rank = 0; rank < workload->rank_count; rank++) {
         const int32_t node = job->ranks[rank].node;
         if (!filling->is_taken[node])
-            g_array_append_val(mould->nodes, node);
+            g_array_append_val(pattern->nodes, node);
         filling->is_taken[node] = true;
-        mould->is_in_a_domain &= domain_of(job->cluster, node) == domain_of(job->cluster, job->ranks[0].node);
+        pattern->is_in_a_domain &= domain_of(job->cluster, node) == domain_of(job->cluster, job->ranks[0].node);
     }
-    if (FC_LEN(mould->nodes) == job->node_count)
+    if (FC_LEN(pattern->nodes) == job->node_count)
         return true;
-    FcJob *smaller = fc_job_new_on(job->cluster, FC_ITEMS(mould->nodes, int32_t), FC_LEN(mould->nodes), error);
+    FcJob *smaller =
+        fc_job_new_on(job->cluster, FC_ITEMS(pattern->nodes, int32_t), FC_LEN(pattern->nodes), error);
     g_ptr_array_add(filling->tenants->own_jobs, smaller);
     filling->tenants->jobs->pdata[original] = smaller;
     return smaller != NULL;
 }
 
-/* The next free nodes that have as many GPUs as the mould's, or NULL. */
-static GArray *find_room(const Filling *filling, Mould *mould)
+/* The next free nodes that have as many GPUs as the original's, or NULL. */
+static GArray *find_room(const Filling *filling, Pattern *pattern)
 {
     const FcCluster *cluster = filling->cluster;
     const int32_t *usable = FC_ITEMS(filling->usable, int32_t);
     g_autoptr(GArray) nodes = FC_ARRAY_OF(int32_t);
-    for (; mould->next < FC_LEN(filling->usable); mould->next++) {
-        if (filling->is_taken[usable[mould->next]])
+    for (; pattern->next < FC_LEN(filling->usable); pattern->next++) {
+        if (filling->is_taken[usable[pattern->next]])
             continue;
         g_array_set_size(nodes, 0);
-        for (int32_t i = mould->next; i < FC_LEN(filling->usable) && nodes->len < mould->nodes->len; i++)
+        for (int32_t i = pattern->next; i < FC_LEN(filling->usable) && nodes->len < pattern->nodes->len; i++)
             if (!filling->is_taken[usable[i]] &&
                 fc_cluster_type(cluster, usable[i])->gpu_count ==
-                    fc_cluster_type(cluster, g_array_index(mould->nodes, int32_t, nodes->len))->gpu_count &&
-                (!mould->is_in_a_domain ||
-                 domain_of(cluster, usable[i]) == domain_of(cluster, usable[mould->next])))
+                    fc_cluster_type(cluster, g_array_index(pattern->nodes, int32_t, nodes->len))->gpu_count &&
+                (!pattern->is_in_a_domain ||
+                 domain_of(cluster, usable[i]) == domain_of(cluster, usable[pattern->next])))
                 g_array_append_val(nodes, usable[i]);
-        if (nodes->len == mould->nodes->len)
+        if (nodes->len == pattern->nodes->len)
             return g_steal_pointer(&nodes);
-        if (!mould->is_in_a_domain)
+        if (!pattern->is_in_a_domain)
             break;
     }
-    mould->next = FC_LEN(filling->usable);
+    pattern->next = FC_LEN(filling->usable);
     return NULL;
 }
 
@@ -168,9 +169,9 @@ static bool add_copy(const Filling *filling, int32_t original, const GArray *nod
     return true;
 }
 
-static void mould_clear(gpointer mould)
+static void pattern_clear(gpointer pattern)
 {
-    g_clear_pointer(&((Mould *)mould)->nodes, g_array_unref);
+    g_clear_pointer(&((Pattern *)pattern)->nodes, g_array_unref);
 }
 
 bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant, GError **error)
@@ -178,16 +179,16 @@ bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant
     const FcCluster *cluster = ((const FcJob *)tenants->jobs->pdata[0])->cluster;
     g_autoptr(GArray) usable = fc_job_usable_nodes(cluster, error);
     g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
-    g_autoptr(GArray) moulds = g_array_set_size(FC_ARRAY_OF(Mould), (guint)tenants->original_count);
-    g_array_set_clear_func(moulds, mould_clear);
+    g_autoptr(GArray) patterns = g_array_set_size(FC_ARRAY_OF(Pattern), (guint)tenants->original_count);
+    g_array_set_clear_func(patterns, pattern_clear);
     const Filling filling = {tenants, cluster, maker, is_constant, usable, is_taken};
     bool ok = usable != NULL;
     for (int32_t i = 0; ok && i < tenants->original_count; i++)
-        ok = take_own_nodes(&filling, i, &FC_ITEMS(moulds, Mould)[i], error);
+        ok = take_own_nodes(&filling, i, &FC_ITEMS(patterns, Pattern)[i], error);
     for (bool has_room = true; ok && has_room;) {
         has_room = false;
         for (int32_t i = 0; ok && i < tenants->original_count; i++) {
-            g_autoptr(GArray) nodes = find_room(&filling, &FC_ITEMS(moulds, Mould)[i]);
+            g_autoptr(GArray) nodes = find_room(&filling, &FC_ITEMS(patterns, Pattern)[i]);
             has_room |= nodes != NULL;
             ok = !nodes || add_copy(&filling, i, nodes, error);
         }
@@ -253,32 +254,28 @@ double fc_tenants_slowest_step_s(const FcTenants *tenants, const FcStepTime *res
 
 FcTenantPolicies fc_tenant_policies_of(const FcTenants *tenants, const FcCallPolicy *clusters)
 {
-    const FcJob *first = tenants->jobs->pdata[0];
-    const FcTenantPolicies policies = {FC_NEW(const FcCallPolicy *, first ? first->cluster->node_count : 0)};
-    for (int32_t i = 0; first && i < FC_LEN(tenants->tenants); i++) {
-        const FcJob *job = tenants->jobs->pdata[i];
-        const FcTenant *tenant = tenant_at(tenants, i);
-        for (int32_t rank = 0; rank < job->rank_count; rank++)
-            policies.of_node[job->ranks[rank].node] = tenant->has_own_policy ? &tenant->policy : clusters;
-    }
+    const FcTenantPolicies policies = {FC_NEW(const FcCallPolicy *, tenants->tenants->len)};
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
+        policies.of_tenant[i] =
+            tenant_at(tenants, i)->has_own_policy ? &tenant_at(tenants, i)->policy : clusters;
     return policies;
 }
 
 void fc_tenant_policies_clear(FcTenantPolicies *policies)
 {
-    g_free((gpointer)policies->of_node);
+    g_free((gpointer)policies->of_tenant);
 }
 
-static gpointer choose_by_node(const void *context, const FcCallQuery *query, GError **error)
+static gpointer choose_for_tenant(const void *context, const FcCallQuery *query, GError **error)
 {
     const FcTenantPolicies *policies = context;
-    const FcScheduler own = fc_scheduler_of(policies->of_node[query->group->ranks[0].node]);
+    const FcScheduler own = fc_scheduler_of(policies->of_tenant[query->tenant]);
     return own.choose(own.context, query, error);
 }
 
 FcScheduler fc_scheduler_of_tenants(const FcTenantPolicies *policies)
 {
-    return (FcScheduler){choose_by_node, fc_scheduler_of(NULL).release, policies};
+    return (FcScheduler){choose_for_tenant, fc_scheduler_of(NULL).release, policies};
 }
 
 bool fc_call_among_copies(const FcJob *job, FcCollective collective, int64_t bytes, const FcCallPolicy *policy,

@@ -1,4 +1,5 @@
-/* Jobs that share a cluster, each on nodes of its own, and the copies of them that fill the other nodes. */
+/* Jobs that share a cluster, each on nodes of its own. The originals are those that the user gave, and copies
+ * of them may fill the other nodes. */
 #pragma once
 
 #include "planner/replay.h"
@@ -35,22 +36,23 @@ typedef struct {
 } FcWorkloadMaker;
 
 /* Places copies of the originals, in turn, until none has room. An original gives up the nodes on which its
- * workload has no rank. Where the cluster `is_constant`, a copy on one node is left to an earlier tenant on
- * such a node, since neither shares a link. Only workloads that compute need the maker. */
+ * workload has no rank. Where the cluster `is_constant`, a copy on one node is not replayed, and an earlier
+ * tenant on such a node stands for it, since neither shares a link. Only workloads that compute need the maker.
+ */
 bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant, GError **error);
 
-/* An original and its copies. */
+/* How many jobs an original and its copies are. */
 int32_t fc_tenants_count(const FcTenants *tenants, int32_t original);
 int32_t fc_tenants_idle_nodes(const FcTenants *tenants);
 
-/* The step at which they would together do as much work as they do, with its parts. `results` are by tenant;
- * the costs, loads and tracks stay those of the original, which keeps them. */
+/* The mean step of an original and its copies, weighted so that it gives their total throughput. `results` are
+ * by tenant; the costs, loads and tracks stay those of the original, which keeps them. */
 FcStepTime fc_tenants_mean_step(const FcTenants *tenants, const FcStepTime *results, int32_t original);
 double fc_tenants_slowest_step_s(const FcTenants *tenants, const FcStepTime *results, int32_t original);
 
 /* Gives each tenant's calls its own policy, or else the cluster's. */
 typedef struct {
-    const FcCallPolicy **of_node;
+    const FcCallPolicy **of_tenant;
 } FcTenantPolicies;
 
 FcTenantPolicies fc_tenant_policies_of(const FcTenants *tenants, const FcCallPolicy *clusters);

@@ -1,4 +1,5 @@
-/* What crosses each link, as sparse rows. Links that carry the very same are one row, that of the slowest. */
+/* The traffic on each link, as sparse rows. Links with identical loads share one row, which is that of the
+ * slowest. */
 #pragma once
 
 #include "base/intern.h"

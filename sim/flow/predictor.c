@@ -147,13 +147,13 @@ FcPrediction fc_flow_predict(const FcFlowPredictor *predictor, const FcSchedule 
     double longest_s = 0;
     for (int32_t i = 0; i < predictor->traffic->phase_count && wire_bytes > 0; i++) {
         const FcPhaseTiming timing = fc_time_phase(predictor->traffic, &predictor->phases[i], schedule, i);
-        const double end_s = timing.lead_s + MAX(timing.link_s, timing.paced_s);
+        const double end_s = timing.lead_s + MAX(timing.link_s, timing.channel_s);
         const double transfer_s = end_s - timing.lead_s;
         prediction.latency_s += timing.lead_s;
         prediction.transfer_s += transfer_s;
         prediction.events += 2 * (int64_t)predictor->distinct_channels;
         if (transfer_s > longest_s)
-            prediction.transfer_limit = transfer_s > timing.paced_s * (1 + 1e-6) && prediction.busy_count > 0
+            prediction.transfer_limit = transfer_s > timing.channel_s * (1 + 1e-6) && prediction.busy_count > 0
                                             ? FC_LIMIT_LINK
                                             : timing.limit;
         longest_s = MAX(longest_s, transfer_s);

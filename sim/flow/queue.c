@@ -74,7 +74,7 @@ double fc_queue_end_s(FcVisit *visits, int32_t count, double waves, double strea
     const double fair_s = fair_end_s(visits, count, waves, streaming_s / waves);
     /* Whole messages go first come, first served, which spares half a round of the sharing. */
     const double shared_s = soonest_s + MAX(fair_s - soonest_s, 0) * (1 - 0.5 / waves);
-    /* Even on a link with time to spare, the last wave has to file through. */
+    /* Even on a link with time to spare, the last messages must cross it one after another. */
     const double paced_s = waves > 1 ? soonest_end_s(visits, count, 1, &present) + streaming_s : 0;
     fc_heap_clear(&present);
     return MAX(shared_s, paced_s);

@@ -1,4 +1,6 @@
-/* When a pipeline can end, given that the connections crossing one link must share it. */
+/* When a pipeline can end, given that the connections crossing one link must share it. This is scheduling on
+ * one machine with release times (heads) and delivery times (tails). A wave is one message of each connection.
+ */
 #pragma once
 
 #include "base/core.h"

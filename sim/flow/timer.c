@@ -121,7 +121,8 @@ static void run_predictor(int32_t task, void *context)
     bool is_kept = *predictor;
     if (!*predictor)
         *predictor = fc_flow_predictor_new(trace->traffic, key->channels);
-    for (int32_t next = batch->firsts[index]; next > 0; next = batch->nexts[next - 1]) {
+    for (int32_t next = batch->firsts[index]; next > 0 && fc_check_not_cancelled(NULL);
+         next = batch->nexts[next - 1]) {
         time_request(batch->timer, *predictor, &batch->requests[next - 1]);
         is_kept |= !batch->requests[next - 1].to_beat_s;
     }

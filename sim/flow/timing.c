@@ -19,7 +19,7 @@ typedef struct {
     const FcTraffic *traffic;
     const FcPhaseLoad *load;
     const FcSchedule *schedule;
-    FcPace pace;
+    FcCostFactors factors;
     double share_bytes;
     double loops;
     double messages;          /* on each connection; for a ring, chunks */
@@ -37,23 +37,23 @@ static const FcTerm *term_at(const Phase *phase, int64_t index)
 /* `unit_bytes` is the part of the share that one message stands for. */
 static EdgeTime *time_edges(const Phase *phase, double unit_bytes)
 {
-    const FcPace *pace = &phase->pace;
+    const FcCostFactors *factors = &phase->factors;
     EdgeTime *times = FC_NEW(EdgeTime, phase->traffic->edges->count);
     g_assert(times);
     for (int32_t i = 0; i < phase->traffic->edges->count; i++) {
         const FcEdge *edge = &FC_INTERNED(phase->traffic->edges, FcEdge)[i];
         const double bytes = edge->message_weight * unit_bytes;
-        const double overhead_s = fc_step_overhead_s(pace, &edge->work);
-        const double link_s = edge->link_s_per_byte * unit_bytes / pace->protocol->payload_share;
+        const double overhead_s = fc_step_overhead_s(factors, &edge->work);
+        const double link_s = edge->link_s_per_byte * unit_bytes / factors->protocol->payload_share;
         const bool is_store = edge->hop.kind == FC_ROUTE_STORE;
         EdgeTime *time = &times[i];
-        time->copy_s = fc_step_copy_s(pace, &edge->work, edge->data_weight * unit_bytes);
+        time->copy_s = fc_step_copy_s(factors, &edge->work, edge->data_weight * unit_bytes);
         time->work_s = time->copy_s + overhead_s;
-        time->busy_s = fc_hop_busy_s(pace, &edge->hop, bytes);
+        time->busy_s = fc_hop_busy_s(factors, &edge->hop, bytes);
         time->offset_s = is_store ? 0 : time->work_s;
         const double span_s = MAX(link_s, is_store ? time->copy_s : time->busy_s);
-        time->after_s = fc_hop_latency_s(pace, &edge->hop, bytes) + (is_store ? overhead_s : 0) -
-                        fc_hop_overlap_s(pace, &edge->hop, bytes, span_s);
+        time->after_s = fc_hop_latency_s(factors, &edge->hop, bytes) + (is_store ? overhead_s : 0) -
+                        fc_hop_overlap_s(factors, &edge->hop, bytes, span_s);
         time->delay_s = time->offset_s + span_s + time->after_s;
         time->credit_s = edge->hop.latency_s;
     }
@@ -66,14 +66,14 @@ static void evaluate_formulas(Phase *phase)
     double *values = phase->formulas = FC_NEW(double, formulas->count);
     for (int32_t i = 1; i < formulas->count; i++) {
         const FcFormula *formula = &FC_INTERNED(formulas, FcFormula)[i];
-        values[i] = MAX(values[formula->rival], values[formula->base] + phase->edges[formula->edge].delay_s);
+        values[i] = MAX(values[formula->other], values[formula->base] + phase->edges[formula->edge].delay_s);
     }
 }
 
-static void consider_pace(Phase *phase, double time_s, FcLimit limit)
+static void consider_limit(Phase *phase, double time_s, FcLimit limit)
 {
-    if (time_s > phase->result.paced_s) {
-        phase->result.paced_s = time_s;
+    if (time_s > phase->result.channel_s) {
+        phase->result.channel_s = time_s;
         phase->result.limit = limit;
     }
 }
@@ -89,12 +89,13 @@ static double slot_cycle_s(const EdgeTime *edges, const FcTerm *term)
 /* Seconds of a link's time for a load of weight 1 in one message. */
 static double wave_scale(const Phase *phase, const FcLoadRow *row)
 {
-    return phase->share_bytes / phase->messages / phase->pace.protocol->payload_share / row->rate_bytes_per_s;
+    return phase->share_bytes / phase->messages / phase->factors.protocol->payload_share /
+           row->rate_bytes_per_s;
 }
 
 static double busy_s(const Phase *phase, const FcLoadRow *row)
 {
-    return row->busy_s_per_byte * phase->share_bytes / phase->pace.protocol->payload_share;
+    return row->busy_s_per_byte * phase->share_bytes / phase->factors.protocol->payload_share;
 }
 
 static double busiest_link_s(const Phase *phase)
@@ -102,7 +103,7 @@ static double busiest_link_s(const Phase *phase)
     return phase->load->loads->rows->len > 0 ? busy_s(phase, fc_load_row(phase->load->loads, 0)) : 0;
 }
 
-/* Returns the longest way through the link, not counting the link itself. */
+/* Returns the longest path that crosses the link, not counting the time on the link itself. */
 static double list_visits(const Phase *phase, const FcLoadRow *row, FcVisit *visits)
 {
     const FcLoad *loads = fc_row_loads(phase->load->loads, row);
@@ -176,7 +177,7 @@ static double queue_on_links(const Phase *phase, double fill_s, double end_s)
     return end_s;
 }
 
-/* A pipeline: the first message's way through, and then one period for each further message. */
+/* A pipeline: the first message's critical path, and then one period for each further message. */
 static double time_pipeline(Phase *phase)
 {
     const double later = phase->messages - 1;
@@ -196,21 +197,21 @@ static double time_pipeline(Phase *phase)
         last_start_s =
             MAX(last_start_s, term->receiver == FC_NONE ? 0 : phase->formulas[term->head] + edge->delay_s);
         end_s = MAX(end_s, through_s + later * period_s + stall_s);
-        consider_pace(phase, phase->messages * MAX(edge->copy_s, receiver->copy_s), FC_LIMIT_THREAD_BLOCK);
-        consider_pace(phase, phase->messages * edge->busy_s, FC_LIMIT_CONNECTION);
-        consider_pace(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
+        consider_limit(phase, phase->messages * MAX(edge->copy_s, receiver->copy_s), FC_LIMIT_THREAD_BLOCK);
+        consider_limit(phase, phase->messages * edge->busy_s, FC_LIMIT_CONNECTION);
+        consider_limit(phase, stall_s > 0 ? later * period_s + stall_s : 0, FC_LIMIT_BUFFER);
     }
 
     return queue_on_links(phase, fill_s, end_s) - phase->load->hidden_fill_share * last_start_s;
 }
 
-/* The most that following consecutive edges of the ring, up to `moves` of them, takes beyond `stay_s` each. */
-static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double stay_s, double moves)
+/* The largest sum, over up to `moves` consecutive edges of the ring, of what each takes beyond `step_s`. */
+static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double step_s, double moves)
 {
     const int32_t size = FC_LEN(ring);
     g_autofree double *sums = FC_NEW(double, 3 * size + 1);
     for (int32_t i = 0; i < size; i++)
-        sums[i + 1] = sums[i] + edges[g_array_index(ring, int32_t, i)].delay_s - stay_s;
+        sums[i + 1] = sums[i] + edges[g_array_index(ring, int32_t, i)].delay_s - step_s;
     for (int32_t i = size + 1; i <= 3 * size; i++)
         sums[i] = sums[i - size] + sums[size];
     const double laps = sums[size] > 0 ? MAX(floor(moves / size) - 1, 0) : 0;
@@ -229,45 +230,46 @@ static double longest_detour_s(const GArray *ring, const EdgeTime *edges, double
     return laps * sums[size] + longest_s;
 }
 
-/* The longest way through `moves` turns: each is spent at one place for `stay_s`, or moving on. */
-static double ring_path_s(const Phase *phase, double stay_s, double moves)
+/* The critical path through `moves` steps of a ring. At each step the path either stays with one worker for
+ * `step_s`, or follows an edge to the next. */
+static double ring_path_s(const Phase *phase, double step_s, double moves)
 {
     double detour_s = 0;
     for (int32_t i = 0; i < FC_LEN(phase->load->rings); i++)
-        detour_s = MAX(detour_s, longest_detour_s(phase->load->rings->pdata[i], phase->edges, stay_s, moves));
-    return moves * stay_s + detour_s;
+        detour_s = MAX(detour_s, longest_detour_s(phase->load->rings->pdata[i], phase->edges, step_s, moves));
+    return moves * step_s + detour_s;
 }
 
-/* What a turn costs at the places where a ring's critical path can linger. */
+/* What a step costs at each kind of place where a ring's critical path can stay. */
 typedef struct {
     double fastest_s; /* a worker's slices */
     double slowest_s;
-    double queue_s; /* a link or connection that all its turn's messages must pass */
+    double queue_s; /* a link or connection that all of a step's messages must pass */
     double last_s;  /* from the last message leaving its link to the end */
     double cycle_s; /* a FIFO slot's round trip */
-} Stays;
+} RingStepTimes;
 
-static Stays find_stays(Phase *phase, const EdgeTime *chunks)
+static RingStepTimes find_step_times(Phase *phase, const EdgeTime *chunks)
 {
-    Stays stays = {
+    RingStepTimes steps = {
         .fastest_s = INFINITY, .last_s = INFINITY, .queue_s = busiest_link_s(phase) / phase->messages};
     for (int32_t i = 0; i < FC_LEN(phase->load->terms); i++) {
         const FcTerm *term = term_at(phase, g_array_index(phase->load->terms, int32_t, i));
         const EdgeTime *chunk = &chunks[term->edge];
-        const double stay_s = chunk->copy_s + phase->schedule->slices * (chunk->work_s - chunk->copy_s);
-        stays.fastest_s = MIN(stays.fastest_s, stay_s);
-        stays.last_s = MIN(stays.last_s, MIN(stay_s, phase->edges[term->edge].after_s + stay_s));
-        stays.slowest_s = MAX(stays.slowest_s, stay_s);
-        stays.queue_s = MAX(stays.queue_s, chunk->busy_s);
-        stays.cycle_s = MAX(stays.cycle_s, slot_cycle_s(phase->edges, term));
-        consider_pace(phase, (phase->messages + phase->loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
-        consider_pace(phase, phase->messages * chunk->busy_s, FC_LIMIT_CONNECTION);
+        const double step_s = chunk->copy_s + phase->schedule->slices * (chunk->work_s - chunk->copy_s);
+        steps.fastest_s = MIN(steps.fastest_s, step_s);
+        steps.last_s = MIN(steps.last_s, MIN(step_s, phase->edges[term->edge].after_s + step_s));
+        steps.slowest_s = MAX(steps.slowest_s, step_s);
+        steps.queue_s = MAX(steps.queue_s, chunk->busy_s);
+        steps.cycle_s = MAX(steps.cycle_s, slot_cycle_s(phase->edges, term));
+        consider_limit(phase, (phase->messages + phase->loops) * chunk->copy_s, FC_LIMIT_THREAD_BLOCK);
+        consider_limit(phase, phase->messages * chunk->busy_s, FC_LIMIT_CONNECTION);
     }
-    return stays;
+    return steps;
 }
 
-/* Channels that share a link fall into file behind each other once, and a link cannot end before it has served
- * all its bytes. */
+/* Channels that share a link queue behind each other once and then stay staggered, and a link cannot end before
+ * it has served all its bytes. */
 static double queue_on_ring(const Phase *phase, const EdgeTime *chunks, double path_s)
 {
     double end_s = path_s;
@@ -292,24 +294,24 @@ static double queue_on_ring(const Phase *phase, const EdgeTime *chunks, double p
 /* `chunks` are the edges for a whole chunk; the phase's own are for its first slice. */
 static double time_ring(Phase *phase, const EdgeTime *chunks)
 {
-    const Stays stays = find_stays(phase, chunks);
+    const RingStepTimes steps = find_step_times(phase, chunks);
     const double loops = phase->loops;
-    const double turns = phase->messages;
-    /* Each loop ends with a turn that only receives. */
-    double path_s = ring_path_s(phase, stays.fastest_s, turns) + loops * stays.fastest_s;
-    if (stays.slowest_s > stays.fastest_s)
-        path_s = MAX(path_s, ring_path_s(phase, stays.slowest_s, turns) + loops * stays.slowest_s);
+    const double sends = phase->messages;
+    /* Each loop ends with a step that only receives. */
+    double path_s = ring_path_s(phase, steps.fastest_s, sends) + loops * steps.fastest_s;
+    if (steps.slowest_s > steps.fastest_s)
+        path_s = MAX(path_s, ring_path_s(phase, steps.slowest_s, sends) + loops * steps.slowest_s);
     double end_s = queue_on_ring(phase, chunks, path_s);
-    if (stays.queue_s > stays.fastest_s)
-        end_s = MAX(end_s, ring_path_s(phase, stays.queue_s, turns) + stays.last_s);
+    if (steps.queue_s > steps.fastest_s)
+        end_s = MAX(end_s, ring_path_s(phase, steps.queue_s, sends) + steps.last_s);
 
     const int32_t depth = phase->schedule->fifo_depth / phase->schedule->slices; /* in chunks */
-    const double refills = floor((turns - 1) / depth);
-    const double stalled_s = refills * stays.cycle_s;
-    if (stays.cycle_s > depth * stays.fastest_s && refills > 0)
+    const double refills = floor((sends - 1) / depth);
+    const double stalled_s = refills * steps.cycle_s;
+    if (steps.cycle_s > depth * steps.fastest_s && refills > 0)
         end_s = MAX(end_s,
-                    stalled_s + ring_path_s(phase, stays.fastest_s, turns - refills * depth) + stays.fastest_s);
-    consider_pace(phase, loops > 1 && stalled_s > path_s ? stalled_s : 0, FC_LIMIT_BUFFER);
+                    stalled_s + ring_path_s(phase, steps.fastest_s, sends - refills * depth) + steps.fastest_s);
+    consider_limit(phase, loops > 1 && stalled_s > path_s ? stalled_s : 0, FC_LIMIT_BUFFER);
     return end_s;
 }
 
@@ -328,7 +330,7 @@ static Phase begin_phase(const FcTraffic *traffic, const FcPhaseLoad *load, cons
         .traffic = traffic,
         .load = load,
         .schedule = schedule,
-        .pace = fc_pace_of(traffic->job, schedule),
+        .factors = fc_cost_factors_of(traffic->job, schedule),
         .share_bytes = (double)schedule->block_bytes / schedule->channels,
         .loops = loops,
         .messages = loops * (lane->pattern->is_cyclic ? fc_ring_sends(lane) : 1),
@@ -370,6 +372,6 @@ FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, c
     const double end_s = sliced ? time_ring(&phase, whole) : time_pipeline(&phase);
     g_free(phase.formulas);
     phase.result.link_s = busiest_link_s(&phase);
-    phase.result.lead_s = MAX(end_s - MAX(phase.result.link_s, phase.result.paced_s), 0);
+    phase.result.lead_s = MAX(end_s - MAX(phase.result.link_s, phase.result.channel_s), 0);
     return phase.result;
 }

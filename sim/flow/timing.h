@@ -1,5 +1,5 @@
-/* The flow engine's account of latency: for one phase at one size, how long the links stand idle while
- * pipelines fill and drain, and how fast a channel can go when links are no limit. docs/model.md has the
+/* The flow engine's closed forms for one phase at one size: how long the links stand idle while pipelines fill
+ * and drain, and how long the links and the channels need for the bytes. docs/model.md has the
  * formulas. */
 #pragma once
 
@@ -16,10 +16,10 @@ typedef struct {
 } FcPhaseLoad;
 
 typedef struct {
-    double lead_s;  /* the time that no transfer hides */
-    double link_s;  /* the time that the busiest link needs for its bytes */
-    double paced_s; /* the time that a channel needs for its bytes, on links of any speed */
-    FcLimit limit;  /* what paces it */
+    double lead_s;    /* the time that no transfer hides */
+    double link_s;    /* the time that the busiest link needs for its bytes */
+    double channel_s; /* the time that a channel needs for its bytes, on links of any speed */
+    FcLimit limit;    /* what sets `channel_s` */
 } FcPhaseTiming;
 
 FcPhaseTiming fc_time_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,

@@ -12,14 +12,14 @@
 typedef struct {
     FcLoad load;
     int32_t next;
-    int32_t link;
 } ListedLoad;
 
 typedef struct {
     FcTraffic *traffic;
     const FcSymmetry *symmetry; /* or NULL */
     int32_t channel;
-    int32_t *newest; /* by link */
+    int32_t *newest;     /* by link */
+    uint64_t *is_loaded; /* a bit for each link */
     ListedLoad *loads;
     int32_t load_count;
     int32_t first_load; /* of this channel */
@@ -64,7 +64,8 @@ static void add_load(Tracer *tracer, int32_t link, int64_t key, double weight)
         tracer->load_room = MAX(1024, 2 * tracer->load_room);
         tracer->loads = g_realloc_n(tracer->loads, (gsize)tracer->load_room, sizeof(ListedLoad));
     }
-    tracer->loads[tracer->load_count] = (ListedLoad){{key, weight}, tracer->newest[link], link};
+    tracer->loads[tracer->load_count] = (ListedLoad){{key, weight}, tracer->newest[link]};
+    tracer->is_loaded[link / 64] |= UINT64_C(1) << link % 64;
     tracer->newest[link] = tracer->load_count++;
 }
 
@@ -79,13 +80,13 @@ static int32_t add_term(Tracer *tracer, FcTerm term)
     return index;
 }
 
-static int32_t add_formula(const Trace *trace, int32_t rival, int32_t base, int32_t edge)
+static int32_t add_formula(const Trace *trace, int32_t other, int32_t base, int32_t edge)
 {
     const FcIntern *formulas = trace->tracer->traffic->formulas;
-    const FcFormula *held = &FC_INTERNED(formulas, FcFormula)[rival];
-    if (rival > 0 && held->base == base && held->edge == edge)
-        return rival;
-    return fc_intern(trace->tracer->traffic->formulas, &(FcFormula){rival, base, edge});
+    const FcFormula *held = &FC_INTERNED(formulas, FcFormula)[other];
+    if (other > 0 && held->base == base && held->edge == edge)
+        return other;
+    return fc_intern(trace->tracer->traffic->formulas, &(FcFormula){other, base, edge});
 }
 
 /* The listed connections send at the same moment: raises each one's link time to that of all together.
@@ -247,7 +248,7 @@ static void find_tails(const Trace *trace)
 }
 
 /* In a ring every connection is busy from the first step to the last. */
-static void go_round_ring(const Trace *trace, FcPhaseTraffic *phase)
+static void trace_ring(const Trace *trace, FcPhaseTraffic *phase)
 {
     uint64_t hash = 0;
     for (int32_t i = 0; i < trace->program->worker_count; i++) {
@@ -289,7 +290,7 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
     g_autoptr(FcProgram) program = fc_program_new(channel, first_lane, lane_count);
     g_autoptr(FcCosts) costs =
         fc_costs_new(tracer->traffic->job, program, tracer->channel, tracer->traffic->protocol, error);
-    if (!costs)
+    if (!costs || !fc_check_not_cancelled(error))
         return false;
     Trace trace = {.tracer = tracer, .program = program, .costs = costs};
     g_autofree int32_t *own_edges = trace.own_edges = FC_NEW(int32_t, program->worker_count);
@@ -302,7 +303,7 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
 
     prepare_workers(&trace);
     if (fc_channel_lane(channel, first_lane)->pattern->is_cyclic) {
-        go_round_ring(&trace, phase);
+        trace_ring(&trace, phase);
     } else {
         find_heads(&trace);
         find_tails(&trace);
@@ -311,32 +312,37 @@ static bool trace_lanes(Tracer *tracer, FcPhaseTraffic *phase, const FcChannel *
     return true;
 }
 
-static void collect_loads(Tracer *tracer, FcLoadTable *table)
+/* Moves one link's loads into the table. `loads` is scratch space. */
+static void collect_link(Tracer *tracer, int32_t link, GArray *loads, FcLoadTable *table)
 {
     const FcCluster *cluster = tracer->traffic->job->cluster;
-    g_autofree int32_t *starts = FC_NEW(int32_t, cluster->link_count + 2);
-    g_autofree FcLoad *by_link = g_new(FcLoad, (gsize)tracer->load_count);
-    for (int32_t i = 1; i < tracer->load_count; i++)
-        starts[tracer->loads[i].link + 2]++;
-    for (int32_t link = 0; link < cluster->link_count; link++)
-        starts[link + 2] += starts[link + 1];
-    for (int32_t i = 1; i < tracer->load_count; i++)
-        by_link[starts[tracer->loads[i].link + 1]++] = tracer->loads[i].load;
-    for (int32_t link = 0; link < cluster->link_count; link++) {
-        if (starts[link] == starts[link + 1])
-            continue;
-        /* Channels were traced in order, so a link's first load is of the first that uses it. */
-        const int32_t channel = (int32_t)(by_link[starts[link]].key >> 32);
-        if (channel < tracer->traffic->channels_under_leaves &&
-            fc_cluster_tier_of_link(cluster, link) == FC_TIER_LEAF_UPLINKS)
-            tracer->traffic->channels_under_leaves = channel;
-        fc_load_table_add(table,
-                          (FcLoadRow){.link = link,
-                                      .alike = tracer->symmetry ? fc_symmetry_alike(tracer->symmetry, link) : 1,
-                                      .rate_bytes_per_s = cluster->link_bytes_per_s[link]},
-                          by_link + starts[link], starts[link + 1] - starts[link]);
-        tracer->newest[link] = 0;
-    }
+    int32_t count = 0;
+    for (int32_t i = tracer->newest[link]; i > 0; i = tracer->loads[i].next)
+        count++;
+    if (count > FC_LEN(loads))
+        g_array_set_size(loads, (guint)count);
+    FcLoad *oldest_first = FC_ITEMS(loads, FcLoad);
+    for (int32_t i = tracer->newest[link], at = count; i > 0; i = tracer->loads[i].next)
+        oldest_first[--at] = tracer->loads[i].load;
+    tracer->newest[link] = 0;
+    /* Channels were traced in order, so a link's oldest load is of the first that uses it. */
+    const int32_t channel = (int32_t)(oldest_first[0].key >> 32);
+    if (channel < tracer->traffic->channels_under_leaves &&
+        fc_cluster_tier_of_link(cluster, link) == FC_TIER_LEAF_UPLINKS)
+        tracer->traffic->channels_under_leaves = channel;
+    const FcLoadRow row = {.link = link,
+                           .alike = tracer->symmetry ? fc_symmetry_alike(tracer->symmetry, link) : 1,
+                           .rate_bytes_per_s = cluster->link_bytes_per_s[link]};
+    fc_load_table_add(table, row, oldest_first, count);
+}
+
+/* Visits the loaded links in order, and skips the others 64 at a time: a process group may use few of them. */
+static void collect_loads(Tracer *tracer, FcLoadTable *table)
+{
+    g_autoptr(GArray) loads = FC_ARRAY_OF(FcLoad);
+    for (int32_t word = 0; word <= tracer->traffic->job->cluster->link_count / 64; word++)
+        for (uint64_t *bits = &tracer->is_loaded[word]; *bits; *bits &= *bits - 1)
+            collect_link(tracer, 64 * word + __builtin_ctzll(*bits), loads, table);
 }
 
 static bool trace_representatives(Tracer *tracer, FcPhaseTraffic *phase, const FcLane *model, GError **error)
@@ -351,8 +357,8 @@ static bool trace_representatives(Tracer *tracer, FcPhaseTraffic *phase, const F
     return true;
 }
 
-/* The lanes of a lone stage do not feed each other, so they are traced a few at a time to save memory; rings
- * one at a time. */
+/* The lanes of a phase with one stage do not feed each other, so they are traced a few at a time to save
+ * memory; rings one at a time. */
 static bool trace_channel(Tracer *tracer, int32_t index, GError **error)
 {
     enum {
@@ -454,6 +460,7 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
                                           ? job->cluster->fabric->first_link
                                           : INT32_MAX};
     g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
+    g_autofree uint64_t *is_loaded = tracer.is_loaded = FC_NEW(uint64_t, job->cluster->link_count / 64 + 1);
     g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);
     g_autoptr(FcMeter) meter = tracer.meter = fc_meter_new(

@@ -1,9 +1,10 @@
 /* A layout's footprint on a job's hardware, traced once to serve every size and channel count, and protocols
  * that route alike.
  *
- * Beside the bytes on each link it keeps how long the first message takes to reach each connection, and the
- * last to get from there to the end. Those times are formulas of sums and maxima over edges. Equal edges and
- * formulas are stored once, so a regular cluster of any size reduces to a few thousand of them. */
+ * Beside the bytes on each link, it keeps two times for each connection. Its head is how long the first message
+ * takes to reach the connection, and its tail is how long the last takes from there to the end. Those times are
+ * formulas of sums and maxima over edges. Equal edges and formulas are stored once, so a regular cluster of any
+ * size reduces to a few thousand of them. */
 #pragma once
 
 #include "sim/cost.h"
@@ -19,15 +20,15 @@ typedef struct {
                                moment */
 } FcEdge;
 
-/* The larger of formula `rival`, and formula `base` plus an edge. Formula 0 is zero; others refer to earlier
+/* The larger of formula `other`, and formula `base` plus an edge. Formula 0 is zero; others refer to earlier
  * ones. */
 typedef struct {
-    int32_t rival;
+    int32_t other;
     int32_t base;
     int64_t edge;
 } FcFormula;
 
-/* A class of connections, or a worker that has none. */
+/* A class of connections that are timed alike, or a worker that has no connection. */
 typedef struct {
     int32_t head; /* formula: until the sender starts */
     int32_t edge;
@@ -53,7 +54,7 @@ typedef struct {
     FcIntern *edges;
     FcIntern *formulas;
     FcIntern *terms;
-    int32_t channels_under_leaves; /* the first so many send nothing from one leaf to another */
+    int32_t channels_under_leaves; /* how many of the first channels send nothing from one leaf to another */
 } FcTraffic;
 
 static inline int64_t fc_traffic_key(int32_t channel, int32_t term)

@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "base/progress.h"
-#include "base/random.h"
 #include "sim/footprint.h"
+#include "sim/link_sums.h"
 
 enum {
-    CHANNELS_COMPARED = 8 /* of a send, to tell whether two pairs' routes are alike */
+    CHANNELS_COMPARED = 8, /* of a send, to tell whether two pairs' routes are alike */
+    USUAL_CHANNELS = 4, /* of a large send over a network; any other count is routed again when it is needed */
 };
 
 /* A process group. */
@@ -19,7 +20,7 @@ typedef struct {
     /* The rest is set once the group has a send. */
     FcJob *job;
     int32_t *members;        /* each one's rank in `job`, which sorts them */
-    uint64_t kind;           /* the same for groups whose sends NCCL cuts alike */
+    uint64_t kind;           /* the same for groups whose sends NCCL splits into channels alike */
     int32_t varied_channels; /* those whose routes may differ */
 } Group;
 
@@ -27,18 +28,12 @@ typedef struct {
 typedef struct {
     int32_t group;
     FcCollective collective;
-    int32_t pair[2];  /* of a lone send, as ranks of the group; else FC_NONE */
-    int32_t distance; /* of a ring of sends; else 0 */
-    GArray *untimed;  /* int32_t: entries */
-    GArray *footprints;
+    int32_t pair[2];    /* of a lone send, as ranks of the group; else FC_NONE */
+    int32_t distance;   /* of a ring of sends; else 0 */
+    GArray *untimed;    /* int32_t: entries */
+    GArray *footprints; /* FcLinkList */
     GError *failure;
 } Sample;
-
-/* For a share of one byte. */
-typedef struct {
-    FcLinkList links;
-    double bytes; /* as in FcCallTime */
-} Footprint;
 
 /* One size of a sample. */
 typedef struct {
@@ -46,32 +41,52 @@ typedef struct {
     double lead_s;
     double transfer_s;
     double share_bytes;
+    double busiest_bytes; /* of a collective, as FcCallTime.bytes */
     int32_t channels;
     int32_t footprint;
 } Entry;
 
+/* A sender and a receiver in one group. */
+typedef struct {
+    int32_t group;
+    int32_t ranks[2]; /* in the group's job */
+    int32_t sample;
+    /* The links of its first `routed_channels` together, as a range of FcCallTimes.pair_links. */
+    int32_t routed_channels;
+    int32_t first_link;
+    int32_t link_count;
+} Pair;
+
+/* Where one group's part in a call is kept. */
+typedef struct {
+    int32_t group;
+    int32_t pair; /* of a send; else FC_NONE */
+    int32_t sample;
+    int32_t entry;
+    int32_t lead_entry; /* that of its ring, if it is a step of one; else the same */
+} Part;
+
+/* Each FcIntern is keyed by the tuple in its comment, and indexes the array that follows it. */
 struct FcCallTimes {
     const FcReplay *replay;
     const FcClusterEpoch *epoch;
     bool has_one_group;
-    FcIntern *group_keys; /* tenant, family, first place, size */
+    FcIntern *group_keys; /* tenant, process groups, first place, size */
     GArray *groups;
-    FcIntern *pair_keys;  /* group, sender, receiver */
-    GArray *pair_samples; /* int32_t */
-    FcIntern *sample_keys;
+    FcIntern *pair_keys; /* group, sender, receiver */
+    GArray *pairs;
+    FcIntern *sample_keys; /* signature */
     GArray *samples;
     FcIntern *entry_keys; /* sample, bytes */
     GArray *entries;
-    GArray *untimed; /* int32_t: samples */
+    GArray *untimed;            /* int32_t: samples */
+    const FcReplayGraph *graph; /* the last that was filled in, or NULL */
+    GArray *parts;              /* Part, for each group of each of its calls */
+    GArray *first_parts;        /* int32_t, by call */
+    FcLinkList pair_links;
+    FcRoute route; /* these two are scratch space for routing a pair */
+    FcLinkSums sums;
 };
-
-uint64_t fc_mix_rounded(uint64_t hash, double figure)
-{
-    const float rounded = (float)figure;
-    uint32_t bits = 0;
-    memcpy(&bits, &rounded, sizeof bits);
-    return fc_mix(hash, bits);
-}
 
 static Group *group_at(const FcCallTimes *times, int32_t index)
 {
@@ -114,24 +129,25 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
     return is_in_node ? gpus : fc_mix(gpus, nodes);
 }
 
-static int32_t find_group(FcCallTimes *times, const FcParty *party, int32_t place)
+static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t place)
 {
     const FcProcessGroups *process_groups =
-        fc_workload_process_groups(times->replay->workloads[party->tenant], party->process_groups);
+        fc_workload_process_groups(times->replay->workloads[comm->tenant], comm->process_groups);
     /* A send to oneself is a copy, whatever the group. */
-    const int32_t size = party->offset == 0 ? 1 : process_groups->size;
+    const int32_t size = comm->offset == 0 ? 1 : process_groups->size;
     const int32_t first = place - place % size;
     const int32_t index =
-        fc_intern(times->group_keys, (int32_t[]){party->tenant, party->process_groups, first, size});
+        fc_intern(times->group_keys, (int32_t[]){comm->tenant, comm->process_groups, first, size});
     if (index == FC_LEN(times->groups)) {
-        Group group = {party->tenant, process_groups->ranks + first, .size = size};
+        Group group = {comm->tenant, process_groups->ranks + first, .size = size};
         group.signature = signature_of(times, &group);
         g_array_append_val(times->groups, group);
     }
     return index;
 }
 
-/* NCCL cuts a send by the size and links of its whole communicator, and relays only through its GPUs. */
+/* NCCL splits a send into channels by the size and links of its whole communicator, and relays only through its
+ * GPUs. */
 static bool open_for_sends(const FcCallTimes *times, Group *group, GError **error)
 {
     if (group->job)
@@ -153,37 +169,52 @@ static bool open_for_sends(const FcCallTimes *times, Group *group, GError **erro
     return true;
 }
 
-static bool route_pair(const Group *group, const int32_t pair[2], int32_t channel, FcRoute *route,
-                       GError **error)
+/* Adds the links of one of the pair's channels to `times->sums`, and leaves the route in `times->route`. */
+static bool add_channel(FcCallTimes *times, const Pair *pair, int32_t channel, GError **error)
 {
-    return fc_route_between(group->job, (FcEndpoint){pair[0], FC_NONE}, (FcEndpoint){pair[1], FC_NONE}, channel,
-                            route, error);
+    times->route.links.count = 0;
+    const bool ok = fc_route_between(group_at(times, pair->group)->job, (FcEndpoint){pair->ranks[0], FC_NONE},
+                                     (FcEndpoint){pair->ranks[1], FC_NONE}, channel, &times->route, error);
+    fc_link_sums_add_list(&times->sums, &times->route.links, 1);
+    return ok;
+}
+
+/* Keeps `times->sums` as the links of the pair's first `channels`. */
+static void keep_links(FcCallTimes *times, Pair *pair, int32_t channels)
+{
+    const FcLinkList *links = &times->sums.list;
+    pair->routed_channels = channels;
+    pair->first_link = times->pair_links.count;
+    pair->link_count = links->count;
+    for (int32_t i = 0; i < links->count; i++)
+        fc_link_list_add(&times->pair_links, links->items[i].link, links->items[i].weight);
 }
 
 /* Pairs are alike if their groups are of a kind, and their GPUs, latencies and slowest links are the same. */
-static bool sign_pair(const FcCallTimes *times, const Group *group, const int32_t pair[2], uint64_t *signature,
-                      GError **error)
+static bool sign_pair(FcCallTimes *times, Pair *pair, uint64_t *signature, GError **error)
 {
+    const Group *group = group_at(times, pair->group);
     const double *rates = group->job->cluster->link_bytes_per_s;
+    const FcLinkList *links = &times->sums.list;
     uint64_t hash = group->kind;
     for (int32_t end = 0; end < 2; end++)
-        hash = mix_gpu(hash, times, group->tenant, &group->job->ranks[pair[end]]);
-    FcRoute route = {0};
-    bool ok = true;
-    for (int32_t channels = 1; channels <= group->varied_channels && ok; channels++) {
-        ok = route_pair(group, pair, channels - 1, &route, error);
-        hash = fc_mix_rounded(hash, route.latency_s);
-        if (channels != fc_power_of_two_from(channels))
+        hash = mix_gpu(hash, times, group->tenant, &group->job->ranks[pair->ranks[end]]);
+    fc_link_sums_reset(&times->sums);
+    for (int32_t channels = 1; channels <= group->varied_channels; channels++) {
+        if (!add_channel(times, pair, channels - 1, error))
+            return false;
+        hash = fc_mix_rounded(hash, times->route.latency_s);
+        if (channels & (channels - 1))
             continue;
-        fc_link_list_merge(&route.links);
         double slowest_s = 0;
-        for (int32_t i = 0; i < route.links.count; i++)
-            slowest_s = MAX(slowest_s, route.links.items[i].weight / rates[route.links.items[i].link]);
+        for (int32_t i = 0; i < links->count; i++)
+            slowest_s = MAX(slowest_s, links->items[i].weight / rates[links->items[i].link]);
         hash = fc_mix_rounded(hash, slowest_s);
+        if (channels == MIN(group->varied_channels, USUAL_CHANNELS))
+            keep_links(times, pair, channels);
     }
-    fc_link_list_clear(&route.links);
     *signature = hash;
-    return ok;
+    return true;
 }
 
 static int32_t find_sample(FcCallTimes *times, uint64_t signature, Sample sample)
@@ -191,28 +222,26 @@ static int32_t find_sample(FcCallTimes *times, uint64_t signature, Sample sample
     const int32_t index = fc_intern(times->sample_keys, &signature);
     if (index == FC_LEN(times->samples)) {
         sample.untimed = FC_ARRAY_OF(int32_t);
-        sample.footprints = FC_ARRAY_OF(Footprint);
+        sample.footprints = fc_footprints_new();
         g_array_append_val(times->samples, sample);
     }
     return index;
 }
 
-static bool find_pair_sample(FcCallTimes *times, int32_t group, const int32_t pair[2], int32_t *sample,
-                             GError **error)
+/* Returns its index, or FC_NONE if it has no route. */
+static int32_t find_pair(FcCallTimes *times, int32_t group, int32_t sender, int32_t receiver, GError **error)
 {
-    const int32_t key[] = {group, pair[0], pair[1], 0};
+    const int32_t key[] = {group, sender, receiver, 0};
     const int32_t known = fc_intern_find(times->pair_keys, key);
-    if (known >= 0) {
-        *sample = g_array_index(times->pair_samples, int32_t, known);
-        return true;
-    }
+    if (known >= 0)
+        return known;
+    Pair pair = {group, .ranks = {sender, receiver}};
     uint64_t signature = 0;
-    if (!sign_pair(times, group_at(times, group), pair, &signature, error))
-        return false;
-    *sample = find_sample(times, signature, (Sample){group, FC_SENDRECV, .pair = {pair[0], pair[1]}});
-    fc_intern(times->pair_keys, key);
-    g_array_append_val(times->pair_samples, *sample);
-    return true;
+    if (!sign_pair(times, &pair, &signature, error))
+        return FC_NONE;
+    pair.sample = find_sample(times, signature, (Sample){group, FC_SENDRECV, .pair = {sender, receiver}});
+    g_array_append_val(times->pairs, pair);
+    return fc_intern(times->pair_keys, key);
 }
 
 static int32_t find_entry(FcCallTimes *times, int32_t sample, int64_t bytes)
@@ -226,77 +255,72 @@ static int32_t find_entry(FcCallTimes *times, int32_t sample, int64_t bytes)
     return index;
 }
 
-/* Where one group's part in a call is kept. */
-typedef struct {
-    int32_t group;
-    int32_t pair[2]; /* as in Sample */
-    int32_t sample;
-    int32_t entry;
-    int32_t lead_entry; /* that of its ring, if it is a turn of one; else the same */
-} Lookup;
-
-static bool look_up(FcCallTimes *times, const FcCast *cast, int32_t call_index, int32_t index, Lookup *found,
-                    GError **error)
+static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call_index, int32_t index,
+                    Part *found, GError **error)
 {
-    const FcCall *call = &FC_INTERNED(cast->calls, FcCall)[call_index];
-    const FcParty *party = fc_cast_party(cast, call->party);
-    const int32_t place = g_array_index(party->places, int32_t, index);
-    *found = (Lookup){find_group(times, party, place), .pair = {FC_NONE, FC_NONE}};
+    const FcCall *call = &FC_INTERNED(graph->calls, FcCall)[call_index];
+    const FcReplayComm *comm = fc_comm_at(graph, call->comm);
+    const int32_t place = g_array_index(comm->places, int32_t, index);
+    *found = (Part){find_group(times, comm, place), .pair = FC_NONE};
     Group *group = group_at(times, found->group);
     Sample whole = {found->group, (FcCollective)call->collective, .pair = {FC_NONE, FC_NONE}};
     const uint64_t signature = fc_mix(group->signature, (uint64_t)call->collective);
-    if (party->offset > 0) {
+    if (comm->offset > 0) {
         if (!open_for_sends(times, group, error))
             return false;
-        found->pair[0] = group->members[place % group->size];
-        found->pair[1] = group->members[(place + party->offset) % group->size];
-        if (!find_pair_sample(times, found->group, found->pair, &found->sample, error))
+        found->pair = find_pair(times, found->group, group->members[place % group->size],
+                                group->members[(place + comm->offset) % group->size], error);
+        if (found->pair == FC_NONE)
             return false;
+        found->sample = FC_ITEMS(times->pairs, Pair)[found->pair].sample;
     } else {
         found->sample = find_sample(times, signature, whole);
     }
     found->lead_entry = found->entry = find_entry(times, found->sample, call->bytes);
-    if (party->offset > 0 && call->is_ring_turn) {
-        whole.distance = party->offset;
+    if (comm->offset > 0 && call->is_ring_step) {
+        whole.distance = comm->offset;
         found->lead_entry = find_entry(
-            times, find_sample(times, fc_mix(signature, (uint64_t)party->offset), whole), call->bytes);
+            times, find_sample(times, fc_mix(signature, (uint64_t)comm->offset), whole), call->bytes);
     }
     return true;
 }
 
-static Footprint footprint_of(const FcJob *job, const FcSchedule *schedule, GError **error)
+/* The weight on the busiest NIC, or where no NIC is used, on the busiest link. */
+static double busiest_weight(const FcCluster *cluster, const FcLinkList *footprint)
 {
-    Footprint footprint = {0};
     double on_nic = 0;
     double on_any = 0;
-    fc_schedule_footprint(job, schedule, &footprint.links, error);
-    for (int32_t i = 0; i < footprint.links.count; i++) {
-        const FcLinkShare *dimension = &footprint.links.items[i];
-        on_any = MAX(on_any, dimension->weight);
-        if (dimension->weight > on_nic &&
-            fc_cluster_tier_of_link(job->cluster, dimension->link) == FC_TIER_NICS)
-            on_nic = dimension->weight;
+    for (int32_t i = 0; i < footprint->count; i++) {
+        const FcLinkShare *use = &footprint->items[i];
+        on_any = MAX(on_any, use->weight);
+        if (use->weight > on_nic && fc_cluster_tier_of_link(cluster, use->link) == FC_TIER_NICS)
+            on_nic = use->weight;
     }
-    footprint.bytes = on_nic > 0 ? on_nic : on_any;
-    return footprint;
+    return on_nic > 0 ? on_nic : on_any;
 }
 
+/* A send has no footprint here, since each pair is routed by itself. */
 static void keep_answer(const FcCallTimes *times, Sample *sample, const FcCallQuery *query)
 {
-    const int32_t earlier = FC_LEN(sample->footprints);
-    g_autoptr(FcIntern) shapes = fc_intern_new(2 * sizeof(uint64_t));
-    for (int32_t i = 0; i < query->count && !sample->failure; i++) {
-        const FcSchedule *schedule = &query->schedules[i];
-        const FcPrediction *prediction = &query->predictions[i];
-        Entry *entry = entry_at(times, g_array_index(sample->untimed, int32_t, i));
-        const uint64_t shape[] = {(uintptr_t)schedule->layout,
-                                  (uint64_t)schedule->channels << 8 | fc_route_class_of(schedule->protocol)};
-        *entry = (Entry){entry->bytes,           MAX(prediction->time_s - prediction->transfer_s, 0),
-                         prediction->transfer_s, fc_schedule_wire_share_bytes(query->group, schedule),
-                         schedule->channels,     earlier + fc_intern(shapes, shape)};
-        if (!query->sends.ranks && entry->footprint == FC_LEN(sample->footprints))
-            g_array_append_vals(sample->footprints,
-                                (Footprint[]){footprint_of(query->group, schedule, &sample->failure)}, 1);
+    g_autofree int32_t *footprint_of = FC_NEW(int32_t, query->count);
+    if (!query->sends.ranks && !fc_footprints_add(sample->footprints, query->group, query->outcomes,
+                                                  query->count, footprint_of, &sample->failure))
+        return;
+    g_autofree double *busiest = FC_NEW(double, sample->footprints->len);
+    for (int32_t i = 0; i < FC_LEN(sample->footprints); i++)
+        busiest[i] = busiest_weight(query->group->cluster, &FC_ITEMS(sample->footprints, FcLinkList)[i]);
+    for (int32_t i = 0; i < query->count; i++) {
+        const FcOutcome *outcome = &query->outcomes[i];
+        const double share_bytes = fc_schedule_wire_share_bytes(query->group, &outcome->schedule);
+        *entry_at(times, g_array_index(sample->untimed, int32_t, i)) = (Entry){
+            .bytes = outcome->bytes,
+            .lead_s = MAX(outcome->prediction.time_s - outcome->prediction.transfer_s, 0),
+            .transfer_s = outcome->prediction.transfer_s,
+            .share_bytes = share_bytes,
+            .busiest_bytes = query->sends.ranks ? 0 : busiest[footprint_of[i]] * share_bytes,
+            .channels = outcome->schedule.channels,
+            .footprint = footprint_of[i],
+        };
     }
 }
 
@@ -305,6 +329,8 @@ static void time_sample(int32_t index, void *context)
     const FcCallTimes *times = context;
     const FcScheduler *scheduler = &times->replay->scheduler;
     Sample *sample = sample_at(times, g_array_index(times->untimed, int32_t, index));
+    if (!fc_check_not_cancelled(NULL))
+        return;
     const Group *group = group_at(times, sample->group);
     const FcJob *whole = times->epoch->jobs[group->tenant];
     const FcJob *planned_on = times->epoch->planned_on[group->tenant];
@@ -315,28 +341,30 @@ static void time_sample(int32_t index, void *context)
                                   ? fc_job_part(planned_on, group->ranks, group->size, &sample->failure)
                                   : NULL;
     const int32_t count = FC_LEN(sample->untimed);
-    g_autofree int64_t *sizes = FC_NEW(int64_t, count);
-    g_autofree FcSchedule *schedules = FC_NEW(FcSchedule, count);
-    g_autofree FcPrediction *predictions = FC_NEW(FcPrediction, count);
+    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
     for (int32_t i = 0; i < count; i++)
-        sizes[i] = entry_at(times, g_array_index(sample->untimed, int32_t, i))->bytes;
-    FcCallQuery query = {
-        job,         before ? before : job,           sample->collective, sizes, count, schedules,
-        predictions, .is_alone = times->has_one_group};
+        outcomes[i].bytes = entry_at(times, g_array_index(sample->untimed, int32_t, i))->bytes;
+    FcCallQuery query = {.tenant = times->replay->first_tenant + group->tenant,
+                         .group = job,
+                         .planned_on = before ? before : job,
+                         .collective = sample->collective,
+                         .outcomes = outcomes,
+                         .count = count,
+                         .is_alone = times->has_one_group};
     if (sample->distance > 0)
         query.sends = (FcSends){group->members, group->size, sample->distance};
     else if (sample->pair[0] != FC_NONE)
         query.sends = (FcSends){sample->pair, 2, 0};
-    gpointer keeper = sample->failure ? NULL : scheduler->choose(scheduler->context, &query, &sample->failure);
-    if (keeper) {
+    gpointer owner = sample->failure ? NULL : scheduler->choose(scheduler->context, &query, &sample->failure);
+    if (owner) {
         keep_answer(times, sample, &query);
-        scheduler->release(keeper);
+        scheduler->release(owner);
     }
     g_array_set_size(sample->untimed, 0);
 }
 
-static bool blame(const FcCallTimes *times, int32_t group, FcCollective collective, const GError *failure,
-                  GError **error)
+static bool fail_in_group(const FcCallTimes *times, int32_t group, FcCollective collective,
+                          const GError *failure, GError **error)
 {
     return fc_fail(error, "%s in the group of rank %d: %s", fc_collective_names[collective],
                    group_at(times, group)->ranks[0], failure->message);
@@ -351,25 +379,44 @@ static bool is_all_in_one_group(const FcCallTimes *times)
     return times->replay->tenant_count == 1;
 }
 
-bool fc_call_times_fill(FcCallTimes *times, const FcCast *cast, GError **error)
+static bool list_parts(FcCallTimes *times, const FcReplayGraph *graph, GError **error)
 {
-    for (int32_t index = 0; index < cast->calls->count; index++) {
-        const FcCall *call = &FC_INTERNED(cast->calls, FcCall)[index];
-        for (int32_t group = 0; group < FC_LEN(fc_cast_party(cast, call->party)->places); group++) {
-            Lookup found;
-            g_autoptr(GError) failure = NULL;
-            if (!look_up(times, cast, index, group, &found, &failure))
-                return blame(times, found.group, (FcCollective)call->collective, failure, error);
-        }
+    g_array_set_size(times->parts, 0);
+    g_array_set_size(times->first_parts, 0);
+    for (int32_t index = 0; index < graph->calls->count; index++) {
+        const FcCall *call = &FC_INTERNED(graph->calls, FcCall)[index];
+        const int32_t first = FC_LEN(times->parts);
+        const int32_t count = FC_LEN(fc_comm_at(graph, call->comm)->places);
+        g_array_append_val(times->first_parts, first);
+        Part *parts = FC_ITEMS(g_array_set_size(times->parts, (guint)(first + count)), Part) + first;
+        g_autoptr(GError) failure = NULL;
+        for (int32_t i = 0; i < count; i++)
+            if (!look_up(times, graph, index, i, &parts[i], &failure))
+                return fail_in_group(times, parts[i].group, (FcCollective)call->collective, failure, error);
+        if (!fc_check_not_cancelled(error))
+            return false;
     }
+    return true;
+}
+
+bool fc_call_times_fill(FcCallTimes *times, const FcReplayGraph *graph, GError **error)
+{
+    if (times->graph == graph)
+        return true;
+    times->graph = NULL;
+    if (!list_parts(times, graph, error))
+        return false;
     times->has_one_group = is_all_in_one_group(times);
     fc_metered_for("timing calls", FC_LEN(times->untimed), times->replay->threads, time_sample, times);
     g_array_set_size(times->untimed, 0);
+    if (!fc_check_not_cancelled(error))
+        return false;
     for (int32_t i = 0; i < FC_LEN(times->samples); i++) {
         const Sample *sample = sample_at(times, i);
         if (sample->failure)
-            return blame(times, sample->group, sample->collective, sample->failure, error);
+            return fail_in_group(times, sample->group, sample->collective, sample->failure, error);
     }
+    times->graph = graph;
     return true;
 }
 
@@ -380,39 +427,39 @@ static int32_t first_link_of(const FcCallTimes *times, const Group *group)
 }
 
 /* Filling in has shown that the pair has a route, and a channel only chooses among routes. */
-static void add_pair_links(const Group *group, const int32_t pair[2], int32_t channels, FcLinkList *links)
+static void list_pair_links(FcCallTimes *times, Pair *pair, int32_t channels, FcLinkList *links)
 {
-    const int32_t routed = group->varied_channels > 1 ? channels : 1;
-    FcRoute route = {0};
-    for (int32_t channel = 0; channel < routed; channel++)
-        route_pair(group, pair, channel, &route, NULL);
-    fc_link_list_merge(&route.links);
-    for (int32_t i = 0; i < route.links.count; i++)
-        fc_link_list_add(links, route.links.items[i].link, route.links.items[i].weight * channels / routed);
-    fc_link_list_clear(&route.links);
+    const int32_t routed = group_at(times, pair->group)->varied_channels > 1 ? channels : 1;
+    if (pair->routed_channels != routed) {
+        fc_link_sums_reset(&times->sums);
+        for (int32_t channel = 0; channel < routed; channel++)
+            add_channel(times, pair, channel, NULL);
+        keep_links(times, pair, routed);
+    }
+    for (int32_t i = pair->first_link; i < pair->first_link + pair->link_count; i++)
+        fc_link_list_add(links, times->pair_links.items[i].link,
+                         times->pair_links.items[i].weight * channels / routed);
 }
 
-FcCallTime fc_call_time(FcCallTimes *times, const FcCast *cast, int32_t call, int32_t group, FcLinkList *links)
+FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkList *links)
 {
-    Lookup found;
-    if (!look_up(times, cast, call, group, &found, NULL))
-        g_assert_not_reached();
-    const Group *own = group_at(times, found.group);
-    const Sample *sample = sample_at(times, found.sample);
-    const Entry *entry = entry_at(times, found.entry);
-    FcCallTime time = {entry_at(times, found.lead_entry)->lead_s, entry->transfer_s, (double)entry->bytes};
-    const int32_t first = links->count;
-    if (found.pair[0] != FC_NONE) {
-        add_pair_links(own, found.pair, entry->channels, links);
+    const Part *part = &FC_ITEMS(times->parts, Part)[g_array_index(times->first_parts, int32_t, call) + group];
+    const Group *own = group_at(times, part->group);
+    const Sample *sample = sample_at(times, part->sample);
+    const Entry *entry = entry_at(times, part->entry);
+    FcCallTime time = {entry_at(times, part->lead_entry)->lead_s, entry->transfer_s, (double)entry->bytes};
+    links->count = 0;
+    if (part->pair != FC_NONE) {
+        list_pair_links(times, &FC_ITEMS(times->pairs, Pair)[part->pair], entry->channels, links);
     } else {
-        const Footprint *footprint = &FC_ITEMS(sample->footprints, Footprint)[entry->footprint];
+        const FcLinkList *footprint = &FC_ITEMS(sample->footprints, FcLinkList)[entry->footprint];
         const int32_t shift = first_link_of(times, own) - first_link_of(times, group_at(times, sample->group));
-        for (int32_t i = 0; i < footprint->links.count; i++)
-            fc_link_list_add(links, footprint->links.items[i].link + shift, footprint->links.items[i].weight);
-        time.bytes = footprint->bytes * entry->share_bytes;
+        for (int32_t i = 0; i < footprint->count; i++)
+            fc_link_list_add(links, footprint->items[i].link + shift, footprint->items[i].weight);
+        time.bytes = entry->busiest_bytes;
     }
     const double *rates = times->epoch->jobs[own->tenant]->cluster->link_bytes_per_s;
-    for (int32_t i = first; i < links->count; i++) {
+    for (int32_t i = 0; i < links->count; i++) {
         links->items[i].weight *= entry->share_bytes / rates[links->items[i].link];
         time.transfer_s = MAX(time.transfer_s, links->items[i].weight);
     }
@@ -428,8 +475,6 @@ static void group_clear(gpointer data)
 static void sample_clear(gpointer data)
 {
     Sample *sample = data;
-    for (int32_t i = 0; i < FC_LEN(sample->footprints); i++)
-        fc_link_list_clear(&FC_ITEMS(sample->footprints, Footprint)[i].links);
     g_array_unref(sample->footprints);
     g_array_unref(sample->untimed);
     g_clear_error(&sample->failure);
@@ -443,12 +488,15 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
                            .group_keys = fc_intern_new(4 * sizeof(int32_t)),
                            .groups = FC_ARRAY_OF(Group),
                            .pair_keys = fc_intern_new(4 * sizeof(int32_t)),
-                           .pair_samples = FC_ARRAY_OF(int32_t),
+                           .pairs = FC_ARRAY_OF(Pair),
                            .sample_keys = fc_intern_new(sizeof(uint64_t)),
                            .samples = FC_ARRAY_OF(Sample),
                            .entry_keys = fc_intern_new(2 * sizeof(int64_t)),
                            .entries = FC_ARRAY_OF(Entry),
-                           .untimed = FC_ARRAY_OF(int32_t)};
+                           .untimed = FC_ARRAY_OF(int32_t),
+                           .parts = FC_ARRAY_OF(Part),
+                           .first_parts = FC_ARRAY_OF(int32_t),
+                           .sums = fc_link_sums_new(epoch->jobs[0]->cluster->link_count)};
     g_array_set_clear_func(times->groups, group_clear);
     g_array_set_clear_func(times->samples, sample_clear);
     return times;
@@ -461,7 +509,12 @@ void fc_call_times_free(FcCallTimes *times)
     fc_intern_free(times->sample_keys);
     fc_intern_free(times->entry_keys);
     g_array_unref(times->groups);
-    g_array_unref(times->pair_samples);
+    g_array_unref(times->pairs);
+    g_array_unref(times->parts);
+    g_array_unref(times->first_parts);
+    fc_link_list_clear(&times->pair_links);
+    fc_link_list_clear(&times->route.links);
+    fc_link_sums_clear(&times->sums);
     g_array_unref(times->samples);
     g_array_unref(times->entries);
     g_array_unref(times->untimed);

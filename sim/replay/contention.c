@@ -5,59 +5,59 @@
 
 #include "sim/sharing.h"
 
-/* Loads are whole numbers, so that taking one back leaves no rounding dust. */
+/* Loads are whole numbers, so that taking one back leaves no rounding error. */
 #define FULL_LOAD 0x1p40
 #define OVERLOAD (FULL_LOAD * (1 + 1e-10))
 #define TIE 1e-11
 
 typedef struct {
-    int32_t party;
+    int32_t comm;
     double s_per_byte;
 } User;
 
 typedef struct {
-    int64_t load;  /* if all its users ran at full speed */
-    GArray *users; /* User; NULL until it has one */
-    int32_t trial; /* its place in the update's `trials`, plus one; or 0 */
+    int64_t load;   /* if all its users ran at full speed */
+    GArray *users;  /* User; NULL until it has one */
+    int32_t shared; /* its place in the update's `shared_links`, plus one; or 0 */
 } Link;
 
 typedef struct {
-    const FcBurden *burden; /* NULL if it has ended */
+    const FcCallDemand *demand; /* NULL if it has ended */
     double bytes_per_s;
     int32_t bottleneck; /* or FC_NONE */
     bool is_open;       /* its rate is to be found afresh */
 } Transfer;
 
-/* An overloaded link of the open transfers. */
+/* An overloaded link that an open transfer uses. A transfer is open while its rate is being found afresh. */
 typedef struct {
     int32_t link;
     double used;         /* its share that they take */
     double fastest_open; /* bytes a second */
     double fastest_other;
     bool is_bottleneck; /* an open transfer has it for a bottleneck */
-} Trial;
+} SharedLink;
 
 struct FcContention {
     Transfer *transfers;
     Link *links;
     int32_t link_count;
-    GArray *open; /* int32_t: parties */
+    GArray *open; /* int32_t: communicators */
     /* These serve one update. */
-    GArray *trials;
-    GArray *spares;  /* double, by trial: the share that the others leave */
+    GArray *shared_links;
+    GArray *spares;  /* double, by shared link: the share that the others leave */
     GArray *flows;   /* FcFlow, as in `open` */
-    FcLinkList uses; /* of the flows, one after the other, by trial */
+    FcLinkList uses; /* of the flows, one after the other, numbered as in `shared_links` */
     GArray *speeds;
 };
 
-FcContention *fc_contention_new(int32_t party_count, int32_t link_count)
+FcContention *fc_contention_new(int32_t comm_count, int32_t link_count)
 {
     FcContention *contention = g_new(FcContention, 1);
-    *contention = (FcContention){FC_NEW(Transfer, party_count),
+    *contention = (FcContention){FC_NEW(Transfer, comm_count),
                                  FC_NEW(Link, link_count),
                                  link_count,
                                  FC_ARRAY_OF(int32_t),
-                                 FC_ARRAY_OF(Trial),
+                                 FC_ARRAY_OF(SharedLink),
                                  FC_ARRAY_OF(double),
                                  FC_ARRAY_OF(FcFlow),
                                  .speeds = FC_ARRAY_OF(FcTransferSpeed)};
@@ -73,7 +73,7 @@ void fc_contention_free(FcContention *contention)
     g_free(contention->transfers);
     g_free(contention->links);
     g_array_unref(contention->open);
-    g_array_unref(contention->trials);
+    g_array_unref(contention->shared_links);
     g_array_unref(contention->spares);
     g_array_unref(contention->flows);
     g_array_unref(contention->speeds);
@@ -86,41 +86,41 @@ static bool is_overloaded(const Link *link)
     return (double)link->load > OVERLOAD;
 }
 
-static void open_transfer(FcContention *contention, int32_t party)
+static void open_transfer(FcContention *contention, int32_t comm)
 {
-    if (!contention->transfers[party].is_open)
-        g_array_append_val(contention->open, party);
-    contention->transfers[party].is_open = true;
+    if (!contention->transfers[comm].is_open)
+        g_array_append_val(contention->open, comm);
+    contention->transfers[comm].is_open = true;
 }
 
-void fc_contention_add(FcContention *contention, int32_t party, const FcBurden *burden)
+void fc_contention_add(FcContention *contention, int32_t comm, const FcCallDemand *demand)
 {
-    Transfer *transfer = &contention->transfers[party];
-    *transfer = (Transfer){burden, burden->uses.count > 0 ? burden->bytes / burden->transfer_s : 0, FC_NONE,
+    Transfer *transfer = &contention->transfers[comm];
+    *transfer = (Transfer){demand, demand->uses.count > 0 ? demand->bytes / demand->transfer_s : 0, FC_NONE,
                            transfer->is_open};
-    for (int32_t i = 0; i < burden->uses.count; i++) {
-        const FcLinkShare *dimension = &burden->uses.items[i];
-        Link *link = &contention->links[dimension->link];
+    for (int32_t i = 0; i < demand->uses.count; i++) {
+        const FcLinkShare *use = &demand->uses.items[i];
+        Link *link = &contention->links[use->link];
         link->users = link->users ? link->users : FC_ARRAY_OF(User);
-        g_array_append_vals(link->users, (&(User){party, dimension->weight / transfer->bytes_per_s}), 1);
-        link->load += (int64_t)(dimension->weight * FULL_LOAD);
+        g_array_append_vals(link->users, (&(User){comm, use->weight / transfer->bytes_per_s}), 1);
+        link->load += (int64_t)(use->weight * FULL_LOAD);
         if (is_overloaded(link))
-            open_transfer(contention, party);
+            open_transfer(contention, comm);
     }
 }
 
-void fc_contention_remove(FcContention *contention, int32_t party)
+void fc_contention_remove(FcContention *contention, int32_t comm)
 {
-    const FcBurden *burden = g_steal_pointer(&contention->transfers[party].burden);
-    for (const FcLinkShare *dimension = burden->uses.items;
-         dimension && dimension < burden->uses.items + burden->uses.count; dimension++) {
-        Link *link = &contention->links[dimension->link];
-        link->load -= (int64_t)(dimension->weight * FULL_LOAD);
+    const FcCallDemand *demand = g_steal_pointer(&contention->transfers[comm].demand);
+    for (const FcLinkShare *use = demand->uses.items; use && use < demand->uses.items + demand->uses.count;
+         use++) {
+        Link *link = &contention->links[use->link];
+        link->load -= (int64_t)(use->weight * FULL_LOAD);
         for (int32_t i = FC_LEN(link->users) - 1; i >= 0; i--) {
-            const int32_t user = FC_ITEMS(link->users, User)[i].party;
-            if (user == party)
+            const int32_t user = FC_ITEMS(link->users, User)[i].comm;
+            if (user == comm)
                 g_array_remove_index_fast(link->users, (guint)i);
-            else if (contention->transfers[user].bottleneck == dimension->link)
+            else if (contention->transfers[user].bottleneck == use->link)
                 open_transfer(contention, user);
         }
     }
@@ -135,18 +135,19 @@ bool fc_contention_is_stale(const FcContention *contention)
 static void add_flows(FcContention *contention)
 {
     for (int32_t next = FC_LEN(contention->flows); next < FC_LEN(contention->open); next++) {
-        const FcBurden *burden = contention->transfers[g_array_index(contention->open, int32_t, next)].burden;
+        const FcCallDemand *demand =
+            contention->transfers[g_array_index(contention->open, int32_t, next)].demand;
         FcFlow flow = {.max_work_per_s =
-                           burden && burden->uses.count > 0 ? burden->bytes / burden->transfer_s : 1};
-        for (int32_t i = 0; burden && i < burden->uses.count; i++) {
-            const FcLinkShare *dimension = &burden->uses.items[i];
-            Link *link = &contention->links[dimension->link];
+                           demand && demand->uses.count > 0 ? demand->bytes / demand->transfer_s : 1};
+        for (int32_t i = 0; demand && i < demand->uses.count; i++) {
+            const FcLinkShare *use = &demand->uses.items[i];
+            Link *link = &contention->links[use->link];
             if (!is_overloaded(link))
                 continue;
-            if (!link->trial)
-                link->trial =
-                    FC_LEN(g_array_append_vals(contention->trials, &(Trial){.link = dimension->link}, 1));
-            fc_link_list_add(&contention->uses, link->trial - 1, dimension->weight / flow.max_work_per_s);
+            if (!link->shared)
+                link->shared =
+                    FC_LEN(g_array_append_vals(contention->shared_links, &(SharedLink){.link = use->link}, 1));
+            fc_link_list_add(&contention->uses, link->shared - 1, use->weight / flow.max_work_per_s);
             flow.use_count++;
         }
         g_array_append_val(contention->flows, flow);
@@ -158,36 +159,36 @@ static void add_flows(FcContention *contention)
 
 static void share_spares(FcContention *contention)
 {
-    Trial *trials = FC_ITEMS(contention->trials, Trial);
-    double *spares = FC_ITEMS(g_array_set_size(contention->spares, contention->trials->len), double);
-    for (int32_t i = 0; i < FC_LEN(contention->trials); i++) {
-        const GArray *users = contention->links[trials[i].link].users;
-        trials[i] = (Trial){.link = trials[i].link};
+    SharedLink *shared_links = FC_ITEMS(contention->shared_links, SharedLink);
+    double *spares = FC_ITEMS(g_array_set_size(contention->spares, contention->shared_links->len), double);
+    for (int32_t i = 0; i < FC_LEN(contention->shared_links); i++) {
+        const GArray *users = contention->links[shared_links[i].link].users;
+        shared_links[i] = (SharedLink){.link = shared_links[i].link};
         spares[i] = 1;
         for (const User *user = FC_ITEMS(users, User); user < FC_ITEMS(users, User) + users->len; user++) {
-            const Transfer *transfer = &contention->transfers[user->party];
+            const Transfer *transfer = &contention->transfers[user->comm];
             const double bytes_per_s = transfer->is_open ? 0 : transfer->bytes_per_s;
             spares[i] = MAX(spares[i] - user->s_per_byte * bytes_per_s, 0);
-            trials[i].fastest_other = MAX(trials[i].fastest_other, bytes_per_s);
+            shared_links[i].fastest_other = MAX(shared_links[i].fastest_other, bytes_per_s);
         }
     }
     FcFlow *flows = FC_ITEMS(contention->flows, FcFlow);
     g_autofree double *rates = FC_NEW(double, contention->flows->len);
-    fc_fair_rates(flows, FC_LEN(contention->flows), spares, FC_LEN(contention->trials), rates);
+    fc_fair_rates(flows, FC_LEN(contention->flows), spares, FC_LEN(contention->shared_links), rates);
     for (int32_t i = 0; i < FC_LEN(contention->flows); i++) {
         contention->transfers[g_array_index(contention->open, int32_t, i)].bytes_per_s = rates[i];
         for (int32_t j = 0; j < flows[i].use_count; j++) {
-            Trial *trial = &trials[flows[i].uses[j].link];
-            trial->used += flows[i].uses[j].weight * rates[i];
-            trial->fastest_open = MAX(trial->fastest_open, rates[i]);
+            SharedLink *shared = &shared_links[flows[i].uses[j].link];
+            shared->used += flows[i].uses[j].weight * rates[i];
+            shared->fastest_open = MAX(shared->fastest_open, rates[i]);
         }
     }
 }
 
-static bool is_full(const FcContention *contention, int32_t trial)
+static bool is_full(const FcContention *contention, int32_t shared)
 {
-    return FC_ITEMS(contention->trials, Trial)[trial].used >=
-           g_array_index(contention->spares, double, trial) - TIE;
+    return FC_ITEMS(contention->shared_links, SharedLink)[shared].used >=
+           g_array_index(contention->spares, double, shared) - TIE;
 }
 
 /* Of the links that held each flow back, takes the one where the others are slowest. */
@@ -196,13 +197,13 @@ static void name_bottlenecks(const FcContention *contention)
     for (int32_t i = 0; i < FC_LEN(contention->flows); i++) {
         const FcFlow *flow = &FC_ITEMS(contention->flows, FcFlow)[i];
         Transfer *transfer = &contention->transfers[g_array_index(contention->open, int32_t, i)];
-        Trial *best = NULL;
+        SharedLink *best = NULL;
         for (int32_t j = 0; j < flow->use_count && transfer->bytes_per_s < flow->max_work_per_s; j++) {
-            Trial *trial = &FC_ITEMS(contention->trials, Trial)[flow->uses[j].link];
+            SharedLink *shared = &FC_ITEMS(contention->shared_links, SharedLink)[flow->uses[j].link];
             if (is_full(contention, flow->uses[j].link) &&
-                trial->fastest_open <= transfer->bytes_per_s * (1 + TIE) &&
-                (!best || trial->fastest_other < best->fastest_other))
-                best = trial;
+                shared->fastest_open <= transfer->bytes_per_s * (1 + TIE) &&
+                (!best || shared->fastest_other < best->fastest_other))
+                best = shared;
         }
         transfer->bottleneck = best ? best->link : FC_NONE;
         if (best)
@@ -211,17 +212,17 @@ static void name_bottlenecks(const FcContention *contention)
 }
 
 /* Opens those that have more than a fair share of an open transfer's bottleneck, or have lost their own. */
-static void open_the_wronged(FcContention *contention)
+static void open_unfair_transfers(FcContention *contention)
 {
-    for (int32_t i = 0; i < FC_LEN(contention->trials); i++) {
-        const Trial *trial = &FC_ITEMS(contention->trials, Trial)[i];
-        const GArray *users = contention->links[trial->link].users;
+    for (int32_t i = 0; i < FC_LEN(contention->shared_links); i++) {
+        const SharedLink *shared = &FC_ITEMS(contention->shared_links, SharedLink)[i];
+        const GArray *users = contention->links[shared->link].users;
         for (const User *user = FC_ITEMS(users, User); user < FC_ITEMS(users, User) + users->len; user++) {
-            const Transfer *other = &contention->transfers[user->party];
-            if ((trial->is_bottleneck && other->bytes_per_s > trial->fastest_open * (1 + TIE)) ||
-                (other->bottleneck == trial->link &&
-                 (!is_full(contention, i) || trial->fastest_open > other->bytes_per_s * (1 + TIE))))
-                open_transfer(contention, user->party);
+            const Transfer *other = &contention->transfers[user->comm];
+            if ((shared->is_bottleneck && other->bytes_per_s > shared->fastest_open * (1 + TIE)) ||
+                (other->bottleneck == shared->link &&
+                 (!is_full(contention, i) || shared->fastest_open > other->bytes_per_s * (1 + TIE))))
+                open_transfer(contention, user->comm);
         }
     }
 }
@@ -232,22 +233,22 @@ const GArray *fc_contention_update(FcContention *contention)
         add_flows(contention);
         share_spares(contention);
         name_bottlenecks(contention);
-        open_the_wronged(contention);
+        open_unfair_transfers(contention);
     }
     g_array_set_size(contention->speeds, 0);
     for (int32_t i = 0; i < FC_LEN(contention->open); i++) {
-        const int32_t party = g_array_index(contention->open, int32_t, i);
-        Transfer *transfer = &contention->transfers[party];
-        const FcTransferSpeed speed = {party, transfer->bytes_per_s /
-                                                  FC_ITEMS(contention->flows, FcFlow)[i].max_work_per_s};
+        const int32_t comm = g_array_index(contention->open, int32_t, i);
+        Transfer *transfer = &contention->transfers[comm];
+        const FcTransferSpeed speed = {comm, transfer->bytes_per_s /
+                                                 FC_ITEMS(contention->flows, FcFlow)[i].max_work_per_s};
         transfer->is_open = false;
-        if (transfer->burden)
+        if (transfer->demand)
             g_array_append_val(contention->speeds, speed);
     }
-    for (int32_t i = 0; i < FC_LEN(contention->trials); i++)
-        contention->links[FC_ITEMS(contention->trials, Trial)[i].link].trial = 0;
+    for (int32_t i = 0; i < FC_LEN(contention->shared_links); i++)
+        contention->links[FC_ITEMS(contention->shared_links, SharedLink)[i].link].shared = 0;
     g_array_set_size(contention->open, 0);
-    g_array_set_size(contention->trials, 0);
+    g_array_set_size(contention->shared_links, 0);
     g_array_set_size(contention->flows, 0);
     contention->uses.count = 0;
     return contention->speeds;

@@ -38,15 +38,15 @@ static void order_actor(const FcActor *actor, FcOpOrder *order, int32_t *batch_o
     }
 }
 
-FcOpOrder fc_op_order_of(const FcCast *cast)
+FcOpOrder fc_op_order_of(const FcReplayGraph *graph)
 {
-    const int32_t count = cast->op_count;
+    const int32_t count = graph->op_count;
     FcOpOrder order = {FC_NEW(int32_t, count), FC_NEW(int32_t, count), FC_NEW(int32_t, count + 2), NULL};
     g_autofree int32_t *batch_of = FC_NEW(int32_t, count);
     g_autoptr(GArray) edges = FC_ARRAY_OF(Edge);
-    for (int32_t actor = 0; actor < FC_LEN(cast->actors); actor++)
-        if (fc_cast_actor(cast, actor)->program)
-            order_actor(fc_cast_actor(cast, actor), &order, batch_of, edges);
+    for (int32_t actor = 0; actor < FC_LEN(graph->actors); actor++)
+        if (fc_actor_at(graph, actor)->program)
+            order_actor(fc_actor_at(graph, actor), &order, batch_of, edges);
     for (int32_t op = 0; op < count; op++)
         order.follower_starts[op + 2] += order.follower_starts[op + 1];
     order.followers = FC_NEW(int32_t, edges->len);

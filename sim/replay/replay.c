@@ -1,14 +1,16 @@
-/* The event loop. An event is the end of an operation, of a meeting's lead, or of its transfer. */
+/* An event is the end of an operation, of a collective instance's launch and latency, or of its transfer. */
+#include "sim/replay/replay.h"
+
 #include <math.h>
 
 #include "base/heap.h"
 #include "base/progress.h"
-#include "sim/replay/account.h"
+#include "sim/replay/breakdown.h"
 #include "sim/replay/classes.h"
 #include "sim/replay/contention.h"
 #include "sim/replay/order.h"
 
-/* Of a short job beside a long one. */
+/* A short job repeats its step beside a long one, for at most this many operations. */
 #define MAX_REPEATED_OPS 5e7
 
 typedef enum {
@@ -19,103 +21,104 @@ typedef enum {
 
 typedef struct {
     int32_t awaited;
-    int32_t open_meetings;
+    int32_t open_instances;
     double start_s;
     double end_s; /* negative until it is known */
 } OpState;
 
 typedef struct {
-    int32_t missing; /* arrivals, and the end of the meeting before */
+    int32_t missing; /* participants yet to arrive, plus one until the instance before has ended */
     double start_s;
     double end_s;   /* of its transfer at the present speed; negative when there is none */
     double whole_s; /* what all of the transfer takes at that speed */
-} MeetingState;
+} InstanceState;
 
 typedef struct {
     int32_t first_op;
     int32_t end_op;
     int32_t open_ops;
-    bool has_ended; /* once */
-    FcBooks books;
+    bool has_ended; /* its first step */
+    FcTimeBreakdown breakdown;
 } Tenant;
 
 typedef struct {
     const FcReplay *replay;
     FcStepTime *results;
-    FcCast *cast;
+    FcReplayGraph *graph;
     FcOpOrder order;
-    GPtrArray *times;          /* FcCallTimes, by era */
-    GPtrArray *epochs_burdens; /* FcBurdens, of the eras so far */
-    const FcBurdens *burdens;
+    GPtrArray *times;          /* FcCallTimes, by epoch */
+    GPtrArray *epochs_demands; /* FcCallDemands, of the epochs so far */
+    const FcCallDemands *demands;
     OpState *ops;
-    MeetingState *meetings;
+    InstanceState *instances;
     Tenant *tenants;
     FcActivity *activities; /* by actor */
     double *slowdowns;      /* by actor */
     double *spent_s;        /* by call */
-    int32_t *transfers;     /* by party: the meeting that last began its transfer */
+    int32_t *transfers;     /* by communicator: the instance that last began its transfer */
     FcContention *contention;
     int32_t open_tenants;
     double repeated_ops;
-    FcMeter *meter; /* of the operations of first steps */
+    int64_t first_step_ops; /* that have ended */
+    FcMeter *meter;         /* of those */
     FcHeap events;
     double now_s;
-} Engine;
+} Simulation;
 
-static const FcActor *actor_of(const Engine *engine, int32_t op)
+static const FcActor *actor_of(const Simulation *sim, int32_t op)
 {
-    return fc_cast_actor(engine->cast, engine->cast->actor_of[op]);
+    return fc_actor_at(sim->graph, sim->graph->actor_of[op]);
 }
 
-static FcParallelDimension dimension_of(const Engine *engine, int32_t op)
+static FcParallelDimension dimension_of(const Simulation *sim, int32_t op)
 {
-    const FcOp *it = fc_cast_op(engine->cast, op);
-    return fc_op_is_call(it) ? fc_workload_process_groups(
-                                   engine->replay->workloads[actor_of(engine, op)->tenant], it->process_groups)
+    const FcOp *it = fc_op_at(sim->graph, op);
+    return fc_op_is_call(it) ? fc_workload_process_groups(sim->replay->workloads[actor_of(sim, op)->tenant],
+                                                          it->process_groups)
                                    ->dimension
                              : FC_DIMENSION_OTHER;
 }
 
-static void account(const Engine *engine, int32_t op, int32_t doing, int32_t change)
+static void record_activity(const Simulation *sim, int32_t op, int32_t kind, int32_t change)
 {
-    Tenant *tenant = &engine->tenants[actor_of(engine, op)->tenant];
+    Tenant *tenant = &sim->tenants[actor_of(sim, op)->tenant];
     if (!tenant->has_ended)
-        fc_account(&tenant->books, &engine->activities[engine->cast->actor_of[op]], engine->now_s, doing,
-                   change);
+        fc_breakdown_record(&tenant->breakdown, &sim->activities[sim->graph->actor_of[op]], sim->now_s, kind,
+                            change);
 }
 
 /* `change` is 1 as the operation begins, and -1 as it ends. */
-static void note_op(const Engine *engine, int32_t op, int32_t change)
+static void note_op(const Simulation *sim, int32_t op, int32_t change)
 {
-    const FcOpKind kind = fc_cast_op(engine->cast, op)->kind;
-    account(engine, op, kind == FC_OP_COMPUTE ? FC_DOING_COMPUTE : (int32_t)dimension_of(engine, op),
-            kind == FC_OP_IDLE ? 0 : change);
-    if (engine->replay->epoch_count == 0 && dimension_of(engine, op) == FC_DIMENSION_PIPELINE)
-        account(engine, op, FC_DOING_PIPING, change);
+    const FcOpKind kind = fc_op_at(sim->graph, op)->kind;
+    record_activity(sim, op, kind == FC_OP_COMPUTE ? FC_ACTIVITY_COMPUTE : (int32_t)dimension_of(sim, op),
+                    kind == FC_OP_IDLE ? 0 : change);
+    if (sim->replay->epoch_count == 0 && dimension_of(sim, op) == FC_DIMENSION_PIPELINE)
+        record_activity(sim, op, FC_ACTIVITY_PIPELINE_TRANSFER, change);
 }
 
-static const FcSeating *seat_at(const Engine *engine, int32_t seat)
+static const FcParticipant *participant_at(const Simulation *sim, int32_t participant)
 {
-    return &FC_ITEMS(engine->cast->seats, FcSeating)[seat];
+    return &FC_ITEMS(sim->graph->participants, FcParticipant)[participant];
 }
 
-static void note_meeting(const Engine *engine, int32_t meeting, int32_t change)
+static void note_instance(const Simulation *sim, int32_t instance, int32_t change)
 {
-    for (int32_t seat = fc_cast_meeting(engine->cast, meeting)->first_seat; seat != FC_NONE;
-         seat = seat_at(engine, seat)->next)
-        if (dimension_of(engine, seat_at(engine, seat)->op) == FC_DIMENSION_PIPELINE)
-            account(engine, seat_at(engine, seat)->op, FC_DOING_PIPING, change);
+    for (int32_t participant = fc_instance_at(sim->graph, instance)->first_participant; participant != FC_NONE;
+         participant = participant_at(sim, participant)->next)
+        if (dimension_of(sim, participant_at(sim, participant)->op) == FC_DIMENSION_PIPELINE)
+            record_activity(sim, participant_at(sim, participant)->op, FC_ACTIVITY_PIPELINE_TRANSFER, change);
 }
 
-static const FcBurden *burden_of(const Engine *engine, int32_t meeting)
+static const FcCallDemand *demand_of(const Simulation *sim, int32_t instance)
 {
-    g_assert(engine->burdens); /* a replay of recorded times has none, and no meetings either */
-    return &engine->burdens->calls[fc_cast_meeting(engine->cast, meeting)->call];
+    g_assert(sim->demands); /* a replay of recorded times has none, and no instances either */
+    return &sim->demands->calls[fc_instance_at(sim->graph, instance)->call];
 }
 
 /* Drops the last 16 bits. Groups that are alike then stay exactly together, though their figures were summed in
  * different orders; on a shared link the least head start would grow from call to call. */
-static double without_dust(double time_s)
+static double round_low_bits(double time_s)
 {
     uint64_t bits = 0;
     memcpy(&bits, &time_s, sizeof bits);
@@ -124,220 +127,222 @@ static double without_dust(double time_s)
     return time_s;
 }
 
-static void arrive(Engine *engine, int32_t meeting)
+static void arrive(Simulation *sim, int32_t instance)
 {
-    if (--engine->meetings[meeting].missing > 0)
+    if (--sim->instances[instance].missing > 0)
         return;
-    engine->meetings[meeting].start_s = engine->now_s;
-    note_meeting(engine, meeting, 1);
-    fc_heap_push(&engine->events, engine->now_s + without_dust(burden_of(engine, meeting)->lead_s), LEAD_ENDS,
-                 meeting);
+    sim->instances[instance].start_s = sim->now_s;
+    note_instance(sim, instance, 1);
+    fc_heap_push(&sim->events, sim->now_s + round_low_bits(demand_of(sim, instance)->lead_s), LEAD_ENDS,
+                 instance);
 }
 
-static void end_op_at(Engine *engine, int32_t op, double end_s)
+static void end_op_at(Simulation *sim, int32_t op, double end_s)
 {
-    engine->ops[op].end_s = end_s;
-    fc_heap_push(&engine->events, end_s, OP_ENDS, op);
+    sim->ops[op].end_s = end_s;
+    fc_heap_push(&sim->events, end_s, OP_ENDS, op);
 }
 
-static void start_batch(Engine *engine, int32_t batch)
+static void start_batch(Simulation *sim, int32_t batch)
 {
-    const FcCast *cast = engine->cast;
-    for (int32_t op = batch; op != FC_NONE; op = engine->order.next_in_batch[op]) {
-        const FcOp *it = fc_cast_op(cast, op);
-        engine->ops[op].start_s = engine->now_s;
-        note_op(engine, op, 1);
-        if (engine->ops[op].open_meetings == 0)
-            end_op_at(engine, op,
-                      engine->now_s +
-                          it->duration_s *
-                              (it->kind == FC_OP_COMPUTE ? engine->slowdowns[cast->actor_of[op]] : 1));
-        for (int32_t seat = cast->seat_starts[op]; seat < cast->seat_starts[op + 1]; seat++)
-            arrive(engine, seat_at(engine, seat)->meeting);
+    const FcReplayGraph *graph = sim->graph;
+    for (int32_t op = batch; op != FC_NONE; op = sim->order.next_in_batch[op]) {
+        const FcOp *it = fc_op_at(graph, op);
+        sim->ops[op].start_s = sim->now_s;
+        note_op(sim, op, 1);
+        if (sim->ops[op].open_instances == 0)
+            end_op_at(sim, op,
+                      sim->now_s + it->duration_s *
+                                       (it->kind == FC_OP_COMPUTE ? sim->slowdowns[graph->actor_of[op]] : 1));
+        for (int32_t participant = graph->participant_starts[op];
+             participant < graph->participant_starts[op + 1]; participant++)
+            arrive(sim, participant_at(sim, participant)->instance);
     }
 }
 
-static void start_step(Engine *engine, Tenant *tenant)
+static void start_step(Simulation *sim, Tenant *tenant)
 {
-    const FcCast *cast = engine->cast;
+    const FcReplayGraph *graph = sim->graph;
     tenant->open_ops = tenant->end_op - tenant->first_op;
     for (int32_t op = tenant->first_op; op < tenant->end_op; op++)
-        engine->ops[op] =
-            (OpState){engine->order.awaited[op], cast->seat_starts[op + 1] - cast->seat_starts[op], -1, -1};
-    for (int32_t seat = cast->seat_starts[tenant->first_op]; seat < cast->seat_starts[tenant->end_op]; seat++) {
-        const FcMeeting *meeting = fc_cast_meeting(cast, seat_at(engine, seat)->meeting);
-        engine->meetings[seat_at(engine, seat)->meeting] =
-            (MeetingState){fc_cast_party(cast, meeting->what.party)->needed + !meeting->is_first, 0, -1, 0};
+        sim->ops[op] = (OpState){sim->order.awaited[op],
+                                 graph->participant_starts[op + 1] - graph->participant_starts[op], -1, -1};
+    for (int32_t participant = graph->participant_starts[tenant->first_op];
+         participant < graph->participant_starts[tenant->end_op]; participant++) {
+        const FcCollectiveInstance *instance =
+            fc_instance_at(graph, participant_at(sim, participant)->instance);
+        sim->instances[participant_at(sim, participant)->instance] =
+            (InstanceState){fc_comm_at(graph, instance->kind.comm)->needed + !instance->is_first, 0, -1, 0};
     }
     for (int32_t op = tenant->first_op; op < tenant->end_op; op++)
-        if (engine->order.awaited[op] == 0)
-            start_batch(engine, op);
+        if (sim->order.awaited[op] == 0)
+            start_batch(sim, op);
 }
 
-static FcTrack track_of(const Engine *engine, const FcActor *actor, FcStepTime *result)
+static FcTrack track_of(const Simulation *sim, const FcActor *actor, FcStepTime *result)
 {
     const int32_t count = FC_LEN(actor->program->ops);
     const FcTrack track = {actor->program, g_array_index(actor->ranks, int32_t, 0), FC_LEN(actor->ranks),
                            FC_NEW(double, count), FC_NEW(double, count)};
     for (int32_t i = 0; i < count; i++) {
-        track.starts_s[i] = engine->ops[actor->first_op + i].start_s;
-        track.ends_s[i] = engine->ops[actor->first_op + i].end_s;
+        track.starts_s[i] = sim->ops[actor->first_op + i].start_s;
+        track.ends_s[i] = sim->ops[actor->first_op + i].end_s;
         if (fc_program_op(actor->program, i)->kind == FC_OP_OPAQUE)
             result->opaque_s += fc_program_op(actor->program, i)->duration_s *
-                                engine->activities[engine->cast->actor_of[actor->first_op]].share;
+                                sim->activities[sim->graph->actor_of[actor->first_op]].share;
     }
     return track;
 }
 
-static void end_first_step(Engine *engine, int32_t tenant)
+static void end_first_step(Simulation *sim, int32_t tenant)
 {
-    FcStepTime *result = &engine->results[tenant];
-    result->step_s = engine->now_s;
-    result->costs = fc_call_costs(engine->cast, tenant, engine->spent_s);
+    FcStepTime *result = &sim->results[tenant];
+    result->step_s = sim->now_s;
+    result->costs = fc_call_costs(sim->graph, tenant, sim->spent_s);
     result->tracks = FC_ARRAY_OF(FcTrack);
-    for (int32_t i = 0; i < FC_LEN(engine->cast->actors); i++) {
-        const FcActor *actor = fc_cast_actor(engine->cast, i);
+    for (int32_t i = 0; i < FC_LEN(sim->graph->actors); i++) {
+        const FcActor *actor = fc_actor_at(sim->graph, i);
         if (actor->tenant != tenant)
             continue;
-        fc_account_rest(&engine->tenants[tenant].books, &engine->activities[i], engine->now_s,
-                        engine->replay->workloads[tenant]);
+        fc_breakdown_finish(&sim->tenants[tenant].breakdown, &sim->activities[i], sim->now_s,
+                            sim->replay->workloads[tenant]);
         if (actor->program)
-            g_array_append_vals(result->tracks, (FcTrack[]){track_of(engine, actor, result)}, 1);
+            g_array_append_vals(result->tracks, (FcTrack[]){track_of(sim, actor, result)}, 1);
     }
-    engine->tenants[tenant].has_ended = true;
-    engine->open_tenants--;
+    sim->tenants[tenant].has_ended = true;
+    sim->open_tenants--;
 }
 
-static void end_op(Engine *engine, int32_t op)
+static void end_op(Simulation *sim, int32_t op)
 {
-    const int32_t index = actor_of(engine, op)->tenant;
-    Tenant *tenant = &engine->tenants[index];
-    note_op(engine, op, -1);
-    engine->ops[op].open_meetings = FC_NONE;
-    for (int32_t i = engine->order.follower_starts[op]; i < engine->order.follower_starts[op + 1]; i++)
-        if (--engine->ops[engine->order.followers[i]].awaited == 0)
-            start_batch(engine, engine->order.followers[i]);
-    engine->repeated_ops += tenant->has_ended;
-    fc_meter_add(engine->meter, !tenant->has_ended);
+    const int32_t index = actor_of(sim, op)->tenant;
+    Tenant *tenant = &sim->tenants[index];
+    note_op(sim, op, -1);
+    sim->ops[op].open_instances = FC_NONE;
+    for (int32_t i = sim->order.follower_starts[op]; i < sim->order.follower_starts[op + 1]; i++)
+        if (--sim->ops[sim->order.followers[i]].awaited == 0)
+            start_batch(sim, sim->order.followers[i]);
+    sim->repeated_ops += tenant->has_ended;
+    sim->first_step_ops += !tenant->has_ended;
     if (--tenant->open_ops > 0)
         return;
     if (!tenant->has_ended)
-        end_first_step(engine, index);
+        end_first_step(sim, index);
     /* Only a job that makes calls can be in another's way. */
-    if (engine->open_tenants > 0 && engine->results[index].costs->len > 0)
-        start_step(engine, tenant);
+    if (sim->open_tenants > 0 && sim->results[index].costs->len > 0)
+        start_step(sim, tenant);
 }
 
 /* What is left of the transfer goes on at a speed at which all of it would take `whole_s`. */
-static void set_speed(Engine *engine, int32_t meeting, double whole_s)
+static void set_speed(Simulation *sim, int32_t instance, double whole_s)
 {
-    MeetingState *state = &engine->meetings[meeting];
-    whole_s = without_dust(whole_s);
+    InstanceState *state = &sim->instances[instance];
+    whole_s = round_low_bits(whole_s);
     if (state->end_s >= 0 && state->whole_s == whole_s)
         return;
     const double left = state->end_s < 0     ? 1
-                        : state->whole_s > 0 ? (state->end_s - engine->now_s) / state->whole_s
+                        : state->whole_s > 0 ? (state->end_s - sim->now_s) / state->whole_s
                                              : 0;
     state->whole_s = whole_s;
-    state->end_s = engine->now_s + left * whole_s;
-    fc_heap_push(&engine->events, state->end_s, TRANSFER_ENDS, meeting);
+    state->end_s = sim->now_s + left * whole_s;
+    fc_heap_push(&sim->events, state->end_s, TRANSFER_ENDS, instance);
 }
 
-static void start_transfer(Engine *engine, int32_t meeting)
+static void start_transfer(Simulation *sim, int32_t instance)
 {
-    set_speed(engine, meeting, burden_of(engine, meeting)->transfer_s);
-    const int32_t party = fc_cast_meeting(engine->cast, meeting)->what.party;
-    engine->transfers[party] = meeting;
-    fc_contention_add(engine->contention, party, burden_of(engine, meeting));
+    set_speed(sim, instance, demand_of(sim, instance)->transfer_s);
+    const int32_t comm = fc_instance_at(sim->graph, instance)->kind.comm;
+    sim->transfers[comm] = instance;
+    fc_contention_add(sim->contention, comm, demand_of(sim, instance));
 }
 
-static void end_meeting(Engine *engine, int32_t index)
+static void end_instance(Simulation *sim, int32_t index)
 {
-    const FcMeeting *meeting = fc_cast_meeting(engine->cast, index);
-    engine->meetings[index].end_s = -1;
-    engine->spent_s[meeting->call] += engine->now_s - engine->meetings[index].start_s;
-    fc_contention_remove(engine->contention, meeting->what.party);
-    note_meeting(engine, index, -1);
-    if (meeting->next != FC_NONE)
-        arrive(engine, meeting->next);
-    for (int32_t seat = meeting->first_seat; seat != FC_NONE; seat = seat_at(engine, seat)->next)
-        if (--engine->ops[seat_at(engine, seat)->op].open_meetings == 0)
-            end_op_at(engine, seat_at(engine, seat)->op, engine->now_s);
+    const FcCollectiveInstance *instance = fc_instance_at(sim->graph, index);
+    sim->instances[index].end_s = -1;
+    sim->spent_s[instance->call] += sim->now_s - sim->instances[index].start_s;
+    fc_contention_remove(sim->contention, instance->kind.comm);
+    note_instance(sim, index, -1);
+    if (instance->next != FC_NONE)
+        arrive(sim, instance->next);
+    for (int32_t participant = instance->first_participant; participant != FC_NONE;
+         participant = participant_at(sim, participant)->next)
+        if (--sim->ops[participant_at(sim, participant)->op].open_instances == 0)
+            end_op_at(sim, participant_at(sim, participant)->op, sim->now_s);
 }
 
-static void share_links(Engine *engine)
+static void share_links(Simulation *sim)
 {
-    const GArray *speeds = fc_contention_update(engine->contention);
+    const GArray *speeds = fc_contention_update(sim->contention);
     for (int32_t i = 0; i < FC_LEN(speeds); i++) {
         const FcTransferSpeed *it = &FC_ITEMS(speeds, FcTransferSpeed)[i];
-        const int32_t meeting = engine->transfers[it->party];
-        set_speed(engine, meeting, burden_of(engine, meeting)->transfer_s / it->speed);
+        const int32_t instance = sim->transfers[it->comm];
+        set_speed(sim, instance, demand_of(sim, instance)->transfer_s / it->speed);
     }
 }
 
 /* Ranks in step keep the pace of their slowest GPU. */
-static void set_slowdown(Engine *engine, int32_t index, const FcJob *job)
+static void set_slowdown(Simulation *sim, int32_t index, const FcJob *job)
 {
-    const FcActor *actor = fc_cast_actor(engine->cast, index);
+    const FcActor *actor = fc_actor_at(sim->graph, index);
     double slowdown = 1;
     for (int32_t i = 0; i < FC_LEN(actor->ranks); i++)
         slowdown = MAX(slowdown, fc_job_gpu(job, g_array_index(actor->ranks, int32_t, i))->slowdown);
     for (int32_t op = actor->first_op; actor->program && op < actor->first_op + FC_LEN(actor->program->ops);
          op++)
-        if (engine->ops[op].end_s > engine->now_s && slowdown != engine->slowdowns[index] &&
-            fc_cast_op(engine->cast, op)->kind == FC_OP_COMPUTE)
-            end_op_at(engine, op,
-                      engine->now_s +
-                          (engine->ops[op].end_s - engine->now_s) * slowdown / engine->slowdowns[index]);
-    engine->slowdowns[index] = slowdown;
+        if (sim->ops[op].end_s > sim->now_s && slowdown != sim->slowdowns[index] &&
+            fc_op_at(sim->graph, op)->kind == FC_OP_COMPUTE)
+            end_op_at(sim, op,
+                      sim->now_s + (sim->ops[op].end_s - sim->now_s) * slowdown / sim->slowdowns[index]);
+    sim->slowdowns[index] = slowdown;
 }
 
 /* What is under way goes on from where it is. */
-static bool enter_epoch(Engine *engine, const FcClusterEpoch *epoch, GError **error)
+static bool enter_epoch(Simulation *sim, const FcClusterEpoch *epoch, GError **error)
 {
-    engine->now_s = epoch->at_s;
-    FcBurdens *burdens =
-        fc_burdens_new(engine->cast, epoch, engine->times->pdata[epoch - engine->replay->epochs], error);
-    if (!burdens)
+    sim->now_s = epoch->at_s;
+    FcCallDemands *demands =
+        fc_call_demands_new(sim->graph, epoch, sim->times->pdata[epoch - sim->replay->epochs], error);
+    if (!demands)
         return false;
-    g_ptr_array_add(engine->epochs_burdens, burdens);
-    engine->burdens = burdens;
-    for (int32_t actor = 0; actor < FC_LEN(engine->cast->actors); actor++)
-        set_slowdown(engine, actor, epoch->jobs[fc_cast_actor(engine->cast, actor)->tenant]);
-    fc_contention_free(engine->contention);
-    engine->contention = fc_contention_new(FC_LEN(engine->cast->parties), engine->burdens->link_count);
-    for (int32_t meeting = 0; epoch > engine->replay->epochs && meeting < FC_LEN(engine->cast->meetings);
-         meeting++)
-        if (engine->meetings[meeting].end_s >= 0)
-            start_transfer(engine, meeting);
+    g_ptr_array_add(sim->epochs_demands, demands);
+    sim->demands = demands;
+    for (int32_t actor = 0; actor < FC_LEN(sim->graph->actors); actor++)
+        set_slowdown(sim, actor, epoch->jobs[fc_actor_at(sim->graph, actor)->tenant]);
+    fc_contention_free(sim->contention);
+    sim->contention = fc_contention_new(FC_LEN(sim->graph->comms), sim->demands->link_count);
+    for (int32_t instance = 0; epoch > sim->replay->epochs && instance < FC_LEN(sim->graph->instances);
+         instance++)
+        if (sim->instances[instance].end_s >= 0)
+            start_transfer(sim, instance);
     return true;
 }
 
 /* An end that has since been moved is passed over. */
-static void handle(Engine *engine, FcEvent event)
+static void handle(Simulation *sim, FcEvent event)
 {
-    engine->now_s = event.time_s;
+    sim->now_s = event.time_s;
     if (event.kind == LEAD_ENDS)
-        start_transfer(engine, event.subject);
-    else if (event.kind == TRANSFER_ENDS && engine->meetings[event.subject].end_s == event.time_s)
-        end_meeting(engine, event.subject);
-    else if (event.kind == OP_ENDS && engine->ops[event.subject].end_s == event.time_s &&
-             engine->ops[event.subject].open_meetings == 0)
-        end_op(engine, event.subject);
+        start_transfer(sim, event.subject);
+    else if (event.kind == TRANSFER_ENDS && sim->instances[event.subject].end_s == event.time_s)
+        end_instance(sim, event.subject);
+    else if (event.kind == OP_ENDS && sim->ops[event.subject].end_s == event.time_s &&
+             sim->ops[event.subject].open_instances == 0)
+        end_op(sim, event.subject);
 }
 
-static bool name_deadlock(const Engine *engine, GError **error)
+static bool name_deadlock(const Simulation *sim, GError **error)
 {
     enum {
         MAX_NAMED = 6
     };
     g_autoptr(GString) text = g_string_new(NULL);
     int32_t stuck = 0;
-    for (int32_t op = 0; op < engine->cast->op_count; op++) {
-        if (engine->ops[op].start_s < 0 || engine->ops[op].open_meetings <= 0 ||
-            engine->tenants[actor_of(engine, op)->tenant].has_ended || ++stuck > MAX_NAMED)
+    for (int32_t op = 0; op < sim->graph->op_count; op++) {
+        if (sim->ops[op].start_s < 0 || sim->ops[op].open_instances <= 0 ||
+            sim->tenants[actor_of(sim, op)->tenant].has_ended || ++stuck > MAX_NAMED)
             continue;
-        g_autofree char *call = fc_cast_describe(engine->cast, op);
+        g_autofree char *call = fc_describe_op(sim->graph, op);
         g_string_append_printf(text, "%s; ", call);
     }
     if (stuck > MAX_NAMED)
@@ -348,44 +353,46 @@ static bool name_deadlock(const Engine *engine, GError **error)
                              : "grouped operations wait for one that waits for them; part them");
 }
 
-static bool run(Engine *engine, GError **error)
+static bool run(Simulation *sim, GError **error)
 {
-    const FcReplay *replay = engine->replay;
-    if (replay->epoch_count > 0 && !enter_epoch(engine, replay->epochs, error))
+    const FcReplay *replay = sim->replay;
+    if (replay->epoch_count > 0 && !enter_epoch(sim, replay->epochs, error))
         return false;
     for (int32_t tenant = 0; tenant < replay->tenant_count; tenant++) {
-        start_step(engine, &engine->tenants[tenant]);
-        if (engine->tenants[tenant].open_ops == 0)
-            end_first_step(engine, tenant);
+        start_step(sim, &sim->tenants[tenant]);
+        if (sim->tenants[tenant].open_ops == 0)
+            end_first_step(sim, tenant);
     }
-    for (int32_t epoch = 1; engine->open_tenants > 0;) {
-        const double next_s = engine->events.count > 0 ? fc_heap_first(&engine->events)->time_s : INFINITY;
-        if (next_s > engine->now_s && engine->contention && fc_contention_is_stale(engine->contention))
-            share_links(engine);
+    for (int32_t epoch = 1; sim->open_tenants > 0;) {
+        if (!fc_meter_advance(sim->meter, sim->first_step_ops, error))
+            return false;
+        const double next_s = sim->events.count > 0 ? fc_heap_first(&sim->events)->time_s : INFINITY;
+        if (next_s > sim->now_s && sim->contention && fc_contention_is_stale(sim->contention))
+            share_links(sim);
         else if (isinf(next_s))
-            return name_deadlock(engine, error);
-        else if (engine->repeated_ops > MAX_REPEATED_OPS)
+            return name_deadlock(sim, error);
+        else if (sim->repeated_ops > MAX_REPEATED_OPS)
             return fc_fail(
                 error, "one job's step is too short to repeat beside another's; give it more to do in a step");
         else if (epoch >= replay->epoch_count || next_s <= replay->epochs[epoch].at_s)
-            handle(engine, fc_heap_pop(&engine->events));
-        else if (!enter_epoch(engine, &replay->epochs[epoch++], error))
+            handle(sim, fc_heap_pop(&sim->events));
+        else if (!enter_epoch(sim, &replay->epochs[epoch++], error))
             return false;
     }
     return true;
 }
 
-/* An actor for each class of ranks. An era in which a call cannot run only matters if the step reaches it. */
-static FcCast *cast_classes(const FcReplay *replay, const GPtrArray *times, GError **error)
+/* An actor for each class of ranks. An epoch in which a call cannot run only matters if the step reaches it. */
+static FcReplayGraph *build_graph(const FcReplay *replay, const GPtrArray *times, GError **error)
 {
-    g_autoptr(FcCast) by_program = fc_cast_new(replay, NULL, error);
+    g_autoptr(FcReplayGraph) by_program = fc_replay_graph_new(replay, NULL, error);
     if (!by_program || replay->has_every_rank)
         return g_steal_pointer(&by_program);
     g_autoptr(GPtrArray) filled = g_ptr_array_new();
     while (filled->len < times->len && fc_call_times_fill(times->pdata[filled->len], by_program, NULL))
         g_ptr_array_add(filled, times->pdata[filled->len]);
     g_autofree int32_t *classes = filled->len > 0 ? fc_rank_classes(by_program, filled) : NULL;
-    return classes ? fc_cast_new(replay, classes, error) : g_steal_pointer(&by_program);
+    return classes ? fc_replay_graph_new(replay, classes, error) : g_steal_pointer(&by_program);
 }
 
 bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
@@ -394,35 +401,51 @@ bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
     g_autoptr(GPtrArray) times = g_ptr_array_new_with_free_func((GDestroyNotify)fc_call_times_free);
     for (int32_t epoch = 0; epoch < replay->epoch_count; epoch++)
         g_ptr_array_add(times, fc_call_times_new(replay, &replay->epochs[epoch]));
-    g_autoptr(FcCast) cast = cast_classes(replay, times, error);
-    if (!cast)
+    g_autoptr(FcReplayGraph) graph = build_graph(replay, times, error);
+    if (!graph)
         return false;
-    Engine engine = {replay, results, cast, fc_op_order_of(cast), times, .open_tenants = replay->tenant_count};
-    g_autoptr(GPtrArray) burdens = engine.epochs_burdens =
-        g_ptr_array_new_with_free_func((GDestroyNotify)fc_burdens_free);
-    g_autofree OpState *ops = engine.ops = FC_NEW(OpState, cast->op_count);
-    g_autofree MeetingState *meetings = engine.meetings = FC_NEW(MeetingState, cast->meetings->len);
-    g_autofree Tenant *tenants = engine.tenants = FC_NEW(Tenant, replay->tenant_count);
-    g_autofree FcActivity *activities = engine.activities = FC_NEW(FcActivity, cast->actors->len);
-    g_autofree double *slowdowns = engine.slowdowns = FC_NEW(double, cast->actors->len);
-    g_autofree double *spent_s = engine.spent_s = FC_NEW(double, cast->calls->count);
-    g_autofree int32_t *transfers = engine.transfers = FC_NEW(int32_t, cast->parties->len);
-    for (int32_t i = FC_LEN(cast->actors) - 1; i >= 0; i--) {
+    Simulation sim = {
+        replay, results, graph, fc_op_order_of(graph), times, .open_tenants = replay->tenant_count};
+    g_autoptr(GPtrArray) demands = sim.epochs_demands =
+        g_ptr_array_new_with_free_func((GDestroyNotify)fc_call_demands_free);
+    g_autofree OpState *ops = sim.ops = FC_NEW(OpState, graph->op_count);
+    g_autofree InstanceState *instances = sim.instances = FC_NEW(InstanceState, graph->instances->len);
+    g_autofree Tenant *tenants = sim.tenants = FC_NEW(Tenant, replay->tenant_count);
+    g_autofree FcActivity *activities = sim.activities = FC_NEW(FcActivity, graph->actors->len);
+    g_autofree double *slowdowns = sim.slowdowns = FC_NEW(double, graph->actors->len);
+    g_autofree double *spent_s = sim.spent_s = FC_NEW(double, graph->calls->count);
+    g_autofree int32_t *transfers = sim.transfers = FC_NEW(int32_t, graph->comms->len);
+    for (int32_t i = FC_LEN(graph->actors) - 1; i >= 0; i--) {
         slowdowns[i] = 1;
-        activities[i].share = (double)fc_cast_actor(cast, i)->ranks->len /
-                              replay->workloads[fc_cast_actor(cast, i)->tenant]->rank_count;
-        tenants[fc_cast_actor(cast, i)->tenant].first_op = fc_cast_actor(cast, i)->first_op;
+        activities[i].share = (double)fc_actor_at(graph, i)->ranks->len /
+                              replay->workloads[fc_actor_at(graph, i)->tenant]->rank_count;
+        tenants[fc_actor_at(graph, i)->tenant].first_op = fc_actor_at(graph, i)->first_op;
     }
     for (int32_t i = 0; i < replay->tenant_count; i++) {
-        tenants[i].end_op = i + 1 < replay->tenant_count ? tenants[i + 1].first_op : cast->op_count;
-        tenants[i].books.result = &results[i];
+        tenants[i].end_op = i + 1 < replay->tenant_count ? tenants[i + 1].first_op : graph->op_count;
+        tenants[i].breakdown.result = &results[i];
     }
-    g_autoptr(FcMeter) meter = engine.meter = fc_meter_new("replaying", cast->op_count);
-    const bool ok = run(&engine, error);
+    g_autoptr(FcMeter) meter = sim.meter = fc_meter_new("replaying", graph->op_count);
+    const bool ok = run(&sim, error);
     if (ok && replay->epoch_count > 0)
-        fc_burdens_report(burdens->pdata[0], replay->epochs[0].jobs[0]->cluster, results);
-    fc_contention_free(engine.contention);
-    fc_op_order_clear(&engine.order);
-    fc_heap_clear(&engine.events);
+        fc_call_demands_report(demands->pdata[0], replay->epochs[0].jobs[0]->cluster, results);
+    fc_contention_free(sim.contention);
+    fc_op_order_clear(&sim.order);
+    fc_heap_clear(&sim.events);
     return ok;
+}
+
+bool fc_replay_alone(const FcReplay *replay, int32_t tenant, FcStepTime *result, GError **error)
+{
+    g_autofree FcClusterEpoch *epochs = FC_NEW(FcClusterEpoch, replay->epoch_count);
+    for (int32_t i = 0; i < replay->epoch_count; i++) {
+        const FcClusterEpoch *epoch = &replay->epochs[i];
+        epochs[i] = (FcClusterEpoch){epoch->at_s, epoch->jobs + tenant, epoch->planned_on + tenant};
+    }
+    FcReplay alone = *replay;
+    alone.workloads += tenant;
+    alone.tenant_count = 1;
+    alone.first_tenant += tenant;
+    alone.epochs = epochs;
+    return fc_replay(&alone, result, error);
 }

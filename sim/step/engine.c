@@ -55,7 +55,7 @@ typedef struct {
 
 typedef struct {
     const FcJob *job;
-    FcPace pace;
+    FcCostFactors factors;
     int32_t depth;
     bool has_phases;
     int32_t channel_count;
@@ -98,8 +98,8 @@ static void occupy_route(const Engine *engine, const Channel *channel, int32_t c
     if (!state->is_starting)
         return;
     const double bytes = message_at(engine, channel, connection, state->sent)->bytes;
-    const double wire_bytes = bytes / engine->pace.protocol->payload_share;
-    state->alone_s = fc_hop_busy_s(&engine->pace, &costs->hops[connection], bytes);
+    const double wire_bytes = bytes / engine->factors.protocol->payload_share;
+    state->alone_s = fc_hop_busy_s(&engine->factors, &costs->hops[connection], bytes);
     enqueue(&state->queue, engine->now_s, state->alone_s);
     for (int32_t i = costs->route_starts[connection]; i < costs->route_starts[connection + 1]; i++) {
         const FcLinkShare *use = &costs->links.items[i];
@@ -123,8 +123,8 @@ static void post_arrival(Engine *engine, int32_t index, int32_t connection)
     /* Stores trickle out from the start, but a NIC's message waits its turn whole. */
     const double span_s = hop->kind == FC_ROUTE_STORE ? served_s - engine->now_s : state->alone_s;
     const double arrival_s = served_s + message->fence_s +
-                             fc_hop_latency_s(&engine->pace, hop, message->bytes) -
-                             fc_hop_overlap_s(&engine->pace, hop, message->bytes, span_s);
+                             fc_hop_latency_s(&engine->factors, hop, message->bytes) -
+                             fc_hop_overlap_s(&engine->factors, hop, message->bytes, span_s);
     state->last_arrival_s = MAX(state->last_arrival_s, arrival_s);
     post(engine, state->last_arrival_s, MESSAGE_ARRIVES, index, connection);
 }
@@ -200,8 +200,8 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
         return;
     fc_progress_start(channel->progress, worker_index, step);
     const FcWorkCost *work = &channel->costs->works[worker_index];
-    const double copy_s = fc_step_copy_s(&engine->pace, work, (double)fc_step_bytes(step, FC_ALL_PIECES));
-    const double fence_s = step->piece_count > 0 ? fc_step_overhead_s(&engine->pace, work) : 0;
+    const double copy_s = fc_step_copy_s(&engine->factors, work, (double)fc_step_bytes(step, FC_ALL_PIECES));
+    const double fence_s = step->piece_count > 0 ? fc_step_overhead_s(&engine->factors, work) : 0;
     const double end_s = engine->now_s + copy_s + fence_s;
     if (channel->progress->workers[worker_index].next == 0)
         engine->channels[index].last_start_s = engine->now_s;
@@ -395,7 +395,7 @@ static bool simulate(const FcEngineSetup *setup, const FcSchedule *schedule, FcP
     const FcJob *job = setup->job;
     g_auto(Engine) engine = {
         .job = job,
-        .pace = fc_pace_of(job, schedule),
+        .factors = fc_cost_factors_of(job, schedule),
         .depth = schedule->fifo_depth,
         .has_phases = fc_layout_channel(schedule->layout, 0)->phases->len > 1,
         .channel_count = schedule->channels,
