@@ -234,9 +234,9 @@ static bool read_catalogue(Builder *builder, GError **error)
     return add_parameters(builder, g_once(&catalogue, parse_catalogue, NULL), false, error);
 }
 
-FcModel *fc_model_new(const FcSettings *parameters, GError **error)
+static FcModel *build_model(const FcSettings *parameters, GError **error)
 {
-    g_autoptr(FcModel) model = g_new0(FcModel, 1);
+    g_autoptr(FcModel) model = g_atomic_rc_box_new0(FcModel);
     model->strings = g_string_chunk_new(1024);
     for (int32_t kind = 0; kind < FC_PART_COUNT; kind++)
         model->parts[kind] = g_ptr_array_new_with_free_func(g_free);
@@ -259,14 +259,37 @@ FcModel *fc_model_new(const FcSettings *parameters, GError **error)
     return g_steal_pointer(&model);
 }
 
-void fc_model_free(FcModel *model)
+static gpointer build_default_model(G_GNUC_UNUSED gpointer data)
 {
+    g_auto(FcContextScope) scope = fc_context_enter(NULL);
+    g_autoptr(GError) error = NULL;
+    FcModel *model = build_model(NULL, &error);
     if (!model)
-        return;
+        g_error("%s", error->message);
+    return model;
+}
+
+/* A model never changes, so all callers that set no parameter share one. */
+FcModel *fc_model_new(const FcSettings *parameters, GError **error)
+{
+    static GOnce default_model = G_ONCE_INIT;
+    if (parameters && parameters->len > 0)
+        return build_model(parameters, error);
+    return g_atomic_rc_box_acquire(g_once(&default_model, build_default_model, NULL));
+}
+
+static void model_clear(gpointer data)
+{
+    const FcModel *model = data;
     for (int32_t kind = 0; kind < FC_PART_COUNT; kind++)
         g_ptr_array_unref(model->parts[kind]);
     g_string_chunk_free(model->strings);
-    g_free(model);
+}
+
+void fc_model_free(FcModel *model)
+{
+    if (model)
+        g_atomic_rc_box_release_full(model, model_clear);
 }
 
 static const char *name_of(const FcModel *model, FcPartKind kind, int32_t index)
