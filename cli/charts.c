@@ -193,7 +193,7 @@ static void draw_tiers(Sheet *sheet)
           "set xtics scale 0 ('in nodes and domains' 0, 'NICs' 1, 'leaf uplinks' 2, 'spine uplinks' 3)\nplot "
           "NaN notitle");
     for (int32_t i = 0; i < sheet->count; i++) {
-        for (int32_t tier = 0; tier < FC_TIER_COUNT; tier++)
+        for (int32_t tier = 0; tier < FC_LINK_TIER_COUNT; tier++)
             g_string_append_printf(sheet->data, "%g %g %g\n", tier + width * (i - (sheet->count - 1) / 2.0),
                                    100 * fc_json_number(json_object_get(design_at(sheet, i), "tier_load"),
                                                         fc_link_tier_names[tier]),

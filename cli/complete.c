@@ -1,6 +1,7 @@
 /* Completion for a shell. */
 #include "cli/help.h"
 #include "planner/planner.h"
+#include "topologies/spec_open.h"
 
 static void offer(GString *text, const char *start, const char *prefix, const char *name)
 {

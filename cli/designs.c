@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "cli/pricing.h"
 #include "cli/request.h"
+#include "topologies/formats/spec_xml.h"
 #include "traces/llm/step.h"
 
 enum {
@@ -146,7 +147,7 @@ static char *twin_key_of(const FcDesign *design, const FcCluster *cluster)
     GString *key = g_string_new(NULL);
     g_string_printf(key, "%d %d %d %d %d %d %d %d %d %d", cluster->net, cluster->has_sharp, shape->networks,
                     shape->pod_nodes, shape->leaf_downlinks, shape->leaves, shape->leaf_uplinks,
-                    shape->spines_per_pod, shape->spine_uplinks, shape->cores_per_column);
+                    cluster->fabric->switches.spines, shape->spine_uplinks, cluster->fabric->switches.cores);
     for (int32_t i = 0; i < FC_LEN(design->setup.options); i++) {
         const FcSetting *option = fc_settings_at(design->setup.options, i);
         if (fc_names_find(shaping, option->name) < 0)
@@ -225,8 +226,7 @@ static void build(int32_t index, void *context)
     design->is_scattered = fc_placement_is_random(cluster);
     design->can_be_moved =
         fabric && fabric->shape.leaves > 1 && !fc_settings_find(scenario.spec->settings, "hosts");
-    design->has_idle_planes =
-        fabric && fabric->design.planes > 1 && !fc_fabric_planes_save_a_tier(&fabric->design);
+    design->has_idle_planes = fabric && fabric->design.planes > 1 && !fc_fabric_planes_save_a_tier(fabric);
     design->spare_nodes = cluster->node_count - scenario.job->node_count;
     design->has_room = 2 * scenario.job->node_count <= cluster->node_count;
     design->work_key = work_key_of(design);

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "study/equipment.h"
 #include "study/value.h"
-#include "topologies/fabrics/clos_shape.h"
+#include "topologies/fabric_design.h"
 
 typedef struct FcDesign FcDesign;
 

@@ -134,8 +134,9 @@ static bool run(FcInvocation *invocation, GError **error)
                 unpredicted->message);
     for (int32_t i = 0; yardstick.is_assumed && i < FC_LEN(findings); i++)
         if (((const FcFinding *)findings->pdata[i])->change)
-            fc_warn(invocation->warnings,
-                    "the costs are for an assumed cluster; describe yours with --cluster or --node");
+            fc_warn_of_assumption(
+                invocation->warnings, FC_COMMAND_LINE,
+                "the costs are for an assumed cluster; describe yours with --cluster or --node");
     fc_diagnosis_report(invocation, &measured, &evidence, findings);
     return true;
 }

@@ -9,7 +9,7 @@
 #include "topologies/cabling.h"
 
 enum {
-    RUNGS = FC_RUNG_CORES + 1,
+    RUNGS = FC_TIER_CORES + 1,
     MAX_GROUPS_DRAWN = 16,
     LONGEST_LIST = 36
 };
@@ -26,12 +26,12 @@ typedef struct {
 
 static int32_t number_of(const Drawing *drawing, FcCableEnd end)
 {
-    return drawing->starts[end.rung] + end.owner;
+    return drawing->starts[end.tier] + end.owner;
 }
 
-static FcRung rung_of(const Drawing *drawing, int32_t number)
+static FcTier rung_of(const Drawing *drawing, int32_t number)
 {
-    FcRung rung = FC_RUNG_NODES;
+    FcTier rung = FC_TIER_NODES;
     while (number >= drawing->starts[rung + 1])
         rung++;
     return rung;
@@ -40,16 +40,16 @@ static FcRung rung_of(const Drawing *drawing, int32_t number)
 static bool is_troubled(const Drawing *drawing, int32_t number)
 {
     const FcFabric *fabric = drawing->cluster->fabric;
-    const int32_t leaf = number - drawing->starts[FC_RUNG_LEAVES];
-    return leaf < 0
-               ? drawing->cluster->nodes[number].is_faulty
-               : leaf < fabric->switches.leaves && (fabric->is_leaf_worn[leaf] || fabric->is_leaf_down[leaf]);
+    const int32_t leaf = number - drawing->starts[FC_TIER_LEAVES];
+    return leaf < 0 ? drawing->cluster->nodes[number].is_faulty
+                    : leaf < fabric->switches.leaves &&
+                          (fabric->is_leaf_degraded[leaf] || fabric->is_switch_down[leaf]);
 }
 
 static uint64_t kind_of(const Drawing *drawing, int32_t number)
 {
-    const FcRung rung = rung_of(drawing, number);
-    return rung == FC_RUNG_NODES ? RUNGS + (uint64_t)drawing->cluster->nodes[number].type : rung;
+    const FcTier rung = rung_of(drawing, number);
+    return rung == FC_TIER_NODES ? RUNGS + (uint64_t)drawing->cluster->nodes[number].type : rung;
 }
 
 /* Returns how many groups are drawn. Unless `is_exact`, groups count as alike whatever their sizes and cables.
@@ -69,14 +69,14 @@ static int32_t fold(const Drawing *drawing, bool is_exact)
     g_autoptr(FcIntern) boxes = fc_intern_new(4 * sizeof(uint64_t));
     int32_t groups = 0;
     for (int32_t i = 0; i < count; i++) {
-        const FcRung rung = rung_of(drawing, i);
+        const FcTier rung = rung_of(drawing, i);
         const uint64_t key[] = {is_exact ? kind_of(drawing, i) : rung,
-                                rung <= FC_RUNG_LEAVES ? group_shapes[fc_set_of(drawing->groups, i)] : 0,
-                                rung <= FC_RUNG_SPINES ? pod_shapes[fc_set_of(drawing->pods, i)] : 0,
+                                rung <= FC_TIER_LEAVES ? group_shapes[fc_set_of(drawing->groups, i)] : 0,
+                                rung <= FC_TIER_SPINES ? pod_shapes[fc_set_of(drawing->pods, i)] : 0,
                                 is_troubled(drawing, i)};
         const int32_t known = boxes->count;
         drawing->boxes[i] = fc_intern(boxes, key);
-        groups += rung == FC_RUNG_NODES && boxes->count > known;
+        groups += rung == FC_TIER_NODES && boxes->count > known;
     }
     return groups;
 }
@@ -94,17 +94,17 @@ static char *label_of(const Drawing *drawing, const GArray *members, int32_t rep
 {
     static const char *const plurals[] = {"nodes", "leaves", "spines", "cores"};
     const int32_t first = g_array_index(members, int32_t, 0);
-    const FcRung rung = rung_of(drawing, first);
+    const FcTier rung = rung_of(drawing, first);
     g_auto(GStrv) names = FC_NEW(char *, members->len);
     for (int32_t i = 0; i < FC_LEN(members); i++)
         names[i] = fc_cluster_owner_name(drawing->cluster, rung,
                                          g_array_index(members, int32_t, i) - drawing->starts[rung]);
     g_autofree char *list = fc_hostlist_fold(names);
     GString *label = g_string_new(NULL);
-    g_string_printf(label, "%d %s", FC_LEN(members), members->len == 1 ? fc_rung_names[rung] : plurals[rung]);
+    g_string_printf(label, "%d %s", FC_LEN(members), members->len == 1 ? fc_tier_names[rung] : plurals[rung]);
     if (repeats > 1 && repeats < FC_LEN(members))
-        g_string_append_printf(label, " in %d %s", repeats, rung == FC_RUNG_SPINES ? "pods" : "groups");
-    if (rung == FC_RUNG_NODES) {
+        g_string_append_printf(label, " in %d %s", repeats, rung == FC_TIER_SPINES ? "pods" : "groups");
+    if (rung == FC_TIER_NODES) {
         const FcNodeType *type = fc_cluster_type(drawing->cluster, first);
         int32_t nics = 0;
         for (int32_t nic = 0; nic < type->nic_count; nic++)
@@ -112,7 +112,7 @@ static char *label_of(const Drawing *drawing, const GArray *members, int32_t rep
         g_string_append_printf(label, "\n%d \u00d7 %s, %d NIC%s", type->gpu_count,
                                fc_type_gpu(type, 0)->model->name, nics, nics == 1 ? "" : "s");
     }
-    const int32_t domains = rung == FC_RUNG_NODES ? count_domains(drawing->cluster, members) : 0;
+    const int32_t domains = rung == FC_TIER_NODES ? count_domains(drawing->cluster, members) : 0;
     if (domains > 0 && domains < FC_LEN(members))
         g_string_append_printf(label, "\nin %d scale-up domain%s", domains, domains == 1 ? "" : "s");
     if (strlen(list) <= LONGEST_LIST)
@@ -134,12 +134,12 @@ static void draw_boxes(const Drawing *drawing, GString *picture)
     }
     for (int32_t box = 0; box < FC_LEN(lists); box++) {
         const GArray *members = lists->pdata[box];
-        const FcRung rung = rung_of(drawing, g_array_index(members, int32_t, 0));
+        const FcTier rung = rung_of(drawing, g_array_index(members, int32_t, 0));
         g_autoptr(GHashTable) sets = g_hash_table_new(NULL, NULL);
         for (int32_t i = 0; i < FC_LEN(members); i++) {
             const int32_t member = g_array_index(members, int32_t, i);
             g_hash_table_add(sets, GINT_TO_POINTER(fc_set_of(
-                                       rung == FC_RUNG_SPINES ? drawing->pods : drawing->groups, member)));
+                                       rung == FC_TIER_SPINES ? drawing->pods : drawing->groups, member)));
         }
         g_autofree char *label = label_of(drawing, members, (int32_t)g_hash_table_size(sets));
         fc_drawing_add_box(picture, box, label, colours[rung], members->len > 1,
@@ -175,16 +175,16 @@ char *fc_draw_fabric(const FcCluster *cluster)
 {
     g_autoptr(GArray) cables = fc_cluster_cables(cluster);
     Drawing drawing = {cluster, .cables = cables};
-    for (FcRung rung = FC_RUNG_NODES; rung <= FC_RUNG_CORES; rung++)
-        drawing.starts[rung + 1] = drawing.starts[rung] + fc_cluster_rung_size(cluster, rung);
+    for (FcTier rung = FC_TIER_NODES; rung <= FC_TIER_CORES; rung++)
+        drawing.starts[rung + 1] = drawing.starts[rung] + fc_cluster_tier_size(cluster, rung);
     g_autofree int32_t *groups = drawing.groups = fc_sets_new(drawing.starts[RUNGS]);
     g_autofree int32_t *pods = drawing.pods = fc_sets_new(drawing.starts[RUNGS]);
     g_autofree int32_t *boxes = drawing.boxes = FC_NEW(int32_t, drawing.starts[RUNGS]);
     for (const FcCable *cable = FC_ITEMS(cables, FcCable); cable < FC_ITEMS(cables, FcCable) + cables->len;
          cable++) {
-        if (cable->upper.rung == FC_RUNG_LEAVES && cable->lower.rung == FC_RUNG_NODES)
+        if (cable->upper.tier == FC_TIER_LEAVES && cable->lower.tier == FC_TIER_NODES)
             fc_sets_join(groups, number_of(&drawing, cable->lower), number_of(&drawing, cable->upper));
-        if (cable->upper.rung < FC_RUNG_CORES)
+        if (cable->upper.tier < FC_TIER_CORES)
             fc_sets_join(pods, number_of(&drawing, cable->lower), number_of(&drawing, cable->upper));
     }
     if (fold(&drawing, true) > MAX_GROUPS_DRAWN)

@@ -2,6 +2,7 @@
 
 #include "cli/pricing.h"
 #include "cli/request.h"
+#include "topologies/spec_open.h"
 #include "traces/llm/step.h"
 
 static const FcOption output_options[] = {

@@ -101,11 +101,11 @@ static void append_topology(GString *html, const FcDesign *design)
     const int64_t counts[] = {design->point.gpu_count, bill->switches.leaves, bill->switches.spines,
                               bill->switches.cores};
     const int32_t rungs = 1 + (counts[1] > 0) + (counts[2] > 0) + (counts[3] > 0);
-    int64_t boxes[FC_RUNG_CORES + 1] = {0};
+    int64_t boxes[FC_TIER_CORES + 1] = {0};
     for (int32_t rung = 0; rung < rungs; rung++)
-        boxes[rung] = rung <= FC_RUNG_LEAVES
+        boxes[rung] = rung <= FC_TIER_LEAVES
                           ? MIN(counts[rung], MAX_BOXES)
-                          : CLAMP(boxes[FC_RUNG_LEAVES] * counts[rung] / counts[FC_RUNG_LEAVES], 1,
+                          : CLAMP(boxes[FC_TIER_LEAVES] * counts[rung] / counts[FC_TIER_LEAVES], 1,
                                   MIN(counts[rung], MAX_BOXES));
     g_string_append_printf(html,
                            "<svg role=img aria-label=\"The fabric's tiers\" width=%d viewBox=\"0 0 %d %d\">",
@@ -114,7 +114,7 @@ static void append_topology(GString *html, const FcDesign *design)
         const int32_t y = RUNG_PIXELS * (rungs - 1 - rung) + 4;
         for (int64_t i = 0; i < boxes[rung]; i++) {
             for (int64_t j = 0; rung + 1 < rungs && j < boxes[rung + 1]; j++)
-                if (rung > FC_RUNG_NODES || j == i * boxes[rung + 1] / boxes[rung])
+                if (rung > FC_TIER_NODES || j == i * boxes[rung + 1] / boxes[rung])
                     g_string_append_printf(html, "<path d=\"M%.0f %dL%.0f %d\" stroke=\"#b6c2d1\"/>",
                                            box_x(i, boxes[rung]), y, box_x(j, boxes[rung + 1]),
                                            y - RUNG_PIXELS + 22);

@@ -20,7 +20,7 @@ static void list_cable(const FcCable *cable, void *data)
     const CableList *list = data;
     const FcCableEnd ends[] = {cable->lower, cable->upper};
     for (const FcCableEnd *end = ends; end < ends + FC_COUNT(ends); end++) {
-        g_autofree char *name = fc_cluster_owner_name(list->cluster, end->rung, end->owner);
+        g_autofree char *name = fc_cluster_owner_name(list->cluster, end->tier, end->owner);
         fc_table_add(list->table, "%s", name);
         fc_table_add(list->table, "%d", end->port);
     }
@@ -49,10 +49,10 @@ static void print_counts(FcInvocation *invocation, const FcCluster *cluster, con
                   " cages",
                   bill->switches.leaves, bill->switches.spines, bill->switches.cores, bill->used_ports,
                   bill->ports, bill->used_cages);
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && bill->runs[rung].links > 0; rung++)
+    for (FcTier rung = FC_TIER_NODES; rung < FC_TIER_CORES && bill->runs[rung].links > 0; rung++)
         fc_print_line(invocation, "%-9s %" PRId64 " from %s to %s, up to %g m",
-                      rung == FC_RUNG_NODES ? "Links" : "", bill->runs[rung].links, fc_rung_names[rung],
-                      fc_rung_names[rung + 1], bill->runs[rung].length_m);
+                      rung == FC_TIER_NODES ? "Links" : "", bill->runs[rung].links, fc_tier_names[rung],
+                      fc_tier_names[rung + 1], bill->runs[rung].length_m);
     fc_print_line(invocation,
                   "Optics    %" PRId64 " modules in switches, %" PRId64 " in nodes, %" PRId64 " fibres",
                   fc_bill_count(bill, FC_ITEM_SWITCH_MODULE), fc_bill_count(bill, FC_ITEM_NODE_MODULE),
@@ -76,7 +76,7 @@ static void print_totals(FcInvocation *invocation, const FcCluster *cluster, con
 
 static void warn_of_scope(const FcCluster *cluster, FcWarnings *warnings)
 {
-    if (cluster->fabric && cluster->fabric->imported)
+    if (cluster->fabric && cluster->fabric->is_imported)
         fc_warn(warnings, "%s",
                 cluster->spec->network->is_logical
                     ? "the tree's switches may each stand for several, so these are no real parts; give "
@@ -84,8 +84,8 @@ static void warn_of_scope(const FcCluster *cluster, FcWarnings *warnings)
                     : "the listed switches and the cables of the nodes are counted, each as the usual model "
                       "and rate");
     else if (cluster->fabric)
-        fc_fabric_warn_of_boundary(&cluster->fabric->design, warnings);
-    if (cluster->trunk_count > 0)
+        fc_fabric_warn_of_boundary(cluster->fabric, warnings);
+    if (cluster->l1_switch_count > 0)
         fc_warn(warnings, "the second level of scale-up switches, and its cables, are not counted");
 }
 

@@ -19,7 +19,7 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
 {
     g_auto(GStrv) words = g_strsplit(list ? list->value : "", ",", -1);
     for (int32_t i = 0; words[i]; i++)
-        if (i == FC_RUNG_CORES || (*words[i] && !(fc_parse_real(words[i], &lengths_m[i]) && lengths_m[i] > 0)))
+        if (i == FC_TIER_CORES || (*words[i] && !(fc_parse_real(words[i], &lengths_m[i]) && lengths_m[i] > 0)))
             return fc_setting_fail(list, error,
                                    "cannot be used; give up to three lengths in metres, like 3,30,100");
     return true;
@@ -27,7 +27,7 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
 
 FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcInvocation *invocation, GError **error)
 {
-    double lengths_m[FC_RUNG_CORES] = {0};
+    double lengths_m[FC_TIER_CORES] = {0};
     return read_lengths(fc_settings_find(invocation->options, "lengths"), lengths_m, error)
                ? fc_bill_new(cluster, lengths_m, invocation->warnings, error)
                : NULL;
@@ -96,14 +96,14 @@ static json_t *counts_json(const FcBillOfMaterials *bill)
 {
     const FcCableRun *runs = bill->runs;
     json_t *list = json_array();
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && runs[rung].links > 0; rung++)
-        json_array_append_new(list, json_pack("{s:s, s:s, s:I, s:f}", "from", fc_rung_names[rung], "to",
-                                              fc_rung_names[rung + 1], "links", (json_int_t)runs[rung].links,
+    for (FcTier rung = FC_TIER_NODES; rung < FC_TIER_CORES && runs[rung].links > 0; rung++)
+        json_array_append_new(list, json_pack("{s:s, s:s, s:I, s:f}", "from", fc_tier_names[rung], "to",
+                                              fc_tier_names[rung + 1], "links", (json_int_t)runs[rung].links,
                                               "length_m", runs[rung].length_m));
     json_t *switches = json_pack("{s:i, s:i, s:i}", "leaf", bill->switches.leaves, "spine",
                                  bill->switches.spines, "core", bill->switches.cores);
-    json_t *cables = json_pack("{s:I, s:I}", "node", (json_int_t)runs[FC_RUNG_NODES].links, "switch",
-                               (json_int_t)runs[FC_RUNG_LEAVES].links + runs[FC_RUNG_SPINES].links);
+    json_t *cables = json_pack("{s:I, s:I}", "node", (json_int_t)runs[FC_TIER_NODES].links, "switch",
+                               (json_int_t)runs[FC_TIER_LEAVES].links + runs[FC_TIER_SPINES].links);
     json_t *ports = json_pack("{s:I, s:I}", "used", (json_int_t)bill->used_ports, "spare",
                               (json_int_t)bill->ports - bill->used_ports);
     json_t *modules = json_pack("{s:I, s:I}", "switch", (json_int_t)fc_bill_count(bill, FC_ITEM_SWITCH_MODULE),

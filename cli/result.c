@@ -85,7 +85,7 @@ json_t *fc_results_add(FcInvocation *invocation, const FcPlanner *planner, const
 json_t *fc_tier_loads_json(const FcTierLoads *loads, double time_s)
 {
     json_t *shares = json_object();
-    for (int32_t i = 0; i < FC_TIER_COUNT; i++)
+    for (int32_t i = 0; i < FC_LINK_TIER_COUNT; i++)
         json_object_set_new(shares, fc_link_tier_names[i],
                             json_real(time_s > 0 ? loads->busy_s[i] / time_s : 0));
     return shares;

@@ -159,8 +159,9 @@ static bool narrow(FcScenario *scenario, Draft *draft, bool is_counted, int32_t 
         return true;
     if (has_fewer_nodes) {
         take_count(draft, "use-nodes", nodes);
-        fc_warn(draft->warnings, "a run has fewer ranks than the cluster, and is assumed to use its first "
-                                 "nodes; --placement says otherwise");
+        fc_warn_of_assumption(draft->warnings, FC_COMMAND_LINE,
+                              "a run has fewer ranks than the cluster, and is assumed to use its first "
+                              "nodes; --placement says otherwise");
     }
     if (has_fewer_gpus)
         take_count(draft, "gpus-per-node", ranks_a_node);
@@ -183,8 +184,8 @@ static bool check_size(const FcScenario *scenario, const Draft *draft, FcCollect
                           fc_collective_names[collective], where, remedy);
     if (ranks == 0 && run->nodes == 0 && !has(draft, "nodes") && !has(draft, "use-nodes") &&
         !has(draft, "hosts"))
-        fc_warn_at(draft->warnings, run->origin,
-                   "the run does not list its ranks; %s are assumed (--nodes, --use-nodes)", where);
+        fc_warn_of_assumption(draft->warnings, run->origin,
+                              "the run does not list its ranks; %s are assumed (--nodes, --use-nodes)", where);
     if (run->nodes > (run->is_table ? 0 : 1) && run->nodes != job->node_count)
         return fc_fail_at(error, run->origin, "the run has %d nodes, and the cluster as described has %s; %s",
                           run->nodes, where, remedy);
@@ -203,10 +204,10 @@ static void warn_of_assumptions(const FcScenario *scenario, const Draft *draft)
         fc_warn(draft->warnings, "a run on \"%s\" is compared with a prediction for %s", run->gpu, gpu->name);
     if (scenario->job->island_count > 1 && !draft->invocation.operand && !has(draft, "net") &&
         !has(draft, "nics") && !has(draft, "nic-gbps") && !has(draft, "nic"))
-        fc_warn(draft->warnings,
-                "a run does not describe its network; %s and the server's usual NICs are assumed "
-                "(--net, --nics, --nic-gbps)",
-                fc_net_names[scenario->cluster->net]);
+        fc_warn_of_assumption(draft->warnings, FC_COMMAND_LINE,
+                              "a run does not describe its network; %s and the server's usual NICs are assumed "
+                              "(--net, --nics, --nic-gbps)",
+                              fc_net_names[scenario->cluster->net]);
 }
 
 bool fc_run_scenario_open(FcScenario *scenario, const FcRun *run, FcCollective collective,

@@ -4,6 +4,8 @@
 #include "topologies/domain_check.h"
 #include "topologies/graph_fit.h"
 #include "topologies/spec_conflicts.h"
+#include "topologies/spec_open.h"
+#include "topologies/spec_options.h"
 
 static void warn_of_idle_faults(const FcScenario *scenario, FcWarnings *warnings)
 {

@@ -261,11 +261,14 @@ static void pass_on_warnings(const GPtrArray *featured, FcWarnings *warnings)
     for (int32_t i = 0; i < FC_LEN(featured); i++) {
         const FcDesign *design = featured->pdata[i];
         for (int32_t w = 0; w < FC_LEN(design->setup.warnings); w++) {
-            const char *text = fc_warning_at(design->setup.warnings, w)->text;
+            const FcWarning *warning = fc_warning_at(design->setup.warnings, w);
+            const char *text = warning->text;
             bool is_common = true;
             for (int32_t j = 0; j < FC_LEN(featured) && is_common; j++)
                 is_common = fc_warnings_contain(((FcDesign *)featured->pdata[j])->setup.warnings, text);
-            fc_warn(warnings, "%s%s%s", is_common ? "" : design->name, is_common ? "" : ": ", text);
+            (warning->is_assumption ? fc_warn_of_assumption : fc_warn_at)(warnings, FC_COMMAND_LINE, "%s%s%s",
+                                                                          is_common ? "" : design->name,
+                                                                          is_common ? "" : ": ", text);
         }
     }
 }

@@ -181,8 +181,8 @@ static void report_fabric(FcInvocation *invocation, const FcCluster *cluster)
     fc_print_line(invocation, "Switches  %d leaf (%d ports down, %d up), %d spine, %d core", switches.leaves,
                   shape->leaf_downlinks, shape->leaf_uplinks, switches.spines, switches.cores);
     json_object_set_new(json_object_get(invocation->json, "fabric"), "imported",
-                        json_boolean(fabric->imported));
-    if (fabric->imported)
+                        json_boolean(fabric->is_imported));
+    if (fabric->is_imported)
         return;
     if (shape->pods > 1)
         fc_print_line(invocation, "Pods      %d of %d nodes; each spine has %d uplinks", shape->pods,
@@ -335,7 +335,7 @@ static void describe(FcInvocation *invocation, const FcScenario *scenario)
     report_sources(invocation, scenario->spec);
     fc_print_line(invocation, "Totals    nodes %d, GPUs %d, NICs %d%s, NUMA domains %d, scale-up domains %d%s",
                   cluster->node_count, gpus, nics, nics == 0 && cluster->fabric ? " listed" : "", cpus,
-                  cluster->domain_count, cluster->trunk_count > 0 ? " with two switch levels" : "");
+                  cluster->domain_count, cluster->l1_switch_count > 0 ? " with two switch levels" : "");
     report_domains(invocation, cluster);
     report_fabric(invocation, cluster);
     report_faults(invocation, scenario->spec);

@@ -4,6 +4,7 @@
 #include "cli/topo.h"
 #include "topologies/formats/export.h"
 #include "topologies/formats/node_xml.h"
+#include "topologies/formats/spec_xml.h"
 
 typedef enum {
     AS_CLUSTER,

@@ -17,7 +17,7 @@ static gint worst_first(gconstpointer one, gconstpointer other, gpointer losses)
     return (a < b - 1e-9) - (a > b + 1e-9);
 }
 
-static void print_trouble(FcInvocation *invocation, const FcTrouble *trouble, const FcLoss *loss,
+static void print_trouble(FcInvocation *invocation, const FcDefect *trouble, const FcLoss *loss,
                           bool repeats_remedy)
 {
     fc_print_line(invocation, "  %s at %.*s%s", trouble->cause, LONGEST_PLACE, trouble->where,
@@ -34,7 +34,7 @@ static void print_trouble(FcInvocation *invocation, const FcTrouble *trouble, co
 
 bool fc_topo_report_trouble(FcInvocation *invocation, const FcScenario *scenario, GError **error)
 {
-    g_autoptr(GPtrArray) troubles = fc_cluster_troubles(scenario->cluster, error);
+    g_autoptr(GPtrArray) troubles = fc_cluster_audit(scenario->cluster, error);
     if (!troubles)
         return false;
     g_autofree FcLoss *losses = fc_troubles_price(scenario->job, troubles, invocation->warnings);
@@ -51,7 +51,7 @@ bool fc_topo_report_trouble(FcInvocation *invocation, const FcScenario *scenario
         fc_print_heading(invocation, "No trouble was found.");
     const char *remedy = NULL;
     for (int32_t i = 0; i < FC_LEN(order); i++) {
-        const FcTrouble *trouble = troubles->pdata[g_array_index(order, int32_t, i)];
+        const FcDefect *trouble = troubles->pdata[g_array_index(order, int32_t, i)];
         const FcLoss *loss = &losses[g_array_index(order, int32_t, i)];
         json_t *cost = !loss->is_known
                            ? json_null()
@@ -116,8 +116,11 @@ bool fc_topo_report_differences(FcInvocation *invocation, const FcScenario *scen
     g_auto(FcScenario) design = {0};
     if (!open_design(&design, &asked, invocation, text, error))
         return false;
-    for (int32_t i = 0; i < FC_LEN(asked.warnings); i++)
-        fc_warn(invocation->warnings, "the design: %s", fc_warning_at(asked.warnings, i)->text);
+    for (int32_t i = 0; i < FC_LEN(asked.warnings); i++) {
+        const FcWarning *warning = fc_warning_at(asked.warnings, i);
+        (warning->is_assumption ? fc_warn_of_assumption : fc_warn_at)(invocation->warnings, FC_COMMAND_LINE,
+                                                                      "the design: %s", warning->text);
+    }
     g_autoptr(GArray) differences = fc_cluster_differences(scenario->cluster, design.cluster);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     json_t *list = json_array();

@@ -27,7 +27,7 @@ static bool verify_entry(FcVerifier *verifier, FcPlanner *planner, const FcPlanE
             return false;
     /* Only faults and missing cables can cut a route, and tracing shows it. */
     const FcCluster *cluster = planner->job->cluster;
-    if (!refusal && (cluster->spec->faults->len > 0 || !cluster->fabric || cluster->fabric->imported))
+    if (!refusal && (cluster->spec->faults->len > 0 || !cluster->fabric || cluster->fabric->is_imported))
         fc_planner_predict(planner, FC_ENGINE_FLOW, &ends[1], 1, &refusal);
     if (refusal)
         fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, "%s", refusal->message);

@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "exec/machine.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/combine.h"
+#include "topologies/inventory/inventory.h"
 
 /* A source that cannot be read is left out with a warning, so that the others still describe the machine. */
 static bool take(FcInventory *inventory, const char *text, const char *name)

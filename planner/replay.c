@@ -101,7 +101,7 @@ FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const Fc
 {
     const FcUncertainty traffic =
         fc_traffic_uncertainty(job, result->costs->len ? FC_ITEMS(result->costs, FcCallCost)[0].bytes : 0,
-                               result->loads.tiers.busy_s[FC_TIER_LEAF_UPLINKS] > 0);
+                               result->loads.tiers.busy_s[FC_LINK_TIER_LEAF_UPLINKS] > 0);
     const double exposed_s = fc_step_exposed_s(result);
     const double rest_s = result->step_s - exposed_s;
     const double compute_error = fc_job_gpu(job, 0)->model->compute_error;

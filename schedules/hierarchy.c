@@ -33,7 +33,7 @@ bool fc_job_is_scattered(const FcJob *job)
 
 static int32_t innermost_of(const FcJob *job, int32_t rank)
 {
-    const int32_t trunk = fc_job_place(job, rank)->trunk;
+    const int32_t trunk = fc_job_place(job, rank)->l1_switch;
     return trunk == FC_NONE ? job->ranks[rank].node : trunk;
 }
 
@@ -50,8 +50,9 @@ static int32_t group_of(const FcJob *job, int32_t rank, FcLevel level)
         return level == FC_LEVEL_NODE ? innermost_of(job, rank) : job->ranks[rank].island;
     if (level == FC_LEVEL_CLUSTER || !fabric)
         return 0;
-    const FcSocket socket = fc_fabric_socket(fabric, (FcPort){first_node(job, job->ranks[rank].island), 0}, 0);
-    return level == FC_LEVEL_LEAF ? socket.leaf : socket.pod;
+    const FcLeafPort port =
+        fc_fabric_leaf_port(fabric, (FcPort){first_node(job, job->ranks[rank].island), 0}, 0);
+    return level == FC_LEVEL_LEAF ? port.leaf : port.pod;
 }
 
 /* Of levels with the same groups, the one that counts is the node, or across the network the outermost. */

@@ -1,6 +1,7 @@
 #include "schedules/plan_file.h"
 
 #include "base/file.h"
+#include "topologies/formats/spec_xml.h"
 
 enum {
     NEWEST_FORMAT = 1,

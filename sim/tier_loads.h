@@ -4,7 +4,7 @@
 #include "sim/cost.h"
 
 typedef struct {
-    double busy_s[FC_TIER_COUNT]; /* of the busiest link */
+    double busy_s[FC_LINK_TIER_COUNT]; /* of the busiest link */
 } FcTierLoads;
 
 void fc_tier_loads_note(FcTierLoads *loads, const FcCluster *cluster, int32_t link, double busy_s);

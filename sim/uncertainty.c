@@ -9,7 +9,8 @@ static bool is_unmeasured(const FcJob *job, bool crosses_leaves)
 {
     const FcCluster *cluster = job->cluster;
     const FcFabric *fabric = job->island_count > 1 ? cluster->fabric : NULL;
-    if (job->rank_count > FC_MAX_MEASURED_RANKS || cluster->trunk_count > 0 || cluster->spec->faults->len > 0)
+    if (job->rank_count > FC_MAX_MEASURED_RANKS || cluster->l1_switch_count > 0 ||
+        cluster->spec->faults->len > 0)
         return true;
     if (fabric && (cluster->net == FC_NET_TCP ||
                    (crosses_leaves && (fabric->design.taper > 1 || fabric->design.pod_taper > 1 ||
@@ -43,10 +44,10 @@ static bool spans_leaves(const FcJob *job)
 {
     const FcFabric *fabric = job->island_count > 1 ? job->cluster->fabric : NULL;
     for (int32_t rail = 0; fabric && rail < fabric->design.rails; rail++) {
-        const int32_t leaf = fc_fabric_socket(fabric, (FcPort){job->ranks[0].node, rail}, 0).leaf;
+        const int32_t leaf = fc_fabric_leaf_port(fabric, (FcPort){job->ranks[0].node, rail}, 0).leaf;
         for (int32_t rank = 1; rank < job->rank_count; rank++)
             if (job->ranks[rank].node != job->ranks[rank - 1].node &&
-                fc_fabric_socket(fabric, (FcPort){job->ranks[rank].node, rail}, 0).leaf != leaf)
+                fc_fabric_leaf_port(fabric, (FcPort){job->ranks[rank].node, rail}, 0).leaf != leaf)
                 return true;
     }
     return false;

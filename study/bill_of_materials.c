@@ -22,9 +22,9 @@ typedef struct {
     FcBillOfMaterials *bill;
     FcSwitchModel device;
     int32_t ports; /* that it has at the links' rate */
-    int32_t owners[FC_RUNG_CORES + 1];
-    int32_t *links_up[FC_RUNG_CORES + 1]; /* by rung and owner */
-    int32_t *links_down[FC_RUNG_CORES + 1];
+    int32_t owners[FC_TIER_CORES + 1];
+    int32_t *links_up[FC_TIER_CORES + 1]; /* by rung and owner */
+    int32_t *links_down[FC_TIER_CORES + 1];
 } Counter;
 
 G_GNUC_PRINTF(1, 2) static const char *name_of(const char *format, ...)
@@ -114,12 +114,12 @@ static void count_cable(const FcCable *cable, void *data)
 {
     const Counter *counter = data;
     counter->bill->runs[fc_run_of(cable)].links++;
-    counter->links_up[cable->lower.rung][cable->lower.owner]++;
-    counter->links_down[cable->upper.rung][cable->upper.owner]++;
+    counter->links_up[cable->lower.tier][cable->lower.owner]++;
+    counter->links_down[cable->upper.tier][cable->upper.owner]++;
 }
 
 /* Where the design gives a switch more ports than it has, the simulator takes a chassis, which costs more. */
-static void add_switches(const Counter *counter, FcRung rung)
+static void add_switches(const Counter *counter, FcTier rung)
 {
     static const char *const uses[] = {NULL, "leaf", "spine", "core"};
     const double link_bytes_per_s = counter->cluster->fabric->cable_bytes_per_s;
@@ -203,7 +203,7 @@ static double fibre_bytes_per_s(const FcCableModel *module)
 static void add_node_modules(const Counter *counter, const FcCableModel *far_end)
 {
     const FcCluster *cluster = counter->cluster;
-    const double length_m = counter->bill->runs[FC_RUNG_NODES].length_m;
+    const double length_m = counter->bill->runs[FC_TIER_NODES].length_m;
     for (int32_t node = 0; node < cluster->node_count; node++) {
         const FcNodeType *type = fc_cluster_type(cluster, node);
         const FcNodeModel *usual = fc_model_usual_node(cluster->model, fc_type_gpu(type, 0)->model);
@@ -217,7 +217,7 @@ static void add_node_modules(const Counter *counter, const FcCableModel *far_end
                 far_end ? find_cable(cluster->model, FC_CABLE_NODE_MODULE, rate, far_end->reach_m) : NULL;
             const bool fits = module && module->reach_m == far_end->reach_m &&
                               is_same_rate(fibre_bytes_per_s(module), fibre_bytes_per_s(far_end));
-            add_cable(counter->bill, (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_RUNG_NODES], .count = 1},
+            add_cable(counter->bill, (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_TIER_NODES], .count = 1},
                       fits ? module : NULL, fits ? NULL : name_of("node-%gg-%gm", rate / FC_GBPS, length_m));
         }
     }
@@ -237,7 +237,7 @@ static int64_t cages_for(const Counter *counter, const int32_t *links, int32_t o
     return cages;
 }
 
-static void add_run(const Counter *counter, FcRung rung)
+static void add_run(const Counter *counter, FcTier rung)
 {
     const FcModel *model = counter->cluster->model;
     FcBillOfMaterials *bill = counter->bill;
@@ -246,8 +246,8 @@ static void add_run(const Counter *counter, FcRung rung)
     const double cage_rate = cage_bytes_per_s(&counter->device);
     const int64_t cages =
         cages_for(counter, counter->links_down[rung + 1], counter->owners[rung + 1]) +
-        (rung > FC_RUNG_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0) +
-        (rung == FC_RUNG_SPINES ? cages_for(counter, counter->links_up[rung + 1], counter->owners[rung + 1])
+        (rung > FC_TIER_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0) +
+        (rung == FC_TIER_SPINES ? cages_for(counter, counter->links_up[rung + 1], counter->owners[rung + 1])
                                 : 0);
     bill->used_cages += cages;
     if (find_cable(model, FC_CABLE_COPPER, 0, run->length_m)) {
@@ -259,7 +259,7 @@ static void add_run(const Counter *counter, FcRung rung)
     const FcCableModel *module = find_cable(model, FC_CABLE_SWITCH_MODULE, cage_rate, run->length_m);
     add_cable(bill, (FcItem){FC_ITEM_SWITCH_MODULE, .use = run_names[rung], .count = cages}, module,
               name_of("switch-%gg-%gm", cage_rate / FC_GBPS, run->length_m));
-    if (rung == FC_RUNG_NODES)
+    if (rung == FC_TIER_NODES)
         add_node_modules(counter, module);
     const int64_t fibres = run->links * units_for(link_rate, module ? fibre_bytes_per_s(module) : cage_rate);
     run->part =
@@ -267,15 +267,15 @@ static void add_run(const Counter *counter, FcRung rung)
                   find_cable(model, FC_CABLE_FIBRE, 0, run->length_m), name_of("fibre-%gm", run->length_m));
 }
 
-static double usual_length_m(const FcCluster *cluster, FcRung rung)
+static double usual_length_m(const FcCluster *cluster, FcTier rung)
 {
     const FcFabric *fabric = cluster->fabric;
     const int32_t leaf_nodes =
         MIN(fc_ceil_div32(fabric->shape.leaf_downlinks, fabric->design.rails), cluster->node_count);
-    if (rung == FC_RUNG_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
+    if (rung == FC_TIER_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
         leaf_nodes * fc_cluster_type(cluster, 0)->gpu_count <= MAX_RACK_GPUS)
         return RACK_M;
-    return rung == FC_RUNG_SPINES ? HALL_M : ROW_M;
+    return rung == FC_TIER_SPINES ? HALL_M : ROW_M;
 }
 
 FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings,
@@ -293,15 +293,15 @@ FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m
     if (!choose_switch(&counter, warnings, error))
         return NULL;
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
-    for (FcRung rung = FC_RUNG_NODES; rung <= FC_RUNG_CORES; rung++) {
+    for (FcTier rung = FC_TIER_NODES; rung <= FC_TIER_CORES; rung++) {
         g_ptr_array_add(memory, counter.links_up[rung] = FC_NEW(int32_t, counter.owners[rung]));
         g_ptr_array_add(memory, counter.links_down[rung] = FC_NEW(int32_t, counter.owners[rung]));
     }
     fc_cluster_visit_cables(cluster, count_cable, &counter);
-    for (FcRung rung = FC_RUNG_LEAVES; rung <= FC_RUNG_CORES; rung++)
+    for (FcTier rung = FC_TIER_LEAVES; rung <= FC_TIER_CORES; rung++)
         add_switches(&counter, rung);
     add_nics(cluster, bill);
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && bill->runs[rung].links > 0; rung++) {
+    for (FcTier rung = FC_TIER_NODES; rung < FC_TIER_CORES && bill->runs[rung].links > 0; rung++) {
         bill->runs[rung].length_m = lengths_m[rung] > 0 ? lengths_m[rung] : usual_length_m(cluster, rung);
         add_run(&counter, rung);
     }

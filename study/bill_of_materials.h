@@ -29,14 +29,14 @@ typedef struct {
 } FcCableRun;
 
 /* Cables between two cores count with those that lead up to the cores. */
-static inline FcRung fc_run_of(const FcCable *cable)
+static inline FcTier fc_run_of(const FcCable *cable)
 {
-    return MIN(cable->lower.rung, FC_RUNG_SPINES);
+    return MIN(cable->lower.tier, FC_TIER_SPINES);
 }
 
 typedef struct {
     FcSwitchCount switches;
-    FcCableRun runs[FC_RUNG_CORES];
+    FcCableRun runs[FC_TIER_CORES];
     int64_t ports; /* of the switches, at the links' rate */
     int64_t used_ports;
     int64_t used_cages;

@@ -10,8 +10,8 @@ static char *fault_of(const FcCluster *cluster, const FcCable *cable)
 {
     const int32_t planes = cluster->fabric->design.planes;
     const FcCableEnd end = cable->lower;
-    if (end.rung != FC_RUNG_NODES)
-        return g_strdup_printf("link-down:%s=%d,uplink=%d", fc_rung_names[end.rung], end.owner, cable->uplink);
+    if (end.tier != FC_TIER_NODES)
+        return g_strdup_printf("link-down:%s=%d,uplink=%d", fc_tier_names[end.tier], end.owner, cable->uplink);
     if (planes == 1)
         return g_strdup_printf("nic-down:node=%d,nic=%d", end.owner, end.port);
     const double rate = fc_type_nic(fc_cluster_type(cluster, end.owner), end.port / planes)->rate_bytes_per_s;
@@ -35,7 +35,7 @@ static void add_single_links(const FcCluster *cluster, const GArray *cables, int
 {
     const FcCable *all = FC_ITEMS(cables, FcCable);
     for (int32_t first = 0, end = 0; first < FC_LEN(cables); first = end) {
-        while (end < FC_LEN(cables) && all[end].lower.rung == all[first].lower.rung)
+        while (end < FC_LEN(cables) && all[end].lower.tier == all[first].lower.tier)
             end++;
         for (int32_t i = 0; i < MIN(tries, end - first); i++)
             g_ptr_array_add(add_outage(outages),
@@ -70,7 +70,7 @@ GPtrArray *fc_outages_of(const FcCluster *cluster, FcOutageKind kind, FcOutageOp
     if (kind == FC_OUTAGE_LINK || kind == FC_OUTAGE_RANDOM_LINKS) {
         g_autoptr(GArray) cables = fc_cluster_cables(cluster);
         /* No fault names a cable between two cores. */
-        while (cables->len > 0 && FC_ITEMS(cables, FcCable)[cables->len - 1].lower.rung == FC_RUNG_CORES)
+        while (cables->len > 0 && FC_ITEMS(cables, FcCable)[cables->len - 1].lower.tier == FC_TIER_CORES)
             g_array_set_size(cables, cables->len - 1);
         *possible = FC_LEN(cables);
         if (kind == FC_OUTAGE_LINK)

@@ -139,7 +139,7 @@ static FcTenant *find_alike(const Filling *filling, int32_t original, int32_t no
     for (int32_t i = 0; filling->is_constant && i < FC_LEN(tenants->tenants); i++) {
         const FcJob *job = tenants->jobs->pdata[i];
         if (tenant_at(tenants, i)->original == original && job->island_count == 1 &&
-            fc_job_place(job, 0)->trunk == FC_NONE &&
+            fc_job_place(job, 0)->l1_switch == FC_NONE &&
             fc_cluster_type(job->cluster, node) == fc_job_type(job, 0))
             return tenant_at(tenants, i);
     }

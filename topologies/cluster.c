@@ -1,11 +1,9 @@
 #include "topologies/cluster.h"
 
-#include "base/hostlist.h"
 #include "base/intern.h"
 #include "base/random.h"
-#include "topologies/cluster_draft.h"
-#include "topologies/fabrics/imported.h"
-#include "topologies/mend.h"
+#include "topologies/cluster_network.h"
+#include "topologies/repair.h"
 #include "topologies/spec_conflicts.h"
 
 enum {
@@ -31,15 +29,17 @@ static bool build_groups(FcClusterDraft *draft, GError **error)
 {
     FcCluster *cluster = draft->cluster;
     const GPtrArray *descriptions = cluster->spec->groups;
-    const FcPlugging plugging = fc_cluster_plugging(cluster->spec);
+    const FcListedNics listed_nics = fc_spec_listed_nics(cluster->spec);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int64_t gpus = 0;
     for (int32_t i = 0; i < FC_LEN(descriptions); i++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         const FcNodeGroup *description = descriptions->pdata[i];
         FcGroup *group = fc_group_new(cluster->spec, description, cluster->model,
                                       descriptions->len > 1 || cluster->spec->network ||
                                           fc_settings_find(cluster->spec->settings, "reserve"),
-                                      &plugging, draft->warnings, error);
+                                      &listed_nics, draft->warnings, error);
         if (!group)
             return false;
         g_ptr_array_add(draft->groups, group);
@@ -62,9 +62,9 @@ static bool build_groups(FcClusterDraft *draft, GError **error)
     cluster->gpu_count = (int32_t)gpus;
     cluster->nodes = FC_NEW(FcClusterNode, cluster->node_count);
     cluster->gpus = FC_NEW(FcClusterGpu, cluster->gpu_count);
-    for (int32_t i = 0; cluster->spec->mends && i < FC_LEN(cluster->spec->mends); i++) {
-        const FcMend *mend = &FC_ITEMS(cluster->spec->mends, FcMend)[i];
-        fc_mend_apply(mend, draft->hosts->pdata[mend->node]);
+    for (int32_t i = 0; cluster->spec->repairs && i < FC_LEN(cluster->spec->repairs); i++) {
+        const FcRepair *repair = &FC_ITEMS(cluster->spec->repairs, FcRepair)[i];
+        fc_repair_apply(repair, draft->hosts->pdata[repair->node]);
     }
     return true;
 }
@@ -98,12 +98,14 @@ static bool read_scale_up(const FcClusterDraft *draft, GError **error)
         node->keeps_switches_apart = true;
         has_switches |= fc_node_switches(node) > 0;
         if (fc_node_switches(node) > 0 && !node->names_switches)
-            fc_warn(draft->warnings,
-                    "the node does not name its scale-up switches; assumed one for each of a GPU's links");
+            fc_warn_of_assumption(
+                draft->warnings, FC_COMMAND_LINE,
+                "the node does not name its scale-up switches; assumed one for each of a GPU's links");
     }
     return !is_apart || has_switches ||
-           fc_spec_reject_idle(cluster->spec, fc_settings_find(cluster->spec->settings, "domain-switches"),
-                               "no node has a scale-up switch; leave it out", draft->warnings, error);
+           fc_spec_reject_ineffective(cluster->spec,
+                                      fc_settings_find(cluster->spec->settings, "domain-switches"),
+                                      "no node has a scale-up switch; leave it out", draft->warnings, error);
 }
 
 /* Nodes with the same key are alike. */
@@ -115,7 +117,7 @@ typedef struct {
 } TypeKey;
 
 /* A cable that is slower than its NIC holds it back as a fault does. */
-static void plug_in(FcNic *nic, double cable_bytes_per_s, bool is_rate_open)
+static void attach_cable(FcNic *nic, double cable_bytes_per_s, bool is_rate_open)
 {
     if (cable_bytes_per_s > 0 && cable_bytes_per_s < nic->rate_bytes_per_s)
         nic->slowed_bytes_per_s = cable_bytes_per_s;
@@ -125,17 +127,18 @@ static void plug_in(FcNic *nic, double cable_bytes_per_s, bool is_rate_open)
 
 static bool add_type(const FcClusterDraft *draft, const TypeKey *key, int32_t first_node, GError **error)
 {
+    if (!fc_check_not_cancelled(error))
+        return false;
     FcCluster *cluster = draft->cluster;
     g_autoptr(FcNode) node = fc_node_copy(key->host);
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; cluster->fabric && i < FC_LEN(nics); i++) {
         FcNic *nic = &fc_node_device(node, g_array_index(nics, int32_t, i))->nic;
         nic->is_down |= (key->detached_nics >> i & 1) != 0;
-        if (cluster->fabric->imported &&
-            fc_imported_plug(cluster->fabric, (FcPort){first_node, i})->owner == FC_NONE)
+        const FcNicAttachment cable = fc_fabric_attachment(cluster->fabric, (FcPort){first_node, i}, 0);
+        if (cable.owner == FC_NONE)
             nic->adapters = 0;
-        plug_in(nic, fc_fabric_plug_bytes_per_s(cluster->fabric, (FcPort){first_node, i}),
-                node->takes_cable_rates);
+        attach_cable(nic, cable.rate_bytes_per_s * cluster->fabric->design.planes, node->takes_cable_rates);
     }
     for (int32_t i = 0; i < FC_LEN(draft->faults); i++) {
         const FcFault *fault = &FC_ITEMS(draft->faults, FcFault)[i];
@@ -152,10 +155,9 @@ static bool build_types(const FcClusterDraft *draft, GError **error)
 {
     FcCluster *cluster = draft->cluster;
     g_autofree bool *is_faulty = FC_NEW(bool, cluster->node_count);
-    bool has_own_plugs = cluster->fabric && cluster->fabric->imported;
+    const FcFabric *fabric = cluster->fabric;
     for (int32_t i = 0; i < FC_LEN(draft->faults); i++) {
         const FcFault *fault = &FC_ITEMS(draft->faults, FcFault)[i];
-        has_own_plugs |= fault->kind == FC_FAULT_SWITCH_DOWN && fault->leaf != FC_NONE;
         if (fault->node != FC_NONE)
             is_faulty[fault->node] = true;
     }
@@ -164,9 +166,10 @@ static bool build_types(const FcClusterDraft *draft, GError **error)
     for (int32_t i = 0, first_gpu = 0; i < cluster->node_count; i++) {
         TypeKey key = {draft->hosts->pdata[i], .faulty_node = is_faulty[i] ? i : FC_NONE};
         bool is_slowed = false;
-        for (int32_t nic = 0; has_own_plugs && nic < draft->rails; nic++) {
-            const double rate = fc_fabric_plug_bytes_per_s(cluster->fabric, (FcPort){i, nic});
-            key.detached_nics |= (uint64_t)!fc_fabric_is_attached(cluster->fabric, (FcPort){i, nic}) << nic;
+        for (int32_t nic = 0; fabric && !fabric->has_uniform_attachments && nic < draft->rails; nic++) {
+            const double rate =
+                fc_fabric_attachment(fabric, (FcPort){i, nic}, 0).rate_bytes_per_s * fabric->design.planes;
+            key.detached_nics |= (uint64_t)!fc_fabric_is_attached(fabric, (FcPort){i, nic}) << nic;
             key.cable_rates = fc_mix(key.cable_rates, (uint64_t)rate);
             is_slowed |= rate > 0 && rate < draft->nic_bytes_per_s;
         }
@@ -187,24 +190,24 @@ static bool build_types(const FcClusterDraft *draft, GError **error)
     return true;
 }
 
-static void join_trunk(const FcClusterDraft *draft, const FcGroup *group, int32_t node, int32_t gpu,
-                       int32_t place)
+static void join_l1_switch(const FcClusterDraft *draft, const FcGroup *group, int32_t node, int32_t gpu,
+                           int32_t place)
 {
     FcCluster *cluster = draft->cluster;
     const FcNodeType *type = fc_cluster_type(cluster, node);
-    if (place % group->trunk_gpus == 0)
-        g_array_set_size(draft->trunk_rates, (guint)++cluster->trunk_count);
-    cluster->gpus[cluster->nodes[node].first_gpu + gpu].trunk = cluster->trunk_count - 1;
+    if (place % group->l1_switch_gpus == 0)
+        g_array_set_size(draft->l1_uplink_rates, (guint)++cluster->l1_switch_count);
+    cluster->gpus[cluster->nodes[node].first_gpu + gpu].l1_switch = cluster->l1_switch_count - 1;
     const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
-    g_array_index(draft->trunk_rates, double, cluster->trunk_count - 1) +=
+    g_array_index(draft->l1_uplink_rates, double, cluster->l1_switch_count - 1) +=
         fc_type_gpu(type, gpu)->listed_links * model->link_bytes_per_s * model->link_efficiency /
-        group->trunk_taper;
+        group->l1_taper;
 }
 
 typedef struct {
     uint64_t uuid[2];
     int64_t clique;
-    int64_t share; /* its first GPU; with a UUID, which joins groups, its number in the group */
+    int64_t share; /* the domain's first GPU; or with a UUID, which may span groups, its number in the group */
     int64_t lone_node;
 } DomainKey;
 
@@ -216,7 +219,8 @@ static bool has_uuid_of_zeros(const FcNodeType *type)
     return has_one;
 }
 
-/* Deals a group's GPUs to domains in order. A node that left its clique keeps its place, as a domain apart. */
+/* Assigns a group's GPUs to domains in order. A node that left its clique still takes up its place in that
+ * order, but is a domain of its own. */
 static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, int32_t first_node,
                            FcIntern *domains, FcIntern *wholes)
 {
@@ -241,8 +245,8 @@ static void assign_domains(const FcClusterDraft *draft, const FcGroup *group, in
             const int32_t whole = fc_intern(wholes, &key);
             key.lone_node = is_lone ? node : FC_NONE;
             cluster->gpus[index] = (FcClusterGpu){fc_intern(domains, &key), FC_NONE, whole};
-            if (group->trunk_gpus > 0)
-                join_trunk(draft, group, node, gpu, place);
+            if (group->l1_switch_gpus > 0)
+                join_l1_switch(draft, group, node, gpu, place);
         }
     }
 }
@@ -251,7 +255,7 @@ static bool check_levels_agree(const FcCluster *cluster, GError **error)
 {
     g_autofree int32_t *levels = FC_NEW(int32_t, cluster->domain_count);
     for (const FcClusterGpu *gpu = cluster->gpus; gpu < cluster->gpus + cluster->gpu_count; gpu++) {
-        const int32_t own = gpu->trunk == FC_NONE ? 1 : 2;
+        const int32_t own = gpu->l1_switch == FC_NONE ? 1 : 2;
         if (levels[gpu->domain] && levels[gpu->domain] != own)
             return fc_fail(error, "nodes with one cluster UUID and clique id differ in their switch levels; "
                                   "give them the same domain and domain-levels");
@@ -285,8 +289,8 @@ static bool name_and_join_nodes(const FcClusterDraft *draft, GError **error)
 static void number_links(const FcClusterDraft *draft)
 {
     FcCluster *cluster = draft->cluster;
-    cluster->first_trunk_link = cluster->link_count;
-    const int32_t first_fabric_link = cluster->first_trunk_link + 2 * cluster->trunk_count;
+    cluster->first_l1_uplink = cluster->link_count;
+    const int32_t first_fabric_link = cluster->first_l1_uplink + 2 * cluster->l1_switch_count;
     cluster->link_count = first_fabric_link + (cluster->fabric ? cluster->fabric->link_count : 0);
     double *rates = cluster->link_bytes_per_s = FC_NEW(double, cluster->link_count);
     for (int32_t node = 0; node < cluster->node_count; node++) {
@@ -294,8 +298,8 @@ static void number_links(const FcClusterDraft *draft)
         for (int32_t i = 0; i < FC_LEN(type->links); i++)
             rates[cluster->nodes[node].first_link + i] = fc_type_link(type, i)->rate_bytes_per_s;
     }
-    for (int32_t i = 0; i < 2 * cluster->trunk_count; i++)
-        rates[cluster->first_trunk_link + i] = g_array_index(draft->trunk_rates, double, i / 2);
+    for (int32_t i = 0; i < 2 * cluster->l1_switch_count; i++)
+        rates[cluster->first_l1_uplink + i] = g_array_index(draft->l1_uplink_rates, double, i / 2);
     if (cluster->fabric)
         fc_fabric_place_links(cluster->fabric, first_fabric_link, cluster->network->efficiency, rates);
 }
@@ -309,8 +313,8 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
     g_autoptr(GPtrArray) hosts = g_ptr_array_new();
     g_autoptr(GPtrArray) kinds = g_ptr_array_new();
     g_autoptr(GArray) faults = FC_ARRAY_OF(FcFault);
-    g_autoptr(GArray) trunk_rates = FC_ARRAY_OF(double);
-    FcClusterDraft draft = {cluster, warnings, groups, hosts, kinds, faults, trunk_rates, 0, 0};
+    g_autoptr(GArray) l1_uplink_rates = FC_ARRAY_OF(double);
+    FcClusterDraft draft = {cluster, warnings, groups, hosts, kinds, faults, l1_uplink_rates, 0, 0};
 
     fc_warnings_append(warnings, spec->warnings);
     cluster->model = fc_model_new(spec->parameters, error);
@@ -318,7 +322,7 @@ FcCluster *fc_cluster_new(const FcSpec *spec, FcShortcuts shortcuts, FcWarnings 
         !fc_nccl_env_read(fc_settings_find(spec->settings, "nccl"), spec->variables, &cluster->env, warnings,
                           error) ||
         !build_groups(&draft, error) || !read_faults(&draft, error) || !read_scale_up(&draft, error) ||
-        !fc_cluster_build_fabric(&draft, shortcuts, error) || !build_types(&draft, error) ||
+        !fc_cluster_build_fabric(&draft, shortcuts == FC_SHORTCUTS_OFF, error) || !build_types(&draft, error) ||
         !name_and_join_nodes(&draft, error))
         return NULL;
     if (spec->graphs &&
@@ -342,96 +346,4 @@ void fc_cluster_free(FcCluster *cluster)
     g_free(cluster->gpus);
     g_free(cluster->link_bytes_per_s);
     g_free(cluster);
-}
-
-char *fc_cluster_node_name(const FcCluster *cluster, int32_t node)
-{
-    const char *name = cluster->nodes[node].name;
-    return name ? g_strdup(name) : g_strdup_printf("node%d", node);
-}
-
-char *fc_hostlist_of(const FcCluster *cluster, const GArray *nodes)
-{
-    g_auto(GStrv) names = FC_NEW(char *, nodes->len + 1);
-    for (int32_t i = 0; i < FC_LEN(nodes); i++)
-        names[i] = fc_cluster_node_name(cluster, g_array_index(nodes, int32_t, i));
-    return fc_hostlist_fold(names);
-}
-
-int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link)
-{
-    if (link >= cluster->first_trunk_link)
-        return FC_NONE;
-    int32_t low = 0;
-    for (int32_t high = cluster->node_count; high - low > 1;) {
-        const int32_t middle = (low + high) / 2;
-        if (cluster->nodes[middle].first_link <= link)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-const char *const fc_link_tier_names[] = {"inside", "nics", "leaf_uplinks", "spine_uplinks", NULL};
-
-FcLinkTier fc_cluster_tier_of_link(const FcCluster *cluster, int32_t link)
-{
-    const FcFabric *fabric = cluster->fabric;
-    const int32_t node = fc_cluster_node_of_link(cluster, link);
-    if (node != FC_NONE)
-        return fc_type_link(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link)->kind ==
-                       FC_LINK_PORT
-                   ? FC_TIER_NICS
-                   : FC_TIER_INSIDE;
-    if (!fabric || link < fabric->first_link)
-        return FC_TIER_INSIDE;
-    if (link >= fabric->first_plane_link)
-        return FC_TIER_NICS;
-    return link < fabric->spine_tier.first_link ? FC_TIER_LEAF_UPLINKS : FC_TIER_SPINE_UPLINKS;
-}
-
-char *fc_cluster_link_name(const FcCluster *cluster, int32_t link)
-{
-    const int32_t node = fc_cluster_node_of_link(cluster, link);
-    const int32_t trunk_link = link - cluster->first_trunk_link;
-    if (node == FC_NONE && trunk_link < 2 * cluster->trunk_count)
-        return g_strdup_printf("scale-up switch %d uplinks, %s", trunk_link / 2,
-                               trunk_link % 2 ? "down" : "up");
-    if (node == FC_NONE)
-        return fc_fabric_link_name(cluster->fabric, link);
-    g_autofree char *name = fc_cluster_node_name(cluster, node);
-    g_autofree char *local =
-        fc_type_link_name(fc_cluster_type(cluster, node), link - cluster->nodes[node].first_link);
-    return g_strconcat(name, " ", local, NULL);
-}
-
-GHashTable *fc_cluster_numbers(const FcCluster *cluster)
-{
-    GHashTable *numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (int32_t node = 0; node < cluster->node_count; node++)
-        if (cluster->nodes[node].name)
-            g_hash_table_insert(numbers, g_ascii_strdown(cluster->nodes[node].name, -1),
-                                GINT_TO_POINTER(node + 1));
-    return numbers;
-}
-
-FcSettings *fc_cluster_variables(const FcCluster *cluster)
-{
-    FcSettings *variables = fc_settings_new();
-    if (cluster->has_sharp)
-        fc_settings_set_integer(variables, "NCCL_COLLNET_ENABLE", 1, FC_COMMAND_LINE);
-    if (cluster->qps > 1 && fc_cluster_has_verbs(cluster))
-        fc_settings_set_integer(variables, "NCCL_IB_QPS_PER_CONNECTION", cluster->qps, FC_COMMAND_LINE);
-    for (int32_t i = 0; i < FC_LEN(cluster->spec->variables); i++) {
-        const FcSetting *it = fc_settings_at(cluster->spec->variables, i);
-        if (fc_nccl_env_is_modelled(it->name))
-            fc_settings_set(variables, it->name, it->value, it->origin);
-    }
-    if (!cluster->allows_nvls)
-        fc_settings_set_integer(variables, "NCCL_NVLS_ENABLE", 0, FC_COMMAND_LINE);
-    /* NCCL takes no unit. */
-    if (cluster->env.buffer_bytes != FC_UNSET)
-        fc_settings_set_integer(variables, "NCCL_BUFFSIZE", cluster->env.buffer_bytes, FC_COMMAND_LINE);
-    return variables;
 }

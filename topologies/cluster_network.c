@@ -1,7 +1,7 @@
-/* Chooses a cluster's network, and builds its fabric. */
-#include "topologies/cluster_draft.h"
+#include "topologies/cluster_network.h"
 
 #include "base/units.h"
+#include "topologies/fabrics/families.h"
 #include "topologies/preset.h"
 #include "topologies/spec_conflicts.h"
 
@@ -10,12 +10,12 @@ enum {
     MAX_RADIX = 4096,
 };
 
-FcPlugging fc_cluster_plugging(const FcSpec *spec)
+FcListedNics fc_spec_listed_nics(const FcSpec *spec)
 {
     const FcNetwork *network = spec->network;
-    return network ? (FcPlugging){fc_network_rails(network), fc_network_usual_rate(network, true),
-                                  network->adapters, !fc_spec_replacing_option(spec)}
-                   : (FcPlugging){0};
+    return network ? (FcListedNics){fc_network_rails(network), fc_network_usual_rate(network, true),
+                                    network->adapters, !fc_spec_replacing_option(spec)}
+                   : (FcListedNics){0};
 }
 
 static bool choose_listed(const FcClusterDraft *draft, const FcNetwork **network, GError **error)
@@ -39,7 +39,7 @@ static bool choose_listed(const FcClusterDraft *draft, const FcNetwork **network
         const FcNode *node = draft->kinds->pdata[i];
         if (node->domain_gpus > 0 && node->domain_gpus < cluster->gpu_count && draft->groups->len == 1 &&
             !fc_settings_find(((const FcNodeGroup *)cluster->spec->groups->pdata[0])->settings, "domain"))
-            fc_warn(draft->warnings, FC_DOMAINS_ASSUMED, node->domain_gpus, "GPUs");
+            fc_warn_of_assumed_domains(draft->warnings, node->domain_gpus, "GPUs");
     }
     return true;
 }
@@ -59,7 +59,8 @@ static FcNet implied_net(const FcClusterDraft *draft)
     return net;
 }
 
-/* Fits a node's NICs to the network: a socket interface is RDMA hardware if the user names such a network. */
+/* Fits a node's NICs to the network. A socket interface is taken for RDMA hardware if the user names such a
+ * network. */
 static void join_network(FcClusterDraft *draft, FcNode *node, bool is_net_named)
 {
     const FcNet net = draft->cluster->net;
@@ -116,7 +117,7 @@ static bool needs_fabric(const FcClusterDraft *draft, const FcFabricDesign *desi
         is_divided |= !fc_clique_equal(&fc_node_device(node, g_array_index(gpus, int32_t, i))->gpu.clique,
                                        &fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu.clique);
     return draft->rails > 0 &&
-           (MAX(design->nodes, design->reserved_nodes) > 1 || is_divided || draft->cluster->spec->network);
+           (fc_design_built_nodes(design) > 1 || is_divided || draft->cluster->spec->network);
 }
 
 static bool read_design(const FcClusterDraft *draft, FcFabricDesign *design, GError **error)
@@ -149,8 +150,8 @@ static bool read_design(const FcClusterDraft *draft, FcFabricDesign *design, GEr
                                "is fewer than the cluster's %d nodes; give the size that it may grow to",
                                design->nodes);
     const FcSetting *pod = fc_settings_find(settings, "pod");
-    if (design->pod_taper > 1 && design->pod_nodes >= MAX(design->nodes, design->reserved_nodes) &&
-        fc_spec_is_typed(cluster->spec, pod))
+    if (design->pod_taper > 1 && design->pod_nodes >= fc_design_built_nodes(design) &&
+        fc_spec_is_explicit_option(cluster->spec, pod))
         return fc_setting_fail(pod, error,
                                "makes the cluster one pod, which leaves a pod taper nothing to thin; give a "
                                "smaller pod, or no pod taper");
@@ -184,7 +185,7 @@ static bool fit_switch(FcClusterDraft *draft, const FcNetwork *listed, FcFabricD
     const FcSwitchModel *device = cluster->switch_model;
     const FcSetting *pooling = fc_settings_find(cluster->spec->settings, "pool-ports");
     if (!device)
-        return !cluster->pools_ports || !fc_spec_is_typed(cluster->spec, pooling) ||
+        return !cluster->pools_ports || !fc_spec_is_explicit_option(cluster->spec, pooling) ||
                fc_fail(error,
                        "--pool-ports can have no effect: the fabric has no model of switch; add --switch");
     if (cluster->pools_ports) {
@@ -222,32 +223,18 @@ static bool fit_switch(FcClusterDraft *draft, const FcNetwork *listed, FcFabricD
     return true;
 }
 
-/* Full leaves are tapered as if all their ports were in use, which a taper given later may not expect. */
-static void warn_of_lost_taper(const FcClusterDraft *draft)
-{
-    const FcFabric *fabric = draft->cluster->fabric;
-    const FcSetting *taper = fc_settings_find(draft->cluster->spec->settings, "taper");
-    const int32_t used = fc_shape_used_downlinks(&fabric->shape);
-    if (taper && !taper->origin.file && fabric->design.taper > 1 && !fabric->imported &&
-        fabric->shape.leaf_uplinks > 0 && used < fabric->shape.leaf_downlinks)
-        fc_warn(draft->warnings,
-                "with full-leaves the taper counts unused ports: a leaf has %d NICs and %d uplinks; add "
-                "--full-leaves=false to taper the used ones",
-                used, fabric->shape.leaf_uplinks);
-}
-
-static void warn_of_idle_shape(const FcClusterDraft *draft)
+static void warn_of_unused_fabric_options(const FcClusterDraft *draft)
 {
     const FcSpec *spec = draft->cluster->spec;
     for (const char *const *name = FC_NAMES("switch", "radix", "wiring", "planes", "pod", "taper", "pod-taper");
          *name; name++)
-        if (fc_spec_is_typed(spec, fc_settings_find(spec->settings, *name)))
+        if (fc_spec_is_explicit_option(spec, fc_settings_find(spec->settings, *name)))
             fc_warn(draft->warnings, "%s has no effect: %s", *name,
                     draft->rails > 0 ? "one node needs no network; give --nodes"
                                      : "the nodes have no NIC; give --nics");
 }
 
-bool fc_cluster_build_fabric(FcClusterDraft *draft, FcShortcuts shortcuts, GError **error)
+bool fc_cluster_build_fabric(FcClusterDraft *draft, bool keeps_cables_apart, GError **error)
 {
     FcCluster *cluster = draft->cluster;
     const FcSetting *named = fc_settings_find(cluster->spec->settings, "switch");
@@ -260,13 +247,19 @@ bool fc_cluster_build_fabric(FcClusterDraft *draft, FcShortcuts shortcuts, GErro
     if (needs_fabric(draft, &design)) {
         if (!fit_switch(draft, network, &design, error))
             return false;
-        cluster->fabric = fc_fabric_new(&design, network, draft->nic_bytes_per_s, draft->faults,
-                                        shortcuts == FC_SHORTCUTS_OFF, draft->warnings, error);
-        if (cluster->fabric)
-            warn_of_lost_taper(draft);
+        const FcFabricRequest request = {
+            .design = design,
+            .network = network,
+            .settings = cluster->spec->settings,
+            .net = cluster->net,
+            .nic_bytes_per_s = draft->nic_bytes_per_s,
+            .faults = draft->faults,
+            .keeps_cables_apart = keeps_cables_apart,
+        };
+        cluster->fabric = fc_fabric_new(fc_fabric_family_for(&request), &request, draft->warnings, error);
         return cluster->fabric != NULL;
     }
-    warn_of_idle_shape(draft);
+    warn_of_unused_fabric_options(draft);
     for (int32_t i = 0; i < FC_LEN(draft->faults); i++) {
         const FcFault *fault = &FC_ITEMS(draft->faults, FcFault)[i];
         if (fc_fault_is_in_fabric(fault))

@@ -1,9 +1,9 @@
 /* What keeps a job's ranks from using the scale-up domain that they were meant to share. */
 #pragma once
 
-#include "topologies/job.h"
+#include "topologies/job_ranks.h"
 
-/* Why traffic between two of the job's nodes takes the NICs in place of NVLink, or NULL if none does. */
+/* Why two of the job's nodes fall back from NVLink to the network, or NULL if none do. */
 char *fc_job_clique_mismatch(const FcJob *job);
 
 /* Fails on such a mismatch if the cluster forbids falling back, and on two ranks that share no switch. */

@@ -205,7 +205,7 @@ static void slow_nic(const FcFault *fault, FcNic *nic)
 }
 
 /* Why the fault would leave this device as it is, or NULL. */
-static const char *why_harmless(const FcFault *fault, const FcNode *node, int32_t index)
+static const char *why_no_effect(const FcFault *fault, const FcNode *node, int32_t index)
 {
     const FcDevice *device = fc_node_device(node, index);
     switch (fault->kind) {
@@ -278,7 +278,7 @@ bool fc_fault_apply(const FcFault *fault, FcNode *node, FcWarnings *warnings, GE
         return false;
     const char *reason = NULL;
     for (int32_t i = MAX(chosen, 0); i < (chosen == FC_NONE ? FC_LEN(devices) : chosen + 1); i++) {
-        reason = why_harmless(fault, node, g_array_index(devices, int32_t, i));
+        reason = why_no_effect(fault, node, g_array_index(devices, int32_t, i));
         if (!reason)
             break;
     }

@@ -41,14 +41,14 @@ typedef struct {
 
 /* Splits "KIND:key=value,..." into the attributes that a <fault> element would have. */
 FcSettings *fc_fault_split(const char *text, GError **error);
-/* The text that splits to these. */
+/* The inverse of fc_fault_split. */
 char *fc_fault_join(const FcSettings *keys);
 bool fc_fault_read(const FcSettings *keys, FcOrigin origin, FcFault *fault, GError **error);
 
-/* What to do about one on a real cluster. */
+/* How to repair such a fault on a real cluster. */
 const char *fc_fault_remedy(FcFaultKind kind);
 
-/* When it strikes; 0 if `at` is missing or cannot be read. */
+/* When the fault begins; 0 if `at` is missing or cannot be read. */
 double fc_fault_time_s(const FcSettings *keys);
 
 static inline bool fc_fault_is_in_fabric(const FcFault *fault)

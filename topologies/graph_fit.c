@@ -127,6 +127,8 @@ bool fc_graph_fit_check(const FcJob *job, GError **error)
         g_autofree uint64_t *devs = fc_island_gpu_devs(job, island);
         g_autofree int32_t *order = FC_NEW(int32_t, fc_job_island_size(job, island));
         int8_t nics[2];
+        if (!fc_check_not_cancelled(error))
+            return false;
         for (const FcGivenGraph *graph = file->graphs; graph < file->graphs + FC_GRAPH_ID_COUNT; graph++)
             for (int32_t channel = 0; channel < graph->channel_count; channel++)
                 if (!fc_graph_fit_channel(job, island, devs, graph, channel, order, nics, error))

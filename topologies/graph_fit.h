@@ -1,7 +1,7 @@
 /* A graph file's device numbers, and the GPUs and NICs of a job that they stand for. */
 #pragma once
 
-#include "topologies/job.h"
+#include "topologies/job_ranks.h"
 
 /* The `dev` of each member of the island. */
 uint64_t *fc_island_gpu_devs(const FcJob *job, int32_t island);

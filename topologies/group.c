@@ -12,7 +12,7 @@ typedef struct {
     const FcNodeGroup *description;
     const FcModel *model;
     FcWarnings *warnings;
-    const FcPlugging *plugging;
+    const FcListedNics *listed_nics;
     const FcNodeModel *preset;
     const FcGpuModel *gpu;
     int32_t nics;           /* or FC_NONE */
@@ -30,10 +30,10 @@ static bool read_flag(const Request *request, const char *name, bool is_for_file
     const FcSettings *settings = request->description->settings;
     if (!fc_settings_flag(settings, name, value, error))
         return false;
-    const bool is_idle = *value && is_for_file != (request->description->system != NULL) &&
-                         request->spec->groups->len == 1 &&
-                         fc_spec_is_typed(request->spec, fc_settings_find(settings, name));
-    return !is_idle ||
+    const bool is_ineffective = *value && is_for_file != (request->description->system != NULL) &&
+                                request->spec->groups->len == 1 &&
+                                fc_spec_is_explicit_option(request->spec, fc_settings_find(settings, name));
+    return !is_ineffective ||
            fc_fail(error, "--%s is for %s; leave it out", name, is_for_file ? "a node file" : "a preset");
 }
 
@@ -55,26 +55,27 @@ static bool find_parts(Request *request, GError **error)
         !read_flag(request, "all-nics", true, &request->uses_all_nics, error))
         return false;
     if (request->nics == 0 && gbps > 0 &&
-        !fc_spec_reject_idle(request->spec, nic ? nic : fc_settings_find(settings, "nic-gbps"),
-                             "the nodes have no NIC; leave it out", request->warnings, error))
+        !fc_spec_reject_ineffective(request->spec, nic ? nic : fc_settings_find(settings, "nic-gbps"),
+                                    "the nodes have no NIC; leave it out", request->warnings, error))
         return false;
-    const FcPlugging *plugging = request->plugging;
-    request->is_rate_cabled = gbps == 0 && plugging->rate_bytes_per_s > 0;
-    request->nic_bytes_per_s = gbps > 0 ? gbps * FC_GBPS : plugging->rate_bytes_per_s;
-    if (plugging->is_binding && plugging->rate_bytes_per_s > 0 && gbps * FC_GBPS > plugging->rate_bytes_per_s)
+    const FcListedNics *listed_nics = request->listed_nics;
+    request->is_rate_cabled = gbps == 0 && listed_nics->rate_bytes_per_s > 0;
+    request->nic_bytes_per_s = gbps > 0 ? gbps * FC_GBPS : listed_nics->rate_bytes_per_s;
+    if (listed_nics->is_binding && listed_nics->rate_bytes_per_s > 0 &&
+        gbps * FC_GBPS > listed_nics->rate_bytes_per_s)
         fc_warn(request->warnings,
                 "the listed cables hold the %g Gb/s NICs to %g; add --wiring for a generated fabric", gbps,
-                plugging->rate_bytes_per_s / FC_GBPS);
-    if (plugging->is_binding && plugging->rails > 0 && request->nics != FC_NONE &&
-        request->nics != plugging->rails)
+                listed_nics->rate_bytes_per_s / FC_GBPS);
+    if (listed_nics->is_binding && listed_nics->rails > 0 && request->nics != FC_NONE &&
+        request->nics != listed_nics->rails)
         return fc_setting_fail(fc_settings_find(settings, "nics"), error,
                                "does not fit the listed network, which joins %d NICs of a node; leave it out, "
                                "or add --wiring for a generated fabric",
-                               plugging->rails);
+                               listed_nics->rails);
     return true;
 }
 
-/* A GPU's name stands for its usual server. */
+/* A GPU's name in place of a preset's means that GPU's usual server. */
 static bool find_preset(Request *request, GError **error)
 {
     const FcModel *model = request->model;
@@ -84,9 +85,9 @@ static bool find_preset(Request *request, GError **error)
         request->is_preset_assumed = true;
         request->preset = fc_model_find(model, FC_PART_NODE, likely);
         request->gpu = fc_model_find(model, FC_PART_GPU, request->preset->gpu);
-        fc_warn_at(request->warnings, request->description->origin,
-                   "the file does not describe the nodes; assumed the %s server. Give --node to choose",
-                   likely);
+        fc_warn_of_assumption(
+            request->warnings, request->description->origin,
+            "the file does not describe the nodes; assumed the %s server. Give --node to choose", likely);
         return true;
     }
     if (!node && !request->gpu)
@@ -110,7 +111,7 @@ static bool find_preset(Request *request, GError **error)
 static FcNode *build_preset(const Request *request)
 {
     FcNodeModel server = *request->preset;
-    const int32_t nics = request->nics != FC_NONE ? request->nics : request->plugging->rails;
+    const int32_t nics = request->nics != FC_NONE ? request->nics : request->listed_nics->rails;
     if (!request->keeps_pcie)
         server.gpus_per_switch = fc_preset_gpus_per_switch(&server, nics);
     return fc_node_from_preset(request->model, &server, request->gpu);
@@ -128,9 +129,9 @@ static void assume_nics(const Request *request, FcNode *node, int32_t count, dou
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(nics); i++)
         fc_node_device(node, g_array_index(nics, int32_t, i))->nic.adapters = 0;
-    fc_warn_at(request->warnings, request->description->system->origin,
-               "the node lists no NIC; assumed %d of %g Gb/s. Give --nics and --nic-gbps to choose", count,
-               rate_bytes_per_s / FC_GBPS);
+    fc_warn_of_assumption(request->warnings, request->description->system->origin,
+                          "the node lists no NIC; assumed %d of %g Gb/s. Give --nics and --nic-gbps to choose",
+                          count, rate_bytes_per_s / FC_GBPS);
 }
 
 static bool has_port(const FcNic *nic, const char *name)
@@ -140,41 +141,44 @@ static bool has_port(const FcNic *nic, const char *name)
 }
 
 /* If the node has a NIC of its own for each adapter that the network names, those alone carry the traffic. */
-static bool plug_by_name(const FcPlugging *plugging, FcNode *node)
+static bool match_nics_by_name(const FcListedNics *listed_nics, FcNode *node)
 {
     g_autofree int32_t *rails = FC_NEW(int32_t, node->devices->len); /* from 1 */
     int32_t found = 0;
-    for (int32_t rail = 0; rail < MIN(FC_LEN(plugging->adapters), plugging->rails); rail++) {
+    for (int32_t rail = 0; rail < MIN(FC_LEN(listed_nics->adapters), listed_nics->rails); rail++) {
         int32_t i = 0;
         while (i < FC_LEN(node->devices) &&
-               (rails[i] || !has_port(&fc_node_device(node, i)->nic, plugging->adapters->pdata[rail])))
+               (rails[i] || !has_port(&fc_node_device(node, i)->nic, listed_nics->adapters->pdata[rail])))
             i++;
         found += i < FC_LEN(node->devices);
         rails[i] = rail + 1;
     }
-    for (int32_t i = 0; found == plugging->rails && i < FC_LEN(node->devices); i++) {
+    for (int32_t i = 0; found == listed_nics->rails && i < FC_LEN(node->devices); i++) {
         fc_node_device(node, i)->nic.is_compute = rails[i] > 0;
         fc_node_device(node, i)->nic.order = rails[i];
     }
-    return found == plugging->rails;
+    return found == listed_nics->rails;
 }
 
 /* The count of NICs that the node is to have, or FC_NONE for its own. */
 static int32_t wanted_nics(const Request *request, FcNode *node, const FcNodeModel *usual)
 {
-    const FcPlugging *plugging = request->plugging;
-    if (request->nics != FC_NONE || plugging->rails == 0 || (!request->preset && plug_by_name(plugging, node)))
+    const FcListedNics *listed_nics = request->listed_nics;
+    if (request->nics != FC_NONE || listed_nics->rails == 0 ||
+        (!request->preset && match_nics_by_name(listed_nics, node)))
         return request->nics;
     const int32_t own = request->preset ? usual->nics : fc_node_count(node, FC_DEVICE_NIC);
-    if (own != plugging->rails)
-        fc_warn(request->warnings,
-                "the network joins %d NICs of a node, and the node's description has %d; assumed %d, spread "
-                "evenly over its GPUs",
-                plugging->rails, own, plugging->rails);
+    if (own != listed_nics->rails)
+        fc_warn_of_assumption(
+            request->warnings, FC_COMMAND_LINE,
+            "the network joins %d NICs of a node, and the node's description has %d; assumed %d, spread "
+            "evenly over its GPUs",
+            listed_nics->rails, own, listed_nics->rails);
     else if (!request->preset)
-        fc_warn(request->warnings,
-                "the network and the node have different names for the NICs; assumed the same order");
-    return plugging->rails;
+        fc_warn_of_assumption(
+            request->warnings, FC_COMMAND_LINE,
+            "the network and the node have different names for the NICs; assumed the same order");
+    return listed_nics->rails;
 }
 
 static void fit_nics(const Request *request, FcNode *node, bool needs_network)
@@ -201,10 +205,10 @@ static void fit_nics(const Request *request, FcNode *node, bool needs_network)
     g_autoptr(GArray) nics = fc_node_list(node, FC_DEVICE_NIC);
     for (int32_t i = 0; i < FC_LEN(nics); i++) {
         FcDevice *device = fc_node_device(node, g_array_index(nics, int32_t, i));
-        if (request->preset && request->plugging->rails == FC_LEN(nics) &&
-            i < FC_LEN(request->plugging->adapters))
-            g_strlcpy(device->nic.ports, request->plugging->adapters->pdata[i], sizeof device->nic.ports);
-        if (request->is_preset_assumed && request->plugging->rails == 0)
+        if (request->preset && request->listed_nics->rails == FC_LEN(nics) &&
+            i < FC_LEN(request->listed_nics->adapters))
+            g_strlcpy(device->nic.ports, request->listed_nics->adapters->pdata[i], sizeof device->nic.ports);
+        if (request->is_preset_assumed && request->listed_nics->rails == 0)
             device->nic.adapters = 0;
         if (request->nic_bytes_per_s > 0)
             device->nic.rate_bytes_per_s = rate;
@@ -230,7 +234,7 @@ static bool read_domain_sizes(const FcSetting *list, GArray *sizes, GError **err
     return true;
 }
 
-/* The size of a domain that reaches from one such node into the next, or 0. */
+/* The size of a domain that spans more than one such node, or 0 if none does. */
 static int32_t spanning_domain(const FcGroup *group, const FcNode *host)
 {
     const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
@@ -269,14 +273,14 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
     const FcNode *host = group->hosts->pdata[0];
     const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
     int32_t levels = 1;
-    group->trunk_gpus = node_gpus;
-    group->trunk_taper = 1;
+    group->l1_switch_gpus = node_gpus;
+    group->l1_taper = 1;
     if (!domain && host->domain_gpus > 0)
         g_array_append_val(group->domain_sizes, host->domain_gpus);
     if ((domain && !read_domain_sizes(domain, group->domain_sizes, error)) ||
         !fc_settings_integer(settings, "domain-levels", 1, 2, &levels, error) ||
-        !fc_settings_integer(settings, "domain-group", 1, FC_MAX_GPUS, &group->trunk_gpus, error) ||
-        !fc_settings_real(settings, "domain-taper", 1, 1000, &group->trunk_taper, error))
+        !fc_settings_integer(settings, "domain-group", 1, FC_MAX_GPUS, &group->l1_switch_gpus, error) ||
+        !fc_settings_real(settings, "domain-taper", 1, 1000, &group->l1_taper, error))
         return false;
 
     if (first_gpu(host)->switch_links == 0 && spanning_domain(group, host) > 0) {
@@ -287,14 +291,14 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
         g_array_set_size(group->domain_sizes, 0);
     }
     warn_of_unused_sizes(request, group);
-    const bool has_levels = levels == 2 && largest_domain(group, host) > group->trunk_gpus;
+    const bool has_levels = levels == 2 && largest_domain(group, host) > group->l1_switch_gpus;
     if (levels == 2 && !has_levels &&
-        !fc_spec_reject_idle(request->spec, fc_settings_find(settings, "domain-levels"),
-                             "one first-level switch holds a domain; give a larger --domain", request->warnings,
-                             error))
+        !fc_spec_reject_ineffective(request->spec, fc_settings_find(settings, "domain-levels"),
+                                    "one first-level switch holds a domain; give a larger --domain",
+                                    request->warnings, error))
         return false;
     if (!has_levels)
-        group->trunk_gpus = 0;
+        group->l1_switch_gpus = 0;
     return true;
 }
 
@@ -334,9 +338,9 @@ static bool read_names(const Request *request, FcGroup *group, GError **error)
 }
 
 FcGroup *fc_group_new(const FcSpec *spec, const FcNodeGroup *description, const FcModel *model,
-                      bool needs_network, const FcPlugging *plugging, FcWarnings *warnings, GError **error)
+                      bool needs_network, const FcListedNics *listed_nics, FcWarnings *warnings, GError **error)
 {
-    Request request = {spec, description, model, warnings, plugging, .nics = FC_NONE};
+    Request request = {spec, description, model, warnings, listed_nics, .nics = FC_NONE};
     g_autoptr(FcGroup) group = g_new0(FcGroup, 1);
     group->names = g_ptr_array_new_with_free_func(g_free);
     group->domain_sizes = FC_ARRAY_OF(int32_t);

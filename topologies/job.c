@@ -66,15 +66,6 @@ static void find_islands(FcJob *job)
         job->island_ranks[job->island_starts[job->ranks[rank].island + 1]++] = rank;
 }
 
-GArray *fc_job_nodes(const FcJob *job)
-{
-    GArray *nodes = FC_ARRAY_OF(int32_t);
-    for (int32_t rank = 0; rank < job->rank_count; rank++)
-        if (rank == 0 || job->ranks[rank].node != job->ranks[rank - 1].node)
-            g_array_append_val(nodes, job->ranks[rank].node);
-    return nodes;
-}
-
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error)
 {
     int32_t gpus_per_node = 1;
@@ -115,18 +106,6 @@ FcJob *fc_job_part(const FcJob *job, const int32_t *ranks, int32_t count, GError
     return fc_graph_fit_check(part, error) ? g_steal_pointer(&part) : NULL;
 }
 
-/* The rank on another GPU of a rank's node, or FC_NONE. */
-static int32_t neighbour(const FcJob *job, int32_t rank, int32_t gpu)
-{
-    const FcRank *own = &job->ranks[rank];
-    /* It is that far away, or nearer where the job leaves GPUs out. */
-    const int32_t way = gpu > own->gpu ? -1 : 1;
-    for (int32_t other = CLAMP(rank - own->gpu + gpu, 0, job->rank_count - 1); other != rank; other += way)
-        if (job->ranks[other].node == own->node && job->ranks[other].gpu == gpu)
-            return other;
-    return gpu == own->gpu ? rank : FC_NONE;
-}
-
 FcJob *fc_job_new(const FcCluster *cluster, GError **error)
 {
     g_autoptr(GArray) nodes = fc_job_offered_nodes(cluster, error);
@@ -145,27 +124,4 @@ void fc_job_free(FcJob *job)
     g_free(job->island_ranks);
     g_free(job->affinities);
     g_free(job);
-}
-
-FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sending)
-{
-    enum {
-        FIRST_RELEASE_WITH_PXN = 12
-    };
-    const FcNodeType *type = fc_job_type(job, rank);
-    const FcNcclEnv *env = &job->cluster->env;
-    const int32_t gpu = job->ranks[rank].gpu;
-    const int32_t owner = (int32_t)fc_job_affinity(job, rank)->nic_owner[nic];
-    const FcPath *own = is_sending ? fc_type_to_nic(type, gpu, nic) : fc_type_from_nic(type, gpu, nic);
-    const FcPath *to_relay = fc_type_between(type, gpu, owner);
-    const FcPath *onward = fc_type_to_nic(type, owner, nic);
-    const double relayed_rate = MIN(to_relay->planning_bytes_per_s, onward->planning_bytes_per_s);
-
-    const int32_t relay = neighbour(job, rank, owner);
-    const bool can_relay = is_sending && env->pxn_disable != 1 && env->release >= FIRST_RELEASE_WITH_PXN &&
-                           to_relay->type == FC_PATH_NVL && onward->type <= FC_PATH_P2C && !onward->is_staged &&
-                           relay != FC_NONE && job->ranks[relay].island == job->ranks[rank].island;
-    if (can_relay && (own->type > FC_PATH_PXN || relayed_rate > own->planning_bytes_per_s))
-        return (FcNicReach){FC_PATH_PXN, to_relay, onward, relayed_rate};
-    return (FcNicReach){own->type, NULL, own, own->planning_bytes_per_s};
 }

@@ -1,104 +1,15 @@
-/* A job: ranks placed on a cluster's GPUs, and grouped into islands. An island is what NCCL calls a node:
- * the ranks that reach each other without the network, in one server or in a whole NVLink domain. */
+/* Builds a job: places ranks on a cluster's nodes, and checks that they can work together. */
 #pragma once
 
-#include "topologies/cluster.h"
-
-typedef struct {
-    int32_t node;
-    int32_t gpu; /* in its node */
-    int32_t island;
-} FcRank;
-
-/* NIC affinity among the GPUs that the job uses on one type of node. */
-typedef struct {
-    int32_t used_gpus;
-    int8_t own_nic[FC_MAX_NODE_GPUS][FC_MAX_CHANNELS]; /* by GPU and channel */
-    int8_t nic_owner[FC_MAX_NODE_NICS];
-} FcAffinity;
-
-typedef struct {
-    const FcCluster *cluster; /* must outlive the job */
-    int32_t node_count;
-    int32_t rank_count;
-    FcRank *ranks;
-    int32_t island_count; /* ordered by their lowest ranks */
-    int32_t *island_starts;
-    int32_t *island_ranks;
-    FcAffinity *affinities; /* by node type */
-    bool is_mnnvl_off;      /* one rank's cluster UUID is zero, so NCCL joins no two nodes by NVLink */
-} FcJob;
-
-/* How a rank reaches one of its node's NICs. */
-typedef struct {
-    FcPathType type;
-    const FcPath *to_relay; /* for PXN, else NULL */
-    const FcPath *path;
-    double planning_bytes_per_s;
-} FcNicReach;
+#include "topologies/job_nodes.h"
+#include "topologies/job_ranks.h"
 
 /* Places ranks as the cluster's description asks. */
 FcJob *fc_job_new(const FcCluster *cluster, GError **error);
-/* The same job on other nodes, which are in rank order. */
+/* The same, on the given nodes, which are in rank order. */
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error);
-/* Its nodes (int32_t), in rank order. */
-GArray *fc_job_nodes(const FcJob *job);
-/* Some of its ranks as a process group, in the job's order. Each GPU keeps the NIC that it has in the whole. */
+/* Some of a job's ranks as a process group, in the job's order. Each GPU keeps the NIC that it has in the
+ * whole. */
 FcJob *fc_job_part(const FcJob *job, const int32_t *ranks, int32_t count, GError **error);
-/* The nodes (int32_t) that the description leaves free for the job, which takes the first of them. */
-GArray *fc_job_offered_nodes(const FcCluster *cluster, GError **error);
-/* Those and then the others that are not excluded, which other jobs may have. */
-GArray *fc_job_usable_nodes(const FcCluster *cluster, GError **error);
-/* By node, whether the description keeps jobs off it. */
-bool *fc_job_excluded_nodes(const FcCluster *cluster, GError **error);
-/* Lowers `gpus_per_node` from the most that a node has to what the description asks for. */
-bool fc_job_read_gpus_per_node(const FcCluster *cluster, int32_t *gpus_per_node, GError **error);
-/* Where the cluster's `settings` list hosts with counts of ranks, and give no "gpus-per-node", sets it. */
-bool fc_job_take_host_counts(const FcCluster *cluster, FcSettings *settings, GError **error);
-/* Those of a host list. Any counts of ranks in it must be the description's. */
-GArray *fc_job_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GError **error);
-bool fc_placement_is_random(const FcCluster *cluster);
-/* Warns where the job's nodes differ in the NICs that NCCL would use. */
-void fc_job_warn_of_unequal_nics(const FcJob *job, FcWarnings *warnings);
-/* As a random placement does. */
-void fc_shuffle_nodes(const FcCluster *cluster, GArray *nodes);
 void fc_job_free(FcJob *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcJob, fc_job_free)
-
-static inline const FcNodeType *fc_job_type(const FcJob *job, int32_t rank)
-{
-    return fc_cluster_type(job->cluster, job->ranks[rank].node);
-}
-
-static inline const FcGpu *fc_job_gpu(const FcJob *job, int32_t rank)
-{
-    return fc_type_gpu(fc_job_type(job, rank), job->ranks[rank].gpu);
-}
-
-static inline const FcClusterGpu *fc_job_place(const FcJob *job, int32_t rank)
-{
-    return &job->cluster->gpus[job->cluster->nodes[job->ranks[rank].node].first_gpu + job->ranks[rank].gpu];
-}
-
-static inline const FcAffinity *fc_job_affinity(const FcJob *job, int32_t rank)
-{
-    return &job->affinities[job->cluster->nodes[job->ranks[rank].node].type];
-}
-
-static inline int32_t fc_job_own_nic(const FcJob *job, int32_t rank, int32_t channel)
-{
-    return fc_job_affinity(job, rank)->own_nic[job->ranks[rank].gpu][channel % FC_MAX_CHANNELS];
-}
-
-static inline int32_t fc_job_island_size(const FcJob *job, int32_t island)
-{
-    return job->island_starts[island + 1] - job->island_starts[island];
-}
-
-static inline const int32_t *fc_job_island(const FcJob *job, int32_t island)
-{
-    return job->island_ranks + job->island_starts[island];
-}
-
-/* Sending may go through the NIC's own GPU (PXN); receiving never does. */
-FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sending);

@@ -1,8 +1,8 @@
-/* Which nodes a job gets, and in which order. */
+#include "topologies/job_nodes.h"
+
 #include "base/random.h"
 #include "base/units.h"
 #include "topologies/formats/host_file.h"
-#include "topologies/job.h"
 
 /* Finds a node by its name or number, or by the name before a DNS domain. FC_NONE if there is none. */
 static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const char *name)
@@ -20,12 +20,12 @@ static int32_t find_node(const FcCluster *cluster, GHashTable *numbers, const ch
     return found - 1;
 }
 
-/* What a list of hosts gives one node. */
+/* The ranks that a host list gives one node. */
 typedef struct {
     int32_t node;
     int64_t ranks;
     FcOrigin origin;
-} Allotment;
+} HostRanks;
 
 static bool refuse_name(const FcCluster *cluster, const FcHostEntry *entry, GError **error)
 {
@@ -36,9 +36,10 @@ static bool refuse_name(const FcCluster *cluster, const FcHostEntry *entry, GErr
                       first, last);
 }
 
-/* Returns an Allotment for each node, with 0 ranks if the list counts none. A name may stand on consecutive
+/* Returns a HostRanks for each node, with 0 ranks if the list counts none. A name may stand on consecutive
  * lines, once for each rank, as srun's host files have it. */
-static GArray *allot(const FcCluster *cluster, const FcSetting *hosts, bool is_in_rank_order, GError **error)
+static GArray *read_host_ranks(const FcCluster *cluster, const FcSetting *hosts, bool is_in_rank_order,
+                               GError **error)
 {
     g_autoptr(GArray) entries = fc_host_entries(hosts, FC_MAX_GPUS, error);
     if (!entries)
@@ -46,7 +47,7 @@ static GArray *allot(const FcCluster *cluster, const FcSetting *hosts, bool is_i
     const bool counts_ranks = fc_host_entries_count_ranks(entries);
     g_autoptr(GHashTable) numbers = fc_cluster_numbers(cluster);
     g_autofree bool *is_taken = FC_NEW(bool, cluster->node_count);
-    g_autoptr(GArray) allotments = FC_ARRAY_OF(Allotment);
+    g_autoptr(GArray) host_ranks = FC_ARRAY_OF(HostRanks);
     for (int32_t i = 0; i < FC_LEN(entries); i++) {
         const FcHostEntry *entry = &FC_ITEMS(entries, FcHostEntry)[i];
         const int32_t node = find_node(cluster, numbers, entry->name);
@@ -57,9 +58,9 @@ static GArray *allot(const FcCluster *cluster, const FcSetting *hosts, bool is_i
         if (entry->slots == 0)
             continue;
         if (!is_taken[node])
-            g_array_append_val(allotments, ((Allotment){node, 0, entry->origin}));
+            g_array_append_val(host_ranks, ((HostRanks){node, 0, entry->origin}));
         is_taken[node] = true;
-        Allotment *last = &FC_ITEMS(allotments, Allotment)[allotments->len - 1];
+        HostRanks *last = &FC_ITEMS(host_ranks, HostRanks)[host_ranks->len - 1];
         if (last->node != node && is_in_rank_order) {
             fc_fail_at(error, entry->origin, "\"%s\" is listed in two places; keep a node's ranks together",
                        entry->name);
@@ -67,33 +68,33 @@ static GArray *allot(const FcCluster *cluster, const FcSetting *hosts, bool is_i
         }
         last->ranks += counts_ranks ? MAX(entry->slots, 1) : 0;
     }
-    if (allotments->len == 0)
+    if (host_ranks->len == 0)
         fc_fail_at(error, hosts->origin, "no host is listed; give one name a line");
-    return allotments->len > 0 ? g_steal_pointer(&allotments) : NULL;
+    return host_ranks->len > 0 ? g_steal_pointer(&host_ranks) : NULL;
 }
 
-static void append_nodes(GArray *nodes, const GArray *allotments)
+static void append_nodes(GArray *nodes, const GArray *host_ranks)
 {
-    for (int32_t i = 0; i < FC_LEN(allotments); i++)
-        g_array_append_val(nodes, FC_ITEMS(allotments, Allotment)[i].node);
+    for (int32_t i = 0; i < FC_LEN(host_ranks); i++)
+        g_array_append_val(nodes, FC_ITEMS(host_ranks, HostRanks)[i].node);
 }
 
 static bool list_named_nodes(const FcCluster *cluster, const FcSetting *hosts, bool is_in_rank_order,
                              GArray *nodes, GError **error)
 {
-    g_autoptr(GArray) allotments = allot(cluster, hosts, is_in_rank_order, error);
-    if (allotments)
-        append_nodes(nodes, allotments);
-    return allotments != NULL;
+    g_autoptr(GArray) host_ranks = read_host_ranks(cluster, hosts, is_in_rank_order, error);
+    if (host_ranks)
+        append_nodes(nodes, host_ranks);
+    return host_ranks != NULL;
 }
 
 /* A job takes the same number of GPUs on each node, or all of a node that has fewer. A node without GPUs
  * stands for one rank, however many slots it has. */
-static bool check_allotments(const FcCluster *cluster, const GArray *allotments, int32_t gpus_per_node,
+static bool check_host_ranks(const FcCluster *cluster, const GArray *host_ranks, int32_t gpus_per_node,
                              GError **error)
 {
-    for (int32_t i = 0; i < FC_LEN(allotments); i++) {
-        const Allotment *it = &FC_ITEMS(allotments, Allotment)[i];
+    for (int32_t i = 0; i < FC_LEN(host_ranks); i++) {
+        const HostRanks *it = &FC_ITEMS(host_ranks, HostRanks)[i];
         const FcNodeType *type = fc_cluster_type(cluster, it->node);
         if (it->ranks == 0 || it->ranks == MIN(gpus_per_node, type->gpu_count) ||
             (it->ranks > type->gpu_count && !fc_type_gpu(type, 0)->model->is_accelerator))
@@ -121,14 +122,14 @@ bool fc_job_take_host_counts(const FcCluster *cluster, FcSettings *settings, GEr
     const FcSetting *hosts = fc_settings_find(settings, "hosts");
     if (!hosts || fc_settings_find(settings, "gpus-per-node"))
         return true;
-    g_autoptr(GArray) allotments = allot(cluster, hosts, true, error);
+    g_autoptr(GArray) host_ranks = read_host_ranks(cluster, hosts, true, error);
     int32_t gpus_per_node = 0;
-    for (int32_t i = 0; allotments && i < FC_LEN(allotments); i++) {
-        const Allotment *it = &FC_ITEMS(allotments, Allotment)[i];
+    for (int32_t i = 0; host_ranks && i < FC_LEN(host_ranks); i++) {
+        const HostRanks *it = &FC_ITEMS(host_ranks, HostRanks)[i];
         gpus_per_node =
             MAX(gpus_per_node, (int32_t)MIN(it->ranks, fc_cluster_type(cluster, it->node)->gpu_count));
     }
-    if (!allotments || !check_allotments(cluster, allotments, gpus_per_node, error))
+    if (!host_ranks || !check_host_ranks(cluster, host_ranks, gpus_per_node, error))
         return false;
     if (gpus_per_node > 0)
         fc_settings_set_integer(settings, "gpus-per-node", gpus_per_node, hosts->origin);
@@ -137,13 +138,13 @@ bool fc_job_take_host_counts(const FcCluster *cluster, FcSettings *settings, GEr
 
 GArray *fc_job_named_nodes(const FcCluster *cluster, const FcSetting *hosts, GError **error)
 {
-    g_autoptr(GArray) allotments = allot(cluster, hosts, true, error);
+    g_autoptr(GArray) host_ranks = read_host_ranks(cluster, hosts, true, error);
     int32_t gpus_per_node = FC_MAX_NODE_GPUS;
-    if (!allotments || !fc_job_read_gpus_per_node(cluster, &gpus_per_node, error) ||
-        !check_allotments(cluster, allotments, gpus_per_node, error))
+    if (!host_ranks || !fc_job_read_gpus_per_node(cluster, &gpus_per_node, error) ||
+        !check_host_ranks(cluster, host_ranks, gpus_per_node, error))
         return NULL;
     GArray *nodes = FC_ARRAY_OF(int32_t);
-    append_nodes(nodes, allotments);
+    append_nodes(nodes, host_ranks);
     return nodes;
 }
 
@@ -221,44 +222,5 @@ void fc_shuffle_nodes(const FcCluster *cluster, GArray *nodes)
         const int32_t node = order[pick];
         order[pick] = order[i];
         order[i] = node;
-    }
-}
-
-/* What NCCL would use of a node's NICs, in words. */
-static char *describe_nics(const FcNodeType *type)
-{
-    int32_t count = 0;
-    double rate = 0;
-    for (int32_t nic = 0; nic < type->nic_count; nic++) {
-        count += type->nics[nic].is_usable;
-        rate += type->nics[nic].is_usable ? fc_type_nic(type, nic)->rate_bytes_per_s : 0;
-    }
-    return g_strdup_printf("%d usable NIC%s (%g Gb/s in all%s)", count, count == 1 ? "" : "s", rate / FC_GBPS,
-                           type->node->uses_sockets ? ", over sockets" : "");
-}
-
-void fc_job_warn_of_unequal_nics(const FcJob *job, FcWarnings *warnings)
-{
-    enum {
-        MAX_NAMED = 8
-    };
-    const FcCluster *cluster = job->cluster;
-    g_autofree bool *is_seen = FC_NEW(bool, cluster->types->len);
-    g_autofree char *first = describe_nics(fc_job_type(job, 0));
-    g_autofree char *first_name = fc_cluster_node_name(cluster, job->ranks[0].node);
-    for (int32_t rank = 0, named = 0; rank < job->rank_count && named < MAX_NAMED; rank++) {
-        const int32_t node = job->ranks[rank].node;
-        if (is_seen[cluster->nodes[node].type])
-            continue;
-        is_seen[cluster->nodes[node].type] = true;
-        g_autofree char *other = describe_nics(fc_cluster_type(cluster, node));
-        g_autofree char *name = fc_cluster_node_name(cluster, node);
-        if (strcmp(first, other) == 0)
-            continue;
-        named++;
-        fc_warn(warnings,
-                "the nodes' NICs differ: %s has %s and %s has %s. The weaker bounds the traffic, "
-                "and NCCL may refuse or hang on such a mismatch",
-                name, other, first_name, first);
     }
 }

@@ -21,9 +21,10 @@ typedef enum {
 
 extern const char *const fc_path_type_names[];
 #define FC_GRAPH_VARIABLE "NCCL_GRAPH_FILE"
-/* The NCCL_* variables that change a prediction by their value alone, as that one does not. Ends with NULL. */
+/* The NCCL_* variables whose value alone changes a prediction. FC_GRAPH_VARIABLE, which names a file, is not
+ * among them. Ends with NULL. */
 extern const char *const fc_modelled_variables[];
-/* Whether it is any of them. */
+/* Whether the variable changes a prediction at all. */
 bool fc_nccl_env_is_modelled(const char *name);
 
 enum {
@@ -37,7 +38,7 @@ enum {
 /* Numbers are FC_UNSET where the variable is. The settings belong to whoever passed the variables in. */
 typedef struct {
     int32_t release;
-    int32_t patch;     /* INT32_MAX, the last, unless it is named */
+    int32_t patch;     /* INT32_MAX, for the newest, unless one is named */
     int32_t p2p_level; /* FcPathType */
     int32_t gdr_level;
     int32_t min_channels;

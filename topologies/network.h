@@ -1,5 +1,5 @@
 /* A network as it was built, switch by switch and cable by cable: what an inventory lists, and <network> in
- * cluster XML. imported.h makes a fabric of it. */
+ * cluster XML. fabrics/imported.c makes a fabric of it. */
 #pragma once
 
 #include "base/xml.h"
@@ -41,7 +41,7 @@ void fc_network_unref(FcNetwork *network);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcNetwork, fc_network_unref)
 
 int32_t fc_network_add_switch(FcNetwork *network, const char *name, int32_t ports);
-/* The cable is valid until the next is added. It leads nowhere yet. */
+/* The cable has no far end yet. The pointer is valid until the next cable is added. */
 FcListedCable *fc_network_add_cable(FcNetwork *network, FcOrigin origin, int32_t owner, int32_t port);
 
 static inline FcListedSwitch *fc_network_switch(const FcNetwork *network, int32_t index)
@@ -54,7 +54,7 @@ static inline FcListedCable *fc_network_cable(const FcNetwork *network, int32_t 
     return &FC_ITEMS(network->cables, FcListedCable)[index];
 }
 
-/* The most NICs that it joins of any node; 0 for a logical network. */
+/* The largest number of NICs that any node has cabled to it; 0 for a logical network. */
 int32_t fc_network_rails(const FcNetwork *network);
 /* The commonest rate of the cables to nodes, or of those between switches; 0 if none gives one. */
 double fc_network_usual_rate(const FcNetwork *network, bool is_to_nodes);

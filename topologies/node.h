@@ -98,8 +98,8 @@ typedef struct {
     int32_t domain_gpus; /* the size of its scale-up domain unless the user says; 0: the node's own GPUs */
     bool uses_sockets;
     bool is_nvls_off;
-    bool is_own_clique;
-    bool names_switches; /* its file says which scale-up switch each link leads to */
+    bool is_own_clique;  /* it shares a scale-up domain with no other node */
+    bool names_switches; /* its node file says which scale-up switch each link leads to */
     bool keeps_switches_apart;
     bool takes_cable_rates; /* its NICs are as fast as a listed network says */
 } FcNode;
@@ -122,9 +122,10 @@ void fc_node_add_direct_links(FcNode *node, int32_t from, int32_t to, int32_t co
 /* A GPU's working scale-up links, to switches and to other GPUs. */
 int32_t fc_node_links_of(const FcNode *node, int32_t device);
 
-/* The indices (int32_t) of the devices of a kind, in the order users number them. Only compute NICs count. */
+/* The indices (int32_t) of the devices of a kind, in the order that users number them. Only compute NICs count.
+ */
 GArray *fc_node_list(const FcNode *node, FcDeviceKind kind);
-/* By device: its place in such a list. */
+/* By device: its place in the list that fc_node_list gives for its kind. */
 int32_t *fc_node_numbers(const FcNode *node);
 int32_t fc_node_count(const FcNode *node, FcDeviceKind kind);
 /* One more than the highest number of a scale-up switch that a GPU has links to. */

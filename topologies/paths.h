@@ -31,7 +31,7 @@ typedef struct {
     bool is_staged; /* through host memory, for want of peer access or GPUDirect */
     double planning_bytes_per_s;
     double latency_s;
-    double pcie_weight; /* bytes' worth of PCIe time that one byte takes on this path */
+    double pcie_weight; /* the load on each PCIe link for each byte that takes this path */
 } FcPath;
 
 typedef struct {

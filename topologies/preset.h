@@ -6,8 +6,8 @@
 /* The preset's server around `gpu`, still without NICs. */
 FcNode *fc_node_from_preset(const FcModel *model, const FcNodeModel *preset, const FcGpuModel *gpu);
 
-/* The GPUs under one PCIe switch when the server is sold with only `nics` NICs, so that each shares its switch
- * with one; the preset's own where no layout gives that. */
+/* The GPUs under one PCIe switch when the server is sold with only `nics` NICs, chosen so that every GPU
+ * shares its switch with a NIC. Where no layout gives that, it is the preset's own number. */
 int32_t fc_preset_gpus_per_switch(const FcNodeModel *preset, int32_t nics);
 
 /* Joins the node's GPUs with all their scale-up links, in the given shape. */
@@ -16,5 +16,5 @@ void fc_node_add_scale_up(FcNode *node, FcScaleUp shape);
 /* Leaves the node `count` compute NICs: an even spread of those it has, or new ones beside its GPUs. */
 void fc_node_set_nic_count(FcNode *node, int32_t count, double new_rate_bytes_per_s);
 
-/* Makes one device of the NICs that share a PCIe switch with a single GPU, as the EFA plugin does. */
+/* Fuses into one device the NICs that share a PCIe switch with a single GPU, as the EFA plugin does. */
 void fc_node_fuse_nics(FcNode *node);

@@ -8,12 +8,12 @@ static int32_t first_link_of(const FcJob *job, int32_t rank)
     return job->cluster->nodes[job->ranks[rank].node].first_link;
 }
 
-static int32_t trunk_of(const FcJob *job, int32_t rank)
+static int32_t l1_switch_of(const FcJob *job, int32_t rank)
 {
-    return fc_job_place(job, rank)->trunk;
+    return fc_job_place(job, rank)->l1_switch;
 }
 
-/* Keeps, of each switch, the links that this GPU can match. */
+/* Lowers each switch's count of links to the number that this GPU has to it. */
 static void match_links(const FcGpu *gpu, int16_t links[FC_MAX_SWITCHES])
 {
     for (int32_t i = 0; i < FC_MAX_SWITCHES; i++)
@@ -76,9 +76,10 @@ static int32_t switch_link_of(const FcJob *job, int32_t rank, bool is_up)
     return first_link_of(job, rank) + (is_up ? gpu->switch_out : gpu->switch_in);
 }
 
-static void add_trunk_link(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
+static void add_l1_uplink(const FcJob *job, int32_t rank, bool is_up, double weight, FcRoute *route)
 {
-    fc_link_list_add(&route->links, job->cluster->first_trunk_link + 2 * trunk_of(job, rank) + !is_up, weight);
+    fc_link_list_add(&route->links, job->cluster->first_l1_uplink + 2 * l1_switch_of(job, rank) + !is_up,
+                     weight);
     route->latency_s += job->cluster->model->links->scale_up_level_s;
 }
 
@@ -103,9 +104,9 @@ static bool route_in_island(const FcJob *job, int32_t from, int32_t to, FcRoute 
                        "give that GPU its <nvlink>, or a --domain of one node",
                        from, to);
     }
-    if (is_switched && trunk_of(job, from) != trunk_of(job, to)) {
-        add_trunk_link(job, from, true, 1, route);
-        add_trunk_link(job, to, false, 1, route);
+    if (is_switched && l1_switch_of(job, from) != l1_switch_of(job, to)) {
+        add_l1_uplink(job, from, true, 1, route);
+        add_l1_uplink(job, to, false, 1, route);
     }
     return true;
 }
@@ -238,10 +239,10 @@ static FcPort port_of(const FcSwitchTree *tree, int32_t member)
 static int64_t switch_of(const FcSwitchTree *tree, int32_t member, int32_t level)
 {
     if (!tree->nics)
-        return level == LOWER ? trunk_of(tree->job, tree->ranks[member]) : 0;
+        return level == LOWER ? l1_switch_of(tree->job, tree->ranks[member]) : 0;
     const FcFabric *fabric = tree->job->cluster->fabric;
-    const FcSocket socket = fc_fabric_socket(fabric, port_of(tree, member), 0);
-    return (int64_t)socket.network << 32 | (level == LOWER ? socket.leaf : socket.pod);
+    const FcLeafPort leaf_port = fc_fabric_leaf_port(fabric, port_of(tree, member), 0);
+    return level == LOWER ? leaf_port.leaf : (int64_t)leaf_port.network << 32 | leaf_port.pod;
 }
 
 FcSwitchTree *fc_switch_tree_new(const FcJob *job, const int32_t *ranks, const int8_t *nics, int32_t count)
@@ -279,7 +280,7 @@ void fc_switch_tree_free(FcSwitchTree *tree)
     g_free(tree);
 }
 
-/* Half of the route to a member on the far side of the root. */
+/* The route to or from the root is half of the route to a member on the root's far side. */
 static bool climb_network(const FcSwitchTree *tree, int32_t member, bool is_up, const double shares[LEVELS],
                           FcRoute *route, GError **error)
 {
@@ -329,6 +330,6 @@ bool fc_switch_tree_route(const FcSwitchTree *tree, int32_t member, bool is_up, 
             tree->ranks[member]);
     route->latency_s += job->cluster->model->links->nvlink_s;
     if (tree->levels > 0)
-        add_trunk_link(job, tree->ranks[member], is_up, weight * shares[LOWER], route);
+        add_l1_uplink(job, tree->ranks[member], is_up, weight * shares[LOWER], route);
     return true;
 }

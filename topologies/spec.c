@@ -1,12 +1,6 @@
-#include "topologies/spec_parts.h"
+#include "topologies/spec.h"
 
-#include "base/hostlist.h"
-#include "base/names.h"
-#include "models/profile.h"
 #include "topologies/fault.h"
-#include "topologies/formats/host_file.h"
-#include "topologies/inventory/inventory.h"
-#include "topologies/nccl_env.h"
 
 const FcSpecOption fc_spec_options[] = {
     {"node", FC_SCOPE_NODES, "NAME|FILE", "A preset server, such as h100, gb200 or a100-pcie, or a node file"},
@@ -61,8 +55,6 @@ const FcSpecOption fc_spec_options[] = {
     {0},
 };
 
-static const char *const placements[] = {"packed", "random", NULL};
-
 const FcSpecOption *fc_spec_find_option(const FcSpecOption *options, const char *name)
 {
     const FcSpecOption *option = options;
@@ -111,23 +103,32 @@ FcSpec *fc_spec_new(void)
     return spec;
 }
 
+static gpointer share_element(gconstpointer element, G_GNUC_UNUSED gpointer data)
+{
+    return fc_xml_ref(element);
+}
+
 FcSpec *fc_spec_copy(const FcSpec *spec)
 {
-    FcSpec *copy = g_new(FcSpec, 1);
-    *copy = (FcSpec){.name = g_strdup(spec->name),
-                     .groups = g_ptr_array_ref(spec->groups),
-                     .settings = fc_settings_new(),
-                     .faults = g_ptr_array_new_with_free_func((GDestroyNotify)fc_xml_unref),
-                     .parameters = g_ptr_array_ref(spec->parameters),
-                     .variables = fc_settings_new(),
-                     .warnings = g_ptr_array_ref(spec->warnings),
-                     .graphs = spec->graphs ? fc_xml_ref(spec->graphs) : NULL,
-                     .network = fc_network_ref(spec->network),
-                     .sources = g_ptr_array_ref(spec->sources)};
+    FcSpec *copy = fc_spec_new();
+    copy->name = g_strdup(spec->name);
+    g_ptr_array_set_size(copy->groups, 0);
+    for (int32_t i = 0; i < FC_LEN(spec->groups); i++) {
+        const FcNodeGroup *group = spec->groups->pdata[i];
+        FcNodeGroup *added = fc_spec_add_group(copy, group->origin);
+        fc_settings_overlay(added->settings, group->settings);
+        added->system = group->system ? fc_xml_ref(group->system) : NULL;
+        added->path = group->path;
+        added->likely_node = group->likely_node;
+    }
     fc_settings_overlay(copy->settings, spec->settings);
+    fc_settings_overlay(copy->parameters, spec->parameters);
     fc_settings_overlay(copy->variables, spec->variables);
-    for (int32_t i = 0; i < FC_LEN(spec->faults); i++)
-        g_ptr_array_add(copy->faults, fc_xml_ref(spec->faults->pdata[i]));
+    fc_warnings_append(copy->warnings, spec->warnings);
+    g_ptr_array_extend(copy->faults, spec->faults, share_element, NULL);
+    g_ptr_array_extend(copy->sources, spec->sources, share_element, NULL);
+    copy->graphs = spec->graphs ? fc_xml_ref(spec->graphs) : NULL;
+    copy->network = fc_network_ref(spec->network);
     return copy;
 }
 
@@ -145,17 +146,8 @@ void fc_spec_free(FcSpec *spec)
     fc_xml_unref(spec->graphs);
     fc_network_unref(spec->network);
     g_ptr_array_unref(spec->sources);
-    g_clear_pointer(&spec->mends, g_array_unref);
+    g_clear_pointer(&spec->repairs, g_array_unref);
     g_free(spec);
-}
-
-/* A path inside a file is taken from that file's folder. */
-static char *path_of(const FcSetting *setting)
-{
-    if (!setting->origin.file || g_path_is_absolute(setting->value))
-        return g_strdup(setting->value);
-    g_autofree char *folder = g_path_get_dirname(setting->origin.file);
-    return g_build_filename(folder, setting->value, NULL);
 }
 
 bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
@@ -167,194 +159,6 @@ bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error)
     return fc_fail_at(error, root->origin, "the file starts with <%s>; give %s", root->name, wanted);
 }
 
-bool fc_spec_names_file(const FcSetting *node)
-{
-    g_autofree char *path = path_of(node);
-    return strpbrk(node->value, "/.") || g_file_test(path, G_FILE_TEST_IS_REGULAR);
-}
-
-static bool set_node(FcNodeGroup *group, const FcSetting *setting, GError **error)
-{
-    g_clear_pointer(&group->system, fc_xml_unref);
-    group->path = NULL;
-    g_autofree char *path = path_of(setting);
-    if (!fc_spec_names_file(setting)) {
-        fc_settings_set(group->settings, "node", setting->value, setting->origin);
-        return true;
-    }
-    fc_settings_remove(group->settings, "node");
-    group->path = fc_intern_string(path);
-    group->system = fc_inventory_read_node(path, false, error);
-    return group->system != NULL;
-}
-
-bool fc_spec_set_in_group(FcNodeGroup *group, const FcSetting *setting, GError **error)
-{
-    /* An option that names a model overrides what a file says of that model's parts. */
-    if (!setting->origin.file && strcmp(setting->name, "node") == 0)
-        fc_settings_remove(group->settings, "gpu");
-    if (!setting->origin.file && strcmp(setting->name, "nic") == 0)
-        fc_settings_remove(group->settings, "nic-gbps");
-    if (strcmp(setting->name, "node") == 0)
-        return set_node(group, setting, error);
-    fc_settings_set(group->settings, setting->name, setting->value, setting->origin);
-    return true;
-}
-
-static bool read_host_file(FcSpec *spec, const FcSetting *setting, GError **error)
-{
-    g_autofree char *path = path_of(setting);
-    if (!g_file_test(path, G_FILE_TEST_EXISTS))
-        return fc_setting_fail(setting, error, "is no file; give packed, random or the path of a host file");
-    fc_settings_remove(spec->settings, "placement");
-    return fc_host_file_read(path, spec->settings, error);
-}
-
-static bool load_profile(FcSpec *spec, const FcSetting *setting, GError **error)
-{
-    g_autofree char *path = path_of(setting);
-    const bool is_file = g_file_test(path, G_FILE_TEST_EXISTS);
-    return fc_profile_load(is_file || strchr(setting->value, '.') ? path : setting->value, spec->parameters,
-                           error);
-}
-
-/* The variable is set too, for a real NCCL. */
-static bool load_graphs(FcSpec *spec, const FcSetting *setting, GError **error)
-{
-    g_autofree char *path = path_of(setting);
-    g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
-    fc_xml_unref(spec->graphs);
-    spec->graphs = fc_xml_read(path, error);
-    fc_settings_set(spec->variables, FC_GRAPH_VARIABLE, whole_path, setting->origin);
-    return spec->graphs &&
-           (fc_xml_is(spec->graphs, "graphs") ||
-            fc_spec_refuse_root(spec->graphs, "NCCL graph XML, which starts with <graphs>", error));
-}
-
-bool fc_spec_add_variables(FcSpec *spec, const FcSettings *variables, GError **error)
-{
-    const FcSetting *file = fc_settings_find(variables, FC_GRAPH_VARIABLE);
-    fc_settings_overlay(spec->variables, variables);
-    /* A plan holds the graphs themselves beside the path that they came from. */
-    if (!file || (file->origin.file && spec->graphs))
-        return true;
-    if (!*file->value) {
-        g_clear_pointer(&spec->graphs, fc_xml_unref);
-        fc_settings_remove(spec->variables, FC_GRAPH_VARIABLE);
-        return true;
-    }
-    g_autofree char *path = path_of(file);
-    if (!file->origin.file || g_file_test(path, G_FILE_TEST_EXISTS))
-        return load_graphs(spec, file, error);
-    /* A cluster file may well name a path on the cluster. */
-    fc_warn_at(spec->warnings, file->origin,
-               "%s is not on this machine, so the channels are searched for; give a copy with --graph", path);
-    return true;
-}
-
-/* Keeps the names in step with the count, so that the description can be written and read again. */
-static void resize_group(FcNodeGroup *group, GPtrArray *names, int32_t first_node, int32_t count)
-{
-    fc_settings_set_integer(group->settings, "nodes", count, FC_COMMAND_LINE);
-    const FcSetting *list = fc_settings_find(group->settings, "names");
-    const int32_t named = FC_LEN(names);
-    if (named == 0 || named == count)
-        return;
-    if (named > count)
-        g_ptr_array_set_size(names, count);
-    else
-        g_ptr_array_add(names, g_strdup_printf("node[%d-%d]", first_node + named, first_node + count - 1));
-    g_ptr_array_add(names, NULL);
-    g_autofree char *joined = g_strjoinv(",", (char **)names->pdata);
-    fc_settings_set(group->settings, "names", joined, list->origin);
-}
-
-/* The total replaces the count of a lone group; of several, the last grows or the later ones go. */
-static bool set_total_nodes(FcSpec *spec, const FcSettings *options, GError **error)
-{
-    int32_t total = 1;
-    if (!fc_settings_integer(options, "nodes", 1, FC_MAX_GPUS, &total, error))
-        return false;
-    /* Only an option may cut or outgrow a file's names; a file must agree with itself. */
-    const bool is_option = !fc_settings_find(options, "nodes")->origin.file;
-    int32_t kept = 0;
-    for (int32_t first_node = 0; first_node < total;) {
-        FcNodeGroup *group = spec->groups->pdata[kept++];
-        const FcSetting *list = is_option ? fc_settings_find(group->settings, "names") : NULL;
-        g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-        if (list && !fc_hostlist_expand(list->value, FC_MAX_GPUS, list->origin, names, error))
-            return false;
-        int32_t count = MAX(1, FC_LEN(names));
-        if (!fc_settings_integer(group->settings, "nodes", 1, FC_MAX_GPUS, &count, error))
-            return false;
-        if (kept < FC_LEN(spec->groups) && group->system && !list &&
-            !fc_settings_find(group->settings, "nodes"))
-            return fc_fail_at(error, group->origin,
-                              "<nodes> needs a count to take its share of the total; add count=");
-        count = kept == FC_LEN(spec->groups) ? total - first_node : MIN(count, total - first_node);
-        resize_group(group, names, first_node, count);
-        first_node += count;
-    }
-    g_ptr_array_set_size(spec->groups, kept);
-    /* A cluster may outgrow the room that its file reserved. */
-    int32_t reserved = total;
-    if (fc_settings_integer(spec->settings, "reserve", 1, FC_MAX_GPUS, &reserved, NULL) && reserved < total)
-        fc_settings_remove(spec->settings, "reserve");
-    return true;
-}
-
-static bool set_everywhere(FcSpec *spec, const FcSetting *setting, GError **error)
-{
-    if (fc_spec_find_option(fc_spec_options, setting->name)->scope == FC_SCOPE_NODES) {
-        for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
-            if (!fc_spec_set_in_group(spec->groups->pdata[i], setting, error))
-                return false;
-        return true;
-    }
-    if (strcmp(setting->name, "profile") == 0)
-        return load_profile(spec, setting, error);
-    if (strcmp(setting->name, "graph") == 0)
-        return load_graphs(spec, setting, error);
-    if (strcmp(setting->name, "placement") == 0 && fc_names_find(placements, setting->value) < 0)
-        return read_host_file(spec, setting, error);
-    if (strcmp(setting->name, "placement") == 0)
-        fc_settings_remove(spec->settings, "hosts");
-    fc_settings_set(spec->settings, setting->name, setting->value, setting->origin);
-    return true;
-}
-
-static bool hosts_count_ranks(const FcSpec *spec)
-{
-    const FcSetting *hosts = fc_settings_find(spec->settings, "hosts");
-    g_autoptr(GArray) entries = hosts ? fc_host_entries(hosts, FC_MAX_GPUS, NULL) : NULL;
-    return entries && fc_host_entries_count_ranks(entries);
-}
-
-/* Options apply in the table's order, so that a figure comes after the model that it refines. */
-bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error)
-{
-    const FcSetting *placement = fc_settings_find(options, "placement");
-    if (fc_settings_find(options, "hosts")) {
-        if (placement && fc_names_find(placements, placement->value) < 0)
-            return fc_setting_fail(placement, error, "and hosts both list the job's nodes; keep one");
-        fc_settings_remove(spec->settings, "placement");
-    }
-    /* A switch replaces all that was said of the one before it. */
-    for (const char *const *name = FC_NAMES("net", "radix", "pool-ports"); *name; name++)
-        if (fc_settings_find(options, "switch"))
-            fc_settings_remove(spec->settings, *name);
-    for (const FcSpecOption *option = fc_spec_options; option->name; option++) {
-        const FcSetting *setting = fc_settings_find(options, option->name);
-        if (setting && !(strcmp(option->name, "nodes") == 0 ? set_total_nodes(spec, options, error)
-                                                            : set_everywhere(spec, setting, error)))
-            return false;
-    }
-    if ((placement || fc_settings_find(options, "hosts")) && !fc_settings_find(options, "gpus-per-node") &&
-        hosts_count_ranks(spec))
-        fc_settings_remove(spec->settings, "gpus-per-node");
-    return true;
-}
-
 bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error)
 {
     g_autoptr(FcSettings) keys = fc_fault_split(text, error);
@@ -364,4 +168,12 @@ bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error)
     fc_settings_overlay(fault->attributes, keys);
     g_ptr_array_add(spec->faults, fault);
     return true;
+}
+
+void fc_warn_of_assumed_domains(FcWarnings *warnings, int32_t count, const char *unit)
+{
+    fc_warn_of_assumption(warnings, FC_COMMAND_LINE,
+                          "nothing says which nodes share NVLink; assumed domains of %d %s in the order of the "
+                          "names. Add Slurm's blocks or each host's `nvidia-smi -q`, or give --domain",
+                          count, unit);
 }

@@ -1,5 +1,6 @@
 /* A cluster and the job on it as the user described them, still as text: from our cluster XML, a node file
- * or a ready cluster, with options laid over. cluster.h gives the text its meaning. */
+ * or a ready cluster, with options laid over. spec_open.h reads one, spec_options.h lays options over it,
+ * and cluster.h gives the text its meaning. */
 #pragma once
 
 #include "topologies/network.h"
@@ -24,7 +25,7 @@ typedef struct {
 /* Ends with a null name. */
 extern const FcSpecOption fc_spec_options[];
 
-/* The option of that name in such a list, or NULL. */
+/* The option of that name in a list that ends with a null name, or NULL. */
 const FcSpecOption *fc_spec_find_option(const FcSpecOption *options, const char *name);
 
 typedef struct {
@@ -46,36 +47,26 @@ typedef struct {
     FcXml *graphs;          /* NCCL graph XML that stands in for the channel search, or NULL */
     FcNetwork *network;     /* the switches and cables as built, or NULL for a generated fabric */
     GPtrArray *sources;     /* FcXml: for each inventory that was read, its kind and the facts that it gave */
-    GArray *mends;          /* FcMend (mend.h), or NULL; for what-ifs, and never written */
+    GArray *repairs;        /* FcRepair (repair.h), or NULL; for what-ifs, and never written */
 } FcSpec;
 
-/* One node, not yet described. */
+/* A cluster of one node, of which nothing is said yet. */
 FcSpec *fc_spec_new(void);
-/* Its settings, variables and list of faults may be changed; the rest but its mends is shared with `spec`. */
+/* A copy that may be changed freely, without the repairs. XML elements and the network are shared between
+ * copies and threads: replace them, and never edit one. */
 FcSpec *fc_spec_copy(const FcSpec *spec);
 void fc_spec_free(FcSpec *spec);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSpec, fc_spec_free)
 
-/* Opens a ready cluster by name, a file of any kind that describes a cluster or a node, or several inventories
- * of one cluster. `paths` ends with NULL. Where inventories take the option "node" in, it is removed from
- * `options`. */
-FcSpec *fc_spec_open(const char *const *paths, FcSettings *options, GError **error);
-FcSpec *fc_spec_from_xml(const FcXml *root, GError **error);
-GStrv fc_spec_ready_names(void);
-
-/* Lays options over the description. Files that they name are read now, so the result stands alone. */
-bool fc_spec_apply(FcSpec *spec, const FcSettings *options, GError **error);
-/* The same for NCCL's variables. */
-bool fc_spec_add_variables(FcSpec *spec, const FcSettings *variables, GError **error);
+FcNodeGroup *fc_spec_add_group(FcSpec *spec, FcOrigin origin);
+/* `text` is as --fault takes it. */
 bool fc_spec_add_fault(FcSpec *spec, const char *text, GError **error);
 
 /* The option that asks for a generated fabric in place of the listed network, or NULL. */
 const FcSetting *fc_spec_replacing_option(const FcSpec *spec);
 
-/* A <cluster> element that reads back to the same description. */
-FcXml *fc_spec_to_xml(const FcSpec *spec);
+/* Fails, saying what kind of file `root` starts and that `wanted` should be given. */
+bool fc_spec_refuse_root(const FcXml *root, const char *wanted, GError **error);
 
-/* A warning, with a count and its unit. */
-#define FC_DOMAINS_ASSUMED                                                                                     \
-    "nothing says which nodes share NVLink; assumed domains of %d %s in the order of the names. Add Slurm's "  \
-    "blocks or each host's `nvidia-smi -q`, or give --domain"
+/* Warns that each `count` GPUs or nodes, as `unit` says, were taken for one scale-up domain. */
+void fc_warn_of_assumed_domains(FcWarnings *warnings, int32_t count, const char *unit);

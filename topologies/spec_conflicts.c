@@ -24,15 +24,15 @@ static bool is_in_sweep(const FcSpec *spec)
     return has_swept(spec->settings) || has_swept(group_settings(spec, 0));
 }
 
-bool fc_spec_is_typed(const FcSpec *spec, const FcSetting *setting)
+bool fc_spec_is_explicit_option(const FcSpec *spec, const FcSetting *setting)
 {
     return setting && !setting->origin.file && !is_in_sweep(spec);
 }
 
-bool fc_spec_reject_idle(const FcSpec *spec, const FcSetting *setting, const char *reason, FcWarnings *warnings,
-                         GError **error)
+bool fc_spec_reject_ineffective(const FcSpec *spec, const FcSetting *setting, const char *reason,
+                                FcWarnings *warnings, GError **error)
 {
-    if (fc_spec_is_typed(spec, setting))
+    if (fc_spec_is_explicit_option(spec, setting))
         return fc_setting_fail(setting, error, "can have no effect: %s", reason);
     fc_warn_at(warnings, setting->origin, "%s has no effect: %s", setting->name, reason);
     return true;
@@ -136,13 +136,13 @@ static bool resolve_group(const FcSpec *spec, const FcModel *model, FcSettings *
 {
     if (fc_nic_contradicts_rate(model, group) && !keep_option(group, "nic", group, "nic-gbps", error))
         return false;
-    for (const FcSetting *idle = NULL; (idle = fc_option_without_second_level(group));) {
+    for (const FcSetting *ineffective = NULL; (ineffective = fc_option_without_second_level(group));) {
         const FcSetting *levels = fc_settings_find(group, "domain-levels");
-        if (!overrides(levels, idle) && !(levels && is_in_sweep(spec)))
-            return fc_setting_fail(idle, error,
+        if (!overrides(levels, ineffective) && !(levels && is_in_sweep(spec)))
+            return fc_setting_fail(ineffective, error,
                                    "describes a second level of scale-up switches; add domain-levels=2, or "
                                    "leave it out");
-        fc_settings_remove(group, idle->name);
+        fc_settings_remove(group, ineffective->name);
     }
     return true;
 }

@@ -9,12 +9,13 @@
 bool fc_spec_resolve_conflicts(FcSpec *spec, FcWarnings *warnings, GError **error);
 
 /* Whether the setting was given on the command line, for one cluster and not for a sweep of them. */
-bool fc_spec_is_typed(const FcSpec *spec, const FcSetting *setting);
+bool fc_spec_is_explicit_option(const FcSpec *spec, const FcSetting *setting);
 
-/* For a setting that the hardware leaves nothing to act on. It fails if the setting is typed. Otherwise it
- * warns, since the same file or sweep may describe other hardware too. `reason` ends with the remedy. */
-bool fc_spec_reject_idle(const FcSpec *spec, const FcSetting *setting, const char *reason, FcWarnings *warnings,
-                         GError **error);
+/* For a setting that can have no effect on this hardware. It fails if the setting is an explicit option.
+ * Otherwise it warns, since the same file or sweep may describe other hardware too. `reason` ends with the
+ * remedy. */
+bool fc_spec_reject_ineffective(const FcSpec *spec, const FcSetting *setting, const char *reason,
+                                FcWarnings *warnings, GError **error);
 
 /* Each finds one contradiction. Values that are malformed or not in the catalogue make none. */
 bool fc_nic_contradicts_rate(const FcModel *model, const FcSettings *group);

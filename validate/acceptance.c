@@ -61,7 +61,7 @@ static double domain_of(const FcJob *job, int32_t rank)
 static double leaf_of(const FcJob *job, int32_t rank)
 {
     const FcFabric *fabric = job->cluster->fabric;
-    return fabric ? fc_fabric_socket(fabric, (FcPort){job->ranks[rank].node, 0}, 0).leaf : 0;
+    return fabric ? fc_fabric_leaf_port(fabric, (FcPort){job->ranks[rank].node, 0}, 0).leaf : 0;
 }
 
 /* The nodes (int32_t) of the largest group, and of equals the first. */

@@ -52,12 +52,11 @@ static Harm harm_of(const FcCluster *cluster, int32_t node)
     const FcFabric *fabric = cluster->fabric;
     Harm harm = cluster->nodes[node].is_faulty ? HARM_IN_NODE : HARM_NONE;
     for (int32_t i = 0; fabric && i < fc_cluster_type(cluster, node)->nic_count * fabric->design.planes; i++) {
-        const FcSocket socket =
-            fc_fabric_socket(fabric, (FcPort){node, i / fabric->design.planes}, i % fabric->design.planes);
-        const int32_t leaf = socket.network * fabric->shape.leaves + socket.leaf;
-        if (fabric->is_leaf_down[leaf] || fabric->is_leaf_worn[leaf])
+        const FcLeafPort port =
+            fc_fabric_leaf_port(fabric, (FcPort){node, i / fabric->design.planes}, i % fabric->design.planes);
+        if (fabric->is_switch_down[port.leaf] || fabric->is_leaf_degraded[port.leaf])
             harm = MAX(harm, HARM_AT_LEAF);
-        if (fabric->is_pod_worn[socket.pod])
+        if (fabric->is_pod_degraded[port.pod])
             harm = MAX(harm, HARM_IN_POD);
     }
     return harm;
@@ -74,13 +73,13 @@ static GArray *survey(const FcCluster *cluster, const GArray *nodes)
     for (int32_t i = 0; i < FC_LEN(nodes); i++) {
         const int32_t node = g_array_index(nodes, int32_t, i);
         const FcClusterGpu *gpu = first_gpu(cluster, node);
-        const FcSocket socket = fabric ? fc_fabric_socket(fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
+        const FcLeafPort port = fabric ? fc_fabric_leaf_port(fabric, (FcPort){node, 0}, 0) : (FcLeafPort){0};
         const Free it = {.node = node,
                          .type = cluster->nodes[node].type,
-                         .pod = socket.pod,
-                         .leaf = socket.leaf,
+                         .pod = port.pod,
+                         .leaf = port.leaf,
                          .domain = domain_nodes[gpu->domain] > 1 ? gpu->domain : FC_NONE,
-                         .trunk = gpu->trunk,
+                         .trunk = gpu->l1_switch,
                          .harm = harm_of(cluster, node)};
         g_array_append_val(list, it);
     }
@@ -143,10 +142,10 @@ static void propose_in_order(const Placer *placer, GArray *nodes)
     g_autofree int64_t *places = FC_NEW(int64_t, cluster->node_count);
     g_autofree int64_t *of_domain = FC_NEW(int64_t, cluster->domain_count);
     for (int32_t node = cluster->node_count - 1; node >= 0; node--) {
-        const FcSocket socket =
-            cluster->fabric ? fc_fabric_socket(cluster->fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
+        const FcLeafPort port =
+            cluster->fabric ? fc_fabric_leaf_port(cluster->fabric, (FcPort){node, 0}, 0) : (FcLeafPort){0};
         const int32_t domain = first_gpu(cluster, node)->domain;
-        of_domain[domain] = ((int64_t)socket.pod << 22 | socket.leaf) << 20 | domain;
+        of_domain[domain] = ((int64_t)port.pod << 22 | port.leaf) << 20 | domain;
     }
     for (int32_t node = 0; node < cluster->node_count; node++)
         places[node] = of_domain[first_gpu(cluster, node)->domain];
@@ -191,9 +190,9 @@ static void count_spread(const FcJob *job, FcPlacement *placement)
         const int32_t node = g_array_index(placement->nodes, int32_t, i);
         for (int32_t nic = 0; nic < fc_cluster_type(job->cluster, node)->nic_count; nic++) {
             for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-                const FcSocket socket = fc_fabric_socket(fabric, (FcPort){node, nic}, plane);
-                fc_intern(pods, &(int64_t){socket.pod});
-                fc_intern(leaves, (int32_t[]){socket.network, socket.leaf});
+                const FcLeafPort port = fc_fabric_leaf_port(fabric, (FcPort){node, nic}, plane);
+                fc_intern(pods, &(int64_t){port.pod});
+                fc_intern(leaves, (int32_t[]){port.network, port.leaf});
             }
         }
     }

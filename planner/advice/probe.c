@@ -1,6 +1,8 @@
 #include "planner/advice/probe.h"
 
 #include "base/progress.h"
+#include "topologies/formats/spec_xml.h"
+#include "topologies/spec_options.h"
 
 enum {
     MAX_PRICED = 256,
@@ -34,7 +36,7 @@ static void probe_mended(int32_t index, void *context)
 {
     const Pricing *pricing = context;
     g_auto(FcVariant) mended = {.spec = fc_spec_copy(pricing->spec)};
-    fc_troubles_mend(pricing->troubles, index - 1, mended.spec);
+    fc_defects_repair(pricing->troubles, index - 1, mended.spec);
     const FcJob *job = fc_variant_place(&mended, FC_SHORTCUTS_ON, NULL) ? mended.job : NULL;
     for (int32_t i = 0; i < FC_PROBES; i++)
         pricing->rates[index][i] = job ? fc_probe_busbw_bytes_per_s(job, fc_probe_collectives[i]) : -1;
@@ -47,8 +49,8 @@ static void price_on(const FcSpec *spec, int32_t nodes, const GPtrArray *trouble
     Pricing pricing = {spec, troubles, rates};
     fc_metered_for("pricing trouble", count + 1, 0, probe_mended, &pricing);
     for (int32_t i = 0; i < count; i++) {
-        const FcTrouble *trouble = troubles->pdata[i];
-        const bool can_be_mended = trouble->fault || trouble->mends->len > 0 || trouble->recablings->len > 0;
+        const FcDefect *trouble = troubles->pdata[i];
+        const bool can_be_mended = trouble->fault || trouble->repairs->len > 0 || trouble->recablings->len > 0;
         for (int32_t probe = 0; can_be_mended && probe < FC_PROBES; probe++) {
             const FcLoss loss = {true, fc_probe_collectives[probe], nodes, pricing.rates[0][probe],
                                  pricing.rates[i + 1][probe]};

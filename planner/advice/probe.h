@@ -2,7 +2,7 @@
 #pragma once
 
 #include "planner/what_if.h"
-#include "topologies/audit/trouble.h"
+#include "topologies/audit/audit.h"
 
 #define FC_PROBE_BYTES (INT64_C(8) << 30)
 

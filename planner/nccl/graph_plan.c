@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "planner/nccl/graph_xml.h"
 #include "planner/planner.h"
+#include "topologies/formats/spec_xml.h"
 
 enum {
     /* The fewest with both an odd island and a tree of two levels. */

@@ -213,7 +213,7 @@ int32_t *fc_island_members(const FcJob *job, int32_t index)
     GArray *list = FC_ARRAY_OF(int32_t);
     for (int32_t member = 0; member < fc_job_island_size(job, index); member++)
         g_array_append_val(list, member);
-    if (fc_job_place(job, members.ranks[0])->trunk != FC_NONE)
+    if (fc_job_place(job, members.ranks[0])->l1_switch != FC_NONE)
         g_array_sort_with_data(list, compare_nodes, &members); /* a stable sort */
     return (int32_t *)(void *)g_array_free(list, FALSE);
 }

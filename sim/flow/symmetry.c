@@ -35,14 +35,14 @@ static uint64_t node_signature(const FcJob *job, int32_t first_rank)
     const int32_t node = job->ranks[first_rank].node;
     uint64_t hash = (uint64_t)cluster->nodes[node].type;
     for (int32_t nic = 0; cluster->fabric && nic < fc_cluster_type(cluster, node)->nic_count; nic++)
-        hash = fc_mix(hash, (uint64_t)fc_fabric_socket(cluster->fabric, (FcPort){node, nic}, 0).leaf);
+        hash = fc_mix(hash, (uint64_t)fc_fabric_leaf_port(cluster->fabric, (FcPort){node, nic}, 0).leaf);
     for (int32_t rank = first_rank, end = rank + ranks_on_node(job, rank); rank < end; rank++) {
         const int32_t island = job->ranks[rank].island;
         const int32_t *members = fc_job_island(job, island);
         const bool is_local =
             members[0] >= first_rank && job->ranks[members[fc_job_island_size(job, island) - 1]].node == node;
         hash = fc_mix(hash, (uint64_t)(is_local ? first_rank - members[0] - 1 : island));
-        hash = fc_mix(hash, (uint64_t)fc_job_place(job, rank)->trunk << 8 | (uint64_t)job->ranks[rank].gpu);
+        hash = fc_mix(hash, (uint64_t)fc_job_place(job, rank)->l1_switch << 8 | (uint64_t)job->ranks[rank].gpu);
     }
     return hash;
 }
@@ -50,8 +50,7 @@ static uint64_t node_signature(const FcJob *job, int32_t first_rank)
 FcSymmetry *fc_symmetry_new(const FcJob *job)
 {
     const FcFabric *fabric = job->cluster->fabric;
-    if (job->island_count > 1 &&
-        (!fabric || fabric->design.routing != FC_ROUTING_ADAPTIVE || fabric->design.planes > 1))
+    if (job->island_count > 1 && (!fabric || !fabric->routes_by_leaf))
         return NULL;
     FcSymmetry *symmetry = g_new(FcSymmetry, 1);
     *symmetry = (FcSymmetry){job, FC_NEW(int32_t, job->cluster->node_count), FC_ARRAY_OF(Class)};

@@ -328,7 +328,7 @@ static void collect_loads(Tracer *tracer, FcLoadTable *table)
         /* Channels were traced in order, so a link's first load is of the first that uses it. */
         const int32_t channel = (int32_t)(by_link[starts[link]].key >> 32);
         if (channel < tracer->traffic->channels_under_leaves &&
-            fc_cluster_tier_of_link(cluster, link) == FC_TIER_LEAF_UPLINKS)
+            fc_cluster_tier_of_link(cluster, link) == FC_LINK_TIER_LEAF_UPLINKS)
             tracer->traffic->channels_under_leaves = channel;
         fc_load_table_add(table,
                           (FcLoadRow){.link = link,

@@ -106,8 +106,9 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
     bool is_in_node = true;
     for (int32_t i = 0; i < group->size; i++) {
         const FcRank *rank = &job->ranks[group->ranks[i]];
-        is_in_node &= rank->node == first->node && rank->island == first->island &&
-                      fc_job_place(job, group->ranks[i])->trunk == fc_job_place(job, group->ranks[0])->trunk;
+        is_in_node &=
+            rank->node == first->node && rank->island == first->island &&
+            fc_job_place(job, group->ranks[i])->l1_switch == fc_job_place(job, group->ranks[0])->l1_switch;
         gpus = mix_gpu(gpus, times, group->tenant, rank);
         nodes = fc_mix(nodes, (uint64_t)rank->node);
     }
@@ -274,7 +275,7 @@ static Footprint footprint_of(const FcJob *job, const FcSchedule *schedule, GErr
         const FcLinkShare *dimension = &footprint.links.items[i];
         on_any = MAX(on_any, dimension->weight);
         if (dimension->weight > on_nic &&
-            fc_cluster_tier_of_link(job->cluster, dimension->link) == FC_TIER_NICS)
+            fc_cluster_tier_of_link(job->cluster, dimension->link) == FC_LINK_TIER_NICS)
             on_nic = dimension->weight;
     }
     footprint.bytes = on_nic > 0 ? on_nic : on_any;

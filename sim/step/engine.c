@@ -320,7 +320,7 @@ static bool explain(const Engine *engine, double end_s, FcPrediction *prediction
         consider_limit(prediction, engine->links[link].busy_s, FC_LIMIT_LINK);
         prediction->crosses_leaves |=
             engine->links[link].busy_s > 0 &&
-            fc_cluster_tier_of_link(engine->job->cluster, link) == FC_TIER_LEAF_UPLINKS;
+            fc_cluster_tier_of_link(engine->job->cluster, link) == FC_LINK_TIER_LEAF_UPLINKS;
     }
     for (int32_t index = 0; index < engine->channel_count; index++) {
         const Channel *channel = &engine->channels[index];

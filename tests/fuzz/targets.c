@@ -7,7 +7,7 @@
 #include "models/quote.h"
 #include "tests/fuzz/fuzz.h"
 #include "topologies/formats/host_file.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/inventory.h"
 #include "traces/formats/formats.h"
 #include "traces/llm/shape.h"
 #include "tuner/table.h"

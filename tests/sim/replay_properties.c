@@ -95,7 +95,8 @@ static const char *random_faults(FcRandom *random, const FcCluster *cluster)
 {
     const char *faults = "";
     for (int32_t count = 1 + fc_random_below(random, 3); count > 0; count--) {
-        const bool has_spines = cluster->fabric->shape.spines_per_pod > 1;
+        const bool has_spines =
+            cluster->fabric->switches.spines > cluster->fabric->shape.networks * cluster->fabric->shape.pods;
         const char *fault = has_spines && fc_random_below(random, 8) == 0 ? " --fault switch-down:spine=0"
                                                                           : random_fault(random, cluster);
         if (*fault && (!strstr(fault, "down") || !strstr(faults, "down")))

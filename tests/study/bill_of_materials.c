@@ -1,5 +1,6 @@
 #include "tests/support.h"
 #include "topologies/cabling.h"
+#include "topologies/fabrics/clos_graph.h"
 
 #define UNPRICED_NIC "--set nic.cx7.usd_low=-1 --set nic.cx7.usd_high=-1"
 
@@ -92,9 +93,9 @@ TEST(one_node_needs_only_its_nics)
 
 typedef struct {
     GHashTable *ports;
-    int64_t links[FC_RUNG_CORES];
-    int32_t dead[FC_RUNG_CORES + 1]; /* the switch that is down, or FC_NONE */
-    const FcFabric *fabric;
+    int64_t links[FC_TIER_CORES];
+    int32_t dead[FC_TIER_CORES + 1]; /* the switch that is down, or FC_NONE */
+    const FcClos *clos;
 } Survey;
 
 static void survey_cable(const FcCable *cable, void *data)
@@ -103,13 +104,13 @@ static void survey_cable(const FcCable *cable, void *data)
     const FcCableEnd ends[] = {cable->lower, cable->upper};
     for (int32_t i = 0; i < 2; i++)
         ck_assert(g_hash_table_add(survey->ports,
-                                   g_strdup_printf("%d %d %d", ends[i].rung, ends[i].owner, ends[i].port)));
-    const FcTier *tier =
-        cable->lower.rung == FC_RUNG_LEAVES ? &survey->fabric->leaf_tier : &survey->fabric->spine_tier;
-    if (cable->lower.rung > FC_RUNG_NODES)
-        ck_assert_double_eq(tier->cable_health[survey->links[cable->lower.rung]],
-                            cable->upper.owner != survey->dead[cable->lower.rung + 1]);
-    survey->links[cable->lower.rung]++;
+                                   g_strdup_printf("%d %d %d", ends[i].tier, ends[i].owner, ends[i].port)));
+    const FcClosTier *tier =
+        cable->lower.tier == FC_TIER_LEAVES ? &survey->clos->leaf_tier : &survey->clos->spine_tier;
+    if (cable->lower.tier > FC_TIER_NODES)
+        ck_assert_double_eq(tier->cable_health[survey->links[cable->lower.tier]],
+                            cable->upper.owner != survey->dead[cable->lower.tier + 1]);
+    survey->links[cable->lower.tier]++;
 }
 
 /* The simulator stops the cables that the list leads to a dead switch, and no others. */
@@ -124,16 +125,16 @@ TEST(the_cables_are_those_of_the_simulated_fabric_and_share_no_port)
                 text_of("--node h100-quad --radix 8 %s --fault switch-down:spine=3 --fault switch-down:core=1",
                         fabrics[i]))
                 ->cluster;
-        const FcFabricShape *shape = &cluster->fabric->shape;
+        const FcClosShape *shape = &fc_clos_of(cluster->fabric)->shape;
         g_autoptr(GHashTable) ports = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        Survey survey = {ports, .dead = {FC_NONE, FC_NONE, 3, 1}, cluster->fabric};
+        Survey survey = {ports, .dead = {FC_NONE, FC_NONE, 3, 1}, fc_clos_of(cluster->fabric)};
         fc_cluster_visit_cables(cluster, survey_cable, &survey);
-        ck_assert_int_eq(survey.links[FC_RUNG_NODES],
+        ck_assert_int_eq(survey.links[FC_TIER_NODES],
                          (int64_t)cluster->gpu_count * cluster->fabric->design.planes);
-        ck_assert_int_eq(survey.links[FC_RUNG_LEAVES],
-                         (int64_t)fc_fabric_switches(shape).leaves * shape->leaf_uplinks);
-        ck_assert_int_eq(survey.links[FC_RUNG_SPINES],
-                         (int64_t)fc_fabric_switches(shape).spines * shape->spine_uplinks);
+        ck_assert_int_eq(survey.links[FC_TIER_LEAVES],
+                         (int64_t)fc_clos_switches(shape).leaves * shape->leaf_uplinks);
+        ck_assert_int_eq(survey.links[FC_TIER_SPINES],
+                         (int64_t)fc_clos_switches(shape).spines * shape->spine_uplinks);
     }
 }
 

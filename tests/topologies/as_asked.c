@@ -1,5 +1,6 @@
 /* Options build the hardware that they ask for, or are refused. */
 #include "tests/support.h"
+#include "topologies/fabrics/clos_shape.h"
 
 /* "leaves spines cores, links between switches, the leaves' model" */
 static const char *parts_of(const char *options)
@@ -57,14 +58,14 @@ TEST(a_leaf_has_the_uplinks_of_its_taper_and_fits_its_switch)
                                        .taper = 1 + fc_random_below(&random, 8),
                                        .pod_taper = 1};
         g_autoptr(FcWarnings) warnings = fc_warnings_new();
-        const FcFabricShape shape = fc_fabric_shape(&design, warnings);
+        const FcClosShape shape = fc_clos_shape(&design, warnings);
         ck_assert_int_eq(shape.leaves == 1, design.nodes * shape.rails <= design.radix);
         ck_assert_int_le(shape.leaf_downlinks + shape.leaf_uplinks, design.radix);
         if (shape.leaves == 1)
             continue;
         const double needed = shape.leaf_downlinks / design.taper;
         ck_assert(shape.leaf_uplinks >= needed && shape.leaf_uplinks < needed + shape.spines_per_pod);
-        ck_assert_int_le(fc_spine_downlinks(&shape) + shape.spine_uplinks, design.radix);
+        ck_assert_int_le(fc_clos_spine_downlinks(&shape) + shape.spine_uplinks, design.radix);
     }
 }
 

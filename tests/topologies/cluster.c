@@ -1,5 +1,6 @@
 /* Presets, ready clusters, our cluster XML, and the options laid over them. */
 #include "tests/support.h"
+#include "topologies/spec_open.h"
 
 #define STORED "tests/data/cluster-format-1.xml"
 

@@ -142,7 +142,7 @@ TEST(two_leaves_that_are_cabled_to_each_other_are_both_sound)
                     "<switch name='b' ports='2'><cable port='1' node='1' nic='0' gbps='400'/></switch>"
                     "</network></cluster>");
     const FcFabric *fabric = job_of(path)->cluster->fabric;
-    ck_assert(!fabric->is_leaf_worn[0] && !fabric->is_leaf_worn[1]);
+    ck_assert(!fabric->is_leaf_degraded[0] && !fabric->is_leaf_degraded[1]);
 }
 
 TEST(a_declared_fault_is_a_difference_from_the_design)

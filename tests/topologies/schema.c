@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "tests/support.h"
 #include "topologies/fault.h"
+#include "topologies/formats/spec_xml.h"
+#include "topologies/spec_open.h"
 
 #define SCHEMA "topologies/cluster.xsd"
 #define OPTIONS "/*/*[@name='options']/*"

@@ -17,7 +17,7 @@ typedef struct {
     int32_t *partners; /* by built node: the design's, or FC_NONE */
     GArray *found;
     GHashTable *places; /* by what and both values: the difference's number, from 1 */
-    GPtrArray *names;   /* by difference: of what it holds for */
+    GPtrArray *names;   /* by difference: the names of the parts that have it */
 } Comparison;
 
 static void difference_clear(gpointer data)
@@ -67,7 +67,7 @@ static char *tally(GPtrArray *words)
     return g_strdup("none");
 }
 
-/* The cables are compared as they were laid, so what a description declares broken is a difference apart. */
+/* The cables are compared as they were laid, so what a description declares broken is a separate difference. */
 static char *describe_faults(const FcCluster *cluster)
 {
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
@@ -142,14 +142,14 @@ static int32_t *domain_sizes(const FcCluster *cluster)
     return sizes;
 }
 
-/* A node that the design lacks is held against its last. */
+/* A node that the design lacks is compared with the design's last node. */
 static void compare_nodes(const Comparison *comparison)
 {
     const FcCluster *const *clusters = comparison->clusters;
     g_autofree int32_t *built_sizes = domain_sizes(clusters[BUILT]);
     g_autofree int32_t *design_sizes = domain_sizes(clusters[DESIGN]);
     for (int32_t aspect = 0; aspect <= FC_COUNT(node_aspects); aspect++) {
-        for (int32_t node = 0; node < clusters[BUILT]->node_count; node++) {
+        for (int32_t node = 0; node < clusters[BUILT]->node_count && fc_check_not_cancelled(NULL); node++) {
             const int32_t partner = comparison->partners[node] == FC_NONE ? clusters[DESIGN]->node_count - 1
                                                                           : comparison->partners[node];
             char *name = fc_cluster_node_name(clusters[BUILT], node);
@@ -170,21 +170,21 @@ static void compare_nodes(const Comparison *comparison)
     }
 }
 
-/* For each switch of the rung, "32 x 400 Gb/s to 16 switches". The cables of one switch follow each other. */
-static GPtrArray *describe_uplinks(const Comparison *comparison, int32_t side, FcRung rung)
+/* For each switch of the tier, "32 x 400 Gb/s to 16 switches". The cables of one switch follow each other. */
+static GPtrArray *describe_uplinks(const Comparison *comparison, int32_t side, FcTier tier)
 {
     const FcCable *cable = FC_ITEMS(comparison->cables[side], FcCable);
     const FcCable *end = cable + comparison->cables[side]->len;
     GPtrArray *texts = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) words = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) uppers = g_hash_table_new(NULL, NULL);
-    for (int32_t owner = 0; owner < fc_cluster_rung_size(comparison->clusters[side], rung); owner++) {
-        while (cable < end && cable->lower.rung < rung)
+    for (int32_t owner = 0; owner < fc_cluster_tier_size(comparison->clusters[side], tier); owner++) {
+        while (cable < end && cable->lower.tier < tier)
             cable++;
         for (g_hash_table_remove_all(uppers);
-             cable < end && cable->lower.rung == rung && cable->lower.owner == owner; cable++) {
+             cable < end && cable->lower.tier == tier && cable->lower.owner == owner; cable++) {
             g_ptr_array_add(words, g_strdup_printf("%.4g Gb/s", cable->rate_bytes_per_s / FC_GBPS));
-            g_hash_table_add(uppers, GINT_TO_POINTER(cable->upper.owner * 4 + (int32_t)cable->upper.rung));
+            g_hash_table_add(uppers, GINT_TO_POINTER(cable->upper.owner * 4 + (int32_t)cable->upper.tier));
         }
         g_autofree char *rates = tally(words);
         g_ptr_array_add(texts, g_strdup_printf("%s to %u switches", rates, g_hash_table_size(uppers)));
@@ -192,12 +192,12 @@ static GPtrArray *describe_uplinks(const Comparison *comparison, int32_t side, F
     return texts;
 }
 
-static void compare_uplinks(const Comparison *comparison, FcRung rung)
+static void compare_uplinks(const Comparison *comparison, FcTier tier)
 {
-    g_autoptr(GPtrArray) built = describe_uplinks(comparison, BUILT, rung);
-    g_autoptr(GPtrArray) design = describe_uplinks(comparison, DESIGN, rung);
+    g_autoptr(GPtrArray) built = describe_uplinks(comparison, BUILT, tier);
+    g_autoptr(GPtrArray) design = describe_uplinks(comparison, DESIGN, tier);
     for (int32_t i = 0; design->len > 0 && i < FC_LEN(built); i++)
-        compare(comparison, "uplinks", fc_cluster_owner_name(comparison->clusters[BUILT], rung, i),
+        compare(comparison, "uplinks", fc_cluster_owner_name(comparison->clusters[BUILT], tier, i),
                 g_strdup(built->pdata[i]), g_strdup(design->pdata[MIN(i, FC_LEN(design) - 1)]));
 }
 
@@ -208,15 +208,14 @@ static int32_t designed_leaf(const Comparison *comparison, const FcCable *cable)
     const int32_t node = comparison->partners[cable->lower.owner];
     const int32_t planes = design->fabric->design.planes;
     if (node == FC_NONE || cable->lower.port >= fc_cluster_type(design, node)->nic_count * planes ||
-        cable->upper.rung != FC_RUNG_LEAVES)
+        cable->upper.tier != FC_TIER_LEAVES)
         return FC_NONE;
-    const FcSocket socket = fc_fabric_socket(design->fabric, (FcPort){node, cable->lower.port / planes},
-                                             cable->lower.port % planes);
-    return socket.network * design->fabric->shape.leaves + socket.leaf;
+    const FcPort port = {node, cable->lower.port / planes};
+    return fc_fabric_leaf_port(design->fabric, port, cable->lower.port % planes).leaf;
 }
 
 /* A built leaf stands for the design's leaf that most of its NICs should be on. */
-static void compare_plugs(const Comparison *comparison)
+static void compare_nic_cables(const Comparison *comparison)
 {
     const FcCluster *built = comparison->clusters[BUILT];
     const int32_t leaves = built->fabric->switches.leaves;
@@ -225,18 +224,19 @@ static void compare_plugs(const Comparison *comparison)
     int32_t count = 0;
     for (int32_t i = 0; i < leaves; i++)
         g_ptr_array_add(votes, FC_ARRAY_OF(double));
-    for (; count < FC_LEN(comparison->cables[BUILT]) && cables[count].lower.rung == FC_RUNG_NODES; count++)
+    for (; count < FC_LEN(comparison->cables[BUILT]) && cables[count].lower.tier == FC_TIER_NODES; count++)
         if (designed_leaf(comparison, &cables[count]) != FC_NONE)
             fc_add_number(votes->pdata[cables[count].upper.owner], designed_leaf(comparison, &cables[count]));
     g_autofree int32_t *stands_for = FC_NEW(int32_t, leaves);
     for (int32_t i = 0; i < leaves; i++)
         stands_for[i] = (int32_t)fc_commonest(votes->pdata[i]);
     for (const FcCable *cable = cables; cable < cables + count; cable++) {
-        const int32_t due = designed_leaf(comparison, cable);
-        if (due == FC_NONE || due == stands_for[cable->upper.owner])
+        const int32_t expected = designed_leaf(comparison, cable);
+        if (expected == FC_NONE || expected == stands_for[cable->upper.owner])
             continue;
-        g_autofree char *leaf = fc_cluster_owner_name(built, FC_RUNG_LEAVES, cable->upper.owner);
-        g_autofree char *planned = fc_cluster_owner_name(comparison->clusters[DESIGN], FC_RUNG_LEAVES, due);
+        g_autofree char *leaf = fc_cluster_owner_name(built, FC_TIER_LEAVES, cable->upper.owner);
+        g_autofree char *planned =
+            fc_cluster_owner_name(comparison->clusters[DESIGN], FC_TIER_LEAVES, expected);
         compare(comparison, "cable", fc_cluster_node_name(built, cable->lower.owner),
                 g_strdup_printf("NIC %d on %s", cable->lower.port, leaf), g_strdup_printf("on %s", planned));
     }
@@ -244,12 +244,12 @@ static void compare_plugs(const Comparison *comparison)
 
 static void compare_fabrics(const Comparison *comparison)
 {
-    static const char *const rungs[] = {"nodes", "leaves", "spines", "cores"};
+    static const char *const tiers[] = {"nodes", "leaves", "spines", "cores"};
     const FcCluster *built = comparison->clusters[BUILT];
     const FcCluster *design = comparison->clusters[DESIGN];
-    for (FcRung rung = FC_RUNG_NODES; rung <= FC_RUNG_CORES; rung++)
-        compare_counts(comparison, rungs[rung], fc_cluster_rung_size(built, rung),
-                       fc_cluster_rung_size(design, rung));
+    for (FcTier tier = FC_TIER_NODES; tier <= FC_TIER_CORES; tier++)
+        compare_counts(comparison, tiers[tier], fc_cluster_tier_size(built, tier),
+                       fc_cluster_tier_size(design, tier));
     if (!built->fabric || !design->fabric)
         return;
     compare(comparison, "network", NULL, g_strdup(fc_net_names[built->net]),
@@ -261,12 +261,12 @@ static void compare_fabrics(const Comparison *comparison)
     if (built->fabric->design.rails > 1)
         compare(comparison, "wiring", NULL, g_strdup(fc_wiring_names[built->fabric->shape.wiring]),
                 g_strdup(fc_wiring_names[design->fabric->shape.wiring]));
-    compare_uplinks(comparison, FC_RUNG_LEAVES);
-    compare_uplinks(comparison, FC_RUNG_SPINES);
+    compare_uplinks(comparison, FC_TIER_LEAVES);
+    compare_uplinks(comparison, FC_TIER_SPINES);
     /* With other leaves or NICs nearly every cable would differ. */
     if (built->fabric->switches.leaves == design->fabric->switches.leaves &&
         built->fabric->design.rails == design->fabric->design.rails)
-        compare_plugs(comparison);
+        compare_nic_cables(comparison);
 }
 
 GArray *fc_cluster_differences(const FcCluster *built, const FcCluster *design)

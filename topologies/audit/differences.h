@@ -10,5 +10,6 @@ typedef struct {
     char *design;
 } FcDifference;
 
-/* Each FcDifference. Nodes are matched by name if the two share any, and otherwise in order. */
+/* Each FcDifference. Nodes are matched by name if the two share any, and otherwise in order. The list is
+ * cut short if the call is cancelled. */
 GArray *fc_cluster_differences(const FcCluster *built, const FcCluster *design);

@@ -1,213 +1,314 @@
-/* Routing in a generated fabric. Adaptive routing splits a flow over its paths by what each can carry;
- * ECMP and static routing pin each queue pair to one path. */
-#include "base/random.h"
-#include "topologies/fabrics/imported.h"
+/* The generated Clos, or fat tree: one to three tiers, in one or more separate networks. */
+#include "topologies/fabrics/clos_graph.h"
+#include "topologies/fabrics/clos_route.h"
+#include "topologies/fabrics/families.h"
 
 enum {
-    UP,
-    DOWN
-};
-enum {
-    PLANE,
-    LEAF,
-    SPINE
+    MAX_CABLES = 1 << 26
 };
 
-/* The two ends of a route within one network, numbered across all networks. Index them by UP and DOWN. */
-typedef struct {
-    const FcFabric *fabric;
-    const FcFabricQuery *query;
-    FcLinkList *links;
-    int32_t leaf[2];
-    int32_t pod[2];
-    int32_t destination; /* the receiving port's number in its network */
-} Crossing;
-
-static void use(const Crossing *crossing, int32_t level, int32_t way, int32_t owner, int32_t bundle,
-                double share)
+static bool accepts(G_GNUC_UNUSED const FcFabricRequest *request)
 {
-    const FcTier *tier = level == LEAF ? &crossing->fabric->leaf_tier : &crossing->fabric->spine_tier;
-    const double weight = share * crossing->query->weights[level][way];
-    if (weight > 0)
-        fc_link_list_add(crossing->links, tier->first_link + 2 * (owner * tier->bundles + bundle) + way,
-                         weight);
-}
-
-static double capacity(const FcTier *tier, int32_t owner, int32_t bundle)
-{
-    return tier->capacity[owner * tier->bundles + bundle];
-}
-
-static double narrower(const FcTier *tier, const int32_t owners[2], int32_t bundle)
-{
-    return MIN(capacity(tier, owners[UP], bundle), capacity(tier, owners[DOWN], bundle));
-}
-
-static int32_t core_bundles(const FcFabric *fabric, int32_t class)
-{
-    return class + 1 < fabric->classes ? fabric->shape.cores_per_column : 1;
-}
-
-static double core_capacity(const Crossing *crossing, int32_t class)
-{
-    const FcFabric *fabric = crossing->fabric;
-    double cables = 0;
-    for (int32_t core = 0; core < core_bundles(fabric, class); core++)
-        cables += narrower(&fabric->spine_tier, crossing->pod, class * fabric->shape.cores_per_column + core);
-    return cables;
-}
-
-/* What a class of columns can carry between the two leaves, in healthy columns. */
-static double class_health(const Crossing *crossing, int32_t class)
-{
-    const FcFabricShape *shape = &crossing->fabric->shape;
-    const double health = narrower(&crossing->fabric->leaf_tier, crossing->leaf, class) *
-                          shape->spines_per_pod / shape->leaf_uplinks;
-    if (crossing->pod[UP] == crossing->pod[DOWN])
-        return health;
-    return MIN(health, core_capacity(crossing, class) / shape->spine_uplinks);
-}
-
-static bool spread(const Crossing *crossing)
-{
-    const FcFabric *fabric = crossing->fabric;
-    double total = 0;
-    for (int32_t class = 0; class < fabric->classes; class ++)
-        total += class_health(crossing, class);
-    for (int32_t class = 0; class < fabric->classes && total > 0; class ++) {
-        const double share = class_health(crossing, class) / total;
-        use(crossing, LEAF, UP, crossing->leaf[UP], class, share);
-        use(crossing, LEAF, DOWN, crossing->leaf[DOWN], class, share);
-        if (share == 0 || crossing->pod[UP] == crossing->pod[DOWN])
-            continue;
-        const double cables = core_capacity(crossing, class);
-        for (int32_t core = 0; core < core_bundles(fabric, class); core++) {
-            const int32_t bundle = class * fabric->shape.cores_per_column + core;
-            const double part = share * narrower(&fabric->spine_tier, crossing->pod, bundle) / cables;
-            use(crossing, SPINE, UP, crossing->pod[UP], bundle, part);
-            use(crossing, SPINE, DOWN, crossing->pod[DOWN], bundle, part);
-        }
-    }
-    return total > 0;
-}
-
-/* The first live cable from `start` on among those that join a switch to the one that `uplink` leads to. */
-static int32_t live_parallel(const FcTier *tier, int32_t owner, int32_t uplink, int32_t stride, uint64_t start)
-{
-    const int32_t parallels = tier->bundles / stride;
-    for (int32_t i = 0; i < parallels; i++) {
-        const int32_t cable = uplink % stride + stride * (int32_t)((start + (uint64_t)i) % (uint64_t)parallels);
-        if (capacity(tier, owner, cable) > 0)
-            return cable;
-    }
-    return FC_NONE;
-}
-
-typedef struct {
-    bool is_hashed;
-    uint64_t key;
-} Pin;
-
-/* The uplink to try. A hash is drawn again when its cable is dead, which spreads the displaced flows as ECMP
- * does; static routes move to the next cable. Later attempts walk all cables, so a live one is found. */
-static int32_t nth_uplink(Pin pin, int32_t attempt, int32_t uplinks)
-{
-    const uint64_t draw =
-        pin.is_hashed && attempt < uplinks ? fc_mix(pin.key, (uint64_t)attempt) : pin.key + (uint64_t)attempt;
-    return (int32_t)(draw % (uint64_t)uplinks);
-}
-
-static bool pin_tier(const Crossing *crossing, int32_t level, const int32_t owners[2], Pin pin, double share)
-{
-    const FcFabric *fabric = crossing->fabric;
-    const FcTier *tier = level == LEAF ? &fabric->leaf_tier : &fabric->spine_tier;
-    const int32_t columns = fabric->shape.spines_per_pod;
-    const int32_t stride = level == LEAF ? columns : fabric->shape.cores_per_column;
-    for (int32_t attempt = 0; attempt < 2 * tier->bundles; attempt++) {
-        const int32_t up = nth_uplink(pin, attempt, tier->bundles);
-        const int32_t down = live_parallel(tier, owners[DOWN], up, stride,
-                                           pin.is_hashed ? fc_mix(~pin.key, 1) >> 1 : (uint64_t)(up / stride));
-        if (capacity(tier, owners[UP], up) == 0 || down == FC_NONE)
-            continue;
-        if (level == LEAF && crossing->pod[UP] != crossing->pod[DOWN]) {
-            const int32_t spines[2] = {crossing->pod[UP] * columns + up % columns,
-                                       crossing->pod[DOWN] * columns + up % columns};
-            const Pin above = {pin.is_hashed,
-                               pin.is_hashed ? fc_mix(~pin.key, 2) >> 1 : pin.key / (uint64_t)columns};
-            if (!pin_tier(crossing, SPINE, spines, above, share))
-                continue;
-        }
-        use(crossing, level, UP, owners[UP], up, share);
-        use(crossing, level, DOWN, owners[DOWN], down, share);
-        return true;
-    }
-    return false;
-}
-
-uint64_t fc_fabric_hash(const FcFabricQuery *query, int32_t plane, int32_t qp)
-{
-    const uint64_t ends = fc_mix((uint64_t)query->from.node << 8 | (uint64_t)query->from.nic,
-                                 (uint64_t)query->to.node << 8 | (uint64_t)query->to.nic);
-    return fc_mix(fc_mix(ends, query->flow), (uint64_t)plane << 8 | (uint64_t)qp) >> 1;
-}
-
-static bool cross(const Crossing *crossing, int32_t plane)
-{
-    const FcFabricQuery *query = crossing->query;
-    const FcRouting routing = (FcRouting)crossing->fabric->design.routing;
-    if (crossing->leaf[UP] == crossing->leaf[DOWN])
-        return true;
-    if (routing == FC_ROUTING_ADAPTIVE)
-        return spread(crossing);
-    if (query->is_tree || routing == FC_ROUTING_STATIC) {
-        const Pin pin = {false, query->is_tree ? query->flow : (uint64_t)crossing->destination};
-        return pin_tier(crossing, LEAF, crossing->leaf, pin, 1);
-    }
-    for (int32_t qp = 0; qp < query->qps; qp++) {
-        const Pin pin = {true, fc_fabric_hash(query, plane, qp)};
-        if (!pin_tier(crossing, LEAF, crossing->leaf, pin, 1.0 / query->qps))
-            return false;
-    }
     return true;
 }
 
-static void use_plane(const Crossing *crossing, FcPort port, int32_t plane, int32_t way)
+static double *new_healthy(int32_t count)
 {
-    const FcFabric *fabric = crossing->fabric;
-    const int32_t index = (port.node * fabric->design.rails + port.nic) * fabric->design.planes + plane;
-    if (fabric->design.planes > 1 && crossing->query->weights[PLANE][way] > 0)
-        fc_link_list_add(crossing->links, fabric->first_plane_link + 2 * index + way,
-                         crossing->query->weights[PLANE][way]);
+    double *health = FC_NEW(double, count);
+    for (int32_t i = 0; i < count; i++)
+        health[i] = 1;
+    return health;
 }
 
-int32_t fc_fabric_route(const FcFabric *fabric, const FcFabricQuery *query, FcLinkList *links)
+static bool build(FcFabric *fabric, const FcFabricRequest *request, FcWarnings *warnings, GError **error)
 {
-    if (fabric->imported)
-        return fc_imported_route(fabric, query, links);
-    const FcFabricShape *shape = &fabric->shape;
-    const int32_t first = links->count;
-    int32_t live_planes = 0;
-    int32_t switches = 0;
-    for (int32_t plane = 0; plane < fabric->design.planes; plane++) {
-        const FcSocket from = fc_shape_socket(&fabric->design, shape, query->from.node, query->from.nic, plane);
-        const FcSocket to = fc_shape_socket(&fabric->design, shape, query->to.node, query->to.nic, plane);
-        const Crossing crossing = {
-            fabric,
-            query,
-            links,
-            .leaf = {from.network * shape->leaves + from.leaf, to.network * shape->leaves + to.leaf},
-            .pod = {from.network * shape->pods + from.pod, to.network * shape->pods + to.pod},
-            .destination = to.leaf * shape->leaf_downlinks + to.port,
-        };
-        if (from.network != to.network || fabric->is_leaf_down[crossing.leaf[UP]] ||
-            fabric->is_leaf_down[crossing.leaf[DOWN]] || !cross(&crossing, plane))
-            continue;
-        use_plane(&crossing, query->from, plane, UP);
-        use_plane(&crossing, query->to, plane, DOWN);
-        live_planes++;
-        switches = from.leaf == to.leaf ? 1 : from.pod == to.pod ? 3 : 5;
-    }
-    for (int32_t i = first; live_planes > 1 && i < links->count; i++)
-        links->items[i].weight /= live_planes;
-    return switches;
+    FcClos *clos = (FcClos *)fabric;
+    const FcClosShape shape = clos->shape = fc_clos_shape(&request->design, warnings);
+    if ((double)shape.networks * shape.pods * shape.leaves_per_pod * shape.leaf_downlinks > MAX_CABLES)
+        return fc_fail(error, "the fabric is past the limit of %d leaf ports; use larger pods or fewer planes",
+                       MAX_CABLES);
+    fabric->shape = (FcFabricShape){
+        .wiring = shape.wiring,
+        .networks = shape.networks,
+        .pods = shape.pods,
+        .pod_nodes = shape.pod_nodes,
+        .leaves = shape.leaves,
+        .leaf_downlinks = shape.leaf_downlinks,
+        .leaf_uplinks = shape.leaf_uplinks,
+        .spine_uplinks = shape.spine_uplinks,
+    };
+    fabric->switches = fc_clos_switches(&shape);
+    fabric->has_uniform_attachments = true;
+    fabric->routes_by_leaf = fc_fabric_is_adaptive(fabric) && fabric->design.planes == 1;
+    clos->leaf_tier.cable_health = new_healthy(fabric->switches.leaves * shape.leaf_uplinks);
+    clos->spine_tier.cable_health = new_healthy(fabric->switches.spines * shape.spine_uplinks);
+    return true;
 }
+
+static bool degrade_cable(FcClos *clos, const FcFault *fault, FcWarnings *warnings, GError **error)
+{
+    const bool is_on_leaf = fault->leaf != FC_NONE;
+    const int32_t uplinks = is_on_leaf ? clos->shape.leaf_uplinks : clos->shape.spine_uplinks;
+    if (!fc_fault_check_place(fault, "uplink", fault->uplink, uplinks, error))
+        return false;
+    double *health = is_on_leaf ? fc_clos_leaf_cable(clos, fault->leaf, fault->uplink)
+                                : fc_clos_spine_cable(clos, fault->spine, fault->uplink);
+    const double left = fc_fault_share_left(fault, clos->fabric.cable_bytes_per_s, warnings);
+    *health = MIN(*health, left);
+    return true;
+}
+
+static void stop_spine(FcClos *clos, int32_t spine)
+{
+    const FcClosShape *shape = &clos->shape;
+    const int32_t network = spine / shape->spines_per_pod / shape->pods;
+    const int32_t first = spine / shape->spines_per_pod % shape->pods * shape->leaves_per_pod;
+    for (int32_t leaf = first; leaf < MIN(first + shape->leaves_per_pod, shape->leaves); leaf++)
+        for (int32_t uplink = spine % shape->spines_per_pod; uplink < shape->leaf_uplinks;
+             uplink += shape->spines_per_pod)
+            *fc_clos_leaf_cable(clos, network * shape->leaves + leaf, uplink) = 0;
+}
+
+static void stop_core(FcClos *clos, int32_t core)
+{
+    const FcClosShape *shape = &clos->shape;
+    const int32_t network = core / shape->cores_per_column / shape->spines_per_pod;
+    const int32_t column = core / shape->cores_per_column % shape->spines_per_pod;
+    for (int32_t pod = network * shape->pods; pod < (network + 1) * shape->pods; pod++)
+        for (int32_t uplink = core % shape->cores_per_column; uplink < shape->spine_uplinks;
+             uplink += shape->cores_per_column)
+            *fc_clos_spine_cable(clos, pod * shape->spines_per_pod + column, uplink) = 0;
+}
+
+static bool apply_fault(FcFabric *fabric, const FcFault *fault, G_GNUC_UNUSED int32_t number,
+                        FcWarnings *warnings, GError **error)
+{
+    FcClos *clos = (FcClos *)fabric;
+    if (fault->kind != FC_FAULT_SWITCH_DOWN)
+        return degrade_cable(clos, fault, warnings, error);
+    if (fault->leaf != FC_NONE)
+        fabric->has_uniform_attachments = false;
+    else if (fault->spine != FC_NONE)
+        stop_spine(clos, fault->spine);
+    else
+        stop_core(clos, fault->core);
+    return true;
+}
+
+static void find_degraded_switches(FcClos *clos)
+{
+    const FcClosShape *shape = &clos->shape;
+    clos->fabric.is_leaf_degraded = FC_NEW(bool, clos->fabric.switches.leaves);
+    clos->fabric.is_pod_degraded = FC_NEW(bool, shape->pods);
+    for (int32_t leaf = 0; leaf < clos->fabric.switches.leaves; leaf++)
+        for (int32_t uplink = 0; uplink < shape->leaf_uplinks; uplink++)
+            clos->fabric.is_leaf_degraded[leaf] |= *fc_clos_leaf_cable(clos, leaf, uplink) < 1;
+    for (int32_t spine = 0; spine < clos->fabric.switches.spines; spine++)
+        for (int32_t uplink = 0; uplink < shape->spine_uplinks; uplink++)
+            clos->fabric.is_pod_degraded[spine / shape->spines_per_pod % shape->pods] |=
+                *fc_clos_spine_cable(clos, spine, uplink) < 1;
+}
+
+static void classify_columns(FcClos *clos, bool keeps_cables_apart)
+{
+    const FcClosShape *shape = &clos->shape;
+    const FcSwitchCount switches = clos->fabric.switches;
+    const int32_t columns = shape->spines_per_pod;
+    g_autofree bool *is_touched = FC_NEW(bool, columns);
+    for (int32_t i = 0; i < switches.leaves * shape->leaf_uplinks; i++)
+        is_touched[i % shape->leaf_uplinks % columns] |=
+            keeps_cables_apart || clos->leaf_tier.cable_health[i] < 1;
+    for (int32_t i = 0; i < switches.spines * shape->spine_uplinks; i++)
+        is_touched[i / shape->spine_uplinks % columns] |= clos->spine_tier.cable_health[i] < 1;
+
+    clos->class_of_column = FC_NEW(int32_t, columns);
+    for (int32_t column = 0; column < columns; column++)
+        if (is_touched[column])
+            clos->class_of_column[column] = clos->classes++;
+    for (int32_t column = 0; column < columns; column++)
+        if (!is_touched[column])
+            clos->class_of_column[column] = clos->classes;
+    clos->classes++;
+}
+
+static void bundle_cables(FcClos *clos)
+{
+    const FcClosShape *shape = &clos->shape;
+    const FcSwitchCount switches = clos->fabric.switches;
+    FcClosTier *leaves = &clos->leaf_tier;
+    FcClosTier *spines = &clos->spine_tier;
+    const bool merges = fc_fabric_is_adaptive(&clos->fabric);
+    leaves->owners = switches.leaves;
+    leaves->bundles = merges ? clos->classes : shape->leaf_uplinks;
+    spines->owners = merges ? shape->networks * shape->pods : switches.spines;
+    spines->bundles = merges ? (clos->classes - 1) * shape->cores_per_column + 1 : shape->spine_uplinks;
+    leaves->capacity = FC_NEW(double, leaves->owners * leaves->bundles);
+    spines->capacity = FC_NEW(double, spines->owners * spines->bundles);
+
+    for (int32_t leaf = 0; leaf < switches.leaves; leaf++)
+        for (int32_t uplink = 0; uplink < shape->leaf_uplinks; uplink++)
+            leaves->capacity[fc_clos_leaf_bundle(clos, leaf, uplink)] +=
+                *fc_clos_leaf_cable(clos, leaf, uplink);
+    for (int32_t spine = 0; spine < switches.spines; spine++)
+        for (int32_t uplink = 0; uplink < shape->spine_uplinks; uplink++)
+            spines->capacity[fc_clos_spine_bundle(clos, spine, uplink)] +=
+                *fc_clos_spine_cable(clos, spine, uplink);
+    const FcFabricDesign *design = &clos->fabric.design;
+    clos->fabric.link_count = 2 * (leaves->owners * leaves->bundles + spines->owners * spines->bundles +
+                                   (design->planes > 1 ? design->nodes * design->rails * design->planes : 0));
+}
+
+/* Full leaves are tapered as if all their ports were in use, which a taper given later may not expect. */
+static void warn_of_lost_taper(const FcClosShape *shape, const FcFabricRequest *request, FcWarnings *warnings)
+{
+    const FcSetting *taper = fc_settings_find(request->settings, "taper");
+    const int32_t used = fc_clos_used_downlinks(shape);
+    if (taper && !taper->origin.file && request->design.taper > 1 && shape->leaf_uplinks > 0 &&
+        used < shape->leaf_downlinks)
+        fc_warn(warnings,
+                "with full-leaves the taper counts unused ports: a leaf has %d NICs and %d uplinks; add "
+                "--full-leaves=false to taper the used ones",
+                used, shape->leaf_uplinks);
+}
+
+static void finish(FcFabric *fabric, const FcFabricRequest *request, FcWarnings *warnings)
+{
+    FcClos *clos = (FcClos *)fabric;
+    find_degraded_switches(clos);
+    classify_columns(clos, request->keeps_cables_apart);
+    bundle_cables(clos);
+    warn_of_lost_taper(&clos->shape, request, warnings);
+}
+
+static int32_t place_tier(FcClosTier *tier, int32_t link, double cable_bytes_per_s, double *rates)
+{
+    tier->first_link = link;
+    for (int32_t i = 0; i < 2 * tier->owners * tier->bundles; i++)
+        rates[link++] = tier->capacity[i / 2] * cable_bytes_per_s;
+    return link;
+}
+
+static void place_links(FcFabric *fabric, double efficiency, double *rates)
+{
+    FcClos *clos = (FcClos *)fabric;
+    const double rate = fabric->cable_bytes_per_s * efficiency;
+    const int32_t after_leaves = place_tier(&clos->leaf_tier, fabric->first_link, rate, rates);
+    clos->first_plane_link = place_tier(&clos->spine_tier, after_leaves, rate, rates);
+    for (int32_t link = clos->first_plane_link; link < fabric->first_link + fabric->link_count; link++)
+        rates[link] = rate;
+}
+
+static void clear(FcFabric *fabric)
+{
+    const FcClos *clos = fc_clos_of(fabric);
+    g_free(clos->leaf_tier.cable_health);
+    g_free(clos->leaf_tier.capacity);
+    g_free(clos->spine_tier.cable_health);
+    g_free(clos->spine_tier.capacity);
+    g_free(clos->class_of_column);
+}
+
+static FcLeafPort locate(const FcFabric *fabric, FcPort port, int32_t plane)
+{
+    return fc_clos_leaf_port(&fabric->design, &fc_clos_of(fabric)->shape, port, plane);
+}
+
+static FcNicAttachment attach(const FcFabric *fabric, FcPort port, int32_t plane)
+{
+    const FcLeafPort place = locate(fabric, port, plane);
+    return (FcNicAttachment){place.leaf, place.port, 0};
+}
+
+static void visit_cables(const FcFabric *fabric, FcCableVisitor visit, void *data)
+{
+    const FcClosShape *shape = &fc_clos_of(fabric)->shape;
+    const int32_t columns = shape->spines_per_pod;
+    const int32_t cores = shape->cores_per_column;
+    for (int32_t leaf = 0; leaf < fabric->switches.leaves; leaf++) {
+        const int32_t in_pod = leaf % shape->leaves % shape->leaves_per_pod;
+        for (int32_t i = 0; i < shape->leaf_uplinks; i++) {
+            const FcCableEnd lower = {FC_TIER_LEAVES, leaf, shape->leaf_downlinks + i};
+            const FcCableEnd upper = {FC_TIER_SPINES, fc_clos_first_spine(shape, leaf) + i % columns,
+                                      in_pod * (shape->leaf_uplinks / columns) + i / columns};
+            visit(&(FcCable){lower, upper, i, fabric->cable_bytes_per_s}, data);
+        }
+    }
+    for (int32_t spine = 0; spine < fabric->switches.spines; spine++) {
+        const int32_t pod = spine / columns % shape->pods;
+        for (int32_t i = 0; i < shape->spine_uplinks; i++) {
+            const FcCableEnd lower = {FC_TIER_SPINES, spine, fc_clos_spine_downlinks(shape) + i};
+            const FcCableEnd upper = {FC_TIER_CORES, fc_clos_first_core(shape, spine) + i % cores,
+                                      pod * (shape->spine_uplinks / cores) + i / cores};
+            visit(&(FcCable){lower, upper, i, fabric->cable_bytes_per_s}, data);
+        }
+    }
+}
+
+static FcLinkTier link_tier(const FcFabric *fabric, int32_t link)
+{
+    const FcClos *clos = fc_clos_of(fabric);
+    if (link >= clos->first_plane_link)
+        return FC_LINK_TIER_NICS;
+    return link < clos->spine_tier.first_link ? FC_LINK_TIER_LEAF_UPLINKS : FC_LINK_TIER_SPINE_UPLINKS;
+}
+
+static int32_t first_column_of(const FcClos *clos, int32_t class)
+{
+    int32_t column = 0;
+    while (column + 1 < clos->shape.spines_per_pod && clos->class_of_column[column] != class)
+        column++;
+    return column;
+}
+
+static char *link_name(const FcFabric *fabric, int32_t link)
+{
+    const FcClos *clos = fc_clos_of(fabric);
+    const char *way = (link - fabric->first_link) % 2 == 0 ? "up" : "down";
+    if (link >= clos->first_plane_link) {
+        const int32_t index = (link - clos->first_plane_link) / 2;
+        const int32_t port = index / fabric->design.planes;
+        return g_strdup_printf("cable of node %d NIC %d in plane %d, %s", port / fabric->design.rails,
+                               port % fabric->design.rails, index % fabric->design.planes, way);
+    }
+    const bool is_on_leaf = link < clos->spine_tier.first_link;
+    const FcClosTier *tier = is_on_leaf ? &clos->leaf_tier : &clos->spine_tier;
+    const int32_t owner = (link - tier->first_link) / 2 / tier->bundles;
+    const int32_t bundle = (link - tier->first_link) / 2 % tier->bundles;
+    if (!fc_fabric_is_adaptive(fabric))
+        return g_strdup_printf("%s %d uplink %d, %s", is_on_leaf ? "leaf" : "spine", owner, bundle, way);
+    const int32_t class = is_on_leaf ? bundle : bundle / clos->shape.cores_per_column;
+    if (class + 1 == clos->classes)
+        return g_strdup_printf("%s %d %s, %s", is_on_leaf ? "leaf" : "pod", owner,
+                               is_on_leaf ? "uplinks" : "uplinks to the core", way);
+    if (is_on_leaf)
+        return g_strdup_printf("leaf %d uplink %d and its parallels, %s", owner, first_column_of(clos, class),
+                               way);
+    return g_strdup_printf("spine %d uplink %d and its parallels, %s",
+                           owner * clos->shape.spines_per_pod + first_column_of(clos, class),
+                           bundle % clos->shape.cores_per_column, way);
+}
+
+static FcSwitchCount count_switches(const FcFabricDesign *design)
+{
+    g_autoptr(FcWarnings) ignored = fc_warnings_new();
+    const FcClosShape shape = fc_clos_shape(design, ignored);
+    return fc_clos_switches(&shape);
+}
+
+const FcFabricFamily fc_fabric_clos = {
+    .bytes = sizeof(FcClos),
+    .accepts = accepts,
+    .build = build,
+    .apply_fault = apply_fault,
+    .finish = finish,
+    .place_links = place_links,
+    .clear = clear,
+    .attach = attach,
+    .locate = locate,
+    .route = fc_clos_route,
+    .next_hops = fc_clos_next_hops,
+    .visit_cables = visit_cables,
+    .link_tier = link_tier,
+    .link_name = link_name,
+    .count_switches = count_switches,
+};

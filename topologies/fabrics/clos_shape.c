@@ -2,17 +2,7 @@
 
 #include <math.h>
 
-const char *const fc_rung_names[] = {"node", "leaf", "spine", "core"};
-const char *const fc_wiring_names[] = {"rail", "tor", "rail-only", NULL};
-const char *const fc_routing_names[] = {"adaptive", "ecmp", "static", NULL};
-
-static int32_t built_nodes(const FcFabricDesign *design)
-{
-    g_assert(design->nodes > 0);
-    return MAX(design->nodes, design->reserved_nodes);
-}
-
-static int32_t leaves_for(const FcFabricShape *shape, int32_t nodes)
+static int32_t leaves_for(const FcClosShape *shape, int32_t nodes)
 {
     if (shape->wiring == FC_WIRING_TOR)
         return fc_ceil_div32(nodes * shape->rails, shape->leaf_downlinks);
@@ -40,7 +30,7 @@ static int32_t switches_above(int32_t below, int32_t uplinks, int32_t max_uplink
     return count;
 }
 
-static int32_t default_pod(const FcFabricShape *shape, int32_t all_nodes, int32_t radix)
+static int32_t default_pod(const FcClosShape *shape, int32_t all_nodes, int32_t radix)
 {
     if (leaves_for(shape, all_nodes) <= radix)
         return all_nodes;
@@ -59,14 +49,14 @@ static void check_ports(const char *tier, int64_t ports, int32_t radix, FcWarnin
                 tier, ports, radix);
 }
 
-static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, int32_t radix,
+static void add_upper_tiers(const FcFabricDesign *design, FcClosShape *shape, int32_t radix,
                             FcWarnings *warnings)
 {
     const int32_t uplinks = tapered(shape->leaf_downlinks, design->taper);
     shape->spines_per_pod = switches_above(shape->leaves_per_pod, uplinks, tapered(radix / 2, design->taper),
                                            shape->pods > 1 ? radix / 2 : radix);
     shape->leaf_uplinks = next_multiple(uplinks, shape->spines_per_pod);
-    const int32_t spine_downlinks = fc_spine_downlinks(shape);
+    const int32_t spine_downlinks = fc_clos_spine_downlinks(shape);
     if (shape->pods > 1) {
         shape->spine_uplinks = tapered(spine_downlinks, design->pod_taper);
         shape->cores_per_column =
@@ -77,15 +67,15 @@ static void add_upper_tiers(const FcFabricDesign *design, FcFabricShape *shape, 
     check_ports("spine", spine_downlinks + shape->spine_uplinks, radix, warnings);
 }
 
-FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings)
+FcClosShape fc_clos_shape(const FcFabricDesign *design, FcWarnings *warnings)
 {
     const bool is_rail_only = design->wiring == FC_WIRING_RAIL_ONLY;
     const int32_t radix = design->radix * design->planes;
-    const int32_t nodes = built_nodes(design);
+    const int32_t nodes = fc_design_built_nodes(design);
     const bool has_pods = design->pod_nodes > 0 && design->pod_nodes < nodes;
     const bool shares_one_switch = design->wiring == FC_WIRING_RAIL && !design->has_full_leaves && !has_pods &&
                                    (int64_t)nodes * design->rails <= radix;
-    FcFabricShape shape = {
+    FcClosShape shape = {
         .wiring = shares_one_switch ? FC_WIRING_TOR : design->wiring,
         .networks = design->planes * (is_rail_only ? design->rails : 1),
         .rails = is_rail_only ? 1 : design->rails,
@@ -100,7 +90,7 @@ FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings
     shape.leaves = (shape.pods - 1) * shape.leaves_per_pod +
                    leaves_for(&shape, nodes - (shape.pods - 1) * shape.pod_nodes);
     if (!design->has_full_leaves)
-        shape.leaf_downlinks = fc_shape_used_downlinks(&shape);
+        shape.leaf_downlinks = fc_clos_used_downlinks(&shape);
     if (shape.leaves > 1)
         add_upper_tiers(design, &shape, radix, warnings);
 
@@ -111,72 +101,11 @@ FcFabricShape fc_fabric_shape(const FcFabricDesign *design, FcWarnings *warnings
     return shape;
 }
 
-FcSwitchCount fc_fabric_switches(const FcFabricShape *shape)
+FcSwitchCount fc_clos_switches(const FcClosShape *shape)
 {
     return (FcSwitchCount){
         .leaves = shape->networks * shape->leaves,
         .spines = shape->networks * shape->pods * shape->spines_per_pod,
         .cores = shape->networks * shape->spines_per_pod * shape->cores_per_column,
-    };
-}
-
-static FcSwitchCount switches_at(FcFabricDesign design, int32_t nodes)
-{
-    g_autoptr(FcWarnings) unheard = fc_warnings_new();
-    design.nodes = nodes;
-    design.reserved_nodes = 0;
-    const FcFabricShape shape = fc_fabric_shape(&design, unheard);
-    return fc_fabric_switches(&shape);
-}
-
-static int32_t tiers_of(FcSwitchCount count)
-{
-    return 1 + (count.spines > 0) + (count.cores > 0);
-}
-
-bool fc_fabric_planes_save_a_tier(const FcFabricDesign *design)
-{
-    FcFabricDesign whole = *design;
-    whole.planes = 1;
-    return tiers_of(switches_at(*design, built_nodes(design))) <
-           tiers_of(switches_at(whole, built_nodes(design)));
-}
-
-void fc_fabric_warn_of_boundary(const FcFabricDesign *design, FcWarnings *warnings)
-{
-    const int32_t nodes = built_nodes(design);
-    const int32_t margin = fc_ceil_div32(nodes, 10);
-    int32_t low = MAX(nodes - margin, 1);
-    int32_t high = nodes + margin;
-    const int32_t tiers = tiers_of(switches_at(*design, low));
-    const bool is_one_switch = switches_at(*design, low).leaves == design->planes;
-    if (is_one_switch || tiers_of(switches_at(*design, high)) == tiers)
-        return;
-    while (high - low > 1) {
-        const int32_t middle = (low + high) / 2;
-        *(tiers_of(switches_at(*design, middle)) == tiers ? &low : &high) = middle;
-    }
-    const FcSwitchCount below = switches_at(*design, low);
-    const FcSwitchCount above = switches_at(*design, high);
-    fc_warn(warnings,
-            "this is near a tier boundary: %d nodes take %d switches in %s, and %d take %d in %d tiers", low,
-            below.leaves + below.spines, tiers == 1 ? "1 tier" : "2 tiers", high,
-            above.leaves + above.spines + above.cores, tiers_of(above));
-}
-
-FcSocket fc_shape_socket(const FcFabricDesign *design, const FcFabricShape *shape, int32_t node, int32_t nic,
-                         int32_t plane)
-{
-    const bool is_rail_only = design->wiring == FC_WIRING_RAIL_ONLY;
-    const int32_t pod = node / shape->pod_nodes;
-    const int32_t in_pod = node - pod * shape->pod_nodes;
-    const int32_t place = shape->wiring == FC_WIRING_TOR ? in_pod * shape->rails + nic : in_pod;
-    const int32_t unit = place / shape->leaf_downlinks;
-    const int32_t leaf = shape->wiring == FC_WIRING_RAIL ? unit * shape->rails + nic : unit;
-    return (FcSocket){
-        .network = is_rail_only ? plane * design->rails + nic : plane,
-        .pod = pod,
-        .leaf = pod * shape->leaves_per_pod + leaf,
-        .port = place - unit * shape->leaf_downlinks,
     };
 }

@@ -1,32 +1,40 @@
-#include "topologies/fabrics/imported.h"
-
+/* The imported fabric: the switches and cables of a listed network, which may have any shape. */
 #include <stdlib.h>
 
 #include "base/commonest.h"
 #include "base/names.h"
 #include "base/sets.h"
+#include "topologies/fabrics/families.h"
+#include "topologies/fabrics/imported_graph.h"
+#include "topologies/fabrics/imported_route.h"
+#include "topologies/fabrics/imported_tiers.h"
+
+static bool accepts(const FcFabricRequest *request)
+{
+    return request->network != NULL;
+}
 
 static int compare_switches(const void *one, const void *other)
 {
     const FcImportedSwitch *a = one;
     const FcImportedSwitch *b = other;
-    return a->rung != b->rung ? (int)a->rung - (int)b->rung : fc_names_compare(a->name, b->name);
+    return a->tier != b->tier ? (int)a->tier - (int)b->tier : fc_names_compare(a->name, b->name);
 }
 
 /* Returns each listed switch's number. */
 static int32_t *number_switches(FcFabric *fabric, const FcNetwork *network)
 {
-    FcImported *graph = fabric->imported;
+    FcImported *graph = (FcImported *)fabric;
     const int32_t count = graph->switch_count = FC_LEN(network->switches);
-    g_autofree FcRung *rungs = FC_NEW(FcRung, count);
-    fc_network_find_rungs(network, rungs);
+    g_autofree FcTier *tiers = FC_NEW(FcTier, count);
+    fc_network_find_tiers(network, tiers);
     graph->switches = FC_NEW(FcImportedSwitch, count + 1);
-    graph->towards = FC_NEW(FcReach *, count);
+    graph->towards = FC_NEW(FcDistance *, count);
     for (int32_t i = 0; i < count; i++) {
-        graph->switches[i] = (FcImportedSwitch){fc_network_switch(network, i)->name, i, .rung = rungs[i]};
-        fabric->switches.leaves += rungs[i] == FC_RUNG_LEAVES;
-        fabric->switches.spines += rungs[i] == FC_RUNG_SPINES;
-        fabric->switches.cores += rungs[i] == FC_RUNG_CORES;
+        graph->switches[i] = (FcImportedSwitch){fc_network_switch(network, i)->name, i, .tier = tiers[i]};
+        fabric->switches.leaves += tiers[i] == FC_TIER_LEAVES;
+        fabric->switches.spines += tiers[i] == FC_TIER_SPINES;
+        fabric->switches.cores += tiers[i] == FC_TIER_CORES;
     }
     qsort(graph->switches, (size_t)count, sizeof *graph->switches, compare_switches);
     int32_t *numbers = FC_NEW(int32_t, count);
@@ -43,14 +51,14 @@ static gint by_lower_port(gconstpointer one, gconstpointer other)
 }
 
 /* Cables to nodes that the cluster does not have are left out, so that --nodes can take the first few. */
-static bool lay_cables(FcFabric *fabric, const FcNetwork *network, const int32_t *numbers, GError **error)
+static bool add_cables(FcFabric *fabric, const FcNetwork *network, const int32_t *numbers, GError **error)
 {
-    FcImported *graph = fabric->imported;
+    FcImported *graph = (FcImported *)fabric;
     const int32_t rails = fabric->design.rails;
     g_autofree int32_t *taken = FC_NEW(int32_t, graph->switch_count);
-    graph->plugs = FC_NEW(FcPlug, fabric->design.nodes * rails);
+    graph->attachments = FC_NEW(FcImportedAttachment, fabric->design.nodes * rails);
     for (int32_t i = 0; i < fabric->design.nodes * rails; i++)
-        graph->plugs[i].owner = FC_NONE;
+        graph->attachments[i].owner = FC_NONE;
     for (int32_t i = 0; i < FC_LEN(network->cables); i++) {
         const FcListedCable *listed = fc_network_cable(network, i);
         const int32_t owner = numbers[listed->owner];
@@ -63,39 +71,62 @@ static bool lay_cables(FcFabric *fabric, const FcNetwork *network, const int32_t
             cable.ports[far > owner] = listed->far_port;
             g_array_append_val(graph->cables, cable);
         } else if (listed->node < fabric->design.nodes && listed->nic < rails) {
-            FcPlug *plug = &graph->plugs[listed->node * rails + listed->nic];
-            if (plug->owner != FC_NONE)
+            FcImportedAttachment *attachment = &graph->attachments[listed->node * rails + listed->nic];
+            if (attachment->owner != FC_NONE)
                 return fc_fail_at(error, listed->origin, "NIC %d of node %d has a second cable; remove one",
                                   listed->nic, listed->node);
-            *plug = (FcPlug){owner, listed->port, 0, i, listed->rate_bytes_per_s};
+            *attachment = (FcImportedAttachment){owner, listed->port, 0, i, listed->rate_bytes_per_s};
         }
     }
-    for (FcPlug *plug = graph->plugs; plug < graph->plugs + (ptrdiff_t)fabric->design.nodes * rails; plug++) {
-        plug->place = plug->owner == FC_NONE ? 0 : taken[plug->owner]++;
-        fabric->shape.leaf_downlinks = MAX(fabric->shape.leaf_downlinks, plug->place + 1);
+    for (FcImportedAttachment *attachment = graph->attachments;
+         attachment < graph->attachments + (ptrdiff_t)fabric->design.nodes * rails; attachment++) {
+        attachment->place = attachment->owner == FC_NONE ? 0 : taken[attachment->owner]++;
+        fabric->shape.leaf_downlinks = MAX(fabric->shape.leaf_downlinks, attachment->place + 1);
     }
     g_array_sort(graph->cables, by_lower_port);
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
         FcImportedCable *cable = fc_imported_cable(graph, i);
-        if (graph->switches[cable->ends[0]].rung < FC_RUNG_CORES)
+        if (graph->switches[cable->ends[0]].tier < FC_TIER_CORES)
             cable->uplink = graph->switches[cable->ends[0]].uplinks++;
     }
     return true;
 }
 
-static bool apply_fault(FcFabric *fabric, const FcFault *fault, FcWarnings *warnings, GError **error)
+static int32_t commonest_radix(const FcNetwork *network, int32_t fallback)
 {
-    const FcImported *graph = fabric->imported;
-    if (!fc_fabric_check_fault(fabric, fault, error))
+    g_autoptr(GArray) ports = FC_ARRAY_OF(double);
+    for (int32_t i = 0; i < FC_LEN(network->switches); i++)
+        if (fc_network_switch(network, i)->ports > 0)
+            fc_add_number(ports, fc_network_switch(network, i)->ports);
+    return ports->len > 0 ? (int32_t)fc_commonest(ports) : fallback;
+}
+
+static bool build(FcFabric *fabric, const FcFabricRequest *request, G_GNUC_UNUSED FcWarnings *warnings,
+                  GError **error)
+{
+    FcImported *graph = (FcImported *)fabric;
+    graph->cables = FC_ARRAY_OF(FcImportedCable);
+    graph->trunks = FC_ARRAY_OF(FcTrunk);
+    const FcNetwork *listed = request->network;
+    g_autoptr(FcNetwork) network =
+        listed->is_logical ? fc_network_expand(listed, &fabric->design, error) : fc_network_ref(listed);
+    if (!network)
         return false;
-    const FcRung rung = fault->leaf != FC_NONE    ? FC_RUNG_LEAVES
-                        : fault->spine != FC_NONE ? FC_RUNG_SPINES
-                                                  : FC_RUNG_CORES;
-    const int32_t owner = fc_imported_first(fabric, rung) + MAX(MAX(fault->leaf, fault->spine), fault->core);
+    fabric->is_imported = true;
+    fabric->first_port = 1;
+    fabric->routes_by_leaf = fc_fabric_is_adaptive(fabric);
+    fabric->design.radix = commonest_radix(network, fabric->design.radix);
+    g_autofree int32_t *numbers = number_switches(fabric, network);
+    return add_cables(fabric, network, numbers, error);
+}
+
+static bool apply_fault(FcFabric *fabric, const FcFault *fault, int32_t owner, FcWarnings *warnings,
+                        GError **error)
+{
+    const FcImported *graph = fc_imported_of(fabric);
     const bool is_whole = fault->kind == FC_FAULT_SWITCH_DOWN;
     if (!fc_fault_check_place(fault, "uplink", fault->uplink, graph->switches[owner].uplinks, error))
         return false;
-    fabric->is_leaf_down[owner] |= is_whole;
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
         FcImportedCable *cable = fc_imported_cable(graph, i);
         if (is_whole ? cable->ends[0] == owner || cable->ends[1] == owner
@@ -116,7 +147,7 @@ static gint by_ends(gconstpointer one, gconstpointer other)
     return (a->rate_bytes_per_s == 0) - (b->rate_bytes_per_s == 0);
 }
 
-static void bind_trunks(FcImported *graph)
+static void group_into_trunks(FcImported *graph)
 {
     g_array_sort(graph->cables, by_ends);
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
@@ -145,21 +176,21 @@ static void bind_trunks(FcImported *graph)
 /* A pod is what leaves and spines join without the cores. */
 static void find_pods(FcFabric *fabric)
 {
-    const FcImported *graph = fabric->imported;
+    const FcImported *graph = fc_imported_of(fabric);
     g_autofree int32_t *sets = fc_sets_new(graph->switch_count);
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
         const int32_t *ends = fc_imported_cable(graph, i)->ends;
-        if (graph->switches[ends[1]].rung < FC_RUNG_CORES)
+        if (graph->switches[ends[1]].tier < FC_TIER_CORES)
             fc_sets_join(sets, ends[0], ends[1]);
     }
-    for (int32_t i = 0; i < fc_imported_first(fabric, FC_RUNG_CORES); i++)
+    for (int32_t i = 0; i < fc_fabric_first_switch(fabric, FC_TIER_CORES); i++)
         graph->switches[i].pod =
             fc_set_of(sets, i) == i ? fabric->shape.pods++ : graph->switches[fc_set_of(sets, i)].pod;
 }
 
 static void find_wiring(FcFabric *fabric)
 {
-    const FcImported *graph = fabric->imported;
+    const FcImported *graph = fc_imported_of(fabric);
     g_autofree int32_t *sets = fc_sets_new(graph->switch_count);
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++)
         fc_sets_join(sets, fc_imported_cable(graph, i)->ends[0], fc_imported_cable(graph, i)->ends[1]);
@@ -168,7 +199,7 @@ static void find_wiring(FcFabric *fabric)
     for (int32_t node = 0; node < fabric->design.nodes; node++) {
         bool is_spread = false;
         for (int32_t nic = 0, first = FC_NONE; nic < fabric->design.rails; nic++) {
-            const int32_t owner = fc_imported_plug(fabric, (FcPort){node, nic})->owner;
+            const int32_t owner = fc_imported_attachment(fabric, (FcPort){node, nic})->owner;
             first = first == FC_NONE ? owner : first;
             is_spread |= owner != FC_NONE && owner != first;
             has_separate_rails |= owner != FC_NONE && fc_set_of(sets, owner) != fc_set_of(sets, first);
@@ -180,83 +211,59 @@ static void find_wiring(FcFabric *fabric)
                                                                       : FC_WIRING_TOR;
 }
 
-/* A switch is worn if its uplinks carry less than is usual in its tier. Returns their usual count. */
-static int32_t survey_uplinks(FcFabric *fabric, FcRung rung)
+/* A switch is degraded if its uplinks carry less than is usual in its tier. Returns their usual count. */
+static int32_t survey_uplinks(FcFabric *fabric, FcTier tier)
 {
-    const FcImported *graph = fabric->imported;
-    const int32_t first = fc_imported_first(fabric, rung);
-    const int32_t end = fc_imported_first(fabric, rung + 1);
+    const FcImported *graph = fc_imported_of(fabric);
+    const int32_t first = fc_fabric_first_switch(fabric, tier);
+    const int32_t end = fc_fabric_first_switch(fabric, tier + 1);
     g_autofree double *rates = FC_NEW(double, graph->switch_count);
     g_autoptr(GArray) counts = FC_ARRAY_OF(double);
     for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
         const FcImportedCable *cable = fc_imported_cable(graph, i);
         rates[cable->ends[0]] += cable->rate_bytes_per_s;
-        if (graph->switches[cable->ends[1]].rung == graph->switches[cable->ends[0]].rung)
+        if (graph->switches[cable->ends[1]].tier == graph->switches[cable->ends[0]].tier)
             rates[cable->ends[1]] += cable->rate_bytes_per_s;
     }
     g_autoptr(GArray) sums = g_array_append_vals(FC_ARRAY_OF(double), rates + first, (guint)(end - first));
     const double usual = fc_commonest(sums);
     for (int32_t i = first; i < end; i++) {
         fc_add_number(counts, graph->switches[i].uplinks);
-        *(rung == FC_RUNG_LEAVES ? &fabric->is_leaf_worn[i] : &fabric->is_pod_worn[graph->switches[i].pod]) |=
-            rates[i] < usual;
+        *(tier == FC_TIER_LEAVES ? &fabric->is_leaf_degraded[i]
+                                 : &fabric->is_pod_degraded[graph->switches[i].pod]) |= rates[i] < usual;
     }
     return (int32_t)fc_commonest(counts);
 }
 
-static void describe_shape(FcFabric *fabric, const FcNetwork *network)
+static void describe_shape(FcFabric *fabric)
 {
     FcFabricShape *shape = &fabric->shape;
     shape->wiring = fabric->design.wiring;
     shape->networks = 1;
-    shape->rails = fabric->design.rails;
     shape->leaves = fabric->switches.leaves;
     shape->pod_nodes = fc_ceil_div32(fabric->design.nodes, MAX(shape->pods, 1));
-    fabric->is_leaf_worn = FC_NEW(bool, fabric->imported->switch_count);
-    fabric->is_pod_worn = FC_NEW(bool, shape->pods + 1);
-    shape->leaf_uplinks = survey_uplinks(fabric, FC_RUNG_LEAVES);
-    shape->spine_uplinks = survey_uplinks(fabric, FC_RUNG_SPINES);
+    fabric->is_leaf_degraded = FC_NEW(bool, fc_imported_of(fabric)->switch_count);
+    fabric->is_pod_degraded = FC_NEW(bool, shape->pods + 1);
+    shape->leaf_uplinks = survey_uplinks(fabric, FC_TIER_LEAVES);
+    shape->spine_uplinks = survey_uplinks(fabric, FC_TIER_SPINES);
     if (shape->leaf_uplinks > 0)
         fabric->design.taper = MAX(1.0, (double)shape->leaf_downlinks / shape->leaf_uplinks);
-    g_autoptr(GArray) ports = FC_ARRAY_OF(double);
-    for (int32_t i = 0; i < FC_LEN(network->switches); i++)
-        if (fc_network_switch(network, i)->ports > 0)
-            fc_add_number(ports, fc_network_switch(network, i)->ports);
-    if (ports->len > 0)
-        fabric->design.radix = (int32_t)fc_commonest(ports);
 }
 
-bool fc_imported_build(FcFabric *fabric, const FcNetwork *listed, const GArray *faults, FcWarnings *warnings,
-                       GError **error)
+static void finish(FcFabric *fabric, G_GNUC_UNUSED const FcFabricRequest *request,
+                   G_GNUC_UNUSED FcWarnings *warnings)
 {
-    g_autoptr(FcNetwork) network =
-        listed->is_logical ? fc_network_expand(listed, &fabric->design, error) : fc_network_ref(listed);
-    if (!network)
-        return false;
-    FcImported *graph = fabric->imported = g_new0(FcImported, 1);
-    graph->cables = FC_ARRAY_OF(FcImportedCable);
-    graph->trunks = FC_ARRAY_OF(FcTrunk);
-    g_autofree int32_t *numbers = number_switches(fabric, network);
-    fabric->is_leaf_down = FC_NEW(bool, graph->switch_count);
-    if (!lay_cables(fabric, network, numbers, error))
-        return false;
-    for (int32_t i = 0; i < FC_LEN(faults); i++) {
-        const FcFault *fault = &FC_ITEMS(faults, FcFault)[i];
-        if (fc_fault_is_in_fabric(fault) && !apply_fault(fabric, fault, warnings, error))
-            return false;
-    }
-    bind_trunks(graph);
+    FcImported *graph = (FcImported *)fabric;
+    group_into_trunks(graph);
     find_pods(fabric);
     find_wiring(fabric);
-    describe_shape(fabric, network);
+    describe_shape(fabric);
     fabric->link_count = 2 * FC_LEN(fc_fabric_is_adaptive(fabric) ? graph->trunks : graph->cables);
-    return true;
 }
 
-void fc_imported_free(FcImported *graph)
+static void clear(FcFabric *fabric)
 {
-    if (!graph)
-        return;
+    const FcImported *graph = fc_imported_of(fabric);
     for (int32_t i = 0; i < graph->switch_count; i++)
         g_free(graph->towards[i]);
     g_free(graph->towards);
@@ -264,39 +271,96 @@ void fc_imported_free(FcImported *graph)
     g_array_unref(graph->cables);
     g_array_unref(graph->trunks);
     g_free(graph->hops);
-    g_free(graph->plugs);
-    g_free(graph);
+    g_free(graph->attachments);
 }
 
 /* A link is a trunk under adaptive routing, and otherwise a cable. */
 static const FcImportedCable *first_cable_of(const FcFabric *fabric, int32_t index)
 {
-    const FcImported *graph = fabric->imported;
+    const FcImported *graph = fc_imported_of(fabric);
     return fc_imported_cable(graph, fc_fabric_is_adaptive(fabric) ? fc_imported_trunk(graph, index)->first_cable
                                                                   : index);
 }
 
-void fc_imported_place_links(FcFabric *fabric, double efficiency, double *rates)
+static void place_links(FcFabric *fabric, double efficiency, double *rates)
 {
-    fabric->spine_tier.first_link = fabric->first_link;
-    fabric->first_plane_link = fabric->first_link + fabric->link_count;
+    FcImported *graph = (FcImported *)fabric;
+    graph->first_spine_link = fabric->first_link;
     for (int32_t i = 0; i < fabric->link_count; i++) {
         const FcImportedCable *cable = first_cable_of(fabric, i / 2);
         rates[fabric->first_link + i] =
-            efficiency * (fc_fabric_is_adaptive(fabric)
-                              ? fc_imported_trunk(fabric->imported, i / 2)->rate_bytes_per_s
-                              : cable->rate_bytes_per_s);
-        fabric->spine_tier.first_link += cable->ends[0] < fabric->switches.leaves;
+            efficiency * (fc_fabric_is_adaptive(fabric) ? fc_imported_trunk(graph, i / 2)->rate_bytes_per_s
+                                                        : cable->rate_bytes_per_s);
+        graph->first_spine_link += cable->ends[0] < fabric->switches.leaves;
     }
 }
 
-char *fc_imported_link_name(const FcFabric *fabric, int32_t link)
+static char *link_name(const FcFabric *fabric, int32_t link)
 {
     const int32_t way = (link - fabric->first_link) % 2;
     const FcImportedCable *cable = first_cable_of(fabric, (link - fabric->first_link) / 2);
-    const char *from = fabric->imported->switches[cable->ends[way]].name;
-    const char *to = fabric->imported->switches[cable->ends[!way]].name;
+    const char *from = fc_imported_of(fabric)->switches[cable->ends[way]].name;
+    const char *to = fc_imported_of(fabric)->switches[cable->ends[!way]].name;
     return fc_fabric_is_adaptive(fabric)
                ? g_strdup_printf("cables from %s to %s", from, to)
                : g_strdup_printf("cable from %s port %d to %s", from, cable->ports[way], to);
 }
+
+static FcLinkTier link_tier(const FcFabric *fabric, int32_t link)
+{
+    return link < fc_imported_of(fabric)->first_spine_link ? FC_LINK_TIER_LEAF_UPLINKS
+                                                           : FC_LINK_TIER_SPINE_UPLINKS;
+}
+
+/* A listed network is one plane. */
+static FcNicAttachment attach(const FcFabric *fabric, FcPort port, G_GNUC_UNUSED int32_t plane)
+{
+    const FcImportedAttachment *cable = fc_imported_attachment(fabric, port);
+    return (FcNicAttachment){cable->owner, cable->port, cable->rate_bytes_per_s};
+}
+
+static FcLeafPort locate(const FcFabric *fabric, FcPort port, int32_t plane)
+{
+    const int32_t rails = fabric->design.rails;
+    for (int32_t i = 0; i < rails; i++) {
+        const FcNicAttachment cable = attach(fabric, (FcPort){port.node, (port.nic + i) % rails}, plane);
+        if (cable.owner != FC_NONE)
+            return (FcLeafPort){0, fc_imported_of(fabric)->switches[cable.owner].pod, cable.owner, cable.port};
+    }
+    return (FcLeafPort){0};
+}
+
+static void visit_cables(const FcFabric *fabric, FcCableVisitor visit, void *data)
+{
+    const FcImported *graph = fc_imported_of(fabric);
+    for (int32_t i = 0; i < FC_LEN(graph->cables); i++) {
+        const FcImportedCable *cable = fc_imported_cable(graph, i);
+        visit(&(FcCable){fc_fabric_cable_end(fabric, cable->ends[0], cable->ports[0]),
+                         fc_fabric_cable_end(fabric, cable->ends[1], cable->ports[1]), cable->uplink,
+                         cable->built_bytes_per_s},
+              data);
+    }
+}
+
+static const char *switch_name(const FcFabric *fabric, int32_t number)
+{
+    return fc_imported_of(fabric)->switches[number].name;
+}
+
+const FcFabricFamily fc_fabric_imported = {
+    .bytes = sizeof(FcImported),
+    .accepts = accepts,
+    .build = build,
+    .apply_fault = apply_fault,
+    .finish = finish,
+    .place_links = place_links,
+    .clear = clear,
+    .attach = attach,
+    .locate = locate,
+    .route = fc_imported_route,
+    .next_hops = fc_imported_next_hops,
+    .visit_cables = visit_cables,
+    .link_tier = link_tier,
+    .link_name = link_name,
+    .switch_name = switch_name,
+};

@@ -1,75 +1,76 @@
-/* Routing in an imported fabric, over its shortest paths. Adaptive routing splits a flow at each switch by what
- * each next hop can carry onward; ECMP and static routing pin each queue pair to one cable a hop. */
+#include "topologies/fabrics/imported_route.h"
+
 #include <math.h>
 
-#include "base/random.h"
-#include "topologies/fabrics/imported.h"
+#include "topologies/fabrics/imported_graph.h"
 
 #define EACH_HOP(hop, graph, at)                                                                               \
     const FcHop *hop = (graph)->hops + (graph)->switches[at].first_hop;                                        \
     (hop) < (graph)->hops + (graph)->switches[(at) + 1].first_hop;                                             \
     (hop)++
 
-static bool leads_on(const FcImported *graph, const FcReach *reach, int32_t at, const FcHop *hop)
+static bool leads_on(const FcImported *graph, const FcDistance *distances, int32_t at, const FcHop *hop)
 {
-    return reach[hop->far].hops == reach[at].hops - 1 && fc_imported_trunk(graph, hop->trunk)->live_cables > 0;
+    return distances[hop->far].hops == distances[at].hops - 1 &&
+           fc_imported_trunk(graph, hop->trunk)->live_cables > 0;
 }
 
-static double onward_rate(const FcImported *graph, const FcReach *reach, const FcHop *hop)
+static double onward_rate(const FcImported *graph, const FcDistance *distances, const FcHop *hop)
 {
     return MIN(fc_imported_trunk(graph, hop->trunk)->rate_bytes_per_s,
-               (double)reach[hop->far].rate_bytes_per_s);
+               (double)distances[hop->far].rate_bytes_per_s);
 }
 
-/* `gates` holds the nearest switch that all of a switch's paths cross. They carry no more than it does. */
-static void bound_rate(const FcImported *graph, FcReach *reach, int32_t *gates, int32_t at)
+/* `dominators` holds the nearest switch that all of a switch's paths cross. Together they carry no more
+ * than it does. */
+static void bound_rate(const FcImported *graph, FcDistance *distances, int32_t *dominators, int32_t at)
 {
     double rate = 0;
-    int32_t gate = FC_NONE;
+    int32_t dominator = FC_NONE;
     for (EACH_HOP(hop, graph, at)) {
-        if (!leads_on(graph, reach, at, hop))
+        if (!leads_on(graph, distances, at, hop))
             continue;
-        rate += onward_rate(graph, reach, hop);
-        for (int32_t other = hop->far; gate != other;) {
-            if (gate == FC_NONE)
-                gate = other;
-            else if (reach[gate].hops >= reach[other].hops)
-                gate = gates[gate];
+        rate += onward_rate(graph, distances, hop);
+        for (int32_t other = hop->far; dominator != other;) {
+            if (dominator == FC_NONE)
+                dominator = other;
+            else if (distances[dominator].hops >= distances[other].hops)
+                dominator = dominators[dominator];
             else
-                other = gates[other];
+                other = dominators[other];
         }
     }
-    g_assert(gate != FC_NONE);
-    gates[at] = gate;
-    reach[at].rate_bytes_per_s = MIN((float)rate, reach[gate].rate_bytes_per_s);
+    g_assert(dominator != FC_NONE);
+    dominators[at] = dominator;
+    distances[at].rate_bytes_per_s = MIN((float)rate, distances[dominator].rate_bytes_per_s);
 }
 
-static FcReach *search(const FcImported *graph, int32_t destination)
+static FcDistance *search(const FcImported *graph, int32_t destination)
 {
-    FcReach *reach = FC_NEW(FcReach, graph->switch_count);
+    FcDistance *distances = FC_NEW(FcDistance, graph->switch_count);
     g_autofree int32_t *queue = FC_NEW(int32_t, graph->switch_count);
-    g_autofree int32_t *gates = FC_NEW(int32_t, graph->switch_count);
+    g_autofree int32_t *dominators = FC_NEW(int32_t, graph->switch_count);
     for (int32_t i = 0; i < graph->switch_count; i++)
-        reach[i].hops = FC_NONE;
-    reach[destination] = (FcReach){0, INFINITY};
+        distances[i].hops = FC_NONE;
+    distances[destination] = (FcDistance){0, INFINITY};
     queue[0] = destination;
     for (int32_t done = 0, queued = 1; done < queued; done++) {
         const int32_t at = queue[done];
         if (at != destination)
-            bound_rate(graph, reach, gates, at);
+            bound_rate(graph, distances, dominators, at);
         for (EACH_HOP(hop, graph, at)) {
-            if (reach[hop->far].hops == FC_NONE && fc_imported_trunk(graph, hop->trunk)->live_cables > 0) {
-                reach[hop->far].hops = reach[at].hops + 1;
+            if (distances[hop->far].hops == FC_NONE && fc_imported_trunk(graph, hop->trunk)->live_cables > 0) {
+                distances[hop->far].hops = distances[at].hops + 1;
                 queue[queued++] = hop->far;
             }
         }
     }
-    return reach;
+    return distances;
 }
 
-static const FcReach *towards(const FcImported *graph, int32_t destination)
+static const FcDistance *towards(const FcImported *graph, int32_t destination)
 {
-    FcReach **slot = &graph->towards[destination];
+    FcDistance **slot = &graph->towards[destination];
     if (g_once_init_enter(slot))
         g_once_init_leave(slot, search(graph, destination));
     return *slot;
@@ -78,7 +79,7 @@ static const FcReach *towards(const FcImported *graph, int32_t destination)
 typedef struct {
     const FcFabric *fabric;
     const FcFabricQuery *query;
-    const FcReach *reach;
+    const FcDistance *distances;
     int32_t start;
     FcLinkList *links;
 } Walk;
@@ -86,8 +87,8 @@ typedef struct {
 /* The first half of a path counts as the way up, and its two end hops as the leaves' uplinks. */
 static void use(const Walk *walk, int32_t at, int32_t link, double share)
 {
-    const int32_t after = walk->reach[at].hops - 1;
-    const int32_t before = walk->reach[walk->start].hops - 1 - after;
+    const int32_t after = walk->distances[at].hops - 1;
+    const int32_t before = walk->distances[walk->start].hops - 1 - after;
     const double weight = share * walk->query->weights[MIN(before, after) == 0 ? 1 : 2][before > after];
     if (weight > 0)
         fc_link_list_add(walk->links, walk->fabric->first_link + link, weight);
@@ -95,19 +96,20 @@ static void use(const Walk *walk, int32_t at, int32_t link, double share)
 
 static void spread(const Walk *walk)
 {
-    const FcImported *graph = walk->fabric->imported;
+    const FcImported *graph = fc_imported_of(walk->fabric);
     g_autofree double *shares = FC_NEW(double, graph->switch_count);
     g_autofree int32_t *queue = FC_NEW(int32_t, graph->switch_count);
     shares[queue[0] = walk->start] = 1;
-    for (int32_t done = 0, queued = 1; walk->reach[queue[done]].hops > 0; done++) {
+    for (int32_t done = 0, queued = 1; walk->distances[queue[done]].hops > 0; done++) {
         const int32_t at = queue[done];
         double total = 0;
         for (EACH_HOP(hop, graph, at))
-            total += leads_on(graph, walk->reach, at, hop) ? onward_rate(graph, walk->reach, hop) : 0;
+            total += leads_on(graph, walk->distances, at, hop) ? onward_rate(graph, walk->distances, hop) : 0;
         for (EACH_HOP(hop, graph, at)) {
-            if (!leads_on(graph, walk->reach, at, hop))
+            if (!leads_on(graph, walk->distances, at, hop))
                 continue;
-            const double share = MAX(shares[at] * onward_rate(graph, walk->reach, hop) / total, G_MINDOUBLE);
+            const double share =
+                MAX(shares[at] * onward_rate(graph, walk->distances, hop) / total, G_MINDOUBLE);
             use(walk, at, 2 * hop->trunk + hop->way, share);
             if (shares[hop->far] == 0)
                 queue[queued++] = hop->far;
@@ -120,18 +122,18 @@ static void spread(const Walk *walk)
  * share a trunk take its cables in turn. */
 static void pin(const Walk *walk, bool is_hashed, uint64_t key, double share)
 {
-    const FcImported *graph = walk->fabric->imported;
-    for (int32_t at = walk->start; walk->reach[at].hops > 0;) {
+    const FcImported *graph = fc_imported_of(walk->fabric);
+    for (int32_t at = walk->start; walk->distances[at].hops > 0;) {
         uint64_t cables = 0;
         for (EACH_HOP(hop, graph, at))
-            cables += leads_on(graph, walk->reach, at, hop)
+            cables += leads_on(graph, walk->distances, at, hop)
                           ? (uint64_t)fc_imported_trunk(graph, hop->trunk)->live_cables
                           : 0;
         g_assert(cables > 0);
         int32_t pick = (int32_t)((is_hashed ? fc_mix(key, (uint64_t)at) : key) % cables);
         for (EACH_HOP(hop, graph, at)) {
             const FcTrunk *trunk = fc_imported_trunk(graph, hop->trunk);
-            if (!leads_on(graph, walk->reach, at, hop) || (pick -= trunk->live_cables) >= 0)
+            if (!leads_on(graph, walk->distances, at, hop) || (pick -= trunk->live_cables) >= 0)
                 continue;
             pick += trunk->live_cables;
             use(walk, at, 2 * (trunk->first_cable + pick) + hop->way, share);
@@ -144,14 +146,15 @@ static void pin(const Walk *walk, bool is_hashed, uint64_t key, double share)
 
 int32_t fc_imported_route(const FcFabric *fabric, const FcFabricQuery *query, FcLinkList *links)
 {
-    if (!fc_fabric_is_attached(fabric, query->from) || !fc_fabric_is_attached(fabric, query->to))
+    const FcImportedAttachment *to = fc_imported_attachment(fabric, query->to);
+    const int32_t start = fc_imported_attachment(fabric, query->from)->owner;
+    if (start == FC_NONE || to->owner == FC_NONE || fabric->is_switch_down[start] ||
+        fabric->is_switch_down[to->owner])
         return 0;
-    const FcPlug *to = fc_imported_plug(fabric, query->to);
-    const int32_t start = fc_imported_plug(fabric, query->from)->owner;
     if (start == to->owner)
         return 1;
-    const Walk walk = {fabric, query, towards(fabric->imported, to->owner), start, links};
-    if (walk.reach[start].hops == FC_NONE)
+    const Walk walk = {fabric, query, towards(fc_imported_of(fabric), to->owner), start, links};
+    if (walk.distances[start].hops == FC_NONE)
         return 0;
     if (fc_fabric_is_adaptive(fabric))
         spread(&walk);
@@ -163,5 +166,20 @@ int32_t fc_imported_route(const FcFabric *fabric, const FcFabricQuery *query, Fc
     else
         for (int32_t qp = 0; qp < query->qps; qp++)
             pin(&walk, true, fc_fabric_hash(query, 0, qp), 1.0 / query->qps);
-    return walk.reach[start].hops + 1;
+    return walk.distances[start].hops + 1;
+}
+
+void fc_imported_next_hops(const FcFabric *fabric, int32_t at, int32_t leaf, GArray *hops)
+{
+    const FcImported *graph = fc_imported_of(fabric);
+    const FcDistance *distances = towards(graph, leaf);
+    if (distances[at].hops <= 0)
+        return;
+    for (EACH_HOP(hop, graph, at)) {
+        const FcTrunk *trunk = fc_imported_trunk(graph, hop->trunk);
+        for (int32_t i = 0; i < trunk->live_cables && leads_on(graph, distances, at, hop); i++) {
+            const int32_t index = fc_fabric_is_adaptive(fabric) ? hop->trunk : trunk->first_cable + i;
+            g_array_append_vals(hops, &(FcNextHop){hop->far, fabric->first_link + 2 * index + hop->way}, 1);
+        }
+    }
 }

@@ -16,21 +16,21 @@ static gint by_end(gconstpointer one, gconstpointer other)
 {
     const FcCableEnd *a = one;
     const FcCableEnd *b = other;
-    return a->rung != b->rung     ? (int)a->rung - (int)b->rung
+    return a->tier != b->tier     ? (int)a->tier - (int)b->tier
            : a->owner != b->owner ? a->owner - b->owner
                                   : a->port - b->port;
 }
 
 static char *name_of(const FcCluster *cluster, FcCableEnd end)
 {
-    g_autofree char *owner = g_strdelimit(fc_cluster_owner_name(cluster, end.rung, end.owner), "\" #", '-');
-    return end.rung == FC_RUNG_NODES ? g_strdup_printf("%s mlx5_%d", owner, end.port) : g_steal_pointer(&owner);
+    g_autofree char *owner = g_strdelimit(fc_cluster_owner_name(cluster, end.tier, end.owner), "\" #", '-');
+    return end.tier == FC_TIER_NODES ? g_strdup_printf("%s mlx5_%d", owner, end.port) : g_steal_pointer(&owner);
 }
 
-/* A generated fabric counts ports from 0, and each adapter has one. */
+/* InfiniBand counts ports from 1, and each adapter has one. */
 static int32_t port_of(const FcCluster *cluster, FcCableEnd end)
 {
-    return end.rung == FC_RUNG_NODES ? 1 : end.port + (!cluster->fabric->imported);
+    return end.tier == FC_TIER_NODES ? 1 : end.port - cluster->fabric->first_port + 1;
 }
 
 static bool add_port(GString *text, const FcCluster *cluster, const Side *side, GError **error)
@@ -67,18 +67,18 @@ char *fc_export_ibsim(const FcCluster *cluster, GError **error)
     bool ok = list->len > 0 || fc_fail(error, "this cluster has no network to write; give it more nodes");
     for (int32_t first = 0, end = 1; ok && first < FC_LEN(list); first = end++) {
         const FcCableEnd own = sides[first].own;
-        while (end < FC_LEN(list) && own.rung != FC_RUNG_NODES && sides[end].own.rung == own.rung &&
+        while (end < FC_LEN(list) && own.tier != FC_TIER_NODES && sides[end].own.tier == own.tier &&
                sides[end].own.owner == own.owner)
             end++;
         g_autofree char *name = name_of(cluster, own);
-        const int32_t ports = own.rung == FC_RUNG_NODES
+        const int32_t ports = own.tier == FC_TIER_NODES
                                   ? 1
                                   : MAX(port_of(cluster, sides[end - 1].own), cluster->fabric->design.radix);
         ok = ports < UINT8_MAX ||
              fc_fail(error, "%s has %d ports, past InfiniBand's limit of 254; give a smaller --radix", name,
                      ports);
         g_string_append_printf(text, "%s%s\t%d \"%s\"\n", first ? "\n" : "",
-                               own.rung == FC_RUNG_NODES ? "Hca" : "Switch", ports, name);
+                               own.tier == FC_TIER_NODES ? "Hca" : "Switch", ports, name);
         for (int32_t i = first; ok && i < end; i++)
             ok = add_port(text, cluster, &sides[i], error);
     }

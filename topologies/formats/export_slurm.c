@@ -3,9 +3,9 @@
 #include "base/hostlist.h"
 #include "base/intern.h"
 
-static FcSocket socket_of(const FcCluster *cluster, int32_t node)
+static FcLeafPort leaf_port_of(const FcCluster *cluster, int32_t node)
 {
-    return cluster->fabric ? fc_fabric_socket(cluster->fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
+    return cluster->fabric ? fc_fabric_leaf_port(cluster->fabric, (FcPort){node, 0}, 0) : (FcLeafPort){0};
 }
 
 static void add_parent(GString *text, const char *name, const char *stem, const GArray *children)
@@ -22,12 +22,12 @@ char *fc_export_slurm_tree(const FcCluster *cluster)
     GString *text = g_string_new("# For TopologyPlugin=topology/tree. A switch here may stand for several.\n");
     g_autofree int64_t *keys = FC_NEW(int64_t, cluster->node_count);
     for (int32_t node = 0; node < cluster->node_count; node++)
-        keys[node] = socket_of(cluster, node).leaf;
+        keys[node] = leaf_port_of(cluster, node).leaf;
     g_autoptr(GPtrArray) leaves = fc_group_by(keys, cluster->node_count);
     for (int32_t i = 0; i < FC_LEN(leaves); i++) {
         g_autofree char *hosts = fc_hostlist_of(cluster, leaves->pdata[i]);
         g_string_append_printf(text, "SwitchName=leaf%d Nodes=%s\n", i, hosts);
-        keys[i] = socket_of(cluster, g_array_index((GArray *)leaves->pdata[i], int32_t, 0)).pod;
+        keys[i] = leaf_port_of(cluster, g_array_index((GArray *)leaves->pdata[i], int32_t, 0)).pod;
     }
     g_autoptr(GPtrArray) pods = fc_group_by(keys, FC_LEN(leaves));
     for (int32_t i = 0; leaves->len > 1 && i < FC_LEN(pods); i++) {
@@ -46,12 +46,12 @@ char *fc_export_slurm_blocks(const FcCluster *cluster)
     for (int32_t node = 0; node < cluster->node_count; node++)
         keys[node] = cluster->gpus[cluster->nodes[node].first_gpu].domain;
     g_autoptr(GPtrArray) blocks = fc_group_by(keys, cluster->node_count);
-    int32_t min = INT32_MAX;
+    int32_t min_block_nodes = INT32_MAX;
     for (int32_t i = 0; i < FC_LEN(blocks); i++) {
         g_autofree char *hosts = fc_hostlist_of(cluster, blocks->pdata[i]);
         g_string_append_printf(text, "BlockName=block%d Nodes=%s\n", i, hosts);
-        min = MIN(min, FC_LEN((GArray *)blocks->pdata[i]));
+        min_block_nodes = MIN(min_block_nodes, FC_LEN((GArray *)blocks->pdata[i]));
     }
-    g_string_append_printf(text, "BlockSizes=%d\n", min);
+    g_string_append_printf(text, "BlockSizes=%d\n", min_block_nodes);
     return g_string_free(text, FALSE);
 }

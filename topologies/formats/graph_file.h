@@ -5,7 +5,7 @@
 #include "base/xml.h"
 #include "topologies/nccl_env.h"
 
-/* Both are numbered as in the file. */
+/* This enum and the next are numbered as in the file. */
 typedef enum {
     FC_GRAPH_ID_RING,
     FC_GRAPH_ID_TREE,

@@ -1,6 +1,7 @@
-/* Fills what a topology file leaves out, as NCCL would from the machine, and says what was assumed. */
+#include "topologies/formats/nccl_complete.h"
+
 #include "base/units.h"
-#include "topologies/formats/nccl_draft.h"
+#include "topologies/formats/nccl_gpu.h"
 #include "topologies/preset.h"
 
 static int32_t device_at(const FcNode *node, FcDeviceKind kind, const char *busid)
@@ -33,7 +34,7 @@ static bool read_gpu_link(const FcDraft *draft, FcHostDraft *host, int32_t index
     if (!fc_settings_integer(link->attributes, "count", 0, 1024, &count, error))
         return false;
     if (!fc_settings_find(link->attributes, "count"))
-        fc_warn_at(draft->warnings, link->origin, "<%s> has no count; assumed one link", link->name);
+        fc_warn_of_assumption(draft->warnings, link->origin, "<%s> has no count; assumed one link", link->name);
     gpu->listed_links += count;
     if (gpu->listed_links > 1024)
         return fc_fail_at(error, link->origin, "this GPU has more than 1024 links; check each count");
@@ -147,10 +148,10 @@ static bool link_gpus(const FcDraft *draft, FcHostDraft *host, const GArray *gpu
         return true;
     }
     fc_node_add_scale_up(host->node, usual);
-    fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-               "the file gives only the PCI tree; assumed %s GPUs with %d NVLinks each (%g GB/s one way), %s",
-               model->name, model->links, rate_gbs,
-               usual == FC_SCALE_UP_SWITCH ? "through NVSwitch" : "in a mesh");
+    fc_warn_of_assumption(
+        draft->warnings, fc_draft_whole_file(draft),
+        "the file gives only the PCI tree; assumed %s GPUs with %d NVLinks each (%g GB/s one way), %s",
+        model->name, model->links, rate_gbs, usual == FC_SCALE_UP_SWITCH ? "through NVSwitch" : "in a mesh");
     return true;
 }
 
@@ -220,9 +221,9 @@ static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeM
                                 fc_node_device(node, device->parent)->kind == FC_DEVICE_CPU;
         if (device->kind != FC_DEVICE_CPU && !is_virtual && device->pcie_generation == 0) {
             device->pcie_generation = device->pcie_planning_generation = usual->pcie_generation;
-            fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-                       "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
-                       usual->pcie_generation, usual->name);
+            fc_warn_of_assumption(draft->warnings, fc_draft_whole_file(draft),
+                                  "some devices give no link_speed; assumed PCIe %d, as in the usual %s server",
+                                  usual->pcie_generation, usual->name);
         }
         if (pci)
             read_side_links(draft, pci, node, device);
@@ -235,9 +236,10 @@ static void complete_pcie(const FcDraft *draft, FcHostDraft *host, const FcNodeM
             continue;
         above->pcie_generation = device->pcie_generation;
         above->pcie_lanes = device->pcie_lanes;
-        fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-                   "switch uplinks read 2.5 GT/s x1, as virtual switches do; assumed as fast as the devices "
-                   "below them");
+        fc_warn_of_assumption(
+            draft->warnings, fc_draft_whole_file(draft),
+            "switch uplinks read 2.5 GT/s x1, as virtual switches do; assumed as fast as the devices "
+            "below them");
     }
 }
 
@@ -299,9 +301,9 @@ static bool complete_nics(const FcDraft *draft, FcNode *node, const FcNodeModel 
         /* Every EFA device of the instances that ship such files runs at 100 Gb/s. */
         nic->rate_bytes_per_s = nic->is_efa ? 100 * FC_GBPS : usual->nic_bytes_per_s;
         if (!draft->hints.knows_nic_rate && !nic->is_down)
-            fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-                       "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
-                       nic->rate_bytes_per_s / FC_GBPS);
+            fc_warn_of_assumption(draft->warnings, fc_draft_whole_file(draft),
+                                  "the file gives no NIC speed; assumed %g Gb/s. Give --nic-gbps to choose",
+                                  nic->rate_bytes_per_s / FC_GBPS);
     }
     choose_compute_nics(node, nics);
     return true;
@@ -358,14 +360,14 @@ static bool complete_host(const FcDraft *draft, FcHostDraft *host, GError **erro
         fc_model_usual_node(draft->model, fc_node_device(node, g_array_index(gpus, int32_t, 0))->gpu.model);
     node->domain_gpus = usual->domain > usual->gpus ? usual->domain : 0;
     if (!node->cpu && fc_node_count(node, FC_DEVICE_CPU) > 1)
-        fc_warn_at(draft->warnings, fc_draft_whole_file(draft), "the file names no CPU; assumed %s",
-                   usual->cpu);
+        fc_warn_of_assumption(draft->warnings, fc_draft_whole_file(draft), "the file names no CPU; assumed %s",
+                              usual->cpu);
     if (!node->cpu)
         node->cpu = fc_model_find(draft->model, FC_PART_CPU, usual->cpu);
     for (int32_t i = 0; i < FC_LEN(gpus); i++) {
         const int32_t index = g_array_index(gpus, int32_t, i);
         const FcXml *element = fc_draft_source(host, index)->gpu;
-        /* Only NCCL's own dumps would list it. */
+        /* Only NCCL's own dumps list the C2C link, so an inventory without one does not rule it out. */
         const bool is_inventoried = *fc_xml_value(element, "model") || *fc_xml_value(element, "likely");
         if (!element || (is_inventoried && !fc_xml_find(element, "c2c")))
             fc_node_device(node, index)->gpu.c2c_bytes_per_s = usual->c2c_bytes_per_s;
@@ -376,7 +378,7 @@ static bool complete_host(const FcDraft *draft, FcHostDraft *host, GError **erro
 }
 
 /* NCCL dumps several hosts only when multi-node NVLink joins them, but people also paste hosts together. */
-static void settle_domain(const FcDraft *draft)
+static void infer_domain(const FcDraft *draft)
 {
     int32_t gpus = 0;
     bool is_joined = true;
@@ -410,6 +412,6 @@ bool fc_draft_complete(FcDraft *draft, GError **error)
                    "%d <pci> elements have no class and are left out; add class to each GPU and NIC",
                    draft->unnamed_leaves);
     if (FC_LEN(draft->hosts) > 1)
-        settle_domain(draft);
+        infer_domain(draft);
     return true;
 }

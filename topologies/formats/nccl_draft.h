@@ -1,7 +1,9 @@
 /* What nccl_xml.c found in a file, before nccl_complete.c fills the gaps. Private to that reader. */
 #pragma once
 
-#include "topologies/formats/nccl_xml.h"
+#include "base/xml.h"
+#include "topologies/formats/node_hints.h"
+#include "topologies/node.h"
 
 /* The elements behind one device. Any may be NULL. */
 typedef struct {
@@ -38,8 +40,3 @@ static inline FcOrigin fc_draft_whole_file(const FcDraft *draft)
 {
     return (FcOrigin){draft->system->origin.file, 0};
 }
-
-/* Gives one GPU its model, or fails if the file does not show which it is. */
-bool fc_draft_identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_t index, GError **error);
-/* Gives every device its model, links and rate. */
-bool fc_draft_complete(FcDraft *draft, GError **error);

@@ -1,7 +1,6 @@
-/* Tells which of the catalogue's GPUs a topology file describes. */
-#include <stdlib.h>
+#include "topologies/formats/nccl_gpu.h"
 
-#include "topologies/formats/nccl_draft.h"
+#include <stdlib.h>
 
 #define NVIDIA_VENDOR "0x10de"
 #define DISPLAY_CLASS "0x0300"
@@ -22,19 +21,19 @@ typedef struct {
     int32_t pcie_generation;
     bool is_by_grace;
     bool drives_display;
-} Clues;
+} GpuEvidence;
 
 /* The NVIDIA GPU nearest in compute capability, preferring one that, like this one, sits by a Grace CPU. */
 static const FcGpuModel *nearest_by_sm(const FcModel *model, int32_t sm, bool is_by_grace)
 {
     const FcGpuModel *best = NULL;
-    int32_t min = INT32_MAX;
+    int32_t min_distance = INT32_MAX;
     for (int32_t i = 0; i < FC_LEN(model->parts[FC_PART_GPU]); i++) {
         const FcGpuModel *gpu = model->parts[FC_PART_GPU]->pdata[i];
         const int32_t distance =
             2 * abs(gpu->sm - sm) + ((fc_model_usual_node(model, gpu)->c2c_bytes_per_s > 0) != is_by_grace);
-        if (!gpu->is_generation && !gpu->is_foreign && distance < min) {
-            min = distance;
+        if (!gpu->is_generation && !gpu->is_foreign && distance < min_distance) {
+            min_distance = distance;
             best = gpu;
         }
     }
@@ -50,86 +49,88 @@ static bool sm_tells_class(const FcModel *model, int32_t sm)
 }
 
 /* An architecture such as gfx942 is several products, so it counts only where no device id is given. */
-static const FcGpuModel *stated_gpu(const FcDraft *draft, const Clues *clues)
+static const FcGpuModel *stated_gpu(const FcDraft *draft, const GpuEvidence *evidence)
 {
     const FcModel *model = draft->model;
-    const FcGpuModel *gpu = fc_gpu_by_id(model, *clues->id ? clues->id : clues->gcn);
-    gpu = gpu ? gpu : fc_model_find(model, FC_PART_GPU, clues->name);
-    gpu = gpu ? gpu : fc_gpu_named(model, clues->name);
+    const FcGpuModel *gpu = fc_gpu_by_id(model, *evidence->id ? evidence->id : evidence->gcn);
+    gpu = gpu ? gpu : fc_model_find(model, FC_PART_GPU, evidence->name);
+    gpu = gpu ? gpu : fc_gpu_named(model, evidence->name);
     if (gpu || !draft->hints.guesses_gpu)
         return gpu;
-    gpu = fc_gpu_by_id(model, clues->gcn);
-    gpu = gpu ? gpu : fc_gpu_named_like(model, clues->name);
+    gpu = fc_gpu_by_id(model, evidence->gcn);
+    gpu = gpu ? gpu : fc_gpu_named_like(model, evidence->name);
     if (gpu)
-        fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-                   "the catalogue lacks this GPU; assumed %s, a relative of it. A --profile can add it",
-                   gpu->name);
+        fc_warn_of_assumption(
+            draft->warnings, fc_draft_whole_file(draft),
+            "the catalogue lacks this GPU; assumed %s, a relative of it. A --profile can add it", gpu->name);
     return gpu;
 }
 
 /* For a GPU that is not stated: why no guess would be safe, or NULL. */
-static char *why_unknown(const FcModel *model, const Clues *clues)
+static char *why_unknown(const FcModel *model, const GpuEvidence *evidence)
 {
-    if (*clues->name)
-        return g_strdup_printf("the catalogue has no GPU \"%.80s\"", clues->name);
-    if (*clues->id || *clues->gcn)
-        return g_strdup_printf("the catalogue has no GPU with the %s %.20s", *clues->id ? "device id" : "gcn",
-                               *clues->id ? clues->id : clues->gcn);
-    if (*clues->likely)
+    if (*evidence->name)
+        return g_strdup_printf("the catalogue has no GPU \"%.80s\"", evidence->name);
+    if (*evidence->id || *evidence->gcn)
+        return g_strdup_printf("the catalogue has no GPU with the %s %.20s",
+                               *evidence->id ? "device id" : "gcn",
+                               *evidence->id ? evidence->id : evidence->gcn);
+    if (*evidence->likely)
         return NULL;
-    if (clues->sm > 0)
-        return sm_tells_class(model, clues->sm)
+    if (evidence->sm > 0)
+        return sm_tells_class(model, evidence->sm)
                    ? NULL
-                   : g_strdup_printf("sm=\"%d\" does not tell which GPU this is", clues->sm);
-    const bool is_nvidia = !*clues->vendor || g_ascii_strcasecmp(clues->vendor, NVIDIA_VENDOR) == 0;
-    return is_nvidia && !clues->drives_display && clues->pcie_generation >= FIRST_GUESSED_PCIE
+                   : g_strdup_printf("sm=\"%d\" does not tell which GPU this is", evidence->sm);
+    const bool is_nvidia = !*evidence->vendor || g_ascii_strcasecmp(evidence->vendor, NVIDIA_VENDOR) == 0;
+    return is_nvidia && !evidence->drives_display && evidence->pcie_generation >= FIRST_GUESSED_PCIE
                ? NULL
                : g_strdup("the file does not say which GPU this is");
 }
 
-static const FcGpuModel *guess_gpu(const FcDraft *draft, const Clues *clues)
+static const FcGpuModel *guess_gpu(const FcDraft *draft, const GpuEvidence *evidence)
 {
     const FcModel *model = draft->model;
-    const FcGpuModel *gpu = fc_model_find(model, FC_PART_GPU, clues->likely);
-    const char *basis = gpu         ? ""
-                        : clues->sm ? ", the nearest by compute capability"
-                                    : ", the nearest by PCIe speed";
-    if (!gpu && *clues->gcn) {
+    const FcGpuModel *gpu = fc_model_find(model, FC_PART_GPU, evidence->likely);
+    const char *basis = gpu            ? ""
+                        : evidence->sm ? ", the nearest by compute capability"
+                                       : ", the nearest by PCIe speed";
+    if (!gpu && *evidence->gcn) {
         gpu = fc_model_find(model, FC_PART_GPU, "mi300x");
         basis = ", the nearest by vendor";
     }
     /* With no other clue, the generation that came with the slot's PCIe speed. */
     const int32_t sm =
-        clues->sm ? clues->sm : 70 + 10 * CLAMP(clues->pcie_generation - FIRST_GUESSED_PCIE, 0, 3);
-    gpu = gpu ? gpu : nearest_by_sm(model, sm, clues->is_by_grace);
-    fc_warn_at(draft->warnings, fc_draft_whole_file(draft),
-               "the file names no GPU that the catalogue knows; assumed %s%s. Give --gpu to choose", gpu->name,
-               basis);
+        evidence->sm ? evidence->sm : 70 + 10 * CLAMP(evidence->pcie_generation - FIRST_GUESSED_PCIE, 0, 3);
+    gpu = gpu ? gpu : nearest_by_sm(model, sm, evidence->is_by_grace);
+    fc_warn_of_assumption(draft->warnings, fc_draft_whole_file(draft),
+                          "the file names no GPU that the catalogue knows; assumed %s%s. Give --gpu to choose",
+                          gpu->name, basis);
     return gpu;
 }
 
 /* The GPU that was asked for, unless the file shows that it is another. */
-static const FcGpuModel *accept_asked(const FcDraft *draft, const Clues *clues)
+static const FcGpuModel *accept_asked(const FcDraft *draft, const GpuEvidence *evidence)
 {
     const FcGpuModel *asked = draft->hints.gpu;
-    if (!asked || clues->sm == 0 || asked->sm / 10 == clues->sm / 10)
+    if (!asked || evidence->sm == 0 || asked->sm / 10 == evidence->sm / 10)
         return asked;
-    return draft->hints.guesses_gpu || (!*clues->likely && sm_tells_class(draft->model, clues->sm)) ? NULL
-                                                                                                    : asked;
+    return draft->hints.guesses_gpu || (!*evidence->likely && sm_tells_class(draft->model, evidence->sm))
+               ? NULL
+               : asked;
 }
 
-static bool choose_model(const FcDraft *draft, const Clues *clues, FcGpu *gpu, GError **error)
+static bool choose_model(const FcDraft *draft, const GpuEvidence *evidence, FcGpu *gpu, GError **error)
 {
     const FcGpuModel *asked = draft->hints.gpu;
-    const FcGpuModel *stated = stated_gpu(draft, clues);
-    gpu->model = stated ? stated : accept_asked(draft, clues);
+    const FcGpuModel *stated = stated_gpu(draft, evidence);
+    gpu->model = stated ? stated : accept_asked(draft, evidence);
     gpu->is_model_assumed = !gpu->model;
     if (asked && !fc_gpu_is(gpu->model, asked)) {
         g_autofree char *found =
-            stated ? g_strdup(stated->name) : g_strdup_printf("a GPU with sm=\"%d\"", clues->sm);
+            stated ? g_strdup(stated->name) : g_strdup_printf("a GPU with sm=\"%d\"", evidence->sm);
         if (!draft->hints.guesses_gpu)
             return fc_fail_at(
-                error, clues->origin,
+                error, evidence->origin,
                 "this is %s, and gpu=%s contradicts it; leave gpu out, or take a preset with --node", found,
                 asked->name);
         fc_warn_at(draft->warnings, fc_draft_whole_file(draft), "the file describes %s, so gpu=%s is not used",
@@ -137,11 +138,11 @@ static bool choose_model(const FcDraft *draft, const Clues *clues, FcGpu *gpu, G
     }
     if (gpu->model)
         return true;
-    g_autofree char *doubt = draft->hints.guesses_gpu ? NULL : why_unknown(draft->model, clues);
+    g_autofree char *doubt = draft->hints.guesses_gpu ? NULL : why_unknown(draft->model, evidence);
     if (doubt)
-        return fc_fail_at(error, clues->origin,
+        return fc_fail_at(error, evidence->origin,
                           "%s; name one that is like it with --gpu, or add it with a --profile", doubt);
-    gpu->model = guess_gpu(draft, clues);
+    gpu->model = guess_gpu(draft, evidence);
     return true;
 }
 
@@ -149,7 +150,7 @@ bool fc_draft_identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_
 {
     const FcDeviceSource *source = fc_draft_source(host, index);
     FcDevice *device = fc_node_device(host->node, index);
-    Clues clues = {
+    GpuEvidence evidence = {
         .origin = source->pci ? source->pci->origin : source->gpu->origin,
         .vendor = fc_xml_value(source->pci, "vendor"),
         .id = fc_xml_value(source->pci, "device"),
@@ -160,9 +161,9 @@ bool fc_draft_identify_gpu(const FcDraft *draft, const FcHostDraft *host, int32_
         .is_by_grace = host->is_arm || device->gpu.c2c_bytes_per_s > 0,
         .drives_display = g_str_has_prefix(fc_xml_value(source->pci, "class"), DISPLAY_CLASS),
     };
-    if ((source->gpu && !*clues.gcn &&
-         !fc_settings_integer(source->gpu->attributes, "sm", 0, 999, &clues.sm, error)) ||
-        !choose_model(draft, &clues, &device->gpu, error))
+    if ((source->gpu && !*evidence.gcn &&
+         !fc_settings_integer(source->gpu->attributes, "sm", 0, 999, &evidence.sm, error)) ||
+        !choose_model(draft, &evidence, &device->gpu, error))
         return false;
     device->gpu.has_gdr = device->gpu.model->has_peer_access;
     return !source->gpu || fc_settings_flag(source->gpu->attributes, "gdr", &device->gpu.has_gdr, error);

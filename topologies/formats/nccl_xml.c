@@ -1,7 +1,8 @@
-/* Walks the file and records the devices that it names. */
+#include "topologies/formats/nccl_xml.h"
+
 #include "base/names.h"
 #include "base/units.h"
-#include "topologies/formats/nccl_draft.h"
+#include "topologies/formats/nccl_complete.h"
 
 typedef struct {
     const char *element;
@@ -126,8 +127,9 @@ static bool read_pcie_link(const FcDraft *draft, const FcXml *pci, FcDevice *dev
     device->pcie_generation = generation ? generation : NCCL_FALLBACK_GENERATION;
     device->pcie_planning_generation = nccl_reads_speed(speed) ? generation : NCCL_FALLBACK_GENERATION;
     if (!generation)
-        fc_warn_at(draft->warnings, pci->origin,
-                   "link_speed \"%.40s\" is unreadable; assumed 8 GT/s as NCCL does (12 GB/s at x16)", speed);
+        fc_warn_of_assumption(
+            draft->warnings, pci->origin,
+            "link_speed \"%.40s\" is unreadable; assumed 8 GT/s as NCCL does (12 GB/s at x16)", speed);
     else if (device->pcie_planning_generation != generation)
         fc_warn_at(
             draft->warnings, pci->origin,
@@ -181,8 +183,8 @@ static bool read_port(const FcDraft *draft, const FcXml *port, FcNic *nic, bool 
         return false;
     if (mbps <= 0 && fc_settings_find(port->attributes, "speed")) {
         mbps = 10000;
-        fc_warn_at(draft->warnings, port->origin,
-                   "the port's speed is not positive; assumed 10 Gb/s as NCCL does");
+        fc_warn_of_assumption(draft->warnings, port->origin,
+                              "the port's speed is not positive; assumed 10 Gb/s as NCCL does");
     }
     if (mbps > 0 && mbps < 1000 && has_gdr)
         fc_warn_at(draft->warnings, port->origin,
@@ -468,6 +470,18 @@ static bool read_node(FcDraft *draft, const FcXml *node, GError **error)
     return true;
 }
 
+/* An <assumed> element holds any warning that came with the node's inventories. The file format has no
+ * attribute to tell the assumptions among them: they are those that use the word. */
+static void repeat_note(const FcDraft *draft, const FcXml *note)
+{
+    const char *text = fc_settings_text(note->attributes, "text", "something was assumed");
+    const FcOrigin file = {note->origin.file, 0};
+    if (strstr(text, "assumed"))
+        fc_warn_of_assumption(draft->warnings, file, "%s", text);
+    else
+        fc_warn_at(draft->warnings, file, "%s", text);
+}
+
 static bool read_system(FcDraft *draft, GError **error)
 {
     enum {
@@ -491,8 +505,7 @@ static bool read_system(FcDraft *draft, GError **error)
         else if (fc_xml_is(child, "assumed") && draft->hints.uses_all_nics && *fc_xml_value(child, "storage"))
             continue;
         else if (fc_xml_is(child, "assumed"))
-            fc_warn_at(draft->warnings, (FcOrigin){child->origin.file, 0}, "%s",
-                       fc_settings_text(child->attributes, "text", "something was assumed"));
+            repeat_note(draft, child);
         else if (fc_xml_is(child, "node"))
             ok = read_node(draft, child, error);
         else if (fc_names_find(FC_NAMES("nvlink", "nvswitch", "net"), child->name) >= 0)

@@ -12,5 +12,5 @@ FcXml *fc_node_to_xml(const FcNode *node, FcOrigin origin);
 void fc_pci_set_link(FcXml *pci, int32_t generation, int32_t lanes);
 
 void fc_xml_add_nvlink(FcXml *gpu, const char *target, int32_t count, const char *far_class);
-/* For a device whose real one is not known. */
+/* A bus id for a device whose real one is not known. */
 FcShortText fc_invented_bus_id(int32_t number);

@@ -1,8 +1,7 @@
-/* Formats 1 and 2 have other defaults than format 3, and let one option win over another that contradicts it.
- * Migration spells those defaults out as options, and removes the losers. */
+#include "topologies/formats/spec_migrate.h"
+
 #include "topologies/inventory/inventory.h"
 #include "topologies/spec_conflicts.h"
-#include "topologies/spec_parts.h"
 
 static void add_default(FcSettings *settings, const char *name, const char *value, FcOrigin origin)
 {
@@ -21,8 +20,8 @@ static void migrate_group(const FcSpec *spec, const FcModel *model, const FcNode
     }
     if (fc_nic_contradicts_rate(model, settings))
         fc_settings_remove(settings, "nic");
-    for (const FcSetting *idle = NULL; (idle = fc_option_without_second_level(settings));)
-        fc_settings_remove(settings, idle->name);
+    for (const FcSetting *ineffective = NULL; (ineffective = fc_option_without_second_level(settings));)
+        fc_settings_remove(settings, ineffective->name);
 }
 
 /* A switch on another network than its own gave that network its ports: it becomes a model of its own, which

@@ -1,8 +1,10 @@
-/* A description from and to XML. */
+#include "topologies/formats/spec_xml.h"
+
 #include "base/names.h"
+#include "topologies/formats/spec_migrate.h"
 #include "topologies/nccl_env.h"
 #include "topologies/node.h"
-#include "topologies/spec_parts.h"
+#include "topologies/spec_options.h"
 
 enum {
     NEWEST_FORMAT = 3,

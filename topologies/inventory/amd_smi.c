@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "topologies/inventory/matrix.h"
+#include "topologies/inventory/readers.h"
 
 enum {
     LINK_TYPE,
@@ -142,7 +143,7 @@ static bool add_source(FcInventory *inventory, const Tables *tables, GError **er
     return true;
 }
 
-bool fc_read_amd_topology(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_amd_topology(FcInventory *inventory, const FcText *text, GError **error)
 {
     g_autofree Tables *tables = g_new0(Tables, 1);
     for (int32_t line = 0; line < text->count; line++) {
@@ -168,3 +169,6 @@ bool fc_read_amd_topology(FcInventory *inventory, const FcText *text, GError **e
     }
     return tables->gpus == 0 || add_source(inventory, tables, error);
 }
+
+const FcInventoryReader fc_reader_amd_topology = {.marks = {"between two GPUs", " TABLE:"},
+                                                  .read = read_amd_topology};

@@ -1,8 +1,12 @@
-/* Joins the hosts that were described, the network and the blocks into one cluster. */
+#include "topologies/inventory/combine.h"
+
 #include "base/hostlist.h"
 #include "models/profile.h"
-#include "topologies/inventory/members.h"
-#include "topologies/spec_parts.h"
+#include "topologies/inventory/host_tree.h"
+#include "topologies/inventory/listed_nodes.h"
+
+const char *const fc_combining_options[] = {"node",    "gpu",   "all-nics", "domain",
+                                            "profile", "hosts", "exclude",  NULL};
 
 enum {
     MAX_GROUPS = 4096
@@ -24,11 +28,11 @@ static char *key_of(const char *name)
     return g_ascii_strdown(name, g_hostname_is_ip_address(name) ? -1 : (gssize)strcspn(name, "."));
 }
 
-static FcMember *find_node(const Combiner *combiner, const char *name)
+static FcListedNode *find_node(const Combiner *combiner, const char *name)
 {
     g_autofree char *key = name ? key_of(name) : NULL;
     const int32_t place = key ? GPOINTER_TO_INT(g_hash_table_lookup(combiner->places, key)) : 0;
-    return place ? &FC_ITEMS(combiner->nodes, FcMember)[place - 1] : NULL;
+    return place ? &FC_ITEMS(combiner->nodes, FcListedNode)[place - 1] : NULL;
 }
 
 static bool find_lists(Combiner *combiner, const FcInventory *inventory, GError **error)
@@ -48,22 +52,23 @@ static bool find_lists(Combiner *combiner, const FcInventory *inventory, GError 
     combiner->list = combiner->network ? combiner->network : combiner->blocks;
     for (int32_t i = 0; combiner->list && i < FC_LEN(combiner->list->hosts); i++) {
         const FcListedHost *host = &FC_ITEMS(combiner->list->hosts, FcListedHost)[i];
-        g_array_append_vals(combiner->nodes, &(FcMember){host->name, i, host->block, host->devices, NULL}, 1);
+        g_array_append_vals(combiner->nodes, &(FcListedNode){host->name, i, host->block, host->devices, NULL},
+                            1);
         g_hash_table_insert(combiner->places, key_of(host->name), GINT_TO_POINTER(i + 1));
     }
     return true;
 }
 
-/* Names in one file that the other lacks are left out, unless they all are. */
-static bool check_match(const Combiner *combiner, FcOrigin origin, GPtrArray *strangers, int32_t count,
+/* Hosts that one file names and the other lacks are left out. It is an error if none match. */
+static bool check_match(const Combiner *combiner, FcOrigin origin, GPtrArray *unmatched, int32_t count,
                         GError **error)
 {
-    const int32_t lost = FC_LEN(strangers);
-    g_autofree char *names = fc_hostlist_fold_array(strangers);
+    const int32_t lost = FC_LEN(unmatched);
+    g_autofree char *names = fc_hostlist_fold_array(unmatched);
     if (lost == count)
         return fc_fail_at(error, origin,
                           "none of these hosts (%.80s) is in %s, whose first is %s; use the same names", names,
-                          combiner->list->origin.file, FC_ITEMS(combiner->nodes, FcMember)->name);
+                          combiner->list->origin.file, FC_ITEMS(combiner->nodes, FcListedNode)->name);
     if (lost > 0)
         fc_warn_at(combiner->spec->warnings, origin, "%s lacks the hosts %.200s, so they are left out",
                    combiner->list->origin.file, names);
@@ -74,72 +79,73 @@ static bool join_blocks(const Combiner *combiner, GError **error)
 {
     if (!combiner->blocks || combiner->list == combiner->blocks)
         return true;
-    g_autoptr(GPtrArray) strangers = g_ptr_array_new();
+    g_autoptr(GPtrArray) unmatched = g_ptr_array_new();
     for (int32_t i = 0; i < FC_LEN(combiner->blocks->hosts); i++) {
         const FcListedHost *host = &FC_ITEMS(combiner->blocks->hosts, FcListedHost)[i];
-        FcMember *node = find_node(combiner, host->name);
+        FcListedNode *node = find_node(combiner, host->name);
         if (node)
-            *node = (FcMember){node->name, node->listed, host->block, host->devices, NULL};
+            *node = (FcListedNode){node->name, node->listed, host->block, host->devices, NULL};
         else
-            g_ptr_array_add(strangers, host->name);
+            g_ptr_array_add(unmatched, host->name);
     }
-    return check_match(combiner, combiner->blocks->origin, strangers, FC_LEN(combiner->blocks->hosts), error);
+    return check_match(combiner, combiner->blocks->origin, unmatched, FC_LEN(combiner->blocks->hosts), error);
 }
 
 static bool join_hosts(const Combiner *combiner, const GArray *hosts, GError **error)
 {
-    g_autoptr(GPtrArray) strangers = g_ptr_array_new();
+    g_autoptr(GPtrArray) unmatched = g_ptr_array_new();
     const char *file = NULL;
     for (int32_t i = 0; i < FC_LEN(hosts); i++) {
         const FcDescribedHost *host = &FC_ITEMS(hosts, FcDescribedHost)[i];
-        FcMember *node = find_node(combiner, host->name);
+        FcListedNode *node = find_node(combiner, host->name);
         if (!combiner->list) {
-            g_array_append_vals(combiner->nodes,
-                                &(FcMember){hosts->len > 1 ? host->name : NULL, i, FC_NONE, 0, host->system},
-                                1);
+            g_array_append_vals(
+                combiner->nodes,
+                &(FcListedNode){hosts->len > 1 ? host->name : NULL, i, FC_NONE, 0, host->system}, 1);
         } else if (node && (hosts->len > 1 || combiner->nodes->len == 1)) {
             node->system = host->system;
         } else if (hosts->len > 1) {
             file = file ? file : host->system->origin.file;
-            g_ptr_array_add(strangers, host->name ? host->name : "unnamed");
+            g_ptr_array_add(unmatched, host->name ? host->name : "unnamed");
         }
     }
-    return !file || check_match(combiner, (FcOrigin){file, 0}, strangers, FC_LEN(hosts), error);
+    return !file || check_match(combiner, (FcOrigin){file, 0}, unmatched, FC_LEN(hosts), error);
 }
 
 static gint by_block(gconstpointer one, gconstpointer other)
 {
-    const uint32_t a = (uint32_t)((const FcMember *)one)->block;
-    const uint32_t b = (uint32_t)((const FcMember *)other)->block;
+    const uint32_t a = (uint32_t)((const FcListedNode *)one)->block;
+    const uint32_t b = (uint32_t)((const FcListedNode *)other)->block;
     return FC_COMPARE(a, b);
 }
 
-/* Sorts the nodes by block, and describes those without an inventory. Returns what it lent them, or NULL. */
+/* Sorts the nodes by block, and describes those without an inventory. Returns the fallback description
+ * for the caller to free, or NULL. */
 static FcXml *complete_nodes(const Combiner *combiner, const GArray *hosts, const FcSettings *options)
 {
-    const int32_t size = fc_members_assume_blocks(combiner->nodes, combiner->model, options);
+    const int32_t size = fc_nodes_assume_blocks(combiner->nodes, combiner->model, options);
     if (size > 0 && !fc_settings_find(options, "domain"))
-        fc_warn(combiner->spec->warnings, FC_DOMAINS_ASSUMED, size, "nodes");
+        fc_warn_of_assumed_domains(combiner->spec->warnings, size, "nodes");
     g_array_sort(combiner->nodes, by_block);
     if (hosts->len == 0)
         return NULL;
-    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
+    const FcListedNode *nodes = FC_ITEMS(combiner->nodes, FcListedNode);
     int32_t undescribed = 0;
     for (int32_t i = 0; i < FC_LEN(combiner->nodes); i++)
         undescribed += !nodes[i].system;
     if (hosts->len > 1 && undescribed > 0)
-        fc_warn(combiner->spec->warnings,
-                "%d hosts have no inventory of their own; assumed to be like most of those that have",
-                undescribed);
-    const FcXml *usual = fc_members_usual(nodes, FC_LEN(combiner->nodes));
-    return fc_members_lend(combiner->nodes, usual ? usual : FC_ITEMS(hosts, FcDescribedHost)->system);
+        fc_warn_of_assumption(
+            combiner->spec->warnings, FC_COMMAND_LINE,
+            "%d hosts have no inventory of their own; assumed to be like most of those that have", undescribed);
+    const FcXml *usual = fc_nodes_usual_system(nodes, FC_LEN(combiner->nodes));
+    return fc_nodes_fill_systems(combiner->nodes, usual ? usual : FC_ITEMS(hosts, FcDescribedHost)->system);
 }
 
 /* A rank table counts each server's devices, and each has a NIC of its own. */
 static void build_counted_servers(Combiner *combiner)
 {
-    for (FcMember *node = FC_ITEMS(combiner->nodes, FcMember);
-         combiner->blocks && node < FC_ITEMS(combiner->nodes, FcMember) + combiner->nodes->len; node++) {
+    for (FcListedNode *node = FC_ITEMS(combiner->nodes, FcListedNode);
+         combiner->blocks && node < FC_ITEMS(combiner->nodes, FcListedNode) + combiner->nodes->len; node++) {
         if (node->system || node->devices == 0)
             continue;
         FcXml **system = &combiner->by_devices[node->devices];
@@ -175,7 +181,7 @@ static const char *likely_node(const Combiner *combiner)
 }
 
 /* A domain cannot span groups, so the unlike nodes of a block become the hosts of one <system>. */
-static FcXml *merge_systems(const FcMember *nodes, int32_t count)
+static FcXml *merge_systems(const FcListedNode *nodes, int32_t count)
 {
     FcXml *merged = fc_xml_new("system", nodes->system->origin);
     fc_settings_overlay(merged->attributes, nodes->system->attributes);
@@ -190,7 +196,7 @@ static FcXml *merge_systems(const FcMember *nodes, int32_t count)
     return merged;
 }
 
-static void add_group(const Combiner *combiner, const FcMember *nodes, int32_t count, const char *likely)
+static void add_group(const Combiner *combiner, const FcListedNode *nodes, int32_t count, const char *likely)
 {
     const FcOrigin origin = {combiner->list ? combiner->list->origin.file : nodes->system->origin.file, 0};
     FcNodeGroup *group = fc_spec_add_group(combiner->spec, origin);
@@ -216,7 +222,7 @@ static void add_group(const Combiner *combiner, const FcMember *nodes, int32_t c
 /* Sorting by block renumbers the nodes. A rank table's order is kept for the job. */
 static void take_network(const Combiner *combiner)
 {
-    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
+    const FcListedNode *nodes = FC_ITEMS(combiner->nodes, FcListedNode);
     g_autofree int32_t *numbers = FC_NEW(int32_t, combiner->nodes->len);
     g_autofree const char **names = FC_NEW(const char *, combiner->nodes->len);
     bool is_reordered = false;
@@ -233,8 +239,9 @@ static void take_network(const Combiner *combiner)
     if (network || !combiner->blocks)
         return;
     if (combiner->nodes->len > 1)
-        fc_warn_at(combiner->spec->warnings, combiner->blocks->origin,
-                   "the file lists no network; assumed a generated one, which the fabric options shape");
+        fc_warn_of_assumption(
+            combiner->spec->warnings, combiner->blocks->origin,
+            "the file lists no network; assumed a generated one, which the fabric options shape");
     if (nodes->devices > 0)
         fc_settings_set(combiner->spec->settings, "net", "roce", combiner->blocks->origin);
     g_autofree char *order = is_reordered ? fc_hostlist_fold((char *const *)names) : NULL;
@@ -242,7 +249,7 @@ static void take_network(const Combiner *combiner)
         fc_settings_set(combiner->spec->settings, "hosts", order, combiner->blocks->origin);
 }
 
-/* Unless the user chooses the job's nodes. */
+/* Keeps jobs off storage and management hosts, unless the user chooses the job's nodes. */
 static void exclude_service_hosts(const Combiner *combiner, const FcSettings *options)
 {
     const FcSource *network = combiner->network;
@@ -251,16 +258,17 @@ static void exclude_service_hosts(const Combiner *combiner, const FcSettings *op
         return;
     const FcOrigin file = {network->origin.file, 0};
     fc_settings_set(combiner->spec->settings, "exclude", network->service_hosts, file);
-    fc_warn_at(combiner->spec->warnings, file,
-               "assumed %.200s to serve storage or management, by their names and few adapters, so jobs leave "
-               "them out; "
-               "--exclude or --hosts chooses otherwise",
-               network->service_hosts);
+    fc_warn_of_assumption(
+        combiner->spec->warnings, file,
+        "assumed %.200s to serve storage or management, by their names and few adapters, so jobs leave "
+        "them out; "
+        "--exclude or --hosts chooses otherwise",
+        network->service_hosts);
 }
 
 static bool add_groups(const Combiner *combiner, GError **error)
 {
-    const FcMember *nodes = FC_ITEMS(combiner->nodes, FcMember);
+    const FcListedNode *nodes = FC_ITEMS(combiner->nodes, FcListedNode);
     const char *likely = likely_node(combiner);
     g_ptr_array_set_size(combiner->spec->groups, 0);
     for (int32_t first = 0, end = 0; first < FC_LEN(combiner->nodes); first = end) {
@@ -295,14 +303,17 @@ static const FcNodeModel *preset_for(const FcInventory *inventory, const FcModel
 
 FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, GError **error)
 {
+    bool uses_all_nics = false;
+    if (!fc_settings_flag(options, "all-nics", &uses_all_nics, error))
+        return NULL;
     g_autoptr(FcSettings) parameters = fc_settings_new();
     const char *profile = fc_settings_text(options, "profile", NULL);
     g_autoptr(FcModel) model =
         !profile || fc_profile_load(profile, parameters, error) ? fc_model_new(parameters, error) : NULL;
     const FcNodeModel *preset = model ? preset_for(inventory, model, options) : NULL;
-    g_autoptr(GArray) hosts = model ? fc_inventory_hosts(inventory, model, preset, error) : NULL;
+    g_autoptr(GArray) hosts = model ? fc_inventory_hosts(inventory, model, preset, uses_all_nics, error) : NULL;
     g_autoptr(FcSpec) spec = fc_spec_new();
-    g_autoptr(GArray) nodes = FC_ARRAY_OF(FcMember);
+    g_autoptr(GArray) nodes = FC_ARRAY_OF(FcListedNode);
     g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     Combiner combiner = {spec, model, .nodes = nodes, .places = places};
     fc_warnings_append(spec->warnings, inventory->warnings);
@@ -311,12 +322,12 @@ FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, 
         return NULL;
     if (preset)
         fc_settings_remove(options, "node");
-    FcXml *lent = complete_nodes(&combiner, hosts, options);
+    FcXml *fallback = complete_nodes(&combiner, hosts, options);
     build_counted_servers(&combiner);
     take_network(&combiner);
     exclude_service_hosts(&combiner, options);
     const bool ok = add_groups(&combiner, error);
-    fc_xml_unref(lent);
+    fc_xml_unref(fallback);
     for (int32_t i = 0; i < FC_COUNT(combiner.by_devices); i++)
         fc_xml_unref(combiner.by_devices[i]);
     return ok ? g_steal_pointer(&spec) : NULL;

@@ -1,17 +1,18 @@
-/* A source is a host's by the name before its lines, else by its folder, else by its place among those of its
- * kind. A kind that comes once holds for every host. */
+/* A source is matched to a host by the name before its lines, else by its folder or file name, else by its
+ * place among the sources of its kind. A kind that comes only once applies to every host. */
 #include "topologies/inventory/hosts.h"
 
 #include "base/names.h"
+#include "topologies/inventory/host_tree.h"
 
 typedef struct {
     char *name;
     const FcSource *sources[FC_SOURCE_NETWORK];
-} Pile;
+} HostSources;
 
-static void pile_clear(gpointer pile)
+static void host_sources_clear(gpointer group)
 {
-    g_free(((Pile *)pile)->name);
+    g_free(((HostSources *)group)->name);
 }
 
 static void host_clear(gpointer data)
@@ -77,29 +78,29 @@ static GStrv name_sources(const GPtrArray *sources)
     return NULL;
 }
 
-/* The most numerous kind makes the piles, and the others are dealt to them. */
-static bool deal(GArray *piles, GHashTable *places, const GPtrArray *sources, GError **error)
+/* The most numerous kind of source comes first and defines the hosts. Each later kind is assigned to those. */
+static bool assign_to_hosts(GArray *groups, GHashTable *places, const GPtrArray *sources, GError **error)
 {
     g_auto(GStrv) names = name_sources(sources);
     const FcSourceRole role = source_at(sources, 0)->role;
-    const bool is_first = piles->len == 0;
+    const bool is_first = groups->len == 0;
     bool is_by_name = names != NULL;
     for (int32_t i = 0; i < FC_LEN(sources); i++) {
         if (is_first) {
-            g_array_append_vals(piles, &(Pile){.name = names ? g_strdup(names[i]) : NULL}, 1);
+            g_array_append_vals(groups, &(HostSources){.name = names ? g_strdup(names[i]) : NULL}, 1);
             if (names)
-                g_hash_table_insert(places, FC_ITEMS(piles, Pile)[i].name, GINT_TO_POINTER(i));
+                g_hash_table_insert(places, FC_ITEMS(groups, HostSources)[i].name, GINT_TO_POINTER(i));
         }
         is_by_name = is_by_name && g_hash_table_contains(places, names[i]);
     }
-    if (!is_by_name && sources->len > 1 && sources->len != piles->len)
+    if (!is_by_name && sources->len > 1 && sources->len != groups->len)
         return fc_fail_at(error, source_at(sources, 0)->origin,
                           "%d outputs of this kind cannot be matched to %d hosts; put each host's files in a "
                           "folder of its name",
-                          FC_LEN(sources), FC_LEN(piles));
-    for (int32_t i = 0; i < (is_by_name ? FC_LEN(sources) : FC_LEN(piles)); i++) {
-        const int32_t pile = is_by_name ? GPOINTER_TO_INT(g_hash_table_lookup(places, names[i])) : i;
-        g_array_index(piles, Pile, pile).sources[role] = source_at(sources, sources->len > 1 ? i : 0);
+                          FC_LEN(sources), FC_LEN(groups));
+    for (int32_t i = 0; i < (is_by_name ? FC_LEN(sources) : FC_LEN(groups)); i++) {
+        const int32_t group = is_by_name ? GPOINTER_TO_INT(g_hash_table_lookup(places, names[i])) : i;
+        g_array_index(groups, HostSources, group).sources[role] = source_at(sources, sources->len > 1 ? i : 0);
     }
     return true;
 }
@@ -111,11 +112,11 @@ static gint longest_first(gconstpointer one, gconstpointer other)
 
 static gint by_name(gconstpointer one, gconstpointer other)
 {
-    const char *a = ((const Pile *)one)->name;
-    return a ? fc_names_compare(a, ((const Pile *)other)->name) : 0;
+    const char *a = ((const HostSources *)one)->name;
+    return a ? fc_names_compare(a, ((const HostSources *)other)->name) : 0;
 }
 
-static GArray *make_piles(const FcInventory *inventory, GError **error)
+static GArray *group_by_host(const FcInventory *inventory, GError **error)
 {
     g_autoptr(GPtrArray) kinds = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (FcSourceRole role = 0; role < FC_SOURCE_NETWORK; role++)
@@ -124,34 +125,33 @@ static GArray *make_piles(const FcInventory *inventory, GError **error)
         if (source_at(inventory->sources, i)->role < FC_SOURCE_NETWORK)
             g_ptr_array_add(kinds->pdata[source_at(inventory->sources, i)->role], inventory->sources->pdata[i]);
     g_ptr_array_sort(kinds, longest_first);
-    g_autoptr(GArray) piles = FC_ARRAY_OF(Pile);
-    g_array_set_clear_func(piles, pile_clear);
+    g_autoptr(GArray) groups = FC_ARRAY_OF(HostSources);
+    g_array_set_clear_func(groups, host_sources_clear);
     g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
     for (int32_t i = 0; i < FC_LEN(kinds) && FC_LEN((GPtrArray *)kinds->pdata[i]) > 0; i++)
-        if (!deal(piles, places, kinds->pdata[i], error))
+        if (!assign_to_hosts(groups, places, kinds->pdata[i], error))
             return NULL;
-    g_array_sort(piles, by_name);
-    return g_steal_pointer(&piles);
+    g_array_sort(groups, by_name);
+    return g_steal_pointer(&groups);
 }
 
 GArray *fc_inventory_hosts(const FcInventory *inventory, const FcModel *model, const FcNodeModel *preset,
-                           GError **error)
+                           bool uses_all_nics, GError **error)
 {
-    g_autoptr(GArray) piles = make_piles(inventory, error);
+    g_autoptr(GArray) groups = group_by_host(inventory, error);
     g_autoptr(GArray) hosts = FC_ARRAY_OF(FcDescribedHost);
     g_array_set_clear_func(hosts, host_clear);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (int32_t i = 0; piles && i < FC_LEN(piles); i++) {
-        Pile *pile = &FC_ITEMS(piles, Pile)[i];
-        g_autoptr(FcXml) system =
-            fc_host_describe(pile->sources, model, preset, inventory->uses_all_nics, error);
-        if (!system)
+    for (int32_t i = 0; groups && i < FC_LEN(groups); i++) {
+        HostSources *group = &FC_ITEMS(groups, HostSources)[i];
+        g_autoptr(FcXml) system = fc_host_describe(group->sources, model, preset, uses_all_nics, error);
+        if (!system || !fc_check_not_cancelled(error))
             return NULL;
         char *text = fc_xml_print(system);
         FcXml *alike = g_hash_table_lookup(known, text);
         g_hash_table_insert(known, text, alike ? alike : system);
         g_array_append_vals(
-            hosts, &(FcDescribedHost){g_steal_pointer(&pile->name), fc_xml_ref(alike ? alike : system)}, 1);
+            hosts, &(FcDescribedHost){g_steal_pointer(&group->name), fc_xml_ref(alike ? alike : system)}, 1);
     }
-    return piles ? g_steal_pointer(&hosts) : NULL;
+    return groups ? g_steal_pointer(&hosts) : NULL;
 }

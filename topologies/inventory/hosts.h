@@ -10,4 +10,4 @@ typedef struct {
 
 /* The hosts (FcDescribedHost) that the inventory describes, which may be none. `preset` may be NULL. */
 GArray *fc_inventory_hosts(const FcInventory *inventory, const FcModel *model, const FcNodeModel *preset,
-                           GError **error);
+                           bool uses_all_nics, GError **error);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "topologies/formats/node_xml.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcSource *source;
@@ -190,7 +190,7 @@ static void read_object(const Reader *reader, const FcXml *object, Place place)
 
 /* The file gives only the product of speed and width. The generation is the one at which the fastest link has
  * 16 lanes; a link at the speeds of PCIe 1 and 2 is taken for an idle one, and left unknown. */
-static void settle_links(const Reader *reader)
+static void infer_pcie_links(const Reader *reader)
 {
     double fastest = 0;
     for (int32_t i = 0; i < FC_LEN(reader->links); i++)
@@ -304,9 +304,10 @@ static void complete_gpus(const Reader *reader, bool has_links)
         fc_xml_set(tree, "nvlinks", "unknown");
 }
 
-bool fc_read_hwloc(FcInventory *inventory, const FcXml *root, GError **error)
+static bool read_hwloc(FcInventory *inventory, const FcText *text, GError **error)
 {
-    g_autoptr(FcModel) model = fc_model_new(NULL, error);
+    g_autoptr(FcXml) root = fc_text_parse_element(text, "topology", error);
+    g_autoptr(FcModel) model = root ? fc_model_new(NULL, error) : NULL;
     if (!model)
         return false;
     FcSource *source = fc_inventory_add(inventory, FC_SOURCE_HWLOC, "hwloc", root->origin);
@@ -334,8 +335,15 @@ bool fc_read_hwloc(FcInventory *inventory, const FcXml *root, GError **error)
             !read_matrix(&reader, matrix, &has_links, error))
             return false;
     }
-    settle_links(&reader);
+    infer_pcie_links(&reader);
     complete_gpus(&reader, has_links);
     describe_cpus(&reader);
     return true;
 }
+
+static bool is_hwloc_xml(const char *text)
+{
+    return strcasestr(text, "<object") && strcasestr(text, "<topology");
+}
+
+const FcInventoryReader fc_reader_hwloc = {.claims = is_hwloc_xml, .read = read_hwloc};

@@ -68,7 +68,7 @@ static void add_switches(const Builder *builder)
         g_autofree char *unique = *name && GPOINTER_TO_INT(g_hash_table_lookup(uses, name)) == 1
                                       ? g_strdup(name)
                                       : g_strstrip(g_strdup_printf("%s %s", name, device->id));
-        /* An odd port is the SHARP engine's. */
+        /* Where the count of ports is odd, the extra one is the SHARP engine's. */
         builder->switches[index] =
             fc_network_add_switch(builder->source->network, unique, MIN(device->ports, 4096) / 2 * 2) + 1;
     }
@@ -166,9 +166,10 @@ static void set_unnamed_aside(const Builder *builder)
     g_array_sort(builder->ports, by_host_and_label);
     const FcOrigin file = {builder->source->origin.file, 0};
     if (unnamed == count && count > 0) {
-        fc_warn_at(builder->warnings, file,
-                   "no adapter names a host of its own; assumed each to be a node. Run rdma-ndd on the hosts, "
-                   "so that they do");
+        fc_warn_of_assumption(
+            builder->warnings, file,
+            "no adapter names a host of its own; assumed each to be a node. Run rdma-ndd on the hosts, "
+            "so that they do");
         for (int32_t i = 0; i < count; i++)
             ports[i].host = g_strdup_printf("adapter%d", i);
     } else if (unnamed > 0) {
@@ -186,15 +187,15 @@ static int32_t usual_host(const GArray *ports)
 {
     g_autoptr(GHashTable) weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int32_t usual = 0;
-    for (int32_t first = 0, end = 0, max = 0; first < FC_LEN(ports); first = end) {
+    for (int32_t first = 0, end = 0, max_weight = 0; first < FC_LEN(ports); first = end) {
         end = end_of_host(ports, first);
         GString *key = g_string_new(NULL);
         for (int32_t i = first; i < end; i++)
             g_string_append_printf(key, "%s,", FC_ITEMS(ports, Port)[i].label);
         const int32_t weight = GPOINTER_TO_INT(g_hash_table_lookup(weights, key->str)) + end - first;
         g_hash_table_insert(weights, g_string_free(key, FALSE), GINT_TO_POINTER(weight));
-        usual = weight > max ? first : usual;
-        max = MAX(max, weight);
+        usual = weight > max_weight ? first : usual;
+        max_weight = MAX(max_weight, weight);
     }
     return usual;
 }
@@ -234,8 +235,9 @@ static void set_storage_aside(const Builder *builder)
     }
     g_ptr_array_add(labels, NULL);
     g_autofree char *names = g_strjoinv(", ", (char **)labels->pdata);
-    fc_warn_at(builder->warnings, (FcOrigin){builder->source->origin.file, 0},
-               "assumed %s to serve storage or management, since the hosts' other adapters are faster", names);
+    fc_warn_of_assumption(
+        builder->warnings, (FcOrigin){builder->source->origin.file, 0},
+        "assumed %s to serve storage or management, since the hosts' other adapters are faster", names);
 }
 
 /* "gpu" for gpu017, and "r-gpu" for r2-gpu3. */
@@ -248,7 +250,8 @@ static char *stem_of(const char *host)
     return g_string_free(stem, FALSE);
 }
 
-/* They have half the usual adapters or fewer, and are not named like any host that has more. */
+/* Storage and management hosts have half the usual adapters or fewer, and are not named like any host that has
+ * more. */
 static const char *find_service_hosts(const GArray *ports, int32_t rails)
 {
     g_autoptr(GHashTable) stems = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -295,8 +298,9 @@ static void add_hosts(const Builder *builder)
             cable->nic = rail <= rails ? nics[i - first] : i - first;
         }
         if (g_ascii_strcasecmp(ports[first].host, "localhost") == 0)
-            fc_warn_at(builder->warnings, ports[first].cable->origin,
-                       "the adapters of \"localhost\" all differ in their names; assumed to be in one machine");
+            fc_warn_of_assumption(
+                builder->warnings, ports[first].cable->origin,
+                "the adapters of \"localhost\" all differ in their names; assumed to be in one machine");
     }
     builder->source->service_hosts = find_service_hosts(builder->ports, rails);
 }
@@ -345,10 +349,10 @@ static void count_facts(const Builder *builder)
             "the listing is cut off or partial: it has %d of its cables from one end only, and may lack others",
             counts[ONCE]);
     if (counts[ENGINES] > 0)
-        fc_warn_at(builder->warnings, file,
-                   "the switches have SHARP engines; assumed unused unless --sharp is given");
+        fc_warn_of_assumption(builder->warnings, file,
+                              "the switches have SHARP engines; assumed unused unless --sharp is given");
     if (strstr(fc_xml_value(facts, "links_by_rate"), "none"))
-        fc_warn_at(builder->warnings, file, "some cables give no rate; assumed that of the NICs");
+        fc_warn_of_assumption(builder->warnings, file, "some cables give no rate; assumed that of the NICs");
 }
 
 bool fc_ib_graph_describe(const FcIbGraph *graph, FcSource *source, FcWarnings *warnings, GError **error)

@@ -1,6 +1,7 @@
 /* `iblinkinfo`, plain and with `-l`. Its devices are known by their LIDs. */
 #include "base/scan.h"
 #include "topologies/inventory/ib_graph.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcIbGraph graph;
@@ -85,12 +86,13 @@ static bool read_line(Reader *reader, FcInventory *inventory, const char *line, 
     return !own || read_port(reader, own, origin, error);
 }
 
-bool fc_read_iblinkinfo(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_iblinkinfo(FcInventory *inventory, const FcText *text, GError **error)
 {
     Reader reader = {.graph = fc_ib_graph_new()};
     bool ok = true;
     for (int32_t i = 0; ok && i < text->count; i++)
-        ok = read_line(&reader, inventory, text->lines[i], fc_text_origin(text, i), error);
+        ok = fc_check_not_cancelled(error) &&
+             read_line(&reader, inventory, text->lines[i], fc_text_origin(text, i), error);
     if (ok && reader.source) {
         ok = fc_ib_graph_describe(&reader.graph, reader.source, inventory->warnings, error);
         fc_xml_set(reader.source->facts, "ca_records", "%d", reader.adapter_records);
@@ -100,3 +102,5 @@ bool fc_read_iblinkinfo(FcInventory *inventory, const FcText *text, GError **err
     fc_ib_graph_clear(&reader.graph);
     return ok;
 }
+
+const FcInventoryReader fc_reader_iblinkinfo = {.marks = {"==("}, .read = read_iblinkinfo};

@@ -1,6 +1,7 @@
 /* `ibnetdiscover`, its `-p` form, and ibsim's net files. */
 #include "base/scan.h"
 #include "topologies/inventory/ib_graph.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcIbGraph graph;
@@ -108,12 +109,13 @@ static bool check_switches(const Reader *reader, FcOrigin end, GError **error)
     return true;
 }
 
-bool fc_read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **error)
 {
     Reader reader = {fc_ib_graph_new(), .current = FC_NONE};
     bool ok = true;
     for (int32_t i = 0; ok && i < text->count; i++)
-        ok = read_line(&reader, text->lines[i], fc_text_origin(text, i), error);
+        ok =
+            fc_check_not_cancelled(error) && read_line(&reader, text->lines[i], fc_text_origin(text, i), error);
     if (ok && reader.origin.file) {
         FcSource *source = fc_inventory_add(inventory, FC_SOURCE_NETWORK, "ibnetdiscover", reader.origin);
         ok = check_switches(&reader, fc_text_origin(text, text->count - 1), error) &&
@@ -126,3 +128,6 @@ bool fc_read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **
     fc_ib_graph_clear(&reader.graph);
     return ok;
 }
+
+const FcInventoryReader fc_reader_ibnetdiscover = {.marks = {"\"[", "\" [", "' - '"},
+                                                   .read = read_ibnetdiscover};

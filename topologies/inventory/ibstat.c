@@ -1,6 +1,6 @@
 /* `ibstat`: each RDMA port's state, rate and link layer. */
 #include "base/scan.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcSource *source;
@@ -54,7 +54,7 @@ static bool finish(Reader *reader, GError **error)
            fc_fail_at(error, source->origin, "the output lists no port, or more than 1,024; run ibstat again");
 }
 
-bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
 {
     g_autoptr(GHashTable) adapters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) rates = g_ptr_array_new_with_free_func(g_free);
@@ -95,3 +95,5 @@ bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error)
                           "%s lists no port; the output is cut off, so run ibstat again", adapter);
     return finish(&reader, error);
 }
+
+const FcInventoryReader fc_reader_ibstat = {.marks = {"CA '"}, .read = read_ibstat};

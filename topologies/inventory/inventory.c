@@ -1,113 +1,11 @@
-/* Finds which inventories a file or folder holds, and whose they are. */
 #include "topologies/inventory/inventory.h"
 
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/names.h"
-#include "base/scan.h"
+#include "topologies/inventory/combine.h"
 #include "topologies/inventory/nic_roles.h"
-#include "topologies/inventory/sources.h"
-#include "topologies/spec_parts.h"
-
-#define KNOWN                                                                                                  \
-    "cluster or NCCL topology XML, or the output of `nvidia-smi topo -m`, `nvidia-smi -q`, `nvidia-smi "       \
-    "nvlink -s`, `rocm-smi --showtopo`, `amd-smi topology`, `npu-smi info -t topo`, `lstopo --of xml`, "       \
-    "`ibstat`, `ibnetdiscover` or `iblinkinfo`, "                                                              \
-    "Slurm's topology file, or an HCCL rank table"
-
-/* One file may hold the output of several. A reader is tried if the text has its mark, in any letter case. */
-static const struct {
-    const char *marks[3];
-    bool (*read)(FcInventory *inventory, const FcText *text, GError **error);
-} readers[] = {
-    {{"GPU0", "NPU0", "Phy-ID0"}, fc_read_path_matrix},
-    {{"between two GPUs", " TABLE:"}, fc_read_amd_topology},
-    {{"Product Name", "ClusterUUID"}, fc_read_smi_query},
-    {{"(UUID:"}, fc_read_smi_nvlinks},
-    {{"CA '"}, fc_read_ibstat},
-    {{"\"[", "\" [", "' - '"}, fc_read_ibnetdiscover},
-    {{"==("}, fc_read_iblinkinfo},
-    {{"SwitchName", "BlockName", "RingName"}, fc_read_slurm_conf},
-};
-
-static const char *after_blanks(const char *text)
-{
-    return text + strspn(text, " \t\n");
-}
-
-/* What a shell echoed may stand before a program's XML, and its prompt after. */
-static FcXml *parse_embedded(const FcText *text, const char *start, const char *end_tag, GError **error)
-{
-    const char *end = g_strrstr(start, end_tag);
-    g_autofree char *copy =
-        g_strndup(text->whole, end ? (gsize)(end - text->whole) + strlen(end_tag) : strlen(text->whole));
-    for (char *c = copy; c < copy + (start - text->whole); c++)
-        *c = *c == '\n' ? '\n' : ' ';
-    return fc_xml_parse_with_text(copy, text->file, error);
-}
-
-static const char *find_smi_xml(const char *text)
-{
-    return strcasestr(text, "<nvidia_smi_log");
-}
-
-static const char *find_hwloc_xml(const char *text)
-{
-    return strcasestr(text, "<object") ? strcasestr(text, "<topology") : NULL;
-}
-
-static bool read_xml(FcInventory *inventory, const FcText *text, bool *is_xml, GError **error)
-{
-    const char *smi = find_smi_xml(text->whole);
-    const char *hwloc = find_hwloc_xml(text->whole);
-    *is_xml = smi || hwloc || *after_blanks(text->whole) == '<';
-    if (!*is_xml)
-        return true;
-    g_autoptr(FcXml) root = smi     ? parse_embedded(text, smi, "</nvidia_smi_log>", error)
-                            : hwloc ? parse_embedded(text, hwloc, "</topology>", error)
-                                    : fc_xml_parse(text->whole, text->file, error);
-    if (!root)
-        return false;
-    if (smi || hwloc)
-        return (smi ? fc_read_smi_xml : fc_read_hwloc)(inventory, root, error);
-    if (!fc_xml_is(root, "system"))
-        return fc_spec_refuse_root(
-            root, "NCCL topology XML, which starts with <system>, or an inventory. A cluster file stands alone",
-            error);
-    fc_inventory_add(inventory, FC_SOURCE_NCCL, "nccl-topology", root->origin)->tree = fc_xml_ref(root);
-    return true;
-}
-
-static bool is_yaml(const FcText *text)
-{
-    bool names_topology = false;
-    bool has_item = false;
-    for (int32_t i = strcasestr(text->whole, "topology:") ? 0 : text->count; i < text->count; i++) {
-        names_topology |= fc_scan_finds("^\\s*(-\\s+)?topology:\\s", text->lines[i]);
-        has_item |= fc_scan_finds("^\\s*-(\\s|$)", text->lines[i]);
-    }
-    return names_topology && has_item;
-}
-
-static bool read_part(FcInventory *inventory, const FcText *text, GError **error)
-{
-    bool is_xml = false;
-    if (!read_xml(inventory, text, &is_xml, error))
-        return false;
-    if (is_xml)
-        return true;
-    if (strchr("{/", *after_blanks(text->whole)) && strchr(text->whole, '{'))
-        return fc_read_rank_table(inventory, text, error);
-    if (is_yaml(text))
-        return fc_read_slurm_yaml(inventory, text, error);
-    for (int32_t i = 0; i < FC_COUNT(readers); i++) {
-        bool is_marked = false;
-        for (int32_t j = 0; j < FC_COUNT(readers[i].marks) && readers[i].marks[j]; j++)
-            is_marked |= strcasestr(text->whole, readers[i].marks[j]) != NULL;
-        if (is_marked && !readers[i].read(inventory, text, error))
-            return false;
-    }
-    return true;
-}
+#include "topologies/inventory/readers.h"
 
 /* The length of the "host:" that pdsh, clush and `srun -l` put before a line, or 0. */
 static size_t host_prefix(const char *line)
@@ -139,7 +37,7 @@ static GArray *split_by_host(char **lines)
     int64_t filled = 0;
     int64_t prefixed = 0;
     for (char **line = lines; *line; line++) {
-        filled += *after_blanks(*line) != '\0';
+        filled += *fc_after_blanks(*line) != '\0';
         prefixed += host_prefix(*line) > 0;
     }
     const bool has_hosts = prefixed > 0 && 10 * prefixed >= 9 * filled;
@@ -175,19 +73,19 @@ bool fc_inventory_read_text(FcInventory *inventory, const char *text, const char
         g_ptr_array_add(part->lines, NULL);
         g_autofree char *whole = g_strjoinv("\n", (char **)part->lines->pdata);
         inventory->host = part->host ? part->host : owner;
-        ok = read_part(inventory,
-                       &(FcText){fc_intern_string(file), whole, (char **)part->lines->pdata,
-                                 FC_ITEMS(part->numbers, int32_t), FC_LEN(part->numbers)},
-                       error);
+        ok = fc_readers_read(inventory,
+                             &(FcText){fc_intern_string(file), whole, (char **)part->lines->pdata,
+                                       FC_ITEMS(part->numbers, int32_t), FC_LEN(part->numbers)},
+                             error);
         if (ok && part->host && inventory->sources->len == earlier)
             fc_warn_at(inventory->warnings, fc_origin(file, FC_ITEMS(part->numbers, int32_t)[0]),
                        "the lines of %s hold no inventory, so they are left out", part->host);
     }
     inventory->host = owner;
     return ok && (inventory->sources->len > before ||
-                  fc_fail_at(error, fc_origin(file, 0), "%s; give " KNOWN,
-                             *after_blanks(text) ? "this is not XML, nor an inventory of a known kind"
-                                                 : "the file is empty"));
+                  fc_fail_at(error, fc_origin(file, 0), "%s; give " FC_KNOWN_INVENTORIES,
+                             *fc_after_blanks(text) ? "this is not XML, nor an inventory of a known kind"
+                                                    : "the file is empty"));
 }
 
 /* A folder stands for its files, and for those of the folders in it. */
@@ -207,7 +105,8 @@ static bool list_files(const char *path, int32_t depth, GPtrArray *files, GError
     for (int32_t i = 0; i < FC_LEN(entries); i++)
         if (!list_files(entries->pdata[i], depth + 1, files, error))
             return false;
-    return entries->len > 0 || fc_fail_at(error, fc_origin(path, 0), "the folder is empty; give " KNOWN);
+    return entries->len > 0 ||
+           fc_fail_at(error, fc_origin(path, 0), "the folder is empty; give " FC_KNOWN_INVENTORIES);
 }
 
 /* `first_text` is that of the first path, if it has been read. */
@@ -220,7 +119,8 @@ static bool read_paths(FcInventory *inventory, const char *const *paths, const c
     for (int32_t i = 0; i < FC_LEN(files); i++) {
         g_autofree char *text = i == 0 && first_text ? NULL : fc_file_read_text(files->pdata[i], error);
         const char *used = i == 0 && first_text ? first_text : text;
-        if (!used || !fc_inventory_read_text(inventory, used, files->pdata[i], error))
+        if (!used || !fc_check_not_cancelled(error) ||
+            !fc_inventory_read_text(inventory, used, files->pdata[i], error))
             return false;
     }
     return true;
@@ -233,8 +133,7 @@ static bool read_first(const char *path, FcXml **root, char **text, GError **err
         return true;
     if (!(*text = fc_file_read_text(path, error)))
         return false;
-    const bool is_foreign = find_smi_xml(*text) || find_hwloc_xml(*text);
-    if (*after_blanks(*text) != '<' || is_foreign)
+    if (fc_reader_claiming(*text) != &fc_reader_nccl_topology)
         return true;
     *root = fc_xml_parse(*text, path, error);
     if (*root && fc_xml_is(*root, "system"))
@@ -242,46 +141,60 @@ static bool read_first(const char *path, FcXml **root, char **text, GError **err
     return *root != NULL;
 }
 
-FcSpec *fc_inventory_open(const char *const *paths, FcSettings *options, GError **error)
+typedef struct {
+    const char *const *paths;
+    bool may_stand_alone;
+} FilesRequest;
+
+static void input_files_free(gpointer data)
 {
-    g_autoptr(FcXml) root = NULL;
-    g_autofree char *text = NULL;
-    if (!paths[1] && !read_first(paths[0], &root, &text, error))
-        return NULL;
-    if (root)
-        return fc_spec_from_xml(root, error);
-    g_auto(FcInventory) inventory = fc_inventory_new();
-    const FcSetting *node = fc_settings_find(options, "node");
-    const bool is_node_file = node && fc_spec_names_file(node);
-    if (!fc_settings_flag(options, "all-nics", &inventory.uses_all_nics, error) ||
-        !read_paths(&inventory, paths, text, error) ||
-        (is_node_file && !read_paths(&inventory, FC_NAMES(node->value), NULL, error)))
-        return NULL;
-    if (is_node_file)
-        fc_settings_remove(options, "node");
-    FcSpec *spec = fc_inventory_combine(&inventory, options, error);
-    if (spec)
-        spec->name = g_path_get_basename(paths[0]);
-    return spec;
+    FcInputFiles *files = data;
+    fc_xml_unref(files->root);
+    fc_inventory_clear(&files->inventory);
+    g_free(files);
 }
 
-FcXml *fc_inventory_read_node(const char *path, bool uses_all_nics, GError **error)
+static gpointer load_files(const void *argument, G_GNUC_UNUSED FcWarnings *warnings, GError **error)
 {
-    g_autoptr(FcXml) root = NULL;
+    const FilesRequest *request = argument;
+    const char *const *paths = request->paths;
+    FcInputFiles *files = FC_COPY(FcInputFiles, (&(FcInputFiles){NULL, fc_inventory_new()}), 1);
     g_autofree char *text = NULL;
-    if (!read_first(path, &root, &text, error))
+    if ((!request->may_stand_alone || paths[1] || read_first(paths[0], &files->root, &text, error)) &&
+        (files->root || read_paths(&files->inventory, paths, text, error)))
+        return files;
+    input_files_free(files);
+    return NULL;
+}
+
+const FcInputFiles *fc_input_files_read(const char *const *paths, bool may_stand_alone, GError **error)
+{
+    static const FcLoader loader = {load_files, input_files_free};
+    g_autoptr(GString) key = g_string_new(may_stand_alone ? "alone" : "part");
+    for (const char *const *path = paths; *path; path++)
+        g_string_append_printf(key, " %zu %s", strlen(*path), *path);
+    return fc_cache_load(&loader, key->str, &(FilesRequest){paths, may_stand_alone}, NULL, error);
+}
+
+typedef struct {
+    const char *path;
+    bool uses_all_nics;
+} NodeRequest;
+
+static gpointer load_node(const void *argument, G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    const NodeRequest *request = argument;
+    const FcInputFiles *files = fc_input_files_read(FC_NAMES(request->path), true, error);
+    if (!files)
         return NULL;
-    if (root)
-        return fc_xml_is(root, "system") ||
-                       fc_spec_refuse_root(root, "NCCL topology XML, which starts with <system>", error)
-                   ? g_steal_pointer(&root)
+    if (files->root)
+        return fc_xml_is(files->root, "system") ||
+                       fc_spec_refuse_root(files->root, "NCCL topology XML, which starts with <system>", error)
+                   ? fc_xml_ref(files->root)
                    : NULL;
-    g_auto(FcInventory) inventory = fc_inventory_new();
-    inventory.uses_all_nics = uses_all_nics;
     g_autoptr(FcSettings) options = fc_settings_new();
-    g_autoptr(FcSpec) spec = read_paths(&inventory, FC_NAMES(path), text, error)
-                                 ? fc_inventory_combine(&inventory, options, error)
-                                 : NULL;
+    fc_settings_set(options, "all-nics", request->uses_all_nics ? "true" : "false", FC_COMMAND_LINE);
+    g_autoptr(FcSpec) spec = fc_inventory_combine(&files->inventory, options, error);
     if (!spec)
         return NULL;
     const FcNodeGroup *group = spec->groups->pdata[0];
@@ -289,7 +202,15 @@ FcXml *fc_inventory_read_node(const char *path, bool uses_all_nics, GError **err
         fc_tree_assume(group->system, "%s", fc_warning_at(spec->warnings, i)->text);
     if (spec->groups->len == 1 && group->system && !spec->network)
         return fc_xml_ref(group->system);
-    fc_fail_at(error, fc_origin(path, 0),
+    fc_fail_at(error, fc_origin(request->path, 0),
                "this describes a cluster and not one kind of node; give it as CLUSTER, without --node");
     return NULL;
+}
+
+FcXml *fc_inventory_read_node(const char *path, bool uses_all_nics, GError **error)
+{
+    static const FcLoader loader = {load_node, (GDestroyNotify)fc_xml_unref};
+    g_autofree char *key = g_strdup_printf("%d %s", uses_all_nics, path);
+    const FcXml *system = fc_cache_load(&loader, key, &(NodeRequest){path, uses_all_nics}, NULL, error);
+    return system ? fc_xml_ref(system) : NULL;
 }

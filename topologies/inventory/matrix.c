@@ -3,6 +3,7 @@
 #include "base/names.h"
 #include "base/scan.h"
 #include "base/text.h"
+#include "topologies/inventory/readers.h"
 
 #define GPU_LABEL "^(GPU|NPU|Phy-ID)\\d+$"
 
@@ -148,7 +149,7 @@ static bool follows_amd_title(const FcText *text, int32_t line)
     return line > 0 && fc_scan_finds("between two GPUs|^\\s*=+ Bandwidth =", text->lines[line - 1]);
 }
 
-bool fc_read_path_matrix(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_path_matrix(FcInventory *inventory, const FcText *text, GError **error)
 {
     for (int32_t line = 0; line < text->count;) {
         if (!is_header(text->lines[line]) || follows_amd_title(text, line)) {
@@ -165,3 +166,6 @@ bool fc_read_path_matrix(FcInventory *inventory, const FcText *text, GError **er
     }
     return true;
 }
+
+const FcInventoryReader fc_reader_path_matrix = {.marks = {"GPU0", "NPU0", "Phy-ID0"},
+                                                 .read = read_path_matrix};

@@ -103,15 +103,15 @@ static FcXml *holder_of(Builder *builder, int32_t device)
     return holder;
 }
 
-/* From how the GPUs are linked. */
+/* Guesses the GPU model from how the GPUs are linked. */
 static const char *likely_gpu(const FcMatrix *matrix)
 {
-    int32_t max = 0;
+    int32_t max_links = 0;
     int32_t sum = 0;
     for (int32_t a = 0; a < matrix->gpus; a++) {
         int32_t own = 0;
         for (int32_t b = 0; b < matrix->gpus; b++) {
-            max = MAX(max, matrix->links[a][b]);
+            max_links = MAX(max_links, matrix->links[a][b]);
             own += matrix->links[a][b];
         }
         sum = MAX(sum, own);
@@ -121,8 +121,8 @@ static const char *likely_gpu(const FcMatrix *matrix)
     if (matrix->is_ascend)
         return matrix->has_hccs_switch ? "ascend-910c" : "ascend-910b";
     if (matrix->is_beside_grace)
-        return max == 18 ? "gb200" : "gh200";
-    const int32_t links = sum > 18 ? max : sum;
+        return max_links == 18 ? "gb200" : "gh200";
+    const int32_t links = sum > 18 ? max_links : sum;
     return links > 12  ? "h100"
            : links > 8 ? "a100"
            : links > 6 ? "h800"

@@ -146,7 +146,7 @@ static int32_t count_gaps(const Host *host, int32_t chosen)
     return chosen < gpus || (gaps == 1 && gpus > 2) ? gaps : 0;
 }
 
-/* Those near a GPU are its, unless they are slow or down, and the others make an even share without them.
+/* NICs near a GPU are compute NICs. Slow or dead ones are left out if the rest divide evenly among the GPUs.
  * Returns how many are chosen. */
 static int32_t choose_near(Host *host)
 {
@@ -176,7 +176,8 @@ static int32_t count_bonds(const Host *host)
     return bonds;
 }
 
-/* A few bonds beside an even share of plain NICs are the host's own links. Returns how many NICs are left. */
+/* A few bonds beside an even share of plain NICs carry the host's own traffic. Returns how many NICs are left.
+ */
 static int32_t drop_bonds(Host *host, int32_t chosen)
 {
     const int32_t bonds = count_bonds(host);
@@ -231,7 +232,7 @@ static int32_t drop_surplus(Host *host, int32_t chosen)
     return chosen;
 }
 
-/* While GPUs share NICs, those on their host bridges are theirs too, if that makes an even share. */
+/* Where GPUs share NICs, the NICs on their host bridges are compute NICs too, if all then divide evenly. */
 static int32_t add_bridge_neighbours(Host *host, int32_t chosen)
 {
     Host wider = *host;

@@ -1,7 +1,7 @@
 /* HCCL rank tables: the legacy form, 1.0, 1.2 with super pods, and 2.0. None gives a rate. */
 #include "base/json.h"
 #include "base/scan.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     const char *id;
@@ -10,8 +10,8 @@ typedef struct {
     int32_t pod;
 } Server;
 
-/* Copies from manuals keep their remarks. */
-static void blank_remarks(char *text)
+/* Tables that were copied from manuals keep their comments, which JSON does not allow. */
+static void blank_comments(char *text)
 {
     for (bool is_quoted = false; *text; text++) {
         if (is_quoted && *text == '\\' && text[1])
@@ -120,7 +120,7 @@ static bool describe(FcSource *source, const json_t *root, GArray *servers, FcWa
                           stated, FC_LEN(servers), ranks);
     const bool are_distinct = g_hash_table_size(ids) == servers->len;
     if (!are_distinct && !json_object_get(root, "rank_list"))
-        fc_warn_at(
+        fc_warn_of_assumption(
             warnings, source->origin,
             "servers share a server_id; assumed each entry to be a server of its own, named by its place");
     for (int32_t i = 0; i < FC_LEN(servers); i++) {
@@ -138,11 +138,11 @@ static bool describe(FcSource *source, const json_t *root, GArray *servers, FcWa
     return true;
 }
 
-bool fc_read_rank_table(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_rank_table(FcInventory *inventory, const FcText *text, GError **error)
 {
     const FcOrigin origin = fc_origin(text->file, 0);
     g_autofree char *plain = g_strdup(text->whole);
-    blank_remarks(plain);
+    blank_comments(plain);
     json_auto_t *root = fc_json_parse(plain, text->file, "mend the JSON there, or copy the file again", error);
     if (!root)
         return false;
@@ -171,3 +171,10 @@ bool fc_read_rank_table(FcInventory *inventory, const FcText *text, GError **err
     return join_pods(servers, json_object_get(root, "super_pod_list"), origin, error) &&
            describe(source, root, servers, inventory->warnings, error);
 }
+
+static bool is_json(const char *text)
+{
+    return strchr("{/", *fc_after_blanks(text)) && strchr(text, '{');
+}
+
+const FcInventoryReader fc_reader_rank_table = {.claims = is_json, .read = read_rank_table};

@@ -2,6 +2,7 @@
 
 #include "base/hostlist.h"
 #include "base/scan.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcInventory *inventory;
@@ -28,9 +29,10 @@ static bool add_hosts(Reader *reader, const FcXml *item, int32_t owner, int32_t 
     for (int32_t i = 0; names && i < FC_LEN(names); i++) {
         if (!g_hash_table_add(reader->hosts, g_strdup(names->pdata[i]))) {
             if (reader->repeats++ < 8)
-                fc_warn_at(reader->inventory->warnings, item->origin,
-                           "%s is listed a second time; assumed to be only where it was first listed",
-                           (const char *)names->pdata[i]);
+                fc_warn_of_assumption(
+                    reader->inventory->warnings, item->origin,
+                    "%s is listed a second time; assumed to be only where it was first listed",
+                    (const char *)names->pdata[i]);
             continue;
         }
         const int32_t node = fc_source_add_host(reader->source, names->pdata[i], block, 0);
@@ -99,9 +101,10 @@ FcSource *fc_slurm_add_tree(FcInventory *inventory, const FcXml *items, GError *
     fc_xml_set(reader.source->facts, "leaf_switches", "%d", leaves);
     fc_xml_set(reader.source->facts, "roots", "%d", roots);
     const FcOrigin file = {items->origin.file, 0};
-    fc_warn_at(inventory->warnings, file,
-               "Slurm lists no cables; assumed all of a node's NICs on its leaf, and uplinks that carry all "
-               "below them unless --taper or --pod-taper says less");
+    fc_warn_of_assumption(
+        inventory->warnings, file,
+        "Slurm lists no cables; assumed all of a node's NICs on its leaf, and uplinks that carry all "
+        "below them unless --taper or --pod-taper says less");
     if (roots > 1)
         fc_warn_at(inventory->warnings, file,
                    "the tree has %d roots, and no job can span two; choose the nodes of one with --hosts",
@@ -151,7 +154,7 @@ static bool read_keys(FcXml *item, const char *line, GError **error)
     return true;
 }
 
-bool fc_read_slurm_conf(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_slurm_conf(FcInventory *inventory, const FcText *text, GError **error)
 {
     g_autoptr(FcXml) switches = fc_xml_new("items", fc_origin(text->file, 0));
     g_autoptr(FcXml) blocks = fc_xml_new("items", fc_origin(text->file, 0));
@@ -187,3 +190,6 @@ bool fc_read_slurm_conf(FcInventory *inventory, const FcText *text, GError **err
     return (switches->children->len == 0 || fc_slurm_add_tree(inventory, switches, error)) &&
            (blocks->children->len == 0 || fc_slurm_add_blocks(inventory, blocks, sizes, error));
 }
+
+const FcInventoryReader fc_reader_slurm_conf = {.marks = {"SwitchName", "BlockName", "RingName"},
+                                                .read = read_slurm_conf};

@@ -1,6 +1,8 @@
 /* Slurm's topology.yaml, of whose topologies the default is read. */
 #include <yaml.h>
 
+#include "base/scan.h"
+#include "topologies/inventory/readers.h"
 #include "topologies/inventory/slurm.h"
 
 enum {
@@ -101,7 +103,7 @@ static FcSource *read_topology(FcInventory *inventory, const FcXml *topology, GE
     return fc_slurm_add_blocks(inventory, blocks, sizes->str, error);
 }
 
-bool fc_read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **error)
 {
     g_autoptr(FcXml) root = parse(text, error);
     if (!root)
@@ -128,3 +130,19 @@ bool fc_read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **err
     }
     return true;
 }
+
+static bool is_topology_yaml(const char *text)
+{
+    if (!strcasestr(text, "topology:"))
+        return false;
+    bool names_topology = false;
+    bool has_item = false;
+    g_auto(GStrv) lines = g_strsplit_set(text, "\n", -1);
+    for (char **line = lines; *line; line++) {
+        names_topology |= fc_scan_finds("^\\s*(-\\s+)?topology:\\s", *line);
+        has_item |= fc_scan_finds("^\\s*-(\\s|$)", *line);
+    }
+    return names_topology && has_item;
+}
+
+const FcInventoryReader fc_reader_slurm_yaml = {.claims = is_topology_yaml, .read = read_slurm_yaml};

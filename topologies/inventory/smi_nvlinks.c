@@ -1,7 +1,7 @@
 /* `nvidia-smi nvlink -s`: which of each GPU's links are up. Their rate is the catalogue's, since the printed
  * one is often the raw signalling rate; a slower link counts as its share of one. */
 #include "base/scan.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/readers.h"
 
 /* A link that is down is still printed, so fewer lines for the last GPU mean that the text ends early. */
 static bool check_end(const FcSource *source, GError **error)
@@ -37,13 +37,15 @@ static double fastest_link(const FcText *text)
     return max_gbs;
 }
 
-bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **error)
 {
     const double full_gbs = fastest_link(text);
     FcSource *source = NULL;
     FcXml *gpu = NULL;
     double links = 0;
     for (int32_t i = 0; i < text->count; i++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         const FcOrigin origin = fc_text_origin(text, i);
         g_auto(GStrv) link = gpu ? fc_scan(LINK, text->lines[i]) : NULL;
         if (link && *link[1]) {
@@ -79,3 +81,5 @@ bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **er
     }
     return check_end(source, error);
 }
+
+const FcInventoryReader fc_reader_smi_nvlinks = {.marks = {"(UUID:"}, .read = read_smi_nvlinks};

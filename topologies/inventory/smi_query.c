@@ -1,6 +1,6 @@
 /* `nvidia-smi -q`, as text and as XML: each GPU's name, PCIe link and NVLink fabric. */
 #include "base/scan.h"
-#include "topologies/inventory/sources.h"
+#include "topologies/inventory/readers.h"
 
 /* The last two levels of a field's place, in lower case and without blanks or underscores. */
 static const struct {
@@ -21,7 +21,7 @@ static const struct {
     {"health", "bandwidth", "bandwidth"},
 };
 
-static char *squeezed(const char *words)
+static char *normalised(const char *words)
 {
     GString *text = g_string_new(NULL);
     for (; *words; words++)
@@ -32,8 +32,8 @@ static char *squeezed(const char *words)
 
 static void take_field(FcXml *gpu, const char *section, const char *key, const char *value, FcOrigin origin)
 {
-    g_autofree char *plain_section = squeezed(section);
-    g_autofree char *plain_key = squeezed(key);
+    g_autofree char *plain_section = normalised(section);
+    g_autofree char *plain_key = normalised(key);
     for (int32_t i = 0;
          i < FC_COUNT(fields) && !fc_scan_finds("^\\s*(N/A|\\[.*|Unknown Error|Not Supported)?\\s*$", value);
          i++)
@@ -48,7 +48,7 @@ static bool differs(const FcXml *gpu, const char *attribute, const char *good)
 }
 
 /* A GPU that has not joined its fabric is in no clique, whatever it prints. */
-static void judge_fabric(FcXml *gpu)
+static void check_fabric_state(FcXml *gpu)
 {
     const bool has_joined = !differs(gpu, "state", "Completed") && !differs(gpu, "status", "Success");
     const char *const problems[][3] = {{"state", "Completed", "State"},
@@ -77,7 +77,7 @@ static bool finish(FcSource *source, int32_t attached, GError **error)
         for (int32_t j = 0; i == 0 && j < FC_COUNT(facts); j++)
             if (*fc_xml_value(gpu, facts[j][0]))
                 fc_xml_set(source->facts, facts[j][1], "%s", fc_xml_value(gpu, facts[j][0]));
-        judge_fabric(gpu);
+        check_fabric_state(gpu);
     }
     fc_xml_set(source->facts, "gpus", "%d", gpus);
     fc_xml_set(source->facts, "fabric_sections", "%d", sections);
@@ -143,11 +143,12 @@ static bool read_line(Reader *reader, const char *line, FcOrigin origin, GError 
     return true;
 }
 
-bool fc_read_smi_query(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_smi_query(FcInventory *inventory, const FcText *text, GError **error)
 {
     Reader reader = {.inventory = inventory};
     for (int32_t i = 0; i < text->count; i++)
-        if (!read_line(&reader, text->lines[i], fc_text_origin(text, i), error))
+        if (!fc_check_not_cancelled(error) ||
+            !read_line(&reader, text->lines[i], fc_text_origin(text, i), error))
             return false;
     return !reader.source || finish(reader.source, reader.attached, error);
 }
@@ -162,8 +163,11 @@ static void take_elements(FcXml *gpu, const FcXml *section)
     }
 }
 
-bool fc_read_smi_xml(FcInventory *inventory, const FcXml *root, GError **error)
+static bool read_smi_xml(FcInventory *inventory, const FcText *text, GError **error)
 {
+    g_autoptr(FcXml) root = fc_text_parse_element(text, "nvidia_smi_log", error);
+    if (!root)
+        return false;
     FcSource *source = fc_inventory_add(inventory, FC_SOURCE_GPUS, "nvidia-smi query", root->origin);
     const FcXml *attached = fc_xml_find(root, "attached_gpus");
     for (int32_t i = 0; i < FC_LEN(root->children); i++) {
@@ -176,3 +180,13 @@ bool fc_read_smi_xml(FcInventory *inventory, const FcXml *root, GError **error)
     }
     return finish(source, attached && attached->text ? fc_scanned_count(attached->text->str) : 0, error);
 }
+
+const FcInventoryReader fc_reader_smi_query = {.marks = {"Product Name", "ClusterUUID"},
+                                               .read = read_smi_query};
+
+static bool is_smi_xml(const char *text)
+{
+    return strcasestr(text, "<nvidia_smi_log") != NULL;
+}
+
+const FcInventoryReader fc_reader_smi_xml = {.claims = is_smi_xml, .read = read_smi_xml};

@@ -4,14 +4,14 @@
 #include "topologies/spec.h"
 
 typedef enum {
-    /* Of one host, the best tree first. */
+    /* These describe one host. Those with the better PCIe tree come first. */
     FC_SOURCE_NCCL,    /* `tree` */
     FC_SOURCE_HWLOC,   /* `tree` */
     FC_SOURCE_MATRIX,  /* `tree` without links; `items` are <gpu dev> that hold <peer dev count> */
     FC_SOURCE_GPUS,    /* `items` are <gpu> with busid, generation, lanes and attributes for the tree's <gpu> */
     FC_SOURCE_NVLINKS, /* the same, with links and listed */
     FC_SOURCE_ADAPTERS, /* `items` are <net> as for the tree */
-    /* Of the cluster. */
+    /* These describe the cluster. */
     FC_SOURCE_NETWORK, /* `hosts`, and `network`, whose cables number them */
     FC_SOURCE_BLOCKS,  /* `hosts` */
 } FcSourceRole;
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     FcSourceRole role;
     FcOrigin origin;
-    const char *host; /* interned; NULL if nothing says whose it is */
+    const char *host; /* interned; NULL if nothing says which host it describes */
     FcXml *facts;     /* named for the format; its attributes are counts and values for the user */
     FcXml *tree;      /* a <system> */
     FcXml *items;
@@ -40,7 +40,6 @@ typedef struct {
     GPtrArray *sources;
     FcWarnings *warnings;
     const char *host; /* of the text being read */
-    bool uses_all_nics;
 } FcInventory;
 
 FcInventory fc_inventory_new(void);
@@ -57,46 +56,3 @@ int32_t fc_xml_count(FcXml *element, const char *attribute);
 void fc_source_count_words(FcSource *source, const char *fact, GPtrArray *words);
 /* Keeps an assumption with the node, so that it is announced wherever the node is used. */
 void fc_tree_assume(FcXml *system, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-/* Clean text, or one host's part of it. */
-typedef struct {
-    const char *file;
-    const char *whole;
-    char *const *lines;
-    const int32_t *numbers; /* of the lines in the file */
-    int32_t count;
-} FcText;
-
-static inline FcOrigin fc_text_origin(const FcText *text, int32_t line)
-{
-    return (FcOrigin){text->file, text->numbers[line]};
-}
-
-/* Adds the sources in `text`, and fails if there are none. */
-bool fc_inventory_read_text(FcInventory *inventory, const char *text, const char *file, GError **error);
-
-/* Each adds a source for every output of its kind that it finds, which may be none. */
-bool fc_read_path_matrix(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_amd_topology(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_smi_query(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_smi_nvlinks(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_ibstat(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_iblinkinfo(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_slurm_conf(FcInventory *inventory, const FcText *text, GError **error);
-/* These take the whole text. */
-bool fc_read_slurm_yaml(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_rank_table(FcInventory *inventory, const FcText *text, GError **error);
-bool fc_read_smi_xml(FcInventory *inventory, const FcXml *root, GError **error);
-bool fc_read_hwloc(FcInventory *inventory, const FcXml *root, GError **error);
-
-/* One host's <system> from its sources, which are by role and may be NULL. Where they give no tree, it is that
- * of `preset`, or else of the usual server. */
-FcXml *fc_host_describe(const FcSource *const *sources, const FcModel *model, const FcNodeModel *preset,
-                        bool uses_all_nics, GError **error);
-/* The preset's server with so many GPUs and NICs. `is_assumed` lets --gpu choose another GPU. */
-FcXml *fc_host_like(const FcModel *model, const FcNodeModel *preset, int32_t gpus, int32_t nics,
-                    bool is_assumed, FcOrigin origin);
-
-/* The cluster that the sources describe together. Takes "node" out of `options` if it uses it. */
-FcSpec *fc_inventory_combine(const FcInventory *inventory, FcSettings *options, GError **error);

@@ -28,9 +28,10 @@ static bool place_ranks(GPtrArray *profiles, int32_t job_ranks, FcWarnings *warn
         const bool has_calls = FC_LEN(profile_at(profiles, 0)->calls) > 0;
         world_size = MAX(has_calls ? job_ranks : 0, FC_LEN(profiles));
         if (has_calls)
-            fc_warn(warnings,
-                    "the trace has no \"world_size\" in \"distributedInfo\", so it is assumed to be %d",
-                    world_size);
+            fc_warn_of_assumption(
+                warnings, FC_COMMAND_LINE,
+                "the trace has no \"world_size\" in \"distributedInfo\", so it is assumed to be %d",
+                world_size);
     }
     for (int32_t i = 0; i < FC_LEN(profiles); i++) {
         FcRankProfile *profile = profile_at(profiles, i);
@@ -78,11 +79,12 @@ static FcWorkload *new_workload(const GPtrArray *profiles, FcWarnings *warnings)
                     first->gpu);
     }
     if (workload->ranks_read < workload->rank_count)
-        fc_warn(warnings,
-                "the trace holds %d of %d ranks; each of the others is assumed to do just what %s does, "
-                "so their own delays are not seen",
-                workload->ranks_read, workload->rank_count,
-                workload->ranks_read == 1 ? "that one" : "the nearest traced rank below it");
+        fc_warn_of_assumption(
+            warnings, FC_COMMAND_LINE,
+            "the trace holds %d of %d ranks; each of the others is assumed to do just what %s does, "
+            "so their own delays are not seen",
+            workload->ranks_read, workload->rank_count,
+            workload->ranks_read == 1 ? "that one" : "the nearest traced rank below it");
     return workload;
 }
 

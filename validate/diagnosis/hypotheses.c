@@ -130,7 +130,7 @@ static void add_fabric_faults(GArray *list, const FcJob *job)
 {
     const FcFabric *fabric = job->island_count > 1 ? job->cluster->fabric : NULL;
     const bool has_spines = fabric && fabric->switches.spines > 0;
-    const int32_t leaf = has_spines ? fc_fabric_socket(fabric, (FcPort){job->ranks[0].node, 0}, 0).leaf : 0;
+    const int32_t leaf = has_spines ? fc_fabric_leaf_port(fabric, (FcPort){job->ranks[0].node, 0}, 0).leaf : 0;
     add(list, &causes[FC_FAULT_LINK_SLOW], has_spines, true, "--fault link-slow:leaf=%d,uplink=0", leaf);
     add(list, &causes[FC_FAULT_LINK_SLOW], has_spines, true, "--fault link-slow:leaf=%d,uplink=0,gbps=%g", leaf,
         has_spines ? fabric->cable_bytes_per_s / FC_GBPS / 4 : 0);

@@ -111,8 +111,9 @@ static int32_t tiled_process_groups(Finder *finder, const char *label, int32_t f
 
     const int32_t world_size = finder->workload->rank_count;
     if (!finder->has_every_rank && size > 1 && size < world_size)
-        fc_warn(finder->warnings, "every rank is assumed to be in a group like \"%s\": %d ranks, %d apart",
-                label, size, stride);
+        fc_warn_of_assumption(finder->warnings, FC_COMMAND_LINE,
+                              "every rank is assumed to be in a group like \"%s\": %d ranks, %d apart", label,
+                              size, stride);
     return remember(finder->process_groups_of_key, shape,
                     fc_tile_process_groups(finder->workload, label, dimension_of(label), size, stride));
 }
@@ -230,8 +231,8 @@ static bool find_group_sets_of(Finder *finder, FcRankProfile *profile, GError **
     const int32_t world_size = finder->workload->rank_count;
     const int32_t world_stream = stream_of_world(profile, world_size);
     if (world_stream != FC_UNKNOWN && FC_LEN(profile->groups) == 0)
-        fc_warn(
-            finder->warnings,
+        fc_warn_of_assumption(
+            finder->warnings, FC_COMMAND_LINE,
             "the trace names no process groups, so the calls on its busiest NCCL stream are assumed to span "
             "all %d ranks; if they do not, their times are wrong: record with a newer PyTorch",
             world_size);

@@ -1,14 +1,14 @@
-/* What a listing does not state: which tier a switch is in, and which cables a logical tree stands for. */
-#include <math.h>
+#include "topologies/fabrics/imported_tiers.h"
 
-#include "topologies/fabrics/imported.h"
+#include <math.h>
 
 enum {
     MAX_EXPANDED_CABLES = 1 << 22
 };
 
-/* A leaf has adapters. So may a spine, for a manager; most of its cables then lead to switches with more. */
-void fc_network_find_rungs(const FcNetwork *network, FcRung *rungs)
+/* A switch with adapters is a leaf, unless most of its cables lead to switches with over twice as many: a
+ * spine may have an adapter for the subnet manager. */
+void fc_network_find_tiers(const FcNetwork *network, FcTier *tiers)
 {
     const int32_t count = FC_LEN(network->switches);
     g_autofree int64_t *adapters = FC_NEW(int64_t, count);
@@ -26,12 +26,12 @@ void fc_network_find_rungs(const FcNetwork *network, FcRung *rungs)
         lead[cable->far_switch] += adapters[cable->owner] > 2 * adapters[cable->far_switch] ? 1 : -1;
     }
     for (int32_t i = 0; i < count; i++)
-        rungs[i] = adapters[i] > 0 && lead[i] <= 0 ? FC_RUNG_LEAVES : FC_RUNG_CORES;
+        tiers[i] = adapters[i] > 0 && lead[i] <= 0 ? FC_TIER_LEAVES : FC_TIER_CORES;
     for (const FcListedCable *cable = cables; cable < end; cable++) {
         if (cable->node != FC_NONE ||
-            (rungs[cable->owner] == FC_RUNG_LEAVES) == (rungs[cable->far_switch] == FC_RUNG_LEAVES))
+            (tiers[cable->owner] == FC_TIER_LEAVES) == (tiers[cable->far_switch] == FC_TIER_LEAVES))
             continue;
-        rungs[rungs[cable->owner] == FC_RUNG_LEAVES ? cable->far_switch : cable->owner] = FC_RUNG_SPINES;
+        tiers[tiers[cable->owner] == FC_TIER_LEAVES ? cable->far_switch : cable->owner] = FC_TIER_SPINES;
     }
 }
 
@@ -47,7 +47,7 @@ static void clear_logical(gpointer data)
     g_array_unref(((Logical *)data)->parents);
 }
 
-static bool lay_uplinks(FcNetwork *network, const FcNetwork *logical, Logical *switches, int32_t index,
+static bool add_uplinks(FcNetwork *network, const FcNetwork *logical, Logical *switches, int32_t index,
                         double taper, GArray *ready, GError **error)
 {
     Logical *own = &switches[index];
@@ -88,10 +88,10 @@ FcNetwork *fc_network_expand(const FcNetwork *logical, const FcFabricDesign *des
         }
         for (int32_t nic = 0; nic < design->rails && cable->node != FC_NONE && cable->node < design->nodes;
              nic++) {
-            FcListedCable *plug =
+            FcListedCable *attachment =
                 fc_network_add_cable(network, cable->origin, cable->owner, ++switches[cable->owner].ports);
-            plug->node = cable->node;
-            plug->nic = nic;
+            attachment->node = cable->node;
+            attachment->nic = nic;
         }
     }
     g_autoptr(GArray) ready = FC_ARRAY_OF(int32_t);
@@ -101,7 +101,7 @@ FcNetwork *fc_network_expand(const FcNetwork *logical, const FcFabricDesign *des
     for (int32_t i = 0; i < FC_LEN(ready); i++) {
         const int32_t index = g_array_index(ready, int32_t, i);
         const double tapers[] = {design->taper, design->pod_taper, 1};
-        if (!lay_uplinks(network, logical, switches, index, tapers[MIN(switches[index].height, 2)], ready,
+        if (!add_uplinks(network, logical, switches, index, tapers[MIN(switches[index].height, 2)], ready,
                          error))
             return NULL;
     }

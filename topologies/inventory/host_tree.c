@@ -1,9 +1,9 @@
-/* Lays what several commands say of one host over its PCIe tree. */
+#include "topologies/inventory/host_tree.h"
+
 #include "base/names.h"
 #include "base/scan.h"
 #include "topologies/formats/node_xml.h"
 #include "topologies/inventory/nic_roles.h"
-#include "topologies/inventory/sources.h"
 #include "topologies/preset.h"
 
 typedef struct {
@@ -97,7 +97,7 @@ static bool is_up(const FcXml *port)
     return strcmp(fc_xml_value(port, "state"), "up") == 0;
 }
 
-/* NCCL keeps to one link layer. This is the one whose ports carry more. */
+/* NCCL keeps to one link layer. Returns the one whose ports carry more. */
 static const char *main_layer(const Host *host)
 {
     int64_t lead = 0;
@@ -130,7 +130,7 @@ static GPtrArray *likely_compute_ports(const Host *host, int32_t gpus)
     return ports;
 }
 
-/* 0 if no source counts them. */
+/* The number of GPUs, or 0 if no source counts them. */
 static int32_t listed_gpus(const Host *host)
 {
     const FcSource *query = host->sources[FC_SOURCE_GPUS];
@@ -215,17 +215,17 @@ static void link_gpus(const Host *host)
     fc_settings_remove(host->system->attributes, "nvlinks");
     for (int32_t i = 0; i < FC_LEN(host->gpus); i++) {
         const FcXml *row = item_at(host, FC_SOURCE_MATRIX, i);
-        int32_t max = 0;
+        int32_t max_links = 0;
         for (int32_t j = 0; j < FC_LEN(row->children); j++) {
             const FcXml *peer = fc_xml_child(row, j);
-            max = MAX(max, number_in(peer, "count"));
+            max_links = MAX(max_links, number_in(peer, "count"));
             if (!has_switch)
                 fc_xml_add_nvlink(gpu_of(host, i),
                                   fc_xml_value(host->gpus->pdata[number_in(peer, "dev")], "busid"),
                                   number_in(peer, "count"), "0x030200");
         }
-        if (has_switch && max > 0)
-            fc_xml_add_nvlink(gpu_of(host, i), "", max, "0x068000");
+        if (has_switch && max_links > 0)
+            fc_xml_add_nvlink(gpu_of(host, i), "", max_links, "0x068000");
     }
 }
 
@@ -329,7 +329,7 @@ static FcXml *find_port(const Host *host, int32_t index, bool *is_taken)
     return NULL;
 }
 
-/* Where the tree lists no NICs, the likely compute ports are dealt out beside the GPUs. */
+/* Where the tree lists no NICs, the likely compute ports are spread evenly beside the GPUs. */
 static void place_ports(const Host *host)
 {
     g_autoptr(GPtrArray) ports = likely_compute_ports(host, FC_LEN(host->gpus));

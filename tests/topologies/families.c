@@ -1,0 +1,60 @@
+/* What every fabric family must provide. */
+#include "tests/support.h"
+
+#define THREE_TIERS "--node h100-quad --radix 8 --nodes 24 --pod 8"
+
+/* Marks the links of every path that the next hops give from `at` to `leaf`, and returns the switches on one.
+ */
+static int32_t follow_hops(const FcFabric *fabric, int32_t at, int32_t leaf, bool *is_reached)
+{
+    g_autoptr(GArray) hops = FC_ARRAY_OF(FcNextHop);
+    fc_fabric_next_hops(fabric, at, leaf, hops);
+    int32_t switches = at == leaf;
+    for (int32_t i = 0; i < FC_LEN(hops); i++) {
+        const FcNextHop hop = FC_ITEMS(hops, FcNextHop)[i];
+        is_reached[hop.link] = true;
+        switches = 1 + follow_hops(fabric, hop.far, leaf, is_reached);
+        ck_assert_msg(switches > 1, "switch %d is a dead end", hop.far);
+    }
+    return switches;
+}
+
+static void check_hops_against_routes(const FcCluster *cluster)
+{
+    const FcFabric *fabric = cluster->fabric;
+    const int32_t rails = fabric->design.rails;
+    for (int32_t i = 0; i < cluster->node_count * rails; i++) {
+        const FcFabricQuery query = {
+            {0, 0}, {i / rails, i % rails}, .qps = 4, .weights = {{0}, {1, 1}, {1, 1}}};
+        if (!fc_fabric_is_attached(fabric, query.to))
+            continue;
+        g_auto(FcLinkList) route = {0};
+        g_autofree bool *is_reached = FC_NEW(bool, cluster->link_count);
+        const int32_t switches = follow_hops(fabric, fc_fabric_attachment(fabric, query.from, 0).owner,
+                                             fc_fabric_attachment(fabric, query.to, 0).owner, is_reached);
+        ck_assert_int_eq(switches, fc_fabric_route(fabric, &query, &route));
+        for (int32_t j = 0; j < route.count; j++)
+            ck_assert(is_reached[route.items[j].link]);
+        /* An adaptive route uses every path, and a pinned one only some. */
+        for (int32_t j = 0; j < route.count; j++)
+            is_reached[route.items[j].link] = false;
+        ck_assert(!fc_fabric_is_adaptive(fabric) || !memchr(is_reached, true, (size_t)cluster->link_count));
+    }
+}
+
+TEST(next_hops_lead_over_the_links_of_the_routes)
+{
+    const char *listing = scratch_file("fabric.net", NULL);
+    answer("topo " THREE_TIERS " --output %s", listing);
+    const char *const fabrics[] = {THREE_TIERS, THREE_TIERS " --wiring rail-only",
+                                   THREE_TIERS " --wiring tor --taper 2",
+                                   text_of("%s --node h100-quad", listing)};
+    const char *const faults[] = {
+        "", "--fault link-down:leaf=0,uplink=1 --fault link-slow:spine=0,uplink=0",
+        "--fault switch-down:spine=2 --fault switch-down:core=0 --fault switch-down:leaf=3"};
+    for (int32_t i = 0; i < FC_COUNT(fabrics); i++)
+        for (int32_t j = 0; j < FC_COUNT(faults); j++)
+            for (const char *const *routing = fc_routing_names; *routing; routing++)
+                check_hops_against_routes(
+                    job_of(text_of("%s %s --routing %s", fabrics[i], faults[j], *routing))->cluster);
+}
