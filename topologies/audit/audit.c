@@ -2,6 +2,7 @@
 
 #include "topologies/audit/cables.h"
 #include "topologies/audit/nodes.h"
+#include "topologies/scenario.h"
 
 GPtrArray *fc_cluster_audit(const FcCluster *cluster, GError **error)
 {
@@ -19,15 +20,13 @@ GPtrArray *fc_cluster_audit(const FcCluster *cluster, GError **error)
             ->fault = element;
     }
     /* Declared faults would be found a second time. */
-    g_autoptr(FcSpec) spec = fc_spec_copy(cluster->spec);
-    g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    g_ptr_array_set_size(spec->faults, 0);
-    g_autoptr(FcCluster) plain =
-        faults->len > 0 ? fc_cluster_new(spec, FC_SHORTCUTS_ON, repeated, error) : NULL;
-    if (faults->len > 0 && !plain)
+    g_auto(FcScenario) healthy = {0};
+    const FcChange change = {.drops_faults = true, .omits_job = true};
+    if (faults->len > 0 && !fc_scenario_derive(&healthy, cluster->spec, &change, NULL, error))
         return NULL;
-    fc_audit_nodes(plain ? plain : cluster, defects);
-    if (cluster->fabric && cluster->fabric->is_imported && !spec->network->is_logical)
-        fc_audit_cables(plain ? plain : cluster, defects);
+    const FcCluster *plain = healthy.cluster ? healthy.cluster : cluster;
+    fc_audit_nodes(plain, defects);
+    if (cluster->fabric && cluster->fabric->is_imported && !cluster->spec->network->is_logical)
+        fc_audit_cables(plain, defects);
     return fc_check_not_cancelled(error) ? g_steal_pointer(&defects) : NULL;
 }
