@@ -2,6 +2,8 @@
 
 #include "cli/outputs.h"
 #include "topologies/spec_conflicts.h"
+#include "topologies/spec_open.h"
+#include "topologies/spec_options.h"
 
 FcSpec *fc_scenario_read(const FcInvocation *invocation, FcSettings *options, GError **error)
 {

@@ -1,6 +1,8 @@
 #include "planner/advice/probe.h"
 
 #include "base/progress.h"
+#include "topologies/formats/spec_xml.h"
+#include "topologies/spec_options.h"
 
 enum {
     MAX_PRICED = 256,
@@ -38,7 +40,7 @@ typedef struct {
 static bool mend(FcSpec *spec, const void *argument, G_GNUC_UNUSED GError **error)
 {
     const Repair *repair = argument;
-    fc_troubles_mend(repair->troubles, repair->kept, spec);
+    fc_defects_repair(repair->troubles, repair->kept, spec);
     return true;
 }
 
@@ -60,8 +62,8 @@ static void price_on(const FcSpec *spec, int32_t nodes, const GPtrArray *trouble
     Pricing pricing = {spec, troubles, rates};
     fc_metered_for("pricing trouble", count + 1, 0, probe_mended, &pricing);
     for (int32_t i = 0; i < count; i++) {
-        const FcTrouble *trouble = troubles->pdata[i];
-        const bool can_be_mended = trouble->fault || trouble->mends->len > 0 || trouble->recablings->len > 0;
+        const FcDefect *trouble = troubles->pdata[i];
+        const bool can_be_mended = trouble->fault || trouble->repairs->len > 0 || trouble->recablings->len > 0;
         for (int32_t probe = 0; can_be_mended && probe < FC_PROBES; probe++) {
             const FcLoss loss = {true, fc_probe_collectives[probe], nodes, pricing.rates[0][probe],
                                  pricing.rates[i + 1][probe]};

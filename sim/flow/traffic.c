@@ -328,7 +328,7 @@ static void collect_link(Tracer *tracer, int32_t link, GArray *loads, FcLoadTabl
     /* Channels were traced in order, so a link's oldest load is of the first that uses it. */
     const int32_t channel = (int32_t)(oldest_first[0].key >> 32);
     if (channel < tracer->traffic->channels_under_leaves &&
-        fc_cluster_tier_of_link(cluster, link) == FC_TIER_LEAF_UPLINKS)
+        fc_cluster_tier_of_link(cluster, link) == FC_LINK_TIER_LEAF_UPLINKS)
         tracer->traffic->channels_under_leaves = channel;
     const FcLoadRow row = {.link = link,
                            .alike = tracer->symmetry ? fc_symmetry_alike(tracer->symmetry, link) : 1,

@@ -121,8 +121,9 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
     bool is_in_node = true;
     for (int32_t i = 0; i < group->size; i++) {
         const FcRank *rank = &job->ranks[group->ranks[i]];
-        is_in_node &= rank->node == first->node && rank->island == first->island &&
-                      fc_job_place(job, group->ranks[i])->trunk == fc_job_place(job, group->ranks[0])->trunk;
+        is_in_node &=
+            rank->node == first->node && rank->island == first->island &&
+            fc_job_place(job, group->ranks[i])->l1_switch == fc_job_place(job, group->ranks[0])->l1_switch;
         gpus = mix_gpu(gpus, times, group->tenant, rank);
         nodes = fc_mix(nodes, (uint64_t)rank->node);
     }
@@ -293,7 +294,7 @@ static double busiest_weight(const FcCluster *cluster, const FcLinkList *footpri
     for (int32_t i = 0; i < footprint->count; i++) {
         const FcLinkShare *use = &footprint->items[i];
         on_any = MAX(on_any, use->weight);
-        if (use->weight > on_nic && fc_cluster_tier_of_link(cluster, use->link) == FC_TIER_NICS)
+        if (use->weight > on_nic && fc_cluster_tier_of_link(cluster, use->link) == FC_LINK_TIER_NICS)
             on_nic = use->weight;
     }
     return on_nic > 0 ? on_nic : on_any;

@@ -1,0 +1,32 @@
+#include "topologies/audit/audit.h"
+
+#include "topologies/audit/cables.h"
+#include "topologies/audit/nodes.h"
+#include "topologies/scenario.h"
+
+GPtrArray *fc_cluster_audit(const FcCluster *cluster, GError **error)
+{
+    g_autoptr(GPtrArray) defects = fc_defects_new();
+    const GPtrArray *faults = cluster->spec->faults;
+    for (int32_t i = 0; i < FC_LEN(faults); i++) {
+        const FcXml *element = faults->pdata[i];
+        FcFault fault;
+        g_autofree char *text = fc_fault_join(element->attributes);
+        if (!fc_fault_read(element->attributes, element->origin, &fault, error))
+            return NULL;
+        const char *place = strchr(text, ':');
+        fc_defects_add(defects, fc_fault_names[fault.kind], g_strdup(place ? place + 1 : "every node"),
+                       "the description declares it")
+            ->fault = element;
+    }
+    /* Declared faults would be found a second time. */
+    g_auto(FcScenario) healthy = {0};
+    const FcChange change = {.drops_faults = true, .omits_job = true};
+    if (faults->len > 0 && !fc_scenario_derive(&healthy, cluster->spec, &change, NULL, error))
+        return NULL;
+    const FcCluster *plain = healthy.cluster ? healthy.cluster : cluster;
+    fc_audit_nodes(plain, defects);
+    if (cluster->fabric && cluster->fabric->is_imported && !cluster->spec->network->is_logical)
+        fc_audit_cables(plain, defects);
+    return fc_check_not_cancelled(error) ? g_steal_pointer(&defects) : NULL;
+}
