@@ -63,6 +63,15 @@ static void add_item(FcBillOfMaterials *bill, FcItem item)
         g_array_append_val(bill->items, item);
 }
 
+/* How many consecutive nodes, from `first` on, are of its type. */
+static int32_t count_alike_nodes(const FcCluster *cluster, int32_t first)
+{
+    int32_t end = first + 1;
+    while (end < cluster->node_count && cluster->nodes[end].type == cluster->nodes[first].type)
+        end++;
+    return end - first;
+}
+
 static double capacity_of(const FcSwitchModel *device)
 {
     return device->ports * device->port_bytes_per_s;
@@ -150,7 +159,8 @@ static bool is_named(const FcCluster *cluster, const FcNicModel *model)
 static void add_nics(const FcCluster *cluster, FcBillOfMaterials *bill)
 {
     const GPtrArray *catalogue = cluster->model->parts[FC_PART_NIC];
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         for (int32_t i = 0; i < type->nic_count; i++) {
             const FcNic *nic = fc_type_nic(type, i);
@@ -164,6 +174,7 @@ static void add_nics(const FcCluster *cluster, FcBillOfMaterials *bill)
                 }
             }
             item.part = item.part ? item.part : name_of("nic-%gg", rate / FC_GBPS);
+            item.count *= alike;
             add_item(bill, item);
         }
     }
@@ -204,7 +215,8 @@ static void add_node_modules(const Counter *counter, const FcCableModel *far_end
 {
     const FcCluster *cluster = counter->cluster;
     const double length_m = counter->bill->runs[FC_TIER_NODES].length_m;
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         const FcNodeModel *usual = fc_model_usual_node(cluster->model, fc_type_gpu(type, 0)->model);
         bool is_usual = type->nic_count == usual->nics;
@@ -217,7 +229,8 @@ static void add_node_modules(const Counter *counter, const FcCableModel *far_end
                 far_end ? find_cable(cluster->model, FC_CABLE_NODE_MODULE, rate, far_end->reach_m) : NULL;
             const bool fits = module && module->reach_m == far_end->reach_m &&
                               is_same_rate(fibre_bytes_per_s(module), fibre_bytes_per_s(far_end));
-            add_cable(counter->bill, (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_TIER_NODES], .count = 1},
+            add_cable(counter->bill,
+                      (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_TIER_NODES], .count = alike},
                       fits ? module : NULL, fits ? NULL : name_of("node-%gg-%gm", rate / FC_GBPS, length_m));
         }
     }
@@ -311,11 +324,12 @@ FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m
 FcBillOfMaterials *fc_bill_of_gpus(const FcCluster *cluster)
 {
     FcBillOfMaterials *bill = FC_COPY(FcBillOfMaterials, &(FcBillOfMaterials){.items = FC_ARRAY_OF(FcItem)}, 1);
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         for (int32_t gpu = 0; gpu < type->gpu_count; gpu++) {
             const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
-            add_item(bill, (FcItem){FC_ITEM_GPU, model->name, "node", 1, model->cost});
+            add_item(bill, (FcItem){FC_ITEM_GPU, model->name, "node", alike, model->cost});
         }
     }
     return bill;

@@ -20,6 +20,11 @@ int32_t fc_cluster_node_of_link(const FcCluster *cluster, int32_t link)
 {
     if (link >= cluster->first_l1_uplink)
         return FC_NONE;
+    /* Where all nodes have as many links as the first, no search is needed. */
+    const int32_t guess = cluster->node_count > 1 ? link / cluster->nodes[1].first_link : 0;
+    if (guess + 1 < cluster->node_count && cluster->nodes[guess].first_link <= link &&
+        link < cluster->nodes[guess + 1].first_link)
+        return guess;
     int32_t low = 0;
     for (int32_t high = cluster->node_count; high - low > 1;) {
         const int32_t middle = (low + high) / 2;

@@ -33,17 +33,21 @@ FcNicReach fc_job_reach(const FcJob *job, int32_t rank, int32_t nic, bool is_sen
     const int32_t gpu = job->ranks[rank].gpu;
     const int32_t owner = (int32_t)fc_job_affinity(job, rank)->nic_owner[nic];
     const FcPath *own = is_sending ? fc_type_to_nic(type, gpu, nic) : fc_type_from_nic(type, gpu, nic);
+    const FcNicReach direct = {own->type, NULL, own, own->planning_bytes_per_s};
+    if (!is_sending || owner == gpu)
+        return direct;
     const FcPath *to_relay = fc_type_between(type, gpu, owner);
     const FcPath *onward = fc_type_to_nic(type, owner, nic);
     const double relayed_rate = MIN(to_relay->planning_bytes_per_s, onward->planning_bytes_per_s);
 
+    const bool can_relay = env->pxn_disable != 1 && env->release >= FIRST_RELEASE_WITH_PXN &&
+                           to_relay->type == FC_PATH_NVL && onward->type <= FC_PATH_P2C && !onward->is_staged;
+    if (!can_relay || (own->type <= FC_PATH_PXN && relayed_rate <= own->planning_bytes_per_s))
+        return direct;
     const int32_t relay = neighbour(job, rank, owner);
-    const bool can_relay = is_sending && env->pxn_disable != 1 && env->release >= FIRST_RELEASE_WITH_PXN &&
-                           to_relay->type == FC_PATH_NVL && onward->type <= FC_PATH_P2C && !onward->is_staged &&
-                           relay != FC_NONE && job->ranks[relay].island == job->ranks[rank].island;
-    if (can_relay && (own->type > FC_PATH_PXN || relayed_rate > own->planning_bytes_per_s))
-        return (FcNicReach){FC_PATH_PXN, to_relay, onward, relayed_rate};
-    return (FcNicReach){own->type, NULL, own, own->planning_bytes_per_s};
+    return relay != FC_NONE && job->ranks[relay].island == job->ranks[rank].island
+               ? (FcNicReach){FC_PATH_PXN, to_relay, onward, relayed_rate}
+               : direct;
 }
 
 /* What NCCL would use of a node's NICs, in words. */

@@ -24,7 +24,7 @@ typedef struct {
     int32_t load_count;
     int32_t first_load; /* of this channel */
     int32_t load_room;
-    double *together;      /* by link: the weight of messages that cross it at once; zero between uses */
+    double *together;      /* by link: the weight of messages that cross it at once; scratch space */
     GArray *term_seen_in;  /* by term: the channel, plus one, that last had it */
     GArray *terms;         /* of this channel */
     FcIntern *ring_hashes; /* of this phase */
@@ -99,6 +99,11 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
     double *together = trace->tracer->together;
     for (int32_t i = 0; i < count; i++) {
         const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
+        for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
+            together[uses[j].link] = 0;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
         const double weight = fc_connection_weight(trace->program, &trace->program->connections[connection]);
         for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
             together[uses[j].link] += weight * uses[j].weight;
@@ -109,11 +114,6 @@ static void share_links(const Trace *trace, const int64_t *connections, int32_t 
         for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
             max_s = MAX(max_s, together[uses[j].link] / rates[uses[j].link]);
         trace->link_s[connection] = max_s;
-    }
-    for (int32_t i = 0; i < count; i++) {
-        const int32_t connection = (int32_t)(connections[i] & INT32_MAX);
-        for (int32_t j = costs->route_starts[connection]; j < costs->route_starts[connection + 1]; j++)
-            together[uses[j].link] = 0;
     }
 }
 
@@ -461,7 +461,7 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
                                           : INT32_MAX};
     g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
     g_autofree uint64_t *is_loaded = tracer.is_loaded = FC_NEW(uint64_t, job->cluster->link_count / 64 + 1);
-    g_autofree double *together = tracer.together = FC_NEW(double, job->cluster->link_count);
+    g_autofree double *together = tracer.together = g_new(double, (gsize)job->cluster->link_count + 1);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);
     g_autoptr(FcMeter) meter = tracer.meter = fc_meter_new(
         "tracing routes", (int64_t)traffic->traced * (symmetry ? fc_symmetry_classes(symmetry)

@@ -31,7 +31,7 @@ typedef struct {
     int32_t rank_count;
     int32_t *op_counts; /* by rank */
     uint64_t *ranks;
-    GArray *groups; /* Team */
+    GArray *groups; /* Group */
     uint64_t *group_hashes;
     GArray *members; /* int32_t: ranks, numbered through all tenants */
     GArray *uses;    /* Use; only the first `use_count` are set */

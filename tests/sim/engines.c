@@ -125,3 +125,23 @@ TEST(no_time_beats_its_bandwidth_or_latency_bound)
         release_kept();
     }
 }
+
+TEST(every_engine_stops_with_an_error_once_its_context_is_cancelled)
+{
+    FcPlanner *planner = planner_of(job_of("--node h100 --nodes 2"), FC_ALLREDUCE);
+    g_autoptr(FcContext) context = fc_context_new();
+    g_auto(FcContextScope) scope = fc_context_enter(context);
+    context->is_cancelled = true;
+    for (FcEngine engine = 0; engine < FC_ENGINE_COUNT; engine++) {
+        FcOutcome outcome = {.bytes = FC_MIB, .recipe = {FC_RING, FC_PROTOCOL_SIMPLE, .channels = 2}};
+        g_autoptr(GError) error = NULL;
+        ck_assert(!fc_planner_predict(planner, engine, &outcome, 1, &error));
+        ck_assert(g_error_matches(error, FC_ERROR, FC_ERROR_CANCELLED) && !outcome.is_timed);
+    }
+}
+
+TEST(every_engine_has_a_name_and_leads_to_one_that_times_imported_schedules)
+{
+    for (FcEngine engine = 0; engine < FC_ENGINE_COUNT; engine++)
+        ck_assert(fc_engine_names[engine] && fc_engines[fc_engine_for_imported(engine)].times_imported);
+}
