@@ -23,7 +23,7 @@ typedef struct {
     FcSwitchModel device;
     int32_t ports; /* that it has at the links' rate */
     int32_t owners[FC_TIER_CORES + 1];
-    int32_t *links_up[FC_TIER_CORES + 1]; /* by rung and owner */
+    int32_t *links_up[FC_TIER_CORES + 1]; /* by tier and owner */
     int32_t *links_down[FC_TIER_CORES + 1];
 } Counter;
 
@@ -119,20 +119,20 @@ static void count_cable(const FcCable *cable, void *data)
 }
 
 /* Where the design gives a switch more ports than it has, the simulator takes a chassis, which costs more. */
-static void add_switches(const Counter *counter, FcTier rung)
+static void add_switches(const Counter *counter, FcTier tier)
 {
     static const char *const uses[] = {NULL, "leaf", "spine", "core"};
     const double link_bytes_per_s = counter->cluster->fabric->cable_bytes_per_s;
     const int32_t ports = counter->ports;
-    for (int32_t i = 0; i < counter->owners[rung]; i++) {
-        const int32_t used = counter->links_up[rung][i] + counter->links_down[rung][i];
+    for (int32_t i = 0; i < counter->owners[tier]; i++) {
+        const int32_t used = counter->links_up[tier][i] + counter->links_down[tier][i];
         counter->bill->used_ports += used;
         counter->bill->ports += MAX(used, ports);
         add_item(counter->bill,
                  used <= ports
-                     ? (FcItem){FC_ITEM_SWITCH, counter->device.name, uses[rung], 1, counter->device.cost}
+                     ? (FcItem){FC_ITEM_SWITCH, counter->device.name, uses[tier], 1, counter->device.cost}
                      : (FcItem){FC_ITEM_SWITCH, name_of("chassis-%dx%gg", used, link_bytes_per_s / FC_GBPS),
-                                uses[rung], 1, unknown_cost});
+                                uses[tier], 1, unknown_cost});
     }
 }
 
@@ -237,45 +237,45 @@ static int64_t cages_for(const Counter *counter, const int32_t *links, int32_t o
     return cages;
 }
 
-static void add_run(const Counter *counter, FcTier rung)
+static void add_run(const Counter *counter, FcTier tier)
 {
     const FcModel *model = counter->cluster->model;
     FcBillOfMaterials *bill = counter->bill;
-    FcCableRun *run = &bill->runs[rung];
+    FcCableRun *run = &bill->runs[tier];
     const double link_rate = counter->cluster->fabric->cable_bytes_per_s;
     const double cage_rate = cage_bytes_per_s(&counter->device);
     const int64_t cages =
-        cages_for(counter, counter->links_down[rung + 1], counter->owners[rung + 1]) +
-        (rung > FC_TIER_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0) +
-        (rung == FC_TIER_SPINES ? cages_for(counter, counter->links_up[rung + 1], counter->owners[rung + 1])
+        cages_for(counter, counter->links_down[tier + 1], counter->owners[tier + 1]) +
+        (tier > FC_TIER_NODES ? cages_for(counter, counter->links_up[tier], counter->owners[tier]) : 0) +
+        (tier == FC_TIER_SPINES ? cages_for(counter, counter->links_up[tier + 1], counter->owners[tier + 1])
                                 : 0);
     bill->used_cages += cages;
     if (find_cable(model, FC_CABLE_COPPER, 0, run->length_m)) {
-        run->part = add_cable(bill, (FcItem){FC_ITEM_COPPER, .use = run_names[rung], .count = run->links},
+        run->part = add_cable(bill, (FcItem){FC_ITEM_COPPER, .use = run_names[tier], .count = run->links},
                               find_cable(model, FC_CABLE_COPPER, link_rate, run->length_m),
                               name_of("copper-%gg-%gm", link_rate / FC_GBPS, run->length_m));
         return;
     }
     const FcCableModel *module = find_cable(model, FC_CABLE_SWITCH_MODULE, cage_rate, run->length_m);
-    add_cable(bill, (FcItem){FC_ITEM_SWITCH_MODULE, .use = run_names[rung], .count = cages}, module,
+    add_cable(bill, (FcItem){FC_ITEM_SWITCH_MODULE, .use = run_names[tier], .count = cages}, module,
               name_of("switch-%gg-%gm", cage_rate / FC_GBPS, run->length_m));
-    if (rung == FC_TIER_NODES)
+    if (tier == FC_TIER_NODES)
         add_node_modules(counter, module);
     const int64_t fibres = run->links * units_for(link_rate, module ? fibre_bytes_per_s(module) : cage_rate);
     run->part =
-        add_cable(bill, (FcItem){FC_ITEM_FIBRE, .use = run_names[rung], .count = fibres},
+        add_cable(bill, (FcItem){FC_ITEM_FIBRE, .use = run_names[tier], .count = fibres},
                   find_cable(model, FC_CABLE_FIBRE, 0, run->length_m), name_of("fibre-%gm", run->length_m));
 }
 
-static double usual_length_m(const FcCluster *cluster, FcTier rung)
+static double usual_length_m(const FcCluster *cluster, FcTier tier)
 {
     const FcFabric *fabric = cluster->fabric;
     const int32_t leaf_nodes =
         MIN(fc_ceil_div32(fabric->shape.leaf_downlinks, fabric->design.rails), cluster->node_count);
-    if (rung == FC_TIER_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
+    if (tier == FC_TIER_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
         leaf_nodes * fc_cluster_type(cluster, 0)->gpu_count <= MAX_RACK_GPUS)
         return RACK_M;
-    return rung == FC_TIER_SPINES ? HALL_M : ROW_M;
+    return tier == FC_TIER_SPINES ? HALL_M : ROW_M;
 }
 
 FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings,
@@ -293,17 +293,17 @@ FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m
     if (!choose_switch(&counter, warnings, error))
         return NULL;
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
-    for (FcTier rung = FC_TIER_NODES; rung <= FC_TIER_CORES; rung++) {
-        g_ptr_array_add(memory, counter.links_up[rung] = FC_NEW(int32_t, counter.owners[rung]));
-        g_ptr_array_add(memory, counter.links_down[rung] = FC_NEW(int32_t, counter.owners[rung]));
+    for (FcTier tier = FC_TIER_NODES; tier <= FC_TIER_CORES; tier++) {
+        g_ptr_array_add(memory, counter.links_up[tier] = FC_NEW(int32_t, counter.owners[tier]));
+        g_ptr_array_add(memory, counter.links_down[tier] = FC_NEW(int32_t, counter.owners[tier]));
     }
     fc_cluster_visit_cables(cluster, count_cable, &counter);
-    for (FcTier rung = FC_TIER_LEAVES; rung <= FC_TIER_CORES; rung++)
-        add_switches(&counter, rung);
+    for (FcTier tier = FC_TIER_LEAVES; tier <= FC_TIER_CORES; tier++)
+        add_switches(&counter, tier);
     add_nics(cluster, bill);
-    for (FcTier rung = FC_TIER_NODES; rung < FC_TIER_CORES && bill->runs[rung].links > 0; rung++) {
-        bill->runs[rung].length_m = lengths_m[rung] > 0 ? lengths_m[rung] : usual_length_m(cluster, rung);
-        add_run(&counter, rung);
+    for (FcTier tier = FC_TIER_NODES; tier < FC_TIER_CORES && bill->runs[tier].links > 0; tier++) {
+        bill->runs[tier].length_m = lengths_m[tier] > 0 ? lengths_m[tier] : usual_length_m(cluster, tier);
+        add_run(&counter, tier);
     }
     return g_steal_pointer(&bill);
 }

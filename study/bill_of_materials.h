@@ -21,7 +21,7 @@ typedef struct {
     FcCost each; /* its prices are both known or both not */
 } FcItem;
 
-/* The cables that lead up from one rung. */
+/* The cables that lead up from one tier. */
 typedef struct {
     int64_t links;
     double length_m;
@@ -52,7 +52,7 @@ typedef struct {
     bool has_every_power;
 } FcBillTotal;
 
-/* `lengths_m` is by rung, with 0 for the usual length. */
+/* `lengths_m` is by tier, with 0 for the usual length. */
 FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings,
                                GError **error);
 /* The GPUs, each with its share of a server. */

@@ -4,12 +4,18 @@
 
 static const FcInventoryReader *const readers[] = {FC_INVENTORY_READERS(ADDRESS_OF)};
 
-const FcInventoryReader *fc_reader_claiming(const char *text)
+static int32_t row_claiming(const char *text)
 {
     for (int32_t i = 0; i < FC_COUNT(readers); i++)
         if (readers[i]->claims && readers[i]->claims(text))
-            return readers[i];
-    return NULL;
+            return i;
+    return FC_NONE;
+}
+
+const FcInventoryReader *fc_reader_claiming(const char *text)
+{
+    const int32_t row = row_claiming(text);
+    return row == FC_NONE ? NULL : readers[row];
 }
 
 static bool has_mark(const FcInventoryReader *reader, const char *text)
@@ -22,9 +28,9 @@ static bool has_mark(const FcInventoryReader *reader, const char *text)
 
 bool fc_readers_read(FcInventory *inventory, const FcText *text, GError **error)
 {
-    const FcInventoryReader *claimant = fc_reader_claiming(text->whole);
-    if (claimant)
-        return claimant->read(inventory, text, error);
+    const int32_t row = row_claiming(text->whole);
+    if (row != FC_NONE)
+        return readers[row]->read(inventory, text, error);
     for (int32_t i = 0; i < FC_COUNT(readers); i++)
         if (has_mark(readers[i], text->whole) &&
             (!fc_check_not_cancelled(error) || !readers[i]->read(inventory, text, error)))
