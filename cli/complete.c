@@ -36,11 +36,11 @@ static void offer_listed(GString *text, const char *start, const char *help)
 static void offer_values(GString *text, const char *start, const FcOption *about)
 {
     const char *option = about->name;
-    static const struct {
+    const struct {
         const char *option;
         const char *const *names;
     } lists[] = {{"collective", fc_collective_names},
-                 {"algo", fc_algorithm_names},
+                 {"algo", fc_algorithm_names()},
                  {"proto", fc_protocol_names},
                  {"engine", fc_engine_names},
                  {"fault", fc_fault_names}};

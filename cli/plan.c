@@ -83,7 +83,7 @@ static bool read_request(FcRequest *request, const FcScenario *scenario, const W
 }
 
 /* Placement is chosen at the largest size. `verdicts` may be NULL. */
-static FcPlacementAdvice place(const FcRequest *request, const FcVerdict *verdicts)
+static FcPlacementAdvice place(const FcRequest *request, const FcSearchResult *verdicts)
 {
     const int32_t largest = fc_largest_size(request);
     const FcTiming given = verdicts ? fc_timing_of(&verdicts[largest].nccl)

@@ -11,7 +11,7 @@ enum {
 
 static json_t *timing_json(const FcTiming *timing)
 {
-    return json_pack("{s:s, s:s, s:i, s:f}", "algo", fc_algorithm_names[timing->recipe.algorithm], "proto",
+    return json_pack("{s:s, s:s, s:i, s:f}", "algo", fc_algorithm_name(timing->recipe.algorithm), "proto",
                      fc_protocol_names[timing->recipe.protocol], "channels", timing->recipe.channels, "time_us",
                      timing->time_s / FC_US);
 }
@@ -122,12 +122,12 @@ void fc_report_settings(FcInvocation *invocation, const FcRequest *request, cons
 static char *recipe_text(const FcRecipe *recipe)
 {
     g_autofree char *details = fc_recipe_details(recipe);
-    return g_strchomp(g_strdup_printf("%s %s x%d %s", fc_algorithm_names[recipe->algorithm],
+    return g_strchomp(g_strdup_printf("%s %s x%d %s", fc_algorithm_name(recipe->algorithm),
                                       fc_protocol_names[recipe->protocol], recipe->channels, details));
 }
 
 static json_t *report_healthy_row(FcInvocation *invocation, const FcJob *job, const FcHealthyRow *row,
-                                  const FcVerdict *verdict)
+                                  const FcSearchResult *verdict)
 {
     const FcTiming replanned = fc_timing_of(&verdict->best);
     const double kept = fc_gain(row->healthy.time_s, replanned.time_s);

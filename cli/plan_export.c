@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "planner/export/env.h"
+#include "planner/export/env_lists.h"
 #include "planner/export/hostfile.h"
-#include "planner/export/lists.h"
 #include "planner/export/msccl.h"
 #include "planner/export/tuner.h"
 #include "planner/nccl/graph_xml.h"
@@ -100,8 +100,8 @@ static int64_t start_of_last_range(const GArray *list)
 
 static char *msccl_text(const FcExportSource *source, GError **error)
 {
-    const FcVerdict *verdict = &source->findings->verdicts[fc_largest_size(source->request)];
-    if (verdict->is_tie || fc_verdict_gain(verdict) < 1)
+    const FcSearchResult *verdict = &source->findings->verdicts[fc_largest_size(source->request)];
+    if (verdict->is_tie || fc_search_result_gain(verdict) < 1)
         fc_warn(source->warnings, "at %s this schedule %s NCCL's own choice, so there is no gain in loading it",
                 fc_format_bytes(verdict->bytes).text, verdict->is_tie ? "ties with" : "is slower than");
     return fc_export_msccl(source->request->planner, &verdict->best,

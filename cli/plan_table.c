@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "cli/result.h"
 #include "cli/table.h"
-#include "planner/search/floor.h"
+#include "planner/search/lower_bound.h"
 #include "planner/search/ranges.h"
 
 static const FcColumn columns[] = {
@@ -36,8 +36,8 @@ static void add_choice(FcTable *table, const FcResult *result)
     fc_table_add(table, "%.2f", result->time_us);
 }
 
-static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *planner, const FcFloor *floor,
-                        const FcVerdict *verdict)
+static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *planner, const FcLowerBound *floor,
+                        const FcSearchResult *verdict)
 {
     const bool is_csv = invocation->format == FC_FORMAT_CSV;
     g_auto(FcResult) best = fc_result_of(planner, &verdict->best);
@@ -49,10 +49,10 @@ static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *pla
     add_choice(table, &best);
     fc_table_add(table, "%.2f", best.busbw_gbs);
     add_choice(table, &nccl);
-    fc_table_add(table, "%.2f%s", fc_verdict_gain(verdict), is_csv ? "" : "x");
+    fc_table_add(table, "%.2f%s", fc_search_result_gain(verdict), is_csv ? "" : "x");
     fc_table_add(table, "%s", verdict->is_tie ? (is_csv ? "true" : "tie") : (is_csv ? "false" : ""));
     fc_table_add(table, "%s", best.bottleneck);
-    const double floor_s = fc_floor_s(floor, verdict->bytes);
+    const double floor_s = fc_lower_bound_s(floor, verdict->bytes);
     const double over_bound = floor_s > 0 ? verdict->best.prediction.time_s / floor_s : 1;
     const char *runner = runner_names[fc_runner_of(planner, &verdict->best.recipe, &verdict->nccl.recipe)];
     g_autofree char *details = fc_recipe_details(&verdict->best.recipe);
@@ -63,7 +63,7 @@ static void add_verdict(FcInvocation *invocation, FcTable *table, FcPlanner *pla
     json_object_update_new(fc_results_add(invocation, planner, &verdict->best),
                            json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b, s:f, s:f, s:s}", "nccl", "algo",
                                      nccl.algorithm, "proto", nccl.protocol, "channels", nccl.channels,
-                                     "time_us", nccl.time_us, "gain", fc_verdict_gain(verdict), "tie",
+                                     "time_us", nccl.time_us, "gain", fc_search_result_gain(verdict), "tie",
                                      verdict->is_tie, "bound_us", floor_s / FC_US, "over_bound", over_bound,
                                      "runs_on", runner));
 }
@@ -84,7 +84,7 @@ static void report_range(FcInvocation *invocation, const FcPlanEntry *first, con
         is_tie &= entry->is_tie;
         is_packed |= entry->recipe.order == FC_ORDER_PACKED;
     }
-    const char *algorithm = fc_algorithm_names[first->recipe.algorithm];
+    const char *algorithm = fc_algorithm_name(first->recipe.algorithm);
     const char *protocol = fc_protocol_names[first->recipe.protocol];
     g_autofree char *sizes =
         first->min_bytes == last->max_bytes
@@ -126,8 +126,10 @@ static void report_refusals(FcInvocation *invocation, const FcPlanner *planner)
             continue;
         if (json_object_size(refusals) == 0)
             fc_print_line(invocation, "# Not considered:");
-        json_object_set_new(refusals, fc_algorithm_names[i], fc_json_text(planner->refusals[i]->message));
-        fc_print_line(invocation, "#   %-28s %s", fc_algorithm_names[i], planner->refusals[i]->message);
+        json_object_set_new(refusals, fc_algorithm_name((FcAlgorithmId)i),
+                            fc_json_text(planner->refusals[i]->message));
+        fc_print_line(invocation, "#   %-28s %s", fc_algorithm_name((FcAlgorithmId)i),
+                      planner->refusals[i]->message);
     }
 }
 
@@ -141,7 +143,7 @@ bool fc_plan_report(FcInvocation *invocation, const FcScenario *scenario, const 
         return false;
     const int32_t count = FC_LEN(request->sizes);
     fc_request_warn_of_untried(request, findings->verdicts, invocation->warnings);
-    const FcFloor floor = fc_floor_of(scenario->job, request->planner->collective);
+    const FcLowerBound floor = fc_lower_bound_of(scenario->job, request->planner->collective);
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     fc_results_begin(invocation, scenario, request, "Cheapest schedules for");
     for (int32_t i = 0; i < count; i++)

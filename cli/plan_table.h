@@ -4,8 +4,8 @@
 #include "cli/request.h"
 
 typedef struct {
-    FcVerdict *verdicts; /* one for each size asked */
-    GArray *entries;     /* FcPlanEntry, by rising size */
+    FcSearchResult *verdicts; /* one for each size asked */
+    GArray *entries;          /* FcPlanEntry, by rising size */
 } FcPlanReport;
 
 /* Searches, and prints each size's verdict and the ranges between crossovers. */

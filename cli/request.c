@@ -110,9 +110,9 @@ bool fc_read_algorithms(const FcSettings *options, FcCollective collective, FcLi
     if (!fc_limits_read(limits, collective, algorithms, fc_settings_find(options, "proto"), error))
         return false;
     /* NCCL cannot choose among algorithms that it does not have. An exclusion only restricts its own. */
-    if (algorithms && strchr(algorithms->value, '^') && limits->algorithms & FC_NCCL_ALGORITHMS)
-        limits->algorithms &= FC_NCCL_ALGORITHMS;
-    *wants_best = limits->algorithms & ~FC_NCCL_ALGORITHMS ||
+    if (algorithms && strchr(algorithms->value, '^') && limits->algorithms & fc_nccl_algorithms())
+        limits->algorithms &= fc_nccl_algorithms();
+    *wants_best = limits->algorithms & ~fc_nccl_algorithms() ||
                   g_ascii_strcasecmp(fc_settings_text(options, "algo", ""), "best") == 0;
     return true;
 }
@@ -169,18 +169,18 @@ void fc_request_clear(FcRequest *request)
     g_clear_pointer(&request->sizes, g_array_unref);
 }
 
-FcVerdict *fc_request_verdicts(const FcRequest *request)
+FcSearchResult *fc_request_verdicts(const FcRequest *request)
 {
-    FcVerdict *verdicts = FC_NEW(FcVerdict, request->sizes->len);
+    FcSearchResult *verdicts = FC_NEW(FcSearchResult, request->sizes->len);
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         verdicts[i].bytes = g_array_index(request->sizes, int64_t, i);
     return verdicts;
 }
 
-void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdicts, FcWarnings *warnings)
+void fc_request_warn_of_untried(const FcRequest *request, const FcSearchResult *verdicts, FcWarnings *warnings)
 {
-    const FcVerdict *worst = NULL;
-    for (const FcVerdict *it = verdicts; it < verdicts + request->sizes->len; it++)
+    const FcSearchResult *worst = NULL;
+    for (const FcSearchResult *it = verdicts; it < verdicts + request->sizes->len; it++)
         if (!fc_gain_is_tie(request->planner->job, it->bytes, it->untried_gain) &&
             (!worst || it->untried_gain > worst->untried_gain))
             worst = it;
@@ -191,9 +191,9 @@ void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdi
                 ceil(100 * (worst->untried_gain - 1)), fc_format_bytes(worst->bytes).text);
 }
 
-static FcVerdict *search_sizes(const FcRequest *request, GError **error)
+static FcSearchResult *search_sizes(const FcRequest *request, GError **error)
 {
-    g_autofree FcVerdict *verdicts = fc_request_verdicts(request);
+    g_autofree FcSearchResult *verdicts = fc_request_verdicts(request);
     return fc_plan_cheapest(request->planner, &request->search, verdicts, FC_LEN(request->sizes), error)
                ? g_steal_pointer(&verdicts)
                : NULL;
@@ -296,7 +296,7 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, request->sizes->len);
     if (!request->wants_best)
         return choose_recipes(request, plan, outcomes, warnings, error) ? g_steal_pointer(&outcomes) : NULL;
-    g_autofree FcVerdict *verdicts = search_sizes(request, error);
+    g_autofree FcSearchResult *verdicts = search_sizes(request, error);
     if (!verdicts)
         return NULL;
     fc_request_warn_of_untried(request, verdicts, warnings);

@@ -42,5 +42,5 @@ FcOutcome *fc_request_choose(const FcRequest *request, const FcPlan *plan, FcWar
                              GError **error);
 
 /* A verdict for each size, with only its size filled in. */
-FcVerdict *fc_request_verdicts(const FcRequest *request);
-void fc_request_warn_of_untried(const FcRequest *request, const FcVerdict *verdicts, FcWarnings *warnings);
+FcSearchResult *fc_request_verdicts(const FcRequest *request);
+void fc_request_warn_of_untried(const FcRequest *request, const FcSearchResult *verdicts, FcWarnings *warnings);

@@ -256,7 +256,7 @@ static bool measured(void *context, int32_t index, const FcMeasurement *measurem
             invocation->warnings,
             "software stood in for the switch in %s: its results are checked, and its times say nothing of a "
             "switch; --device nccl times the real one",
-            fc_algorithm_names[report->trial->cases[index].recipe.algorithm]);
+            fc_algorithm_name(report->trial->cases[index].recipe.algorithm));
     if (index + 1 == report->trial->case_count)
         print_end(report);
     return fc_invocation_flush(invocation, error);

@@ -100,7 +100,7 @@ static FcRef memory_ref(const Scribe *scribe, FcBuffer buffer, const FcPiece *pi
 static int32_t add_refs(const Scribe *scribe, int32_t end, bool is_target, int32_t piece, int32_t index)
 {
     const FcStep *step = scribe->step;
-    const FcTap *taps = is_target ? step->outs : step->ins;
+    const FcOperand *taps = is_target ? step->outs : step->ins;
     int64_t *filled = scribe->filled + (is_target ? step->in_count : 0);
     const int32_t before = count_of(scribe, FC_REFS);
     for (int32_t i = 0; i < (is_target ? step->out_count : step->in_count); end += taps[i++].place == FC_PEER) {
@@ -124,8 +124,8 @@ static void add_step(const Scribe *scribe, const FcTask *task)
                           .first_parcel = count_of(scribe, FC_PARCELS),
                           .after_task = step->after_worker, /* a rank's listed workers are consecutive */
                           .after_steps = (int32_t)MIN(step->after_steps, MAX_REFS),
-                          .takes = fc_taps_use_peers(step->ins, step->in_count),
-                          .gives = fc_taps_use_peers(step->outs, step->out_count)};
+                          .takes = fc_operands_use_peers(step->ins, step->in_count),
+                          .gives = fc_operands_use_peers(step->outs, step->out_count)};
     memset(scribe->filled, 0, (size_t)(step->in_count + step->out_count) * sizeof *scribe->filled);
     for (int32_t piece = 0; piece < step->piece_count; piece++) {
         const int64_t bytes = step->pieces[piece].range.bytes;

@@ -1,6 +1,5 @@
 #include "planner/planner.h"
 
-#include "planner/export/msccl.h"
 #include "planner/search/balance.h"
 
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
@@ -80,6 +79,16 @@ bool fc_planner_sample(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes
                        GError **error)
 {
     return size_layout(planner, layout_of(planner, recipe, true, error), recipe, bytes, schedule, error);
+}
+
+int32_t fc_job_min_sm_count(const FcJob *job)
+{
+    int32_t fewest = INT32_MAX;
+    for (int32_t rank = 0; rank < job->rank_count; rank++) {
+        const int32_t count = fc_job_gpu(job, rank)->model->sm_count;
+        fewest = count > 0 ? MIN(fewest, count) : fewest;
+    }
+    return fewest;
 }
 
 int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe)

@@ -6,7 +6,8 @@
 #include "planner/nccl/sizing.h"
 #include "sim/engine.h"
 
-/* Not to be shared between threads. */
+/* A planner caches layouts, so it must not be shared between threads. Its job never changes; what_if.h makes
+ * planners for other jobs. */
 typedef struct {
     const FcJob *job; /* must outlive the planner */
     FcCollective collective;
@@ -32,12 +33,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcPlanner, fc_planner_free)
 /* Fails, saying why, if the recipe cannot run here. */
 bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
                          GError **error);
-/* The same on a sample of the layout, which is quick to build and to time. */
+/* Like fc_planner_schedule, but on a sample of the layout (see FcLayout), which is quick to build and to time.
+ */
 bool fc_planner_sample(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
                        GError **error);
 /* The graphs that the recipe is built from. */
 const FcGraphs *fc_planner_graphs(const FcPlanner *planner, const FcRecipe *recipe);
 
+/* The fewest multiprocessors that a GPU of the job has; INT32_MAX where none is known. */
+int32_t fc_job_min_sm_count(const FcJob *job);
 /* The most channels with which MSCCL can run the recipe's layout; or 0. */
 int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe);
 

@@ -20,7 +20,7 @@ static bool choose_best(const FcCallPolicy *policy, const FcCallQuery *query, Fc
     /* The search sees one group, and any others need the fabric too. */
     FcSearchOptions options = options_for(policy, planner);
     options.spares_fabric = !query->is_alone;
-    g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, count);
+    g_autofree FcSearchResult *verdicts = FC_NEW(FcSearchResult, count);
     for (int32_t i = 0; i < count; i++)
         verdicts[i].bytes = outcomes[i].bytes;
     if (!fc_plan_cheapest(planner, &options, verdicts, count, error))

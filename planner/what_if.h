@@ -18,7 +18,7 @@ FcPlanner *fc_planner_what_if(const FcPlanner *base, FcChange change, FcScenario
 bool fc_planner_predict_on(FcPlanner *planner, const FcJob *job, FcOutcome *outcomes, int32_t count,
                            GError **error);
 
-/* What is left of an outcome once its planner is gone. */
+/* The part of an outcome that stays valid after its planner is freed. */
 typedef struct {
     int64_t bytes;
     FcRecipe recipe;
@@ -30,8 +30,8 @@ FcTiming fc_timing_of(const FcOutcome *outcome);
 bool fc_time_nccl(FcPlanner *planner, const FcSearchOptions *options, FcTiming *timings, int32_t count,
                   GError **error);
 
-/* Fails, saying so, if one timing takes seconds: that is too much for advice that nobody asked for. */
+/* Fails if one timing would take seconds, which is too slow for advice that was not asked for. */
 bool fc_check_quick(const FcPlanner *planner, GError **error);
 
-/* The queue pairs a connection that are worth trying next. */
+/* The next number of queue pairs per connection that is worth trying. */
 int32_t fc_more_qps(const FcCluster *cluster);

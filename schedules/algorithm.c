@@ -1,23 +1,81 @@
 #include "schedules/algorithm.h"
 
-#include "base/names.h"
-#include "schedules/algorithms/parts.h"
-#include "schedules/hierarchy.h"
+#include <stdlib.h>
 
-const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT] = {
-    [FC_TREE] = &fc_algorithm_tree,
-    [FC_RING] = &fc_algorithm_ring,
-    [FC_COLLNET_DIRECT] = &fc_algorithm_collnet_direct,
-    [FC_COLLNET_CHAIN] = &fc_algorithm_collnet_chain,
-    [FC_NVLS] = &fc_algorithm_nvls,
-    [FC_NVLS_TREE] = &fc_algorithm_nvls_tree,
-    [FC_PAT] = &fc_algorithm_pat,
-    [FC_DIRECT] = &fc_algorithm_direct,
-    [FC_HIERARCHICAL] = &fc_algorithm_hierarchical,
-    [FC_ONE_SHOT] = &fc_algorithm_one_shot,
-    [FC_TWO_SHOT] = &fc_algorithm_two_shot,
-    [FC_CHAIN] = &fc_algorithm_chain,
-};
+#include "base/names.h"
+#include "schedules/islands.h"
+
+#define TABLE_ROW(id, definition) [id] = &(definition),
+
+const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT] = {FC_ALGORITHM_TABLE(TABLE_ROW)};
+
+/* What follows from the table as a whole. */
+typedef struct {
+    const char *names[FC_ALGORITHM_COUNT + 1];
+    FcAlgorithmId by_precedence[FC_ALGORITHM_COUNT];
+    uint32_t in_nccl;
+} Index;
+
+static int compare_precedence(const void *a, const void *b)
+{
+    static const int32_t kind_order[] = {[FC_NCCL_COLLECTIVE] = 0, [FC_NCCL_P2P] = 1, [FC_NOT_IN_NCCL] = 2};
+    const FcAlgorithm *one = fc_algorithms[*(const FcAlgorithmId *)a];
+    const FcAlgorithm *other = fc_algorithms[*(const FcAlgorithmId *)b];
+    if (one->nccl_kind != other->nccl_kind)
+        return kind_order[one->nccl_kind] - kind_order[other->nccl_kind];
+    return one->nccl_kind == FC_NCCL_COLLECTIVE ? one->nccl_number - other->nccl_number
+                                                : strcmp(one->name, other->name);
+}
+
+static const Index *table_index(void)
+{
+    static Index built;
+    static gsize is_built;
+    if (g_once_init_enter(&is_built)) {
+        for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
+            built.names[i] = fc_algorithms[i]->name;
+            built.by_precedence[i] = (FcAlgorithmId)i;
+            built.in_nccl |= fc_algorithms[i]->nccl_kind == FC_NOT_IN_NCCL ? 0 : FC_BIT(i);
+        }
+        qsort(built.by_precedence, FC_ALGORITHM_COUNT, sizeof *built.by_precedence, compare_precedence);
+        g_once_init_leave(&is_built, 1);
+    }
+    return &built;
+}
+
+const char *fc_algorithm_name(FcAlgorithmId algorithm)
+{
+    return algorithm == FC_IMPORTED ? "msccl" : fc_algorithms[algorithm]->name;
+}
+
+const char *const *fc_algorithm_names(void)
+{
+    return table_index()->names;
+}
+
+const FcAlgorithmId *fc_algorithms_by_precedence(void)
+{
+    return table_index()->by_precedence;
+}
+
+uint32_t fc_nccl_algorithms(void)
+{
+    return table_index()->in_nccl;
+}
+
+int32_t fc_algorithm_nccl_number(FcAlgorithmId algorithm)
+{
+    if (algorithm == FC_IMPORTED || fc_algorithms[algorithm]->nccl_kind != FC_NCCL_COLLECTIVE)
+        return FC_NONE;
+    return fc_algorithms[algorithm]->nccl_number;
+}
+
+bool fc_recipe_is_nccls(const FcRecipe *recipe)
+{
+    const FcRecipe plain = {
+        .algorithm = recipe->algorithm, .protocol = recipe->protocol, .channels = recipe->channels};
+    return FC_BIT(recipe->algorithm) & fc_nccl_algorithms() && fc_recipe_equal(recipe, &plain);
+}
 
 bool fc_algorithm_check(FcAlgorithmId algorithm, const FcGraphs *graphs, FcCollective collective,
                         GError **error)
@@ -54,14 +112,27 @@ bool fc_algorithm_check_protocol(const FcRecipe *recipe, GError **error)
 bool fc_algorithm_check_recipe(const FcRecipe *recipe, const FcGraphs *graphs, FcCollective collective,
                                GError **error)
 {
-    const bool has_levels = recipe->algorithm == FC_HIERARCHICAL && collective != FC_ALLTOALL;
-    if (has_levels != fc_levels_are_given(recipe->levels))
-        return fc_fail(error, has_levels ? "Hierarchical needs its levels, such as node=direct,cluster=tree"
-                                         : "only a hierarchical reduction or gather has levels");
-    g_autoptr(FcHierarchy) hierarchy = has_levels ? fc_hierarchy_new(graphs->job, recipe->order) : NULL;
-    g_autoptr(GArray) rounds =
-        has_levels ? fc_hierarchy_rounds(hierarchy, graphs, collective, recipe, error) : NULL;
-    return !has_levels || rounds;
+    const FcAlgorithm *it = fc_algorithms[recipe->algorithm];
+    if (!(it->has_levels_for & FC_BIT(collective)))
+        return !fc_levels_are_given(recipe->levels) ||
+               fc_fail(error, "only a hierarchical reduction or gather has levels");
+    if (!fc_levels_are_given(recipe->levels))
+        return fc_fail(error, "%s needs its levels, such as node=direct,cluster=tree", it->title);
+    return it->check_levels(graphs, collective, recipe, error);
+}
+
+void fc_list_island_ranks(const FcBuildArgs *args, int32_t island, FcGraphKind kind, int32_t channel,
+                          int32_t *ranks, int8_t *nics)
+{
+    const FcIslandGraph *graph = fc_graphs_of(args->graphs, island, kind);
+    const int32_t *members = fc_job_island(args->job, island);
+    for (int32_t place = 0; place < graph->size; place++) {
+        ranks[place] = members[fc_graph_order(graph, channel)[place]];
+        nics[place] = FC_NONE;
+    }
+    if (kind == FC_GRAPH_RING || graph->summary.is_balanced)
+        nics[kind == FC_GRAPH_RING ? graph->size - 1 : 1] = graph->nics[channel][1];
+    nics[0] = graph->nics[channel][0];
 }
 
 FcLayout *fc_algorithm_build(const FcRecipe *recipe, const FcGraphs *graphs, FcCollective collective,
@@ -78,6 +149,6 @@ FcLayout *fc_algorithm_build(const FcRecipe *recipe, const FcGraphs *graphs, FcC
                        fc_copy_lane(layout, fc_layout_numbers(layout, 1), FC_BUFFER_INPUT, FC_BUFFER_OUTPUT,
                                     FC_ROLE_MEMCPY));
     else
-        fc_algorithms[recipe->algorithm]->build(&(FcBlueprint){layout, graphs, job, recipe, islands});
+        fc_algorithms[recipe->algorithm]->build(&(FcBuildArgs){layout, graphs, job, recipe, islands});
     return layout;
 }

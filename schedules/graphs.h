@@ -1,9 +1,10 @@
-/* Channel graphs: how each island's GPUs and NICs are strung together. The planner's search finds them, and
- * the algorithms join the islands into a layout. */
+/* Channel graphs: the order in which each channel visits an island's GPUs and NICs, as in NCCL's ncclTopoGraph.
+ * The planner's search finds them, and the algorithms join the islands into a layout. */
 #pragma once
 
 #include "topologies/job.h"
 
+/* A head is a GPU that reduces one part of the data for its island, and exchanges it with other islands. */
 typedef enum {
     FC_GRAPH_RING,
     FC_GRAPH_TREE,
@@ -47,7 +48,7 @@ typedef struct {
     const FcJob *job;
     GPtrArray *distinct;                      /* FcIslandGraphs */
     int32_t *of_island;                       /* indices into `distinct` */
-    FcGraphSummary summaries[FC_GRAPH_COUNT]; /* what all islands can keep to */
+    FcGraphSummary summaries[FC_GRAPH_COUNT]; /* the minimum over all islands */
 } FcGraphs;
 
 static inline const FcIslandGraph *fc_graphs_of(const FcGraphs *graphs, int32_t island, FcGraphKind kind)

@@ -3,8 +3,8 @@
 FcStep *fc_step_new(int32_t members)
 {
     FcStep *step = g_new0(FcStep, 1);
-    step->ins = FC_NEW(FcTap, members + 2);
-    step->outs = FC_NEW(FcTap, members + 2);
+    step->ins = FC_NEW(FcOperand, members + 2);
+    step->outs = FC_NEW(FcOperand, members + 2);
     step->pieces = FC_NEW(FcPiece, members + 1);
     return step;
 }
@@ -71,4 +71,16 @@ void fc_stream_step(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
             .modulo = lane->owners * lane->blocks_per_owner,
         };
     }
+}
+
+FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase)
+{
+    const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
+    const FcPhase *stages = fc_channel_phase(lanes, phase);
+    FcCut cut = {fc_schedule_share(schedule, channel), 0, schedule->slices};
+    for (int32_t stage = 0; stage < stages->stage_count && cut.share.bytes > 0; stage++) {
+        const FcLane *lane = fc_channel_lane(lanes, stages->stage_lanes[stage]);
+        cut.loops = MAX(cut.loops, lane->pattern->loops(lane, cut.share.bytes, schedule->chunk_bytes));
+    }
+    return cut;
 }

@@ -9,15 +9,17 @@
 enum {
     FC_PEER = FC_BUFFER_COUNT, /* in place of a buffer */
     FC_ALL_PIECES = -1,
-    FC_SWITCH = -1, /* in place of a member */
+    FC_SWITCH = -1,              /* in place of a member */
+    FC_MAX_DIRECT_MEMBERS = 128, /* of a lane with the direct pattern */
 };
 
+/* A source or destination of a step: one of the rank's buffers, or a connection to another worker. */
 typedef struct {
     int32_t place; /* an FcBuffer, or FC_PEER */
     int32_t peer;  /* a worker of the same lane */
     int32_t piece; /* the one piece that it carries, or FC_ALL_PIECES */
     int32_t shift; /* in memory, it is this much further along its pieces' table of blocks */
-} FcTap;
+} FcOperand;
 
 /* The same range of `count` blocks. Block j is table[(first + j * stride) mod modulo], or 0 without a table. */
 typedef struct {
@@ -37,23 +39,24 @@ typedef struct {
     int32_t in_count;
     int32_t out_count;
     int32_t piece_count;
-    FcTap *ins;
-    FcTap *outs; /* many peers come in ascending order */
+    FcOperand *ins;
+    FcOperand *outs; /* many peers come in ascending order */
     FcPiece *pieces;
     int32_t first_owner; /* piece p belongs to this owner plus p, passing over `skipped_owner` */
     int32_t skipped_owner;
-    /* These are for listed steps. */
+    /* The rest are only for imported schedules. */
     int32_t after_worker; /* it starts when the worker that far from its own has done `after_steps` */
     int64_t after_steps;
-    int32_t channel; /* in a description: added to the schedule's, to choose routes */
-    int64_t repeats; /* and how often a loop sends its pieces */
+    int32_t channel; /* set by `describe`: added to the schedule's, to choose routes */
+    int64_t repeats; /* set by `describe`: how often a loop sends its pieces */
 } FcStep;
 
 struct FcPattern {
     const char *name;
     bool is_cyclic; /* its workers wait on each other in a circle, and all touch the same ranges */
     int32_t (*workers)(const FcLane *lane);
-    /* Fills all but the pieces' ranges, with every tap that the worker ever uses. No outs: it is idle. */
+    /* Fills everything but the pieces' ranges, with every operand that the worker ever uses. A worker without
+     * outs is idle. */
     void (*describe)(const FcLane *lane, int32_t worker, FcStep *step);
     /* The footprint: the bytes that a connection carries for each piece, as a multiple of the share. */
     double (*piece_weight)(const FcLane *lane);
@@ -68,8 +71,10 @@ extern const FcPattern fc_pattern_tree;
 extern const FcPattern fc_pattern_switch;
 extern const FcPattern fc_pattern_direct;
 extern const FcPattern fc_pattern_exchange;
-extern const FcPattern fc_pattern_explicit;
 extern const FcPattern fc_pattern_listed;
+
+/* How a phase is cut into loops: as many as its most demanding pattern needs. An empty share has none. */
+FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase);
 
 /* A step with room for any lane of up to `members`. */
 FcStep *fc_step_new(int32_t members);
@@ -90,12 +95,12 @@ static inline void fc_step_begin(FcStep *step, int32_t member, FcRole role, int3
 
 static inline void fc_step_read(FcStep *step, FcBuffer buffer)
 {
-    step->ins[step->in_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
+    step->ins[step->in_count++] = (FcOperand){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
 }
 
 static inline void fc_step_write(FcStep *step, FcBuffer buffer)
 {
-    step->outs[step->out_count++] = (FcTap){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
+    step->outs[step->out_count++] = (FcOperand){(int32_t)buffer, 0, FC_ALL_PIECES, 0};
 }
 
 /* For a worker that gathers from the lane's source: what already lies in the target is not written again. */
@@ -107,12 +112,12 @@ static inline void fc_step_keep(FcStep *step, const FcLane *lane)
 
 static inline void fc_step_receive(FcStep *step, int32_t peer, int32_t piece)
 {
-    step->ins[step->in_count++] = (FcTap){FC_PEER, peer, piece, 0};
+    step->ins[step->in_count++] = (FcOperand){FC_PEER, peer, piece, 0};
 }
 
 static inline void fc_step_send(FcStep *step, int32_t peer, int32_t piece)
 {
-    step->outs[step->out_count++] = (FcTap){FC_PEER, peer, piece, 0};
+    step->outs[step->out_count++] = (FcOperand){FC_PEER, peer, piece, 0};
 }
 
 static inline int32_t fc_piece_block(const FcPiece *piece, int32_t index)
@@ -120,16 +125,16 @@ static inline int32_t fc_piece_block(const FcPiece *piece, int32_t index)
     return piece->table ? piece->table[(piece->first + (int64_t)index * piece->stride) % piece->modulo] : 0;
 }
 
-/* A piece as one of its step's taps sees it. */
-static inline FcPiece fc_piece_at(FcPiece piece, const FcTap *tap)
+/* A piece as one of its step's operands sees it. */
+static inline FcPiece fc_piece_at(FcPiece piece, const FcOperand *operand)
 {
-    piece.first += tap->shift;
+    piece.first += operand->shift;
     return piece;
 }
 
 int64_t fc_step_bytes(const FcStep *step, int32_t piece_or_all);
 
-/* What a chunk holds of each of an owner's blocks. */
+/* The bytes of each of an owner's blocks that fit in one chunk. */
 int64_t fc_chunk_bytes_a_block(const FcLane *lane, int64_t chunk_bytes);
 
 /* Shared by the patterns whose workers do one and the same step in each loop. */
@@ -147,13 +152,3 @@ const FcTreeShape *fc_tree_shape_new(FcLayout *layout, const int32_t *parents, i
 const FcTreeShape *fc_chain_shape_new(FcLayout *layout, int32_t size, bool is_root_last);
 /* A chain of one rank, which copies. */
 FcLane fc_copy_lane(FcLayout *layout, const int32_t *rank, FcBuffer source, FcBuffer target, FcRole role);
-
-/* Explicit: a lane's steps written out for one cut, worker by worker. They can be edited. */
-struct FcStepLists {
-    FcLane original;
-    GPtrArray *workers; /* a GPtrArray of FcStep for each */
-};
-
-FcStepLists *fc_step_lists_new(const FcLane *lane, const FcCut *cut);
-void fc_step_lists_free(FcStepLists *lists);
-FcStep *fc_step_duplicate(const FcStep *step);

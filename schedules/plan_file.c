@@ -33,7 +33,7 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
     *entry = (FcPlanEntry){.origin = element->origin};
     if (!check_complete(element, error) ||
         !fc_settings_choice(attributes, "collective", fc_collective_names, &collective, error) ||
-        !fc_settings_choice(attributes, "algo", fc_algorithm_names, &algorithm, error) ||
+        !fc_settings_choice(attributes, "algo", fc_algorithm_names(), &algorithm, error) ||
         !fc_settings_choice(attributes, "proto", fc_protocol_names, &protocol, error) ||
         !fc_settings_choice(attributes, "order", fc_order_names, &order, error) ||
         !fc_settings_flag(attributes, "balanced", &entry->recipe.is_balanced, error) ||
@@ -167,7 +167,7 @@ bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, 
         fc_xml_set(element, "ranks", "%d", entry->ranks);
         fc_xml_set(element, "min-bytes", "%" PRId64, entry->min_bytes);
         fc_xml_set(element, "max-bytes", "%" PRId64, entry->max_bytes);
-        fc_xml_set(element, "algo", "%s", fc_algorithm_names[entry->recipe.algorithm]);
+        fc_xml_set(element, "algo", "%s", fc_algorithm_name(entry->recipe.algorithm));
         fc_xml_set(element, "proto", "%s", fc_protocol_names[entry->recipe.protocol]);
         fc_xml_set(element, "channels", "%d", entry->recipe.channels);
         if (entry->recipe.chunk_bytes > 0)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "schedules/algorithm.h"
-#include "schedules/msccl.h"
+#include "schedules/msccl/msccl.h"
 #include "topologies/spec.h"
 
 #define FC_MAX_MESSAGE_BYTES (INT64_C(1) << 40)
@@ -16,7 +16,7 @@ typedef struct {
     int64_t min_bytes;
     int64_t max_bytes; /* inclusive */
     FcRecipe recipe;
-    /* Against NCCL's choice. The search knows these two, and they are not stored. */
+    /* These two compare the recipe with NCCL's choice. The search sets them, and files do not store them. */
     bool is_tie;
     double gain;
 } FcPlanEntry;

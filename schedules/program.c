@@ -1,8 +1,8 @@
 #include "schedules/program.h"
 
-#include "schedules/listing.h"
+#include "schedules/patterns/listed.h"
 
-/* Arrays are sized for all workers; connections and taps grow. */
+/* Arrays are sized for all workers; `connections` and `ins` grow. */
 typedef struct {
     FcProgram *program;
     GArray *connections;
@@ -10,22 +10,22 @@ typedef struct {
     int32_t *worker_of; /* by index in the current lane */
 } Builder;
 
-static void add_taps(Builder *builder, FcWorker *worker, const FcStep *step)
+static void add_operands(Builder *builder, FcWorker *worker, const FcStep *step)
 {
     for (int32_t i = 0; i < step->in_count; i++) {
-        const FcTap *tap = &step->ins[i];
-        worker->reads_memory |= tap->place != FC_PEER && tap->place != FC_BUFFER_INPUT;
-        if (tap->place == FC_PEER) {
-            g_array_append_val(builder->ins, tap->peer);
+        const FcOperand *operand = &step->ins[i];
+        worker->reads_memory |= operand->place != FC_PEER && operand->place != FC_BUFFER_INPUT;
+        if (operand->place == FC_PEER) {
+            g_array_append_val(builder->ins, operand->peer);
             worker->in_count++;
         }
     }
     for (int32_t i = 0; i < step->out_count; i++) {
-        const FcTap *tap = &step->outs[i];
-        worker->writes_memory |= tap->place != FC_PEER;
-        if (tap->place == FC_PEER) {
-            const FcConnection connection = {builder->program->worker_count, tap->peer,
-                                             tap->piece == FC_ALL_PIECES ? step->piece_count : 1};
+        const FcOperand *operand = &step->outs[i];
+        worker->writes_memory |= operand->place != FC_PEER;
+        if (operand->place == FC_PEER) {
+            const FcConnection connection = {builder->program->worker_count, operand->peer,
+                                             operand->piece == FC_ALL_PIECES ? step->piece_count : 1};
             g_array_append_val(builder->connections, connection);
             worker->out_count++;
         }
@@ -71,7 +71,7 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             .first_in = FC_LEN(builder->ins),
             .first_out = FC_LEN(builder->connections),
         };
-        add_taps(builder, worker, step);
+        add_operands(builder, worker, step);
         builder->worker_of[index] = program->worker_count++;
     }
 

@@ -40,7 +40,7 @@ typedef struct {
     FcWorker *workers;
     int32_t connection_count;
     FcConnection *connections;
-    int32_t *ins; /* connections, in the order of each worker's taps */
+    int32_t *ins; /* connections, in the order of each worker's operands */
     FcWait *waits;
     int32_t *waiter_starts; /* by worker, into `waiters` */
     int32_t *waiters;       /* by `waits`, or by a listed step */
@@ -56,7 +56,7 @@ static inline double fc_connection_weight(const FcProgram *program, const FcConn
     return connection->pieces * program->workers[connection->from].piece_weight;
 }
 
-/* Idle ones included. */
+/* The count includes idle workers. */
 double fc_channel_worker_count(const FcChannel *channel);
 /* The steps of all workers in one of the schedule's channels, idle ones included. */
 double fc_schedule_step_count(const FcSchedule *schedule, int32_t channel);

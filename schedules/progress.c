@@ -52,11 +52,11 @@ FcTurn fc_progress_peek(const FcProgress *progress, int32_t worker, FcStep *step
         if (other->next < other->steps && (!wait->is_by_loop || other->loops_done <= step->loop))
             return FC_TURN_AWAITS_STAGE;
     }
-    const int32_t ins = fc_taps_use_peers(step->ins, step->in_count) ? self->in_count : 0;
+    const int32_t ins = fc_operands_use_peers(step->ins, step->in_count) ? self->in_count : 0;
     for (int32_t i = 0; i < ins; i++)
         if (progress->fifos[program->ins[self->first_in + i]].arrived == 0)
             return FC_TURN_AWAITS_DATA;
-    const int32_t outs = fc_taps_use_peers(step->outs, step->out_count) ? self->out_count : 0;
+    const int32_t outs = fc_operands_use_peers(step->outs, step->out_count) ? self->out_count : 0;
     for (int32_t i = 0; i < outs; i++)
         if (progress->fifos[self->first_out + i].credits == 0)
             return FC_TURN_AWAITS_ROOM;
@@ -66,8 +66,8 @@ FcTurn fc_progress_peek(const FcProgress *progress, int32_t worker, FcStep *step
 void fc_progress_start(FcProgress *progress, int32_t worker, const FcStep *step)
 {
     const FcWorker *self = &progress->program->workers[worker];
-    const int32_t ins = fc_taps_use_peers(step->ins, step->in_count) ? self->in_count : 0;
-    const int32_t outs = fc_taps_use_peers(step->outs, step->out_count) ? self->out_count : 0;
+    const int32_t ins = fc_operands_use_peers(step->ins, step->in_count) ? self->in_count : 0;
+    const int32_t outs = fc_operands_use_peers(step->outs, step->out_count) ? self->out_count : 0;
     for (int32_t i = 0; i < ins; i++)
         progress->fifos[progress->program->ins[self->first_in + i]].arrived--;
     for (int32_t i = 0; i < outs; i++)

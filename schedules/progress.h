@@ -1,5 +1,6 @@
-/* A program in motion: whose turn it is, given bounded FIFOs and the waits between stages. The verifier and
- * the step engine share these rules, so what is proved free of deadlock is what is timed. */
+/* The state of a running program: which workers can take their next step, given bounded FIFOs and the waits
+ * between stages. The verifier and the step engine share these rules, so what is proved free of deadlock is
+ * what is timed. */
 #pragma once
 
 #include "schedules/program.h"
@@ -42,7 +43,7 @@ void fc_progress_start(FcProgress *progress, int32_t worker, const FcStep *step)
 /* Ends the step, and returns whether that may let a waiter go on. `step` is overwritten. */
 bool fc_progress_finish(FcProgress *progress, int32_t worker, FcStep *step);
 
-static inline bool fc_taps_use_peers(const FcTap *taps, int32_t count)
+static inline bool fc_operands_use_peers(const FcOperand *taps, int32_t count)
 {
     for (int32_t i = 0; i < count; i++)
         if (taps[i].place == FC_PEER)

@@ -1,8 +1,5 @@
 #include "schedules/recipe.h"
 
-const char *const fc_algorithm_names[] = {
-    "tree",   "ring",         "collnetdirect", "collnetchain", "nvls",  "nvlstree", "pat",
-    "direct", "hierarchical", "oneshot",       "twoshot",      "chain", NULL};
 const char *const fc_order_names[] = {"placed", "packed", NULL};
 const char *const fc_level_names[] = {"node", "domain", "leaf", "pod", "cluster", NULL};
 const char *const fc_method_names[] = {"none", "ring", "tree", "halving", "direct", "switch", NULL};
@@ -20,13 +17,6 @@ bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b)
     return fc_recipe_layout_key(a) == fc_recipe_layout_key(b) && a->protocol == b->protocol &&
            a->channels == b->channels && a->chunk_bytes == b->chunk_bytes &&
            a->thread_blocks == b->thread_blocks;
-}
-
-bool fc_recipe_is_nccls(const FcRecipe *recipe)
-{
-    const FcRecipe plain = {
-        .algorithm = recipe->algorithm, .protocol = recipe->protocol, .channels = recipe->channels};
-    return FC_BIT(recipe->algorithm) & FC_NCCL_ALGORITHMS && fc_recipe_equal(recipe, &plain);
 }
 
 bool fc_levels_read(const FcSetting *setting, FcLevels *levels, GError **error)

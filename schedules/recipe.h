@@ -3,24 +3,7 @@
 
 #include "base/settings.h"
 #include "models/model.h"
-
-/* The first seven are numbered as in NCCL. */
-typedef enum {
-    FC_TREE,
-    FC_RING,
-    FC_COLLNET_DIRECT,
-    FC_COLLNET_CHAIN,
-    FC_NVLS,
-    FC_NVLS_TREE,
-    FC_PAT,
-    FC_DIRECT,
-    FC_HIERARCHICAL, /* NCCL has none from here on */
-    FC_ONE_SHOT,
-    FC_TWO_SHOT,
-    FC_CHAIN,
-    FC_ALGORITHM_COUNT,
-    FC_IMPORTED = FC_ALGORITHM_COUNT, /* read from a file, and not built */
-} FcAlgorithmId;
+#include "schedules/algorithm_table.h"
 
 /* The order in which a layout visits the islands. */
 typedef enum {
@@ -38,7 +21,7 @@ typedef enum {
     FC_LEVEL_COUNT,
 } FcLevel;
 
-/* How the parts of one level meet. */
+/* How the members of one level exchange data. */
 typedef enum {
     FC_METHOD_NONE, /* they are left to the level above */
     FC_METHOD_RING,
@@ -54,7 +37,6 @@ typedef struct {
 } FcLevels;
 
 /* Each ends with NULL. */
-extern const char *const fc_algorithm_names[];
 extern const char *const fc_order_names[];
 extern const char *const fc_level_names[];
 extern const char *const fc_method_names[];
@@ -65,24 +47,14 @@ typedef struct {
     int32_t channels;
     int64_t chunk_bytes; /* 0: as NCCL would for the size */
     FcOrder order;
-    bool is_balanced;      /* channels are dealt to NICs by what each can carry */
+    bool is_balanced;      /* channels are assigned to NICs in proportion to their rates */
     FcLevels levels;       /* of a hierarchical reduction or gather */
     int32_t thread_blocks; /* the most that an all-to-all's sends share; 0: as NCCL would */
 } FcRecipe;
 
-#define FC_NCCL_ALGORITHMS (FC_BIT(FC_HIERARCHICAL) - 1)
-
-static inline const char *fc_algorithm_name(FcAlgorithmId algorithm)
-{
-    return algorithm == FC_IMPORTED ? "msccl" : fc_algorithm_names[algorithm];
-}
-
-/* The same for recipes that have the same layout. */
+/* Recipes that have the same layout have the same key. */
 uint64_t fc_recipe_layout_key(const FcRecipe *recipe);
 bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b);
-
-/* Whether it departs from what NCCL builds in nothing but the choice of algorithm, protocol and channels. */
-bool fc_recipe_is_nccls(const FcRecipe *recipe);
 
 static inline bool fc_levels_are_given(FcLevels levels)
 {

@@ -1,7 +1,5 @@
 #include "schedules/schedule.h"
 
-#include "schedules/pattern.h"
-
 const char *const fc_collective_names[] = {"allreduce", "allgather", "reducescatter", "broadcast",
                                            "reduce",    "alltoall",  "sendrecv",      NULL};
 
@@ -111,16 +109,4 @@ void fc_channel_add(FcChannel *channel, FcSequence sequence, FcLane lane)
 FcRange fc_schedule_share(const FcSchedule *schedule, int32_t channel)
 {
     return fc_range_part((FcRange){0, schedule->block_bytes}, channel, schedule->channels);
-}
-
-FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase)
-{
-    const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
-    const FcPhase *stages = fc_channel_phase(lanes, phase);
-    FcCut cut = {fc_schedule_share(schedule, channel), 0, schedule->slices};
-    for (int32_t stage = 0; stage < stages->stage_count && cut.share.bytes > 0; stage++) {
-        const FcLane *lane = fc_channel_lane(lanes, stages->stage_lanes[stage]);
-        cut.loops = MAX(cut.loops, lane->pattern->loops(lane, cut.share.bytes, schedule->chunk_bytes));
-    }
-    return cut;
 }

@@ -55,7 +55,6 @@ typedef struct {
 } FcTreeShape;
 
 typedef struct FcPattern FcPattern;
-typedef struct FcStepLists FcStepLists;
 typedef struct FcListing FcListing;
 
 typedef struct {
@@ -78,7 +77,6 @@ typedef struct {
     double thread_share;      /* of its roles' threads, where stages divide a thread block among them */
     const FcTreeShape *shape; /* tree */
     int32_t distance;         /* exchange */
-    const FcStepLists *lists; /* explicit */
     const FcListing *listing; /* listed */
     int32_t phase;            /* these two are set by fc_channel_add */
     int32_t stage;
@@ -110,9 +108,9 @@ typedef struct {
     FcCollective collective;
     int32_t rank_count;
     int32_t root;
-    int32_t splits;     /* blocks in each of the collective's own */
+    int32_t splits;     /* the blocks that each of the collective's own blocks is split into */
     int32_t rail_count; /* of an all-to-all in two levels: the ranks that exchange first; else 0 */
-    bool is_sample; /* it may lack lanes, and leaves out ECMP's collisions: its time is only a lower bound */
+    bool is_sample;     /* it may lack lanes and ignores ECMP's collisions, so its time is a lower bound */
     /* These three are for an imported schedule, which only the step engine can time. */
     const FcListing *listing;
     int32_t scratch_blocks;
@@ -164,7 +162,7 @@ static inline FcRange fc_range_part(FcRange range, int64_t index, int64_t parts)
 int32_t fc_collective_blocks(FcCollective collective, int32_t ranks);
 /* One block's size for a size as nccl-tests means it. Blocks of ranks are padded to whole 4-byte elements. */
 int64_t fc_collective_block_bytes(FcCollective collective, int32_t ranks, int64_t bytes);
-/* The same in a layout, whose split blocks are padded to whole 8-byte elements. */
+/* One block's size in a layout, whose split blocks are padded to whole 8-byte elements. */
 int64_t fc_layout_block_bytes(const FcLayout *layout, int64_t bytes);
 /* Bus bandwidth over algorithm bandwidth, as nccl-tests defines it. */
 double fc_collective_bus_factor(FcCollective collective, int32_t ranks);
@@ -196,7 +194,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLayout, fc_layout_free)
 /* A zeroed array that lives as long as the layout. */
 #define FC_LAYOUT_NEW(layout, type, count) ((type *)fc_layout_keep(layout, FC_NEW(type, count)))
 void *fc_layout_keep(FcLayout *layout, void *memory);
-/* 0, 1, 2 and so on, likewise. */
+/* The array 0, 1, 2 and so on, which lives as long as the layout. */
 int32_t *fc_layout_numbers(FcLayout *layout, int32_t count);
 
 /* Whether every rank sends straight to every other, each send on its share of the thread blocks. */
@@ -231,5 +229,3 @@ static inline int64_t fc_schedule_whole_block_bytes(const FcSchedule *schedule)
 }
 
 FcRange fc_schedule_share(const FcSchedule *schedule, int32_t channel);
-/* An empty share has no loops. */
-FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase);

@@ -54,7 +54,8 @@ static FcRecipe random_recipe(FcRandom *random, const FcPlanner *planner, int64_
     FcLimits limits = {.forces_ll128 = true};
     FcAlgorithmId algorithm = FC_RING;
     do
-        algorithm = (FcAlgorithmId)fc_random_below(random, FC_HIERARCHICAL);
+        algorithm =
+            fc_algorithms_by_precedence()[fc_random_below(random, __builtin_popcount(fc_nccl_algorithms()))];
     while (planner->refusals[algorithm]);
     limits.algorithms = FC_BIT(algorithm);
     limits.protocols =
@@ -86,9 +87,9 @@ RandomCase random_case(uint64_t seed)
     made.outcome.bytes =
         power - fc_random_below(&random, 2) * (int64_t)fc_random_below(&random, (int32_t)(power / 2));
     made.outcome.recipe = random_recipe(&random, made.planner, made.outcome.bytes);
-    made.command = text_of("%s --collective %s --algo %s --proto %s --sizes %" PRId64, cluster,
-                           fc_collective_names[made.planner->collective],
-                           fc_algorithm_names[made.outcome.recipe.algorithm],
-                           fc_protocol_names[made.outcome.recipe.protocol], made.outcome.bytes);
+    made.command =
+        text_of("%s --collective %s --algo %s --proto %s --sizes %" PRId64, cluster,
+                fc_collective_names[made.planner->collective], fc_algorithm_name(made.outcome.recipe.algorithm),
+                fc_protocol_names[made.outcome.recipe.protocol], made.outcome.bytes);
     return made;
 }

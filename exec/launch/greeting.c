@@ -4,7 +4,7 @@
 
 #include "base/random.h"
 #include "exec/launch/wire.h"
-#include "schedules/listing.h"
+#include "schedules/patterns/listed.h"
 
 /* The number changes with anything that ranks send each other. */
 static const char magic[16] = "fabricast run 1";
@@ -37,7 +37,7 @@ static int64_t fold_lane(const FcLane *lane)
     return (int64_t)hash;
 }
 
-static void add_taps(GChecksum *sum, const FcTap *taps, int32_t count)
+static void add_taps(GChecksum *sum, const FcOperand *taps, int32_t count)
 {
     for (int32_t i = 0; i < count; i++)
         ADD(sum, taps[i].place, taps[i].peer, taps[i].shift);

@@ -1,15 +1,15 @@
 #include "planner/advice/best_fit.h"
 
-/* Spots of one group. */
+/* Consecutive nodes of one group. */
 typedef struct {
-    const FcFitSpot *first;
+    const FcFitNode *first;
     int32_t count;
 } Run;
 
-static gint compare_spots(gconstpointer a, gconstpointer b)
+static gint compare_choices(gconstpointer a, gconstpointer b)
 {
-    const FcFitSpot *one = a;
-    const FcFitSpot *other = b;
+    const FcFitNode *one = a;
+    const FcFitNode *other = b;
     for (int32_t level = 0; level < FC_FIT_LEVELS; level++)
         if (one->groups[level] != other->groups[level])
             return one->groups[level] - other->groups[level];
@@ -74,10 +74,10 @@ static void share(Run whole, int32_t need, GArray *nodes)
     }
 }
 
-void fc_best_fit(GArray *spots, int32_t need, FcFit fit, GArray *nodes)
+void fc_best_fit(GArray *choices, int32_t need, FcFit fit, GArray *nodes)
 {
-    g_array_sort(spots, compare_spots);
-    const Run whole = {FC_ITEMS(spots, FcFitSpot), FC_LEN(spots)};
+    g_array_sort(choices, compare_choices);
+    const Run whole = {FC_ITEMS(choices, FcFitNode), FC_LEN(choices)};
     if (fit == FC_FIT_EVEN)
         share(whole, need, nodes);
     else

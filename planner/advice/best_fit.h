@@ -10,13 +10,13 @@ enum {
 typedef struct {
     int32_t groups[FC_FIT_LEVELS]; /* the widest first */
     int32_t node;
-} FcFitSpot;
+} FcFitNode;
 
 typedef enum {
     FC_FIT_FULL, /* fills the largest groups, and puts the rest in the smallest that holds it as tightly */
     FC_FIT_EVEN, /* takes as few of the widest groups, but shares the nodes evenly between them */
 } FcFit;
 
-/* Sorts `spots` (FcFitSpot), of which there are at least `need`, and appends the chosen to `nodes` (int32_t).
+/* Sorts `choices` (FcFitNode), of which there are at least `need`, and appends the chosen to `nodes` (int32_t).
  */
-void fc_best_fit(GArray *spots, int32_t need, FcFit fit, GArray *nodes);
+void fc_best_fit(GArray *choices, int32_t need, FcFit fit, GArray *nodes);

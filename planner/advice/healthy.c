@@ -5,9 +5,10 @@ static void row_clear(gpointer row)
     g_clear_error(&((FcHealthyRow *)row)->cannot_run);
 }
 
-/* All are timed together where they can be, and the others alone, so that each has its own reason. */
-static void time_with_faults(FcPlanner *faulty, FcEngine engine, const FcVerdict *healthy, FcHealthyRow *rows,
-                             int32_t count)
+/* Sizes are timed in one batch. One that fails there is timed again alone, so that its row gets its own error.
+ */
+static void time_with_faults(FcPlanner *faulty, FcEngine engine, const FcSearchResult *healthy,
+                             FcHealthyRow *rows, int32_t count)
 {
     g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, count);
     int32_t runnable = 0;
@@ -28,21 +29,21 @@ static void time_with_faults(FcPlanner *faulty, FcEngine engine, const FcVerdict
     }
 }
 
-GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcVerdict *verdicts,
+GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcSearchResult *results,
                         int32_t count, GError **error)
 {
     g_auto(FcScenario) scenario = {0};
     g_autoptr(FcPlanner) healthy =
         fc_planner_what_if(faulty, (FcChange){.drops_faults = true}, &scenario, error);
-    g_autofree FcVerdict *plan = FC_NEW(FcVerdict, count);
+    g_autofree FcSearchResult *plan = FC_NEW(FcSearchResult, count);
     for (int32_t i = 0; i < count; i++)
-        plan[i].bytes = verdicts[i].bytes;
+        plan[i].bytes = results[i].bytes;
     if (!healthy || !fc_plan_cheapest(healthy, options, plan, count, error))
         return NULL;
-    GArray *rows = g_array_set_size(FC_ARRAY_OF(FcHealthyRow), (guint)count);
+    g_autoptr(GArray) rows = g_array_set_size(FC_ARRAY_OF(FcHealthyRow), (guint)count);
     g_array_set_clear_func(rows, row_clear);
     for (int32_t i = 0; i < count; i++)
         FC_ITEMS(rows, FcHealthyRow)[i].healthy = fc_timing_of(&plan[i].best);
     time_with_faults(faulty, options->engine, plan, FC_ITEMS(rows, FcHealthyRow), count);
-    return rows;
+    return fc_check_not_cancelled(error) ? g_steal_pointer(&rows) : NULL;
 }

@@ -9,6 +9,6 @@ typedef struct {
     GError *cannot_run; /* why it has no such time, or NULL */
 } FcHealthyRow;
 
-/* A row (FcHealthyRow) for each verdict's size. `faulty` is the planner that gave the verdicts. */
-GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcVerdict *verdicts,
+/* A row (FcHealthyRow) for each result's size. `faulty` is the planner that gave the results. */
+GArray *fc_healthy_plan(FcPlanner *faulty, const FcSearchOptions *options, const FcSearchResult *results,
                         int32_t count, GError **error);

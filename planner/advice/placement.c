@@ -12,11 +12,11 @@ enum {
 
 /* How near a node is to a fault. */
 typedef enum {
-    HARM_NONE,
-    HARM_IN_POD,  /* a spine of its pod has a slow or dead uplink */
-    HARM_AT_LEAF, /* a leaf of its has */
-    HARM_IN_NODE,
-} Harm;
+    EXPOSURE_NONE,
+    EXPOSURE_IN_POD,  /* a spine of its pod has a slow or dead uplink */
+    EXPOSURE_AT_LEAF, /* one of its leaves has a slow or dead uplink */
+    EXPOSURE_IN_NODE,
+} Exposure;
 
 typedef struct {
     int32_t node;
@@ -25,9 +25,9 @@ typedef struct {
     int32_t leaf;
     int32_t domain; /* FC_NONE if it has one to itself */
     int32_t trunk;
-    Harm harm;
-    double pair_s; /* of a faulty node: the time that it takes with a sound one */
-} Free;
+    Exposure exposure;
+    double pair_s; /* of a faulty node: the time that it takes with a healthy one */
+} FreeNode;
 
 typedef struct {
     const FcPlanner *planner;
@@ -47,20 +47,20 @@ static const FcClusterGpu *first_gpu(const FcCluster *cluster, int32_t node)
     return &cluster->gpus[cluster->nodes[node].first_gpu];
 }
 
-static Harm harm_of(const FcCluster *cluster, int32_t node)
+static Exposure exposure_of(const FcCluster *cluster, int32_t node)
 {
     const FcFabric *fabric = cluster->fabric;
-    Harm harm = cluster->nodes[node].is_faulty ? HARM_IN_NODE : HARM_NONE;
+    Exposure exposure = cluster->nodes[node].is_faulty ? EXPOSURE_IN_NODE : EXPOSURE_NONE;
     for (int32_t i = 0; fabric && i < fc_cluster_type(cluster, node)->nic_count * fabric->design.planes; i++) {
         const FcSocket socket =
             fc_fabric_socket(fabric, (FcPort){node, i / fabric->design.planes}, i % fabric->design.planes);
         const int32_t leaf = socket.network * fabric->shape.leaves + socket.leaf;
         if (fabric->is_leaf_down[leaf] || fabric->is_leaf_worn[leaf])
-            harm = MAX(harm, HARM_AT_LEAF);
+            exposure = MAX(exposure, EXPOSURE_AT_LEAF);
         if (fabric->is_pod_worn[socket.pod])
-            harm = MAX(harm, HARM_IN_POD);
+            exposure = MAX(exposure, EXPOSURE_IN_POD);
     }
-    return harm;
+    return exposure;
 }
 
 static GArray *survey(const FcCluster *cluster, const GArray *nodes)
@@ -70,18 +70,18 @@ static GArray *survey(const FcCluster *cluster, const GArray *nodes)
     for (int32_t node = 0; node < cluster->node_count; node++)
         domain_nodes[first_gpu(cluster, node)->domain]++;
 
-    GArray *list = FC_ARRAY_OF(Free);
+    GArray *list = FC_ARRAY_OF(FreeNode);
     for (int32_t i = 0; i < FC_LEN(nodes); i++) {
         const int32_t node = g_array_index(nodes, int32_t, i);
         const FcClusterGpu *gpu = first_gpu(cluster, node);
         const FcSocket socket = fabric ? fc_fabric_socket(fabric, (FcPort){node, 0}, 0) : (FcSocket){0};
-        const Free it = {.node = node,
-                         .type = cluster->nodes[node].type,
-                         .pod = socket.pod,
-                         .leaf = socket.leaf,
-                         .domain = domain_nodes[gpu->domain] > 1 ? gpu->domain : FC_NONE,
-                         .trunk = gpu->trunk,
-                         .harm = harm_of(cluster, node)};
+        const FreeNode it = {.node = node,
+                             .type = cluster->nodes[node].type,
+                             .pod = socket.pod,
+                             .leaf = socket.leaf,
+                             .domain = domain_nodes[gpu->domain] > 1 ? gpu->domain : FC_NONE,
+                             .trunk = gpu->trunk,
+                             .exposure = exposure_of(cluster, node)};
         g_array_append_val(list, it);
     }
     return list;
@@ -91,7 +91,7 @@ bool fc_placement_has_choice(const FcJob *job)
 {
     g_autoptr(GArray) offered = fc_job_offered_nodes(job->cluster, NULL);
     g_autoptr(GArray) list = survey(job->cluster, offered);
-    const Free *free = FC_ITEMS(list, Free);
+    const FreeNode *free = FC_ITEMS(list, FreeNode);
     bool are_alike = true;
     bool is_whole_in_order =
         job->node_count == job->cluster->node_count && !fc_settings_find(job->cluster->spec->settings, "hosts");
@@ -164,20 +164,20 @@ static void propose_fits(const Placer *placer, const GArray *kept, const GArray 
     } ways[] = {{true, FC_FIT_FULL}, {true, FC_FIT_EVEN}, {false, FC_FIT_FULL}};
     bool has_domains = false;
     for (int32_t i = 0; i < FC_LEN(pool); i++)
-        has_domains |= FC_ITEMS(pool, Free)[i].domain != FC_NONE;
+        has_domains |= FC_ITEMS(pool, FreeNode)[i].domain != FC_NONE;
     for (int32_t way = 0; way < FC_COUNT(ways); way++) {
         if (ways[way].is_by_domain && !has_domains)
             continue;
-        g_autoptr(GArray) spots = FC_ARRAY_OF(FcFitSpot);
-        for (const Free *it = FC_ITEMS(pool, Free); it < FC_ITEMS(pool, Free) + pool->len; it++) {
+        g_autoptr(GArray) choices = FC_ARRAY_OF(FcFitNode);
+        for (const FreeNode *it = FC_ITEMS(pool, FreeNode); it < FC_ITEMS(pool, FreeNode) + pool->len; it++) {
             const int32_t domain = first_gpu(cluster_of(placer), it->node)->domain;
-            const FcFitSpot spot = ways[way].is_by_domain
-                                       ? (FcFitSpot){{domain, it->trunk, it->leaf}, it->node}
-                                       : (FcFitSpot){{it->pod, has_domains ? domain : 0, it->leaf}, it->node};
-            g_array_append_val(spots, spot);
+            const FcFitNode choice = ways[way].is_by_domain
+                                         ? (FcFitNode){{domain, it->trunk, it->leaf}, it->node}
+                                         : (FcFitNode){{it->pod, has_domains ? domain : 0, it->leaf}, it->node};
+            g_array_append_val(choices, choice);
         }
         GArray *nodes = g_array_append_vals(FC_ARRAY_OF(int32_t), kept->data, kept->len);
-        fc_best_fit(spots, placer->planner->job->node_count - FC_LEN(kept), ways[way].fit, nodes);
+        fc_best_fit(choices, placer->planner->job->node_count - FC_LEN(kept), ways[way].fit, nodes);
         propose_in_order(placer, nodes);
     }
 }
@@ -213,6 +213,9 @@ static void time_placement(int32_t index, void *context)
 {
     const Placer *placer = context;
     FcPlacement *placement = placer->tried->pdata[index];
+    const bool is_timed = placement->timing.recipe.channels > 0;
+    if (!is_timed && !fc_check_not_cancelled(&placement->cannot_run))
+        return;
     g_autoptr(FcJob) job = fc_job_new_on(cluster_of(placer), FC_ITEMS(placement->nodes, int32_t),
                                          FC_LEN(placement->nodes), &placement->cannot_run);
     if (!job)
@@ -221,56 +224,58 @@ static void time_placement(int32_t index, void *context)
     if (job->rank_count != placer->planner->job->rank_count)
         fc_fail(&placement->cannot_run, "these nodes hold %d ranks, not %d", job->rank_count,
                 placer->planner->job->rank_count);
-    else if (placement->timing.recipe.channels == 0)
+    else if (!is_timed)
         time_job(placer, job, &placement->timing, &placement->cannot_run);
 }
 
-static gint least_harmed_first(gconstpointer a, gconstpointer b)
+static gint fastest_first(gconstpointer a, gconstpointer b)
 {
-    return (((const Free *)a)->pair_s > ((const Free *)b)->pair_s) -
-           (((const Free *)a)->pair_s < ((const Free *)b)->pair_s);
+    return (((const FreeNode *)a)->pair_s > ((const FreeNode *)b)->pair_s) -
+           (((const FreeNode *)a)->pair_s < ((const FreeNode *)b)->pair_s);
 }
 
-/* Keeps the `need` faulty nodes that do best beside the nearest of `sound`. */
-static void keep_least_harmed(const Placer *placer, const GArray *sound, GArray *faulty, int32_t need)
+/* Keeps the `need` faulty nodes that do best beside the nearest of `healthy`. */
+static void keep_fastest_faulty(const Placer *placer, const GArray *healthy, GArray *faulty, int32_t need)
 {
-    for (Free *it = FC_ITEMS(faulty, Free); it < FC_ITEMS(faulty, Free) + faulty->len; it++) {
-        int32_t pair[2] = {g_array_index(sound, int32_t, 0), it->node};
-        for (int32_t i = 1; i < FC_LEN(sound); i++)
-            if (ABS(g_array_index(sound, int32_t, i) - it->node) < ABS(pair[0] - it->node))
-                pair[0] = g_array_index(sound, int32_t, i);
+    for (FreeNode *it = FC_ITEMS(faulty, FreeNode);
+         it < FC_ITEMS(faulty, FreeNode) + faulty->len && fc_check_not_cancelled(NULL); it++) {
+        int32_t pair[2] = {g_array_index(healthy, int32_t, 0), it->node};
+        for (int32_t i = 1; i < FC_LEN(healthy); i++)
+            if (ABS(g_array_index(healthy, int32_t, i) - it->node) < ABS(pair[0] - it->node))
+                pair[0] = g_array_index(healthy, int32_t, i);
         g_autoptr(FcJob) job = fc_job_new_on(cluster_of(placer), pair, 2, NULL);
         FcTiming timing = {.bytes = placer->bytes};
         it->pair_s = job && time_job(placer, job, &timing, NULL) ? timing.time_s : INFINITY;
     }
-    g_array_sort(faulty, least_harmed_first);
+    g_array_sort(faulty, fastest_first);
     g_array_set_size(faulty, (guint)need);
 }
 
-/* Lets in nodes ever nearer to a fault. `type` is the only one to take, or FC_NONE. */
-static void propose_by_harm(const Placer *placer, int32_t type)
+/* Proposes placements from the healthiest nodes first, and then admits nodes ever nearer to a fault. `type` is
+ * the only one to take, or FC_NONE. */
+static void propose_by_exposure(const Placer *placer, int32_t type)
 {
     const int32_t need = placer->planner->job->node_count;
     g_autoptr(GArray) none = FC_ARRAY_OF(int32_t);
-    g_autoptr(GArray) sounder = FC_ARRAY_OF(int32_t);
-    g_autoptr(GArray) pool = FC_ARRAY_OF(Free);
-    for (Harm harm = HARM_NONE; harm <= HARM_IN_NODE; harm++) {
-        g_autoptr(GArray) added = FC_ARRAY_OF(Free);
-        for (const Free *it = FC_ITEMS(placer->free, Free);
-             it < FC_ITEMS(placer->free, Free) + placer->free->len; it++)
-            if (it->harm == harm && (type == FC_NONE || it->type == type))
+    g_autoptr(GArray) healthier = FC_ARRAY_OF(int32_t);
+    g_autoptr(GArray) pool = FC_ARRAY_OF(FreeNode);
+    for (Exposure exposure = EXPOSURE_NONE; exposure <= EXPOSURE_IN_NODE; exposure++) {
+        g_autoptr(GArray) added = FC_ARRAY_OF(FreeNode);
+        for (const FreeNode *it = FC_ITEMS(placer->free, FreeNode);
+             it < FC_ITEMS(placer->free, FreeNode) + placer->free->len; it++)
+            if (it->exposure == exposure && (type == FC_NONE || it->type == type))
                 g_array_append_val(added, *it);
         g_array_append_vals(pool, added->data, added->len);
         if (FC_LEN(pool) < need) {
             for (int32_t i = 0; i < FC_LEN(added); i++)
-                g_array_append_val(sounder, FC_ITEMS(added, Free)[i].node);
+                g_array_append_val(healthier, FC_ITEMS(added, FreeNode)[i].node);
             continue;
         }
-        if (sounder->len > 0) {
-            if (harm == HARM_IN_NODE && FC_LEN(pool) > need)
-                keep_least_harmed(placer, sounder, added, need - FC_LEN(sounder));
-            propose_fits(placer, sounder, added);
-            g_array_set_size(sounder, 0);
+        if (healthier->len > 0) {
+            if (exposure == EXPOSURE_IN_NODE && FC_LEN(pool) > need)
+                keep_fastest_faulty(placer, healthier, added, need - FC_LEN(healthier));
+            propose_fits(placer, healthier, added);
+            g_array_set_size(healthier, 0);
         }
         if (added->len > 0)
             propose_fits(placer, none, pool);
@@ -282,12 +287,12 @@ static void propose_by_type(const Placer *placer)
 {
     const int32_t types = FC_LEN(cluster_of(placer)->types);
     g_autofree int32_t *counts = FC_NEW(int32_t, types);
-    for (const Free *it = FC_ITEMS(placer->free, Free); it < FC_ITEMS(placer->free, Free) + placer->free->len;
-         it++)
-        counts[it->type] += it->harm != HARM_IN_NODE;
+    for (const FreeNode *it = FC_ITEMS(placer->free, FreeNode);
+         it < FC_ITEMS(placer->free, FreeNode) + placer->free->len; it++)
+        counts[it->type] += it->exposure != EXPOSURE_IN_NODE;
     for (int32_t type = 0, tried = 0; type < types && tried < MAX_TYPES_TRIED; type++) {
         if (counts[type] >= placer->planner->job->node_count) {
-            propose_by_harm(placer, type);
+            propose_by_exposure(placer, type);
             tried++;
         }
     }
@@ -306,8 +311,8 @@ FcPlacementAdvice fc_placement_advise(const FcPlanner *planner, const FcSearchOp
     FcPlacementAdvice advice = {FC_LEN(offered), .tried = g_ptr_array_new_with_free_func(placement_free)};
     Placer placer = {planner, options, given.bytes, free, advice.tried};
 
-    /* The earlier of two that take the same time stands, so the soundest and tightest come first. */
-    propose_by_harm(&placer, FC_NONE);
+    /* The earlier of two that take the same time stands, so the healthiest and tightest come first. */
+    propose_by_exposure(&placer, FC_NONE);
     advice.tightest = advice.tried->pdata[0];
     propose_by_type(&placer);
     propose_in_order(&placer, first_nodes(offered, job->node_count));

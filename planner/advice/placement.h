@@ -16,7 +16,7 @@ typedef struct {
     int32_t free_nodes;
     GPtrArray *tried;            /* FcPlacement; owns the rest */
     const FcPlacement *advised;  /* never slower than `given`, which it may be */
-    const FcPlacement *tightest; /* the best fit among the soundest nodes, whatever its time */
+    const FcPlacement *tightest; /* the best fit among the healthiest nodes, whatever its time */
     const FcPlacement *given;
     const FcPlacement *random;
 } FcPlacementAdvice;

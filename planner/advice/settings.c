@@ -124,7 +124,8 @@ typedef struct {
     FcSettingGains *gains;
 } Comparison;
 
-/* Both sides start as the cluster is, and the one that it is not is timed again. */
+/* Both `with` and `without` start as the cluster's own times. The one that differs from the cluster is then
+ * timed. */
 static void compare(int32_t kind, void *context)
 {
     const Comparison *comparison = context;
@@ -154,11 +155,11 @@ static gint compare_sizes(gconstpointer a, gconstpointer b)
            (((const FcTiming *)a)->bytes < ((const FcTiming *)b)->bytes);
 }
 
-static int32_t choose_probes(const FcVerdict *verdicts, int32_t count, FcTiming probes[FC_MAX_PROBES])
+static int32_t choose_probes(const FcSearchResult *results, int32_t count, FcTiming probes[FC_MAX_PROBES])
 {
     g_autoptr(GArray) all = FC_ARRAY_OF(FcTiming);
     for (int32_t i = 0; i < count; i++) {
-        const FcTiming timing = fc_timing_of(&verdicts[i].nccl);
+        const FcTiming timing = fc_timing_of(&results[i].nccl);
         g_array_append_val(all, timing);
     }
     g_array_sort(all, compare_sizes);
@@ -172,10 +173,10 @@ static int32_t choose_probes(const FcVerdict *verdicts, int32_t count, FcTiming 
 }
 
 FcSettingGains fc_setting_gains(const FcPlanner *planner, const FcSearchOptions *options,
-                                const FcVerdict *verdicts, int32_t count)
+                                const FcSearchResult *results, int32_t count)
 {
     FcTiming probes[FC_MAX_PROBES] = {0};
-    FcSettingGains gains = {.size_count = choose_probes(verdicts, count, probes)};
+    FcSettingGains gains = {.size_count = choose_probes(results, count, probes)};
     for (int32_t kind = 0; kind < FC_SETTING_COUNT; kind++) {
         memcpy(gains.kinds[kind].without, probes, sizeof probes);
         memcpy(gains.kinds[kind].with, probes, sizeof probes);

@@ -31,8 +31,8 @@ typedef struct {
 
 extern const char *const fc_setting_names[];
 
-/* Compares at the smallest, the middle and the largest of the verdicts' sizes. */
+/* Compares at the smallest, the middle and the largest of the results' sizes. */
 FcSettingGains fc_setting_gains(const FcPlanner *planner, const FcSearchOptions *options,
-                                const FcVerdict *verdicts, int32_t count);
+                                const FcSearchResult *results, int32_t count);
 void fc_setting_gains_clear(FcSettingGains *gains);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcSettingGains, fc_setting_gains_clear)

@@ -5,7 +5,7 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "planner/export/lists.h"
+#include "planner/export/env_lists.h"
 #include "planner/what_if.h"
 
 enum {
@@ -17,15 +17,34 @@ enum {
 
 typedef struct {
     FcSettings *variables; /* laid over the cluster's */
-    FcTiming *timings;     /* by verdict; NULL if NCCL cannot run so */
+    FcTiming *timings;     /* by size; NULL if NCCL cannot run so */
 } Trial;
+
+/* Most variables bind every collective, so those that a training job commonly runs must not get slower. */
+static const FcCollective common_collectives[] = {FC_ALLREDUCE, FC_ALLGATHER, FC_REDUCESCATTER};
+
+/* One of those under the cluster's own variables. It is timed on first use. */
+typedef struct {
+    bool is_tried;
+    FcTiming *timings; /* NULL if NCCL cannot run it */
+} Baseline;
 
 typedef struct {
     const FcPlanner *planner;
-    const FcVerdict *verdicts;
+    const FcSearchResult *results;
     int32_t count;
     GArray *trials; /* Trial; the first is the one to beat */
+    Baseline baselines[FC_COUNT(common_collectives)];
 } Tuning;
+
+static void tuning_clear(Tuning *tuning)
+{
+    g_array_unref(tuning->trials);
+    for (int32_t i = 0; i < FC_COUNT(tuning->baselines); i++)
+        g_free(tuning->baselines[i].timings);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tuning, tuning_clear)
 
 static void trial_clear(gpointer data)
 {
@@ -48,8 +67,9 @@ static FcSettings *add_trial(const Tuning *tuning)
     return trial.variables;
 }
 
-/* Tries each way of holding NCCL to what `limits` has, the fewest variables first. No list may name LL128. */
-static void add_holds(const Tuning *tuning, FcLimits limits)
+/* Tries each way of restricting NCCL to what `limits` has, the fewest variables first. No list may name LL128.
+ */
+static void add_restrictions(const Tuning *tuning, FcLimits limits)
 {
     static const int32_t ways[] = {SETS_ALGORITHMS,
                                    SETS_PROTOCOLS,
@@ -73,39 +93,39 @@ static void add_holds(const Tuning *tuning, FcLimits limits)
     }
 }
 
-static void admit(FcLimits *limits, const FcOutcome *outcome)
+static void allow(FcLimits *limits, const FcOutcome *outcome)
 {
     limits->algorithms |= FC_BIT(outcome->recipe.algorithm);
     limits->protocols |= FC_BIT(outcome->recipe.protocol);
     limits->channels = MAX(limits->channels, outcome->schedule.channels);
 }
 
-/* NCCL is held to all that the plan uses, or to its recipe of the greatest gain. */
+/* NCCL is restricted to all that the plan uses, or to its recipe of the greatest gain. */
 static void add_choices(const Tuning *tuning)
 {
     FcLimits all = {0};
     FcLimits top = {0};
     double top_gain = 1;
-    for (const FcVerdict *it = tuning->verdicts; it < tuning->verdicts + tuning->count; it++) {
+    for (const FcSearchResult *it = tuning->results; it < tuning->results + tuning->count; it++) {
         const FcOutcome *outcome = it->is_tie ? &it->nccl : &it->best;
-        if (outcome->recipe.algorithm > FC_PAT)
+        if (fc_algorithm_nccl_number(outcome->recipe.algorithm) == FC_NONE)
             continue;
-        admit(&all, outcome);
+        allow(&all, outcome);
         const double gain = fc_gain(it->nccl.prediction.time_s, outcome->prediction.time_s);
         if (gain > top_gain) {
             top_gain = gain;
             top = (FcLimits){0};
-            admit(&top, outcome);
+            allow(&top, outcome);
         }
     }
     if (top.algorithms)
-        add_holds(tuning, all);
+        add_restrictions(tuning, all);
     if (top.algorithms &&
         (top.algorithms != all.algorithms || top.protocols != all.protocols || top.channels != all.channels))
-        add_holds(tuning, top);
+        add_restrictions(tuning, top);
 }
 
-/* NCCL's choices under the variables, at the verdicts' sizes; or NULL. */
+/* NCCL's choices under the variables, at the results' sizes; or NULL. */
 static FcTiming *time_collective(const Tuning *tuning, const FcSettings *variables, FcCollective collective,
                                  GError **error)
 {
@@ -118,7 +138,7 @@ static FcTiming *time_collective(const Tuning *tuning, const FcSettings *variabl
     planner->threads = 1;
     g_autofree FcTiming *timings = FC_NEW(FcTiming, tuning->count);
     for (int32_t i = 0; i < tuning->count; i++)
-        timings[i].bytes = tuning->verdicts[i].bytes;
+        timings[i].bytes = tuning->results[i].bytes;
     return fc_time_nccl(planner, &(FcSearchOptions){0}, timings, tuning->count, error)
                ? g_steal_pointer(&timings)
                : NULL;
@@ -130,15 +150,15 @@ static bool time_trial(const Tuning *tuning, Trial *trial, GError **error)
     return trial->timings != NULL;
 }
 
-static void time_challenger(int32_t index, void *tuning)
+static void time_later_trial(int32_t index, void *tuning)
 {
     time_trial(tuning, trial_at(tuning, index + 1), NULL);
 }
 
 /* The product of its gains on the first trial, as a logarithm; 0 if it must not be exported. */
-static double merit_of(const Tuning *tuning, const Trial *trial)
+static double score_of(const Tuning *tuning, const Trial *trial)
 {
-    double merit = 0;
+    double score = 0;
     bool has_gain = false;
     for (int32_t i = 0; trial->timings && i < tuning->count; i++) {
         const FcTiming *before = &trial_at(tuning, 0)->timings[i];
@@ -146,23 +166,29 @@ static double merit_of(const Tuning *tuning, const Trial *trial)
         const double gain = fc_gain(before->time_s, after->time_s);
         const bool is_tie = fc_gain_is_tie(tuning->planner->job, before->bytes, gain);
         if ((gain < 1 && !is_tie) ||
-            (tuning->verdicts[i].is_tie && !fc_recipe_equal(&before->recipe, &after->recipe)))
+            (tuning->results[i].is_tie && !fc_recipe_equal(&before->recipe, &after->recipe)))
             return 0;
         has_gain |= !is_tie;
-        merit += log(gain);
+        score += log(gain);
     }
-    return has_gain ? merit : 0;
+    return has_gain ? score : 0;
 }
 
-/* Most variables bind every collective, so those that a training job runs beside this one must not lose. */
-static bool slows_others(const Tuning *tuning, const Trial *trial)
+static const FcTiming *baseline_of(Tuning *tuning, int32_t index)
 {
-    static const FcCollective others[] = {FC_ALLREDUCE, FC_ALLGATHER, FC_REDUCESCATTER};
-    g_autoptr(FcSettings) none = fc_settings_new();
-    for (const FcCollective *other = others; other < others + FC_COUNT(others); other++) {
-        g_autofree FcTiming *before =
-            *other == tuning->planner->collective ? NULL : time_collective(tuning, none, *other, NULL);
-        g_autofree FcTiming *after = before ? time_collective(tuning, trial->variables, *other, NULL) : NULL;
+    Baseline *baseline = &tuning->baselines[index];
+    if (!baseline->is_tried)
+        *baseline = (Baseline){true, time_collective(tuning, NULL, common_collectives[index], NULL)};
+    return baseline->timings;
+}
+
+static bool slows_others(Tuning *tuning, const Trial *trial)
+{
+    for (int32_t other = 0; other < FC_COUNT(common_collectives); other++) {
+        const FcCollective collective = common_collectives[other];
+        const FcTiming *before = collective == tuning->planner->collective ? NULL : baseline_of(tuning, other);
+        g_autofree FcTiming *after =
+            before ? time_collective(tuning, trial->variables, collective, NULL) : NULL;
         for (int32_t i = 0; before && i < tuning->count; i++) {
             const double gain = after ? fc_gain(before[i].time_s, after[i].time_s) : 0;
             if (!after || (gain < 1 && !fc_gain_is_tie(tuning->planner->job, before[i].bytes, gain)))
@@ -173,13 +199,13 @@ static bool slows_others(const Tuning *tuning, const Trial *trial)
 }
 
 /* Leaves only the best trial. */
-static void hold_contest(Tuning *tuning)
+static void keep_best_trial(Tuning *tuning)
 {
-    fc_metered_for("trying variables", FC_LEN(tuning->trials) - 1, tuning->planner->threads, time_challenger,
+    fc_metered_for("trying variables", FC_LEN(tuning->trials) - 1, tuning->planner->threads, time_later_trial,
                    tuning);
     int32_t best = 0;
     for (int32_t i = 1; i < FC_LEN(tuning->trials); i++)
-        if (merit_of(tuning, trial_at(tuning, i)) > merit_of(tuning, trial_at(tuning, best)) + 1e-9 &&
+        if (score_of(tuning, trial_at(tuning, i)) > score_of(tuning, trial_at(tuning, best)) + 1e-9 &&
             !slows_others(tuning, trial_at(tuning, i)))
             best = i;
     g_array_set_size(g_array_remove_range(tuning->trials, 0, (guint)best), 1);
@@ -222,22 +248,21 @@ static char *write_text(const Tuning *tuning, const FcTiming *untuned)
     return g_string_free(text, FALSE);
 }
 
-char *fc_export_env(const FcPlanner *planner, const FcVerdict *verdicts, int32_t count, GError **error)
+char *fc_export_env(const FcPlanner *planner, const FcSearchResult *results, int32_t count, GError **error)
 {
     const FcCluster *cluster = planner->job->cluster;
-    g_autoptr(GArray) trials = FC_ARRAY_OF(Trial);
-    g_array_set_clear_func(trials, trial_clear);
-    Tuning tuning = {planner, verdicts, count, trials};
+    g_auto(Tuning) tuning = {planner, results, count, .trials = FC_ARRAY_OF(Trial)};
+    g_array_set_clear_func(tuning.trials, trial_clear);
     add_trial(&tuning);
     if (!time_trial(&tuning, trial_at(&tuning, 0), error))
         return NULL;
     g_autofree FcTiming *untuned = FC_COPY(FcTiming, trial_at(&tuning, 0)->timings, count);
 
     add_choices(&tuning);
-    hold_contest(&tuning);
+    keep_best_trial(&tuning);
     if (planner->job->island_count > 1 && fc_cluster_has_verbs(cluster))
         fc_settings_set_integer(add_trial(&tuning), "NCCL_IB_QPS_PER_CONNECTION", fc_more_qps(cluster),
                                 FC_COMMAND_LINE);
-    hold_contest(&tuning);
-    return write_text(&tuning, untuned);
+    keep_best_trial(&tuning);
+    return fc_check_not_cancelled(error) ? write_text(&tuning, untuned) : NULL;
 }

@@ -3,17 +3,7 @@
 #include <math.h>
 
 #include "planner/nccl/choice.h"
-#include "schedules/msccl.h"
-
-int32_t fc_job_min_sm_count(const FcJob *job)
-{
-    int32_t fewest = INT32_MAX;
-    for (int32_t rank = 0; rank < job->rank_count; rank++) {
-        const int32_t count = fc_job_gpu(job, rank)->model->sm_count;
-        fewest = count > 0 ? MIN(fewest, count) : fewest;
-    }
-    return fewest;
-}
+#include "schedules/msccl/msccl.h"
 
 static double min_capacity_bytes(const FcJob *job)
 {
@@ -37,7 +27,7 @@ bool fc_msccl_would_use(const FcPlanner *planner, const FcOutcome *outcome)
     const int64_t floats = padded_bytes(planner, schedule) / (int64_t)sizeof(float);
     return floats % fc_msccl_chunks_per_loop(schedule->layout, schedule->channels) == 0 &&
            (schedule->protocol != FC_PROTOCOL_LL128 ||
-            fc_nccl_trusts_ll128(&planner->sizing.communicator, FC_RING));
+            fc_nccl_enables_ll128(&planner->sizing.communicator, FC_RING));
 }
 
 bool fc_msccl_check_collective(FcCollective collective, GError **error)

@@ -3,9 +3,6 @@
 
 #include "planner/planner.h"
 
-/* The fewest multiprocessors that a GPU of the job has; INT32_MAX where none is known. */
-int32_t fc_job_min_sm_count(const FcJob *job);
-
 /* Whether MSCCL would run the outcome's file for a call of that size on floats, and not pass over it. */
 bool fc_msccl_would_use(const FcPlanner *planner, const FcOutcome *outcome);
 

@@ -9,7 +9,7 @@ enum {
     RELEASE_OF_ABI_V2 = 21 /* the first that the plugin serves */
 };
 
-G_STATIC_ASSERT((int)FC_PAT == (int)FC_NCCL_PAT && (int)FC_PROTOCOL_LL128 == (int)FC_NCCL_LL128);
+G_STATIC_ASSERT((int)FC_PROTOCOL_LL128 == (int)FC_NCCL_LL128);
 
 int32_t fc_tuner_max_channels(const FcPlanner *planner, FcAlgorithmId algorithm)
 {
@@ -43,7 +43,7 @@ bool fc_tuner_is_followed(const FcPlanner *planner, const FcRecipe *recipe)
     const FcTunerRow row = {.collective =
                                 planner->collective == FC_ALLREDUCE ? FC_NCCL_ALLREDUCE : FC_NCCL_ALLGATHER,
                             .nodes = (uint64_t)planner->job->island_count,
-                            .algorithm = (int32_t)recipe->algorithm,
+                            .algorithm = fc_algorithm_nccl_number(recipe->algorithm),
                             .protocol = (int32_t)recipe->protocol};
     const FcCluster *cluster = planner->job->cluster;
     return cluster->env.release > RELEASE_OF_ABI_V2 ||
@@ -63,11 +63,11 @@ static bool check_entry(const FcPlanner *planner, const FcPlanEntry *entry, GErr
                           "from %s the plan has %d channels, and NCCL sets up only %d for %s here; give "
                           "--max-channels %d",
                           fc_format_bytes(entry->min_bytes).text, entry->recipe.channels, max,
-                          fc_algorithm_names[entry->recipe.algorithm], max);
+                          fc_algorithm_name(entry->recipe.algorithm), max);
     return fc_tuner_is_followed(planner, &entry->recipe) ||
            fc_fail_at(error, entry->origin,
                       "from %s the plan has %s with %s, which NCCL does not take from a tuner here; plan again",
-                      fc_format_bytes(entry->min_bytes).text, fc_algorithm_names[entry->recipe.algorithm],
+                      fc_format_bytes(entry->min_bytes).text, fc_algorithm_name(entry->recipe.algorithm),
                       fc_protocol_names[entry->recipe.protocol]);
 }
 

@@ -12,6 +12,6 @@ bool fc_tuner_check_job(const FcPlanner *planner, GError **error);
  */
 bool fc_tuner_is_followed(const FcPlanner *planner, const FcRecipe *recipe);
 
-/* `entries` are FcPlanEntry. A tie gets no row, so that NCCL's choice stands there. Fails if any other is
- * beyond a tuner: by its channels, by fc_tuner_obstacle or by fc_tuner_is_followed. */
+/* `entries` are FcPlanEntry. A tie gets no row, so that NCCL's choice stands there. Fails if a tuner cannot
+ * express another entry: it has too many channels, or fails fc_tuner_obstacle or fc_tuner_is_followed. */
 char *fc_export_tuner(const FcPlanner *planner, const GArray *entries, GError **error);

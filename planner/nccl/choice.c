@@ -20,7 +20,7 @@ bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorit
     }
     return is_in(limits->algorithms, algorithm) && is_in(limits->protocols, protocol) &&
            (protocol != FC_PROTOCOL_LL128 || limits->forces_ll128 ||
-            fc_nccl_trusts_ll128(communicator, algorithm));
+            fc_nccl_enables_ll128(communicator, algorithm));
 }
 
 bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits, GError **error)
@@ -28,7 +28,8 @@ bool fc_limits_explain_refusal(const FcPlanner *planner, const FcLimits *limits,
     g_autoptr(GString) reasons = g_string_new(NULL);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
         if (!is_in(limits->algorithms, (uint32_t)i) ||
-            (limits->algorithms == 0 && (planner->refusals[i] || i >= FC_HIERARCHICAL)))
+            (limits->algorithms == 0 &&
+             (planner->refusals[i] || fc_algorithms[i]->nccl_kind == FC_NOT_IN_NCCL)))
             continue;
         g_autoptr(GError) mismatch = NULL;
         if (!planner->refusals[i] && !(fc_algorithms[i]->protocols & limits->protocols))
@@ -53,7 +54,7 @@ static FcRecipe choose_for_sends(const FcPlanner *planner, const FcLimits *limit
 
 /* Published timings of NVLink domains with more GPUs than NVLS has heads show trees and rings between them,
  * where the tuning table alone would give NVLSTree. Before 2.28, NCCL sets up no NVLS for two GPUs. */
-bool fc_nccl_shuns(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
+bool fc_nccl_disables(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm)
 {
     const FcCommunicator *on = &planner->sizing.communicator;
     if (limits->algorithms != 0 && !(limits->algorithms & (FC_BIT(FC_TREE) | FC_BIT(FC_RING))))
@@ -71,10 +72,13 @@ bool fc_nccl_choice(const FcPlanner *planner, const FcLimits *limits, int64_t by
     if (is_found)
         *recipe = choose_for_sends(planner, limits, bytes);
     double min_us = 0;
-    for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_DIRECT; algorithm++) {
+    for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
+        const FcAlgorithmId algorithm = fc_algorithms_by_precedence()[i];
+        if (fc_algorithms[algorithm]->nccl_kind != FC_NCCL_COLLECTIVE)
+            continue;
         for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++) {
             if (!fc_limits_allow(limits, planner, algorithm, protocol) ||
-                fc_nccl_shuns(planner, limits, algorithm))
+                fc_nccl_disables(planner, limits, algorithm))
                 continue;
             const double time_us = fc_nccl_time_us(&sizing->communicator, planner->collective, algorithm,
                                                    protocol, bytes, sizing->channels);

@@ -7,7 +7,7 @@
 typedef struct {
     uint32_t algorithms;
     uint32_t protocols;
-    bool forces_ll128; /* it was named, so it is used even where NCCL does not trust it */
+    bool forces_ll128; /* it was named, so it is used even where NCCL would not enable it */
     int32_t channels;  /* 0: as the size asks */
 } FcLimits;
 
@@ -16,12 +16,12 @@ typedef struct {
 bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *algorithms,
                     const FcSetting *protocols, GError **error);
 
-/* Makes them limits on NCCL's choice: drops the algorithms that it lacks, and fills the sets that are left open
- * from the job's NCCL_ALGO and NCCL_PROTO. */
+/* Turns `limits` into limits on NCCL's choice: drops the algorithms that it lacks, and fills the sets that are
+ * left open from the job's NCCL_ALGO and NCCL_PROTO. */
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error);
 
-/* Whether NCCL passes over the algorithm here, though it could run. */
-bool fc_nccl_shuns(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm);
+/* Whether NCCL disables the algorithm on this job, although it could run. */
+bool fc_nccl_disables(const FcPlanner *planner, const FcLimits *limits, FcAlgorithmId algorithm);
 
 /* Whether the pair can run and is allowed. */
 bool fc_limits_allow(const FcLimits *limits, const FcPlanner *planner, FcAlgorithmId algorithm,

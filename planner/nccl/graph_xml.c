@@ -37,7 +37,7 @@ bool fc_take_given_graph(const FcJob *job, int32_t island, FcGraphKind kind, FcI
     g_autofree uint64_t *devs = fc_island_gpu_devs(job, island);
     int32_t count = 0;
     for (int32_t channel = 0; channel < given->channel_count; channel++) {
-        /* No job is made unless its graph file fits. */
+        /* Placing the job has already checked that the graph file fits it. */
         fc_graph_fit_channel(job, island, devs, given, channel, fc_graph_order(graph, count),
                              graph->nics[count], NULL);
         count += given->shape < FC_SHAPE_NVLS || !repeats_a_head(graph, count);
@@ -99,7 +99,7 @@ static void add_graph(const Island *island, FcGraphKind kind, const FcIslandGrap
     FcXml *element = fc_xml_add(root, "graph");
     fc_xml_set(element, "id", "%d", forms[kind].id);
     fc_xml_set(element, "pattern", "%d", summary->is_balanced ? FC_SHAPE_BALANCED_TREE : forms[kind].shape);
-    /* 2 has odd nodes swap the channels of each pair, as ours do. */
+    /* With crossnic="2", odd nodes swap the channels of each pair, as ours do. */
     fc_xml_set(element, "crossnic", "%d", summary->crosses_nics ? 2 : 0);
     fc_xml_set(element, "nchannels", "%d", summary->channels);
     fc_xml_set(element, "speedintra", "%.12g", summary->intra_gbs);

@@ -18,68 +18,68 @@ static FcIslandLeg leg_of(const FcIsland *island, int32_t member, const FcPath *
                          island->first_budgets[member]};
 }
 
-FcWay fc_island_between(const FcIsland *island, int32_t from, int32_t to)
+FcIslandPath fc_island_between(const FcIsland *island, int32_t from, int32_t to)
 {
     const FcNodeType *type = type_of(island, from);
     if (rank_of(island, from)->node == rank_of(island, to)->node) {
         const FcPath *path = fc_type_between(type, rank_of(island, from)->gpu, rank_of(island, to)->gpu);
         /* Intel's root complex splits peer traffic into small packets. */
         const bool is_split = path->type == FC_PATH_PHB && type->node->cpu->vendor == FC_VENDOR_INTEL;
-        return (FcWay){
+        return (FcIslandPath){
             path->type, path->planning_bytes_per_s / FC_GBS, is_split ? 1.2 : 1, {leg_of(island, from, path)}};
     }
     const int32_t *out = &type->gpus[rank_of(island, from)->gpu].switch_out;
     const int32_t *in = &type_of(island, to)->gpus[rank_of(island, to)->gpu].switch_in;
     if (*out == FC_NONE || *in == FC_NONE)
-        return (FcWay){.type = FC_PATH_DIS};
-    return (FcWay){FC_PATH_NVL,
-                   fc_type_link(type, *out)->planning_bytes_per_s / FC_GBS,
-                   1,
-                   {{out, 1, island->first_budgets[from]}, {in, 1, island->first_budgets[to]}}};
+        return (FcIslandPath){.type = FC_PATH_DIS};
+    return (FcIslandPath){FC_PATH_NVL,
+                          fc_type_link(type, *out)->planning_bytes_per_s / FC_GBS,
+                          1,
+                          {{out, 1, island->first_budgets[from]}, {in, 1, island->first_budgets[to]}}};
 }
 
-FcWay fc_island_nic_way(const FcIsland *island, int32_t member, int32_t nic, bool is_sending)
+FcIslandPath fc_island_nic_path(const FcIsland *island, int32_t member, int32_t nic, bool is_sending)
 {
     const FcIslandNic *it = &island->nics[nic];
     if (member < it->first_member || member >= it->first_member + it->members)
-        return (FcWay){.type = FC_PATH_DIS};
+        return (FcIslandPath){.type = FC_PATH_DIS};
     const FcNodeType *type = type_of(island, member);
     const FcNicReach reach = fc_job_reach(island->job, island->ranks[member], it->index, is_sending);
     const int32_t *port = is_sending ? &type->nics[it->index].port_out : &type->nics[it->index].port_in;
     const double rate = MIN(reach.planning_bytes_per_s, fc_type_link(type, *port)->planning_bytes_per_s);
-    return (FcWay){reach.type,
-                   rate / FC_GBS,
-                   1,
-                   {leg_of(island, member, reach.path),
-                    {port, 1, island->first_budgets[member]},
-                    reach.to_relay ? leg_of(island, member, reach.to_relay) : (FcIslandLeg){0}}};
+    return (FcIslandPath){reach.type,
+                          rate / FC_GBS,
+                          1,
+                          {leg_of(island, member, reach.path),
+                           {port, 1, island->first_budgets[member]},
+                           reach.to_relay ? leg_of(island, member, reach.to_relay) : (FcIslandLeg){0}}};
 }
 
 /* Returns whether every budget held. */
-static bool spend(FcIsland *island, const FcWay *way, double gbs)
+static bool spend(FcIsland *island, const FcIslandPath *route, double gbs)
 {
     bool holds = true;
-    for (int32_t i = 0; i < FC_COUNT(way->legs); i++) {
-        for (int32_t j = 0; j < way->legs[i].count; j++) {
-            const int32_t budget = way->legs[i].first_budget + way->legs[i].links[j];
-            island->spare_gbs[budget] -= island->is_pcie[budget] ? gbs * way->pcie_cost : gbs;
+    for (int32_t i = 0; i < FC_COUNT(route->legs); i++) {
+        for (int32_t j = 0; j < route->legs[i].count; j++) {
+            const int32_t budget = route->legs[i].first_budget + route->legs[i].links[j];
+            island->spare_gbs[budget] -= island->is_pcie[budget] ? gbs * route->pcie_cost : gbs;
             holds &= island->spare_gbs[budget] > -1e-6;
         }
     }
     return holds;
 }
 
-bool fc_island_take(FcIsland *island, const FcWay *way, double gbs)
+bool fc_island_take(FcIsland *island, const FcIslandPath *route, double gbs)
 {
-    if (spend(island, way, gbs))
+    if (spend(island, route, gbs))
         return true;
-    spend(island, way, -gbs);
+    spend(island, route, -gbs);
     return false;
 }
 
-void fc_island_give_back(FcIsland *island, const FcWay *way, double gbs)
+void fc_island_give_back(FcIsland *island, const FcIslandPath *route, double gbs)
 {
-    spend(island, way, -gbs);
+    spend(island, route, -gbs);
 }
 
 static bool starts_node(const FcIsland *island, int32_t member)
@@ -146,7 +146,7 @@ static void add_nic(FcIsland *island, int32_t first, int32_t members, int32_t in
                            0,
                            declared_latency_s(island, fc_type_nic(type_of(island, first), index))};
     for (int32_t member = first; member < first + members; member++) {
-        const FcWay in = fc_island_nic_way(island, member, nic, false);
+        const FcIslandPath in = fc_island_nic_path(island, member, nic, false);
         const bool owns = rank_of(island, member)->gpu ==
                           fc_job_affinity(island->job, island->ranks[member])->nic_owner[index];
         if (in.type < added->type || (in.type == added->type && owns)) {
@@ -154,7 +154,7 @@ static void add_nic(FcIsland *island, int32_t first, int32_t members, int32_t in
             added->type = in.type;
             added->gbs = in.gbs;
         }
-        island->inter_types |= FC_BIT(in.type) | FC_BIT(fc_island_nic_way(island, member, nic, true).type);
+        island->inter_types |= FC_BIT(in.type) | FC_BIT(fc_island_nic_path(island, member, nic, true).type);
         island->best_gbs = MAX(island->best_gbs, in.gbs);
     }
 }
@@ -185,10 +185,10 @@ static void survey_pairs(FcIsland *island)
         island->sm = from == 0 ? gpu->model->sm : MIN(island->sm, gpu->model->sm);
         island->is_switched &= gpu->switch_links > 0;
         for (int32_t to = from + 1; to < MIN(island->size, from + FC_MAX_NODE_GPUS); to++) {
-            const FcWay way = fc_island_between(island, from, to);
-            island->intra_types |= FC_BIT(way.type) | FC_BIT(fc_island_between(island, to, from).type);
-            island->is_switched &= way.type == FC_PATH_NVL;
-            island->best_gbs = island->has_network ? 0 : MAX(island->best_gbs, way.gbs);
+            const FcIslandPath route = fc_island_between(island, from, to);
+            island->intra_types |= FC_BIT(route.type) | FC_BIT(fc_island_between(island, to, from).type);
+            island->is_switched &= route.type == FC_PATH_NVL;
+            island->best_gbs = island->has_network ? 0 : MAX(island->best_gbs, route.gbs);
         }
     }
     if (island->size == 1)

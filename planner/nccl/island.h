@@ -14,7 +14,7 @@ typedef struct {
     double gbs;
     double pcie_cost; /* budget that 1 GB/s takes on a PCIe link */
     FcIslandLeg legs[3];
-} FcWay;
+} FcIslandPath;
 
 typedef struct {
     int32_t first_member; /* of its node in this island */
@@ -53,13 +53,13 @@ FcIsland *fc_island_new(const FcJob *job, int32_t index);
 void fc_island_free(FcIsland *island);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcIsland, fc_island_free)
 
-FcWay fc_island_between(const FcIsland *island, int32_t from, int32_t to);
-/* Includes the port. A member on another node has no way. */
-FcWay fc_island_nic_way(const FcIsland *island, int32_t member, int32_t nic, bool is_sending);
+FcIslandPath fc_island_between(const FcIsland *island, int32_t from, int32_t to);
+/* Includes the port. A member on another node has no path. */
+FcIslandPath fc_island_nic_path(const FcIsland *island, int32_t member, int32_t nic, bool is_sending);
 
-/* Takes `gbs` from each link of the way, or changes nothing and returns false. */
-bool fc_island_take(FcIsland *island, const FcWay *way, double gbs);
-void fc_island_give_back(FcIsland *island, const FcWay *way, double gbs);
+/* Takes `gbs` from each link of the path, or changes nothing and returns false. */
+bool fc_island_take(FcIsland *island, const FcIslandPath *route, double gbs);
+void fc_island_give_back(FcIsland *island, const FcIslandPath *route, double gbs);
 
 /* The channel speeds that NCCL tries here, highest first, ending with 0. */
 const double *fc_island_speeds(const FcIsland *island);

@@ -61,7 +61,7 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
 {
     Selection algorithm = {0};
     Selection protocol = {0};
-    if (!read_selection(algorithms, fc_algorithm_names, collective, &algorithm, error) ||
+    if (!read_selection(algorithms, fc_algorithm_names(), collective, &algorithm, error) ||
         !read_selection(protocols, fc_protocol_names, collective, &protocol, error))
         return false;
     if (!limits->algorithms)
@@ -76,9 +76,9 @@ bool fc_limits_read(FcLimits *limits, FcCollective collective, const FcSetting *
 bool fc_limits_add_variables(FcLimits *limits, const FcPlanner *planner, GError **error)
 {
     const FcNcclEnv *env = &planner->job->cluster->env;
-    limits->algorithms &= FC_NCCL_ALGORITHMS;
+    limits->algorithms &= fc_nccl_algorithms();
     if (!fc_limits_read(limits, planner->collective, env->algorithms, env->protocols, error))
         return false;
-    return !env->algorithms || !limits->algorithms || limits->algorithms & FC_NCCL_ALGORITHMS ||
+    return !env->algorithms || !limits->algorithms || limits->algorithms & fc_nccl_algorithms() ||
            fc_setting_fail(env->algorithms, error, "names no algorithm that NCCL has; give ours with --algo");
 }

@@ -25,19 +25,19 @@ static int32_t *order_of(const Packing *packing, int32_t channel)
     return packing->orders + (ptrdiff_t)channel * packing->island->size;
 }
 
-static bool take(Packing *packing, const FcWay *way, FcPathType worst, double gbs)
+static bool take(Packing *packing, const FcIslandPath *route, FcPathType worst, double gbs)
 {
-    return packing->moves_left-- > 0 && way->type <= worst && fc_island_take(packing->island, way, gbs);
+    return packing->moves_left-- > 0 && route->type <= worst && fc_island_take(packing->island, route, gbs);
 }
 
-static bool take_hop(Packing *packing, const FcWay *way)
+static bool take_hop(Packing *packing, const FcIslandPath *route)
 {
-    return take(packing, way, packing->attempt->rules.intra_type, packing->attempt->rules.intra_gbs);
+    return take(packing, route, packing->attempt->rules.intra_type, packing->attempt->rules.intra_gbs);
 }
 
-static void give_back_hop(Packing *packing, const FcWay *way)
+static void give_back_hop(Packing *packing, const FcIslandPath *route)
 {
-    fc_island_give_back(packing->island, way, packing->attempt->rules.intra_gbs);
+    fc_island_give_back(packing->island, route, packing->attempt->rules.intra_gbs);
 }
 
 static double bandwidth_of(const FcGraphSummary *summary)
@@ -75,12 +75,12 @@ static void complete_channel(Packing *packing)
 
 static void leave_by(Packing *packing, int32_t member, int32_t nic, double gbs)
 {
-    const FcWay way = fc_island_nic_way(packing->island, member, nic, true);
-    if (!take(packing, &way, packing->attempt->rules.inter_type, gbs))
+    const FcIslandPath route = fc_island_nic_path(packing->island, member, nic, true);
+    if (!take(packing, &route, packing->attempt->rules.inter_type, gbs))
         return;
     packing->nics[packing->count][1] = nic;
     complete_channel(packing);
-    fc_island_give_back(packing->island, &way, gbs);
+    fc_island_give_back(packing->island, &route, gbs);
 }
 
 /* A balanced tree sends half from its first GPU and half from its second; a plain one all from its first. */
@@ -91,10 +91,10 @@ static void close_tree(Packing *packing, const int32_t *order, int32_t entry)
         leave_by(packing, order[0], entry, rules->inter_gbs);
         return;
     }
-    const FcWay way = fc_island_nic_way(packing->island, order[0], entry, true);
-    if (take(packing, &way, rules->inter_type, rules->inter_gbs / 2)) {
+    const FcIslandPath route = fc_island_nic_path(packing->island, order[0], entry, true);
+    if (take(packing, &route, rules->inter_type, rules->inter_gbs / 2)) {
         leave_by(packing, order[1], entry, rules->inter_gbs / 2);
-        fc_island_give_back(packing->island, &way, rules->inter_gbs / 2);
+        fc_island_give_back(packing->island, &route, rules->inter_gbs / 2);
     }
 }
 
@@ -107,10 +107,11 @@ static void close_channel(Packing *packing)
     const int32_t last = order[island->size - 1];
     const int32_t entry = packing->nics[packing->count][0];
     if (!island->has_network) {
-        const FcWay way = packing->attempt->is_ring ? fc_island_between(island, last, order[0]) : (FcWay){0};
-        if (take_hop(packing, &way)) {
+        const FcIslandPath route =
+            packing->attempt->is_ring ? fc_island_between(island, last, order[0]) : (FcIslandPath){0};
+        if (take_hop(packing, &route)) {
             complete_channel(packing);
-            give_back_hop(packing, &way);
+            give_back_hop(packing, &route);
         }
     } else if (!packing->attempt->is_ring) {
         close_tree(packing, order, entry);
@@ -134,21 +135,21 @@ static void follow_order(Packing *packing)
     const int32_t *order = order_of(packing, packing->count);
     int32_t taken = 0;
     for (; taken + 1 < island->size; taken++) {
-        const FcWay way = fc_island_between(island, order[taken], order[taken + 1]);
-        if (!take_hop(packing, &way))
+        const FcIslandPath route = fc_island_between(island, order[taken], order[taken + 1]);
+        if (!take_hop(packing, &route))
             break;
     }
     if (taken + 1 == island->size)
         close_channel(packing);
     while (taken-- > 0) {
-        const FcWay way = fc_island_between(island, order[taken], order[taken + 1]);
-        give_back_hop(packing, &way);
+        const FcIslandPath route = fc_island_between(island, order[taken], order[taken + 1]);
+        give_back_hop(packing, &route);
     }
 }
 
 /* The unvisited member with the fastest path from `from` that has not been tried; among equals, the next in
  * turn. */
-static int32_t next_member(const Packing *packing, int32_t from, uint64_t excluded, FcWay *way)
+static int32_t next_member(const Packing *packing, int32_t from, uint64_t excluded, FcIslandPath *route)
 {
     const FcIsland *island = packing->island;
     int32_t next = FC_NONE;
@@ -156,12 +157,12 @@ static int32_t next_member(const Packing *packing, int32_t from, uint64_t exclud
         const int32_t to = (from + i) % island->size;
         if (excluded >> to & 1)
             continue;
-        const FcWay candidate = fc_island_between(island, from, to);
+        const FcIslandPath candidate = fc_island_between(island, from, to);
         if (candidate.type <= packing->attempt->rules.intra_type &&
-            (next == FC_NONE || candidate.gbs > way->gbs ||
-             (candidate.gbs == way->gbs && candidate.type < way->type))) {
+            (next == FC_NONE || candidate.gbs > route->gbs ||
+             (candidate.gbs == route->gbs && candidate.type < route->type))) {
             next = to;
-            *way = candidate;
+            *route = candidate;
         }
     }
     return next;
@@ -176,15 +177,15 @@ static void explore(Packing *packing, int32_t place, int32_t member)
         return;
     }
     *visited |= UINT64_C(1) << member;
-    FcWay way = {0};
+    FcIslandPath route = {0};
     for (uint64_t excluded = *visited; packing->moves_left > 0;) {
-        const int32_t next = next_member(packing, member, excluded, &way);
+        const int32_t next = next_member(packing, member, excluded, &route);
         if (next == FC_NONE)
             break;
         excluded |= UINT64_C(1) << next;
-        if (take_hop(packing, &way)) {
+        if (take_hop(packing, &route)) {
             explore(packing, place + 1, next);
-            give_back_hop(packing, &way);
+            give_back_hop(packing, &route);
         }
     }
     *visited &= ~(UINT64_C(1) << member);
@@ -217,11 +218,11 @@ static void enter_by(Packing *packing, int32_t nic)
     const FcGraphSummary *rules = &packing->attempt->rules;
     for (int32_t i = 0; i < it->members && packing->moves_left > 0; i++) {
         const int32_t member = it->first_member + (it->owner - it->first_member + i) % it->members;
-        const FcWay way = fc_island_nic_way(packing->island, member, nic, false);
-        if (take(packing, &way, rules->inter_type, rules->inter_gbs)) {
+        const FcIslandPath route = fc_island_nic_path(packing->island, member, nic, false);
+        if (take(packing, &route, rules->inter_type, rules->inter_gbs)) {
             packing->nics[packing->count][0] = nic;
             start_at(packing, member);
-            fc_island_give_back(packing->island, &way, rules->inter_gbs);
+            fc_island_give_back(packing->island, &route, rules->inter_gbs);
         }
     }
 }
@@ -259,6 +260,8 @@ static int32_t bound_channels(const FcIsland *island, const FcAttempt *attempt)
 
 void fc_pack_channels(FcIsland *island, const FcAttempt *attempt, FcIslandGraph *best)
 {
+    if (!fc_check_not_cancelled(NULL))
+        return;
     Packing packing = {
         .island = island, .attempt = attempt, .best = best, .bound = bound_channels(island, attempt)};
     if (packing.bound < attempt->min_channels ||

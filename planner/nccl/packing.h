@@ -11,5 +11,5 @@ typedef struct {
 } FcAttempt;
 
 /* Replaces `best` if the attempt finds more bandwidth. The search is bounded, so it may miss the optimum, as
- * NCCL's does. Budgets are left as they were. */
+ * NCCL's does. Budgets are left as they were. Once the context is cancelled, it finds nothing. */
 void fc_pack_channels(FcIsland *island, const FcAttempt *attempt, FcIslandGraph *best);

@@ -269,7 +269,7 @@ static uint64_t island_signature(const FcJob *job, int32_t island)
     return hash;
 }
 
-/* All islands keep to the fewest channels, the lowest speeds and the worst path types of any. */
+/* All islands use the fewest channels, the lowest speeds and the worst path types of any. */
 static void agree(FcGraphSummary *all, const FcGraphSummary *one)
 {
     all->channels = MIN(all->channels, one->channels);

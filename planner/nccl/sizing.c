@@ -1,7 +1,7 @@
 #include "planner/nccl/sizing.h"
 
 #include "base/units.h"
-#include "schedules/algorithms/parts.h"
+#include "schedules/switch_reduction.h"
 
 enum {
     LL_SEND_BYTES = 16 * 1024

@@ -19,7 +19,7 @@ FcSizing fc_sizing_of(const FcGraphs *graphs);
 /* For sends, the channels that each peer's message is cut over. */
 int32_t fc_sizing_channels(const FcSizing *sizing, FcCollective collective, FcAlgorithmId algorithm,
                            FcProtocol protocol, int64_t bytes);
-/* NCCL deals work to channels in cells, so a small call cannot use more than this, whatever is asked. */
+/* NCCL assigns work to channels in cells, so a small call cannot use more than this, whatever is asked. */
 int32_t fc_sizing_max_channels(const FcSizing *sizing, FcCollective collective, FcAlgorithmId algorithm,
                                FcProtocol protocol, int64_t bytes);
 /* The most that a FIFO's slot holds. */

@@ -1,6 +1,6 @@
 #include "planner/nccl/tuning.h"
 
-#include "schedules/algorithms/parts.h"
+#include "schedules/islands.h"
 
 enum {
     NVLINK,
@@ -16,9 +16,9 @@ enum {
 
 /* NCCL 2.30's constants. Latencies are by algorithm and protocol; caps by generation, and 1, 2 or more nodes.
  */
-static const double base_us[FC_DIRECT][FC_PROTOCOL_COUNT] = {
+static const double base_us[FC_ALGORITHM_COUNT][FC_PROTOCOL_COUNT] = {
     [FC_TREE] = {6.8, 14, 8.4}, [FC_RING] = {6.6, 14, 8.4}, [FC_PAT] = {8, 8, 8}};
-static const double link_us[FC_DIRECT][3][FC_PROTOCOL_COUNT] = {
+static const double link_us[FC_ALGORITHM_COUNT][3][FC_PROTOCOL_COUNT] = {
     [FC_TREE] = {{0.6, 1.25, 4}, {1, 1.9, 4}, {5, 8.5, 14}},
     [FC_RING] = {{0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}},
     [FC_COLLNET_DIRECT] = {{0, 0, 3.7}, {0, 0, 3.7}, {0, 0, 31}},
@@ -74,10 +74,7 @@ FcCommunicator fc_communicator_of(const FcGraphs *graphs)
 
 static const FcGraphSummary *graph_of(const FcCommunicator *on, FcAlgorithmId algorithm)
 {
-    static const FcGraphKind kinds[FC_DIRECT] = {FC_GRAPH_TREE, FC_GRAPH_RING, FC_GRAPH_DIRECT, FC_GRAPH_CHAIN,
-                                                 FC_GRAPH_NVLS, FC_GRAPH_NVLS, FC_GRAPH_TREE};
-    /* Those that NCCL lacks take the paths of its rings. */
-    return &on->graphs[algorithm < FC_DIRECT ? kinds[algorithm] : FC_GRAPH_RING];
+    return &on->graphs[fc_algorithms[algorithm]->graph];
 }
 
 static int32_t generation_of(const FcCommunicator *on)
@@ -284,7 +281,7 @@ double fc_nccl_time_us(const FcCommunicator *communicator, FcCollective collecti
     return estimate.latency_us + (double)bytes / (1000 * estimate.gbs);
 }
 
-bool fc_nccl_trusts_ll128(const FcCommunicator *communicator, FcAlgorithmId algorithm)
+bool fc_nccl_enables_ll128(const FcCommunicator *communicator, FcAlgorithmId algorithm)
 {
     const FcGraphSummary *graph = graph_of(communicator, algorithm);
     const bool is_hopper_or_later = communicator->min_sm >= 90;

@@ -25,7 +25,7 @@ typedef struct {
 
 FcCommunicator fc_communicator_of(const FcGraphs *graphs);
 
-/* The entry of NCCL's table. The algorithm is one of NCCL's seven, and must serve the collective. */
+/* The entry of NCCL's table. The algorithm must be an FC_NCCL_COLLECTIVE, and must serve the collective. */
 FcEstimate fc_nccl_estimate(const FcCommunicator *communicator, FcCollective collective,
                             FcAlgorithmId algorithm, FcProtocol protocol);
 /* The time that NCCL compares, for a call over `channels`. */
@@ -33,4 +33,4 @@ double fc_nccl_time_us(const FcCommunicator *communicator, FcCollective collecti
                        FcProtocol protocol, int64_t bytes, int32_t channels);
 
 /* LL128 relies on 128-byte stores arriving whole, so NCCL enables it only on paths where they do. */
-bool fc_nccl_trusts_ll128(const FcCommunicator *communicator, FcAlgorithmId algorithm);
+bool fc_nccl_enables_ll128(const FcCommunicator *communicator, FcAlgorithmId algorithm);

@@ -30,21 +30,21 @@ static Port port_of(const FcJob *job, int32_t rank, int32_t nic, bool is_sending
 /* One kind of graph on one kind of island. */
 typedef struct {
     FcIslandGraph found;
-    Port ports[FC_MAX_GRAPH_CHANNELS][2]; /* where each found channel enters and leaves */
-    int32_t picks[FC_MAX_GRAPH_CHANNELS]; /* the found channel that each new one repeats */
-    double paces[FC_MAX_GRAPH_CHANNELS];  /* the rate of each channel, once that many plus one run */
-} Deal;
+    Port ports[FC_MAX_GRAPH_CHANNELS][2];        /* where each found channel enters and leaves */
+    int32_t picks[FC_MAX_GRAPH_CHANNELS];        /* the found channel that each new one repeats */
+    double channel_rates[FC_MAX_GRAPH_CHANNELS]; /* the rate of each channel, once that many plus one run */
+} Assignment;
 
-static void list_ports(const FcJob *job, int32_t island, FcGraphKind kind, Deal *deal)
+static void list_ports(const FcJob *job, int32_t island, FcGraphKind kind, Assignment *assignment)
 {
-    const FcIslandGraph *graph = &deal->found;
+    const FcIslandGraph *graph = &assignment->found;
     const int32_t *ranks = fc_job_island(job, island);
     for (int32_t channel = 0; channel < graph->summary.channels; channel++) {
         const int32_t *order = fc_graph_order(graph, channel);
-        deal->ports[channel][0] = deal->ports[channel][1] =
+        assignment->ports[channel][0] = assignment->ports[channel][1] =
             port_of(job, ranks[order[0]], graph->nics[channel][0], false);
         if (kind == FC_GRAPH_RING)
-            deal->ports[channel][1] =
+            assignment->ports[channel][1] =
                 port_of(job, ranks[order[graph->size - 1]], graph->nics[channel][1], true);
     }
 }
@@ -66,117 +66,119 @@ static void pair_ports(const FcJob *job, int32_t island, FcIslandGraph *ring)
 }
 
 /* The rate that `channel` would get, after the first `count` picks. */
-static double pace_of(const Deal *deal, int32_t channel, int32_t count)
+static double channel_rate_of(const Assignment *assignment, int32_t channel, int32_t count)
 {
-    double pace = INFINITY;
+    double channel_rate = INFINITY;
     for (int32_t end = 0; end < 2; end++) {
-        const Port *port = &deal->ports[channel][end];
+        const Port *port = &assignment->ports[channel][end];
         int32_t users = 1;
         for (int32_t i = 0; i < count; i++)
-            users += deal->ports[deal->picks[i]][end].node == port->node &&
-                     deal->ports[deal->picks[i]][end].nic == port->nic;
-        pace = MIN(pace, port->rate_bytes_per_s / users);
+            users += assignment->ports[assignment->picks[i]][end].node == port->node &&
+                     assignment->ports[assignment->picks[i]][end].nic == port->nic;
+        channel_rate = MIN(channel_rate, port->rate_bytes_per_s / users);
     }
-    return pace;
+    return channel_rate;
 }
 
-/* Each channel goes where it is fastest, so that any first few are dealt as well as they can be. Among equals
- * it keeps to its turn. A head can be picked only once. */
-static void deal_channels(Deal *deal, int32_t count, bool picks_once)
+/* Each channel goes where it is fastest, so that any first few are assigned as well as they can be. Ties go
+ * round-robin. A head can be picked only once. */
+static void assign_channels(Assignment *assignment, int32_t count, bool picks_once)
 {
-    const int32_t found = deal->found.summary.channels;
+    const int32_t found = assignment->found.summary.channels;
     uint32_t picked = 0;
     for (int32_t next = 0; next < count; next++) {
         double fastest = -1;
         for (int32_t i = 0; i < found; i++) {
             const int32_t channel = (next + i) % found;
-            const double pace = picks_once && picked & FC_BIT(channel) ? -1 : pace_of(deal, channel, next);
-            if (pace > fastest * SAME_RATE && pace >= 0) {
-                fastest = pace;
-                deal->picks[next] = channel;
+            const double channel_rate =
+                picks_once && picked & FC_BIT(channel) ? -1 : channel_rate_of(assignment, channel, next);
+            if (channel_rate > fastest * SAME_RATE && channel_rate >= 0) {
+                fastest = channel_rate;
+                assignment->picks[next] = channel;
             }
         }
-        picked |= FC_BIT(deal->picks[next]);
-        deal->paces[next] = MAX(fastest, 0);
+        picked |= FC_BIT(assignment->picks[next]);
+        assignment->channel_rates[next] = MAX(fastest, 0);
     }
 }
 
 /* Picks return to the place in which they were found where it is free, which keeps them on their rail. */
-static void keep_to_rails(Deal *deal, int32_t count)
+static void keep_to_rails(Assignment *assignment, int32_t count)
 {
-    const int32_t found = deal->found.summary.channels;
+    const int32_t found = assignment->found.summary.channels;
     for (int32_t place = 0; place < count; place++)
-        for (int32_t other = 0; other < count && deal->picks[place] != place % found; other++)
-            if (deal->picks[other] == place % found && other % found != place % found) {
-                deal->picks[other] = deal->picks[place];
-                deal->picks[place] = place % found;
+        for (int32_t other = 0; other < count && assignment->picks[place] != place % found; other++)
+            if (assignment->picks[other] == place % found && other % found != place % found) {
+                assignment->picks[other] = assignment->picks[place];
+                assignment->picks[place] = place % found;
             }
 }
 
-static double slowest_pace(const Deal *deals, int32_t deal_count, int32_t channels)
+static double slowest_channel_rate(const Assignment *assignments, int32_t assignment_count, int32_t channels)
 {
-    double pace = INFINITY;
-    for (int32_t i = 0; i < deal_count; i++)
-        pace = MIN(pace, deals[i].paces[channels - 1]);
-    return pace;
+    double channel_rate = INFINITY;
+    for (int32_t i = 0; i < assignment_count; i++)
+        channel_rate = MIN(channel_rate, assignments[i].channel_rates[channels - 1]);
+    return channel_rate;
 }
 
 /* What the slowest island carries when all take NCCL's channels. */
-static double found_rate(const Deal *deals, int32_t deal_count, int32_t channels)
+static double found_rate(const Assignment *assignments, int32_t assignment_count, int32_t channels)
 {
-    double pace = INFINITY;
-    for (int32_t i = 0; i < deal_count; i++) {
-        Deal in_turn = deals[i];
+    double channel_rate = INFINITY;
+    for (int32_t i = 0; i < assignment_count; i++) {
+        Assignment in_turn = assignments[i];
         for (int32_t channel = 0; channel < channels; channel++) {
-            pace = MIN(pace, pace_of(&in_turn, channel, channel));
+            channel_rate = MIN(channel_rate, channel_rate_of(&in_turn, channel, channel));
             in_turn.picks[channel] = channel;
         }
     }
-    return pace * channels;
+    return channel_rate * channels;
 }
 
-static void write_picks(const Deal *deal, int32_t count, FcIslandGraph *graph)
+static void write_picks(const Assignment *assignment, int32_t count, FcIslandGraph *graph)
 {
-    graph->summary = deal->found.summary;
+    graph->summary = assignment->found.summary;
     graph->summary.channels = count;
     for (int32_t channel = 0; channel < count; channel++) {
-        memcpy(fc_graph_order(graph, channel), fc_graph_order(&deal->found, deal->picks[channel]),
+        memcpy(fc_graph_order(graph, channel), fc_graph_order(&assignment->found, assignment->picks[channel]),
                (size_t)graph->size * sizeof(int32_t));
-        memcpy(graph->nics[channel], deal->found.nics[deal->picks[channel]], sizeof graph->nics[channel]);
+        memcpy(graph->nics[channel], assignment->found.nics[assignment->picks[channel]],
+               sizeof graph->nics[channel]);
     }
 }
 
 /* Returns whether it gained anything. `islands` has one of each distinct kind. */
 static bool balance_kind(const FcGraphs *found, const int32_t *islands, FcGraphKind kind, FcGraphs *graphs)
 {
-    const int32_t deal_count = FC_LEN(found->distinct);
+    const int32_t assignment_count = FC_LEN(found->distinct);
     const bool has_heads = kind == FC_GRAPH_DIRECT || kind == FC_GRAPH_NVLS;
     /* A double tree runs each channel twice. */
     const int32_t max = FC_MAX_GRAPH_CHANNELS / (kind == FC_GRAPH_TREE ? 2 : 1);
-    g_autofree Deal *deals = FC_NEW(Deal, deal_count);
-    for (int32_t i = 0; i < deal_count; i++) {
-        deals[i].found = *fc_graphs_of(found, islands[i], kind);
-        list_ports(found->job, islands[i], kind, &deals[i]);
+    g_autofree Assignment *assignments = FC_NEW(Assignment, assignment_count);
+    for (int32_t i = 0; i < assignment_count; i++) {
+        assignments[i].found = *fc_graphs_of(found, islands[i], kind);
+        list_ports(found->job, islands[i], kind, &assignments[i]);
     }
     int32_t best = 0;
-    double best_rate = found_rate(deals, deal_count, found->summaries[kind].channels);
-    for (int32_t i = 0; i < deal_count; i++) {
+    double best_rate = found_rate(assignments, assignment_count, found->summaries[kind].channels);
+    for (int32_t i = 0; i < assignment_count; i++) {
         if (kind == FC_GRAPH_RING)
-            pair_ports(found->job, islands[i], &deals[i].found);
-        list_ports(found->job, islands[i], kind, &deals[i]);
-        deal_channels(&deals[i], max, has_heads);
+            pair_ports(found->job, islands[i], &assignments[i].found);
+        list_ports(found->job, islands[i], kind, &assignments[i]);
+        assign_channels(&assignments[i], max, has_heads);
     }
     for (int32_t channels = 1 + has_heads; channels <= max; channels++) {
-        const double rate = channels * slowest_pace(deals, deal_count, channels);
+        const double rate = channels * slowest_channel_rate(assignments, assignment_count, channels);
         if (rate > best_rate * SAME_RATE) {
             best = channels;
             best_rate = rate;
         }
     }
-    for (int32_t i = 0; i < deal_count && best > 0; i++) {
+    for (int32_t i = 0; i < assignment_count && best > 0; i++) {
         if (has_heads)
-            keep_to_rails(&deals[i], best);
-        write_picks(&deals[i], best, &((FcIslandGraphs *)graphs->distinct->pdata[i])->kinds[kind]);
+            keep_to_rails(&assignments[i], best);
+        write_picks(&assignments[i], best, &((FcIslandGraphs *)graphs->distinct->pdata[i])->kinds[kind]);
         graphs->summaries[kind].channels = best;
     }
     return best > 0;

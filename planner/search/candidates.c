@@ -2,14 +2,13 @@
 
 #include "base/units.h"
 #include "planner/export/tuner.h"
-#include "schedules/algorithms/parts.h"
-#include "schedules/hierarchy.h"
+#include "schedules/islands.h"
 
 static bool allows_algorithm(const FcPlanner *planner, const FcSearchOptions *options, FcAlgorithmId algorithm)
 {
     /* NCCL's variables cannot turn its sends off, but asking for ours alone does. */
     if (algorithm == FC_DIRECT && options->limits.algorithms &&
-        !(options->limits.algorithms & FC_NCCL_ALGORITHMS))
+        !(options->limits.algorithms & fc_nccl_algorithms()))
         return false;
     for (FcProtocol protocol = FC_PROTOCOL_LL; protocol < FC_PROTOCOL_COUNT; protocol++)
         if (fc_limits_allow(&options->limits, planner, algorithm, protocol))
@@ -17,60 +16,12 @@ static bool allows_algorithm(const FcPlanner *planner, const FcSearchOptions *op
     return false;
 }
 
-/* Leaves out what another candidate does as well or better. */
-static bool is_worth_trying(FcLevels levels, uint32_t present, bool has_equal_islands)
-{
-    const uint8_t *methods = levels.methods;
-    const int32_t top = g_bit_nth_msf(present, -1);
-    const int32_t island = g_bit_nth_msf(present, FC_LEVEL_LEAF);
-    /* Inside an island a tree is NCCL's own, and halving only pays as part of halving throughout. */
-    for (int32_t level = FC_LEVEL_NODE; level <= FC_LEVEL_DOMAIN; level++)
-        if (methods[level] == FC_METHOD_TREE ||
-            (methods[level] == FC_METHOD_HALVING && methods[top] != FC_METHOD_HALVING))
-            return false;
-    /* Domains of different sizes may be passed over, as if each node were one. */
-    if (island >= 0 && methods[island] == FC_METHOD_NONE &&
-        (has_equal_islands || methods[FC_LEVEL_NODE] == FC_METHOD_NONE))
-        return false;
-    const FcMethod leaf = methods[FC_LEVEL_LEAF];
-    const FcMethod pod = methods[FC_LEVEL_POD];
-    if (leaf != FC_METHOD_NONE && pod != FC_METHOD_NONE)
-        return leaf == pod && leaf != FC_METHOD_HALVING;
-    /* Halving takes its neighbours first, so it follows the levels by itself. */
-    return MAX(leaf, pod) != FC_METHOD_HALVING || methods[top] != FC_METHOD_HALVING;
-}
-
-/* Counts through every choice of methods for the levels that are present. */
-static bool next_levels(FcLevels *levels, uint32_t present)
-{
-    for (int32_t level = 0; level < FC_LEVEL_COUNT; level++) {
-        if (present & FC_BIT(level) && ++levels->methods[level] < FC_METHOD_COUNT)
-            return true;
-        levels->methods[level] = FC_METHOD_NONE;
-    }
-    return false;
-}
-
-static void add_hierarchies(const FcPlanner *planner, FcRecipe recipe, GArray *layouts)
-{
-    g_autoptr(FcHierarchy) hierarchy = fc_hierarchy_new(planner->job, recipe.order);
-    const FcJob *job = planner->job;
-    const bool has_equal_islands = fc_largest_island(job) * job->island_count == job->rank_count;
-    while (next_levels(&recipe.levels, hierarchy->levels)) {
-        g_autoptr(GArray) rounds = is_worth_trying(recipe.levels, hierarchy->levels, has_equal_islands)
-                                       ? fc_hierarchy_rounds(hierarchy, fc_planner_graphs(planner, &recipe),
-                                                             planner->collective, &recipe, NULL)
-                                       : NULL;
-        if (rounds && (!recipe.is_balanced || FC_ITEMS(rounds, FcRound)->uses_heads))
-            g_array_append_val(layouts, recipe);
-    }
-}
-
 static void add_layouts(const FcPlanner *planner, const FcSearchOptions *options, FcRecipe recipe,
                         GArray *layouts, GError **refusal)
 {
     const FcGraphs *graphs = fc_planner_graphs(planner, &recipe);
-    const bool has_levels = recipe.algorithm == FC_HIERARCHICAL && planner->collective != FC_ALLTOALL;
+    const FcAlgorithm *algorithm = fc_algorithms[recipe.algorithm];
+    const bool has_levels = algorithm->has_levels_for & FC_BIT(planner->collective);
     if (!allows_algorithm(planner, options, recipe.algorithm) ||
         !fc_algorithm_check(recipe.algorithm, graphs, planner->collective, NULL))
         return;
@@ -82,7 +33,7 @@ static void add_layouts(const FcPlanner *planner, const FcSearchOptions *options
         return;
     }
     if (has_levels && !fc_levels_are_given(recipe.levels))
-        add_hierarchies(planner, recipe, layouts);
+        algorithm->search.list_levels(graphs, planner->collective, recipe, layouts);
     else if (fc_algorithm_check_recipe(&recipe, graphs, planner->collective, *refusal ? NULL : refusal))
         g_array_append_val(layouts, recipe);
 }
@@ -94,14 +45,19 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
     const FcOrder last_order = is_free && fc_job_is_scattered(planner->job) ? FC_ORDER_PACKED : FC_ORDER_PLACED;
     g_autoptr(GArray) layouts = FC_ARRAY_OF(FcRecipe);
     g_autoptr(GError) refusal = NULL;
-    for (int32_t balanced = 0; balanced <= (is_free && planner->balanced); balanced++)
+    for (int32_t balanced = 0; balanced <= (is_free && planner->balanced); balanced++) {
         for (FcOrder order = options->spares_fabric ? last_order : FC_ORDER_PLACED; order <= last_order;
-             order++)
-            for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++)
-                if (algorithm < FC_HIERARCHICAL || (order == last_order && options->runner != FC_RUNNER_NCCL))
-                    add_layouts(planner, options,
-                                (FcRecipe){algorithm, .order = order, .is_balanced = balanced}, layouts,
-                                &refusal);
+             order++) {
+            /* Rank order is worth trying on scattered nodes only because NCCL can run it. */
+            const bool tries_all = order == last_order && options->runner != FC_RUNNER_NCCL;
+            for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++) {
+                const FcRecipe recipe = {fc_algorithms_by_precedence()[i], .order = order,
+                                         .is_balanced = balanced};
+                if (tries_all || fc_nccl_algorithms() & FC_BIT(recipe.algorithm))
+                    add_layouts(planner, options, recipe, layouts, &refusal);
+            }
+        }
+    }
     if (layouts->len > 0)
         return g_steal_pointer(&layouts);
     if (refusal)
@@ -111,7 +67,7 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
         fc_fail(error, "a hierarchical gather or scatter needs as many ranks in every node or domain; allow "
                        "another algorithm");
     else if (options->runner == FC_RUNNER_NCCL && options->limits.algorithms &&
-             !(options->limits.algorithms & FC_NCCL_ALGORITHMS))
+             !(options->limits.algorithms & fc_nccl_algorithms()))
         fc_fail(error,
                 "NCCL has none of the algorithms asked for; leave out --algo, or plan for another runner");
     else
@@ -119,7 +75,7 @@ GArray *fc_candidate_layouts(const FcPlanner *planner, const FcSearchOptions *op
     return NULL;
 }
 
-/* In a Blackwell domain NCCL may give every NVLink two channels, and with one link lost it does. The sound
+/* In a Blackwell domain NCCL may give every NVLink two channels, and with one link lost it does. A healthy
  * domain must be allowed as many. */
 static int32_t usual_max_channels(const FcPlanner *planner)
 {
@@ -143,8 +99,9 @@ static uint64_t channel_counts(const FcPlanner *planner, const FcSearchOptions *
     if (options->runner == FC_RUNNER_NCCL)
         max = MIN(max, fc_tuner_max_channels(planner, recipe->algorithm));
     const FcGraphSummary *graphs = fc_planner_graphs(planner, recipe)->summaries;
-    const int32_t rings = recipe->algorithm < FC_HIERARCHICAL ? graphs[FC_GRAPH_RING].channels : 0;
-    const int32_t trees = recipe->algorithm < FC_HIERARCHICAL ? graphs[FC_GRAPH_TREE].channels : 0;
+    const bool tries_multiples = fc_algorithms[recipe->algorithm]->search.tries_graph_multiples;
+    const int32_t rings = tries_multiples ? graphs[FC_GRAPH_RING].channels : 0;
+    const int32_t trees = tries_multiples ? graphs[FC_GRAPH_TREE].channels : 0;
     uint64_t counts = 0;
     for (int32_t channels = 1; channels <= max; channels++)
         if (channels == own || channels == max || channels == fc_power_of_two_from(channels) ||
@@ -166,7 +123,8 @@ static int64_t loops_of(const FcSchedule *schedule)
 static void add_chunk_sizes(FcPlanner *planner, const FcSearchOptions *options, const FcRecipe *recipe,
                             int64_t bytes, GArray *candidates)
 {
-    const bool is_sample = recipe->algorithm == FC_HIERARCHICAL && !options->is_exhaustive;
+    const FcSearchHints *hints = &fc_algorithms[recipe->algorithm]->search;
+    const bool is_sample = hints->times_samples_first && !options->is_exhaustive;
     FcOutcome candidate = {bytes, .recipe = *recipe};
     if (!(is_sample ? fc_planner_sample : fc_planner_schedule)(planner, recipe, bytes, &candidate.schedule,
                                                                NULL) ||
@@ -175,8 +133,7 @@ static void add_chunk_sizes(FcPlanner *planner, const FcSearchOptions *options, 
         return;
     g_array_append_val(candidates, candidate);
     if (options->runner == FC_RUNNER_NCCL || options->runner == FC_RUNNER_MSCCL ||
-        fc_collective_is_p2p(planner->collective) ||
-        (candidate.recipe.algorithm == FC_RING && !fc_collective_has_root(planner->collective)))
+        fc_collective_is_p2p(planner->collective) || hints->one_chunk_size_for & FC_BIT(planner->collective))
         return;
     const int64_t own_loops = loops_of(&candidate.schedule);
     int64_t last_loops = own_loops;
@@ -218,7 +175,7 @@ bool fc_runner_can_run(FcPlanner *planner, FcRunsOn runner, const FcRecipe *reci
     return runner != FC_RUNNER_NCCL ||
            (!fc_collective_is_p2p(planner->collective) && fc_recipe_is_nccls(recipe) &&
             recipe->channels <= fc_tuner_max_channels(planner, recipe->algorithm) &&
-            !fc_nccl_shuns(planner, &(FcLimits){0}, recipe->algorithm));
+            !fc_nccl_disables(planner, &(FcLimits){0}, recipe->algorithm));
 }
 
 FcRunsOn fc_runner_of(FcPlanner *planner, const FcRecipe *recipe, const FcRecipe *nccls)

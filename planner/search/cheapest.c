@@ -2,35 +2,35 @@
 
 #include <math.h>
 
-#include "schedules/hierarchy.h"
+#include "schedules/islands.h"
 
 /* A sample has less work than the whole, but the engine's estimates of queueing are not quite monotone in it.
  */
 #define SAMPLE_SLACK 1.03
 
-/* The workers that may be traced to follow samples up: some seconds' worth. */
+/* How many workers may be traced in order to time samples' whole layouts. This many take some seconds. */
 #define USUAL_BUDGET 2e7
 
 enum {
     SIZES_AT_ONCE = 32
 };
 
-/* The contest at one size. */
+/* The search at one size. */
 typedef struct {
-    FcVerdict *verdict;
+    FcSearchResult *result;
     GArray *candidates; /* FcOutcome */
     double to_beat_s;
     double sample_to_beat_s;
-    double untried_s; /* the least bound of those that the budget had no room for */
-} Contest;
+    double untried_s; /* the lowest bound of those that the budget had no room for */
+} SizeSearch;
 
 typedef struct {
     FcPlanner *planner;
     FcTimer *timer;
     const FcSearchOptions *options;
-    Contest contests[SIZES_AT_ONCE];
+    SizeSearch sizes[SIZES_AT_ONCE];
     int32_t count;
-    GArray *entrants; /* FcTimerRequest */
+    GArray *requests; /* FcTimerRequest */
     double budget;
     GError *failure; /* the first */
 } Search;
@@ -50,7 +50,7 @@ static bool is_eligible(FcPlanner *planner, const FcSearchOptions *options, cons
 {
     const uint32_t algorithms = options->limits.algorithms;
     const bool is_asked_for = !algorithms || algorithms & FC_BIT(nccl->recipe.algorithm) ||
-                              (nccl->recipe.algorithm == FC_DIRECT && algorithms & FC_NCCL_ALGORITHMS);
+                              (nccl->recipe.algorithm == FC_DIRECT && algorithms & fc_nccl_algorithms());
     const bool wastes_fabric = options->spares_fabric && !fc_collective_is_p2p(planner->collective) &&
                                fc_job_is_scattered(planner->job);
     return is_asked_for && !wastes_fabric &&
@@ -59,150 +59,155 @@ static bool is_eligible(FcPlanner *planner, const FcSearchOptions *options, cons
            (options->max_channels == 0 || nccl->schedule.thread_blocks <= options->max_channels);
 }
 
-static void enter(const Search *search, FcOutcome *outcome, double *to_beat_s)
+static void request_timing(const Search *search, FcOutcome *outcome, double *to_beat_s)
 {
-    FcTimerRequest entrant = {outcome, NULL};
-    entrant.to_beat_s = to_beat_s;
-    g_array_append_val(search->entrants, entrant);
+    FcTimerRequest request = {outcome, NULL};
+    request.to_beat_s = to_beat_s;
+    g_array_append_val(search->requests, request);
 }
 
-/* A candidate that faults leave no route for just drops out. */
-static void time_entrants(Search *search)
+/* A candidate that has no route because of faults is left untimed. */
+static void time_requests(Search *search)
 {
-    fc_timer_run(search->timer, FC_ITEMS(search->entrants, FcTimerRequest), FC_LEN(search->entrants),
+    fc_timer_run(search->timer, FC_ITEMS(search->requests, FcTimerRequest), FC_LEN(search->requests),
                  search->failure ? NULL : &search->failure);
-    g_array_set_size(search->entrants, 0);
+    g_array_set_size(search->requests, 0);
 }
 
 static void time_whole_layouts(Search *search)
 {
-    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
-        enter(search, &contest->verdict->nccl, NULL);
-        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++)
-            if (!is_sample(&FC_ITEMS(contest->candidates, FcOutcome)[i]))
-                enter(search, &FC_ITEMS(contest->candidates, FcOutcome)[i],
-                      search->options->is_exhaustive ? NULL : &contest->to_beat_s);
+    for (SizeSearch *size = search->sizes; size < search->sizes + search->count; size++) {
+        request_timing(search, &size->result->nccl, NULL);
+        for (int32_t i = 0; i < FC_LEN(size->candidates); i++)
+            if (!is_sample(&FC_ITEMS(size->candidates, FcOutcome)[i]))
+                request_timing(search, &FC_ITEMS(size->candidates, FcOutcome)[i],
+                               search->options->is_exhaustive ? NULL : &size->to_beat_s);
     }
-    time_entrants(search);
+    time_requests(search);
 }
 
 static void time_samples(Search *search)
 {
-    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
-        contest->sample_to_beat_s = contest->to_beat_s * SAMPLE_SLACK;
-        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++)
-            if (is_sample(&FC_ITEMS(contest->candidates, FcOutcome)[i]))
-                enter(search, &FC_ITEMS(contest->candidates, FcOutcome)[i], &contest->sample_to_beat_s);
+    for (SizeSearch *size = search->sizes; size < search->sizes + search->count; size++) {
+        size->sample_to_beat_s = size->to_beat_s * SAMPLE_SLACK;
+        for (int32_t i = 0; i < FC_LEN(size->candidates); i++)
+            if (is_sample(&FC_ITEMS(size->candidates, FcOutcome)[i]))
+                request_timing(search, &FC_ITEMS(size->candidates, FcOutcome)[i], &size->sample_to_beat_s);
     }
-    time_entrants(search);
+    time_requests(search);
 }
 
-static bool may_win(const Contest *contest, const FcOutcome *outcome)
+static bool may_win(const SizeSearch *size, const FcOutcome *outcome)
 {
     return is_sample(outcome) && outcome->is_timed &&
-           outcome->prediction.time_s <= contest->to_beat_s * SAMPLE_SLACK;
+           outcome->prediction.time_s <= size->to_beat_s * SAMPLE_SLACK;
 }
 
-static FcOutcome *best_sample(const Contest *contest)
+static FcOutcome *best_sample(const SizeSearch *size)
 {
     FcOutcome *best = NULL;
-    for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
-        FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
-        best = may_win(contest, outcome) && (!best || is_faster(outcome, best)) ? outcome : best;
+    for (int32_t i = 0; i < FC_LEN(size->candidates); i++) {
+        FcOutcome *outcome = &FC_ITEMS(size->candidates, FcOutcome)[i];
+        best = may_win(size, outcome) && (!best || is_faster(outcome, best)) ? outcome : best;
     }
     return best;
 }
 
-/* Enters a sample's candidate on its whole layout, if the budget pays for tracing that. */
-static bool follow(Search *search, Contest *contest, FcOutcome *outcome, double *budget)
+/* Requests the timing of a sampled candidate on its whole layout, if the budget pays for tracing that. */
+static bool time_whole_layout(Search *search, SizeSearch *size, FcOutcome *outcome, double *budget)
 {
     FcSchedule whole;
-    if (!fc_planner_schedule(search->planner, &outcome->recipe, outcome->bytes, &whole, NULL) ||
+    if (!fc_check_not_cancelled(NULL) ||
+        !fc_planner_schedule(search->planner, &outcome->recipe, outcome->bytes, &whole, NULL) ||
         !fc_timer_reserve(search->timer, &whole, budget))
         return false;
     outcome->schedule = whole;
-    enter(search, outcome, &contest->to_beat_s);
+    request_timing(search, outcome, &size->to_beat_s);
     return true;
 }
 
-/* The contest whose best sample promises most, or FC_NONE. */
+/* The size whose best sample promises most, or FC_NONE. */
 static int32_t most_promising(const Search *search, FcOutcome *const *bests)
 {
     int32_t max = FC_NONE;
     for (int32_t i = 0; i < search->count; i++)
-        if (bests[i] && (max == FC_NONE || search->contests[i].to_beat_s / bests[i]->prediction.time_s >
-                                               search->contests[max].to_beat_s / bests[max]->prediction.time_s))
+        if (bests[i] && (max == FC_NONE || search->sizes[i].to_beat_s / bests[i]->prediction.time_s >
+                                               search->sizes[max].to_beat_s / bests[max]->prediction.time_s))
             max = i;
     return max;
 }
 
-/* Follows up each size's best sample, the most promising first, and any other that those traces serve. Returns
- * false when no sample is left that may win. */
-static bool follow_best_samples(Search *search)
+/* Times the whole layout of each size's best sample, the most promising first, and any other that those traces
+ * serve. Returns false when no sample is left that may win. */
+static bool time_best_samples_whole(Search *search)
 {
     FcOutcome *bests[SIZES_AT_ONCE] = {0};
     for (int32_t i = 0; i < search->count; i++)
-        bests[i] = best_sample(&search->contests[i]);
-    g_autoptr(GPtrArray) followed = g_ptr_array_new();
+        bests[i] = best_sample(&search->sizes[i]);
+    g_autoptr(GPtrArray) requested = g_ptr_array_new();
     const bool has_any = most_promising(search, bests) != FC_NONE;
     for (int32_t next = 0; (next = most_promising(search, bests)) != FC_NONE; bests[next] = NULL) {
-        Contest *contest = &search->contests[next];
-        g_ptr_array_add(followed, (gpointer)bests[next]->schedule.layout);
-        if (!follow(search, contest, bests[next], &search->budget)) {
-            contest->untried_s = MIN(contest->untried_s, bests[next]->prediction.time_s);
+        SizeSearch *size = &search->sizes[next];
+        g_ptr_array_add(requested, (gpointer)bests[next]->schedule.layout);
+        if (!time_whole_layout(search, size, bests[next], &search->budget)) {
+            size->untried_s = MIN(size->untried_s, bests[next]->prediction.time_s);
             bests[next]->is_timed = false;
         }
     }
-    for (Contest *contest = search->contests; contest < search->contests + search->count; contest++) {
-        for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
-            FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
-            if (may_win(contest, outcome) && g_ptr_array_find(followed, outcome->schedule.layout, NULL))
-                follow(search, contest, outcome, &(double){0});
+    for (SizeSearch *size = search->sizes; size < search->sizes + search->count; size++) {
+        for (int32_t i = 0; i < FC_LEN(size->candidates); i++) {
+            FcOutcome *outcome = &FC_ITEMS(size->candidates, FcOutcome)[i];
+            if (may_win(size, outcome) && g_ptr_array_find(requested, outcome->schedule.layout, NULL))
+                time_whole_layout(search, size, outcome, &(double){0});
         }
     }
-    time_entrants(search);
+    time_requests(search);
     return has_any;
 }
 
-static bool name_winner(const Search *search, const Contest *contest, GError **error)
+static bool choose_winner(const Search *search, const SizeSearch *size, GError **error)
 {
-    FcVerdict *verdict = contest->verdict;
-    verdict->best =
-        is_eligible(search->planner, search->options, &verdict->nccl) ? verdict->nccl : (FcOutcome){0};
-    for (int32_t i = 0; i < FC_LEN(contest->candidates); i++) {
-        const FcOutcome *outcome = &FC_ITEMS(contest->candidates, FcOutcome)[i];
-        if (!is_sample(outcome) && is_faster(outcome, &verdict->best))
-            verdict->best = *outcome;
+    if (!fc_check_not_cancelled(error))
+        return false;
+    FcSearchResult *result = size->result;
+    result->best = is_eligible(search->planner, search->options, &result->nccl) ? result->nccl : (FcOutcome){0};
+    for (int32_t i = 0; i < FC_LEN(size->candidates); i++) {
+        const FcOutcome *outcome = &FC_ITEMS(size->candidates, FcOutcome)[i];
+        if (!is_sample(outcome) && is_faster(outcome, &result->best))
+            result->best = *outcome;
     }
-    verdict->untried_gain = MAX(1, verdict->best.prediction.time_s / contest->untried_s);
-    return (verdict->nccl.is_timed && verdict->best.is_timed) ||
+    result->untried_gain = MAX(1, result->best.prediction.time_s / size->untried_s);
+    return (result->nccl.is_timed && result->best.is_timed) ||
            fc_fail(error, "%s",
                    search->failure ? search->failure->message
                                    : "no schedule fits the limits and the runner; raise --max-channels, or "
                                      "plan for another runner");
 }
 
-static bool open_contest(const Search *search, Contest *contest, const GArray *layouts, GError **error)
+static bool start_size(const Search *search, SizeSearch *size, const GArray *layouts, GError **error)
 {
     FcPlanner *planner = search->planner;
     FcLimits limits = search->options->limits;
-    FcOutcome *nccl = &contest->verdict->nccl;
-    *nccl = (FcOutcome){.bytes = contest->verdict->bytes};
+    FcOutcome *nccl = &size->result->nccl;
+    *nccl = (FcOutcome){.bytes = size->result->bytes};
     if (!fc_limits_add_variables(&limits, planner, error) ||
         !fc_nccl_choice(planner, &limits, nccl->bytes, &nccl->recipe, error) ||
         !fc_planner_schedule(planner, &nccl->recipe, nccl->bytes, &nccl->schedule, error))
         return false;
-    for (int32_t i = 0; i < FC_LEN(layouts); i++)
+    for (int32_t i = 0; i < FC_LEN(layouts); i++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         fc_add_candidates(planner, search->options, &FC_ITEMS(layouts, FcRecipe)[i], nccl->bytes,
-                          contest->candidates);
+                          size->candidates);
+    }
     return true;
 }
 
 static void search_clear(Search *search)
 {
     for (int32_t i = 0; i < search->count; i++)
-        g_array_unref(search->contests[i].candidates);
-    g_array_unref(search->entrants);
+        g_array_unref(search->sizes[i].candidates);
+    g_array_unref(search->requests);
     g_clear_error(&search->failure);
 }
 
@@ -213,63 +218,63 @@ bool fc_gain_is_tie(const FcJob *job, int64_t bytes, double gain)
     return MAX(gain, 1 / gain) <= 1 + fc_prediction_uncertainty(job, bytes).median_error;
 }
 
-static void mark_tie(const FcJob *job, FcVerdict *verdict)
+static void mark_tie(const FcJob *job, FcSearchResult *result)
 {
-    verdict->is_tie = fc_gain_is_tie(job, verdict->bytes, fc_verdict_gain(verdict));
+    result->is_tie = fc_gain_is_tie(job, result->bytes, fc_search_result_gain(result));
 }
 
-bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options, FcVerdict *verdicts,
-                     int32_t count, GError **error)
+bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options,
+                     FcSearchResult *results, int32_t count, GError **error)
 {
     g_autoptr(GArray) layouts = fc_candidate_layouts(planner, options, error);
     for (int32_t first = 0; layouts && first < count; first += SIZES_AT_ONCE) {
-        g_auto(Search) search = {planner, timer, options, .entrants = FC_ARRAY_OF(FcTimerRequest),
+        g_auto(Search) search = {planner, timer, options, .requests = FC_ARRAY_OF(FcTimerRequest),
                                  .budget = options->is_unhurried ? INFINITY : USUAL_BUDGET};
         while (search.count < MIN(SIZES_AT_ONCE, count - first)) {
-            Contest *contest = &search.contests[search.count];
-            *contest = (Contest){&verdicts[first + search.count++], FC_ARRAY_OF(FcOutcome), INFINITY, INFINITY,
+            SizeSearch *size = &search.sizes[search.count];
+            *size = (SizeSearch){&results[first + search.count++], FC_ARRAY_OF(FcOutcome), INFINITY, INFINITY,
                                  INFINITY};
-            if (!open_contest(&search, contest, layouts, error))
+            if (!start_size(&search, size, layouts, error))
                 return false;
         }
         time_whole_layouts(&search);
         time_samples(&search);
-        while (follow_best_samples(&search))
+        while (fc_check_not_cancelled(NULL) && time_best_samples_whole(&search))
             continue;
         for (int32_t i = 0; i < search.count; i++) {
-            if (!name_winner(&search, &search.contests[i], error))
+            if (!choose_winner(&search, &search.sizes[i], error))
                 return false;
-            mark_tie(planner->job, search.contests[i].verdict);
+            mark_tie(planner->job, search.sizes[i].result);
         }
     }
     return layouts != NULL;
 }
 
-bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
-                      GError **error)
+bool fc_time_search_results(FcPlanner *planner, const FcSearchOptions *options, FcSearchResult *results,
+                            int32_t count, GError **error)
 {
     if (fc_engines[options->engine].drives_search)
         return true;
     g_autofree FcOutcome *both = FC_NEW(FcOutcome, 2 * count);
     for (int32_t i = 0; i < count; i++) {
-        both[i] = verdicts[i].best;
-        both[count + i] = verdicts[i].nccl;
+        both[i] = results[i].best;
+        both[count + i] = results[i].nccl;
     }
     if (!fc_planner_predict(planner, options->engine, both, 2 * count, error))
         return false;
     for (int32_t i = 0; i < count; i++) {
         const FcOutcome *nccl = &both[count + i];
-        verdicts[i].nccl = *nccl;
-        verdicts[i].best = is_faster(nccl, &both[i]) && is_eligible(planner, options, nccl) ? *nccl : both[i];
-        mark_tie(planner->job, &verdicts[i]);
+        results[i].nccl = *nccl;
+        results[i].best = is_faster(nccl, &both[i]) && is_eligible(planner, options, nccl) ? *nccl : both[i];
+        mark_tie(planner->job, &results[i]);
     }
     return true;
 }
 
-bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
-                      GError **error)
+bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcSearchResult *results,
+                      int32_t count, GError **error)
 {
     g_autoptr(FcTimer) timer = fc_timer_new(fc_planner_engine_setup(planner));
-    return fc_search_sizes(planner, timer, options, verdicts, count, error) &&
-           fc_time_verdicts(planner, options, verdicts, count, error);
+    return fc_search_sizes(planner, timer, options, results, count, error) &&
+           fc_time_search_results(planner, options, results, count, error);
 }

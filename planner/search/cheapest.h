@@ -4,14 +4,15 @@
 #include "planner/search/candidates.h"
 #include "sim/flow/timer.h"
 
+/* The best schedule at one size, beside NCCL's own choice. */
 typedef struct {
     int64_t bytes;
     FcOutcome best;
     FcOutcome nccl;
-    bool is_tie;         /* the gain is within the model's error */
-    double untried_gain; /* the most that a candidate which the search had no time for could gain on `best`; or
-                            1 */
-} FcVerdict;
+    bool is_tie; /* the gain is within the model's error */
+    /* The most that a candidate which the search had no time for could gain on `best`; 1 if there is none. */
+    double untried_gain;
+} FcSearchResult;
 
 /* How many times faster `after_s` is. */
 static inline double fc_gain(double before_s, double after_s)
@@ -28,17 +29,18 @@ static inline bool fc_is_sooner(double a_s, double b_s)
     return a_s < b_s * (1 - 1e-9);
 }
 
-static inline double fc_verdict_gain(const FcVerdict *verdict)
+static inline double fc_search_result_gain(const FcSearchResult *result)
 {
-    return fc_gain(verdict->nccl.prediction.time_s, verdict->best.prediction.time_s);
+    return fc_gain(result->nccl.prediction.time_s, result->best.prediction.time_s);
 }
 
-/* Fills a verdict for each `bytes`. */
-bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
-                      GError **error);
+/* Fills in each result, whose `bytes` the caller has set. */
+bool fc_plan_cheapest(FcPlanner *planner, const FcSearchOptions *options, FcSearchResult *results,
+                      int32_t count, GError **error);
 
-/* The two halves of that: the search with the flow engine, and timing its results with the options' engine. */
-bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options, FcVerdict *verdicts,
-                     int32_t count, GError **error);
-bool fc_time_verdicts(FcPlanner *planner, const FcSearchOptions *options, FcVerdict *verdicts, int32_t count,
-                      GError **error);
+/* The two halves of fc_plan_cheapest: the search with the flow engine, and timing its results with the options'
+ * engine. */
+bool fc_search_sizes(FcPlanner *planner, FcTimer *timer, const FcSearchOptions *options,
+                     FcSearchResult *results, int32_t count, GError **error);
+bool fc_time_search_results(FcPlanner *planner, const FcSearchOptions *options, FcSearchResult *results,
+                            int32_t count, GError **error);

@@ -4,7 +4,7 @@
 
 #include "planner/search/cheapest.h"
 
-/* Fills the verdicts, and returns FcPlanEntry by rising size, without gaps: from the least size asked to the
- * most, or from nothing to the largest message. */
+/* Fills in the results, and returns FcPlanEntry by rising size, without gaps: from the smallest size asked to
+ * the largest, or with `covers_every_size` from 0 to the largest message. */
 GArray *fc_plan_ranges(FcPlanner *planner, const FcSearchOptions *options, bool covers_every_size,
-                       FcVerdict *verdicts, int32_t count, GError **error);
+                       FcSearchResult *results, int32_t count, GError **error);

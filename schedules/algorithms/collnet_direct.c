@@ -1,5 +1,8 @@
 /* CollNetDirect: GPUs send straight to their island's heads, and each rail reduces in the network. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithm.h"
+#include "schedules/algorithms/heads.h"
+#include "schedules/islands.h"
+#include "schedules/switch_reduction.h"
 
 static const char *why_not(const FcGraphs *graphs, FcCollective collective)
 {
@@ -14,16 +17,21 @@ static const char *why_not(const FcGraphs *graphs, FcCollective collective)
     return reason;
 }
 
-static void build(const FcBlueprint *blueprint)
+static void build(const FcBuildArgs *args)
 {
-    fc_build_with_heads(blueprint,
-                        &(FcHeadPlan){FC_GRAPH_DIRECT, &fc_pattern_direct, FC_ROLE_BLOCK, FC_ROLE_HALF, false});
+    fc_build_with_heads(
+        args, &(FcHeadOptions){FC_GRAPH_DIRECT, &fc_pattern_direct, FC_ROLE_BLOCK, FC_ROLE_HALF, false});
 }
 
 const FcAlgorithm fc_algorithm_collnet_direct = {
+    .name = "collnetdirect",
     .title = "CollNetDirect",
     .collectives = FC_GATHERS_AND_REDUCES,
     .protocols = FC_BIT(FC_PROTOCOL_SIMPLE),
+    .graph = FC_GRAPH_DIRECT,
+    .nccl_kind = FC_NCCL_COLLECTIVE,
+    .nccl_number = 2,
     .why_not = why_not,
     .build = build,
+    .search = {.tries_graph_multiples = true},
 };

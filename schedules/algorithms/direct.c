@@ -1,6 +1,6 @@
 /* Direct: all-to-all and send/receive as plain sends, all at once, with a lane for each distance. A channel
  * is one part of every peer's message, and routes choose their own NICs, through PXN where it helps. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithm.h"
 
 static FcLane exchange_lane(FcCollective collective, const int32_t *ranks, int32_t size, int32_t distance)
 {
@@ -26,9 +26,9 @@ FcLayout *fc_sends_layout(const FcSends *sends, int32_t rank_count)
     return layout;
 }
 
-static void build(const FcBlueprint *blueprint)
+static void build(const FcBuildArgs *args)
 {
-    FcLayout *layout = blueprint->layout;
+    FcLayout *layout = args->layout;
     const int32_t size = layout->rank_count;
     const int32_t *ranks = fc_layout_numbers(layout, size);
     const bool is_to_all = layout->collective == FC_ALLTOALL;
@@ -38,8 +38,11 @@ static void build(const FcBlueprint *blueprint)
 }
 
 const FcAlgorithm fc_algorithm_direct = {
+    .name = "direct",
     .title = "Direct",
     .collectives = FC_BIT(FC_ALLTOALL) | FC_BIT(FC_SENDRECV),
     .protocols = FC_BIT(FC_PROTOCOL_LL) | FC_BIT(FC_PROTOCOL_SIMPLE),
+    .nccl_kind = FC_NCCL_P2P,
     .build = build,
+    .search = {.tries_graph_multiples = true},
 };

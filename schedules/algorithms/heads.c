@@ -1,10 +1,10 @@
-/* The shape that NVLS, NVLSTree and CollNetDirect share. Head h of each island owns a piece of the data and
- * sits on rail h: islands reduce to their heads, each rail's heads meet, and heads spread the result. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithms/heads.h"
+
+#include "schedules/algorithms/double_tree.h"
 
 typedef struct {
-    const FcBlueprint *blueprint;
-    const FcHeadPlan *plan;
+    const FcBuildArgs *args;
+    const FcHeadOptions *plan;
     int32_t heads;
     int32_t *members;    /* island by island in visiting order, each with its heads first */
     int32_t *rail_ranks; /* [head][island] */
@@ -13,13 +13,13 @@ typedef struct {
 
 static void list_members(Heads *heads)
 {
-    const FcBlueprint *blueprint = heads->blueprint;
-    const int32_t islands = blueprint->job->island_count;
-    g_autofree bool *is_head = FC_NEW(bool, blueprint->job->rank_count);
+    const FcBuildArgs *args = heads->args;
+    const int32_t islands = args->job->island_count;
+    g_autofree bool *is_head = FC_NEW(bool, args->job->rank_count);
     int32_t *next = heads->members;
     for (int32_t i = 0; i < islands; i++) {
-        const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, blueprint->islands[i], heads->plan->kind);
-        const int32_t *ranks = fc_job_island(blueprint->job, blueprint->islands[i]);
+        const FcIslandGraph *graph = fc_graphs_of(args->graphs, args->islands[i], heads->plan->kind);
+        const int32_t *ranks = fc_job_island(args->job, args->islands[i]);
         for (int32_t head = 0; head < heads->heads; head++) {
             const int32_t rank = ranks[fc_graph_order(graph, head)[0]];
             *next++ = heads->rail_ranks[head * islands + i] = rank;
@@ -34,17 +34,17 @@ static void list_members(Heads *heads)
 
 static void add_island_stage(const Heads *heads, FcChannel *channel, FcLane lane)
 {
-    const FcBlueprint *blueprint = heads->blueprint;
+    const FcBuildArgs *args = heads->args;
     lane.pattern = heads->plan->pattern;
     lane.ranks = heads->members;
     lane.role = heads->plan->member_role;
     lane.owners = heads->heads;
-    if (blueprint->layout->collective != FC_ALLREDUCE) {
+    if (args->layout->collective != FC_ALLREDUCE) {
         lane.blocks = heads->rail_ranks;
-        lane.blocks_per_owner = blueprint->job->island_count;
+        lane.blocks_per_owner = args->job->island_count;
     }
-    for (int32_t i = 0; i < blueprint->job->island_count; i++) {
-        lane.size = fc_job_island_size(blueprint->job, blueprint->islands[i]);
+    for (int32_t i = 0; i < args->job->island_count; i++) {
+        lane.size = fc_job_island_size(args->job, args->islands[i]);
         fc_channel_add(channel, i == 0 ? FC_NEXT_STAGE : FC_SAME_STAGE, lane);
         lane.ranks += lane.size;
     }
@@ -54,10 +54,10 @@ static void add_island_stage(const Heads *heads, FcChannel *channel, FcLane lane
 static void add_rail_stage(const Heads *heads, FcChannel *channel, const FcTreeShape *tree, FcBuffer source,
                            FcBuffer target)
 {
-    const int32_t islands = heads->blueprint->job->island_count;
+    const int32_t islands = heads->args->job->island_count;
     FcLane lane = {
         .pattern = tree ? &fc_pattern_tree : &fc_pattern_switch,
-        .operation = heads->blueprint->layout->collective,
+        .operation = heads->args->layout->collective,
         .size = islands,
         .source = source,
         .target = target,
@@ -79,22 +79,22 @@ static void add_rail_stage(const Heads *heads, FcChannel *channel, const FcTreeS
     }
 }
 
-static const FcTreeShape *rail_tree(const FcBlueprint *blueprint, bool is_second)
+static const FcTreeShape *rail_tree(const FcBuildArgs *args, bool is_second)
 {
-    const int32_t islands = blueprint->job->island_count;
-    int32_t *parents = FC_LAYOUT_NEW(blueprint->layout, int32_t, islands);
+    const int32_t islands = args->job->island_count;
+    int32_t *parents = FC_LAYOUT_NEW(args->layout, int32_t, islands);
     for (int32_t i = 0; i < islands; i++)
         parents[i] = fc_double_tree_link(islands, i, is_second).parent;
-    return fc_tree_shape_new(blueprint->layout, parents, islands);
+    return fc_tree_shape_new(args->layout, parents, islands);
 }
 
 static void add_channel(const Heads *heads, const FcTreeShape *tree)
 {
-    FcLayout *layout = heads->blueprint->layout;
+    FcLayout *layout = heads->args->layout;
     FcChannel *channel = fc_layout_add_channel(layout);
     const bool reduces = layout->collective != FC_ALLGATHER;
     const bool gathers = layout->collective != FC_REDUCESCATTER;
-    const bool has_rails = heads->blueprint->job->island_count > 1;
+    const bool has_rails = heads->args->job->island_count > 1;
     /* With nothing between them, a head's load and store are one step; in a tree, they are the tree's. */
     const FcRole load_role = tree ? FC_ROLE_FREE : heads->plan->head_role;
     const FcRole store_role = reduces && !has_rails ? FC_ROLE_FREE : load_role;
@@ -116,18 +116,18 @@ static void add_channel(const Heads *heads, const FcTreeShape *tree)
                                   .owner_role = store_role});
 }
 
-void fc_build_with_heads(const FcBlueprint *blueprint, const FcHeadPlan *plan)
+void fc_build_with_heads(const FcBuildArgs *args, const FcHeadOptions *plan)
 {
-    FcLayout *layout = blueprint->layout;
-    const int32_t count = blueprint->graphs->summaries[plan->kind].channels;
-    Heads heads = {blueprint,
+    FcLayout *layout = args->layout;
+    const int32_t count = args->graphs->summaries[plan->kind].channels;
+    Heads heads = {args,
                    plan,
                    count,
                    FC_LAYOUT_NEW(layout, int32_t, layout->rank_count),
-                   FC_LAYOUT_NEW(layout, int32_t, count * blueprint->job->island_count),
-                   FC_LAYOUT_NEW(layout, int8_t, count * blueprint->job->island_count)};
+                   FC_LAYOUT_NEW(layout, int32_t, count * args->job->island_count),
+                   FC_LAYOUT_NEW(layout, int8_t, count * args->job->island_count)};
     list_members(&heads);
-    add_channel(&heads, plan->uses_trees ? rail_tree(blueprint, false) : NULL);
+    add_channel(&heads, plan->uses_trees ? rail_tree(args, false) : NULL);
     if (plan->uses_trees)
-        add_channel(&heads, rail_tree(blueprint, true));
+        add_channel(&heads, rail_tree(args, true));
 }

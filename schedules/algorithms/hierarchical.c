@@ -1,7 +1,10 @@
 /* Hierarchical: reduce-scatter round by round from the innermost level out, and all-gather on the way back. A
- * tree or a network switch at the top does both at once. All-to-all is in two_level.c. */
-#include "schedules/algorithms/parts.h"
-#include "schedules/hierarchy.h"
+ * tree or a network switch at the top does both at once. All-to-all is in two_level_alltoall.c. */
+#include "schedules/algorithm.h"
+#include "schedules/algorithms/double_tree.h"
+#include "schedules/algorithms/hierarchy.h"
+#include "schedules/algorithms/two_level_alltoall.h"
+#include "schedules/islands.h"
 
 /* A round as one channel runs it. */
 typedef struct {
@@ -13,11 +16,11 @@ typedef struct {
 } Stage;
 
 typedef struct {
-    const FcBlueprint *blueprint;
+    const FcBuildArgs *args;
     int32_t count;
     Stage *stages;
-    bool turns_round; /* the last round is an all-reduce */
-    int32_t turn;     /* channels take turns at NICs, and at being a tree's root */
+    bool ends_in_allreduce; /* the last round is an all-reduce */
+    int32_t turn;           /* channels take turns at NICs, and at being a tree's root */
     bool is_second_tree;
     int32_t block_count;
     int32_t *blocks; /* so ordered that each slice of each round is a run of them */
@@ -45,15 +48,15 @@ static int32_t leader_of(const Builder *builder, const Stage *stage, int32_t siz
 }
 
 /* Lists the first round's ranks with the heads of each island in front. */
-static void put_heads_first(const FcBlueprint *blueprint, const FcRound *round, int32_t *ranks)
+static void put_heads_first(const FcBuildArgs *args, const FcRound *round, int32_t *ranks)
 {
     for (int32_t group = 0; group < groups_of(round); group++) {
         int32_t *members = ranks + start_of(round, group);
-        const int32_t island = blueprint->job->ranks[members[0]].island;
-        const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, island, FC_GRAPH_NVLS);
+        const int32_t island = args->job->ranks[members[0]].island;
+        const FcIslandGraph *graph = fc_graphs_of(args->graphs, island, FC_GRAPH_NVLS);
         for (int32_t head = 0; head < round->owners; head++) {
             int32_t place = head;
-            while (members[place] != fc_job_island(blueprint->job, island)[fc_graph_order(graph, head)[0]])
+            while (members[place] != fc_job_island(args->job, island)[fc_graph_order(graph, head)[0]])
                 place++;
             const int32_t rank = members[place];
             members[place] = members[head];
@@ -62,12 +65,12 @@ static void put_heads_first(const FcBlueprint *blueprint, const FcRound *round, 
     }
 }
 
-/* Deals the stage's slices to their owners, and returns the ranks of the next stage. */
-static int32_t *hand_on(const Builder *builder, const Stage *stage)
+/* Assigns the stage's slices to their owners, and returns the ranks of the next stage. */
+static int32_t *assign_slices(const Builder *builder, const Stage *stage)
 {
     const FcRound *round = stage->round;
     const int32_t groups = groups_of(round);
-    int32_t *next = FC_LAYOUT_NEW(builder->blueprint->layout, int32_t, stage->slices * round->owners * groups);
+    int32_t *next = FC_LAYOUT_NEW(builder->args->layout, int32_t, stage->slices * round->owners * groups);
     for (int32_t slice = 0; slice < stage->slices; slice++)
         for (int32_t group = 0; group < groups; group++) {
             const int32_t *ranks =
@@ -83,31 +86,31 @@ static int32_t *hand_on(const Builder *builder, const Stage *stage)
 static int8_t *choose_nics(const Builder *builder, const Stage *stage)
 {
     const int32_t count = stage->slices * start_of(stage->round, groups_of(stage->round));
-    int8_t *nics = FC_LAYOUT_NEW(builder->blueprint->layout, int8_t, count);
+    int8_t *nics = FC_LAYOUT_NEW(builder->args->layout, int8_t, count);
     for (int32_t i = 0; i < count; i++)
-        nics[i] = (int8_t)fc_job_own_nic(builder->blueprint->job, stage->ranks[i], builder->turn);
+        nics[i] = (int8_t)fc_job_own_nic(builder->args->job, stage->ranks[i], builder->turn);
     return nics;
 }
 
 /* Returns the rank that ends up with each slice. */
 static int32_t *place_stages(Builder *builder, const FcHierarchy *hierarchy, const GArray *rounds)
 {
-    FcLayout *layout = builder->blueprint->layout;
+    FcLayout *layout = builder->args->layout;
     int32_t *ranks = fc_layout_keep(layout, FC_COPY(int32_t, hierarchy->ranks, layout->rank_count));
     for (int32_t i = 0, slices = 1; i < builder->count; i++) {
         Stage *stage = &builder->stages[i];
         *stage = (Stage){&FC_ITEMS(rounds, FcRound)[i], slices, ranks, NULL, NULL};
         if (stage->round->uses_heads)
-            put_heads_first(builder->blueprint, stage->round, ranks);
+            put_heads_first(builder->args, stage->round, ranks);
         if (stage->round->level > FC_LEVEL_DOMAIN)
             stage->nics = choose_nics(builder, stage);
         if (stage->round->method == FC_METHOD_TREE)
             stage->shapes =
                 FC_LAYOUT_NEW(layout, const FcTreeShape *, start_of(stage->round, groups_of(stage->round)) + 1);
         builder->block_count = slices;
-        if (builder->turns_round && i + 1 == builder->count)
+        if (builder->ends_in_allreduce && i + 1 == builder->count)
             break;
-        ranks = hand_on(builder, stage);
+        ranks = assign_slices(builder, stage);
         builder->block_count = slices *= stage->round->owners;
     }
     return ranks;
@@ -118,7 +121,7 @@ static const FcTreeShape *tree_of(const Builder *builder, const Stage *stage, in
 {
     if (stage->shapes[size])
         return stage->shapes[size];
-    FcLayout *layout = builder->blueprint->layout;
+    FcLayout *layout = builder->args->layout;
     const int32_t leader = leader_of(builder, stage, size);
     const bool is_turned = stage->round->level <= FC_LEVEL_DOMAIN || stage->round->is_chain;
     int32_t *parents = FC_LAYOUT_NEW(layout, int32_t, size);
@@ -172,7 +175,7 @@ static double thread_share(const Builder *builder, const Stage *stage, FcCollect
     double demand = 0;
     for (; other < end && !other->round->stands_alone; other++)
         demand += thread_demand(other);
-    const bool goes_both_ways = other == end && builder->blueprint->layout->collective == FC_ALLREDUCE;
+    const bool goes_both_ways = other == end && builder->args->layout->collective == FC_ALLREDUCE;
     return thread_demand(stage) * (operation == FC_ALLREDUCE ? 2 : 1) / (demand * (goes_both_ways ? 2 : 1));
 }
 
@@ -181,7 +184,7 @@ static void add_stage(const Builder *builder, const Stage *stage, const Stage *b
                       FcBuffer source, FcBuffer target)
 {
     const FcRound *round = stage->round;
-    const bool is_sample = builder->blueprint->layout->is_sample;
+    const bool is_sample = builder->args->layout->is_sample;
     const int32_t span = builder->block_count / stage->slices;
     FcSequence sequence =
         round->stands_alone || (before && before->round->stands_alone) ? FC_NEXT_PHASE : FC_NEXT_STAGE;
@@ -214,7 +217,7 @@ static void add_stage(const Builder *builder, const Stage *stage, const Stage *b
 static void add_stages(const Builder *builder)
 {
     g_assert(builder->count > 0);
-    const FcCollective collective = builder->blueprint->layout->collective;
+    const FcCollective collective = builder->args->layout->collective;
     const Stage *first = builder->stages;
     const Stage *last = first + builder->count - 1;
     const Stage *before = NULL;
@@ -226,10 +229,10 @@ static void add_stages(const Builder *builder)
                                 : collective == FC_ALLREDUCE ? gathered
                                                              : FC_BUFFER_OUTPUT;
         add_stage(builder, stage, before,
-                  stage == last && builder->turns_round ? FC_ALLREDUCE : FC_REDUCESCATTER, data, target);
+                  stage == last && builder->ends_in_allreduce ? FC_ALLREDUCE : FC_REDUCESCATTER, data, target);
         data = target;
     }
-    for (int32_t i = builder->count - 1 - builder->turns_round; collective != FC_REDUCESCATTER && i >= 0;
+    for (int32_t i = builder->count - 1 - builder->ends_in_allreduce; collective != FC_REDUCESCATTER && i >= 0;
          before = &first[i--]) {
         const FcBuffer target = i == 0 ? FC_BUFFER_OUTPUT : gathered;
         add_stage(builder, &first[i], before, FC_ALLGATHER, data, target);
@@ -237,23 +240,24 @@ static void add_stages(const Builder *builder)
     }
 }
 
-static void build_reduction(const FcBlueprint *blueprint)
+static void build_reduction(const FcBuildArgs *args)
 {
-    FcLayout *layout = blueprint->layout;
-    g_autoptr(FcHierarchy) hierarchy = fc_hierarchy_new(blueprint->job, blueprint->recipe->order);
+    FcLayout *layout = args->layout;
+    g_autoptr(FcHierarchy) hierarchy = fc_hierarchy_new(args->job, args->recipe->order);
     g_autoptr(GArray) list =
-        fc_hierarchy_rounds(hierarchy, blueprint->graphs, layout->collective, blueprint->recipe, NULL);
+        fc_hierarchy_rounds(hierarchy, args->graphs, layout->collective, args->recipe, NULL);
     const FcRound *rounds = FC_ITEMS(list, FcRound);
     const FcRound *top = &rounds[list->len - 1];
     g_autofree Stage *stages = FC_NEW(Stage, list->len);
-    Builder builder = {blueprint, FC_LEN(list), stages,
-                       .turns_round = layout->collective == FC_ALLREDUCE &&
-                                      (top->method == FC_METHOD_TREE ||
-                                       (top->method == FC_METHOD_SWITCH && top->level > FC_LEVEL_DOMAIN))};
+    Builder builder = {args, FC_LEN(list), stages,
+                       .ends_in_allreduce =
+                           layout->collective == FC_ALLREDUCE &&
+                           (top->method == FC_METHOD_TREE ||
+                            (top->method == FC_METHOD_SWITCH && top->level > FC_LEVEL_DOMAIN))};
     int32_t trees = 1;
     for (int32_t i = 0; i < builder.count; i++)
         trees = rounds[i].method == FC_METHOD_TREE ? 2 : trees;
-    int32_t turns = fc_nic_turns(blueprint->job);
+    int32_t turns = fc_nic_turns(args->job);
     if (rounds[0].method == FC_METHOD_TREE && rounds[0].level <= FC_LEVEL_DOMAIN)
         turns = MAX(turns, MIN(start_of(&rounds[0], 1), FC_MAX_GRAPH_CHANNELS));
 
@@ -277,15 +281,27 @@ static const char *why_not(const FcGraphs *graphs, FcCollective collective)
     return graphs->job->rank_count > 1 ? NULL : "Hierarchical needs two or more ranks";
 }
 
-static void build(const FcBlueprint *blueprint)
+static bool check_levels(const FcGraphs *graphs, FcCollective collective, const FcRecipe *recipe,
+                         GError **error)
 {
-    (blueprint->layout->collective == FC_ALLTOALL ? fc_build_two_levels : build_reduction)(blueprint);
+    g_autoptr(FcHierarchy) hierarchy = fc_hierarchy_new(graphs->job, recipe->order);
+    g_autoptr(GArray) rounds = fc_hierarchy_rounds(hierarchy, graphs, collective, recipe, error);
+    return rounds != NULL;
+}
+
+static void build(const FcBuildArgs *args)
+{
+    (args->layout->collective == FC_ALLTOALL ? fc_build_two_levels : build_reduction)(args);
 }
 
 const FcAlgorithm fc_algorithm_hierarchical = {
+    .name = "hierarchical",
     .title = "Hierarchical",
     .collectives = FC_GATHERS_AND_REDUCES | FC_BIT(FC_ALLTOALL),
     .protocols = FC_ALL_PROTOCOLS,
     .why_not = why_not,
     .build = build,
+    .has_levels_for = FC_GATHERS_AND_REDUCES,
+    .check_levels = check_levels,
+    .search = {.times_samples_first = true, .list_levels = fc_hierarchy_list_levels},
 };

@@ -1,6 +1,9 @@
 /* NVLS: NVSwitch reduces to the heads and multicasts from them. Between islands each rail reduces in the
  * network, so there it needs SHARP. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithm.h"
+#include "schedules/algorithms/heads.h"
+#include "schedules/islands.h"
+#include "schedules/switch_reduction.h"
 
 static const char *why_not(const FcGraphs *graphs, FcCollective collective)
 {
@@ -17,17 +20,22 @@ static const char *why_not(const FcGraphs *graphs, FcCollective collective)
     return reason;
 }
 
-static void build(const FcBlueprint *blueprint)
+static void build(const FcBuildArgs *args)
 {
     fc_build_with_heads(
-        blueprint, &(FcHeadPlan){FC_GRAPH_NVLS, &fc_pattern_switch, FC_ROLE_STAGING, FC_ROLE_MULTIMEM, false});
+        args, &(FcHeadOptions){FC_GRAPH_NVLS, &fc_pattern_switch, FC_ROLE_STAGING, FC_ROLE_MULTIMEM, false});
 }
 
 const FcAlgorithm fc_algorithm_nvls = {
+    .name = "nvls",
     .title = "NVLS",
     .collectives = FC_GATHERS_AND_REDUCES,
     .protocols = FC_BIT(FC_PROTOCOL_SIMPLE),
+    .graph = FC_GRAPH_NVLS,
+    .nccl_kind = FC_NCCL_COLLECTIVE,
+    .nccl_number = 4,
     .first_release = 17,
     .why_not = why_not,
     .build = build,
+    .search = {.tries_graph_multiples = true},
 };

@@ -3,28 +3,28 @@
  *
  * Chain: a broadcast or reduce whose channels all follow the first ring. It leaves the other NICs unused, but a
  * call can then start while the one before drains. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithm.h"
 
 /* Lists the ring twice over, so that a chain can start anywhere. */
-static FcLane string_ring(const FcBlueprint *blueprint, int32_t channel)
+static FcLane ring_lane(const FcBuildArgs *args, int32_t channel)
 {
-    const int32_t size = blueprint->job->rank_count;
-    const int32_t channels = blueprint->graphs->summaries[FC_GRAPH_RING].channels;
-    int32_t *ranks = FC_LAYOUT_NEW(blueprint->layout, int32_t, 2 * size);
-    int8_t *nics = FC_LAYOUT_NEW(blueprint->layout, int8_t, 2 * size);
-    for (int32_t i = 0, place = 0; i < blueprint->job->island_count; i++) {
-        const int32_t island = blueprint->islands[i];
-        const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, island, FC_GRAPH_RING);
+    const int32_t size = args->job->rank_count;
+    const int32_t channels = args->graphs->summaries[FC_GRAPH_RING].channels;
+    int32_t *ranks = FC_LAYOUT_NEW(args->layout, int32_t, 2 * size);
+    int8_t *nics = FC_LAYOUT_NEW(args->layout, int8_t, 2 * size);
+    for (int32_t i = 0, place = 0; i < args->job->island_count; i++) {
+        const int32_t island = args->islands[i];
+        const FcIslandGraph *graph = fc_graphs_of(args->graphs, island, FC_GRAPH_RING);
         /* Odd islands swap the channels of a pair, so that each hop stays on its rail. */
         const bool swaps = graph->summary.crosses_nics && i % 2 == 1 && (channel ^ 1) < channels;
-        fc_string_island(blueprint, island, FC_GRAPH_RING, swaps ? channel ^ 1 : channel, ranks + place,
-                         nics + place);
+        fc_list_island_ranks(args, island, FC_GRAPH_RING, swaps ? channel ^ 1 : channel, ranks + place,
+                             nics + place);
         place += graph->size;
     }
     memcpy(ranks + size, ranks, (size_t)size * sizeof *ranks);
     memcpy(nics + size, nics, (size_t)size);
     return (FcLane){.pattern = &fc_pattern_ring,
-                    .operation = blueprint->layout->collective,
+                    .operation = args->layout->collective,
                     .size = size,
                     .ranks = ranks,
                     .nics = nics,
@@ -32,14 +32,14 @@ static FcLane string_ring(const FcBlueprint *blueprint, int32_t channel)
                     .role = FC_ROLE_BLOCK};
 }
 
-static void add_channels(const FcBlueprint *blueprint, int32_t count)
+static void add_channels(const FcBuildArgs *args, int32_t count)
 {
-    FcLayout *layout = blueprint->layout;
+    FcLayout *layout = args->layout;
     const bool is_reduce = layout->collective == FC_REDUCE;
     const bool is_chain = is_reduce || layout->collective == FC_BROADCAST;
     const FcTreeShape *chain = is_chain ? fc_chain_shape_new(layout, layout->rank_count, is_reduce) : NULL;
     for (int32_t channel = 0; channel < count; channel++) {
-        FcLane lane = string_ring(blueprint, channel);
+        FcLane lane = ring_lane(args, channel);
         if (is_chain) {
             int32_t root = 0;
             while (lane.ranks[root] != layout->root)
@@ -53,24 +53,29 @@ static void add_channels(const FcBlueprint *blueprint, int32_t count)
     }
 }
 
-static void build(const FcBlueprint *blueprint)
+static void build(const FcBuildArgs *args)
 {
-    add_channels(blueprint, blueprint->graphs->summaries[FC_GRAPH_RING].channels);
+    add_channels(args, args->graphs->summaries[FC_GRAPH_RING].channels);
 }
 
-static void build_chain(const FcBlueprint *blueprint)
+static void build_chain(const FcBuildArgs *args)
 {
-    add_channels(blueprint, 1);
+    add_channels(args, 1);
 }
 
 const FcAlgorithm fc_algorithm_ring = {
+    .name = "ring",
     .title = "Ring",
     .collectives = FC_GATHERS_AND_REDUCES | FC_BIT(FC_BROADCAST) | FC_BIT(FC_REDUCE),
     .protocols = FC_ALL_PROTOCOLS,
+    .nccl_kind = FC_NCCL_COLLECTIVE,
+    .nccl_number = 1,
     .build = build,
+    .search = {.tries_graph_multiples = true, .one_chunk_size_for = FC_GATHERS_AND_REDUCES},
 };
 
 const FcAlgorithm fc_algorithm_chain = {
+    .name = "chain",
     .title = "Chain",
     .collectives = FC_BIT(FC_BROADCAST) | FC_BIT(FC_REDUCE),
     .protocols = FC_ALL_PROTOCOLS,

@@ -27,7 +27,7 @@ typedef struct {
     FcSchedule schedule; /* one loop, in which a chunk of the file is FC_ALIGNMENT_BYTES */
     int32_t channel;
     int32_t rank;
-    int32_t count;      /* chunks in the run in hand */
+    int32_t count;      /* chunks in the current run */
     FcIntern *chunks;   /* rank, buffer and chunk */
     GPtrArray *touches; /* for each a GArray of StepId: its last write, and the reads since */
     const char *obstacle;
@@ -207,8 +207,8 @@ static int32_t chunk_of(const Export *export, const FcPiece *piece, int32_t inde
                : block * (int32_t)(export->schedule.block_bytes / FC_ALIGNMENT_BYTES) + unit;
 }
 
-static void list_taps(const FcProgram *program, const FcWorker *worker, const FcStep *step, int32_t piece,
-                      Move *move)
+static void list_operands(const FcProgram *program, const FcWorker *worker, const FcStep *step, int32_t piece,
+                          Move *move)
 {
     for (int32_t i = 0, in = worker->first_in, reads = 0; i < step->in_count;
          in += step->ins[i++].place == FC_PEER) {
@@ -239,7 +239,7 @@ static void add_piece(Export *export, const FcProgram *program, const FcWorker *
     /* A ring that sent several runs before it received one would fill its FIFOs. */
     Move move = {senders, receivers, {nowhere, nowhere},
                  nowhere, nowhere,   !worker->lane->pattern->is_cyclic || piece->count <= longest};
-    list_taps(program, worker, step, index, &move);
+    list_operands(program, worker, step, index, &move);
     if (move.may_fuse && worker->lane->pattern->is_cyclic)
         block_for(export, program->workers[program->connections[program->ins[worker->first_in]].from].rank,
                   program->workers[program->connections[worker->first_out].to].rank);

@@ -1,7 +1,7 @@
 /* An MSCCL file in memory. Each GPU has thread blocks, which run their steps in order. */
 #pragma once
 
-#include "schedules/msccl.h"
+#include "schedules/msccl/msccl.h"
 
 typedef enum {
     FC_MSCCL_SEND,

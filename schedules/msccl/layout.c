@@ -2,14 +2,14 @@
  *
  * Our input is never written. A file that writes its own works on a copy, which costs nothing in the model,
  * since MSCCL makes none. */
-#include "schedules/listing.h"
 #include "schedules/msccl/file.h"
+#include "schedules/patterns/listed.h"
 #include "topologies/node.h"
 
 typedef struct {
     const FcMsccl *msccl;
     FcLayout *layout;
-    FcBuffer homes[FC_MSCCL_BUFFER_COUNT];
+    FcBuffer buffers[FC_MSCCL_BUFFER_COUNT];
     int32_t *first_workers; /* by rank */
     int32_t *numbers;
 } Lowering;
@@ -38,7 +38,7 @@ static bool sends(const FcMscclStep *step)
     return fc_msccl_effects[step->type].sends;
 }
 
-/* The file does not name it. */
+/* The file does not name the root, so it is the rank that never receives, or in a reduce never sends. */
 static int32_t find_root(const FcMsccl *msccl)
 {
     for (int32_t rank = 0; fc_collective_has_root(msccl->head.collective) && rank < msccl->head.ranks; rank++)
@@ -47,18 +47,18 @@ static int32_t find_root(const FcMsccl *msccl)
     return 0;
 }
 
-static void choose_homes(Lowering *lowering, bool is_in_place)
+static void map_buffers(Lowering *lowering, bool is_in_place)
 {
     const FcMsccl *msccl = lowering->msccl;
-    FcBuffer *homes = lowering->homes;
-    homes[FC_MSCCL_INPUT] = FC_BUFFER_INPUT;
-    homes[FC_MSCCL_OUTPUT] = FC_BUFFER_OUTPUT;
-    homes[FC_MSCCL_SCRATCH] = FC_BUFFER_PARTIAL;
+    FcBuffer *buffers = lowering->buffers;
+    buffers[FC_MSCCL_INPUT] = FC_BUFFER_INPUT;
+    buffers[FC_MSCCL_OUTPUT] = FC_BUFFER_OUTPUT;
+    buffers[FC_MSCCL_SCRATCH] = FC_BUFFER_PARTIAL;
     for (int32_t rank = 0; rank < msccl->head.ranks; rank++)
         if (any_step(&msccl->gpus[rank], writes_input))
-            homes[FC_MSCCL_INPUT] = FC_BUFFER_RESULT;
+            buffers[FC_MSCCL_INPUT] = FC_BUFFER_RESULT;
     if (is_in_place)
-        homes[FC_MSCCL_INPUT] = homes[FC_MSCCL_OUTPUT] =
+        buffers[FC_MSCCL_INPUT] = buffers[FC_MSCCL_OUTPUT] =
             msccl->head.collective == FC_REDUCESCATTER ? FC_BUFFER_RESULT : FC_BUFFER_OUTPUT;
 }
 
@@ -71,10 +71,10 @@ static int32_t first_block(const Lowering *lowering, int32_t rank, FcMscclBuffer
                : 0;
 }
 
-static FcTap tap_of(const Lowering *lowering, int32_t rank, FcMscclPlace place)
+static FcOperand operand_of(const Lowering *lowering, int32_t rank, FcMscclPlace place)
 {
-    return (FcTap){(int32_t)lowering->homes[place.buffer], 0, FC_ALL_PIECES,
-                   first_block(lowering, rank, (FcMscclBuffer)place.buffer) + place.offset};
+    return (FcOperand){(int32_t)lowering->buffers[place.buffer], 0, FC_ALL_PIECES,
+                       first_block(lowering, rank, (FcMscclBuffer)place.buffer) + place.offset};
 }
 
 static FcListedStep lower_step(const Lowering *lowering, const FcListedWorker *worker, const FcMscclStep *step)
@@ -86,15 +86,15 @@ static FcListedStep lower_step(const Lowering *lowering, const FcListedWorker *w
                                                : lowering->first_workers[worker->rank] + step->after_block,
                            .after_step = step->after_step};
     if (effects->receives)
-        listed.ins[listed.in_count++] = (FcTap){FC_PEER, worker->sender, FC_ALL_PIECES, 0};
+        listed.ins[listed.in_count++] = (FcOperand){FC_PEER, worker->sender, FC_ALL_PIECES, 0};
     if (effects->reads_source)
-        listed.ins[listed.in_count++] = tap_of(lowering, worker->rank, step->source);
+        listed.ins[listed.in_count++] = operand_of(lowering, worker->rank, step->source);
     if (effects->reads_target)
-        listed.ins[listed.in_count++] = tap_of(lowering, worker->rank, step->target);
+        listed.ins[listed.in_count++] = operand_of(lowering, worker->rank, step->target);
     if (effects->writes_target)
-        listed.outs[listed.out_count++] = tap_of(lowering, worker->rank, step->target);
+        listed.outs[listed.out_count++] = operand_of(lowering, worker->rank, step->target);
     if (effects->sends)
-        listed.outs[listed.out_count++] = (FcTap){FC_PEER, worker->receiver, FC_ALL_PIECES, 0};
+        listed.outs[listed.out_count++] = (FcOperand){FC_PEER, worker->receiver, FC_ALL_PIECES, 0};
     return listed;
 }
 
@@ -167,11 +167,11 @@ FcLayout *fc_msccl_layout(const FcMsccl *msccl, bool is_in_place)
     Lowering lowering = {
         msccl, layout, .first_workers = first_workers,
         .numbers = fc_layout_numbers(layout, MAX(head->ranks, MAX(head->chunks, layout->scratch_blocks)))};
-    choose_homes(&lowering, is_in_place);
+    map_buffers(&lowering, is_in_place);
     FcChannel *channel = fc_layout_add_channel(layout);
-    add_copies(&lowering, channel, FC_MSCCL_INPUT, FC_BUFFER_INPUT, lowering.homes[FC_MSCCL_INPUT]);
+    add_copies(&lowering, channel, FC_MSCCL_INPUT, FC_BUFFER_INPUT, lowering.buffers[FC_MSCCL_INPUT]);
     add_listing(&lowering, channel);
-    add_copies(&lowering, channel, FC_MSCCL_OUTPUT, lowering.homes[FC_MSCCL_OUTPUT], FC_BUFFER_OUTPUT);
+    add_copies(&lowering, channel, FC_MSCCL_OUTPUT, lowering.buffers[FC_MSCCL_OUTPUT], FC_BUFFER_OUTPUT);
     return layout;
 }
 

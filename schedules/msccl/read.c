@@ -159,7 +159,8 @@ static bool read_gpu(const FcXml *element, FcMsccl *msccl, bool *is_read, GError
     return true;
 }
 
-/* MSCCL would wait for ever on these, so they make a wrong schedule and not a bad file. */
+/* MSCCL would hang on a reference to a missing step or peer, so that counts as a wrong schedule and not as a
+ * bad file. */
 static bool check_references(const FcMsccl *msccl, int32_t rank, const FcMscclBlock *block, GError **error)
 {
     const FcMscclGpu *gpu = &msccl->gpus[rank];

@@ -41,7 +41,7 @@ static void describe_sender(const FcLane *lane, FcStep *step)
     const bool gathers = lane->operation == FC_ALLGATHER;
     fc_step_read(step, gathers && !is_farthest(lane) ? lane->target : lane->source);
     if (has_partial_sums(lane))
-        step->ins[step->in_count++] = (FcTap){FC_BUFFER_PARTIAL, 0, 0, 0};
+        step->ins[step->in_count++] = (FcOperand){FC_BUFFER_PARTIAL, 0, 0, 0};
     if (lane->distance == 0 || (gathers && is_farthest(lane)))
         fc_step_write(step, lane->target);
     if (lane->distance > 0)

@@ -1,5 +1,6 @@
-/* Listed: imported schedules. The lane's table of blocks counts from 0, and each tap is shifted along it. */
-#include "schedules/listing.h"
+/* Listed: the pattern of imported schedules, whose steps are written out. The lane's table of blocks counts
+ * from 0, and each operand is shifted along it. */
+#include "schedules/patterns/listed.h"
 
 static int32_t workers(const FcLane *lane)
 {

@@ -25,7 +25,7 @@ static int32_t workers(const FcLane *lane)
     return lane->size;
 }
 
-static void add_taps(const FcLane *lane, int32_t member, const bool does[4], FcStep *step)
+static void add_operands(const FcLane *lane, int32_t member, const bool does[4], FcStep *step)
 {
     fc_step_begin(step, member, lane->role, 1);
     if (does[0])
@@ -42,7 +42,7 @@ static void add_taps(const FcLane *lane, int32_t member, const bool does[4], FcS
 
 static void describe(const FcLane *lane, int32_t worker, FcStep *step)
 {
-    add_taps(lane, worker, (const bool[]){true, true, true, true}, step);
+    add_operands(lane, worker, (const bool[]){true, true, true, true}, step);
 }
 
 static int32_t chunks_a_loop(const FcLane *lane)
@@ -76,7 +76,7 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
     const int32_t turn = cut->slices == 1 ? in_loop : in_loop / cut->slices;
     /* The turn at which the chunk in hand is complete: it is added to until then, and stored from then on. */
     const int32_t complete = lane->operation == FC_ALLGATHER ? 0 : size - 1;
-    add_taps(lane, worker, (const bool[]){turn > 0, turn <= complete, turn >= complete, turn < last}, step);
+    add_operands(lane, worker, (const bool[]){turn > 0, turn <= complete, turn >= complete, turn < last}, step);
     step->loop = loop;
 
     const int32_t unwrapped = worker + complete - turn;

@@ -1,5 +1,6 @@
 /* Tree, and chain as its simplest case: reduce up, broadcast down, or both at once. Member i has worker i for
- * the way up and worker size + i for the way down; an all-reduce turns round in the root's first worker. */
+ * the way up and worker size + i for the way down; an all-reduce turns from reducing to broadcasting in the
+ * root's first worker. */
 #include "schedules/pattern.h"
 
 const FcTreeShape *fc_tree_shape_new(FcLayout *layout, const int32_t *parents, int32_t size)
@@ -73,13 +74,13 @@ static void describe_up(const FcLane *lane, int32_t member, FcStep *step)
 static void describe_down(const FcLane *lane, int32_t member, FcStep *step)
 {
     const int32_t parent = lane->shape->parents[member];
-    const bool turns_round = lane->operation == FC_ALLREDUCE;
-    if (parent < 0 && turns_round)
+    const bool is_allreduce = lane->operation == FC_ALLREDUCE;
+    if (parent < 0 && is_allreduce)
         return;
     if (parent < 0)
         fc_step_read(step, lane->source);
     else
-        fc_step_receive(step, turns_round && lane->shape->parents[parent] < 0 ? parent : lane->size + parent,
+        fc_step_receive(step, is_allreduce && lane->shape->parents[parent] < 0 ? parent : lane->size + parent,
                         FC_ALL_PIECES);
     pass_down(lane, member, step);
 }

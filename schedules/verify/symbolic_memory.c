@@ -18,14 +18,14 @@ typedef struct {
     uint8_t read_phase;
 } History;
 
-struct FcLedger {
+struct FcSymbolicMemory {
     const FcLayout *layout;
     int32_t blocks;
     int32_t cells;        /* in a block */
     FcIntern *boundaries; /* int64_t offsets, ascending */
     uint64_t *rank_hashes;
     uint64_t all_ranks_hash;
-    bool watches_races; /* not with one worker a rank, nor in a listing, which has its own search */
+    bool checks_races; /* not with one worker a rank, nor in a listing, which has its own search */
     uint64_t *values[FC_BUFFER_COUNT];
     History *histories[FC_BUFFER_COUNT];
     int64_t output_writes;
@@ -33,7 +33,7 @@ struct FcLedger {
 
 static const char *const buffer_names[] = {"input", "output", "partial sums", "scratch results"};
 
-static void note_lane(const FcLane *lane, const FcCut *cut, FcStep *step, FcIntern *offsets)
+static bool note_lane(const FcLane *lane, const FcCut *cut, FcStep *step, FcIntern *offsets, GError **error)
 {
     const int32_t workers = lane->pattern->is_cyclic ? 1 : lane->pattern->workers(lane);
     for (int32_t worker = 0; worker < workers; worker++) {
@@ -48,10 +48,11 @@ static void note_lane(const FcLane *lane, const FcCut *cut, FcStep *step, FcInte
             }
         }
     }
+    return fc_check_not_cancelled(error);
 }
 
 /* Boundaries outside the share are left out, so that a step that strays there finds no cell. */
-static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
+static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel, GError **error)
 {
     const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
     const FcRange share = fc_schedule_share(schedule, channel);
@@ -62,7 +63,8 @@ static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
     fc_intern(offsets, &end);
     for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++) {
         const FcCut cut = fc_schedule_cut(schedule, channel, fc_channel_lane(lanes, i)->phase);
-        note_lane(fc_channel_lane(lanes, i), &cut, step, offsets);
+        if (!note_lane(fc_channel_lane(lanes, i), &cut, step, offsets, error))
+            return NULL;
     }
     g_autoptr(GArray) sorted = g_array_append_vals(FC_ARRAY_OF(int64_t), offsets->words, (guint)offsets->count);
     g_array_sort(sorted, fc_order_int64);
@@ -75,80 +77,84 @@ static FcIntern *find_boundaries(const FcSchedule *schedule, int32_t channel)
     return boundaries;
 }
 
-FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **error)
+FcSymbolicMemory *fc_symbolic_memory_new(const FcSchedule *schedule, int32_t channel, GError **error)
 {
     const FcLayout *layout = schedule->layout;
     const FcChannel *lanes = fc_layout_channel(layout, channel);
-    g_autoptr(FcLedger) ledger = g_new0(FcLedger, 1);
-    ledger->layout = layout;
-    ledger->blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
-    ledger->boundaries = find_boundaries(schedule, channel);
-    ledger->cells = ledger->boundaries->count - 1;
-    if ((double)ledger->cells * MAX(ledger->blocks, layout->scratch_blocks) * layout->rank_count > MAX_CELLS) {
+    g_autoptr(FcSymbolicMemory) memory = g_new0(FcSymbolicMemory, 1);
+    memory->layout = layout;
+    memory->blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
+    memory->boundaries = find_boundaries(schedule, channel, error);
+    if (!memory->boundaries)
+        return NULL;
+    memory->cells = memory->boundaries->count - 1;
+    if ((double)memory->cells * MAX(memory->blocks, layout->scratch_blocks) * layout->rank_count > MAX_CELLS) {
         fc_fail(error, "%d ranks are too many to verify this schedule in memory; verify a plan for fewer nodes",
                 layout->rank_count);
         return NULL;
     }
-    ledger->watches_races =
+    memory->checks_races =
         !layout->listing && (lanes->lanes->len > 1 || !fc_channel_lane(lanes, 0)->pattern->is_cyclic);
-    ledger->rank_hashes = FC_NEW(uint64_t, layout->rank_count);
+    memory->rank_hashes = FC_NEW(uint64_t, layout->rank_count);
     for (int32_t rank = 0; rank < layout->rank_count; rank++) {
-        ledger->rank_hashes[rank] = fc_mix(1, (uint64_t)rank);
-        ledger->all_ranks_hash += ledger->rank_hashes[rank];
+        memory->rank_hashes[rank] = fc_mix(1, (uint64_t)rank);
+        memory->all_ranks_hash += memory->rank_hashes[rank];
     }
-    return g_steal_pointer(&ledger);
+    return g_steal_pointer(&memory);
 }
 
-void fc_ledger_free(FcLedger *ledger)
+void fc_symbolic_memory_free(FcSymbolicMemory *memory)
 {
-    if (!ledger)
+    if (!memory)
         return;
     for (int32_t i = 0; i < FC_BUFFER_COUNT; i++) {
-        g_free(ledger->values[i]);
-        g_free(ledger->histories[i]);
+        g_free(memory->values[i]);
+        g_free(memory->histories[i]);
     }
-    fc_intern_free(ledger->boundaries);
-    g_free(ledger->rank_hashes);
-    g_free(ledger);
+    fc_intern_free(memory->boundaries);
+    g_free(memory->rank_hashes);
+    g_free(memory);
 }
 
-bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cells, GError **error)
+bool fc_symbolic_memory_cells(const FcSymbolicMemory *memory, const FcPiece *piece, FcCells *cells,
+                              GError **error)
 {
     const int64_t end = piece->range.offset + piece->range.bytes;
-    cells->first = fc_intern_find(ledger->boundaries, &piece->range.offset);
-    cells->count = fc_intern_find(ledger->boundaries, &end) - cells->first;
+    cells->first = fc_intern_find(memory->boundaries, &piece->range.offset);
+    cells->count = fc_intern_find(memory->boundaries, &end) - cells->first;
     if (cells->first < 0 || cells->count < 0)
-        return fc_refute(error, "a step handles bytes %" PRId64 " to %" PRId64 ", outside its channel's share",
-                         piece->range.offset, end);
+        return fc_fail_check(error,
+                             "a step handles bytes %" PRId64 " to %" PRId64 ", outside its channel's share",
+                             piece->range.offset, end);
     return true;
 }
 
 /* Odd, so that multiplying by it loses nothing. */
-static uint64_t place_hash(const FcLedger *ledger, int32_t block, int32_t cell)
+static uint64_t place_hash(const FcSymbolicMemory *memory, int32_t block, int32_t cell)
 {
-    return fc_mix(2, (uint64_t)block * (uint64_t)ledger->cells + (uint64_t)cell) | 1;
+    return fc_mix(2, (uint64_t)block * (uint64_t)memory->cells + (uint64_t)cell) | 1;
 }
 
 /* Ranks lie side by side, since a cell travels from one to the next. */
-static int64_t place_of(const FcLedger *ledger, int32_t rank, int32_t block, int32_t cell)
+static int64_t place_of(const FcSymbolicMemory *memory, int32_t rank, int32_t block, int32_t cell)
 {
-    return ((int64_t)block * ledger->cells + cell) * ledger->layout->rank_count + rank;
+    return ((int64_t)block * memory->cells + cell) * memory->layout->rank_count + rank;
 }
 
-static void allocate(FcLedger *ledger, FcBuffer buffer)
+static void allocate(FcSymbolicMemory *memory, FcBuffer buffer)
 {
-    if (ledger->values[buffer])
+    if (memory->values[buffer])
         return;
-    const int64_t places = place_of(ledger, 0, MAX(ledger->blocks, ledger->layout->scratch_blocks), 0);
-    ledger->values[buffer] = FC_NEW(uint64_t, places);
-    ledger->histories[buffer] = ledger->watches_races ? FC_NEW(History, places) : NULL;
+    const int64_t places = place_of(memory, 0, MAX(memory->blocks, memory->layout->scratch_blocks), 0);
+    memory->values[buffer] = FC_NEW(uint64_t, places);
+    memory->histories[buffer] = memory->checks_races ? FC_NEW(History, places) : NULL;
 }
 
-static bool refute_race(const FcAccess *access, FcBuffer buffer, GError **error)
+static bool fail_on_race(const FcAccess *access, FcBuffer buffer, GError **error)
 {
-    return fc_refute(error,
-                     "two workers of rank %d touch the same bytes of its %s, and neither waits for the other",
-                     access->rank, buffer_names[buffer]);
+    return fc_fail_check(
+        error, "two workers of rank %d touch the same bytes of its %s, and neither waits for the other",
+        access->rank, buffer_names[buffer]);
 }
 
 static bool note_read(History *history, const FcAccess *access)
@@ -183,70 +189,70 @@ static bool has_input(const FcLayout *layout, int32_t rank, int32_t block)
                                               : layout->collective != FC_BROADCAST || rank == layout->root;
 }
 
-bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
-                    FcCells cells, uint64_t *values, GError **error)
+bool fc_symbolic_memory_read(FcSymbolicMemory *memory, const FcAccess *access, FcBuffer buffer,
+                             const FcPiece *piece, FcCells cells, uint64_t *values, GError **error)
 {
     if (buffer != FC_BUFFER_INPUT)
-        allocate(ledger, buffer);
+        allocate(memory, buffer);
     for (int32_t i = 0; i < piece->count; i++) {
         const int32_t block = fc_piece_block(piece, i);
         for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
-            const int64_t place = place_of(ledger, access->rank, block, cell);
+            const int64_t place = place_of(memory, access->rank, block, cell);
             uint64_t value = 0;
             if (buffer != FC_BUFFER_INPUT)
-                value = ledger->values[buffer][place];
-            else if (has_input(ledger->layout, access->rank, block))
-                value = ledger->rank_hashes[access->rank] * place_hash(ledger, block, cell);
+                value = memory->values[buffer][place];
+            else if (has_input(memory->layout, access->rank, block))
+                value = memory->rank_hashes[access->rank] * place_hash(memory, block, cell);
             if (value == 0)
-                return fc_refute(
+                return fc_fail_check(
                     error, "rank %d reads byte %" PRId64 " of block %d of its %s, where nothing was put",
-                    access->rank, FC_INTERNED(ledger->boundaries, int64_t)[cell], block, buffer_names[buffer]);
-            if (ledger->histories[buffer] && !note_read(&ledger->histories[buffer][place], access))
-                return refute_race(access, buffer, error);
+                    access->rank, FC_INTERNED(memory->boundaries, int64_t)[cell], block, buffer_names[buffer]);
+            if (memory->histories[buffer] && !note_read(&memory->histories[buffer][place], access))
+                return fail_on_race(access, buffer, error);
             *values++ += value;
         }
     }
     return true;
 }
 
-bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
-                     FcCells cells, const uint64_t *values, GError **error)
+bool fc_symbolic_memory_write(FcSymbolicMemory *memory, const FcAccess *access, FcBuffer buffer,
+                              const FcPiece *piece, FcCells cells, const uint64_t *values, GError **error)
 {
     if (buffer == FC_BUFFER_INPUT)
-        return fc_refute(error, "rank %d overwrites its input", access->rank);
-    allocate(ledger, buffer);
+        return fc_fail_check(error, "rank %d overwrites its input", access->rank);
+    allocate(memory, buffer);
     for (int32_t i = 0; i < piece->count; i++) {
         const int32_t block = fc_piece_block(piece, i);
         for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
-            const int64_t place = place_of(ledger, access->rank, block, cell);
-            if (ledger->histories[buffer] && !note_write(&ledger->histories[buffer][place], access))
-                return refute_race(access, buffer, error);
-            if (ledger->values[buffer][place] == *values && !ledger->layout->listing)
-                return fc_refute(error, "rank %d stores the same data in its %s twice", access->rank,
-                                 buffer_names[buffer]);
-            ledger->values[buffer][place] = *values++;
+            const int64_t place = place_of(memory, access->rank, block, cell);
+            if (memory->histories[buffer] && !note_write(&memory->histories[buffer][place], access))
+                return fail_on_race(access, buffer, error);
+            if (memory->values[buffer][place] == *values && !memory->layout->listing)
+                return fc_fail_check(error, "rank %d stores the same data in its %s twice", access->rank,
+                                     buffer_names[buffer]);
+            memory->values[buffer][place] = *values++;
         }
     }
-    ledger->output_writes += buffer == FC_BUFFER_OUTPUT ? (int64_t)piece->count * cells.count : 0;
+    memory->output_writes += buffer == FC_BUFFER_OUTPUT ? (int64_t)piece->count * cells.count : 0;
     return true;
 }
 
-static uint64_t expected_value(const FcLedger *ledger, int32_t rank, int32_t block, int32_t cell)
+static uint64_t expected_value(const FcSymbolicMemory *memory, int32_t rank, int32_t block, int32_t cell)
 {
-    const FcLayout *layout = ledger->layout;
-    const uint64_t *hashes = ledger->rank_hashes;
+    const FcLayout *layout = memory->layout;
+    const uint64_t *hashes = memory->rank_hashes;
     switch (layout->collective) {
     case FC_ALLGATHER:
-        return hashes[block / layout->splits] * place_hash(ledger, block, cell);
+        return hashes[block / layout->splits] * place_hash(memory, block, cell);
     case FC_BROADCAST:
-        return hashes[layout->root] * place_hash(ledger, block, cell);
+        return hashes[layout->root] * place_hash(memory, block, cell);
     case FC_ALLTOALL:
         return hashes[block / layout->splits] *
-               place_hash(ledger, rank * layout->splits + block % layout->splits, cell);
+               place_hash(memory, rank * layout->splits + block % layout->splits, cell);
     case FC_SENDRECV:
-        return hashes[(rank + layout->rank_count - 1) % layout->rank_count] * place_hash(ledger, block, cell);
+        return hashes[(rank + layout->rank_count - 1) % layout->rank_count] * place_hash(memory, block, cell);
     default:
-        return ledger->all_ranks_hash * place_hash(ledger, block, cell);
+        return memory->all_ranks_hash * place_hash(memory, block, cell);
     }
 }
 
@@ -258,25 +264,27 @@ static void find_holders(const FcLayout *layout, int32_t block, int32_t *first, 
     *end = has_one ? *first + 1 : layout->rank_count;
 }
 
-bool fc_ledger_check(const FcLedger *ledger, GError **error)
+bool fc_symbolic_memory_check(const FcSymbolicMemory *memory, GError **error)
 {
-    const uint64_t *output = ledger->values[FC_BUFFER_OUTPUT];
+    const uint64_t *output = memory->values[FC_BUFFER_OUTPUT];
     int64_t results = 0;
-    for (int32_t block = 0; block < ledger->blocks; block++) {
+    for (int32_t block = 0; block < memory->blocks; block++) {
+        if (!fc_check_not_cancelled(error))
+            return false;
         int32_t first = 0;
         int32_t end = 0;
-        find_holders(ledger->layout, block, &first, &end);
-        for (int32_t cell = 0; cell < ledger->cells; cell++) {
+        find_holders(memory->layout, block, &first, &end);
+        for (int32_t cell = 0; cell < memory->cells; cell++) {
             for (int32_t rank = first; rank < end; rank++, results++) {
-                const uint64_t value = output ? output[place_of(ledger, rank, block, cell)] : 0;
-                if (value != expected_value(ledger, rank, block, cell))
-                    return fc_refute(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
-                                     value ? "the wrong contributions" : "nothing",
-                                     FC_INTERNED(ledger->boundaries, int64_t)[cell], block);
+                const uint64_t value = output ? output[place_of(memory, rank, block, cell)] : 0;
+                if (value != expected_value(memory, rank, block, cell))
+                    return fc_fail_check(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
+                                         value ? "the wrong contributions" : "nothing",
+                                         FC_INTERNED(memory->boundaries, int64_t)[cell], block);
             }
         }
     }
     /* A listing may keep its sums in the output. */
-    return results == ledger->output_writes || ledger->layout->listing ||
-           fc_refute(error, "a rank writes output that the collective does not ask for");
+    return results == memory->output_writes || memory->layout->listing ||
+           fc_fail_check(error, "a rank writes output that the collective does not ask for");
 }

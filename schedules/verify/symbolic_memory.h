@@ -7,9 +7,9 @@
 
 #include "schedules/progress.h"
 
-typedef struct FcLedger FcLedger;
+typedef struct FcSymbolicMemory FcSymbolicMemory;
 
-/* Who is touching memory. `worker` is unique within the channel. */
+/* The worker that reads or writes. `worker` is unique within the channel. */
 typedef struct {
     const FcLane *lane;
     int32_t rank;
@@ -18,9 +18,9 @@ typedef struct {
 } FcAccess;
 
 /* Fails if the channel needs more cells than memory allows. */
-FcLedger *fc_ledger_new(const FcSchedule *schedule, int32_t channel, GError **error);
-void fc_ledger_free(FcLedger *ledger);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLedger, fc_ledger_free)
+FcSymbolicMemory *fc_symbolic_memory_new(const FcSchedule *schedule, int32_t channel, GError **error);
+void fc_symbolic_memory_free(FcSymbolicMemory *memory);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcSymbolicMemory, fc_symbolic_memory_free)
 
 /* A piece's cells within each of its blocks. */
 typedef struct {
@@ -28,16 +28,18 @@ typedef struct {
     int32_t count;
 } FcCells;
 
-bool fc_ledger_cells(const FcLedger *ledger, const FcPiece *piece, FcCells *cells, GError **error);
+bool fc_symbolic_memory_cells(const FcSymbolicMemory *memory, const FcPiece *piece, FcCells *cells,
+                              GError **error);
 
 /* `values` holds the piece's cells block by block. Reading adds to it. Both fail on an access that the
  * schedule's waits do not order against another worker's, and reading fails on memory never written. */
-bool fc_ledger_read(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
-                    FcCells cells, uint64_t *values, GError **error);
-bool fc_ledger_write(FcLedger *ledger, const FcAccess *access, FcBuffer buffer, const FcPiece *piece,
-                     FcCells cells, const uint64_t *values, GError **error);
+bool fc_symbolic_memory_read(FcSymbolicMemory *memory, const FcAccess *access, FcBuffer buffer,
+                             const FcPiece *piece, FcCells cells, uint64_t *values, GError **error);
+bool fc_symbolic_memory_write(FcSymbolicMemory *memory, const FcAccess *access, FcBuffer buffer,
+                              const FcPiece *piece, FcCells cells, const uint64_t *values, GError **error);
 
-/* Whether every rank's output holds what the collective asks, and nothing else was written to it. */
-bool fc_ledger_check(const FcLedger *ledger, GError **error);
+/* Fails unless every rank's output holds what the collective asks, and nothing else was written to it. */
+bool fc_symbolic_memory_check(const FcSymbolicMemory *memory, GError **error);
 
-#define fc_refute(error, ...) (fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, __VA_ARGS__), fc_false())
+#define fc_fail_check(error, ...)                                                                              \
+    (fc_set_error(error, FC_ERROR_CHECK, FC_COMMAND_LINE, __VA_ARGS__), fc_false())

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "base/progress.h"
 #include "base/random.h"
-#include "schedules/listing.h"
+#include "schedules/verify/races.h"
 #include "schedules/verify/symbolic_memory.h"
 
 /* A channel of up to this many steps is followed exactly as it is. */
@@ -23,8 +23,9 @@ typedef struct {
 } Message;
 
 typedef struct {
-    FcLedger *ledger;
+    FcSymbolicMemory *memory;
     FcMeter *meter;
+    int64_t earlier_steps; /* that the verifier had followed before this channel */
     FcProgress *progress;
     int32_t first_worker; /* this program's place among the channel's workers */
     int32_t depth;
@@ -55,7 +56,7 @@ static bool lay_out_cells(Run *run, GError **error)
 {
     const FcStep *step = run->step;
     for (int32_t i = 0; i < step->piece_count; i++) {
-        if (!fc_ledger_cells(run->ledger, &step->pieces[i], &run->cells[i], error))
+        if (!fc_symbolic_memory_cells(run->memory, &step->pieces[i], &run->cells[i], error))
             return false;
         run->starts[i + 1] = run->starts[i] + (int64_t)run->cells[i].count * step->pieces[i].count;
     }
@@ -69,25 +70,25 @@ static bool lay_out_cells(Run *run, GError **error)
     return true;
 }
 
-static int32_t first_piece(const FcTap *tap)
+static int32_t first_piece(const FcOperand *operand)
 {
-    return tap->piece == FC_ALL_PIECES ? 0 : tap->piece;
+    return operand->piece == FC_ALL_PIECES ? 0 : operand->piece;
 }
 
-static int32_t end_piece(const FcTap *tap, const FcStep *step)
+static int32_t end_piece(const FcOperand *operand, const FcStep *step)
 {
-    return tap->piece == FC_ALL_PIECES ? step->piece_count : tap->piece + 1;
+    return operand->piece == FC_ALL_PIECES ? step->piece_count : operand->piece + 1;
 }
 
-static bool receive(Run *run, int32_t connection, const FcTap *tap, GError **error)
+static bool receive(Run *run, int32_t connection, const FcOperand *operand, GError **error)
 {
     const FcProgram *program = run->progress->program;
     const FcConnection *ends = &program->connections[connection];
     Message *message = &run->messages[(int64_t)connection * run->depth + run->oldest[connection]];
-    const int64_t start = run->starts[first_piece(tap)];
-    const int64_t bytes = fc_step_bytes(run->step, tap->piece);
-    if (message->bytes != bytes || message->count != run->starts[end_piece(tap, run->step)] - start)
-        return fc_refute(
+    const int64_t start = run->starts[first_piece(operand)];
+    const int64_t bytes = fc_step_bytes(run->step, operand->piece);
+    if (message->bytes != bytes || message->count != run->starts[end_piece(operand, run->step)] - start)
+        return fc_fail_check(
             error,
             "rank %d expects %" PRId64 " bytes from rank %d, and the next message is another, of %" PRId64,
             program->workers[ends->to].rank, bytes, program->workers[ends->from].rank, message->bytes);
@@ -100,27 +101,28 @@ static bool receive(Run *run, int32_t connection, const FcTap *tap, GError **err
     return true;
 }
 
-static void send(Run *run, int32_t connection, const FcTap *tap)
+static void send(Run *run, int32_t connection, const FcOperand *operand)
 {
-    const int64_t start = run->starts[first_piece(tap)];
-    const int64_t count = run->starts[end_piece(tap, run->step)] - start;
+    const int64_t start = run->starts[first_piece(operand)];
+    const int64_t count = run->starts[end_piece(operand, run->step)] - start;
     const int32_t slot = run->oldest[connection] + run->progress->fifos[connection].arrived++;
     run->messages[(int64_t)connection * run->depth + (slot < run->depth ? slot : slot - run->depth)] =
-        (Message){fc_step_bytes(run->step, tap->piece), count, count == 1 ? run->values[start] : 0,
+        (Message){fc_step_bytes(run->step, operand->piece), count, count == 1 ? run->values[start] : 0,
                   count > 1 ? FC_COPY(uint64_t, run->values + start, count) : NULL};
     wake(run, run->progress->program->connections[connection].to);
 }
 
-static bool touch_memory(Run *run, const FcAccess *access, const FcTap *tap, bool is_write, GError **error)
+static bool touch_memory(Run *run, const FcAccess *access, const FcOperand *operand, bool is_write,
+                         GError **error)
 {
-    for (int32_t i = first_piece(tap); i < end_piece(tap, run->step); i++) {
-        const FcPiece shifted = fc_piece_at(run->step->pieces[i], tap);
+    for (int32_t i = first_piece(operand); i < end_piece(operand, run->step); i++) {
+        const FcPiece shifted = fc_piece_at(run->step->pieces[i], operand);
         const FcPiece *piece = &shifted;
         uint64_t *values = run->values + run->starts[i];
-        if (is_write ? !fc_ledger_write(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values,
-                                        error)
-                     : !fc_ledger_read(run->ledger, access, (FcBuffer)tap->place, piece, run->cells[i], values,
-                                       error))
+        if (is_write ? !fc_symbolic_memory_write(run->memory, access, (FcBuffer)operand->place, piece,
+                                                 run->cells[i], values, error)
+                     : !fc_symbolic_memory_read(run->memory, access, (FcBuffer)operand->place, piece,
+                                                run->cells[i], values, error))
             return false;
     }
     return true;
@@ -136,9 +138,9 @@ static bool do_step(Run *run, int32_t index, GError **error)
     if (!lay_out_cells(run, error))
         return false;
     for (int32_t i = 0, in = worker->first_in; i < step->in_count; i++) {
-        const FcTap *tap = &step->ins[i];
-        if (tap->place == FC_PEER ? !receive(run, program->ins[in++], tap, error)
-                                  : !touch_memory(run, &access, tap, false, error))
+        const FcOperand *operand = &step->ins[i];
+        if (operand->place == FC_PEER ? !receive(run, program->ins[in++], operand, error)
+                                      : !touch_memory(run, &access, operand, false, error))
             return false;
     }
     for (int32_t i = 0, out = worker->first_out; i < step->out_count; i++) {
@@ -162,16 +164,16 @@ static bool check_all_ended(const Run *run, GError **error)
     for (int32_t i = 0; i < program->worker_count; i++) {
         const FcTurn turn = fc_progress_peek(run->progress, i, run->step);
         if (turn != FC_TURN_FINISHED)
-            return fc_refute(
+            return fc_fail_check(
                 error, "deadlock: at step %" PRId64 " of its %s lane, rank %d waits for %s that never comes",
                 run->progress->workers[i].next, program->workers[i].lane->pattern->name,
                 program->workers[i].rank, awaited[turn]);
     }
     for (int32_t i = 0; i < program->connection_count; i++)
         if (run->progress->fifos[i].arrived > 0)
-            return fc_refute(error, "rank %d never receives a message from rank %d",
-                             program->workers[program->connections[i].to].rank,
-                             program->workers[program->connections[i].from].rank);
+            return fc_fail_check(error, "rank %d never receives a message from rank %d",
+                                 program->workers[program->connections[i].to].rank,
+                                 program->workers[program->connections[i].from].rank);
     return true;
 }
 
@@ -185,11 +187,11 @@ static bool run_to_end(Run *run, int64_t *steps, GError **error)
         run->queue_start = run->queue_start + 1 < workers ? run->queue_start + 1 : 0;
         run->queue_length--;
         run->is_queued[worker] = false;
-        const int64_t before = *steps;
         for (; fc_progress_peek(run->progress, worker, run->step) == FC_TURN_READY; ++*steps)
             if (!do_step(run, worker, error))
                 return false;
-        fc_meter_add(run->meter, *steps - before);
+        if (!fc_meter_advance(run->meter, *steps - run->earlier_steps, error))
+            return false;
     }
     return check_all_ended(run, error);
 }
@@ -216,14 +218,15 @@ static bool run_program(FcVerifier *verifier, Run run, const FcProgram *program,
 static bool follow_channel(FcVerifier *verifier, const FcSchedule *schedule, int32_t channel, GError **error)
 {
     const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
-    g_autoptr(FcLedger) ledger = fc_ledger_new(schedule, channel, error);
-    if (!ledger)
+    g_autoptr(FcSymbolicMemory) memory = fc_symbolic_memory_new(schedule, channel, error);
+    if (!memory)
         return false;
     const bool is_one_stage = lanes->phases->len == 1 && fc_channel_phase(lanes, 0)->stage_count == 1;
     const int32_t together = is_one_stage ? 1 : FC_LEN(lanes->lanes);
     g_autoptr(FcMeter) meter =
         fc_meter_new("following steps", (int64_t)fc_schedule_step_count(schedule, channel));
-    Run run = {.ledger = ledger, .meter = meter, .depth = schedule->fifo_depth};
+    Run run = {
+        .memory = memory, .meter = meter, .earlier_steps = verifier->steps, .depth = schedule->fifo_depth};
     for (int32_t lane = 0; lane < FC_LEN(lanes->lanes); lane += together) {
         g_autoptr(FcProgram) program = fc_program_new(lanes, lane, together);
         g_autoptr(FcProgress) progress = run.progress = fc_progress_new(program, schedule, channel);
@@ -231,7 +234,7 @@ static bool follow_channel(FcVerifier *verifier, const FcSchedule *schedule, int
             return false;
         run.first_worker += program->worker_count;
     }
-    return fc_ledger_check(ledger, error);
+    return fc_symbolic_memory_check(memory, error);
 }
 
 /* Numbers ranks by first appearance, so that channels that are the same up to renaming hash alike. */
@@ -288,7 +291,7 @@ static bool hash_channel(const FcLayout *layout, int32_t channel, uint64_t *hash
         hash_ranks(&shape, &rank, 1);
     for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++)
         if (!hash_lane(&shape, fc_channel_lane(lanes, i)))
-            return fc_refute(error, "a lane names a rank that the job does not have");
+            return fc_fail_check(error, "a lane names a rank that the job does not have");
     *hash = shape.hash;
     return true;
 }
@@ -334,19 +337,9 @@ static FcSchedule shorten(FcSchedule schedule, int32_t channel)
     return schedule;
 }
 
-static bool is_explicit(const FcChannel *channel)
-{
-    for (int32_t i = 0; i < FC_LEN(channel->lanes); i++)
-        if (fc_channel_lane(channel, i)->lists)
-            return true;
-    return false;
-}
-
 static bool verify_channel(FcVerifier *verifier, const FcSchedule *whole, int32_t channel, uint64_t shape,
                            GError **error)
 {
-    if (is_explicit(fc_layout_channel(whole->layout, channel)))
-        return follow_channel(verifier, whole, channel, error);
     const FcSchedule schedule = shorten(*whole, channel);
     if (fc_schedule_step_count(&schedule, channel) > MAX_STEPS)
         return fc_fail(
@@ -366,7 +359,7 @@ bool fc_verify(FcVerifier *verifier, const FcSchedule *schedule, GError **error)
 {
     const int32_t distinct = FC_LEN(schedule->layout->channels);
     if (distinct == 0)
-        return fc_refute(error, "the schedule has no channel");
+        return fc_fail_check(error, "the schedule has no channel");
     if (schedule->layout->listing)
         return follow_channel(verifier, schedule, 0, error) &&
                fc_listing_check_races(schedule->layout->listing, error);
@@ -383,7 +376,7 @@ bool fc_verify(FcVerifier *verifier, const FcSchedule *schedule, GError **error)
         }
     }
     return covered == schedule->block_bytes ||
-           fc_refute(error, "no channel carries the bytes from %" PRId64 " on", covered);
+           fc_fail_check(error, "no channel carries the bytes from %" PRId64 " on", covered);
 }
 
 FcVerifier *fc_verifier_new(void)

@@ -211,7 +211,7 @@ static void try_start(Engine *engine, int32_t index, int32_t worker_index)
     note_messages(engine, channel, worker, copy_s, fence_s);
     transmit(engine, index, worker->first_out, worker->out_count);
     post(engine, end_s, STEP_ENDS, index, worker_index);
-    const int32_t ins = fc_taps_use_peers(step->ins, step->in_count) ? worker->in_count : 0;
+    const int32_t ins = fc_operands_use_peers(step->ins, step->in_count) ? worker->in_count : 0;
     for (int32_t i = 0; i < ins; i++) {
         const int32_t connection = channel->program->ins[worker->first_in + i];
         post(engine, end_s + channel->costs->hops[connection].latency_s, CREDIT_RETURNS, index, connection);

@@ -40,7 +40,7 @@ TEST(seeded_clusters_with_faults_run_exactly)
         if (sample.planner->job->rank_count <= 12 && sample.outcome.bytes <= 4 * FC_MIB) {
             json_t *result = answer("run %s --device host --transport tcp -w 0 -n 1", sample.command);
             ck_assert_str_eq(string(result, "results.0.algo"),
-                             fc_algorithm_names[sample.outcome.recipe.algorithm]);
+                             fc_algorithm_name(sample.outcome.recipe.algorithm));
             ck_assert(number(result, "results.0.wrong") == 0);
             runs++;
         }

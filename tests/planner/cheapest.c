@@ -1,26 +1,28 @@
-#include "planner/search/floor.h"
+#include "planner/search/lower_bound.h"
 #include "planner/search/ranges.h"
 #include "tests/support.h"
 
-static FcVerdict cheapest(FcPlanner *planner, int64_t bytes)
+static FcSearchResult cheapest(FcPlanner *planner, int64_t bytes)
 {
-    FcVerdict verdict = {.bytes = bytes};
-    ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){0}, &verdict, 1, NULL));
-    return verdict;
+    FcSearchResult result = {.bytes = bytes};
+    ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){0}, &result, 1, NULL));
+    return result;
 }
 
 TEST(the_plan_is_never_slower_than_any_algorithm_that_nccl_could_be_held_to)
 {
     for (uint64_t seed = 3000; seed < 3000 + SWEPT(40); seed++) {
         RandomCase sample = random_case(seed);
-        const FcVerdict verdict = cheapest(sample.planner, sample.outcome.bytes);
-        ck_assert_double_le(verdict.best.prediction.time_s, verdict.nccl.prediction.time_s);
-        for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_HIERARCHICAL; algorithm++) {
+        const FcSearchResult result = cheapest(sample.planner, sample.outcome.bytes);
+        ck_assert_double_le(result.best.prediction.time_s, result.nccl.prediction.time_s);
+        for (FcAlgorithmId algorithm = 0; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
+            if (!(fc_nccl_algorithms() & FC_BIT(algorithm)))
+                continue;
             FcOutcome held = {.bytes = sample.outcome.bytes};
             if (fc_nccl_choice(sample.planner, &(FcLimits){.algorithms = FC_BIT(algorithm)}, held.bytes,
                                &held.recipe, NULL) &&
                 fc_planner_predict(sample.planner, FC_ENGINE_FLOW, &held, 1, NULL))
-                ck_assert_msg(verdict.best.prediction.time_s <= held.prediction.time_s * (1 + 1e-9), "%s",
+                ck_assert_msg(result.best.prediction.time_s <= held.prediction.time_s * (1 + 1e-9), "%s",
                               sample.command);
         }
         release_kept();
@@ -33,16 +35,17 @@ TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
     for (uint64_t seed = 4000; seed < 4000 + SWEPT(200); seed++) {
         RandomCase sample = random_case(seed);
         sample.planner->threads = 8;
-        const FcVerdict quick = cheapest(sample.planner, sample.outcome.bytes);
+        const FcSearchResult quick = cheapest(sample.planner, sample.outcome.bytes);
         sample.planner->threads = 1;
-        FcVerdict thorough = {.bytes = sample.outcome.bytes};
+        FcSearchResult thorough = {.bytes = sample.outcome.bytes};
         ck_assert(
             fc_plan_cheapest(sample.planner, &(FcSearchOptions){.is_exhaustive = true}, &thorough, 1, NULL));
         ck_assert_msg(fc_recipe_equal(&quick.best.recipe, &thorough.best.recipe), "%s", sample.command);
         assert_near(quick.best.prediction.time_s, thorough.best.prediction.time_s, 1e-9);
         ck_assert_double_le(quick.best.prediction.time_s, quick.nccl.prediction.time_s);
-        const FcFloor floor = fc_floor_of(sample.planner->job, sample.planner->collective);
-        ck_assert_msg(quick.best.prediction.time_s >= fc_floor_s(&floor, quick.bytes), "%s", sample.command);
+        const FcLowerBound bound = fc_lower_bound_of(sample.planner->job, sample.planner->collective);
+        ck_assert_msg(quick.best.prediction.time_s >= fc_lower_bound_s(&bound, quick.bytes), "%s",
+                      sample.command);
         winners |= FC_BIT(quick.best.recipe.algorithm);
         release_kept();
     }
@@ -71,7 +74,7 @@ TEST(the_step_engine_confirms_the_winners)
 TEST(a_plan_covers_every_size_and_changes_where_its_recipes_cross)
 {
     FcPlanner *planner = planner_of(job_of("--node a100 --nodes 4"), FC_ALLREDUCE);
-    FcVerdict asked = {.bytes = FC_MIB};
+    FcSearchResult asked = {.bytes = FC_MIB};
     g_autoptr(GArray) list = fc_plan_ranges(planner, &(FcSearchOptions){0}, true, &asked, 1, NULL);
     const FcPlanEntry *entries = FC_ITEMS(list, FcPlanEntry);
     ck_assert_int_eq(entries[0].min_bytes, 0);
@@ -143,12 +146,12 @@ TEST(a_plan_for_nccl_has_only_what_a_tuner_can_choose)
     FcPlanner *planner = planner_of(
         job_of("--node h100 --nodes 8 --sharp --placement random --fault nic-slow:node=1,nic=0"), FC_ALLREDUCE);
     for (FcRunsOn runner = FC_RUNNER_NCCL; runner <= FC_RUNNER_FABRICAST; runner++) {
-        FcVerdict verdicts[] = {{.bytes = 64}, {.bytes = FC_MIB}, {.bytes = FC_GIB}};
-        ck_assert(fc_plan_cheapest(planner, &(FcSearchOptions){.runner = runner}, verdicts, FC_COUNT(verdicts),
-                                   NULL));
+        FcSearchResult results[] = {{.bytes = 64}, {.bytes = FC_MIB}, {.bytes = FC_GIB}};
+        ck_assert(
+            fc_plan_cheapest(planner, &(FcSearchOptions){.runner = runner}, results, FC_COUNT(results), NULL));
         FcRunsOn needed = FC_RUNNER_NCCL;
-        for (int32_t i = 0; i < FC_COUNT(verdicts); i++)
-            needed = MAX(needed, fc_runner_of(planner, &verdicts[i].best.recipe, &verdicts[i].nccl.recipe));
+        for (int32_t i = 0; i < FC_COUNT(results); i++)
+            needed = MAX(needed, fc_runner_of(planner, &results[i].best.recipe, &results[i].nccl.recipe));
         ck_assert_int_eq(needed, runner);
     }
 }

@@ -91,9 +91,11 @@ TEST(an_export_reads_back_to_the_same_graphs_and_times)
         FcPlanner *planners[] = {planner_of(job_of(clusters[i]), FC_ALLREDUCE),
                                  planner_of(job_of(given), FC_ALLREDUCE)};
         ck_assert_ptr_nonnull(fc_given_graph(planners[1]->job->cluster, FC_GRAPH_RING));
-        for (FcAlgorithmId algorithm = FC_TREE; algorithm <= FC_NVLS_TREE; algorithm++) {
+        for (FcAlgorithmId algorithm = 0; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
+            if (fc_algorithm_nccl_number(algorithm) == FC_NONE)
+                continue;
             ck_assert(!planners[0]->refusals[algorithm] == !planners[1]->refusals[algorithm]);
-            const char *call = text_of("--algo %s --sizes 64M", fc_algorithm_names[algorithm]);
+            const char *call = text_of("--algo %s --sizes 64M", fc_algorithm_name(algorithm));
             if (!planners[0]->refusals[algorithm])
                 assert_near(time_us("%s %s", given, call), time_us("%s %s", clusters[i], call), 1e-9);
         }

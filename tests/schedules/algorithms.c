@@ -1,4 +1,4 @@
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithms/double_tree.h"
 #include "schedules/program.h"
 #include "tests/support.h"
 

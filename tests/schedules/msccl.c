@@ -1,4 +1,4 @@
-#include "schedules/msccl.h"
+#include "schedules/msccl/msccl.h"
 #include "schedules/program.h"
 #include "tests/support.h"
 
@@ -39,7 +39,7 @@ static void read_back(FcPlanner *planner, FcRecipe recipe)
     const FcMsccl *msccl = text ? parse(text) : NULL;
     if (!msccl || !fc_msccl_verify(verifier, msccl, &error))
         ck_abort_msg("%s %s %s: %s", fc_collective_names[planner->collective],
-                     fc_algorithm_names[recipe.algorithm], details, error->message);
+                     fc_algorithm_name(recipe.algorithm), details, error->message);
     g_autoptr(FcLayout) layout = fc_msccl_layout(msccl, false);
     const double *before = traffic_of(schedule.layout, schedule.channels);
     const double *after = traffic_of(layout, 1);
@@ -68,8 +68,9 @@ TEST(every_export_verifies_and_sends_what_the_schedule_does)
         }
         release_kept();
     }
-    ck_assert_uint_eq(exported,
-                      FC_BIT(FC_TREE) | FC_BIT(FC_RING) | (FC_BIT(FC_ALGORITHM_COUNT) - FC_BIT(FC_PAT)));
+    ck_assert_uint_eq(exported, (FC_BIT(FC_ALGORITHM_COUNT) - 1) &
+                                    ~(FC_BIT(FC_COLLNET_DIRECT) | FC_BIT(FC_COLLNET_CHAIN) | FC_BIT(FC_NVLS) |
+                                      FC_BIT(FC_NVLS_TREE)));
 }
 
 static const char *export_of(const char *cluster, FcRecipe recipe)

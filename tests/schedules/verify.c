@@ -1,4 +1,5 @@
 #include "schedules/verify/verify.h"
+#include "tests/schedules/stored_steps.h"
 #include "tests/support.h"
 
 enum {
@@ -28,7 +29,7 @@ static void prove_layout(FcVerifier *verifier, FcPlanner *planner, FcRecipe reci
         g_autoptr(GError) error = NULL;
         g_autofree char *details = fc_recipe_details(&recipe);
         if (!fc_verify(verifier, &schedule, &error))
-            ck_abort_msg("%s, %s %s %s at %" PRId64 ": %s", options, fc_algorithm_names[recipe.algorithm],
+            ck_abort_msg("%s, %s %s %s at %" PRId64 ": %s", options, fc_algorithm_name(recipe.algorithm),
                          details, fc_collective_names[planner->collective], sizes[i], error->message);
     }
 }
@@ -137,8 +138,7 @@ static FcSchedule written_out(const char *options, FcCollective collective, FcAl
     for (int32_t i = 0; i < FC_LEN(channel->lanes); i++) {
         FcLane *lane = &FC_ITEMS(channel->lanes, FcLane)[i];
         const FcCut cut = fc_schedule_cut(&schedule, 0, lane->phase);
-        lane->lists = keep(fc_step_lists_new(lane, &cut), (GDestroyNotify)fc_step_lists_free);
-        lane->pattern = &fc_pattern_explicit;
+        store_steps(lane, &cut);
     }
     return schedule;
 }
@@ -177,7 +177,7 @@ static int32_t tamper_with_each_step(const FcSchedule *schedule, GPtrArray *step
             moved++;
         }
         g_ptr_array_insert(steps, i, step);
-        g_ptr_array_insert(steps, i, fc_step_duplicate(step));
+        g_ptr_array_insert(steps, i, duplicate_step(step));
         ck_assert_msg(flaw_of(schedule), "step %d can be doubled", i);
         g_ptr_array_remove_index(steps, (guint)i);
     }
@@ -186,19 +186,20 @@ static int32_t tamper_with_each_step(const FcSchedule *schedule, GPtrArray *step
 
 TEST(no_step_can_be_dropped_doubled_or_moved_before_one_it_depends_on)
 {
-    for (FcAlgorithmId algorithm = FC_TREE; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
+    for (FcAlgorithmId algorithm = 0; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
         for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
             if (!(fc_algorithms[algorithm]->collectives & FC_BIT(collective)))
                 continue;
             const FcSchedule schedule =
-                written_out(algorithm == FC_PAT        ? "--node h100 --nodes 6 --gpus-per-node 1"
-                            : algorithm >= FC_ONE_SHOT ? "--node h100 --gpus-per-node 3"
-                                                       : "--node h100 --nodes 3 --gpus-per-node 2 --sharp",
+                written_out(algorithm == FC_PAT ? "--node h100 --nodes 6 --gpus-per-node 1"
+                            : algorithm == FC_ONE_SHOT || algorithm == FC_TWO_SHOT || algorithm == FC_CHAIN
+                                ? "--node h100 --gpus-per-node 3"
+                                : "--node h100 --nodes 3 --gpus-per-node 2 --sharp",
                             collective, algorithm);
             const FcChannel *channel = fc_layout_channel(schedule.layout, 0);
             int32_t moved = 0;
             for (int32_t lane = 0; lane < FC_LEN(channel->lanes); lane++) {
-                const GPtrArray *workers = fc_channel_lane(channel, lane)->lists->workers;
+                const GPtrArray *workers = stored_steps(fc_channel_lane(channel, lane));
                 for (int32_t worker = 0; worker < FC_LEN(workers); worker++)
                     moved += tamper_with_each_step(&schedule, workers->pdata[worker]);
             }
@@ -212,7 +213,7 @@ TEST(no_step_can_be_dropped_doubled_or_moved_before_one_it_depends_on)
 TEST(a_ring_that_receives_before_anyone_sends_is_a_deadlock)
 {
     const FcSchedule schedule = written_out("--node h100 --gpus-per-node 3", FC_ALLGATHER, FC_RING);
-    const GPtrArray *workers = fc_channel_lane(fc_layout_channel(schedule.layout, 0), 0)->lists->workers;
+    const GPtrArray *workers = stored_steps(fc_channel_lane(fc_layout_channel(schedule.layout, 0), 0));
     for (int32_t worker = 0; worker < FC_LEN(workers); worker++)
         g_ptr_array_insert(workers->pdata[worker], 0, g_ptr_array_steal_index(workers->pdata[worker], 1));
     assert_mentions(flaw_of(&schedule), "deadlock");

@@ -102,8 +102,9 @@ static int32_t ask_without_costs(const Communicator *on, int collective, size_t 
     int algorithm = -1;
     int protocol = -1;
     const int result = ((int (*)(void *, int, size_t, int, int, int, int *, int *, int *))on->table->choose)(
-        on->context, collective, bytes, !(on->forbidden & FC_BIT(FC_COLLNET_CHAIN)),
-        !(on->forbidden & FC_BIT(FC_NVLS_TREE)), on->pipelined_calls, &algorithm, &protocol, channels);
+        on->context, collective, bytes, !(on->forbidden & FC_BIT(fc_algorithm_nccl_number(FC_COLLNET_CHAIN))),
+        !(on->forbidden & FC_BIT(fc_algorithm_nccl_number(FC_NVLS_TREE))), on->pipelined_calls, &algorithm,
+        &protocol, channels);
     ck_assert_int_eq(result, 0);
     ck_assert((algorithm < 0) == (protocol < 0));
     return algorithm < 0 ? -1 : algorithm * PROTOCOLS + protocol;
@@ -111,7 +112,8 @@ static int32_t ask_without_costs(const Communicator *on, int collective, size_t 
 
 static const char *name_of(int32_t algorithm, int32_t protocol, int32_t channels)
 {
-    return text_of("%s %s %d", fc_algorithm_names[algorithm], fc_protocol_names[protocol], channels);
+    return text_of("%s %s %d", fc_algorithm_name(fc_algorithms_by_precedence()[algorithm]),
+                   fc_protocol_names[protocol], channels);
 }
 
 static const char *choice(const Communicator *on, int collective, int64_t bytes)
@@ -132,9 +134,9 @@ static void use_table(const char *text)
 
 static const GArray *plan_of(FcPlanner *planner)
 {
-    FcVerdict verdicts[24];
+    FcSearchResult verdicts[24];
     for (int32_t i = 0; i < FC_COUNT(verdicts); i++)
-        verdicts[i] = (FcVerdict){.bytes = FC_KIB << i};
+        verdicts[i] = (FcSearchResult){.bytes = FC_KIB << i};
     return keep(fc_plan_ranges(planner, &(FcSearchOptions){.runner = FC_RUNNER_NCCL}, false, verdicts,
                                FC_COUNT(verdicts), NULL),
                 (GDestroyNotify)g_array_unref);
@@ -189,14 +191,15 @@ TEST(a_pair_that_nccl_forbids_or_lacks_is_never_picked)
         assert_choice(on, ALLREDUCE, FC_MIB, version == 2 ? "nccl" : "ring ll128 8");
         assert_choice(on, ALLREDUCE, 32 * FC_MIB, "collnetchain simple 12");
         assert_choice(connect_to(version, 4, 4), ALLGATHER, 1024, version <= 3 ? "nccl" : "pat simple 1");
-        on->forbidden = ~(FC_BIT(FC_RING) | FC_BIT(FC_TREE));
+        on->forbidden =
+            ~(FC_BIT(fc_algorithm_nccl_number(FC_RING)) | FC_BIT(fc_algorithm_nccl_number(FC_TREE)));
         assert_choice(on, ALLREDUCE, 32 * FC_MIB, "nccl");
         assert_choice(on, ALLREDUCE, FC_GIB, "nccl");
     }
     g_setenv("NCCL_ALGO", "Ring", TRUE);
     for (int32_t version = 2; version <= 6; version++) {
         Communicator *on = connect_to(version, 32, 4);
-        on->forbidden = ~FC_BIT(FC_RING);
+        on->forbidden = ~FC_BIT(fc_algorithm_nccl_number(FC_RING));
         assert_choice(on, ALLREDUCE, 1024, "nccl");
     }
 }

@@ -9,7 +9,7 @@ static bool read_recipe(const FcSettings *fields, FcRecipe *recipe, GError **err
 {
     int32_t choices[] = {0, 0, FC_ORDER_PLACED};
     const bool ok =
-        fc_settings_choice(fields, "algo", fc_algorithm_names, &choices[0], error) &&
+        fc_settings_choice(fields, "algo", fc_algorithm_names(), &choices[0], error) &&
         fc_settings_choice(fields, "proto", fc_protocol_names, &choices[1], error) &&
         fc_settings_choice(fields, "order", fc_order_names, &choices[2], error) &&
         fc_settings_integer(fields, "channels", 1, FC_MAX_CHANNELS, &recipe->channels, error) &&

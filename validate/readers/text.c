@@ -187,7 +187,7 @@ static void read_script_line(Reader *reader, const char *line)
         g_auto(GStrv) parts = g_match_info_fetch_all(match);
         const bool is_label = !g_str_has_prefix(parts[1], "NCCL_");
         g_autofree char *name = g_strconcat(is_label ? "NCCL_" : "", parts[1], NULL);
-        if (is_label && fc_names_find(fc_algorithm_names, parts[2]) < 0 &&
+        if (is_label && fc_names_find(fc_algorithm_names(), parts[2]) < 0 &&
             fc_names_find(fc_protocol_names, parts[2]) < 0)
             continue;
         if (!is_label && line[strspn(line, " \t")] == '#')

@@ -1,4 +1,4 @@
-#include "planner/search/floor.h"
+#include "planner/search/lower_bound.h"
 
 /* Parts of a job that all data must enter and leave: its ranks, or its islands. */
 typedef struct {
@@ -59,26 +59,26 @@ static double island_bytes_per_s(const FcJob *job, int32_t island)
     return rate;
 }
 
-FcFloor fc_floor_of(const FcJob *job, FcCollective collective)
+FcLowerBound fc_lower_bound_of(const FcJob *job, FcCollective collective)
 {
     const FcCluster *cluster = job->cluster;
-    FcFloor floor = {0};
+    FcLowerBound bound = {0};
     Cuts ranks = {0};
     Cuts islands = {0};
     bool has_nvls = false;
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
         const FcGpu *gpu = fc_job_gpu(job, rank);
-        floor.launch_s = MAX(floor.launch_s, gpu->model->launch_s * gpu->slowdown);
+        bound.launch_s = MAX(bound.launch_s, gpu->model->launch_s * gpu->slowdown);
         has_nvls |= cluster->allows_nvls && gpu->switch_links > 0 && gpu->model->nvls_efficiency > 0;
         add_cut(&ranks, crossing_share(collective, 1, job->rank_count), gpu_bytes_per_s(job, rank));
     }
     for (int32_t island = 0; island < job->island_count; island++)
         add_cut(&islands, crossing_share(collective, fc_job_island_size(job, island), job->rank_count),
                 island_bytes_per_s(job, island));
-    floor.s_per_byte = MAX(cuts_s_per_byte(&ranks, collective, has_nvls || cluster->has_sharp),
+    bound.s_per_byte = MAX(cuts_s_per_byte(&ranks, collective, has_nvls || cluster->has_sharp),
                            cuts_s_per_byte(&islands, collective, cluster->has_sharp));
     /* Calls along a one-way chain overlap, which hides its hops. */
     if (job->island_count > 1 && !fc_collective_has_root(collective))
-        floor.hop_s = MIN(cluster->network->latency_s, cluster->sockets->latency_s);
-    return floor;
+        bound.hop_s = MIN(cluster->network->latency_s, cluster->sockets->latency_s);
+    return bound;
 }

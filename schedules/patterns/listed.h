@@ -2,7 +2,6 @@
  * address runs of blocks, and may wait for a step of another worker on their rank. */
 #pragma once
 
-#include "base/error.h"
 #include "schedules/pattern.h"
 
 typedef struct {
@@ -10,8 +9,8 @@ typedef struct {
     int32_t count; /* of blocks; 0 if it only waits */
     int32_t in_count;
     int32_t out_count;
-    FcTap ins[2];
-    FcTap outs[2];
+    FcOperand ins[2];
+    FcOperand outs[2];
     int32_t after_worker; /* or -1 */
     int32_t after_step;
 } FcListedStep;
@@ -32,7 +31,3 @@ struct FcListing {
     int32_t worker_count;
     FcListedWorker *workers;
 };
-
-/* Proves that no two steps touch the same block, one of them writing, unless one follows from the other. The
- * listing must be free of deadlock. */
-bool fc_listing_check_races(const FcListing *listing, GError **error);

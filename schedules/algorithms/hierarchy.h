@@ -19,16 +19,11 @@ FcHierarchy *fc_hierarchy_new(const FcJob *job, FcOrder order);
 void fc_hierarchy_free(FcHierarchy *hierarchy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcHierarchy, fc_hierarchy_free)
 
-/* The islands in visiting order. */
-int32_t *fc_islands_in_order(const FcJob *job, FcOrder order);
-/* Whether packing would change the order of the job's islands. */
-bool fc_job_is_scattered(const FcJob *job);
-
 typedef struct {
     FcLevel level;
-    FcMethod method; /* halving is rounds of direct exchange, and a ring of unequal groups a chain */
+    FcMethod method; /* halving becomes direct rounds; a ring over unequal groups becomes a chain */
     bool is_chain;
-    bool stands_alone; /* it is a phase of its own, where others are stages of one */
+    bool stands_alone; /* it is a phase of its own; other rounds are stages of a shared phase */
     bool uses_heads;   /* its owners are the heads of the NVLS graph */
     int32_t owners;
     GArray *starts; /* int32_t: each group's first unit, and one more at the end */
@@ -37,3 +32,7 @@ typedef struct {
 /* The FcRound that `recipe` asks for, innermost first; or NULL, saying why it cannot be done here. */
 GArray *fc_hierarchy_rounds(const FcHierarchy *hierarchy, const FcGraphs *graphs, FcCollective collective,
                             const FcRecipe *recipe, GError **error);
+
+/* Appends `recipe` to `recipes` (FcRecipe) with each choice of methods that can run and may be the fastest. */
+void fc_hierarchy_list_levels(const FcGraphs *graphs, FcCollective collective, FcRecipe recipe,
+                              GArray *recipes);

@@ -1,4 +1,4 @@
-#include "planner/export/lists.h"
+#include "planner/export/env_lists.h"
 
 #include "base/names.h"
 #include "planner/nccl/choice.h"
@@ -25,7 +25,7 @@ static void set_list(const FcPlanner *planner, FcSettings *variables, const char
 
 void fc_set_algorithm_list(const FcPlanner *planner, uint32_t algorithms, FcSettings *variables)
 {
-    set_list(planner, variables, "NCCL_ALGO", algorithms | FC_BIT(FC_RING), fc_algorithm_names);
+    set_list(planner, variables, "NCCL_ALGO", algorithms | FC_BIT(FC_RING), fc_algorithm_names());
 }
 
 /* Without Simple, a call larger than those simulated would run at a fraction of its speed. */
@@ -37,9 +37,10 @@ void fc_set_protocol_list(const FcPlanner *planner, uint32_t protocols, FcSettin
 
 static bool is_nccls_word(const char *word)
 {
-    const int32_t algorithm = fc_names_find(fc_algorithm_names, word);
+    const int32_t algorithm = fc_names_find(fc_algorithm_names(), word);
     const int32_t collective = fc_names_find(fc_collective_names, word);
-    return (algorithm >= 0 && algorithm <= FC_PAT) || fc_names_find(fc_protocol_names, word) >= 0 ||
+    return (algorithm >= 0 && fc_algorithm_nccl_number((FcAlgorithmId)algorithm) != FC_NONE) ||
+           fc_names_find(fc_protocol_names, word) >= 0 ||
            (collective >= 0 && !fc_collective_is_p2p((FcCollective)collective));
 }
 

@@ -1,7 +1,6 @@
-/* All-to-all in two levels. Inside each island, GPU j collects what is meant for GPU j of any island; then the
- * GPUs of each rail exchange it. A rank has one network peer an island, and not one a rank.
- * Islands of different sizes are cut into equal parts, which then count as the islands. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithms/two_level_alltoall.h"
+
+#include "schedules/islands.h"
 
 /* The greatest common divisor of the islands' sizes. */
 static int32_t part_size(const FcJob *job)
@@ -43,10 +42,10 @@ static void add_phase(const FcLayout *layout, FcChannel *channel, FcLane lane, i
     }
 }
 
-void fc_build_two_levels(const FcBlueprint *blueprint)
+void fc_build_two_levels(const FcBuildArgs *args)
 {
-    FcLayout *layout = blueprint->layout;
-    const FcJob *job = blueprint->job;
+    FcLayout *layout = args->layout;
+    const FcJob *job = args->job;
     const int32_t size = part_size(job);
     const int32_t islands = job->rank_count / size;
     const int32_t *by_island = fc_layout_keep(layout, FC_COPY(int32_t, job->island_ranks, job->rank_count));

@@ -1,54 +1,6 @@
-#include "schedules/algorithms/parts.h"
+#include "schedules/switch_reduction.h"
 
-void fc_string_island(const FcBlueprint *blueprint, int32_t island, FcGraphKind kind, int32_t channel,
-                      int32_t *ranks, int8_t *nics)
-{
-    const FcIslandGraph *graph = fc_graphs_of(blueprint->graphs, island, kind);
-    const int32_t *members = fc_job_island(blueprint->job, island);
-    for (int32_t place = 0; place < graph->size; place++) {
-        ranks[place] = members[fc_graph_order(graph, channel)[place]];
-        nics[place] = FC_NONE;
-    }
-    if (kind == FC_GRAPH_RING || graph->summary.is_balanced)
-        nics[kind == FC_GRAPH_RING ? graph->size - 1 : 1] = graph->nics[channel][1];
-    nics[0] = graph->nics[channel][0];
-}
-
-/* In the first tree odd members are leaves. The second is its mirror image, or for an odd count its shift by
- * one, so that nearly every member is a leaf in one tree and forwards in the other. */
-FcTreeLink fc_double_tree_link(int32_t count, int32_t member, bool is_second_tree)
-{
-    const bool is_mirrored = is_second_tree && count % 2 == 0;
-    const int32_t shift = is_second_tree && !is_mirrored;
-    const int32_t place = is_mirrored ? count - 1 - member : (member + count - shift) % count;
-    if (place == 0)
-        return (FcTreeLink){-1, false};
-    const int32_t lowest_bit = place & -place;
-    int32_t parent = (place - lowest_bit) | 2 * lowest_bit;
-    if (parent >= count)
-        parent = place - lowest_bit;
-    return (FcTreeLink){is_mirrored ? count - 1 - parent : (parent + shift) % count, place < parent};
-}
-
-int32_t fc_largest_island(const FcJob *job)
-{
-    int32_t largest = 0;
-    for (int32_t island = 0; island < job->island_count; island++)
-        largest = MAX(largest, fc_job_island_size(job, island));
-    return largest;
-}
-
-int32_t fc_nic_turns(const FcJob *job)
-{
-    int32_t turns = 1;
-    for (int32_t rank = 0; rank < job->rank_count && job->island_count > 1; rank++) {
-        int32_t own = 1;
-        while (own < FC_MAX_GRAPH_CHANNELS && fc_job_own_nic(job, rank, own) != fc_job_own_nic(job, rank, 0))
-            own++;
-        turns = MAX(turns, own);
-    }
-    return turns;
-}
+#include "schedules/islands.h"
 
 static bool keeps_to_rails(const FcGraphs *graphs, FcGraphKind kind)
 {

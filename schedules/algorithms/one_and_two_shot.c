@@ -1,6 +1,6 @@
 /* All-reduce among GPUs that reach each other's memory. In one shot each stores all its data at every other,
  * and adds up what it gets. In two, each adds up one part, and stores the sum at every other. */
-#include "schedules/algorithms/parts.h"
+#include "schedules/algorithm.h"
 
 static const char *why_not(const FcGraphs *graphs, G_GNUC_UNUSED FcCollective collective)
 {
@@ -27,9 +27,9 @@ static FcLane scatter_to_all(FcLayout *layout)
 }
 
 /* Every rank owns block 0. In place, a sum may only replace the input once that has been sent. */
-static void build_one_shot(const FcBlueprint *blueprint)
+static void build_one_shot(const FcBuildArgs *args)
 {
-    FcLayout *layout = blueprint->layout;
+    FcLayout *layout = args->layout;
     FcChannel *channel = fc_layout_add_channel(layout);
     FcLane lane = scatter_to_all(layout);
     lane.blocks = FC_LAYOUT_NEW(layout, int32_t, layout->rank_count);
@@ -41,9 +41,9 @@ static void build_one_shot(const FcBlueprint *blueprint)
             fc_copy_lane(layout, &lane.ranks[rank], FC_BUFFER_PARTIAL, FC_BUFFER_OUTPUT, FC_ROLE_BLOCK));
 }
 
-static void build_two_shot(const FcBlueprint *blueprint)
+static void build_two_shot(const FcBuildArgs *args)
 {
-    FcLayout *layout = blueprint->layout;
+    FcLayout *layout = args->layout;
     FcChannel *channel = fc_layout_add_channel(layout);
     FcLane lane = scatter_to_all(layout);
     layout->splits = layout->rank_count;
@@ -57,6 +57,7 @@ static void build_two_shot(const FcBlueprint *blueprint)
 }
 
 const FcAlgorithm fc_algorithm_one_shot = {
+    .name = "oneshot",
     .title = "One-shot",
     .collectives = FC_BIT(FC_ALLREDUCE),
     .protocols = FC_ALL_PROTOCOLS,
@@ -65,6 +66,7 @@ const FcAlgorithm fc_algorithm_one_shot = {
 };
 
 const FcAlgorithm fc_algorithm_two_shot = {
+    .name = "twoshot",
     .title = "Two-shot",
     .collectives = FC_BIT(FC_ALLREDUCE),
     .protocols = FC_ALL_PROTOCOLS,

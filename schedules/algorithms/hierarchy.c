@@ -1,35 +1,9 @@
-#include "schedules/hierarchy.h"
+#include "schedules/algorithms/hierarchy.h"
 
 #include "base/names.h"
-#include "schedules/algorithms/parts.h"
-
-static int32_t first_node(const FcJob *job, int32_t island)
-{
-    return job->ranks[fc_job_island(job, island)[0]].node;
-}
-
-static gint compare_places(gconstpointer a, gconstpointer b, gpointer job)
-{
-    return first_node(job, *(const int32_t *)a) - first_node(job, *(const int32_t *)b);
-}
-
-int32_t *fc_islands_in_order(const FcJob *job, FcOrder order)
-{
-    GArray *islands = FC_ARRAY_OF(int32_t);
-    for (int32_t island = 0; island < job->island_count; island++)
-        g_array_append_val(islands, island);
-    if (order == FC_ORDER_PACKED)
-        g_array_sort_with_data(islands, compare_places, (gpointer)job);
-    return (void *)g_array_free(islands, FALSE);
-}
-
-bool fc_job_is_scattered(const FcJob *job)
-{
-    for (int32_t island = 1; island < job->island_count; island++)
-        if (first_node(job, island) < first_node(job, island - 1))
-            return true;
-    return false;
-}
+#include "schedules/islands.h"
+#include "schedules/pattern.h"
+#include "schedules/switch_reduction.h"
 
 static int32_t innermost_of(const FcJob *job, int32_t rank)
 {
@@ -50,7 +24,8 @@ static int32_t group_of(const FcJob *job, int32_t rank, FcLevel level)
         return level == FC_LEVEL_NODE ? innermost_of(job, rank) : job->ranks[rank].island;
     if (level == FC_LEVEL_CLUSTER || !fabric)
         return 0;
-    const FcSocket socket = fc_fabric_socket(fabric, (FcPort){first_node(job, job->ranks[rank].island), 0}, 0);
+    const FcSocket socket =
+        fc_fabric_socket(fabric, (FcPort){fc_island_first_node(job, job->ranks[rank].island), 0}, 0);
     return level == FC_LEVEL_LEAF ? socket.leaf : socket.pod;
 }
 
@@ -243,4 +218,52 @@ GArray *fc_hierarchy_rounds(const FcHierarchy *hierarchy, const FcGraphs *graphs
         below = starts;
     }
     return g_steal_pointer(&rounds);
+}
+
+/* Leaves out what another candidate does as well or better. */
+static bool is_worth_trying(FcLevels levels, uint32_t present, bool has_equal_islands)
+{
+    const uint8_t *methods = levels.methods;
+    const int32_t top = g_bit_nth_msf(present, -1);
+    const int32_t island = g_bit_nth_msf(present, FC_LEVEL_LEAF);
+    /* Inside an island a tree is NCCL's own, and halving only pays as part of halving throughout. */
+    for (int32_t level = FC_LEVEL_NODE; level <= FC_LEVEL_DOMAIN; level++)
+        if (methods[level] == FC_METHOD_TREE ||
+            (methods[level] == FC_METHOD_HALVING && methods[top] != FC_METHOD_HALVING))
+            return false;
+    /* Domains of different sizes may be passed over, as if each node were one. */
+    if (island >= 0 && methods[island] == FC_METHOD_NONE &&
+        (has_equal_islands || methods[FC_LEVEL_NODE] == FC_METHOD_NONE))
+        return false;
+    const FcMethod leaf = methods[FC_LEVEL_LEAF];
+    const FcMethod pod = methods[FC_LEVEL_POD];
+    if (leaf != FC_METHOD_NONE && pod != FC_METHOD_NONE)
+        return leaf == pod && leaf != FC_METHOD_HALVING;
+    /* Halving takes its neighbours first, so it follows the levels by itself. */
+    return MAX(leaf, pod) != FC_METHOD_HALVING || methods[top] != FC_METHOD_HALVING;
+}
+
+/* Counts through every choice of methods for the levels that are present. */
+static bool next_levels(FcLevels *levels, uint32_t present)
+{
+    for (int32_t level = 0; level < FC_LEVEL_COUNT; level++) {
+        if (present & FC_BIT(level) && ++levels->methods[level] < FC_METHOD_COUNT)
+            return true;
+        levels->methods[level] = FC_METHOD_NONE;
+    }
+    return false;
+}
+
+void fc_hierarchy_list_levels(const FcGraphs *graphs, FcCollective collective, FcRecipe recipe, GArray *recipes)
+{
+    g_autoptr(FcHierarchy) hierarchy = fc_hierarchy_new(graphs->job, recipe.order);
+    const FcJob *job = graphs->job;
+    const bool has_equal_islands = fc_largest_island(job) * job->island_count == job->rank_count;
+    while (next_levels(&recipe.levels, hierarchy->levels)) {
+        g_autoptr(GArray) rounds = is_worth_trying(recipe.levels, hierarchy->levels, has_equal_islands)
+                                       ? fc_hierarchy_rounds(hierarchy, graphs, collective, &recipe, NULL)
+                                       : NULL;
+        if (rounds && (!recipe.is_balanced || FC_ITEMS(rounds, FcRound)->uses_heads))
+            g_array_append_val(recipes, recipe);
+    }
 }

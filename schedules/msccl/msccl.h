@@ -6,7 +6,7 @@
 
 typedef struct FcMsccl FcMsccl;
 
-/* What a file says of itself. */
+/* The attributes of the <algo> element. */
 typedef struct {
     FcOrigin origin;
     FcCollective collective;
@@ -27,11 +27,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcMsccl, fc_msccl_free)
 
 const FcMscclHead *fc_msccl_head(const FcMsccl *msccl);
 
-/* It is the same for every size. Where a file serves both places, either can be asked for. */
+/* The layout is the same for every size. If the file serves both in-place and out-of-place calls, either can be
+ * asked for. */
 FcLayout *fc_msccl_layout(const FcMsccl *msccl, bool is_in_place);
 FcSchedule fc_msccl_schedule(const FcLayout *layout, FcProtocol protocol, int64_t slot_bytes, int64_t bytes);
 
-/* Proves it in each place that it claims to serve. */
+/* Verifies the file in place, out of place or both, as it claims to serve. */
 bool fc_msccl_verify(FcVerifier *verifier, const FcMsccl *msccl, GError **error);
 
 /* The GPUs and the calls that a file is written for. */

@@ -1,0 +1,9 @@
+/* Whether a job can reduce in switches: with SHARP in the network, or with NVLS in NVSwitch. */
+#pragma once
+
+#include "schedules/graphs.h"
+
+/* Why SHARP cannot join the first GPUs of that graph's channels, or NULL if it can. */
+const char *fc_why_no_sharp(const FcGraphs *graphs, FcGraphKind kind);
+/* Why NVSwitch cannot reduce, or NULL if it can. */
+const char *fc_why_no_nvls(const FcGraphs *graphs);
