@@ -100,7 +100,7 @@ static FcRef memory_ref(const Lowering *lowering, FcBuffer buffer, const FcPiece
 static int32_t add_refs(const Lowering *lowering, int32_t end, bool is_target, int32_t piece, int32_t index)
 {
     const FcStep *step = lowering->step;
-    const FcTap *taps = is_target ? step->outs : step->ins;
+    const FcOperand *taps = is_target ? step->outs : step->ins;
     int64_t *filled = lowering->filled + (is_target ? step->in_count : 0);
     const int32_t before = count_of(lowering, FC_PART_REFS);
     for (int32_t i = 0; i < (is_target ? step->out_count : step->in_count); end += taps[i++].place == FC_PEER) {
@@ -124,8 +124,8 @@ static void add_step(const Lowering *lowering, const FcTask *task)
                           .first_message_size = count_of(lowering, FC_PART_MESSAGE_SIZES),
                           .after_task = step->after_worker, /* a rank's listed workers are consecutive */
                           .after_steps = (int32_t)MIN(step->after_steps, MAX_REFS),
-                          .receives = fc_taps_use_peers(step->ins, step->in_count),
-                          .sends = fc_taps_use_peers(step->outs, step->out_count)};
+                          .receives = fc_operands_use_peers(step->ins, step->in_count),
+                          .sends = fc_operands_use_peers(step->outs, step->out_count)};
     memset(lowering->filled, 0, (size_t)(step->in_count + step->out_count) * sizeof *lowering->filled);
     for (int32_t piece = 0; piece < step->piece_count; piece++) {
         const int64_t bytes = step->pieces[piece].range.bytes;
