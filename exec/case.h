@@ -8,7 +8,7 @@
 extern const char *const fc_element_names[];
 extern const char *const fc_operator_names[];
 
-/* One row of the table. The schedule's blocks hold whole elements. */
+/* A case gives one row of results. The schedule's blocks hold whole elements. */
 typedef struct {
     FcRecipe recipe;
     FcSchedule schedule;

@@ -1,14 +1,15 @@
-/* A script: one rank's part in one schedule, written out as plain data. The host's loop and the CUDA kernel
- * both follow it, so neither knows a pattern or an algorithm. Also compiled by nvcc, so it has no GLib.
+/* A device program is one rank's part in one schedule, as plain data. The host's loop and the CUDA kernel both
+ * interpret it, so neither knows any pattern or algorithm. nvcc compiles this too, so it uses no GLib.
  *
- * A crew is what one thread block does. Its tasks are the rank's workers, each a list of steps. A step takes a
- * message from all of its task's incoming FIFOs or none, makes its moves, and gives one to all outgoing FIFOs
- * or none. A move combines its sources and writes the result to its targets. */
+ * Each thread block has several tasks. A task is one of the rank's workers in the schedule, and is a list of
+ * steps. A step receives a message on all of its task's incoming FIFOs or on none, makes its moves, and sends a
+ * message on all the outgoing FIFOs or on none. A move, like NCCL's reduceCopy, reduces its sources and writes
+ * the result to each of its targets. */
 #pragma once
 
 #include "exec/elements.h"
 
-/* How a message lies in its slot. All but the first pad each move to whole 16-byte vectors. */
+/* How a message is laid out in its slot. All but the first pad each move to whole 16-byte vectors. */
 typedef enum {
     FC_FRAMING_PACKED,
     FC_FRAMING_SIMPLE,
@@ -23,7 +24,7 @@ enum {
     FC_LINE_PAIR_VECTORS = 15, /* what two LL128 lines hold */
 };
 
-/* A FIFO as the task at one end sees it. Its tail counts the messages sent, and its head those taken. */
+/* A FIFO as the task at one end sees it. Its tail counts the messages sent, and its head those received. */
 typedef struct {
     char *slots;
     uint64_t *peer_counter; /* the counter that the other end raises */
@@ -32,10 +33,10 @@ typedef struct {
     int64_t slot_bytes;
     int32_t peer;
     bool is_proxied;   /* the other end is a transport */
-    bool is_fenced;    /* the tail vouches for the data; otherwise only the flags in it do */
+    bool is_fenced;    /* the tail shows that data has arrived; otherwise only its flags do */
     bool is_aliased;   /* the other end reaches the same memory through another mapping */
     bool is_multicast; /* the pointers reach every GPU's copy at once */
-    uint64_t done;     /* messages; this and the rest change as the script runs */
+    uint64_t done;     /* messages; this and the rest change as the program runs */
     int32_t slot;      /* of the next message; kept, since a GPU divides slowly */
     char *message;     /* in that slot */
     uint64_t seen;     /* of `peer_counter` */
@@ -63,8 +64,9 @@ typedef struct {
     int64_t loop;
     int32_t first_move;
     int32_t move_count;
-    int32_t first_message_size; /* one for each outgoing FIFO, if it gives */
-    int32_t after_task;         /* it starts when the task that far from its own has done `after_steps` */
+    int32_t first_message_size; /* one for each outgoing FIFO, if the step sends */
+    /* The step waits until the task at this offset from its own has done `after_steps` steps. */
+    int32_t after_task;
     int32_t after_steps;
     bool receives;
     bool sends;
@@ -83,7 +85,7 @@ typedef struct {
     int32_t out_count;
     int32_t first_wait;
     int32_t wait_count;
-    int32_t next; /* its step; changes as the script runs */
+    int32_t next; /* its next step; changes as the program runs */
 } FcTask;
 
 typedef struct {
@@ -135,8 +137,8 @@ FC_INLINE uint64_t fc_end_poll(const FcFifoEnd *end, bool acquires)
     __atomic_load_n((end)->peer_counter, (acquires) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
 #endif
 
-/* Whether the other end's counter, with `lead` added, is past this end's. An acquire empties a GPU's
- * first-level cache, so it is made once, when the wait is over, and not for a tail that vouches for nothing. */
+/* Whether the other end's counter plus `lead` is past this end's. An acquire load invalidates a GPU's
+ * first-level cache, so one is made only when the wait is over, and none where flags in the data order it. */
 FC_INLINE bool fc_end_is_ready(FcFifoEnd *end, uint64_t lead)
 {
     if (end->seen + lead > end->done)
@@ -148,7 +150,7 @@ FC_INLINE bool fc_end_is_ready(FcFifoEnd *end, uint64_t lead)
     return true;
 }
 
-/* The first of the step's ends that holds it up, or -1. */
+/* The first FIFO end that the step must wait for, or -1. */
 FC_INLINE int32_t fc_task_blocking_end(const FcDeviceProgram *program, const FcTask *task,
                                        const FcTaskStep *step)
 {
@@ -185,7 +187,7 @@ FC_INLINE char *fc_ref_address(const FcDeviceProgram *program, const FcRef *ref)
     return program->ends[ref->place - FC_PROGRAM_BUFFERS].message + ref->offset;
 }
 
-/* Books the message that an outgoing end is about to publish. */
+/* Records the size of the message that an outgoing end is about to publish. */
 FC_INLINE void fc_end_record_message(FcFifoEnd *end, const FcMessageSize *size)
 {
     end->sent_bytes += size->payload_bytes;

@@ -1,4 +1,4 @@
-/* The types that a run can reduce, and how. Also compiled by nvcc, so it has no GLib. */
+/* The element types and operators that a run can reduce. nvcc compiles this too, so it uses no GLib. */
 #pragma once
 
 #include <stdbool.h>

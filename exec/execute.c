@@ -57,7 +57,7 @@ static bool start_children(const FcRunConfig *config, FcBootstrapRoot *root, GAr
     return true;
 }
 
-/* Only the parent learns how a child died. */
+/* Only the parent can learn which signal killed a child, so it improves the message. */
 static void explain_loss(int32_t rank, int status, GError **error)
 {
     if (!WIFSIGNALED(status))
@@ -119,7 +119,8 @@ static FcAddress where_to_listen(const FcLaunchEnv *env, FcAddress root)
     return is_explicit ? root : fc_address_anywhere(root);
 }
 
-/* Process 0 serves the hub on the calling thread, and joins it from another like everyone else. */
+/* Process 0 serves the bootstrap root on the calling thread, and joins it from a second thread as any other
+ * process does. */
 static bool run_root_and_client(Client *client, FcWarnings *warnings, GError **error)
 {
     g_autoptr(FcBootstrapRoot) root = fc_bootstrap_root_new(client->config, warnings);

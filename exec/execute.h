@@ -5,6 +5,7 @@
 #include "exec/launch/environment.h"
 #include "exec/run_config.h"
 
-/* Runs every case. A wrong result is no failure here: it is counted in `wrong`, in every process. */
+/* Runs every case. A wrong result is not a failure here: every process gets the count of wrong elements in
+ * `wrong`. */
 bool fc_execute(const FcRunConfig *config, const FcLaunchEnv *env, int64_t *wrong, FcWarnings *warnings,
                 GError **error);

@@ -97,7 +97,7 @@ static FcPoolLocation reserve(FcFifoLayout *fifo_layout, int32_t rank, FcPool po
     return location;
 }
 
-/* Each counter lies with whoever polls it. */
+/* Each counter is in the memory of the rank that polls it. */
 static FcFifoSegment reserve_segment(FcFifoLayout *fifo_layout, int32_t producer, int32_t consumer,
                                      FcPool of_slots, FcPool of_counters, int64_t slot_bytes)
 {
@@ -155,7 +155,8 @@ static void place_multicast(FcFifoLayout *fifo_layout, const FcLane *lane, FcFif
     }
 }
 
-/* The rank whose transport serves one end, which with PXN is the NIC's own; and where the slots lie. */
+/* The rank whose transport serves one end, and the pool that holds its slots. With PXN, that is the rank that
+ * owns the NIC. */
 static FcPoolLocation proxy_of(const FcFifoLayout *fifo_layout, FcEndpoint end, bool is_sending)
 {
     const FcJob *job = fifo_layout->job;
@@ -180,7 +181,7 @@ static bool place_proxied(FcFifoLayout *fifo_layout, FcEndpoint ends[2], int32_t
         return false;
     FcPoolLocation proxies[2];
     for (int32_t side = 0; side < 2; side++) {
-        /* Hosts stand in for a scale-up link with their own NICs. */
+        /* On the host device, a scale-up link between nodes is replaced by the ranks' own NICs. */
         const int32_t own_nic = fc_job_own_nic(fifo_layout->job, ends[side].rank, channel);
         ends[side].nic = route.net ? route.nics[side] : MAX(own_nic, 0);
         proxies[side] = proxy_of(fifo_layout, ends[side], side == 0);

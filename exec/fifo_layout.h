@@ -1,15 +1,17 @@
-/* Gives each connection of a schedule a FIFO, and each FIFO its place in some rank's memory. Every rank works
- * this out alone and gets the same answer for the ranks near it, so no address needs to be agreed.
+/* The FIFO layout gives each connection of a schedule a FIFO, and each FIFO a location in some rank's memory.
+ * Every rank computes it alone and gets the same answer for the ranks that it shares memory with, so no offsets
+ * need to be exchanged.
  *
- * Between ranks that share memory a FIFO has one leg: the sender writes into the receiver's slots. Across the
- * network it has two, and a transport carries each message from the first to the second and each credit back.
- */
+ * Between ranks that share memory, a FIFO has one segment, and the sender writes straight into the receiver's
+ * slots. Across the network it has a segment on each side. As with NCCL's proxy, a transport then copies each
+ * message from the first segment to the second, and returns each credit. */
 #pragma once
 
 #include "exec/device_program.h"
 #include "exec/run_config.h"
 #include "schedules/progress.h"
 
+/* A pool is one allocation of a rank's, from which FIFOs are cut. */
 typedef enum {
     FC_POOL_HOST,
     FC_POOL_DEVICE,
@@ -24,6 +26,7 @@ typedef struct {
     int64_t offset;
 } FcPoolLocation;
 
+/* A segment is a ring of slots with its two counters. */
 typedef struct {
     FcPoolLocation slots;
     FcPoolLocation tail; /* followed by each slot's size */
@@ -34,25 +37,25 @@ typedef struct {
     FcFifoSegment segments[2]; /* the sender's and the receiver's */
     int64_t slot_bytes;
     bool is_proxied;
-    bool trusts_flags; /* a flag that has come proves that the data beside it has */
+    bool trusts_flags; /* the arrival of a flag proves that of the data beside it */
 } FcFifo;
 
-/* A leg that this rank's transport serves. */
+/* A proxy connection is one segment of a network FIFO that this rank's transport serves. */
 typedef struct {
-    int64_t id;   /* the same at the far leg */
-    int32_t peer; /* whose transport serves that */
+    int64_t id;   /* the same on both sides */
+    int32_t peer; /* the rank whose transport serves the other side */
     int32_t nic;
     bool is_sending;
     FcFifoSegment segment;
     int64_t slot_bytes;
-    char *slots; /* these are set once the memory is there */
+    char *slots; /* the pointers are set once the pools are mapped */
     uint64_t *tail;
     uint64_t *head;
     const int64_t *sizes;
-    uint64_t posted; /* messages, or for a receiver credits, given to the network */
+    uint64_t posted; /* the messages, or a receiver's credits, given to the network */
 } FcProxyConnection;
 
-/* Where a task's own counter stands: ahead of `posted` if the network is owed something. */
+/* The count that the device has published. While it is ahead of `posted`, the transport has work to do. */
 static inline uint64_t fc_proxy_ready_count(const FcProxyConnection *connection)
 {
     return __atomic_load_n(connection->is_sending ? connection->tail : connection->head, __ATOMIC_ACQUIRE);
@@ -66,7 +69,7 @@ typedef struct {
     FcFraming framing;
     bool multicasts;
     int64_t (*pool_bytes)[FC_POOL_COUNT]; /* by rank; an island's multicast memory is its first rank's */
-    bool *importers[FC_POOL_DEVICE + 1];  /* by rank: it uses this rank's pool */
+    bool *importers[FC_POOL_DEVICE + 1];  /* by rank: whether it maps this rank's pool */
     GArray *proxy_connections;            /* FcProxyConnection, by rising id */
     int64_t fifo_count;
 } FcFifoLayout;
@@ -75,13 +78,13 @@ FcFifoLayout *fc_fifo_layout_new(const FcJob *job, const FcPeerInfo *peers, int3
                                  const FcCase *test_case);
 void fc_fifo_layout_free(FcFifoLayout *fifo_layout);
 
-/* Places a program's FIFOs, which all ranks must do in the same order. Returns them by connection, filled in
- * only near this rank; or NULL. */
+/* Lays out a program's FIFOs. All ranks must add their programs in the same order. Returns the FIFOs by
+ * connection, or NULL on failure. Only those with an end that shares memory with this rank are filled in. */
 FcFifo *fc_fifo_layout_add(FcFifoLayout *fifo_layout, const FcProgress *progress, int32_t channel,
                            GError **error);
 
-/* Whether NVSwitch does this lane's switching. Then each owner has one FIFO with all members at its far end:
- * that of its connection with the switch. Any other switch is emulated by one of its members. */
+/* Whether this lane uses NVSwitch multicast. If so, each owner of a block has one FIFO, that of its connection
+ * with the switch, and all the lane's members are at its other end. Otherwise a member emulates the switch. */
 bool fc_fifo_layout_multicasts(const FcFifoLayout *fifo_layout, const FcLane *lane);
 /* The rank that does a worker's steps, or FC_SWITCH. */
 int32_t fc_fifo_layout_rank_of(const FcFifoLayout *fifo_layout, const FcWorker *worker, int32_t channel);

@@ -25,7 +25,7 @@ static int64_t exact_limit(FcElement element)
     return INT64_C(1) << bits[element];
 }
 
-/* Where the type cannot hold a share from every rank, the ranks take turns by column. */
+/* If the type cannot hold a contribution from every rank exactly, only some ranks contribute to each column. */
 static int64_t value_of(const FcInputs *inputs, int32_t column, int32_t rank)
 {
     enum {
@@ -123,7 +123,7 @@ void fc_inputs_fill(const FcInputs *inputs, FcRange range, void *data)
         fill(inputs, range.offset / 8, range.bytes / 8, 8, data);
 }
 
-/* Whose input a block of the output comes from. */
+/* The rank whose input a block of the output comes from, or ALL_RANKS. */
 static int32_t source_of(const FcInputs *inputs, int32_t block)
 {
     const FcLayout *layout = inputs->test_case->schedule.layout;

@@ -1,7 +1,7 @@
 /* Inputs whose reduction is exact in any order, and the results that they must give.
  *
- * Each element's place hashes to one of a few thousand columns. A column holds a small whole number for every
- * rank, so a result is looked up and not recomputed, however many ranks there are. */
+ * Each element's index hashes to one of a few thousand columns. A column holds a small whole number for every
+ * rank, so checking a result is a table look-up, however many ranks there are. */
 #pragma once
 
 #include "exec/case.h"
@@ -12,7 +12,7 @@ FcInputs *fc_inputs_new(const FcCase *test_case, int32_t rank, uint64_t seed);
 void fc_inputs_free(FcInputs *inputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcInputs, fc_inputs_free)
 
-/* A byte that no element of a result is made of. */
+/* The output is filled with this byte before a call. No correct element consists of it. */
 #define FC_POISON 0x7f
 
 /* `range` is of the rank's input or output, in whole elements, and `data` holds just that range. */

@@ -26,7 +26,7 @@ static void packet_init(Packet *packet)
                                   .msg_controllen = sizeof packet->control}};
 }
 
-/* Anyone can list these names, so they must not give the token away. */
+/* Any user can list abstract socket names, so the name is a keyed hash that does not reveal the token. */
 static struct sockaddr_un address_of(const FcRunner *runner, int32_t rank)
 {
     const FcDigest *token = &runner->bootstrap->token;
@@ -52,7 +52,7 @@ bool fc_ipc_open(FcRunner *runner, GError **error)
            fc_fail_run(error, "cannot open a local socket: %s", g_strerror(errno));
 }
 
-/* The packet waits in the borrower's backlog. */
+/* The packet waits in the importer's listen backlog until the importer accepts it. */
 static bool send_descriptor(const FcRunner *runner, int32_t importer, int descriptor, GError **error)
 {
     const struct sockaddr_un address = address_of(runner, importer);
@@ -72,7 +72,7 @@ static bool send_descriptor(const FcRunner *runner, int32_t importer, int descri
                              errno == EMFILE || errno == ETOOMANYREFS ? "; raise `ulimit -n`" : "");
 }
 
-/* Takes one packet out of the mailbox, and returns its descriptor, or -1 if it is a stranger's. */
+/* Reads one packet and returns its descriptor, or -1 if it does not carry the job's token. */
 static int receive_descriptor(const FcRunner *runner, int connection, int32_t *exporter)
 {
     Packet packet;
@@ -89,7 +89,7 @@ static int receive_descriptor(const FcRunner *runner, int connection, int32_t *e
     return descriptor;
 }
 
-/* The exchange was a barrier, so all of this round's packets lie ahead of the next round's. */
+/* The exchange was a barrier, so all of this round's packets are queued ahead of the next round's. */
 static bool receive_descriptors(const FcRunner *runner, GArray *imports, int32_t awaited, GError **error)
 {
     while (awaited > 0) {

@@ -1,6 +1,7 @@
 #include "exec/lowering.h"
 
-/* At 16 bytes each, with a step and a move for every few. */
+/* This bounds a program's size. A reference takes 16 bytes, and there is a step and a move for every few of
+ * them. */
 #define MAX_REFS (1 << 24)
 
 G_STATIC_ASSERT((int32_t)FC_PROGRAM_BUFFERS == (int32_t)FC_BUFFER_COUNT);
@@ -13,7 +14,7 @@ typedef struct {
     const FcProgress *progress;
     const FcFifo *fifos;
     FcStep *step;
-    int64_t *filled; /* by tap, ins first: how far its message has been dealt out */
+    int64_t *filled; /* by tap, inputs first: the bytes of its message laid out so far */
     GError **error;
 } Lowering;
 
@@ -43,7 +44,7 @@ static void add_end(const Lowering *lowering, int32_t connection, bool is_sendin
                         .is_multicast = segment->slots.pool == FC_POOL_MULTICAST});
 }
 
-/* Whether the worker meets the owners' multicast FIFOs in place of its one connection with the switch. */
+/* Whether the worker uses every owner's multicast FIFO in place of its one connection with the switch. */
 static bool faces_owners(const Lowering *lowering, const FcWorker *worker)
 {
     return fc_fifo_layout_multicasts(lowering->fifo_layout, worker->lane) &&
@@ -207,7 +208,8 @@ static bool add_lanes(Lowering lowering, int32_t first_lane, int32_t lane_count)
     return fifos != NULL;
 }
 
-/* The lanes of sends never wait for each other, and are dealt out to the channel's thread blocks. */
+/* The lanes of point-to-point sends never wait for each other, so they are spread over the channel's thread
+ * blocks. */
 static bool add_channel(const Lowering *lowering)
 {
     const FcSchedule *schedule = &lowering->test_case->schedule;

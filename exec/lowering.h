@@ -1,13 +1,13 @@
-/* Writes a rank's script from a schedule's steps. */
+/* Lowering turns a schedule's steps into one rank's device program. */
 #pragma once
 
 #include "exec/fifo_layout.h"
 
 enum {
-    FC_UNCOUNTED_PEER =
-        FC_SWITCH - 1 /* in place of an end's peer: an emulated switch sends, and not the rank */
+    FC_UNCOUNTED_PEER = FC_SWITCH - 1 /* the peer of an end that sends for an emulated switch */
 };
 
+/* The arrays of an FcDeviceProgram. */
 typedef enum {
     FC_PART_THREAD_BLOCKS,
     FC_PART_TASKS,
@@ -22,9 +22,10 @@ typedef enum {
 
 typedef struct {
     GArray *parts[FC_PROGRAM_PART_COUNT];
-    GArray *end_segments; /* by end: an FcFifoSegment whose tail is the counter that the end raises */
-    int64_t buffer_bytes[FC_BUFFER_COUNT]; /* as far as the script reaches into each */
-    double *footprint_bytes;               /* by peer, after the switch's */
+    /* An FcFifoSegment for each FIFO end, whose `tail` is the counter that the end raises. */
+    GArray *end_segments;
+    int64_t buffer_bytes[FC_BUFFER_COUNT]; /* how much of each buffer the program uses */
+    double *footprint_bytes;               /* indexed by peer + 1; the switch is first */
     bool is_emulated;
     FcDeviceProgram program; /* without its arrays and buffers */
 } FcLoweredProgram;
@@ -33,7 +34,7 @@ FcLoweredProgram *fc_lower_schedule(const FcCase *test_case, FcFifoLayout *fifo_
 void fc_lowered_program_free(FcLoweredProgram *lowered);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLoweredProgram, fc_lowered_program_free)
 
-/* The script with its arrays at these addresses, which hold copies of `parts`. */
+/* The device program with its arrays at these addresses, which must hold copies of `parts`. */
 FcDeviceProgram fc_lowered_program_at(const FcLoweredProgram *lowered,
                                       char *const parts[FC_PROGRAM_PART_COUNT]);
 

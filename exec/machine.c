@@ -25,7 +25,7 @@ void fc_machine_identify(FcPeerInfo *info)
     info->machine = fc_mix(info->boot_hash, network.st_ino);
 }
 
-/* The least limit of the group and those above it. */
+/* The lowest limit of the control group and its ancestors. */
 static int64_t group_limit_bytes(const char *root, char *group, const char *file)
 {
     int64_t min = INT64_MAX;

@@ -8,7 +8,7 @@
 #include "exec/module/path.h"
 #include "tuner/writer.h"
 
-/* Variables belong to the process, so its first rank sets them, before an exchange that the others wait for. */
+/* Environment variables belong to the process, so only its first rank sets them. */
 static void set_variable(const FcRunner *runner, const char *name, const char *value)
 {
     if (runner->rank % runner->config->ranks_per_process == 0 && value)
@@ -85,8 +85,7 @@ static bool add_entry(GArray *entries, const FcCase *test_case, GError **error)
 }
 
 /* The table is a file without a name, so that nothing is left behind. NCCL will load the same copy of the
- * plugin.
- */
+ * plugin. */
 static bool install_tuner(const FcRunner *runner, FcNcclTuner *tuner, GError **error)
 {
     const FcRunConfig *config = runner->config;
@@ -107,7 +106,7 @@ static bool install_tuner(const FcRunner *runner, FcNcclTuner *tuner, GError **e
     return true;
 }
 
-/* NCCL falls back on its own choice without a word, and the row would then bear the wrong name. */
+/* NCCL silently falls back on its own choice, and the row would then name a recipe that did not run. */
 bool fc_nccl_check_plan_followed(const FcRunner *runner, const FcNcclTuner *tuner, uint64_t planned_before,
                                  GError **error)
 {

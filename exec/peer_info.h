@@ -19,19 +19,19 @@ typedef enum {
 extern const char *const fc_run_device_names[];
 extern const char *const fc_transport_names[];
 
-/* What one rank runs on. It travels between machines as it is. */
+/* This is sent between machines byte for byte, so it holds no pointers. */
 typedef struct {
     int32_t rank;
     int32_t pid;
-    uint64_t boot_hash; /* the same for ranks that draw on the same cores and memory */
-    uint64_t machine;   /* and for those that also see the same network, and so can share memory */
+    uint64_t boot_hash; /* equal for ranks that share cores and memory */
+    uint64_t machine;   /* equal if they share a network namespace too, and so can use IPC */
     int32_t device;     /* FcRunDevice */
     int32_t transport;
     int32_t gpu_count; /* that it sees */
     int32_t gpu_index;
     int32_t gpu_bus;
     int32_t nccl_version;
-    uint64_t gpu; /* the same for ranks on one GPU */
+    uint64_t gpu; /* equal for ranks on one GPU */
     uint8_t has_verbs;
     uint8_t has_nvlink; /* to all its machine's other GPUs */
     uint8_t has_multicast;
@@ -41,5 +41,5 @@ typedef struct {
     char gpu_name[64];
 } FcPeerInfo;
 
-/* Whether any two of these ranks, all on GPUs, have the same one. */
+/* Whether any two of these ranks use the same GPU. All of them must be on GPUs. */
 bool fc_peers_share_gpus(const FcPeerInfo *peers, int32_t count);

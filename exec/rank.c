@@ -13,8 +13,8 @@ enum {
 typedef struct {
     FcRunner *runner;
     char *buffers[2]; /* the input and the output, on the device */
-    char *window;     /* data passes through it on its way to and from them */
-    char *input;      /* of the calls in hand: in place, both lie in the larger buffer */
+    char *window;     /* a host buffer through which they are filled and checked */
+    char *input;      /* of the current calls; in place, both lie in the larger buffer */
     char *output;
     int64_t calls;
 } Bench;
@@ -45,7 +45,7 @@ static bool copy_window(const Bench *bench, void *to, const void *from, int64_t 
            runner->device->copy(runner, to, from, bytes, error);
 }
 
-/* The output is spoilt first, so that an element that nobody writes is wrong. */
+/* The output is poisoned first, so that an element that is never written counts as wrong. */
 static bool fill(const Bench *bench, const FcInputs *inputs, GError **error)
 {
     memset(bench->window, FC_POISON, (size_t)MIN(WINDOW_BYTES, bytes_of(bench, FC_BUFFER_OUTPUT)));
@@ -80,7 +80,7 @@ static bool call(Bench *bench, int32_t calls, GError **error)
     return calls == 0 || runner->device->call(runner, bench->input, bench->output, calls, error);
 }
 
-/* Each check has inputs of its own, so that what an earlier call left in a FIFO cannot pass for right. */
+/* Each check has inputs of its own, so that stale data in a FIFO cannot look correct. */
 static FcInputs *inputs_for(const Bench *bench, FcPlace place, int32_t round)
 {
     const FcRunner *runner = bench->runner;
@@ -156,7 +156,7 @@ static bool run_case(Bench *bench, GError **error)
     return true;
 }
 
-/* Refuses at once, and not after the smaller sizes have run. */
+/* A size that cannot fit is refused at once, and not after the smaller sizes have run. */
 static bool check_largest_case(const FcRunner *runner, GError **error)
 {
     for (int32_t i = 0; i < runner->config->case_count && runner->info.device == FC_RUN_ON_HOST; i++) {

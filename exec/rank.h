@@ -1,4 +1,4 @@
-/* One rank's whole trial: take a seat, then time and check each case. */
+/* One rank's whole run: it opens its device and transport, then times and checks each case. */
 #pragma once
 
 #include "exec/launch/bootstrap.h"

@@ -8,8 +8,8 @@
 #include "base/units.h"
 #include "exec/ipc_memory.h"
 
-/* An idle rank polls for a while, since waking costs tens of microseconds; briefly if others need its core.
- * Then it sleeps for a small share of the time that it has waited. */
+/* An idle rank spins for a while, since waking from sleep costs tens of microseconds. It spins only briefly if
+ * other ranks need its core. After that it sleeps for a small fraction of the time that it has waited. */
 #define SPIN_S 0.02
 #define OVERSUBSCRIBED_SPIN_S 100e-6
 #define SLEEP_SHARE 0.125

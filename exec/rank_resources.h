@@ -1,5 +1,5 @@
-/* All that a rank sets up to follow its script for one case: FIFOs, scratch space and network connections.
- * A device opens the rig, adds the pools that are its own, and connects it. */
+/* A rank's resources for one case: its device program, FIFOs, scratch buffers and proxy connections. A device
+ * opens the resources, adds its own pools, and then connects them. */
 #pragma once
 
 #include "exec/lowering.h"
@@ -23,13 +23,14 @@ struct FcRankResources {
 
 /* These two are called by all ranks together. */
 bool fc_resources_open(FcRunner *runner, GError **error);
-/* Points the script's ends at `views`, and has the transport connect. */
+/* Points the program's FIFO ends at `views`, and makes the transport connect. */
 bool fc_resources_connect(FcRunner *runner, GError **error);
-/* Closing disconnects too; this is for a device whose pools must outlast the connections. */
+/* Closing also disconnects. A device calls this first if its pools must outlast the connections. */
 void fc_resources_disconnect(FcRunner *runner);
 void fc_resources_close(FcRunner *runner);
 
-/* Lets the transport move, and rests if neither it nor the caller did. False once the job has failed. */
+/* Drives the transport, and backs off if neither it nor the caller made progress. Returns false once the job
+ * has failed. */
 bool fc_resources_progress(FcRunner *runner, bool has_moved, GError **error);
-/* Whether the network has been given all that it is owed. */
+/* Whether every message and credit has been posted to the network. */
 bool fc_resources_is_drained(const FcRankResources *resources);

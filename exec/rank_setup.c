@@ -6,7 +6,7 @@
 #include "exec/machine.h"
 #include "exec/module/loader.h"
 
-/* Replaces `peers` with everyone's. */
+/* Called by all ranks together. Updates `peers` with every rank's current info. */
 static bool gather_peer_info(FcRunner *runner, GError **error)
 {
     const guint shared_bytes = offsetof(FcPeerInfo, host);
@@ -31,7 +31,7 @@ static const FcDeviceOps *load_device(FcRunDevice device, bool *is_unbuilt, GErr
     return module ? module->device : NULL;
 }
 
-/* Unless a GPU was asked for, it is no failure to find none. */
+/* Finding no GPU is a failure only if one was asked for. */
 static bool find_device(FcRunner *runner, GError **error)
 {
     const int32_t asked = runner->config->device;

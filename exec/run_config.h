@@ -19,7 +19,8 @@ typedef struct {
     const GArray *traffic;         /* FcPeerTraffic, by sender and peer; empty unless wanted */
 } FcMeasurement;
 
-/* Called in the process that prints, on the thread that called fc_execute. Returning false ends the trial. */
+/* `started` and `measured` are called in the process that prints, on the thread that called fc_execute.
+ * `started` comes once, when every rank has opened its hardware. Returning false ends the run. */
 typedef struct {
     bool (*started)(void *context, const FcPeerInfo *peers, GError **error);
     bool (*measured)(void *context, int32_t index, const FcMeasurement *measurement, GError **error);

@@ -1,4 +1,5 @@
-/* A running rank, and the two tables of functions that hide its hardware. */
+/* A runner is the state of one running rank. Two tables of functions, for its device and its transport, hide
+ * the hardware. */
 #pragma once
 
 #include "exec/fifo_layout.h"
@@ -6,10 +7,10 @@
 
 typedef struct FcRunner FcRunner;
 
-/* Where the buffers live and who follows the script. `open` and `prepare` are called by all ranks together;
+/* A device holds the buffers and runs the collective. `open` and `prepare` are called by all ranks together;
  * `close` and `finish` follow them even if they failed. */
 typedef struct {
-    int32_t (*count_gpus)(GError **error); /* NULL for the host. 0 comes with an error. */
+    int32_t (*count_gpus)(GError **error); /* NULL for the host; sets an error if it returns 0 */
     /* A GPU's folder in sysfs, to be released with free; or NULL. Needs no `open`, and may itself be NULL. */
     char *(*bus_path)(int32_t gpu);
     bool (*open)(FcRunner *runner, GError **error);
@@ -32,17 +33,17 @@ typedef struct {
     int dma_buffer; /* a descriptor for GPU memory, or -1 */
 } FcRegion;
 
-/* What a transport carries for one case. */
+/* The connections that a transport serves for one case, and the memory that they lie in. */
 typedef struct {
     FcProxyConnection *connections;
     int32_t count;
     int32_t fifo_depth;
     FcRegion regions[FC_POOL_DEVICE + 1];
-    bool needs_flush; /* a running kernel may not see what a NIC wrote to the GPU until the NIC reads from there
-                       */
+    /* A running kernel may not see a NIC's writes to the GPU until the NIC has read from the GPU. */
+    bool needs_flush;
 } FcProxyState;
 
-/* The index of the carrier with that id, or FC_NONE. */
+/* The index of the connection with that id, or FC_NONE. */
 static inline int32_t fc_proxy_find(const FcProxyState *proxy, int64_t id)
 {
     for (int32_t low = 0, high = proxy->count; low < high;) {
@@ -63,7 +64,8 @@ typedef enum {
     FC_PROGRESS_MADE,
 } FcProgressMade;
 
-/* Joins FIFOs across the network. As with a device, `close` and `disconnect` follow even a failure. */
+/* A transport carries FIFOs across the network. As with a device, `close` and `disconnect` are called even
+ * after a failure. */
 typedef struct {
     bool (*is_present)(const FcRunConfig *config, GError **error);
     bool (*open)(FcRunner *runner, GError **error);
@@ -83,17 +85,17 @@ struct FcRunner {
     const FcRunConfig *config;
     int32_t rank;
     FcPeerInfo info;
-    FcPeerInfo *peers; /* everyone's, without the names */
-    int32_t local_ranks;
-    bool is_oversubscribed; /* they outnumber the cores */
-    int64_t memory_bytes;   /* that was free for them at the start */
+    FcPeerInfo *peers;      /* by rank, without the names */
+    int32_t local_ranks;    /* those that share this one's cores and memory */
+    bool is_oversubscribed; /* the local ranks outnumber the cores */
+    int64_t memory_bytes;   /* that was free for the local ranks at the start */
     int ipc_socket;
     const FcDeviceOps *device;
     void *device_state;
     const FcTransportOps *transport; /* NULL if all ranks share memory, or NCCL carries the data */
     void *transport_state;
     const FcCase *test_case;
-    FcRankResources *resources; /* NULL for a device that follows no script */
+    FcRankResources *resources; /* NULL for NCCL, which runs no device program */
 };
 
 extern const FcDeviceOps fc_device_host;
@@ -102,10 +104,10 @@ extern const FcTransportOps fc_transport_tcp;
 /* Whether all the job's ranks are on this machine. */
 bool fc_runner_is_one_machine(const FcRunner *runner);
 
-/* The nodes of the cluster that come before this rank's on its machine. */
+/* How many of the cluster's nodes run on this machine with lower ranks than this rank's node. */
 int32_t fc_runner_nodes_before(const FcRunner *runner);
 
-/* Fails unless every rank on this machine can have so much. */
+/* Fails unless there is enough free memory for every rank on this machine to take `bytes`. */
 bool fc_runner_check_memory(const FcRunner *runner, int64_t bytes, GError **error);
 
 static inline bool fc_runner_is_same_process(const FcRunner *runner, int32_t rank)

@@ -1,5 +1,5 @@
-/* The NCCL tuner plugin: answers NCCL's questions from a table. An error would fail the user's job, so every
- * function succeeds, and where there is doubt NCCL's choice stands. */
+/* The NCCL tuner plugin, which answers NCCL's questions from a table. An error would fail the user's job, so
+ * every function succeeds, and in any doubt leaves the choice to NCCL. */
 #include "tuner/plugin.h"
 
 #include <stdlib.h>
@@ -65,7 +65,7 @@ static int finish(void *context)
     return 0;
 }
 
-/* A plan is for a call that has its channels to itself. */
+/* A plan assumes that a call has its channels to itself, so pipelined calls get no row. */
 static const FcTunerRow *row_for(const Tuner *tuner, int collective, size_t bytes, int pipelined_calls)
 {
     return tuner && pipelined_calls <= 1 ? fc_tuner_table_find(&tuner->table, collective, bytes) : NULL;

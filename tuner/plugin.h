@@ -7,8 +7,8 @@
 #define FC_TUNER_VARIABLE "FABRICAST_TUNER_FILE"
 #define FC_TUNER_COUNTS "fc_tuner_counts"
 
-/* Of the calls that NCCL has asked about in this process. NCCL does not tell what it chose, so this is how a
- * measurement knows that it is of the plan. */
+/* Counts of the calls that NCCL has asked about in this process. NCCL does not report what it chose, so these
+ * are how `run` knows that it measured the plan. */
 typedef struct {
     atomic_ullong planned;
     atomic_ullong left_to_nccl;

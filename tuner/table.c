@@ -91,8 +91,8 @@ static bool add_row(FcTunerTable *table, const FcTunerRow *row, FcTunerProblem *
     return true;
 }
 
-/* Returns how many there are, up to one more than a row has. Tables may be joined end to end, so any line may
- * start with a byte order mark. */
+/* Returns the number of words, up to one more than a row has. Tables may be concatenated, so any line may start
+ * with a byte order mark. */
 static int32_t split_words(char *line, char *words[ROW_WORDS + 1])
 {
     static const char mark[] = "\xef\xbb\xbf";

@@ -33,7 +33,8 @@ typedef struct {
     char text[256];
 } FcTunerProblem;
 
-/* Keeps the rows for one shape of communicator. A fault in any row fails the whole file, and leaves no rows. */
+/* Keeps the rows for communicators with these numbers of ranks and nodes. An error in any row fails the whole
+ * file, and leaves no rows. */
 bool fc_tuner_table_read(FcTunerTable *table, const char *path, uint64_t ranks, uint64_t nodes,
                          FcTunerProblem *problem);
 

@@ -3,8 +3,9 @@
 
 #include "schedules/plan_file.h"
 
-/* What of the recipe NCCL cannot be asked for, to follow "a recipe that"; or NULL. */
+/* Why NCCL cannot be made to follow the recipe, as words to follow "a recipe that"; or NULL if it can. */
 const char *fc_tuner_obstacle(const FcRecipe *recipe);
 
-/* A row for each FcPlanEntry that is no tie. Those must be free of obstacles. */
+/* Returns a table with a row for each FcPlanEntry that is not a tie. fc_tuner_obstacle must accept their
+ * recipes. */
 char *fc_tuner_table_text(const FcJob *job, const GArray *entries);

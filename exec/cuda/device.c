@@ -1,4 +1,4 @@
-/* A GPU as a device: the kernel follows the script, and a proxy thread drives the transport. */
+/* A GPU as a device. The kernel runs the device program, and a proxy thread drives the transport. */
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -19,7 +19,7 @@ typedef struct {
     FcCudaGpu gpu;
     CUmodule module;
     uint32_t *abort;
-    FcCudaPools *pools; /* this and the rest are for the case in hand */
+    FcCudaPools *pools; /* this and the rest are for the current case */
     char *parts[FC_PROGRAM_PART_COUNT];
     CUfunction kernel;
     int32_t threads;
@@ -40,7 +40,7 @@ static bool needs_flush(const FcCudaGpu *gpu)
            fc_cuda_attribute(gpu, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
 }
 
-/* Between GPUs, only NVLink carries all atomics. */
+/* Between GPUs, only NVLink supports all native atomics, so they show that it is there. */
 static bool has_nvlink(const FcCudaGpu *gpu, int32_t gpu_count)
 {
     int32_t linked = 0;
@@ -202,9 +202,9 @@ static bool prepare(FcRunner *runner, GError **error)
            start_proxy(runner, error);
 }
 
-/* A call is a launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one's next
- * launch would hold back the other's present one; so each of their launches runs several calls, and is waited
- * for. */
+/* Each call is one launch, as in NCCL. But ranks that share a GPU may share a hardware queue, where one rank's
+ * next launch would block another's current one. Such ranks run several calls in each launch, and wait for it
+ * to end. */
 static bool launch(FcRunner *runner, char *input, char *output, int32_t calls, GError **error)
 {
     Cuda *cuda = runner->device_state;

@@ -12,7 +12,7 @@ enum {
     OVERSUBSCRIBED_PAUSE_US = 100,
 };
 
-/* A mark after each call shows progress, and costs nothing beside a call of this size. */
+/* An event after each call shows progress, and costs next to nothing beside a call of this size. */
 #define LONG_CALL_BYTES (64 * FC_MIB)
 
 bool fc_cuda_check(CUresult result, const char *doing, GError **error)
@@ -128,7 +128,7 @@ bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, G
             fc_cuda_check(cuStreamSynchronize(gpu->stream), "copy", error));
 }
 
-/* Waits for a mark, or without one for the whole stream. */
+/* Waits for the event, or for the whole stream if it is NULL. */
 static bool await(FcRunner *runner, const FcCudaQueue *queue, CUevent event, GError **error)
 {
     const FcCudaGpu *gpu = runner->device_state;

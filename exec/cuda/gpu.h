@@ -1,4 +1,4 @@
-/* A rank's GPU through the CUDA driver: what our kernel and NCCL both need of it. */
+/* A rank's GPU through the CUDA driver API, shared by the CUDA and NCCL devices. */
 #pragma once
 
 #include <cuda.h>
@@ -21,7 +21,7 @@ typedef struct {
 bool fc_cuda_check(CUresult result, const char *doing, GError **error);
 int32_t fc_cuda_attribute(const FcCudaGpu *gpu, CUdevice_attribute attribute);
 
-/* Ranks take their machine's GPUs in turn. Fills the seat. */
+/* Ranks take their machine's GPUs in turn. Fills in the GPU's part of the runner's peer info. */
 bool fc_cuda_open(FcRunner *runner, GError **error);
 void fc_cuda_close(FcRunner *runner);
 int32_t fc_cuda_count_gpus(GError **error);
@@ -33,7 +33,7 @@ void fc_cuda_release(FcRunner *runner, char *memory);
 bool fc_cuda_copy(FcRunner *runner, void *to, const void *from, int64_t bytes, GError **error);
 
 typedef struct {
-    /* Queues so many calls on the GPU's stream. */
+    /* Queues `calls` calls on the GPU's stream. */
     bool (*launch)(FcRunner *runner, char *input, char *output, int32_t calls, GError **error);
     bool (*is_healthy)(FcRunner *runner, GError **error); /* may be NULL */
     bool waits_for_each;                                  /* no launch may queue behind another */

@@ -1,16 +1,15 @@
-/* The kernel: each thread block follows one crew of a rank's script. Its first warp looks for a task that is
+/* The kernel interprets a rank's device program. In each thread block, the first warp looks for a task that is
  * ready, and the whole block then does that task's step.
  *
- * In Simple a sender raises its counter after a fence. In LL and LL128 it raises it as the step begins, with no
- * fence, and the receiver waits on the flags in the data. A step that has begun waits only for steps that began
- * before it, so that adds no deadlock. Where flags prove nothing, to a transport or in LL128 without NVLink,
- * the counter is fenced as in Simple.
- */
+ * In Simple, a sender raises its counter after a fence. In LL and LL128, it raises the counter as the step
+ * begins, with no fence, and the receiver waits on the flags in the data. A step that has begun waits only for
+ * steps that began before it, so this adds no deadlock. Flags prove nothing to a transport, or in LL128 without
+ * NVLink, so there the counter is fenced as in Simple. */
 #pragma once
 
 #include "exec/cuda/moves.h"
 
-/* Tasks take turns, starting after the one that ran last. Returns -1 if the host has given up. */
+/* Tasks take turns, starting after the one that ran last. Returns -1 if the host has aborted the kernel. */
 FC_INLINE int32_t await_task(const FcLaunchParameters *launch, const FcThreadBlock *thread_block, int32_t last)
 {
     const FcDeviceProgram *program = &launch->program;

@@ -15,11 +15,12 @@ typedef struct __attribute__((aligned(16))) {
 
 typedef struct {
     FcDeviceProgram program;
-    const uint32_t *abort; /* the host raises it to end a kernel that waits in vain */
+    const uint32_t *abort; /* the host sets it to end the kernel after a failure */
     int32_t calls;
 } FcLaunchParameters;
 
-/* By framing, from FC_FRAMING_SIMPLE on. Each takes one FcLaunchParameters, and a block for each crew. */
+/* The kernels by framing, from FC_FRAMING_SIMPLE on. Each takes one FcLaunchParameters, and is launched with a
+ * block for each FcThreadBlock. */
 #define FC_KERNEL_NAMES                                                                                        \
     {                                                                                                          \
         "fc_kernel_simple", "fc_kernel_ll", "fc_kernel_ll128"                                                  \

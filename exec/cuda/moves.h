@@ -28,7 +28,7 @@ FC_INLINE int64_t vector_at(FcFraming framing, const Batch *batch, int32_t i)
     return start + (int64_t)(i % 2) * FC_FLAG_LANE + batch->lane;
 }
 
-/* A buffer's end, or a block that starts off a boundary, goes two bytes at a time. */
+/* The end of a buffer, or data that is not aligned to a vector, is moved two bytes at a time. */
 FC_INLINE FcVector load_memory(const char *address, int64_t bytes)
 {
     FcVector v = {{0, 0, 0, 0}};
@@ -53,21 +53,21 @@ FC_INLINE void store_memory(char *address, int64_t bytes, FcVector v)
             ((uint16_t *)address)[i] = (uint16_t)(v.words[i / 2] >> 16 * (i % 2));
 }
 
-/* The flag is in host memory, so it is seldom looked at. */
+/* The abort flag is in host memory, so it is read only now and then. */
 FC_INLINE bool is_aborted(const FcLaunchParameters *launch, uint32_t *spins)
 {
     fc_pause();
     return ++*spins % SPINS_PER_ABORT_CHECK == 0 && fc_is_raised(launch->abort);
 }
 
-/* Slots start as zeros, and a flag returns to one only after 2^32 messages have overwritten it. */
+/* Slots start as zeros, so flags start at 1. A slot sees the same flag again only after 2^32 messages. */
 FC_INLINE uint32_t flag_of(const FcFifoEnd *end)
 {
     return (uint32_t)end->done + 1;
 }
 
-/* A move's low halves lie in one run and its high halves in the next, so that a warp's accesses are contiguous.
- */
+/* A move's low halves lie in one run and its high halves in the next, so that a warp's accesses are
+ * contiguous. */
 FC_INLINE FcVector load_ll(const FcLaunchParameters *launch, const char *address, const Batch *batch,
                            uint32_t flag)
 {
@@ -215,7 +215,7 @@ FC_INLINE void combine_batch(FcElement element, FcOperator operation, FcVector *
         result[i] = combine(element, operation, result[i], more[i]);
 }
 
-/* The sums that are timed most get code of their own; the rest choose as they go. */
+/* The most common sums get specialised code. The others choose their type and operator in the loop. */
 FC_INLINE void accumulate(const FcDeviceProgram *program, FcVector *result, const FcVector *more)
 {
     if (program->operation == FC_SUM && program->element == FC_FLOAT)

@@ -58,7 +58,8 @@ static bool start(FcRunner *runner, FcCudaPools **result, GError **error)
         return fc_fail_run(error,
                            "its scale-up domain spans machines, and its GPU has no fabric handles; check "
                            "the IMEX service, or give the --domain that it really has");
-    /* Given a constant part of `pools`, the analyser takes all of it to be unchanged. */
+    /* The copy is for clang's analyser, which takes all of `pools` to be unchanged if given a const pointer
+     * into it. */
     const CUmemAllocationProp properties = pools->properties;
     return fc_cuda_check(
         cuMemGetAllocationGranularity(&pools->granularity_bytes, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM),
@@ -79,7 +80,7 @@ static bool allow(const FcCudaPools *pools, CUdeviceptr base, size_t bytes, GErr
     return false;
 }
 
-/* Takes the handle over. */
+/* Takes ownership of the handle. */
 static bool map(FcCudaPools *pools, Mapping *mapping, GError **error)
 {
     const bool ok =

@@ -42,7 +42,8 @@ FC_INLINE void fc_pause(void)
 {
 }
 
-/* Slots are read past the first-level cache, which knows nothing of other GPUs' stores. */
+/* Slots are read with volatile loads, which bypass the first-level cache. That cache does not see other GPUs'
+ * stores. */
 FC_INLINE FcVector fc_load_slot(const char *address)
 {
     FcVector v;
@@ -60,7 +61,7 @@ FC_INLINE void fc_store_slot(char *address, FcVector v)
                  : "memory");
 }
 
-/* Each 8-byte half arrives whole, so the flag in it vouches for the data beside it. */
+/* Each 8-byte half arrives whole, so its flag proves that the data beside it has arrived. */
 FC_INLINE FcVector fc_load_flagged(const char *address)
 {
     uint64_t low, high;
@@ -87,7 +88,7 @@ FC_INLINE void fc_store_line(char *line, int32_t lane, FcVector part)
     fc_store_flagged(line + lane * FC_VECTOR_BYTES, part);
 }
 
-/* Whether the line has come; all eight threads get the same answer. */
+/* Whether the line has arrived. All eight threads get the same answer. */
 FC_INLINE bool fc_load_line(const char *line, int32_t lane, uint32_t flag, FcVector *part)
 {
     __syncwarp(fc_line_threads());
@@ -106,7 +107,7 @@ FC_INLINE void fc_fence_aliases(void)
     asm volatile("fence.proxy.alias;" ::: "memory");
 }
 
-/* Raises an end's counter. `fences` says that the block's earlier stores must be seen first. */
+/* Raises an end's counter. With `fences`, the block's earlier stores become visible first. */
 FC_INLINE void fc_publish(const FcFifoEnd *end, uint64_t count, bool fences)
 {
     if (fences)
@@ -171,7 +172,7 @@ FC_INLINE void fc_store_multicast(char *address, FcVector v)
                  : "memory");
 }
 #else
-/* No script for these GPUs has a multicast end. */
+/* No device program for these GPUs has a multicast end. */
 FC_INLINE FcVector fc_load_reduced(const char *, FcElement, FcOperator)
 {
     __trap();

@@ -1,5 +1,5 @@
-/* The host as a device: one thread follows all the rank's crews, and drives the transport between their steps.
- */
+/* The host as a device. One thread runs the tasks of all the rank's thread blocks, and drives the transport
+ * between their steps. */
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -105,7 +105,7 @@ static void note_wait(FcRunner *runner, const FcDeviceProgram *program, int32_t 
     }
 }
 
-/* The rank loop: gives each task that is ready one step, until all have ended. */
+/* Runs one call. Each pass gives one step to every task that is ready, until all have ended. */
 static bool run_program(FcRunner *runner, const FcDeviceProgram *program, GError **error)
 {
     const FcLoweredProgram *lowered = runner->resources->lowered;

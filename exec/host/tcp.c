@@ -1,7 +1,6 @@
-/* FIFOs over TCP. A FIFO has a socket for each queue pair, and its messages take turns on them, each after its
- * size. Credits come back on the first as single bytes. A sender never has more under way than the far leg
- * holds.
- */
+/* The TCP transport. A FIFO has a socket for each of the plan's queue pairs, and its messages go over them in
+ * turn, each preceded by its size. Credits come back on the first socket as single bytes. A sender never has
+ * more messages in flight than the receiver's segment holds. */
 #include <errno.h>
 #include <netinet/tcp.h>
 
@@ -11,15 +10,15 @@
 typedef struct {
     FcProxyConnection *connection;
     int *sockets;
-    uint64_t arrived; /* messages, or for a sender credits */
-    int64_t size;     /* of the message in hand, which follows it on the wire */
-    size_t moved;     /* of both together */
+    uint64_t arrived; /* messages, or a sender's credits */
+    int64_t size;     /* of the current message, which follows it on the wire */
+    size_t moved;     /* bytes of the size and the message together */
 } Stream;
 
 typedef struct {
     int32_t address_count;
-    FcAddress *addresses;       /* by NIC, or one for all */
-    int32_t sockets_per_stream; /* sockets a stream */
+    FcAddress *addresses; /* by NIC, or one for all */
+    int32_t sockets_per_stream;
     int32_t fifo_depth;
     int32_t stream_count;
     Stream *streams;
@@ -56,7 +55,8 @@ static bool open_transport(FcRunner *runner, GError **error)
     for (int32_t i = 0; i < count && runner->config->adapters; i++)
         if (!fc_address_of_interface(adapter_of(runner, i), &tcp->addresses[i], error))
             return false;
-    /* On rank 0's machine the hub may have been reached over loopback. Others then call where they found it. */
+    /* On rank 0's machine, the root may have been reached over loopback. The rank then listens on every
+     * address, and its peers connect to the address at which they found the root. */
     const bool may_widen = !runner->config->adapters && !runner->config->is_loopback_only;
     if (may_widen && !fc_runner_is_one_machine(runner) && fc_address_is_loopback(tcp->addresses[0]))
         tcp->addresses[0] = fc_address_anywhere(tcp->addresses[0]);
@@ -92,7 +92,7 @@ static void set_dead_link_timeout(const FcRunner *runner, int descriptor)
                   (int)(1e3 * FC_DEAD_LINK_SHARE * runner->config->timeout_s));
 }
 
-/* `listeners` is by address. Leaves the invitations that came in `infos`. */
+/* `listeners` is by address. On return, `infos` holds the addresses of this rank's receivers. */
 static bool exchange_addresses(FcRunner *runner, GPtrArray *listeners, GArray *infos, GError **error)
 {
     const Tcp *tcp = runner->transport_state;
@@ -154,8 +154,8 @@ static void accept_senders(FcRunner *runner, const FcProxyState *proxy, FcListen
     }
 }
 
-/* A socket takes the greeting only once it is connected. Sets `awaited` to a peer that is not yet, or FC_NONE.
- */
+/* A socket accepts the handshake only once it is connected. Sets `awaited` to a peer that is not yet connected,
+ * or to FC_NONE. */
 static bool send_handshakes(FcRunner *runner, bool *is_open, int32_t *awaited, GError **error)
 {
     const Tcp *tcp = runner->transport_state;
@@ -229,7 +229,7 @@ static void disconnect(FcRunner *runner)
     g_clear_pointer(&tcp->streams, g_free);
 }
 
-/* Each of the next four moves what the socket allows at once, and returns what the system call did. */
+/* Each of the next four functions moves what it can without blocking, and returns the system call's result. */
 static ssize_t send_message(const Tcp *tcp, Stream *stream)
 {
     FcProxyConnection *connection = stream->connection;

@@ -5,11 +5,10 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-/* POSIX threads throughout: unlike GLib's, they can fail without aborting, and ThreadSanitizer sees their
- * locks.
- */
+/* These are POSIX threads because, unlike GLib's, they can fail without aborting, and ThreadSanitizer sees
+ * their locks. */
 typedef struct {
-    FcBootstrap bootstrap; /* first, so that either leads to the other */
+    FcBootstrap bootstrap; /* first, so that a pointer to it is a pointer to the Rank */
     pthread_t thread;
     GBytes *records;
     _Atomic(const char *) doing;
@@ -21,10 +20,10 @@ struct FcBootstrapClient {
     FcRankBody body;
     Rank *ranks;
     int32_t first_rank;
-    int wakeup; /* wakes the line's thread when there is more to send */
+    int wakeup; /* an eventfd that wakes the connection's thread to send more */
     atomic_bool has_progressed;
     atomic_bool has_failed;
-    pthread_mutex_t lock; /* on the rest, and on ranks' letters */
+    pthread_mutex_t lock; /* guards the rest, and the ranks' records */
     pthread_cond_t changed;
     FcWire *wire;
     int32_t running;

@@ -6,7 +6,8 @@
 #include "exec/launch/collector.h"
 #include "exec/launch/listener.h"
 
-/* A death shows at the dead rank's peers too. The hub waits this long to see it for itself. */
+/* When a rank dies, its peers report failures too. The root waits this long for the dead rank's own connection
+ * to break, so that the message names that rank. */
 #define ROOT_CAUSE_WAIT_S 0.03
 
 enum {
@@ -30,13 +31,13 @@ struct FcBootstrapRoot {
     FcDigest digest;
     FcDigest salt;
     bool has_seen_wrong_key;
-    GByteArray **outboxes; /* by addressee; the last is for everyone */
+    GByteArray **outboxes; /* by destination rank; the last is for all ranks */
     int32_t posted;
     int32_t record_bytes;
     double stalled_s;
     FcCollector collector;
     GError *failure;
-    bool may_be_secondary; /* the failure is what a rank reported */
+    bool may_be_secondary; /* a rank reported the failure, which another's death may have caused */
     int32_t lost;
 };
 
@@ -85,7 +86,7 @@ bool fc_bootstrap_root_listen(FcBootstrapRoot *root, const FcLaunchEnv *env, FcA
     root->digest = fc_config_digest(root->config);
     fc_random_secret(&root->salt, sizeof root->salt);
     root->listener = fc_listener_new(address, sizeof(FcHandshakeRequest), true);
-    /* Behind address translation, the address that others call is not this machine's own. */
+    /* Behind address translation, the address that others connect to is not this machine's own. */
     if (!root->listener && errno == EADDRNOTAVAIL && !root->config->is_loopback_only)
         root->listener = fc_listener_new(fc_address_anywhere(address), sizeof(FcHandshakeRequest), true);
     return root->listener || fc_fail_run(error, "rank 0 cannot listen at %s: %s; set another MASTER_PORT",
@@ -102,7 +103,7 @@ static int32_t first_rank(const FcBootstrapRoot *root, int32_t process)
     return process * root->config->ranks_per_process;
 }
 
-/* Where to put an error, so that the first one stands. */
+/* Where to put an error, so that only the first one is kept. */
 static GError **first_error(FcBootstrapRoot *root)
 {
     return root->failure ? NULL : &root->failure;
@@ -149,7 +150,7 @@ static void deliver_records(FcBootstrapRoot *root)
     root->posted = 0;
 }
 
-/* Each record's addressee is replaced by its sender. */
+/* Each record's destination is replaced by its sender. */
 static bool post_records(FcBootstrapRoot *root, FcFrame frame, const guint8 *records)
 {
     const int32_t ranks = root->config->job->rank_count;
@@ -296,7 +297,8 @@ bool fc_bootstrap_root_run(FcBootstrapRoot *root, int64_t *wrong, GError **error
     }
     if (root->collector.cases_done < root->config->case_count)
         fc_fail_run(first_error(root), "the ranks ended before they had run every size");
-    /* Processes that are still to come wait a little longer, so that they too hear the reason. */
+    /* The root waits a little for processes that have not yet joined, so that they too learn why the job
+     * failed. */
     const double end_s =
         fc_now_s() + (root->listener ? MIN(FC_GRACE_SHARE * root->config->timeout_s, 1) : ROOT_CAUSE_WAIT_S);
     while (root->failure && (root->may_be_secondary || root->listener) && fc_now_s() < end_s)

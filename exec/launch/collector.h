@@ -1,4 +1,4 @@
-/* Adds up what ranks report, and tells the trial's observer whenever all have. */
+/* Collects what the ranks report, and calls the run's observer each time that all of them have reported. */
 #pragma once
 
 #include "exec/launch/wire.h"
@@ -14,7 +14,7 @@ typedef struct {
     const FcRunConfig *config;
     FcWarnings *warnings;
     FcPeerInfo *peers;
-    int32_t reports; /* towards the seats, and then towards each case */
+    int32_t reports; /* received so far, of peer info or of the current case */
     int32_t cases_done;
     bool has_all_peers;
     FcMeasurement sum;
@@ -25,5 +25,6 @@ typedef struct {
 FcCollector fc_collector_new(const FcRunConfig *config, FcWarnings *warnings);
 void fc_collector_clear(FcCollector *collector);
 
-/* Takes a seat, deliveries, times or a warning, and fails on any other frame or one out of turn. */
+/* Takes a frame of peer info, traffic, times or a warning. Fails on any other frame, or one that comes out of
+ * order. */
 bool fc_collector_add(FcCollector *collector, FcFrame frame, const void *payload, GError **error);

@@ -5,7 +5,7 @@
 
 /* How this process was started. */
 typedef struct {
-    const char *launcher; /* NULL: by itself, so it starts all ranks on this machine */
+    const char *launcher; /* NULL if there is none, and so all ranks start on this machine */
     int32_t process;
     int32_t processes;
     char address[256]; /* of process 0 */

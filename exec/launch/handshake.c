@@ -6,7 +6,7 @@
 #include "exec/launch/wire.h"
 #include "schedules/listing.h"
 
-/* The number changes with anything that ranks send each other. */
+/* Raise the number whenever anything that ranks send each other changes. */
 static const char magic[16] = "fabricast run 1";
 
 typedef struct {
@@ -108,7 +108,7 @@ FcDigest fc_config_digest(const FcRunConfig *config)
     return digest;
 }
 
-/* Takes the same time wherever they differ. */
+/* The comparison takes constant time. */
 bool fc_digest_equal(const FcDigest *one, const FcDigest *other)
 {
     int32_t difference = 0;
@@ -156,7 +156,7 @@ void fc_handshake_reply(int descriptor, const FcHandshakeRequest *request, FcHan
         (void)send(descriptor, &reply, sizeof reply, MSG_NOSIGNAL);
 }
 
-/* 0, or why the bytes did not come in time. */
+/* Returns 0, or an errno that says why the bytes did not arrive in time. */
 static int receive(int descriptor, void *data, size_t bytes, double deadline_s)
 {
     g_autoptr(GArray) polls = FC_ARRAY_OF(struct pollfd);
@@ -175,7 +175,8 @@ static int receive(int descriptor, void *data, size_t bytes, double deadline_s)
 static int exchange_messages(int descriptor, const FcLaunchEnv *env, FcHandshakeRequest *request, Reply *reply,
                              double deadline_s)
 {
-    /* While nobody listens, the kernel may give a socket the very port that it calls, and join it to itself. */
+    /* While nobody listens, the kernel may pick the destination port as the source port, and connect the socket
+     * to itself. */
     const FcAddress own = fc_socket_own_address(descriptor);
     const FcAddress peer = fc_socket_peer_address(descriptor);
     FcDigest challenge;

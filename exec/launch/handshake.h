@@ -1,5 +1,5 @@
-/* How a process joins the hub. Each side proves that it holds the job's key without sending it, and the process
- * shows a digest of everything that ranks must agree on. */
+/* The handshake by which a process joins the bootstrap root. Each side proves that it holds the job's key
+ * without sending it, and the process sends a digest of everything that the ranks must agree on. */
 #pragma once
 
 #include "exec/launch/environment.h"
@@ -15,7 +15,7 @@ typedef struct {
     int32_t process;
     int32_t processes;
     FcDigest config;
-    FcDigest challenge; /* for the hub to answer */
+    FcDigest challenge; /* for the root to sign */
     FcDigest proof;
 } FcHandshakeRequest;
 
@@ -30,13 +30,14 @@ typedef enum {
 FcDigest fc_config_digest(const FcRunConfig *config);
 bool fc_digest_equal(const FcDigest *one, const FcDigest *other);
 
-/* The hub's side. `salt` is its own secret, from which all make the token that opens their data connections. */
+/* The root's side. `salt` is a random value from which every process derives the token that authenticates its
+ * data connections. */
 FcHandshakeStatus fc_handshake_check(const FcHandshakeRequest *request, const FcDigest *challenge,
                                      const FcLaunchEnv *env, const FcDigest *config);
 void fc_handshake_reply(int descriptor, const FcHandshakeRequest *request, FcHandshakeStatus status,
                         const FcLaunchEnv *env, const FcDigest *salt);
 
-/* A process's side: tries until the hub answers or most of the timeout has passed. Returns the socket, or -1.
- */
+/* A process's side. It retries until the root replies or most of the timeout has passed, and returns the socket
+ * or -1. */
 int fc_handshake_connect(const FcRunConfig *config, const FcLaunchEnv *env, FcAddress root, FcDigest *token,
                          GError **error);

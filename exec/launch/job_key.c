@@ -14,7 +14,8 @@ enum {
     MAX_KEY_BYTES = 1024
 };
 
-/* The key gets its name only once it is whole. link, unlike rename, leaves a faster process's key in place. */
+/* The file gets its name only once it is complete. link, unlike rename, leaves a faster process's key in
+ * place. */
 static bool create(const char *path, GError **error)
 {
     uint8_t secret[FC_SECRET_BYTES];

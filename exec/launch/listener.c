@@ -59,7 +59,7 @@ void fc_listener_add_polls(const FcListener *listener, GArray *polls)
         fc_polls_add(polls, FC_ITEMS(listener->clients, Client)[i].descriptor, POLLIN);
 }
 
-/* With the room full, the caller that has kept silent longest makes way. */
+/* When the list is full, the oldest client is dropped. */
 static bool accept_client(FcListener *listener)
 {
     Client client = {.descriptor = accept4(listener->descriptor, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)};
@@ -75,7 +75,7 @@ static bool accept_client(FcListener *listener)
     return true;
 }
 
-/* Returns the caller's descriptor if its greeting is now whole. */
+/* Returns the client's descriptor if its request is now complete, or -1. */
 static int read_request(FcListener *listener, int32_t index, void *request, uint8_t *challenge)
 {
     Client *client = &FC_ITEMS(listener->clients, Client)[index];

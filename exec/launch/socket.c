@@ -116,7 +116,7 @@ void fc_socket_set(int descriptor, int level, int option, int value)
     (void)setsockopt(descriptor, level, option, &value, sizeof value);
 }
 
-/* Callers that a listener accepts inherit these options. */
+/* Accepted sockets inherit these options from the listening one. */
 static int open_socket(FcAddress address)
 {
     const int descriptor = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

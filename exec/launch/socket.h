@@ -17,7 +17,7 @@ typedef struct {
 } FcAddressText;
 
 FcAddress fc_address_loopback(void);
-/* Every address of the same family, at the same port. */
+/* The wildcard address of the same family, with the same port. */
 FcAddress fc_address_anywhere(FcAddress like);
 bool fc_address_resolve(const char *name, int32_t port, FcAddress *address, GError **error);
 bool fc_address_of_interface(const char *name, FcAddress *address, GError **error);
@@ -30,7 +30,7 @@ FcAddress fc_socket_own_address(int descriptor);
 FcAddress fc_socket_peer_address(int descriptor);
 /* Starts to connect, through `interface` unless it is NULL. Returns -1 with errno set if that fails at once. */
 int fc_socket_connect(FcAddress to, const char *interface);
-/* Returns -1 with errno set if the address cannot be had. */
+/* Returns -1 with errno set if it cannot listen at the address. */
 int fc_socket_listen(FcAddress address);
 void fc_socket_set(int descriptor, int level, int option, int value);
 

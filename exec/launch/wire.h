@@ -1,17 +1,17 @@
-/* What a process and the hub say to each other once it has joined: frames over one socket. */
+/* The wire protocol between a process and the bootstrap root after the handshake: frames over one socket. */
 #pragma once
 
 #include "exec/launch/socket.h"
 
 typedef enum {
-    FC_FRAME_HEARTBEAT, /* either way; from a process, `detail` is 1 after progress, and the text its state */
+    FC_FRAME_HEARTBEAT, /* either way; a process sends its state, with `detail` 1 after progress */
     FC_FRAME_EXCHANGE,  /* either way; records of `detail` bytes that each start with a rank */
-    FC_FRAME_PEER_INFO, /* the rest go to the hub: an FcPeerInfo */
+    FC_FRAME_PEER_INFO, /* to the root, like the next three; an FcPeerInfo */
     FC_FRAME_TRAFFIC,   /* FcPeerTraffic records */
     FC_FRAME_TIMES,     /* an FcRankTimes */
     FC_FRAME_WARNING,   /* text */
     FC_FRAME_FAILED,    /* either way; `detail` is an FcErrorCode, and the text says why */
-    FC_FRAME_DONE,      /* either way; from the hub, the wrong elements as an int64_t */
+    FC_FRAME_DONE,      /* either way; the root sends the count of wrong elements as an int64_t */
 } FcFrameKind;
 
 typedef struct {
@@ -21,8 +21,8 @@ typedef struct {
     int32_t bytes;
 } FcFrame;
 
-/* Shares of the timeout. A silent process is noticed first, then a link that carries nothing, and only then a
- * job that stands still, so that the message names the cause and not its echo. What is left is for ending. */
+/* Fractions of the timeout. A silent process is noticed first, then a dead link, and only then a stalled job,
+ * so that the message names the cause and not one of its effects. The remaining time is for shutting down. */
 #define FC_SILENCE_SHARE 0.45
 #define FC_DEAD_LINK_SHARE 0.6
 #define FC_STALL_SHARE 0.8
@@ -38,7 +38,7 @@ typedef struct {
     const char *broken_reason; /* why nothing more will come, or NULL */
 } FcWire;
 
-/* Takes the socket over. */
+/* Takes ownership of the socket. */
 FcWire *fc_wire_new(int descriptor);
 void fc_wire_free(FcWire *wire);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcWire, fc_wire_free)
@@ -52,13 +52,13 @@ void fc_wire_pump(FcWire *wire);
 /* The next whole frame's payload, which may be unaligned and lasts until the next pump; or NULL. */
 const void *fc_wire_next(FcWire *wire, FcFrame *frame);
 
-/* Counts time in beats. Time that this process itself spent suspended is held against nobody. */
+/* A heartbeat timer. Time that this process itself spent suspended does not count towards any timeout. */
 typedef struct {
     double interval_s;
     double last_s;
 } FcHeartbeat;
 
 FcHeartbeat fc_heartbeat_start(double timeout_s);
-/* The seconds to charge if a beat is due, else 0. */
+/* If a heartbeat is due, returns the seconds to add to the timeouts' clocks. Otherwise returns 0. */
 double fc_heartbeat_tick(FcHeartbeat *heartbeat);
 double fc_heartbeat_left_s(const FcHeartbeat *heartbeat);

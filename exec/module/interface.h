@@ -46,7 +46,7 @@ typedef struct {
     FC_HOST_FUNCTION(nccl_check_plan_followed);
 } FcHostFunctions;
 
-/* What a module provides. Any member may be NULL. */
+/* What a module provides. A member is NULL in a module that has no such job. */
 typedef struct {
     const FcDeviceOps *device;
     const FcTransportOps *transport;

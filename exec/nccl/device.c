@@ -1,4 +1,4 @@
-/* NCCL as a device: the real library runs each case, and our tuner plugin holds it to the case's recipe. */
+/* NCCL as a device. The real library runs each case, and our tuner plugin makes it use the case's recipe. */
 #include <nccl.h>
 
 #include "exec/cuda/gpu.h"

@@ -53,7 +53,7 @@ static bool add_named(GPtrArray *adapters, struct ibv_device **devices, const ch
                        ibv_port_state_str(adapter->state.state));
 }
 
-/* Speeds are bits in rising order, and so are widths but for 2x. */
+/* Verbs gives speeds and widths as single bits in rising order, except that 2x is the last width. */
 static double gbps_of(const FcAdapter *adapter)
 {
     static const double lanes[] = {1, 4, 8, 12, 2};

@@ -15,7 +15,7 @@ typedef struct {
     union ibv_gid gid;
 } FcAdapter;
 
-/* The ports that the trial names, in its order. Otherwise the fastest active ones of the cluster's kind of
+/* The ports that --adapters names, in its order. Otherwise the fastest active ones of the cluster's kind of
  * network that NCCL_IB_HCA admits, in bus order. The array owns them and is never empty; NULL on failure. */
 GPtrArray *fc_adapters_open(const FcRunConfig *config, GError **error);
 
@@ -26,7 +26,7 @@ void fc_adapters_list(GString *text);
  * storage ports, follow. There must be a port for each NIC. */
 void fc_adapters_follow_gpus(GPtrArray *adapters, const FcNodeType *type, char *(*bus_path)(int32_t gpu));
 
-/* What the far end of a queue pair needs to know of this one. */
+/* What the remote end of a queue pair needs to know about this one. */
 typedef struct {
     union ibv_gid gid;
     uint32_t number;

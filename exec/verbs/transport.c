@@ -1,6 +1,6 @@
-/* FIFOs over RDMA. A FIFO has the plan's number of reliable queue pairs, and its messages take turns on them.
- * Each is a WRITE into the far leg's slot, with the slot as its immediate. Credits come back on the first pair
- * as empty WRITEs whose immediate counts them. */
+/* The RDMA transport. A FIFO has the plan's number of reliable queue pairs, and its messages go over them in
+ * turn. Each message is a WRITE into the receiver's slot, with the slot's index as its immediate. Credits come
+ * back on the first queue pair as empty WRITEs whose immediate counts them. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <sys/resource.h>
@@ -18,13 +18,13 @@ enum {
     MAX_BYTES_WITH_IMMEDIATE = 8 << 10,
 };
 
-/* An adapter in use, with what it holds for the case in hand. */
+/* An adapter in use, with what it holds for the current case. */
 typedef struct {
     const FcAdapter *adapter;
     struct ibv_pd *domain;
     struct ibv_cq *completions;
     struct ibv_mr *regions[FC_POOL_DEVICE + 1];
-    struct ibv_qp *flush_qp; /* joined to itself; it reads a byte of the GPU's memory into `sink` */
+    struct ibv_qp *flush_qp; /* a loopback pair that reads a byte of GPU memory into `sink` */
     struct ibv_mr *sink_region;
     char sink;
 } Port;
@@ -32,9 +32,9 @@ typedef struct {
 typedef struct {
     FcProxyConnection *connection;
     Port *port;
-    uint64_t arrived;       /* messages, or for a sender credits */
-    uint64_t arrived_slots; /* a bit for each slot whose message has come, perhaps out of turn */
-    uint64_t flushing;      /* the messages that the READ under way will vouch for, or 0 */
+    uint64_t arrived;       /* messages, or a sender's credits */
+    uint64_t arrived_slots; /* a bit for each slot whose message has arrived, in any order */
+    uint64_t flushing;      /* the tail to publish when the flush READ completes, or 0 */
     uint64_t remote_slots;
     uint32_t remote_key;
 } Stream;
@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     Stream *stream;
     struct ibv_qp *handle;
-    int32_t free_entries; /* for more messages */
+    int32_t free_entries; /* in the send queue, in messages */
 } QueuePair;
 
 typedef struct {
@@ -127,7 +127,7 @@ static bool open_transport(FcRunner *runner, GError **error)
             return fc_fail_run(error, "%s gives no protection domain: %s", port->adapter->name,
                                g_strerror(errno));
     }
-    /* A list of just one node's ports is that node's, wherever the others run. */
+    /* A list that the user gave names one node's ports, so other nodes on the machine do not count. */
     runner->info.lacks_adapters = FC_LEN(adapters) < nics + (runner->config->adapters ? 0 : verbs->first_port);
     warn_about_ports(runner, nics);
     return true;
@@ -175,7 +175,8 @@ static bool fail_to_make(const Port *port, const char *what, int problem, GError
     return fc_fail_run(error, "%s cannot %s: %s", port->adapter->name, what, g_strerror(problem));
 }
 
-/* In messages. A credit may overtake the completion that frees its message's place in the queue. */
+/* The depth is in messages. It is twice the FIFO's, because a credit may overtake the completion that frees its
+ * message's entry in the queue. */
 static int32_t queue_depth(const Verbs *verbs)
 {
     return 2 * verbs->proxy->fifo_depth;
@@ -234,7 +235,7 @@ static bool needs_flush(const Verbs *verbs, const FcProxyConnection *connection)
            connection->segment.slots.pool == FC_POOL_DEVICE && connection->slot_bytes > 0;
 }
 
-/* Each stream has at most one READ under way. */
+/* Each stream has at most one READ in flight. */
 static bool open_flush_qp(const FcRunner *runner, Port *port, GError **error)
 {
     const Verbs *verbs = runner->transport_state;
@@ -332,7 +333,7 @@ static void disconnect(FcRunner *runner)
     g_clear_pointer(&verbs->qps, g_free);
 }
 
-/* Writes a range of the slots to the same range of the far ones. */
+/* Writes a range of the local slots to the same range of the remote ones. */
 static int post_write(QueuePair *qp, FcRange range, uint32_t immediate)
 {
     const Stream *stream = qp->stream;

@@ -14,8 +14,8 @@ static double decode(uint32_t bits, int32_t fraction_bits)
     return bits >> 15 ? -magnitude : magnitude;
 }
 
-/* Counts the values that do not convert there and back, or whose neighbourhood does not round to nearest even.
- */
+/* Counts the values that do not convert there and back, or whose neighbourhood does not round to nearest
+ * even. */
 static int32_t count_misconverted(float (*widen)(uint16_t), uint16_t (*narrow)(float), int32_t fraction_bits)
 {
     int32_t wrong = 0;
@@ -47,8 +47,8 @@ enum {
     BYTES = 8 * 333
 };
 
-/* The wrong elements when the ranks' inputs are reduced, last rank first, with `odd_rank` taken so many times.
- */
+/* The wrong elements when the ranks' inputs are reduced, last rank first, with `odd_rank` taken so many
+ * times. */
 static int64_t wrong_after(FcCase test_case, int32_t ranks, int32_t odd_rank, int32_t times)
 {
     g_autoptr(FcLayout) layout = fc_layout_new(FC_ALLREDUCE, ranks);

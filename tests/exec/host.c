@@ -60,8 +60,8 @@ TEST(the_bytes_that_hosts_send_are_the_footprint)
     assert_traffic_is_the_footprint("--device host --transport tcp");
 }
 
-/* The linker sends every recv of this program here, and ranks are forked from it. Each rank spoils one bit of
- * so many reads of payload, which nothing else is as long as. */
+/* The linker sends every recv of this program here, and ranks are forked from it. Each rank skips some reads of
+ * payload and then flips one bit in the next ones. Payload is known by its length, which no other read has. */
 static int32_t reads_to_corrupt;
 static int32_t reads_to_skip;
 

@@ -126,7 +126,7 @@ TEST(a_rank_that_never_comes_is_named)
     assert_mentions(read_file(lonely.log), "rank 0 does not answer at 127.0.0.1");
 }
 
-/* A connection to a loopback port that has said `bytes` of noise, or -1. */
+/* Returns a connection to a loopback port on which `bytes` of noise have been sent, or -1. */
 static int stray(int32_t port, size_t bytes)
 {
     static const char noise[4096] = "GET / HTTP/1.0\r\n\r\n";

@@ -20,5 +20,5 @@ bool feed_bootstrap_root(const char *path, const void *argument, FcWarnings *war
 bool feed_rank(const char *path, const void *argument, FcWarnings *warnings, GError **error);
 /* The same for a connection that carries data. */
 bool feed_stream(const char *path, const void *argument, FcWarnings *warnings, GError **error);
-/* The file is a process's greeting and the hub's answer. */
+/* The file is a process's handshake request and the bootstrap root's reply. */
 bool feed_handshake(const char *path, const void *argument, FcWarnings *warnings, GError **error);

@@ -1,5 +1,5 @@
-# A leaf-spine network of namespaces, for scripts to source. Eight hosts hang on two leaves by rate-limited links.
-# A separate, unlimited bridge joins the hosts for the launch. All of it ends with the script.
+# A leaf-spine network of namespaces, for scripts to source. Rate-limited links join eight hosts to two leaves.
+# A separate, unlimited bridge joins the hosts for the launch. All of it is removed when the script ends.
 # The caller sets $fabricast.
 
 if [[ -z ${IN_OWN_NETWORK:-} ]]; then

@@ -86,8 +86,8 @@ static Mapping *find(const char *address)
     abort();
 }
 
-/* A copy that this process has mapped is used at that address, or ThreadSanitizer would not see it as the same.
- */
+/* A copy that this process has mapped is used at that address, or ThreadSanitizer would not see it as the
+ * same. */
 static void look_up_copies(Mapping *object)
 {
     Multicast *list = map_file(object->descriptor, sizeof *list);
