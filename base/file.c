@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cache.h"
+#include "base/encoding.h"
 #include "base/input.h"
 #include "base/output_guard.h"
 #include "base/text.h"
@@ -36,9 +37,7 @@ static char *read_text(const char *path, GError **error)
     g_autoptr(GString) bytes = g_string_new(NULL);
     if (!read_bytes(path, bytes, error))
         return NULL;
-    char *text = g_utf8_validate_len(bytes->str, bytes->len, NULL)
-                     ? g_string_free(g_steal_pointer(&bytes), FALSE)
-                     : g_convert(bytes->str, (gssize)bytes->len, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+    char *text = fc_decode_text(bytes->str, bytes->len);
     if (text)
         fc_text_clean(text);
     else
