@@ -15,17 +15,18 @@ static bool answer(const FcOptions *options, FcReport *report, GError **error)
 }
 
 const FcCommand fc_command_calibrate = {
-    .syntax = {
-    .name = "calibrate",
-    .takes_cluster = true,
-    .takes_files = true,
-    .options =
-        (const FcOption[]){
-            {"output", 'o', "FILE", "Write the fitted parameters as a profile"},
-            FC_MEASURED_OPTIONS,
-            {0},
+    .syntax =
+        {
+            .name = "calibrate",
+            .takes_cluster = true,
+            .takes_files = true,
+            .options =
+                (const FcOption[]){
+                    {"output", 'o', "FILE", "Write the fitted parameters as a profile"},
+                    FC_MEASURED_OPTIONS,
+                    {0},
+                },
         },
-},
     .operand_name = "FILE...",
     .summary = "Which model parameters fit my measurements?",
     .examples =

@@ -2,6 +2,7 @@
 #include "api/commands.h"
 #include "include/fabricast.h"
 #include "planner/planner.h"
+#include "topologies/spec_open.h"
 
 typedef struct {
     void (*take)(const char *choice, void *data);
@@ -103,11 +104,11 @@ static void take_listed(Taker taker, const char *help)
 static void take_values(Taker taker, const FabricastOption *about)
 {
     const char *option = about->name;
-    static const struct {
+    const struct {
         const char *option;
         const char *const *names;
     } lists[] = {{"collective", fc_collective_names},
-                 {"algo", fc_algorithm_names},
+                 {"algo", fc_algorithm_names()},
                  {"proto", fc_protocol_names},
                  {"engine", fc_engine_names},
                  {"fault", fc_fault_names}};

@@ -11,12 +11,13 @@ static bool answer(const FcOptions *options, FcReport *report, GError **error)
 }
 
 const FcCommand fc_command_diagnose = {
-    .syntax = {
-    .name = "diagnose",
-    .takes_cluster = true,
-    .takes_files = true,
-    .options = (const FcOption[]){FC_MEASURED_OPTIONS, {0}},
-},
+    .syntax =
+        {
+            .name = "diagnose",
+            .takes_cluster = true,
+            .takes_files = true,
+            .options = (const FcOption[]){FC_MEASURED_OPTIONS, {0}},
+        },
     .operand_name = "FILE...",
     .summary = "Why is my cluster slower than predicted?",
     .examples = "  fabricast diagnose all_reduce.log --cluster superpod-256\n"

@@ -33,24 +33,26 @@ static bool answer(const FcOptions *options, FcReport *report, GError **error)
 }
 
 const FcCommand fc_command_validate = {
-    .syntax = {
-    .name = "validate",
-    .takes_cluster = true,
-    .takes_files = true,
-    .options =
-        (const FcOption[]){
-            {"tolerance", 0, "SHARE",
-             "Exit with 1 if the median error in any band of sizes is above this: 20% or 0.2"},
-            {"plot", 0, "FILE", "Draw measured and predicted into an .svg or .png file, with gnuplot"},
-            {"acceptance", 0, NULL,
-             "Pass or fail the runs against the figures of `sim --acceptance` for the cluster"},
-            {"contract", 0, "FILE", "The same against the figures that `sim --acceptance --json` once printed"},
-            {"sizes", 0, "SIZE", "With --acceptance, the size of its tests (8G)"},
-            FC_MEASURED_OPTIONS,
-            {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
-            {0},
+    .syntax =
+        {
+            .name = "validate",
+            .takes_cluster = true,
+            .takes_files = true,
+            .options =
+                (const FcOption[]){
+                    {"tolerance", 0, "SHARE",
+                     "Exit with 1 if the median error in any band of sizes is above this: 20% or 0.2"},
+                    {"plot", 0, "FILE", "Draw measured and predicted into an .svg or .png file, with gnuplot"},
+                    {"acceptance", 0, NULL,
+                     "Pass or fail the runs against the figures of `sim --acceptance` for the cluster"},
+                    {"contract", 0, "FILE",
+                     "The same against the figures that `sim --acceptance --json` once printed"},
+                    {"sizes", 0, "SIZE", "With --acceptance, the size of its tests (8G)"},
+                    FC_MEASURED_OPTIONS,
+                    {"engine", 0, "NAME", "flow, or step to follow every chunk (flow)"},
+                    {0},
+                },
         },
-},
     .operand_name = "FILE...",
     .summary = "How far are these measurements from the prediction?",
     .examples = "  fabricast validate all_reduce.log\n"

@@ -9,6 +9,7 @@ enum {
 typedef struct {
     FcOrigin origin;
     const char *option;
+    bool is_of_cut_off;
 } FcErrorPrivate;
 
 static void fc_error_private_init(FcErrorPrivate *details)
@@ -75,6 +76,26 @@ bool fc_error_blame_option(GError **error, const char *option)
     return false;
 }
 
+bool fc_error_mark_cut_off(GError **error)
+{
+    if (error)
+        fc_error_get_private(*error)->is_of_cut_off = true;
+    return false;
+}
+
+bool fc_error_is_of_cut_off(const GError *error)
+{
+    return error->domain == FC_ERROR && fc_error_get_private(error)->is_of_cut_off;
+}
+
+bool fc_fail_like(GError **error, const GError *cause)
+{
+    GError *copy = g_error_copy(cause);
+    copy->code = FC_ERROR_INPUT;
+    g_propagate_error(error, copy);
+    return false;
+}
+
 bool fc_check_not_cancelled(GError **error)
 {
     if (!atomic_load_explicit(&fc_context_current()->is_cancelled, memory_order_relaxed))
@@ -133,6 +154,21 @@ void fc_warn_of_assumption(FcWarnings *warnings, FcOrigin origin, const char *fo
     va_start(arguments, format);
     warn(warnings, origin, true, format, arguments);
     va_end(arguments);
+}
+
+G_GNUC_PRINTF(1, 2) static char *compose_line(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = compose(FC_COMMAND_LINE, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void fc_warn_under(FcWarnings *warnings, const char *subject, const FcWarning *warning)
+{
+    g_autofree char *text = compose_line("%s%s%s", subject ? subject : "", subject ? ": " : "", warning->text);
+    add_warning(warnings, warning->origin, warning->is_assumption, text);
 }
 
 void fc_warnings_append(FcWarnings *warnings, const FcWarnings *more)

@@ -35,6 +35,11 @@ FcOrigin fc_error_origin(const GError *error);
 const char *fc_error_option(const GError *error);
 /* Names the option of an error that was just set, if `error` is not NULL. Returns false. */
 bool fc_error_blame_option(GError **error, const char *option);
+/* Notes that an error which was just set blames a cut-off file, if `error` is not NULL. Returns false. */
+bool fc_error_mark_cut_off(GError **error);
+bool fc_error_is_of_cut_off(const GError *error);
+/* Sets an input error with the text, origin and option of one that was kept. Returns false. */
+bool fc_fail_like(GError **error, const GError *cause);
 
 /* Fails once the current context has been cancelled. Loops that can run for more than a moment ask now and
  * then. Code that passes over the error does no harm: the call ends as cancelled all the same, and writes no
@@ -44,6 +49,9 @@ bool fc_check_not_cancelled(GError **error);
 /* Both set an input error and yield false, so that a caller can `return fc_fail(...)`. */
 #define fc_fail_at(error, origin, ...) (fc_set_error(error, FC_ERROR_INPUT, origin, __VA_ARGS__), fc_false())
 #define fc_fail(error, ...) fc_fail_at(error, FC_COMMAND_LINE, __VA_ARGS__)
+/* The same, for a reader whose message says that the file is cut off. */
+#define fc_fail_cut_off(error, origin, ...)                                                                    \
+    (fc_set_error(error, FC_ERROR_INPUT, origin, __VA_ARGS__), fc_error_mark_cut_off(error))
 /* The same for a run error. */
 #define fc_fail_run(error, ...) (fc_set_error(error, FC_ERROR_RUN, FC_COMMAND_LINE, __VA_ARGS__), fc_false())
 
@@ -66,6 +74,8 @@ FcWarnings *fc_warnings_new(void);
 void fc_warn_at(FcWarnings *warnings, FcOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define fc_warn(warnings, ...) fc_warn_at(warnings, FC_COMMAND_LINE, __VA_ARGS__)
 void fc_warn_of_assumption(FcWarnings *warnings, FcOrigin origin, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Passes a warning on as "subject: text", with its origin and kind. The subject may be NULL. */
+void fc_warn_under(FcWarnings *warnings, const char *subject, const FcWarning *warning);
 void fc_warnings_append(FcWarnings *warnings, const FcWarnings *more);
 bool fc_warnings_contain(const FcWarnings *warnings, const char *text);
 

@@ -81,9 +81,8 @@ void fc_input_note_if_cut_off(GError *error)
     const int32_t last_line = files->last_lines && origin.file
                                   ? GPOINTER_TO_INT(g_hash_table_lookup(files->last_lines, origin.file))
                                   : 0;
-    /* Some readers say so themselves. */
     if (error->code != FC_ERROR_INPUT || last_line == 0 || origin.line < last_line ||
-        strstr(error->message, "cut off"))
+        fc_error_is_of_cut_off(error))
         return;
     g_autofree char *message = error->message;
     error->message = g_strconcat(message, ". The file ends within this line, so it may be cut off", NULL);

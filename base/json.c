@@ -32,13 +32,14 @@ json_t *fc_json_parse(const char *text, const char *file, const char *remedy, GE
         return NULL;
     json_error_t problem;
     json_t *root = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
-    if (!root)
-        fc_fail_at(error, fc_origin(file, MAX(problem.line, 0)), "%s%s; %s", problem.text,
-                   *text && json_error_code(&problem) == json_error_premature_end_of_input
-                       ? ", so the file is cut off"
-                       : "",
-                   remedy);
-    return root;
+    if (root)
+        return root;
+    const FcOrigin origin = fc_origin(file, MAX(problem.line, 0));
+    if (*text && json_error_code(&problem) == json_error_premature_end_of_input)
+        fc_fail_cut_off(error, origin, "%s, so the file is cut off; %s", problem.text, remedy);
+    else
+        fc_fail_at(error, origin, "%s; %s", problem.text, remedy);
+    return NULL;
 }
 
 const char *fc_json_text_at(const json_t *object, const char *key)

@@ -223,15 +223,17 @@ static void on_error(void *data, const xmlError *problem)
     const FcXml *open = parse->depth > 0 ? parse->open[parse->depth - 1] : NULL;
     const xmlParserInput *input = parse->context->input;
     g_autofree char *message = g_strstrip(g_strdup(problem->message ? problem->message : "malformed XML"));
-    if (open && problem->code == XML_ERR_TAG_NAME_MISMATCH)
+    if (open && problem->code == XML_ERR_TAG_NAME_MISMATCH) {
         refuse(parse, open->origin,
                "<%s>, opened on line %d, is still open at </%s> on line %d; end it with /> or </%s>",
                open->name, open->origin.line, problem->str2, problem->line, open->name);
-    else if (open && input && input->cur >= input->end)
+    } else if (open && input && input->cur >= input->end && !parse->error) {
         refuse(parse, position(parse), "the file ends inside <%s> of line %d; it was cut off, so copy it again",
                open->name, open->origin.line);
-    else
+        fc_error_mark_cut_off(&parse->error);
+    } else {
         refuse(parse, position(parse), "%s; mend the XML there", message);
+    }
 }
 
 static void blank(char *from, const char *to)

@@ -1,6 +1,7 @@
 #include "exec/lowering.h"
 
-/* At 16 bytes each, with a step and a move for every few. */
+/* This bounds a program's size. A reference takes 16 bytes, and there is a step and a move for every few of
+ * them. */
 #define MAX_REFS (1 << 24)
 
 G_STATIC_ASSERT((int32_t)FC_PROGRAM_BUFFERS == (int32_t)FC_BUFFER_COUNT);
@@ -13,7 +14,7 @@ typedef struct {
     const FcProgress *progress;
     const FcFifo *fifos;
     FcStep *step;
-    int64_t *filled; /* by tap, ins first: how far its message has been dealt out */
+    int64_t *filled; /* by tap, inputs first: the bytes of its message laid out so far */
     GError **error;
 } Lowering;
 
@@ -43,7 +44,7 @@ static void add_end(const Lowering *lowering, int32_t connection, bool is_sendin
                         .is_multicast = segment->slots.pool == FC_POOL_MULTICAST});
 }
 
-/* Whether the worker meets the owners' multicast FIFOs in place of its one connection with the switch. */
+/* Whether the worker uses every owner's multicast FIFO in place of its one connection with the switch. */
 static bool faces_owners(const Lowering *lowering, const FcWorker *worker)
 {
     return fc_fifo_layout_multicasts(lowering->fifo_layout, worker->lane) &&
@@ -100,7 +101,7 @@ static FcRef memory_ref(const Lowering *lowering, FcBuffer buffer, const FcPiece
 static int32_t add_refs(const Lowering *lowering, int32_t end, bool is_target, int32_t piece, int32_t index)
 {
     const FcStep *step = lowering->step;
-    const FcTap *taps = is_target ? step->outs : step->ins;
+    const FcOperand *taps = is_target ? step->outs : step->ins;
     int64_t *filled = lowering->filled + (is_target ? step->in_count : 0);
     const int32_t before = count_of(lowering, FC_PART_REFS);
     for (int32_t i = 0; i < (is_target ? step->out_count : step->in_count); end += taps[i++].place == FC_PEER) {
@@ -124,8 +125,8 @@ static void add_step(const Lowering *lowering, const FcTask *task)
                           .first_message_size = count_of(lowering, FC_PART_MESSAGE_SIZES),
                           .after_task = step->after_worker, /* a rank's listed workers are consecutive */
                           .after_steps = (int32_t)MIN(step->after_steps, MAX_REFS),
-                          .receives = fc_taps_use_peers(step->ins, step->in_count),
-                          .sends = fc_taps_use_peers(step->outs, step->out_count)};
+                          .receives = fc_operands_use_peers(step->ins, step->in_count),
+                          .sends = fc_operands_use_peers(step->outs, step->out_count)};
     memset(lowering->filled, 0, (size_t)(step->in_count + step->out_count) * sizeof *lowering->filled);
     for (int32_t piece = 0; piece < step->piece_count; piece++) {
         const int64_t bytes = step->pieces[piece].range.bytes;
@@ -207,7 +208,8 @@ static bool add_lanes(Lowering lowering, int32_t first_lane, int32_t lane_count)
     return fifos != NULL;
 }
 
-/* The lanes of sends never wait for each other, and are dealt out to the channel's thread blocks. */
+/* The lanes of point-to-point sends never wait for each other, so they are spread over the channel's thread
+ * blocks. */
 static bool add_channel(const Lowering *lowering)
 {
     const FcSchedule *schedule = &lowering->test_case->schedule;

@@ -20,7 +20,7 @@ static bool choose_best(const FcCallPolicy *policy, const FcCallQuery *query, Fc
     /* The search sees one group, and any others need the fabric too. */
     FcSearchOptions options = options_for(policy, planner);
     options.spares_fabric = !query->is_alone;
-    g_autofree FcVerdict *verdicts = FC_NEW(FcVerdict, count);
+    g_autofree FcSearchResult *verdicts = FC_NEW(FcSearchResult, count);
     for (int32_t i = 0; i < count; i++)
         verdicts[i].bytes = outcomes[i].bytes;
     if (!fc_plan_cheapest(planner, &options, verdicts, count, error))
@@ -58,9 +58,7 @@ static gpointer choose(const void *context, const FcCallQuery *query, GError **e
     g_autoptr(FcPlanner) planner = planner_for(query->group, query->collective);
     g_autoptr(FcPlanner) earlier =
         query->planned_on != query->group ? planner_for(query->planned_on, query->collective) : NULL;
-    g_autofree FcOutcome *outcomes = FC_NEW(FcOutcome, query->count);
-    for (int32_t i = 0; i < query->count; i++)
-        outcomes[i].bytes = query->sizes[i];
+    FcOutcome *outcomes = query->outcomes;
     if (!choose_recipes(policy, query, earlier ? earlier : planner, outcomes, error))
         return NULL;
     if (query->sends.ranks)
@@ -70,10 +68,6 @@ static gpointer choose(const void *context, const FcCallQuery *query, GError **e
             error, "%s",
             earlier ? "the schedule from before the fault cannot go on, unless --replan finds another: " : "");
         return NULL;
-    }
-    for (int32_t i = 0; i < query->count; i++) {
-        query->schedules[i] = outcomes[i].schedule;
-        query->predictions[i] = outcomes[i].prediction;
     }
     return g_steal_pointer(&planner);
 }
@@ -87,7 +81,7 @@ bool fc_replay_step(const FcWorkload *workload, const FcJob *job, const FcCallPo
                     FcStepTime *result, GError **error)
 {
     const FcClusterEpoch epoch = {0, &job, &job};
-    return fc_replay(&(FcReplay){&workload, 1, &epoch, 1, fc_scheduler_of(policy), false, threads}, result,
+    return fc_replay(&(FcReplay){&workload, 1, &epoch, 1, fc_scheduler_of(policy), .threads = threads}, result,
                      error);
 }
 
@@ -102,7 +96,7 @@ FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const Fc
 {
     const FcUncertainty traffic =
         fc_traffic_uncertainty(job, result->costs->len ? FC_ITEMS(result->costs, FcCallCost)[0].bytes : 0,
-                               result->loads.tiers.busy_s[FC_TIER_LEAF_UPLINKS] > 0);
+                               result->loads.tiers.busy_s[FC_LINK_TIER_LEAF_UPLINKS] > 0);
     const double exposed_s = fc_step_exposed_s(result);
     const double rest_s = result->step_s - exposed_s;
     const double compute_error = fc_job_gpu(job, 0)->model->compute_error;

@@ -47,15 +47,17 @@ void fc_report_acceptance_listing(FcReport *report, const FcAcceptanceListing *l
     const FcAcceptanceTest *first = FC_ITEMS(tests, FcAcceptanceTest);
     if (first->groups > 1)
         fc_report_line(report,
-                      "# The nic test runs %d groups of %d ranks at once, over the %d NICs of each node, and "
-                      "reports the slowest.",
-                      first->groups, first->ranks, first->nics + first->spare_nics);
+                       "# The nic test runs %d groups of %d ranks at once, over the %d NICs of each node, and "
+                       "reports the slowest.",
+                       first->groups, first->ranks, first->nics + first->spare_nics);
     const char *level = "";
     for (const FcAcceptanceTest *test = FC_ITEMS(tests, FcAcceptanceTest);
          test < FC_ITEMS(tests, FcAcceptanceTest) + tests->len; test++)
-        if (test->nodes > 2 && test->nodes < listing->scenario.job->node_count && strcmp(level, test->level) != 0)
+        if (test->nodes > 2 && test->nodes < listing->scenario.job->node_count &&
+            strcmp(level, test->level) != 0)
             fc_report_line(report, "# One %s is %.200s.", level = test->level, test->hosts);
-    fc_report_line(report,
+    fc_report_line(
+        report,
         "# Keep them with --json, and check the output with `fabricast validate FILE... --contract FILE`.");
 }
 
@@ -77,10 +79,10 @@ static json_t *add_result(FcTable *table, const FcTestResult *result)
     fc_table_add(table, "%s", hosts);
     fc_table_add(table, "%s", place);
     json_t *object = fc_acceptance_test_to_json(&result->test);
-    json_object_update_new(object,
-                           json_pack("{s:s, s:o, s:o, s:o, s:s?}", "verdict", verdict, "measured_gbs",
-                                     run ? json_real(grading->busbw_bytes_per_s / FC_GBS) : json_null(), "hosts",
-                                     fc_json_text(hosts), "run", fc_json_text(place), "slow_sizes", sizes));
+    json_object_update_new(object, json_pack("{s:s, s:o, s:o, s:o, s:s?}", "verdict", verdict, "measured_gbs",
+                                             run ? json_real(grading->busbw_bytes_per_s / FC_GBS) : json_null(),
+                                             "hosts", fc_json_text(hosts), "run", fc_json_text(place),
+                                             "slow_sizes", sizes));
     return object;
 }
 
@@ -92,13 +94,13 @@ static void report_coverage(FcReport *report, const FcAcceptanceVerdict *verdict
         const FcAcceptanceTest *test = &FC_ITEMS(verdict->tests, FcAcceptanceTest)[i];
         const FcCoverage *coverage = &verdict->coverage[i];
         const char *collective = fc_collective_names[test->collective];
-        json_array_append_new(list,
-                          json_pack("{s:o, s:s, s:i, s:i, s:i, s:i, s:i}", "level", fc_json_text(test->level),
-                                    "collective", collective, "nodes_tested", coverage->nodes, "nodes",
-                                    test->cover_nodes, "nics_tested", coverage->nics, "nics", coverage->all_nics,
-                                    "missing_runs", coverage->missing_runs));
+        json_array_append_new(list, json_pack("{s:o, s:s, s:i, s:i, s:i, s:i, s:i}", "level",
+                                              fc_json_text(test->level), "collective", collective,
+                                              "nodes_tested", coverage->nodes, "nodes", test->cover_nodes,
+                                              "nics_tested", coverage->nics, "nics", coverage->all_nics,
+                                              "missing_runs", coverage->missing_runs));
         g_string_append_printf(text, "%s%s %s, %d of %d nodes", text->len ? "; " : "", test->level, collective,
-                           coverage->nodes, test->cover_nodes);
+                               coverage->nodes, test->cover_nodes);
         if (coverage->all_nics > 0)
             g_string_append_printf(text, " (%d of %d NICs)", coverage->nics, coverage->all_nics);
     }
@@ -123,8 +125,9 @@ void fc_report_acceptance_verdict(FcReport *report, const FcAcceptanceVerdict *v
     report_coverage(report, verdict);
     const char *grade = fc_grade_names[verdict->grade];
     const int32_t *runs = verdict->runs;
-    json_object_update_new(report->json, json_pack("{s:o, s:s, s:b}", "tests", results, "verdict", grade, "complete",
-                                                   runs[FC_GRADE_NOT_RUN] == 0));
-    fc_report_line(report, "# Verdict: %s. Runs passed: %d; with a warning: %d; rejected: %d. Tests not run: %d.",
-                   grade, runs[FC_GRADE_PASS], runs[FC_GRADE_WARNING], runs[FC_GRADE_REJECT], runs[FC_GRADE_NOT_RUN]);
+    json_object_update_new(report->json, json_pack("{s:o, s:s, s:b}", "tests", results, "verdict", grade,
+                                                   "complete", runs[FC_GRADE_NOT_RUN] == 0));
+    fc_report_line(
+        report, "# Verdict: %s. Runs passed: %d; with a warning: %d; rejected: %d. Tests not run: %d.", grade,
+        runs[FC_GRADE_PASS], runs[FC_GRADE_WARNING], runs[FC_GRADE_REJECT], runs[FC_GRADE_NOT_RUN]);
 }

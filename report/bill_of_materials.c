@@ -32,14 +32,14 @@ static json_t *counts_json(const FcBillOfMaterials *bill)
 {
     const FcCableRun *runs = bill->runs;
     json_t *list = json_array();
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && runs[rung].links > 0; rung++)
-        json_array_append_new(list, json_pack("{s:s, s:s, s:I, s:f}", "from", fc_rung_names[rung], "to",
-                                              fc_rung_names[rung + 1], "links", (json_int_t)runs[rung].links,
-                                              "length_m", runs[rung].length_m));
+    for (FcTier tier = FC_TIER_NODES; tier < FC_TIER_CORES && runs[tier].links > 0; tier++)
+        json_array_append_new(list, json_pack("{s:s, s:s, s:I, s:f}", "from", fc_tier_names[tier], "to",
+                                              fc_tier_names[tier + 1], "links", (json_int_t)runs[tier].links,
+                                              "length_m", runs[tier].length_m));
     json_t *switches = json_pack("{s:i, s:i, s:i}", "leaf", bill->switches.leaves, "spine",
                                  bill->switches.spines, "core", bill->switches.cores);
-    json_t *cables = json_pack("{s:I, s:I}", "node", (json_int_t)runs[FC_RUNG_NODES].links, "switch",
-                               (json_int_t)runs[FC_RUNG_LEAVES].links + runs[FC_RUNG_SPINES].links);
+    json_t *cables = json_pack("{s:I, s:I}", "node", (json_int_t)runs[FC_TIER_NODES].links, "switch",
+                               (json_int_t)runs[FC_TIER_LEAVES].links + runs[FC_TIER_SPINES].links);
     json_t *ports = json_pack("{s:I, s:I}", "used", (json_int_t)bill->used_ports, "spare",
                               (json_int_t)bill->ports - bill->used_ports);
     json_t *modules = json_pack("{s:I, s:I}", "switch", (json_int_t)fc_bill_count(bill, FC_ITEM_SWITCH_MODULE),

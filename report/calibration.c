@@ -42,7 +42,8 @@ static void report_parameters(FcReport *report, const FcCalibration *calibration
     json_object_set_new(report->json, "parameters", list);
     fc_table_append_text(text, report->text);
     fc_table_append_csv(csv, report->csv);
-    fc_report_line(report, "# %d more have no effect on these runs. Only fitted ones are changed.", without_effect);
+    fc_report_line(report, "# %d more have no effect on these runs. Only fitted ones are changed.",
+                   without_effect);
 }
 
 static void report_errors(FcReport *report, const char *name, const double *residuals, int32_t count)
@@ -51,10 +52,11 @@ static void report_errors(FcReport *report, const char *name, const double *resi
     json_object_set_new(report->json, name,
                         json_pack("{s:f, s:f}", "median_error", errors.median, "p90_error", errors.p90));
     fc_report_line(report, "# Error of the %d rows %s: median %.1f%%, 90th percentile %.1f%%", count, name,
-                  100 * errors.median, 100 * errors.p90);
+                   100 * errors.median, 100 * errors.p90);
 }
 
-void fc_report_calibration(FcReport *report, const FcCalibrationAnswer *answer, bool may_be_kept, const char *profile)
+void fc_report_calibration(FcReport *report, const FcCalibrationAnswer *answer, bool may_be_kept,
+                           const char *profile)
 {
     const FcCalibration *calibration = answer->calibration;
     for (int32_t i = 0; i < FC_LEN(answer->measured.predicted); i++)

@@ -194,7 +194,7 @@ static void draw_tiers(Sheet *sheet)
           "set xtics scale 0 ('in nodes and domains' 0, 'NICs' 1, 'leaf uplinks' 2, 'spine uplinks' 3)\nplot "
           "NaN notitle");
     for (int32_t i = 0; i < sheet->count; i++) {
-        for (int32_t tier = 0; tier < FC_TIER_COUNT; tier++)
+        for (int32_t tier = 0; tier < FC_LINK_TIER_COUNT; tier++)
             g_string_append_printf(sheet->data, "%g %g %g\n", tier + width * (i - (sheet->count - 1) / 2.0),
                                    sheet->series[i].tiers ? 100 * sheet->series[i].tiers->of[tier] : 0,
                                    0.9 * width);

@@ -101,7 +101,7 @@ json_t *fc_report_prediction(FcReport *report, const FcPlanner *planner, const F
 json_t *fc_tier_shares_json(const FcTierShares *shares)
 {
     json_t *fields = json_object();
-    for (int32_t i = 0; i < FC_TIER_COUNT; i++)
+    for (int32_t i = 0; i < FC_LINK_TIER_COUNT; i++)
         json_object_set_new(fields, fc_link_tier_names[i], json_real(shares->of[i]));
     return fields;
 }

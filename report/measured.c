@@ -23,11 +23,12 @@ json_t *fc_predicted_run_json(const FcPredictedRun *predicted)
 {
     const FcSweep *sweep = &predicted->sweep;
     const FcJob *job = predicted->scenario.job;
-    return json_pack("{s:o, s:i, s:s, s:i, s:i, s:o, s:i, s:o, s:i}", "file", fc_json_text(sweep->run->origin.file),
-                     "line", sweep->run->origin.line, "collective", fc_collective_names[sweep->planner->collective],
-                     "ranks", job->rank_count, "nodes", job->node_count, "gpu",
-                     fc_json_text(fc_job_gpu(job, 0)->model->name), "rows", FC_LEN(sweep->run->rows), "from_file",
-                     fc_json_text(predicted->from_file), "groups", sweep->split ? FC_LEN(sweep->split->groups) : 1);
+    return json_pack("{s:o, s:i, s:s, s:i, s:i, s:o, s:i, s:o, s:i}", "file",
+                     fc_json_text(sweep->run->origin.file), "line", sweep->run->origin.line, "collective",
+                     fc_collective_names[sweep->planner->collective], "ranks", job->rank_count, "nodes",
+                     job->node_count, "gpu", fc_json_text(fc_job_gpu(job, 0)->model->name), "rows",
+                     FC_LEN(sweep->run->rows), "from_file", fc_json_text(predicted->from_file), "groups",
+                     sweep->split ? FC_LEN(sweep->split->groups) : 1);
 }
 
 json_t *fc_predicted_runs_json(const FcMeasured *measured)

@@ -20,7 +20,7 @@ static void list_cable(const FcCable *cable, void *data)
     const CableList *list = data;
     const FcCableEnd ends[] = {cable->lower, cable->upper};
     for (const FcCableEnd *end = ends; end < ends + FC_COUNT(ends); end++) {
-        g_autofree char *name = fc_cluster_owner_name(list->cluster, end->rung, end->owner);
+        g_autofree char *name = fc_cluster_owner_name(list->cluster, end->tier, end->owner);
         fc_table_add(list->table, "%s", name);
         fc_table_add(list->table, "%d", end->port);
     }
@@ -48,10 +48,10 @@ static void print_counts(FcReport *report, const FcCluster *cluster, const FcBil
                    " cages",
                    bill->switches.leaves, bill->switches.spines, bill->switches.cores, bill->used_ports,
                    bill->ports, bill->used_cages);
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && bill->runs[rung].links > 0; rung++)
+    for (FcTier tier = FC_TIER_NODES; tier < FC_TIER_CORES && bill->runs[tier].links > 0; tier++)
         fc_report_line(report, "%-9s %" PRId64 " from %s to %s, up to %g m",
-                       rung == FC_RUNG_NODES ? "Links" : "", bill->runs[rung].links, fc_rung_names[rung],
-                       fc_rung_names[rung + 1], bill->runs[rung].length_m);
+                       tier == FC_TIER_NODES ? "Links" : "", bill->runs[tier].links, fc_tier_names[tier],
+                       fc_tier_names[tier + 1], bill->runs[tier].length_m);
     fc_report_line(report,
                    "Optics    %" PRId64 " modules in switches, %" PRId64 " in nodes, %" PRId64 " fibres",
                    fc_bill_count(bill, FC_ITEM_SWITCH_MODULE), fc_bill_count(bill, FC_ITEM_NODE_MODULE),

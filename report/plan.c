@@ -35,7 +35,7 @@ static void add_choice(FcTable *table, const FcCollectiveTime *time)
     fc_table_add(table, "%.2f", time->time_s / FC_US);
 }
 
-static void add_row(FcTable *table, const FcPlanner *planner, const FcVerdict *verdict,
+static void add_row(FcTable *table, const FcPlanner *planner, const FcSearchResult *verdict,
                     const FcScheduleRating *rating, bool is_csv)
 {
     const FcCollectiveTime best = fc_collective_time_of(planner, &verdict->best);
@@ -50,7 +50,7 @@ static void add_row(FcTable *table, const FcPlanner *planner, const FcVerdict *v
     add_choice(table, &best);
     fc_table_add(table, "%.2f", best.busbw_bytes_per_s / FC_GBS);
     add_choice(table, &nccl);
-    fc_table_add(table, "%.2f%s", fc_verdict_gain(verdict), is_csv ? "" : "x");
+    fc_table_add(table, "%.2f%s", fc_search_result_gain(verdict), is_csv ? "" : "x");
     fc_table_add(table, "%s", verdict->is_tie ? (is_csv ? "true" : "tie") : (is_csv ? "false" : ""));
     fc_table_add(table, "%s", bottleneck);
     fc_table_add(table, "%.2f%s", rating->over_bound, is_csv ? "" : "x");
@@ -58,7 +58,7 @@ static void add_row(FcTable *table, const FcPlanner *planner, const FcVerdict *v
     fc_table_add(table, "%s", details);
 }
 
-static json_t *report_verdict(FcReport *report, const FcPlanner *planner, const FcVerdict *verdict,
+static json_t *report_verdict(FcReport *report, const FcPlanner *planner, const FcSearchResult *verdict,
                               const FcScheduleRating *rating)
 {
     const FcCollectiveTime nccl = fc_collective_time_of(planner, &verdict->nccl);
@@ -66,8 +66,8 @@ static json_t *report_verdict(FcReport *report, const FcPlanner *planner, const 
     json_object_update_new(fields,
                            json_pack("{s:{s:s, s:s, s:i, s:f}, s:f, s:b, s:f, s:f, s:s}", "nccl", "algo",
                                      nccl.algorithm, "proto", nccl.protocol, "channels", nccl.channels,
-                                     "time_us", nccl.time_s / FC_US, "gain", fc_verdict_gain(verdict), "tie",
-                                     verdict->is_tie, "bound_us", rating->bound_s / FC_US, "over_bound",
+                                     "time_us", nccl.time_s / FC_US, "gain", fc_search_result_gain(verdict),
+                                     "tie", verdict->is_tie, "bound_us", rating->bound_s / FC_US, "over_bound",
                                      rating->over_bound, "runs_on", runner_names[rating->runner]));
     return fields;
 }
@@ -93,7 +93,7 @@ static json_t *report_verdicts(FcReport *report, const FcPlanAnswer *answer)
 
 static json_t *report_range(FcReport *report, const FcSizeRange *range, bool is_last)
 {
-    const char *algorithm = fc_algorithm_names[range->recipe.algorithm];
+    const char *algorithm = fc_algorithm_name(range->recipe.algorithm);
     const char *protocol = fc_protocol_names[range->recipe.protocol];
     g_autofree char *sizes =
         range->min_bytes == range->max_bytes
@@ -135,8 +135,8 @@ static void report_refusals(FcReport *report, const FcPlanner *planner)
         if (!has_heading)
             fc_report_line(report, "# Not considered:");
         has_heading = true;
-        json_object_set_new(refusals, fc_algorithm_names[i], fc_json_text(planner->refusals[i]->message));
-        fc_report_line(report, "#   %-28s %s", fc_algorithm_names[i], planner->refusals[i]->message);
+        json_object_set_new(refusals, fc_algorithm_name(i), fc_json_text(planner->refusals[i]->message));
+        fc_report_line(report, "#   %-28s %s", fc_algorithm_name(i), planner->refusals[i]->message);
     }
 }
 

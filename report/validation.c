@@ -50,7 +50,8 @@ static void add_row(FcTable *table, const FcSweep *sweep, const FcRowComparison 
 static void print_accuracy(FcReport *report, const char *label, const FcAccuracy *accuracy)
 {
     fc_report_line(report, "# %s: median error %.1f%%, 90th percentile %.1f%%; %d of %d sizes in range", label,
-                   100 * accuracy->errors.median, 100 * accuracy->errors.p90, accuracy->rows_in_range, accuracy->rows);
+                   100 * accuracy->errors.median, 100 * accuracy->errors.p90, accuracy->rows_in_range,
+                   accuracy->rows);
 }
 
 static void write_text(FcReport *report, const FcValidation *validation)
@@ -85,16 +86,17 @@ static json_t *row_json(const FcRowComparison *row, int32_t run)
 {
     const FcCollectiveTime *predicted = &row->predicted;
     return json_pack("{s:I, s:f, s:f, s:f, s:f, s:f, s:b, s:s, s:s, s:i, s:i}", "bytes",
-                     (json_int_t)row->measured->bytes, "measured_us", row->measured->time_s / FC_US, "predicted_us",
-                     predicted->time_s / FC_US, "low_us", predicted->low_s / FC_US, "high_us",
-                     predicted->high_s / FC_US, "error", row->error, "in_range", row->verdict == FC_IN_RANGE, "algo",
-                     predicted->algorithm, "proto", predicted->protocol, "run", run, "line", row->measured->line);
+                     (json_int_t)row->measured->bytes, "measured_us", row->measured->time_s / FC_US,
+                     "predicted_us", predicted->time_s / FC_US, "low_us", predicted->low_s / FC_US, "high_us",
+                     predicted->high_s / FC_US, "error", row->error, "in_range", row->verdict == FC_IN_RANGE,
+                     "algo", predicted->algorithm, "proto", predicted->protocol, "run", run, "line",
+                     row->measured->line);
 }
 
 static json_t *accuracy_json(const FcAccuracy *accuracy)
 {
-    return json_pack("{s:f, s:f, s:f}", "median_error", accuracy->errors.median, "p90_error", accuracy->errors.p90,
-                     "in_range", (double)accuracy->rows_in_range / accuracy->rows);
+    return json_pack("{s:f, s:f, s:f}", "median_error", accuracy->errors.median, "p90_error",
+                     accuracy->errors.p90, "in_range", (double)accuracy->rows_in_range / accuracy->rows);
 }
 
 static json_t *run_json(const FcRunComparison *run)

@@ -22,9 +22,9 @@ typedef struct {
     FcBillOfMaterials *bill;
     FcSwitchModel device;
     int32_t ports; /* that it has at the links' rate */
-    int32_t owners[FC_RUNG_CORES + 1];
-    int32_t *links_up[FC_RUNG_CORES + 1]; /* by rung and owner */
-    int32_t *links_down[FC_RUNG_CORES + 1];
+    int32_t owners[FC_TIER_CORES + 1];
+    int32_t *links_up[FC_TIER_CORES + 1]; /* by tier and owner */
+    int32_t *links_down[FC_TIER_CORES + 1];
 } Counter;
 
 G_GNUC_PRINTF(1, 2) static const char *name_of(const char *format, ...)
@@ -61,6 +61,15 @@ static void add_item(FcBillOfMaterials *bill, FcItem item)
     }
     if (item.count > 0)
         g_array_append_val(bill->items, item);
+}
+
+/* How many consecutive nodes, from `first` on, are of its type. */
+static int32_t count_alike_nodes(const FcCluster *cluster, int32_t first)
+{
+    int32_t end = first + 1;
+    while (end < cluster->node_count && cluster->nodes[end].type == cluster->nodes[first].type)
+        end++;
+    return end - first;
 }
 
 static double capacity_of(const FcSwitchModel *device)
@@ -114,25 +123,25 @@ static void count_cable(const FcCable *cable, void *data)
 {
     const Counter *counter = data;
     counter->bill->runs[fc_run_of(cable)].links++;
-    counter->links_up[cable->lower.rung][cable->lower.owner]++;
-    counter->links_down[cable->upper.rung][cable->upper.owner]++;
+    counter->links_up[cable->lower.tier][cable->lower.owner]++;
+    counter->links_down[cable->upper.tier][cable->upper.owner]++;
 }
 
 /* Where the design gives a switch more ports than it has, the simulator takes a chassis, which costs more. */
-static void add_switches(const Counter *counter, FcRung rung)
+static void add_switches(const Counter *counter, FcTier tier)
 {
     static const char *const uses[] = {NULL, "leaf", "spine", "core"};
     const double link_bytes_per_s = counter->cluster->fabric->cable_bytes_per_s;
     const int32_t ports = counter->ports;
-    for (int32_t i = 0; i < counter->owners[rung]; i++) {
-        const int32_t used = counter->links_up[rung][i] + counter->links_down[rung][i];
+    for (int32_t i = 0; i < counter->owners[tier]; i++) {
+        const int32_t used = counter->links_up[tier][i] + counter->links_down[tier][i];
         counter->bill->used_ports += used;
         counter->bill->ports += MAX(used, ports);
         add_item(counter->bill,
                  used <= ports
-                     ? (FcItem){FC_ITEM_SWITCH, counter->device.name, uses[rung], 1, counter->device.cost}
+                     ? (FcItem){FC_ITEM_SWITCH, counter->device.name, uses[tier], 1, counter->device.cost}
                      : (FcItem){FC_ITEM_SWITCH, name_of("chassis-%dx%gg", used, link_bytes_per_s / FC_GBPS),
-                                uses[rung], 1, unknown_cost});
+                                uses[tier], 1, unknown_cost});
     }
 }
 
@@ -150,7 +159,8 @@ static bool is_named(const FcCluster *cluster, const FcNicModel *model)
 static void add_nics(const FcCluster *cluster, FcBillOfMaterials *bill)
 {
     const GPtrArray *catalogue = cluster->model->parts[FC_PART_NIC];
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         for (int32_t i = 0; i < type->nic_count; i++) {
             const FcNic *nic = fc_type_nic(type, i);
@@ -164,6 +174,7 @@ static void add_nics(const FcCluster *cluster, FcBillOfMaterials *bill)
                 }
             }
             item.part = item.part ? item.part : name_of("nic-%gg", rate / FC_GBPS);
+            item.count *= alike;
             add_item(bill, item);
         }
     }
@@ -203,8 +214,9 @@ static double fibre_bytes_per_s(const FcCableModel *module)
 static void add_node_modules(const Counter *counter, const FcCableModel *far_end)
 {
     const FcCluster *cluster = counter->cluster;
-    const double length_m = counter->bill->runs[FC_RUNG_NODES].length_m;
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    const double length_m = counter->bill->runs[FC_TIER_NODES].length_m;
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         const FcNodeModel *usual = fc_model_usual_node(cluster->model, fc_type_gpu(type, 0)->model);
         bool is_usual = type->nic_count == usual->nics;
@@ -217,7 +229,8 @@ static void add_node_modules(const Counter *counter, const FcCableModel *far_end
                 far_end ? find_cable(cluster->model, FC_CABLE_NODE_MODULE, rate, far_end->reach_m) : NULL;
             const bool fits = module && module->reach_m == far_end->reach_m &&
                               is_same_rate(fibre_bytes_per_s(module), fibre_bytes_per_s(far_end));
-            add_cable(counter->bill, (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_RUNG_NODES], .count = 1},
+            add_cable(counter->bill,
+                      (FcItem){FC_ITEM_NODE_MODULE, .use = run_names[FC_TIER_NODES], .count = alike},
                       fits ? module : NULL, fits ? NULL : name_of("node-%gg-%gm", rate / FC_GBPS, length_m));
         }
     }
@@ -237,45 +250,45 @@ static int64_t cages_for(const Counter *counter, const int32_t *links, int32_t o
     return cages;
 }
 
-static void add_run(const Counter *counter, FcRung rung)
+static void add_run(const Counter *counter, FcTier tier)
 {
     const FcModel *model = counter->cluster->model;
     FcBillOfMaterials *bill = counter->bill;
-    FcCableRun *run = &bill->runs[rung];
+    FcCableRun *run = &bill->runs[tier];
     const double link_rate = counter->cluster->fabric->cable_bytes_per_s;
     const double cage_rate = cage_bytes_per_s(&counter->device);
     const int64_t cages =
-        cages_for(counter, counter->links_down[rung + 1], counter->owners[rung + 1]) +
-        (rung > FC_RUNG_NODES ? cages_for(counter, counter->links_up[rung], counter->owners[rung]) : 0) +
-        (rung == FC_RUNG_SPINES ? cages_for(counter, counter->links_up[rung + 1], counter->owners[rung + 1])
+        cages_for(counter, counter->links_down[tier + 1], counter->owners[tier + 1]) +
+        (tier > FC_TIER_NODES ? cages_for(counter, counter->links_up[tier], counter->owners[tier]) : 0) +
+        (tier == FC_TIER_SPINES ? cages_for(counter, counter->links_up[tier + 1], counter->owners[tier + 1])
                                 : 0);
     bill->used_cages += cages;
     if (find_cable(model, FC_CABLE_COPPER, 0, run->length_m)) {
-        run->part = add_cable(bill, (FcItem){FC_ITEM_COPPER, .use = run_names[rung], .count = run->links},
+        run->part = add_cable(bill, (FcItem){FC_ITEM_COPPER, .use = run_names[tier], .count = run->links},
                               find_cable(model, FC_CABLE_COPPER, link_rate, run->length_m),
                               name_of("copper-%gg-%gm", link_rate / FC_GBPS, run->length_m));
         return;
     }
     const FcCableModel *module = find_cable(model, FC_CABLE_SWITCH_MODULE, cage_rate, run->length_m);
-    add_cable(bill, (FcItem){FC_ITEM_SWITCH_MODULE, .use = run_names[rung], .count = cages}, module,
+    add_cable(bill, (FcItem){FC_ITEM_SWITCH_MODULE, .use = run_names[tier], .count = cages}, module,
               name_of("switch-%gg-%gm", cage_rate / FC_GBPS, run->length_m));
-    if (rung == FC_RUNG_NODES)
+    if (tier == FC_TIER_NODES)
         add_node_modules(counter, module);
     const int64_t fibres = run->links * units_for(link_rate, module ? fibre_bytes_per_s(module) : cage_rate);
     run->part =
-        add_cable(bill, (FcItem){FC_ITEM_FIBRE, .use = run_names[rung], .count = fibres},
+        add_cable(bill, (FcItem){FC_ITEM_FIBRE, .use = run_names[tier], .count = fibres},
                   find_cable(model, FC_CABLE_FIBRE, 0, run->length_m), name_of("fibre-%gm", run->length_m));
 }
 
-static double usual_length_m(const FcCluster *cluster, FcRung rung)
+static double usual_length_m(const FcCluster *cluster, FcTier tier)
 {
     const FcFabric *fabric = cluster->fabric;
     const int32_t leaf_nodes =
         MIN(fc_ceil_div32(fabric->shape.leaf_downlinks, fabric->design.rails), cluster->node_count);
-    if (rung == FC_RUNG_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
+    if (tier == FC_TIER_NODES && fabric->shape.wiring == FC_WIRING_TOR &&
         leaf_nodes * fc_cluster_type(cluster, 0)->gpu_count <= MAX_RACK_GPUS)
         return RACK_M;
-    return rung == FC_RUNG_SPINES ? HALL_M : ROW_M;
+    return tier == FC_TIER_SPINES ? HALL_M : ROW_M;
 }
 
 FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings,
@@ -293,17 +306,17 @@ FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m
     if (!choose_switch(&counter, warnings, error))
         return NULL;
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
-    for (FcRung rung = FC_RUNG_NODES; rung <= FC_RUNG_CORES; rung++) {
-        g_ptr_array_add(memory, counter.links_up[rung] = FC_NEW(int32_t, counter.owners[rung]));
-        g_ptr_array_add(memory, counter.links_down[rung] = FC_NEW(int32_t, counter.owners[rung]));
+    for (FcTier tier = FC_TIER_NODES; tier <= FC_TIER_CORES; tier++) {
+        g_ptr_array_add(memory, counter.links_up[tier] = FC_NEW(int32_t, counter.owners[tier]));
+        g_ptr_array_add(memory, counter.links_down[tier] = FC_NEW(int32_t, counter.owners[tier]));
     }
     fc_cluster_visit_cables(cluster, count_cable, &counter);
-    for (FcRung rung = FC_RUNG_LEAVES; rung <= FC_RUNG_CORES; rung++)
-        add_switches(&counter, rung);
+    for (FcTier tier = FC_TIER_LEAVES; tier <= FC_TIER_CORES; tier++)
+        add_switches(&counter, tier);
     add_nics(cluster, bill);
-    for (FcRung rung = FC_RUNG_NODES; rung < FC_RUNG_CORES && bill->runs[rung].links > 0; rung++) {
-        bill->runs[rung].length_m = lengths_m[rung] > 0 ? lengths_m[rung] : usual_length_m(cluster, rung);
-        add_run(&counter, rung);
+    for (FcTier tier = FC_TIER_NODES; tier < FC_TIER_CORES && bill->runs[tier].links > 0; tier++) {
+        bill->runs[tier].length_m = lengths_m[tier] > 0 ? lengths_m[tier] : usual_length_m(cluster, tier);
+        add_run(&counter, tier);
     }
     return g_steal_pointer(&bill);
 }
@@ -311,11 +324,12 @@ FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m
 FcBillOfMaterials *fc_bill_of_gpus(const FcCluster *cluster)
 {
     FcBillOfMaterials *bill = FC_COPY(FcBillOfMaterials, &(FcBillOfMaterials){.items = FC_ARRAY_OF(FcItem)}, 1);
-    for (int32_t node = 0; node < cluster->node_count; node++) {
+    for (int32_t node = 0, alike = 0; node < cluster->node_count; node += alike) {
+        alike = count_alike_nodes(cluster, node);
         const FcNodeType *type = fc_cluster_type(cluster, node);
         for (int32_t gpu = 0; gpu < type->gpu_count; gpu++) {
             const FcGpuModel *model = fc_type_gpu(type, gpu)->model;
-            add_item(bill, (FcItem){FC_ITEM_GPU, model->name, "node", 1, model->cost});
+            add_item(bill, (FcItem){FC_ITEM_GPU, model->name, "node", alike, model->cost});
         }
     }
     return bill;

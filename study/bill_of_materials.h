@@ -21,7 +21,7 @@ typedef struct {
     FcCost each; /* its prices are both known or both not */
 } FcItem;
 
-/* The cables that lead up from one rung. */
+/* The cables that lead up from one tier. */
 typedef struct {
     int64_t links;
     double length_m;
@@ -29,14 +29,14 @@ typedef struct {
 } FcCableRun;
 
 /* Cables between two cores count with those that lead up to the cores. */
-static inline FcRung fc_run_of(const FcCable *cable)
+static inline FcTier fc_run_of(const FcCable *cable)
 {
-    return MIN(cable->lower.rung, FC_RUNG_SPINES);
+    return MIN(cable->lower.tier, FC_TIER_SPINES);
 }
 
 typedef struct {
     FcSwitchCount switches;
-    FcCableRun runs[FC_RUNG_CORES];
+    FcCableRun runs[FC_TIER_CORES];
     int64_t ports; /* of the switches, at the links' rate */
     int64_t used_ports;
     int64_t used_cages;
@@ -52,7 +52,7 @@ typedef struct {
     bool has_every_power;
 } FcBillTotal;
 
-/* `lengths_m` is by rung, with 0 for the usual length. */
+/* `lengths_m` is by tier, with 0 for the usual length. */
 FcBillOfMaterials *fc_bill_new(const FcCluster *cluster, const double *lengths_m, FcWarnings *warnings,
                                GError **error);
 /* The GPUs, each with its share of a server. */

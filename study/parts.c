@@ -2,7 +2,7 @@
 
 static void warn_of_scope(const FcCluster *cluster, FcWarnings *warnings)
 {
-    if (cluster->fabric && cluster->fabric->imported)
+    if (cluster->fabric && cluster->fabric->is_imported)
         fc_warn(warnings, "%s",
                 cluster->spec->network->is_logical
                     ? "the tree's switches may each stand for several, so these are no real parts; give "
@@ -10,8 +10,8 @@ static void warn_of_scope(const FcCluster *cluster, FcWarnings *warnings)
                     : "the listed switches and the cables of the nodes are counted, each as the usual model "
                       "and rate");
     else if (cluster->fabric)
-        fc_fabric_warn_of_boundary(&cluster->fabric->design, warnings);
-    if (cluster->trunk_count > 0)
+        fc_fabric_warn_of_boundary(cluster->fabric, warnings);
+    if (cluster->l1_switch_count > 0)
         fc_warn(warnings, "the second level of scale-up switches, and its cables, are not counted");
 }
 

@@ -6,7 +6,7 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
 {
     g_auto(GStrv) words = g_strsplit(list ? list->value : "", ",", -1);
     for (int32_t i = 0; words[i]; i++)
-        if (i == FC_RUNG_CORES || (*words[i] && !(fc_parse_real(words[i], &lengths_m[i]) && lengths_m[i] > 0)))
+        if (i == FC_TIER_CORES || (*words[i] && !(fc_parse_real(words[i], &lengths_m[i]) && lengths_m[i] > 0)))
             return fc_setting_fail(list, error,
                                    "cannot be used; give up to three lengths in metres, like 3,30,100");
     return true;
@@ -15,7 +15,7 @@ static bool read_lengths(const FcSetting *list, double *lengths_m, GError **erro
 FcBillOfMaterials *fc_pricing_bill(const FcCluster *cluster, const FcOptions *options, FcWarnings *warnings,
                                    GError **error)
 {
-    double lengths_m[FC_RUNG_CORES] = {0};
+    double lengths_m[FC_TIER_CORES] = {0};
     return read_lengths(fc_settings_find(options->settings, "lengths"), lengths_m, error)
                ? fc_bill_new(cluster, lengths_m, warnings, error)
                : NULL;

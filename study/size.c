@@ -79,7 +79,7 @@ static bool time_full_fabric(const FcStudy *study, FcDesignPoint *point, GError 
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         FcDesign *design = designs->pdata[i];
         if (design->failure)
-            return fc_fail(error, "%s", design->failure->message);
+            return fc_fail_like(error, design->failure);
         fc_probes_add(probes, design);
     }
     if (!fc_study_probe(study, probes, "simulating the full fabric", error))
@@ -89,7 +89,7 @@ static bool time_full_fabric(const FcStudy *study, FcDesignPoint *point, GError 
         best =
             is_better_yardstick(((FcProbe *)probes->pdata[i])->timing, best->timing) ? probes->pdata[i] : best;
     if (best->failure)
-        return fc_fail(error, "%s", best->failure->message);
+        return fc_fail_like(error, best->failure);
     *point = fc_design_point_with(best->design->point, best->timing);
     return true;
 }

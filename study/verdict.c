@@ -103,11 +103,11 @@ void fc_study_pass_on_warnings(const FcStudy *study)
     for (int32_t i = 0; i < FC_LEN(featured); i++) {
         const FcDesign *design = featured->pdata[i];
         for (int32_t w = 0; w < FC_LEN(design->warnings); w++) {
-            const char *text = fc_warning_at(design->warnings, w)->text;
+            const FcWarning *warning = fc_warning_at(design->warnings, w);
             bool is_common = true;
             for (int32_t j = 0; j < FC_LEN(featured) && is_common; j++)
-                is_common = fc_warnings_contain(((FcDesign *)featured->pdata[j])->warnings, text);
-            fc_warn(study->warnings, "%s%s%s", is_common ? "" : design->name, is_common ? "" : ": ", text);
+                is_common = fc_warnings_contain(((FcDesign *)featured->pdata[j])->warnings, warning->text);
+            fc_warn_under(study->warnings, is_common ? NULL : design->name, warning);
         }
     }
 }

@@ -3,8 +3,9 @@
 #include "base/names.h"
 #include "tests/support.h"
 
-static const char *const folders[] = {"include", "base", "models", "topologies", "schedules", "tuner", "traces", "sim", "planner", "study",
-                                      "exec", "validate", "report", "api", "cli", "python", NULL};
+static const char *const folders[] = {"include", "base", "models",  "topologies", "schedules", "tuner",
+                                      "traces",  "sim",  "planner", "study",      "exec",      "validate",
+                                      "report",  "api",  "cli",     "python",     NULL};
 
 /* `visit` gets each C, CUDA and Python file under `path`. */
 static void walk(const char *path, void (*visit)(const char *path, void *data), void *data)
@@ -43,14 +44,16 @@ static bool may_include(const char *folder, const char *other)
         return strcmp(other, "include") == 0 || strcmp(other, folder) == 0;
     if (strcmp(folder, "exec") == 0 && g_strv_contains(FC_NAMES("sim", "planner", "study"), other))
         return false;
-    return fc_names_find(folders, other) >= 0 && fc_names_find(folders, other) <= fc_names_find(folders, folder);
+    return fc_names_find(folders, other) >= 0 &&
+           fc_names_find(folders, other) <= fc_names_find(folders, folder);
 }
 
 static void check_includes(const char *path, void *count)
 {
     const GPtrArray *includes = includes_of(path);
     for (int32_t i = 0; i < FC_LEN(includes); i++)
-        ck_assert_msg(may_include(folder_of(path), folder_of(includes->pdata[i])), "%s includes %s", path, (const char *)includes->pdata[i]);
+        ck_assert_msg(may_include(folder_of(path), folder_of(includes->pdata[i])), "%s includes %s", path,
+                      (const char *)includes->pdata[i]);
     *(int32_t *)count += FC_LEN(includes);
 }
 
@@ -80,13 +83,15 @@ static void note_uses(const char *path, void *uses)
             g_ptr_array_add(g_hash_table_lookup(uses, module), (gpointer)module_of(includes->pdata[i]));
 }
 
-/* Follows the includes depth first, and removes each module from which they lead into no circle. `trail` is the way here. */
+/* Follows the includes depth first, and removes each module from which they lead into no circle. `trail` is the
+ * way here. */
 static void check_acyclic(GHashTable *uses, const char *module, const char *trail)
 {
     const GPtrArray *used = g_hash_table_lookup(uses, module);
     if (!used)
         return;
-    ck_assert_msg(!strstr(trail, text_of(" %s ", module)), "these include each other in a circle:%s%s", trail, module);
+    ck_assert_msg(!strstr(trail, text_of(" %s ", module)), "these include each other in a circle:%s%s", trail,
+                  module);
     for (int32_t i = 0; i < FC_LEN(used); i++)
         check_acyclic(uses, used->pdata[i], text_of("%s%s ", trail, module));
     g_hash_table_remove(uses, module);
@@ -94,7 +99,8 @@ static void check_acyclic(GHashTable *uses, const char *module, const char *trai
 
 TEST(no_modules_include_each_other_in_a_circle)
 {
-    g_autoptr(GHashTable) uses = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    g_autoptr(GHashTable) uses =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (const char *const *folder = folders; *folder; folder++)
         walk(*folder, note_uses, uses);
     guint count = 0;
@@ -117,11 +123,13 @@ static bool is_among(const GPtrArray *names, const char *name)
 TEST(the_library_exports_the_functions_of_its_header_and_nothing_else)
 {
     const GPtrArray *declared = public_functions();
-    const GPtrArray *exported = matches_in(shell_run("nm -D --defined-only %s", build_path("libfabricast.so")).out, " (\\S+)$");
+    const GPtrArray *exported =
+        matches_in(shell_run("nm -D --defined-only %s", build_path("libfabricast.so")).out, " (\\S+)$");
     ck_assert_uint_gt(declared->len, 20);
     ck_assert_uint_eq(exported->len, declared->len);
     for (int32_t i = 0; i < FC_LEN(exported); i++)
-        ck_assert_msg(is_among(declared, exported->pdata[i]), "%s is exported", (const char *)exported->pdata[i]);
+        ck_assert_msg(is_among(declared, exported->pdata[i]), "%s is exported",
+                      (const char *)exported->pdata[i]);
     assert_mentions(shell_run("readelf -d %s", build_path("libfabricast.so")).out, "[libfabricast.so.1]");
 }
 
@@ -134,7 +142,8 @@ TEST(the_command_line_calls_only_public_functions)
     const GPtrArray *declared = public_functions();
     ck_assert(is_among(needed, "fabricast_ask"));
     for (int32_t i = 0; i < FC_LEN(needed); i++)
-        ck_assert_msg(is_among(own, needed->pdata[i]) || is_among(declared, needed->pdata[i]), "cli/ uses %s", (const char *)needed->pdata[i]);
+        ck_assert_msg(is_among(own, needed->pdata[i]) || is_among(declared, needed->pdata[i]), "cli/ uses %s",
+                      (const char *)needed->pdata[i]);
 }
 
 static void check_python_calls(const char *path, void *count)

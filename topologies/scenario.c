@@ -3,7 +3,7 @@
 #include "topologies/domain_check.h"
 #include "topologies/graph_fit.h"
 
-static void warn_of_idle_faults(const FcScenario *scenario, FcWarnings *warnings)
+static void warn_of_ineffective_faults(const FcScenario *scenario, FcWarnings *warnings)
 {
     g_autofree bool *is_used = FC_NEW(bool, scenario->cluster->node_count);
     for (int32_t rank = 0; rank < scenario->job->rank_count; rank++)
@@ -25,7 +25,7 @@ static void warn_of_idle_faults(const FcScenario *scenario, FcWarnings *warnings
 static void warn_of_job(const FcScenario *scenario, FcWarnings *warnings)
 {
     fc_job_warn_of_unequal_nics(scenario->job, warnings);
-    warn_of_idle_faults(scenario, warnings);
+    warn_of_ineffective_faults(scenario, warnings);
     fc_graph_fit_warn(scenario->job, warnings);
     g_autofree char *mismatch = fc_job_clique_mismatch(scenario->job);
     if (mismatch)
@@ -64,12 +64,8 @@ static bool apply_change(FcSpec *spec, const FcChange *change, GError **error)
         fc_settings_overlay(spec->settings, change->options);
     if (change->variables)
         fc_settings_overlay(spec->variables, change->variables);
-    if (change->parameters) {
-        g_autoptr(FcSettings) shared = spec->parameters;
-        spec->parameters = fc_settings_new();
-        fc_settings_overlay(spec->parameters, shared);
+    if (change->parameters)
         fc_settings_overlay(spec->parameters, change->parameters);
-    }
     return !change->edit || change->edit(spec, change->argument, error);
 }
 

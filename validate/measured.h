@@ -26,10 +26,10 @@ static inline const FcPredictedRun *fc_predicted_run_at(const FcMeasured *measur
 #define FC_ALL_LEFT_OUT                                                                                        \
     "every run was left out, for the reasons warned of; give a plain run of a modelled collective"
 
-/* Starts from {0}, which is to be cleared even on failure. `evidence` may be NULL. If it is not, it receives the
- * logs, settings and counters in the files, and a file need not have a run. */
-bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOptions *options, FcWarnings *warnings,
-                      GError **error);
+/* Starts from {0}, which is to be cleared even on failure. `evidence` may be NULL. If it is not, it receives
+ * the logs, settings and counters in the files, and a file need not have a run. */
+bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOptions *options,
+                      FcWarnings *warnings, GError **error);
 /* Adds the run of that index to `predicted`, unless it is left out. */
 bool fc_measured_predict(FcMeasured *measured, int32_t run, const FcOptions *options, FcWarnings *warnings,
                          GError **error);

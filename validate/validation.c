@@ -19,13 +19,15 @@ static FcRunComparison compare_run(const FcPredictedRun *run, GArray *residuals)
     const FcSweep *sweep = &run->sweep;
     const int32_t count = FC_LEN(sweep->run->rows);
     const int32_t first = FC_LEN(residuals);
-    FcRunComparison comparison = {run, FC_NEW(FcRowComparison, count), {.rows = count}, fc_sweep_worst_band(sweep)};
+    FcRunComparison comparison = {
+        run, FC_NEW(FcRowComparison, count), {.rows = count}, fc_sweep_worst_band(sweep)};
     for (int32_t i = 0; i < count; i++) {
         const FcRow *row = fc_sweep_row(sweep, i);
         const FcCollectiveTime predicted = fc_collective_time_of(sweep->planner, &sweep->outcomes[i]);
         const double residual = log((MAX(predicted.time_s, MIN_PREDICTED_S) / FC_US) / (row->time_s / FC_US));
         g_array_append_val(residuals, residual);
-        comparison.rows[i] = (FcRowComparison){row, predicted, fc_error_of(residual), verdict_of(row->time_s, &predicted)};
+        comparison.rows[i] =
+            (FcRowComparison){row, predicted, fc_error_of(residual), verdict_of(row->time_s, &predicted)};
         comparison.accuracy.rows_in_range += comparison.rows[i].verdict == FC_IN_RANGE;
     }
     comparison.accuracy.errors = fc_errors_of(FC_ITEMS(residuals, double) + first, count);

@@ -45,5 +45,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcValidation, fc_validation_clear)
 
 /* Reads --tolerance as a share. Leaves `tolerance` alone without it. */
 bool fc_tolerance_read(const FcOptions *options, double *tolerance, GError **error);
-/* Fails with FC_ERROR_CHECK if a run found wrong results, or the median error of a band is above `tolerance`. */
+/* Fails with FC_ERROR_CHECK if a run found wrong results, or the median error of a band is above `tolerance`.
+ */
 bool fc_validation_check(const FcValidation *validation, double tolerance, GError **error);

@@ -55,9 +55,9 @@ static bool check_sharp(const FcPlanner *with, GError **error)
 {
     if (!with->job->cluster->has_sharp)
         return fc_fail(error, "these %s switches cannot reduce", fc_net_names[with->job->cluster->net]);
-    return check_reduces(with, error) && (!with->refusals[FC_COLLNET_CHAIN] || !with->refusals[FC_NVLS] ||
-                                          !with->refusals[FC_COLLNET_DIRECT] ||
-                                          fc_fail(error, "%s", with->refusals[FC_COLLNET_DIRECT]->message));
+    return check_reduces(with, error) &&
+           (!with->refusals[FC_COLLNET_CHAIN] || !with->refusals[FC_NVLS] ||
+            !with->refusals[FC_COLLNET_DIRECT] || fc_fail_like(error, with->refusals[FC_COLLNET_DIRECT]));
 }
 
 static bool toggle_nvls(const FcJob *job, Toggle *toggle, FcSettingGain *gain, G_GNUC_UNUSED GError **error)
@@ -71,7 +71,7 @@ static bool toggle_nvls(const FcJob *job, Toggle *toggle, FcSettingGain *gain, G
 static bool check_nvls(const FcPlanner *with, GError **error)
 {
     return check_reduces(with, error) && (!with->refusals[FC_NVLS_TREE] || !with->refusals[FC_NVLS] ||
-                                          fc_fail(error, "%s", with->refusals[FC_NVLS]->message));
+                                          fc_fail_like(error, with->refusals[FC_NVLS]));
 }
 
 static bool set_qps(const FcJob *job, Toggle *toggle, int32_t qps, FcSettingGain *gain, GError **error)
@@ -124,7 +124,8 @@ typedef struct {
     FcSettingGains *gains;
 } Comparison;
 
-/* Both sides start as the cluster is, and the one that it is not is timed again. */
+/* Both `with` and `without` start as the cluster's own times. The one that differs from the cluster is then
+ * timed. */
 static void compare(int32_t kind, void *context)
 {
     const Comparison *comparison = context;
@@ -154,11 +155,11 @@ static gint compare_sizes(gconstpointer a, gconstpointer b)
            (((const FcTiming *)a)->bytes < ((const FcTiming *)b)->bytes);
 }
 
-static int32_t choose_probes(const FcVerdict *verdicts, int32_t count, FcTiming probes[FC_MAX_PROBES])
+static int32_t choose_probes(const FcSearchResult *results, int32_t count, FcTiming probes[FC_MAX_PROBES])
 {
     g_autoptr(GArray) all = FC_ARRAY_OF(FcTiming);
     for (int32_t i = 0; i < count; i++) {
-        const FcTiming timing = fc_timing_of(&verdicts[i].nccl);
+        const FcTiming timing = fc_timing_of(&results[i].nccl);
         g_array_append_val(all, timing);
     }
     g_array_sort(all, compare_sizes);
@@ -172,10 +173,10 @@ static int32_t choose_probes(const FcVerdict *verdicts, int32_t count, FcTiming 
 }
 
 FcSettingGains fc_setting_gains(const FcPlanner *planner, const FcSearchOptions *options,
-                                const FcVerdict *verdicts, int32_t count)
+                                const FcSearchResult *results, int32_t count)
 {
     FcTiming probes[FC_MAX_PROBES] = {0};
-    FcSettingGains gains = {.size_count = choose_probes(verdicts, count, probes)};
+    FcSettingGains gains = {.size_count = choose_probes(results, count, probes)};
     for (int32_t kind = 0; kind < FC_SETTING_COUNT; kind++) {
         memcpy(gains.kinds[kind].without, probes, sizeof probes);
         memcpy(gains.kinds[kind].with, probes, sizeof probes);

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "planner/nccl/graph_xml.h"
 #include "planner/planner.h"
+#include "topologies/formats/spec_xml.h"
 #include "topologies/scenario.h"
 
 enum {

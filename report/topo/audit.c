@@ -13,7 +13,7 @@ static const FcColumn columns[] = {{"what", "", "what", true},
                                    {"design", "", "design", true},
                                    {"where", "", "where", true}};
 
-static void print_defect(FcReport *report, const FcTrouble *defect, const FcLoss *loss, bool repeats_remedy)
+static void print_defect(FcReport *report, const FcDefect *defect, const FcLoss *loss, bool repeats_remedy)
 {
     fc_report_line(report, "  %s at %.*s%s", defect->cause, MAX_PLACE_CHARS, defect->where,
                    strlen(defect->where) > MAX_PLACE_CHARS ? "..." : "");
@@ -27,7 +27,7 @@ static void print_defect(FcReport *report, const FcTrouble *defect, const FcLoss
         fc_report_line(report, "    remedy    %s", defect->remedy);
 }
 
-static json_t *defect_json(const FcTrouble *defect, const FcLoss *loss)
+static json_t *defect_json(const FcDefect *defect, const FcLoss *loss)
 {
     json_t *cost = !loss->is_known ? json_null()
                                    : json_pack("{s:f, s:s, s:i, s:f, s:f}", "share", fc_loss_share(loss),

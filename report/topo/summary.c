@@ -66,14 +66,14 @@ static void report_fabric(FcReport *report, const FcCluster *cluster, int32_t ti
                                   "routing", fc_routing_names[design->routing], "tiers", tiers, "planes",
                                   design->planes, "pods", shape->pods, "leaf_downlinks", shape->leaf_downlinks,
                                   "leaf_uplinks", shape->leaf_uplinks, "spine_uplinks", shape->spine_uplinks,
-                                  "sharp", cluster->has_sharp, "imported", fabric->imported));
+                                  "sharp", cluster->has_sharp, "imported", fabric->is_imported));
     fc_report_line(report, "Fabric    %s, %s wiring, %d tier%s, %d plane%s, %s routing%s",
                    fc_net_names[cluster->net], fc_wiring_names[design->wiring], tiers, tiers == 1 ? "" : "s",
                    design->planes, design->planes == 1 ? "" : "s", fc_routing_names[design->routing],
                    cluster->has_sharp ? ", SHARP" : "");
     fc_report_line(report, "Switches  %d leaf (%d ports down, %d up), %d spine, %d core", switches.leaves,
                    shape->leaf_downlinks, shape->leaf_uplinks, switches.spines, switches.cores);
-    if (fabric->imported)
+    if (fabric->is_imported)
         return;
     if (shape->pods > 1)
         fc_report_line(report, "Pods      %d of %d nodes; each spine has %d uplinks", shape->pods,
@@ -155,7 +155,7 @@ void fc_report_cluster_summary(FcReport *report, const FcScenario *scenario, con
     fc_report_line(report, "Totals    nodes %d, GPUs %d, NICs %d%s, NUMA domains %d, scale-up domains %d%s",
                    cluster->node_count, summary->gpus, summary->nics,
                    summary->nics == 0 && cluster->fabric ? " listed" : "", summary->cpus, cluster->domain_count,
-                   cluster->trunk_count > 0 ? " with two switch levels" : "");
+                   cluster->l1_switch_count > 0 ? " with two switch levels" : "");
     report_domains(report, cluster, summary->domain_sizes);
     report_fabric(report, cluster, summary->tiers);
     report_faults(report, scenario->spec);

@@ -1,6 +1,6 @@
 #include "study/plan/schedules.h"
 
-#include "planner/search/floor.h"
+#include "planner/search/lower_bound.h"
 #include "planner/search/ranges.h"
 
 int32_t fc_largest_size(const FcRequest *request)
@@ -12,13 +12,13 @@ int32_t fc_largest_size(const FcRequest *request)
     return largest;
 }
 
-static FcScheduleRating *rate_schedules(FcPlanner *planner, const FcVerdict *verdicts, int32_t count)
+static FcScheduleRating *rate_schedules(FcPlanner *planner, const FcSearchResult *verdicts, int32_t count)
 {
-    const FcFloor floor = fc_floor_of(planner->job, planner->collective);
+    const FcLowerBound floor = fc_lower_bound_of(planner->job, planner->collective);
     FcScheduleRating *ratings = FC_NEW(FcScheduleRating, count);
     for (int32_t i = 0; i < count; i++) {
-        const FcVerdict *verdict = &verdicts[i];
-        const double bound_s = fc_floor_s(&floor, verdict->bytes);
+        const FcSearchResult *verdict = &verdicts[i];
+        const double bound_s = fc_lower_bound_s(&floor, verdict->bytes);
         ratings[i] = (FcScheduleRating){bound_s, bound_s > 0 ? verdict->best.prediction.time_s / bound_s : 1,
                                         fc_runner_of(planner, &verdict->best.recipe, &verdict->nccl.recipe)};
     }

@@ -23,8 +23,8 @@ typedef struct {
 } FcSizeRange;
 
 typedef struct {
-    int32_t count;       /* of the sizes asked; 0 unless the search has succeeded */
-    FcVerdict *verdicts; /* these two are by size */
+    int32_t count;            /* of the sizes asked; 0 unless the search has succeeded */
+    FcSearchResult *verdicts; /* these two are by size */
     FcScheduleRating *ratings;
     GArray *entries; /* FcPlanEntry, by rising size */
     GArray *ranges;  /* FcSizeRange, by rising size */

@@ -2,6 +2,8 @@
 
 #include "study/scenario/inputs.h"
 #include "topologies/spec_conflicts.h"
+#include "topologies/spec_open.h"
+#include "topologies/spec_options.h"
 
 FcSpec *fc_operands_read(const FcOptions *options, FcSettings *settings, GError **error)
 {

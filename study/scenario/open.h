@@ -16,4 +16,5 @@ typedef struct {
 FcSpec *fc_operands_read(const FcOptions *options, FcSettings *settings, GError **error);
 
 /* The scenario starts from {0}, and is to be cleared even on failure. */
-bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup, FcWarnings *warnings, GError **error);
+bool fc_scenario_open(FcScenario *scenario, const FcOptions *options, FcScenarioSetup setup,
+                      FcWarnings *warnings, GError **error);

@@ -12,17 +12,10 @@ static bool time_steps(const FcReplay *replay, const FcTenants *tenants, double 
     return ok;
 }
 
-static bool time_alone(FcReplay replay, int32_t tenant, double *step_s, GError **error)
+static bool time_alone(const FcReplay *replay, int32_t tenant, double *step_s, GError **error)
 {
-    g_autofree FcClusterEpoch *epochs = FC_NEW(FcClusterEpoch, replay.epoch_count);
-    for (int32_t i = 0; i < replay.epoch_count; i++)
-        epochs[i] = (FcClusterEpoch){replay.epochs[i].at_s, replay.epochs[i].jobs + tenant,
-                                     replay.epochs[i].planned_on + tenant};
-    replay.epochs = epochs;
-    replay.workloads += tenant;
-    replay.tenant_count = 1;
     g_auto(FcStepTime) result = {0};
-    const bool ok = fc_replay(&replay, &result, error);
+    const bool ok = fc_replay_alone(replay, tenant, &result, error);
     *step_s = result.step_s;
     return ok;
 }
@@ -45,7 +38,7 @@ bool fc_time_baselines(const FcStepAnswer *answer, const FcStepSetting *setting,
         return false;
     for (int32_t i = 0; i < tenants->original_count; i++) {
         answer->steps[i].baselines = (FcBaselines){0, nccl_s[i], healthy_s[i]};
-        if (replay->tenant_count > 1 && !time_alone(*replay, i, &answer->steps[i].baselines.alone_s, error))
+        if (replay->tenant_count > 1 && !time_alone(replay, i, &answer->steps[i].baselines.alone_s, error))
             return false;
     }
     return true;

@@ -28,7 +28,7 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
 FcTierShares fc_tier_shares(const FcTierLoads *loads, double time_s)
 {
     FcTierShares shares;
-    for (int32_t i = 0; i < FC_TIER_COUNT; i++)
+    for (int32_t i = 0; i < FC_LINK_TIER_COUNT; i++)
         shares.of[i] = time_s > 0 ? loads->busy_s[i] / time_s : 0;
     return shares;
 }

@@ -22,7 +22,7 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
 
 /* The share of the time for which the busiest link of each tier is busy. */
 typedef struct {
-    double of[FC_TIER_COUNT];
+    double of[FC_LINK_TIER_COUNT];
 } FcTierShares;
 
 FcTierShares fc_tier_shares(const FcTierLoads *loads, double time_s);

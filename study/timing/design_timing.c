@@ -82,7 +82,7 @@ static void add_times(FcDesignTiming *timing, const FcSample *const *samples, co
             seed_s += part_s;
             tokens += tokens_per_s_of(sample) * part_s / seeds;
             timing->has_tier_shares |= sample->has_tier_shares;
-            for (int32_t tier = 0; sample->has_tier_shares && tier < FC_TIER_COUNT; tier++)
+            for (int32_t tier = 0; sample->has_tier_shares && tier < FC_LINK_TIER_COUNT; tier++)
                 loads.busy_s[tier] += part_s / seeds * sample->tier_shares.of[tier];
             fc_warnings_append(timing->warnings, sample->warnings);
         }

@@ -135,7 +135,7 @@ bool fc_kept_sample_write(const char *path, const FcSample *sample, GError **err
         g_variant_builder_add(&warnings, "s", fc_warning_at(sample->warnings, i)->text);
     g_autoptr(GVariant) stored = g_variant_ref_sink(g_variant_new(
         "(iiib@ad@*@*@*)", sample->ranks, sample->copies, sample->idle_nodes, sample->has_tier_shares,
-        pack_reals(sample->tier_shares.of, FC_TIER_COUNT), g_variant_builder_end(&sizes),
+        pack_reals(sample->tier_shares.of, FC_LINK_TIER_COUNT), g_variant_builder_end(&sizes),
         g_variant_builder_end(&steps), g_variant_builder_end(&warnings)));
     g_autofree char *text = g_variant_print(stored, FALSE);
     return fc_file_write(path, text, error);
@@ -164,7 +164,7 @@ FcSample *fc_kept_sample_read(const char *path)
         g_array_append_val(sample->steps, step);
     for (const char *warning = NULL; g_variant_iter_next(warnings, "&s", &warning);)
         fc_warn(sample->warnings, "%s", warning);
-    const bool is_whole = unpack_reals(shares, sample->tier_shares.of, FC_TIER_COUNT) &&
+    const bool is_whole = unpack_reals(shares, sample->tier_shares.of, FC_LINK_TIER_COUNT) &&
                           sample->steps->len == g_variant_iter_n_children(steps) &&
                           (sample->sizes->len == 0) != (sample->steps->len == 0);
     return is_whole ? g_steal_pointer(&sample) : NULL;

@@ -174,7 +174,7 @@ static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, c
                                 is_simulated ? FC_LEN(answer->epochs.epochs) : 0,
                                 fc_scheduler_of_tenants(&answer->policies),
                                 fc_options_have(options, "every-rank"),
-                                setting->threads};
+                                .threads = setting->threads};
     answer->idle_nodes = is_simulated ? fc_tenants_idle_nodes(tenants) : FC_NONE;
     return true;
 }

@@ -11,7 +11,7 @@ static gint worst_first(gconstpointer one, gconstpointer other)
 
 bool fc_list_defects(FcDefectList *list, const FcScenario *scenario, FcWarnings *warnings, GError **error)
 {
-    list->found = fc_cluster_troubles(scenario->cluster, error);
+    list->found = fc_cluster_audit(scenario->cluster, error);
     if (!list->found)
         return false;
     g_autofree FcLoss *losses = fc_troubles_price(scenario->job, list->found, warnings);
@@ -54,11 +54,8 @@ static bool open_design(FcScenario *design, const char *text, const FcOptions *o
     if (!read_design_options(&design_options, text, options, error) ||
         !fc_scenario_open(design, &design_options, (FcScenarioSetup){0}, design_warnings, error))
         return false;
-    for (int32_t i = 0; i < FC_LEN(design_warnings); i++) {
-        const FcWarning *warning = fc_warning_at(design_warnings, i);
-        (warning->is_assumption ? fc_warn_of_assumption : fc_warn_at)(warnings, FC_COMMAND_LINE,
-                                                                      "the design: %s", warning->text);
-    }
+    for (int32_t i = 0; i < FC_LEN(design_warnings); i++)
+        fc_warn_under(warnings, "the design", fc_warning_at(design_warnings, i));
     return true;
 }
 

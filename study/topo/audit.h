@@ -6,7 +6,7 @@
 #include "topologies/audit/differences.h"
 
 typedef struct {
-    const FcTrouble *defect;
+    const FcDefect *defect;
     FcLoss loss;
 } FcPricedDefect;
 

@@ -2,6 +2,7 @@
 
 #include "topologies/formats/export.h"
 #include "topologies/formats/node_xml.h"
+#include "topologies/formats/spec_xml.h"
 
 bool fc_cluster_format_read(const FcOptions *options, FcClusterFormat *format, GError **error)
 {

@@ -55,7 +55,8 @@ static FabricastResult *result_of(const char *line)
 static char *whole_of(const FabricastResult *result)
 {
     const FabricastMessage *error = fabricast_result_error(result);
-    return g_strconcat(fabricast_result_text(result), fabricast_result_json(result), fabricast_result_csv(result), error ? error->text : "", NULL);
+    return g_strconcat(fabricast_result_text(result), fabricast_result_json(result),
+                       fabricast_result_csv(result), error ? error->text : "", NULL);
 }
 
 static char *whole_answer(const char *line)
@@ -71,15 +72,20 @@ TEST(one_result_holds_what_the_program_prints_in_each_format)
         const ShellRun run = shell_run("fabricast %s", questions[i]);
         ck_assert_int_eq(fabricast_result_status(result), run.status);
         ck_assert_msg(strcmp(fabricast_result_text(result), run.out) == 0, "%s", questions[i]);
-        ck_assert_msg(strcmp(fabricast_result_json(result), shell_run("fabricast %s --json", questions[i]).out) == 0, "%s --json", questions[i]);
-        ck_assert_msg(strcmp(fabricast_result_csv(result), shell_run("fabricast %s --csv", questions[i]).out) == 0, "%s --csv", questions[i]);
+        ck_assert_msg(
+            strcmp(fabricast_result_json(result), shell_run("fabricast %s --json", questions[i]).out) == 0,
+            "%s --json", questions[i]);
+        ck_assert_msg(strcmp(fabricast_result_csv(result), shell_run("fabricast %s --csv", questions[i]).out) ==
+                          0,
+                      "%s --csv", questions[i]);
     }
 }
 
 TEST(a_prediction_has_the_closed_form_of_a_ring)
 {
     g_autoptr(FabricastQuery) query = fabricast_query_new("sim");
-    const char *const options[][2] = {{"node", "h100"}, {"profile", "ideal"}, {"algo", "ring"}, {"proto", "simple"}, {"sizes", "1G,16G"}};
+    const char *const options[][2] = {
+        {"node", "h100"}, {"profile", "ideal"}, {"algo", "ring"}, {"proto", "simple"}, {"sizes", "1G,16G"}};
     for (int32_t i = 0; i < FC_COUNT(options); i++)
         ck_assert(fabricast_query_set(query, options[i][0], options[i][1]));
     g_autoptr(FabricastResult) result = fabricast_ask(query);
@@ -98,16 +104,20 @@ TEST(the_structs_of_plans_steps_and_designs_agree_with_their_json)
 {
     const char *line = "plan --node h100 --nodes 4 --sizes 1M";
     g_autoptr(FabricastResult) planned = result_of(line);
-    assert_near(fabricast_result_prediction(planned, 0)->time_s, number(answer("%s", line), "results.0.time_us") * FC_US, 1e-12);
+    assert_near(fabricast_result_prediction(planned, 0)->time_s,
+                number(answer("%s", line), "results.0.time_us") * FC_US, 1e-12);
 
     g_autoptr(FabricastResult) replayed = result_of("replay " SMALL_STEP);
     const FabricastStep *step = fabricast_result_step(replayed, 0);
     json_t *fields = answer("replay " SMALL_STEP);
-    assert_near(step->compute_s + step->exposed_comm_s + step->bubble_s + step->idle_s, number(fields, "step_s"), 1e-9);
+    assert_near(step->compute_s + step->exposed_comm_s + step->bubble_s + step->idle_s,
+                number(fields, "step_s"), 1e-9);
     assert_near(step->tokens_per_s, 16 * 512 / step->step_s, 1e-12);
-    ck_assert(step->fits && step->ranks == 16 && step->low_s == number(fields, "low_s") && step->memory_bytes == number(fields, "memory_bytes"));
+    ck_assert(step->fits && step->ranks == 16 && step->low_s == number(fields, "low_s") &&
+              step->memory_bytes == number(fields, "memory_bytes"));
 
-    line = "compare --node h100 --nodes 8 --model llama3-70b --seq 512 --zero 1 --global-batch 64 --vary tp=1,8";
+    line =
+        "compare --node h100 --nodes 8 --model llama3-70b --seq 512 --zero 1 --global-batch 64 --vary tp=1,8";
     g_autoptr(FabricastResult) compared = result_of(line);
     fields = answer("%s", line);
     for (size_t i = 0; i < 2; i++) {
@@ -121,7 +131,9 @@ TEST(the_structs_of_plans_steps_and_designs_agree_with_their_json)
 
 TEST(an_error_names_its_file_line_and_option_and_leaves_no_answer)
 {
-    const char *path = scratch_file("pod.xml", "<cluster format=\"3\">\n<nodes node=\"h100\" count=\"4\"/>\n<fabric taper=\"thin\"/>\n</cluster>\n");
+    const char *path = scratch_file(
+        "pod.xml",
+        "<cluster format=\"3\">\n<nodes node=\"h100\" count=\"4\"/>\n<fabric taper=\"thin\"/>\n</cluster>\n");
     g_autoptr(FabricastResult) result = result_of(text_of("sim %s", path));
     const FabricastMessage *error = fabricast_result_error(result);
     ck_assert_int_eq(fabricast_result_status(result), FABRICAST_BAD_INPUT);
@@ -132,7 +144,8 @@ TEST(an_error_names_its_file_line_and_option_and_leaves_no_answer)
 
     g_autoptr(FabricastResult) unwritten = result_of("sim --node h100 --sizes 1M --plot /nowhere/plot.svg");
     ck_assert_int_eq(fabricast_result_status(unwritten), FABRICAST_RUN_FAILED);
-    ck_assert(!*fabricast_result_text(unwritten) && !*fabricast_result_json(unwritten) && !*fabricast_result_csv(unwritten));
+    ck_assert(!*fabricast_result_text(unwritten) && !*fabricast_result_json(unwritten) &&
+              !*fabricast_result_csv(unwritten));
     ck_assert_ptr_null(fabricast_result_prediction(unwritten, 0));
 }
 
@@ -150,7 +163,8 @@ TEST(a_query_keeps_its_first_mistake)
 
 TEST(a_query_that_is_asked_again_reads_its_files_and_flags_anew)
 {
-    static const char cluster[] = "<cluster format=\"3\"><nodes node=\"h100\" count=\"%d\"/><fabric sharp=\"true\"/></cluster>";
+    static const char cluster[] =
+        "<cluster format=\"3\"><nodes node=\"h100\" count=\"%d\"/><fabric sharp=\"true\"/></cluster>";
     g_autoptr(FabricastQuery) query = fabricast_query_new("sim");
     fabricast_query_add_operand(query, scratch_file("pod.xml", text_of(cluster, 2)));
     fabricast_query_set(query, "explain", NULL);
@@ -215,7 +229,8 @@ TEST(a_long_query_shows_its_own_progress_and_can_be_cancelled)
 {
     const char *page = scratch_file("page.html", NULL);
     g_autoptr(FabricastQuery) idle = fabricast_query_new("sim");
-    g_autoptr(FabricastQuery) query = query_of(text_of("compare roce-pods-4096 --collective alltoall --vary qps=1,4 --seeds 1000 --report %s", page));
+    g_autoptr(FabricastQuery) query = query_of(
+        text_of("compare roce-pods-4096 --collective alltoall --vary qps=1,4 --seeds 1000 --report %s", page));
     GThread *thread = g_thread_new(NULL, ask_on_thread, query);
     char progress[200] = "";
     while (!strstr(progress, "simulating designs: 0%; ")) {
@@ -263,14 +278,17 @@ size_t __sanitizer_get_current_allocated_bytes(void);
 /* Each call has names of its own, as memory that stays reachable would grow with those. */
 static void ask_numbered(int32_t number)
 {
-    g_autofree char *line = number % 4 == 0   ? g_strdup_printf("sim missing-%d.xml", number)
-                            : number % 4 == 1 ? g_strdup_printf("parts --node h100 --nodes 2 --names 'rack%d-[1-2]'", number)
-                            : number % 4 == 2 ? g_strdup_printf("compare --design '--node h100 --seed %d' --sizes 1M --threads 1", number)
-                                              : g_strdup_printf("sim --node h100 --nodes 2 --sizes %d --threads 1", number);
+    g_autofree char *line =
+        number % 4 == 0   ? g_strdup_printf("sim missing-%d.xml", number)
+        : number % 4 == 1 ? g_strdup_printf("parts --node h100 --nodes 2 --names 'rack%d-[1-2]'", number)
+        : number % 4 == 2
+            ? g_strdup_printf("compare --design '--node h100 --seed %d' --sizes 1M --threads 1", number)
+            : g_strdup_printf("sim --node h100 --nodes 2 --sizes %d --threads 1", number);
     g_free(whole_answer(line));
 }
 
-/* The allocator's own caches fill in the first calls. A block that each call of one kind leaked would add 8,000 bytes. */
+/* The allocator's own caches fill in the first calls. A block that each call of one kind leaked would add 8,000
+ * bytes. */
 TEST(a_thousand_calls_leak_nothing)
 {
     for (int32_t i = 1000; i < 1200; i++)
@@ -299,20 +317,25 @@ static gpointer feed_once(gpointer data)
 TEST(a_comparison_reads_each_of_its_inputs_once)
 {
     const Feed feeds[] = {
-        {scratch_file("pod.xml", NULL), "<cluster format=\"3\"><nodes node=\"h100\" count=\"4\"/><fabric radix=\"4\" net=\"roce\"/></cluster>"},
+        {scratch_file("pod.xml", NULL), "<cluster format=\"3\"><nodes node=\"h100\" count=\"4\"/><fabric "
+                                        "radix=\"4\" net=\"roce\"/></cluster>"},
         {scratch_file("site.ini", NULL), read_file("tests/data/profile-format-1.ini")},
         {scratch_file("quote.csv", NULL), "part,price\ncx7,900\n"},
-        {scratch_file("config.json", NULL), "{\"model_type\": \"llama\", \"hidden_size\": 1024, \"intermediate_size\": 4096, \"num_hidden_layers\": 4, "
-                                            "\"num_attention_heads\": 8, \"vocab_size\": 32000, \"max_position_embeddings\": 512}"},
+        {scratch_file("config.json", NULL),
+         "{\"model_type\": \"llama\", \"hidden_size\": 1024, \"intermediate_size\": 4096, "
+         "\"num_hidden_layers\": 4, "
+         "\"num_attention_heads\": 8, \"vocab_size\": 32000, \"max_position_embeddings\": 512}"},
     };
     GThread *threads[G_N_ELEMENTS(feeds)];
     for (int32_t i = 0; i < FC_COUNT(feeds); i++) {
         ck_assert_int_eq(mkfifo(feeds[i].path, 0600), 0);
         threads[i] = g_thread_new(NULL, feed_once, (gpointer)&feeds[i]);
     }
-    g_autoptr(FabricastResult) result = result_of(text_of("compare %s --profile %s --prices %s --model %s --vary qps=1,2,4 --seeds 2", feeds[0].path, feeds[1].path,
-                                                          feeds[2].path, feeds[3].path));
-    ck_assert_msg(!fabricast_result_error(result), "%s", fabricast_result_error(result) ? fabricast_result_error(result)->text : "");
+    g_autoptr(FabricastResult) result =
+        result_of(text_of("compare %s --profile %s --prices %s --model %s --vary qps=1,2,4 --seeds 2",
+                          feeds[0].path, feeds[1].path, feeds[2].path, feeds[3].path));
+    ck_assert_msg(!fabricast_result_error(result), "%s",
+                  fabricast_result_error(result) ? fabricast_result_error(result)->text : "");
     ck_assert_ptr_nonnull(fabricast_result_design(result, 2));
     for (int32_t i = 0; i < FC_COUNT(feeds); i++)
         ck_assert(g_thread_join(threads[i]));

@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "topologies/inventory/matrix.h"
+#include "topologies/inventory/readers.h"
 
 enum {
     LINK_TYPE,
@@ -76,9 +77,9 @@ static bool read_table(Tables *tables, int32_t table, const FcText *text, int32_
     for (int32_t row = 0; row < count; row++) {
         g_autoptr(GPtrArray) words = next_words(text, line);
         if (FC_LEN(words) != count + 1 || g_ascii_strcasecmp(words->pdata[0], labels->pdata[row]) != 0)
-            return fc_fail_at(error, fc_text_origin(text, *line),
-                              "the table is cut off: it lacks a whole row for %.20s; copy it again",
-                              (const char *)labels->pdata[row]);
+            return fc_fail_cut_off(error, fc_text_origin(text, *line),
+                                   "the table is cut off: it lacks a whole row for %.20s; copy it again",
+                                   (const char *)labels->pdata[row]);
         for (int32_t column = 0; column < count; column++) {
             const int32_t value = tables->cells[table][row][column] =
                 cell_value(table, words->pdata[column + 1], row == column);
@@ -142,7 +143,7 @@ static bool add_source(FcInventory *inventory, const Tables *tables, GError **er
     return true;
 }
 
-bool fc_read_amd_topology(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_amd_topology(FcInventory *inventory, const FcText *text, GError **error)
 {
     g_autofree Tables *tables = g_new0(Tables, 1);
     for (int32_t line = 0; line < text->count; line++) {
@@ -168,3 +169,6 @@ bool fc_read_amd_topology(FcInventory *inventory, const FcText *text, GError **e
     }
     return tables->gpus == 0 || add_source(inventory, tables, error);
 }
+
+const FcInventoryReader fc_reader_amd_topology = {.marks = {"between two GPUs", " TABLE:"},
+                                                  .read = read_amd_topology};

@@ -1,6 +1,7 @@
 /* `ibnetdiscover`, its `-p` form, and ibsim's net files. */
 #include "base/scan.h"
 #include "topologies/inventory/ib_graph.h"
+#include "topologies/inventory/readers.h"
 
 typedef struct {
     FcIbGraph graph;
@@ -37,7 +38,7 @@ static bool read_port(Reader *reader, char **port, FcOrigin origin, GError **err
     g_auto(GStrv) name = fc_scan("\"(.*)\"", port[4]);
     g_auto(GStrv) speed = fc_scan("(?:^|\\s)(\\d+)x(\\S+)[^\"]*$", port[4]);
     if (reader->current == FC_NONE)
-        return fc_fail_at(
+        return fc_fail_cut_off(
             error, origin,
             "this port belongs to no Switch or Ca line; the start of the file is cut off, so copy it again");
     FcIbCable cable = {origin,
@@ -62,7 +63,7 @@ static bool read_port_form(Reader *reader, char **own, FcOrigin origin, GError *
     reader->port_lines++;
     reader->unconnected += alone != NULL;
     if (!far && !alone)
-        return fc_fail_at(error, origin, "the line is cut off; copy the listing again");
+        return fc_fail_cut_off(error, origin, "the line is cut off; copy the listing again");
     const int32_t device = define(reader, own[1], own[3], far ? far[4] : alone[1]);
     if (!far)
         return true;
@@ -81,7 +82,7 @@ static bool read_line(Reader *reader, const char *line, FcOrigin origin, GError 
         if (port)
             return read_port(reader, port, origin, error);
         return reader->current == FC_NONE || !fc_scan_finds("^\\[\\d+\\]", line) ||
-               fc_fail_at(error, origin, "this port's line is cut off or damaged; copy the listing again");
+               fc_fail_cut_off(error, origin, "this port's line is cut off or damaged; copy the listing again");
     }
     g_auto(GStrv) node = fc_scan("^(Switch|Ca|Hca|Rt)\\s+(\\d+)\\s+\"([^\"]+)\"(?:\\s*#\\s*\"(.*)\")?", line);
     g_auto(GStrv) own =
@@ -100,7 +101,7 @@ static bool check_switches(const Reader *reader, FcOrigin end, GError **error)
     for (int32_t i = 0; i < FC_LEN(reader->graph.devices); i++) {
         const FcIbDevice *device = fc_ib_device_at(&reader->graph, i);
         if (device->is_switch && !device->is_defined)
-            return fc_fail_at(
+            return fc_fail_cut_off(
                 error, end,
                 "the listing is cut off: it lacks the record of the switch \"%s\" (%s); copy it again, whole",
                 device->description, device->id);
@@ -108,12 +109,13 @@ static bool check_switches(const Reader *reader, FcOrigin end, GError **error)
     return true;
 }
 
-bool fc_read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **error)
+static bool read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **error)
 {
     Reader reader = {fc_ib_graph_new(), .current = FC_NONE};
     bool ok = true;
     for (int32_t i = 0; ok && i < text->count; i++)
-        ok = read_line(&reader, text->lines[i], fc_text_origin(text, i), error);
+        ok =
+            fc_check_not_cancelled(error) && read_line(&reader, text->lines[i], fc_text_origin(text, i), error);
     if (ok && reader.origin.file) {
         FcSource *source = fc_inventory_add(inventory, FC_SOURCE_NETWORK, "ibnetdiscover", reader.origin);
         ok = check_switches(&reader, fc_text_origin(text, text->count - 1), error) &&
@@ -126,3 +128,6 @@ bool fc_read_ibnetdiscover(FcInventory *inventory, const FcText *text, GError **
     fc_ib_graph_clear(&reader.graph);
     return ok;
 }
+
+const FcInventoryReader fc_reader_ibnetdiscover = {.marks = {"\"[", "\" [", "' - '"},
+                                                   .read = read_ibnetdiscover};

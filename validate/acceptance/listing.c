@@ -13,7 +13,8 @@ static bool check_options(const FcOptions *options, GError **error)
         if (fc_options_have(options, *name))
             return fc_fail(error,
                            "--%s has no place in an acceptance test, which runs NCCL's own choice at one size; "
-                           "leave it out", *name);
+                           "leave it out",
+                           *name);
     return true;
 }
 

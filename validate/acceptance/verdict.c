@@ -13,7 +13,8 @@ typedef struct {
     bool is_graded;
 } RunState;
 
-static void add_result(FcAcceptanceVerdict *verdict, const FcAcceptanceTest *test, const FcRun *run, FcGrading grading)
+static void add_result(FcAcceptanceVerdict *verdict, const FcAcceptanceTest *test, const FcRun *run,
+                       FcGrading grading)
 {
     const FcTestResult result = {*test, run, grading};
     g_array_append_val(verdict->results, result);
@@ -31,11 +32,12 @@ static void warn_of_gap(FcWarnings *warnings, const FcAcceptanceTest *test, cons
                test->level, gap == FC_GAP_SHORT ? short_of : reasons[gap]);
 }
 
-static FcGrading grade_run(FcAcceptanceVerdict *verdict, const FcAcceptanceTest *test, int32_t index, RunState *state,
-                           FcWarnings *warnings)
+static FcGrading grade_run(FcAcceptanceVerdict *verdict, const FcAcceptanceTest *test, int32_t index,
+                           RunState *state, FcWarnings *warnings)
 {
     const FcRun *run = verdict->measured.runs->pdata[index];
-    const FcGrading grading = fc_acceptance_grade(verdict->tests, test, run, verdict->measured.collectives[index]);
+    const FcGrading grading =
+        fc_acceptance_grade(verdict->tests, test, run, verdict->measured.collectives[index]);
     if (grading.gap != FC_GAP_NONE)
         warn_of_gap(warnings, test, run, grading.gap);
     if (grading.grade != FC_GRADE_NOT_RUN)
@@ -103,7 +105,9 @@ static GArray *open_contract(const FcOptions *options, FcWarnings *warnings, GEr
     if (!path) {
         g_auto(FcOptions) of_cluster = fc_options_with_cluster_operand(options);
         g_auto(FcAcceptanceListing) listing = {0};
-        return fc_acceptance_listing_open(&listing, &of_cluster, warnings, error) ? g_steal_pointer(&listing.tests) : NULL;
+        return fc_acceptance_listing_open(&listing, &of_cluster, warnings, error)
+                   ? g_steal_pointer(&listing.tests)
+                   : NULL;
     }
     for (int32_t i = 0; i < FC_LEN(options->settings); i++) {
         const char *name = fc_settings_at(options->settings, i)->name;
@@ -139,12 +143,11 @@ bool fc_judge_acceptance(FcAcceptanceVerdict *verdict, const FcOptions *options,
             "no run is one of the tests; run the commands of `fabricast sim --acceptance`, for this cluster");
     }
     if (runs[FC_GRADE_NOT_RUN] > 0)
-        fc_warn(warnings,
-                "the verdict is only of what was run; runs still needed to test every node: %d",
+        fc_warn(warnings, "the verdict is only of what was run; runs still needed to test every node: %d",
                 runs[FC_GRADE_NOT_RUN]);
     verdict->grade = runs[FC_GRADE_REJECT]    ? FC_GRADE_REJECT
-                            : runs[FC_GRADE_WARNING] ? FC_GRADE_WARNING
-                                                       : FC_GRADE_PASS;
+                     : runs[FC_GRADE_WARNING] ? FC_GRADE_WARNING
+                                              : FC_GRADE_PASS;
     return true;
 }
 

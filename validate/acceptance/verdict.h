@@ -15,8 +15,9 @@ typedef struct {
     FcMeasured measured;
     GArray *results;      /* FcTestResult, test by test */
     FcCoverage *coverage; /* by test */
-    int32_t runs[FC_GRADE_REJECT + 1]; /* by grade; FC_GRADE_NOT_RUN counts those still needed to test every node */
-    FcGrade grade;        /* the worst of any run */
+    int32_t
+        runs[FC_GRADE_REJECT + 1]; /* by grade; FC_GRADE_NOT_RUN counts those still needed to test every node */
+    FcGrade grade;                 /* the worst of any run */
 } FcAcceptanceVerdict;
 
 /* Starts from {0}, and leaves a verdict that is to be cleared even on failure. A rejection is no failure. */

@@ -18,8 +18,7 @@ static FcCalibration *calibrate(const FcMeasured *measured, const FcSettings *he
         fc_fail(error, "the runs are past the limit of %d rows for a fit; give fewer", MAX_ROWS);
         return NULL;
     }
-    return fc_calibrate(sweeps, FC_LEN(measured->predicted), held, sweeps->planner->threads,
-                        error);
+    return fc_calibrate(sweeps, FC_LEN(measured->predicted), held, sweeps->planner->threads, error);
 }
 
 static bool determines_any(const FcCalibration *calibration)
@@ -53,11 +52,11 @@ bool fc_calibration_check(const FcCalibrationAnswer *answer, GError **error)
         return false;
     if (answer->calibration->suspicions->len == 0)
         return true;
-        fc_set_error(
-            error, FC_ERROR_CHECK, FC_COMMAND_LINE,
-            "no profile was written, since it would hide a likely fault; repair the cluster, or correct its "
-            "description, or name the fault with --fault");
-        return false;
+    fc_set_error(
+        error, FC_ERROR_CHECK, FC_COMMAND_LINE,
+        "no profile was written, since it would hide a likely fault; repair the cluster, or correct its "
+        "description, or name the fault with --fault");
+    return false;
 }
 
 bool fc_calibration_write_profile(const char *path, const FcCalibrationAnswer *answer, GError **error)

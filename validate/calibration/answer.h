@@ -15,7 +15,8 @@ bool fc_calibrate_to_files(FcCalibrationAnswer *answer, const FcOptions *options
 void fc_calibration_answer_clear(FcCalibrationAnswer *answer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcCalibrationAnswer, fc_calibration_answer_clear)
 
-/* Fails with FC_ERROR_CHECK if a run found wrong results, or if a profile of the fit would hide a likely fault. */
+/* Fails with FC_ERROR_CHECK if a run found wrong results, or if a profile of the fit would hide a likely fault.
+ */
 bool fc_calibration_check(const FcCalibrationAnswer *answer, GError **error);
 /* The profile also holds the parameters of --profile and --set, on top of which it was fitted. */
 bool fc_calibration_write_profile(const char *path, const FcCalibrationAnswer *answer, GError **error);

@@ -5,12 +5,12 @@
 #include "validate/diagnosis/reference_job.h"
 #include "validate/diagnosis/timings.h"
 
-/* Returns an FcCurve for each run that can be predicted. The others can still be compared with each other, so the
- * first failure is kept and stops nothing. */
-static GArray *predict_runs(FcMeasured *measured, const FcOptions *options, FcWarnings *warnings, GError **failure)
+/* Returns an FcCurve for each run that can be predicted. The others can still be compared with each other, so
+ * the first failure is kept and stops nothing. */
+static GArray *predict_runs(FcMeasured *measured, const FcOptions *options, FcWarnings *warnings,
+                            GError **failure)
 {
-    const bool is_described =
-        fc_options_have(options, "cluster") || fc_options_have(options, "net");
+    const bool is_described = fc_options_have(options, "cluster") || fc_options_have(options, "net");
     for (int32_t i = 0; i < FC_LEN(measured->runs); i++) {
         const FcRun *run = measured->runs->pdata[i];
         if (is_described || !run->is_on_other_hardware)
@@ -44,7 +44,8 @@ bool fc_diagnose(FcDiagnosis *diagnosis, const FcOptions *options, FcWarnings *w
     FcEvidence *evidence = &diagnosis->evidence;
     FcMeasured *measured = &diagnosis->measured;
     GPtrArray *findings = diagnosis->findings;
-    if (!fc_measured_read(measured, evidence, options, warnings, error) || !check_run_options(options, measured, error))
+    if (!fc_measured_read(measured, evidence, options, warnings, error) ||
+        !check_run_options(options, measured, error))
         return false;
     g_autoptr(GError) unpredicted = NULL;
     g_autoptr(GArray) curves = predict_runs(measured, options, warnings, &unpredicted);
@@ -57,7 +58,8 @@ bool fc_diagnose(FcDiagnosis *diagnosis, const FcOptions *options, FcWarnings *w
     const uint32_t ruled_out = fc_setup_log_judge(evidence->log, &yardstick, findings);
     fc_environment_judge(evidence->variables, &yardstick, findings);
     fc_counters_judge(evidence->counters, findings, warnings);
-    fc_timings_judge(&(FcTimings){measured->runs, measured->collectives, curves, ruled_out}, findings, warnings);
+    fc_timings_judge(&(FcTimings){measured->runs, measured->collectives, curves, ruled_out}, findings,
+                     warnings);
     fc_findings_sort(findings);
     if (!fc_check_not_cancelled(error))
         return false;
@@ -69,12 +71,12 @@ bool fc_diagnose(FcDiagnosis *diagnosis, const FcOptions *options, FcWarnings *w
         return false;
     }
     if (unpredicted)
-        fc_warn(warnings, "some times were not held against a prediction: %s",
-                unpredicted->message);
+        fc_warn(warnings, "some times were not held against a prediction: %s", unpredicted->message);
     for (int32_t i = 0; yardstick.is_assumed && i < FC_LEN(findings); i++)
         if (((const FcFinding *)findings->pdata[i])->change)
-            fc_warn(warnings,
-                    "the costs are for an assumed cluster; describe yours with --cluster or --node");
+            fc_warn_of_assumption(
+                warnings, FC_COMMAND_LINE,
+                "the costs are for an assumed cluster; describe yours with --cluster or --node");
     return true;
 }
 

@@ -11,7 +11,3 @@ typedef struct {
 /* Keeps what the line sets, and drops what it unsets. Returns whether it is a line of a script
  * or an environment at all. */
 bool fc_environment_read(FcEnvironment *environment, const char *line, FcOrigin origin);
-
-/* Adds the harmful settings and those that do not exist. A finding that a setting accounts for gets it as
- * evidence. */
-void fc_environment_judge(const FcSettings *variables, const FcYardstick *yardstick, GPtrArray *findings);

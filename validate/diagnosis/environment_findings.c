@@ -1,6 +1,6 @@
-/* Which of a job's settings do harm, or nothing. */
+#include "validate/diagnosis/environment_findings.h"
+
 #include "base/scan.h"
-#include "validate/diagnosis/environment.h"
 #include "validate/diagnosis/variable_names.h"
 
 /* A setting that loses less than this is within the model's error. */

@@ -76,6 +76,3 @@ bool fc_setup_log_read(FcSetupLog *log, const char *line, FcOrigin origin);
 
 /* Those that have names. */
 int32_t fc_setup_log_hosts(const FcSetupLog *log);
-
-/* Adds what it shows to be wrong. Returns a bit for each kind of fault that it rules out. */
-uint32_t fc_setup_log_judge(const FcSetupLog *log, const FcYardstick *yardstick, GPtrArray *findings);

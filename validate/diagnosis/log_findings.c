@@ -1,8 +1,8 @@
-/* What a job's log shows to be wrong. NCCL connects on first use, so a missing line proves nothing. */
+#include "validate/diagnosis/log_findings.h"
+
 #include "base/commonest.h"
 #include "base/hostlist.h"
 #include "base/names.h"
-#include "validate/diagnosis/log.h"
 
 typedef struct {
     const FcSetupLog *log;

@@ -55,7 +55,8 @@ bool fc_find_reference_job(FcYardstick *yardstick, FcScenario *own, const FcMeas
         return true;
     }
     g_auto(FcOptions) completed = fc_options_with_cluster_operand(options);
-    const bool is_assumed = !completed.operand && !fc_options_have(options, "node") && !fc_options_have(options, "gpu");
+    const bool is_assumed =
+        !completed.operand && !fc_options_have(options, "node") && !fc_options_have(options, "gpu");
     if (is_assumed && largest)
         fc_settings_set(completed.settings, "node", fc_job_gpu(largest, 0)->model->node, FC_OPTION);
     else if (is_assumed)

@@ -252,7 +252,7 @@ static bool parse(Parser *parser, FcInput *input)
         origin_at(parser, parser->block.length);
     } while (parser->block.length > 0);
     if (parser->depth > 0)
-        return fc_fail_at(
+        return fc_fail_cut_off(
             parser->error, parser->origin,
             "the file is cut off before its JSON ends; copy it again, or let the profiler finish");
     return true;
