@@ -17,9 +17,10 @@ LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lcsv -lm -ldl -pthread
 SANITIZE := -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 # hwloc unloads libpciaccess, whose static table of device names then looks leaked. Linking it keeps it loaded.
 PCIACCESS = $(wildcard $(shell $(CC) -print-file-name=libpciaccess.so.0))
+CORES = $(shell nproc 2>/dev/null || echo 1)
 # Targets that install packages build in a sub-make, which asks pkg-config again. It takes every core unless
 # the user gave -j.
-SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc 2>/dev/null || echo 1))
+SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(CORES))
 # The arguments for a build with other flags, in a folder of its own. They do not change what nvcc makes.
 variant = BUILD=$(BUILD)/$(1) CFLAGS='$(2)' KERNEL_IMAGE=$(KERNEL_IMAGE)
 
@@ -48,7 +49,7 @@ VERSION := $(shell sed -n 's/^.define FABRICAST_VERSION "\(.*\)"/\1/p' include/f
 # Its number goes up when a change would break a program that was built against an earlier header.
 SONAME := libfabricast.so.1
 
-.PHONY: all help demo test check check-docs sanitize lint strict format bench bench-quick fit clean libraries
+.PHONY: all help demo test quick check check-quick check-docs sanitize lint strict format bench bench-quick fit clean libraries
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/fabricast $(BUILD)/libfabricast.so ## build build/fabricast, libfabricast, the NCCL tuner plugin, and each module whose library is installed
@@ -70,6 +71,12 @@ test: ## install what is missing, build, and run the tests
 check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
 	@mkdir -p $(BUILD)/seeds
 	FABRICAST=$(BUILD)/fabricast FABRICAST_SEEDS=$(BUILD)/seeds $(BUILD)/run-tests
+
+quick: ## build lightly optimised, and run all but the slow tests on every core; installs nothing
+	@$(MAKE) $(SUBMAKE) $(call variant,quick,-O1) check-quick
+
+check-quick: all $(BUILD)/run-tests
+	@seq $(CORES) | CK_VERBOSITY=minimal FABRICAST=$(BUILD)/fabricast xargs -P $(CORES) -I SHARE $(BUILD)/run-tests quick SHARE $(CORES)
 
 check-docs: all ## run the commands of the README and the manual, and compare what they print
 	@tests/docs/run $(BUILD) README.md docs/*.md

@@ -69,7 +69,8 @@ const char *fabricast_query_get(const FabricastQuery *query, const char *option)
  * changed and asked again, and each time it reads its files anew.
  *
  * The command "run" forks the ranks that it starts, so ask it only in a program that has no other work in hand.
- */
+ * If a rank then gets stuck in a GPU's or NIC's driver after a failure, it prints that failure and ends the
+ * process. */
 FabricastResult *fabricast_ask(FabricastQuery *query);
 
 /* Makes fabricast_ask return soon with FABRICAST_CANCELLED, now and whenever the query is asked again. No file
@@ -116,7 +117,8 @@ const FabricastMessage *fabricast_result_error(const FabricastResult *result);
 const FabricastMessage *fabricast_result_warning(const FabricastResult *result, size_t index);
 
 /* What the program prints: plainly, with --json, and with --csv. Every result has all three, whichever of those
- * options is set. They are empty unless the status is FABRICAST_OK or FABRICAST_CHECK_FAILED. */
+ * options is set, though "plan" works out no advice under "csv". They are empty unless the status is
+ * FABRICAST_OK or FABRICAST_CHECK_FAILED. */
 const char *fabricast_result_text(const FabricastResult *result);
 const char *fabricast_result_json(const FabricastResult *result);
 const char *fabricast_result_csv(const FabricastResult *result);

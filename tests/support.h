@@ -9,14 +9,14 @@
 #include "base/units.h"
 #include "study/scenario/request.h"
 
-void register_test(const TTest *test, const char *file, const char *need);
+void register_test(const TTest *test, const char *file, const char *need, bool is_slow);
 /* Where FABRICAST_SEEDS names a folder, the small files that a test writes are kept there to seed the fuzzer,
  * unless it reads third-party files. */
 void begin_test(const char *need);
 
 /* Expands to the head of a function, which the runner finds by itself. It is skipped without `need`: a path, a
  * program, or a file of the build. */
-#define TEST_WITH(need, name)                                                                                  \
+#define DEFINE_TEST(need, is_slow, name)                                                                       \
     static void name##_body(void);                                                                             \
     START_TEST(name)                                                                                           \
     {                                                                                                          \
@@ -26,14 +26,20 @@ void begin_test(const char *need);
     END_TEST                                                                                                   \
     __attribute__((constructor)) static void register_##name(void)                                             \
     {                                                                                                          \
-        register_test(name, __FILE__, need);                                                                   \
+        register_test(name, __FILE__, need, is_slow);                                                          \
     }                                                                                                          \
     static void name##_body(void)
 
+#define TEST_WITH(need, name) DEFINE_TEST(need, false, name)
 #define TEST(name) TEST_WITH(NULL, name)
 /* Reads third-party samples or measurements from SHARED, and is skipped where that folder is absent. */
 #define SHARED_TEST(name) TEST_WITH(SHARED "/samples", name)
 #define SHARED "../shared"
+
+/* The same for a test that takes more than a second or two, which `make quick` leaves out. */
+#define SLOW_TEST_WITH(need, name) DEFINE_TEST(need, true, name)
+#define SLOW_TEST(name) SLOW_TEST_WITH(NULL, name)
+#define SLOW_SHARED_TEST(name) SLOW_TEST_WITH(SHARED "/samples", name)
 
 /* The sanitizers make a long sweep several times slower, so they take one in so many of its cases. */
 #ifdef __SANITIZE_ADDRESS__

@@ -65,7 +65,7 @@ static char *whole_answer(const char *line)
     return whole_of(result);
 }
 
-TEST(one_result_holds_what_the_program_prints_in_each_format)
+SLOW_TEST(one_result_holds_what_the_program_prints_in_each_format)
 {
     for (int32_t i = 0; i < FC_COUNT(questions); i++) {
         g_autoptr(FabricastResult) result = result_of(questions[i]);
@@ -152,12 +152,12 @@ TEST(an_error_names_its_file_line_and_option_and_leaves_no_answer)
 TEST(a_query_keeps_its_first_mistake)
 {
     g_autoptr(FabricastQuery) query = fabricast_query_new("sim");
-    ck_assert(!fabricast_query_set(query, "nodse", "4"));
+    ck_assert(!fabricast_query_set(query, "tapre", "4"));
     ck_assert(!fabricast_query_set(query, "node", "h100"));
     for (int32_t i = 0; i < 2; i++) {
         g_autoptr(FabricastResult) result = fabricast_ask(query);
-        ck_assert_str_eq(fabricast_result_error(result)->option, "nodse");
-        assert_mentions(fabricast_result_error(result)->text, "did you mean --nodes?");
+        ck_assert_str_eq(fabricast_result_error(result)->option, "tapre");
+        assert_mentions(fabricast_result_error(result)->text, "did you mean --taper?");
     }
 }
 
@@ -173,9 +173,11 @@ TEST(a_query_that_is_asked_again_reads_its_files_and_flags_anew)
     fabricast_query_set(query, "explain", "false");
     fabricast_query_set(query, "sharp", "false");
     g_autoptr(FabricastResult) second = fabricast_ask(query);
-    assert_mentions(fabricast_result_text(first), "16 ranks on 2 nodes (h100, ib, adaptive routing, SHARP)");
+    assert_mentions(fabricast_result_text(first),
+                    "16 ranks on 2 nodes of pod.xml (h100, ib, adaptive routing, SHARP)");
     assert_mentions(fabricast_result_text(first), "Busiest links");
-    assert_mentions(fabricast_result_text(second), "32 ranks on 4 nodes (h100, ib, adaptive routing)");
+    assert_mentions(fabricast_result_text(second),
+                    "32 ranks on 4 nodes of pod.xml (h100, ib, adaptive routing)");
     ck_assert(!strstr(fabricast_result_text(second), "Busiest links"));
 }
 
@@ -188,7 +190,7 @@ TEST(parsing_leaves_the_hosts_getopt_alone)
     ck_assert(optind == 3 && !optarg);
 }
 
-TEST(the_library_prints_nothing)
+SLOW_TEST(the_library_prints_nothing)
 {
     const char *path = scratch_file("printed", "");
     const int file = open(path, O_WRONLY);
@@ -207,7 +209,7 @@ static gpointer answer_on_thread(gpointer line)
 }
 
 /* The threads come first, so that they also race to set up whatever is built once. */
-TEST(queries_on_many_threads_at_once_give_their_own_answers)
+SLOW_TEST(queries_on_many_threads_at_once_give_their_own_answers)
 {
     GThread *threads[2 * G_N_ELEMENTS(questions)];
     for (int32_t i = 0; i < FC_COUNT(threads); i++)
@@ -245,7 +247,7 @@ TEST(a_long_query_shows_its_own_progress_and_can_be_cancelled)
     ck_assert(!*fabricast_result_text(result) && !g_file_test(page, G_FILE_TEST_EXISTS));
 }
 
-TEST(a_query_that_is_cancelled_at_any_moment_gives_its_whole_answer_or_none)
+SLOW_TEST(a_query_that_is_cancelled_at_any_moment_gives_its_whole_answer_or_none)
 {
     FcRandom random = {.seed = 1};
     int32_t cancelled = 0;
@@ -287,15 +289,21 @@ static void ask_numbered(int32_t number)
     g_free(whole_answer(line));
 }
 
-/* The allocator's own caches fill in the first calls. A block that each call of one kind leaked would add 8,000
+static gpointer ask_a_thousand(gpointer first)
+{
+    for (int32_t i = 0; i < 1000; i++)
+        ask_numbered(GPOINTER_TO_INT(first) + i);
+    return NULL;
+}
+
+/* The first round builds what is built once. Each round has a thread of its own, since malloc counts a thread's
+ * cache of free blocks as allocated until it ends. A block that each call of one kind leaked would add 8,000
  * bytes. */
 TEST(a_thousand_calls_leak_nothing)
 {
-    for (int32_t i = 1000; i < 1200; i++)
-        ask_numbered(i);
+    g_thread_join(g_thread_new(NULL, ask_a_thousand, GINT_TO_POINTER(1000)));
     const int64_t before = allocated_bytes();
-    for (int32_t i = 2000; i < 3000; i++)
-        ask_numbered(i);
+    g_thread_join(g_thread_new(NULL, ask_a_thousand, GINT_TO_POINTER(2000)));
     ck_assert_int_lt(allocated_bytes() - before, 4000);
 }
 

@@ -279,7 +279,7 @@ TEST(sim_ignores_no_option)
     probe_command("sim", "--sizes 64M", NULL, 1);
 }
 
-TEST(plan_ignores_no_option)
+SLOW_TEST(plan_ignores_no_option)
 {
     probe_command("plan", "--sizes 64M --no-advice", NULL, 2);
 }

@@ -94,7 +94,7 @@ static void let_end(Waiter waiter)
 }
 
 /* The one with a pipe starts first and ends last, so it has had the longer wait. */
-TEST(a_long_wait_shows_progress_on_a_terminal_and_nowhere_else)
+SLOW_TEST(a_long_wait_shows_progress_on_a_terminal_and_nowhere_else)
 {
     int ends[2];
     ck_assert_int_eq(pipe(ends), 0);

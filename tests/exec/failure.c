@@ -61,7 +61,7 @@ static const char *named_memory(void)
     return shell_run("ls -A /dev/shm | grep -i fabricast; ipcs -m | wc -l").out;
 }
 
-TEST(killing_or_stopping_a_rank_at_50_random_moments_leaves_no_hang_and_no_leftover)
+SLOW_TEST(killing_or_stopping_a_rank_at_50_random_moments_leaves_no_hang_and_no_leftover)
 {
     const char *before = fc_intern_string(named_memory());
     FcRandom random = {.seed = 4};
@@ -86,7 +86,7 @@ TEST(local_ranks_die_with_the_process_that_started_them_even_if_stopped)
         ck_assert(fc_now_s() < end_s);
 }
 
-TEST(a_job_that_is_suspended_whole_goes_on_afterwards)
+SLOW_TEST(a_job_that_is_suspended_whole_goes_on_afterwards)
 {
     const Process run = start_run("", "--node host --nodes 2 --sizes 8,16M -n 10 --timeout 1");
     const GPid all[] = {run.pid, pid_of_rank(run, 0), pid_of_rank(run, 1)};

@@ -10,12 +10,12 @@ static void assert_exact_on_host(const char *transport)
                                        text_of("--device host --transport %s", transport));
 }
 
-TEST(every_schedule_is_exact_over_shared_memory)
+SLOW_TEST(every_schedule_is_exact_over_shared_memory)
 {
     assert_exact_on_host("shm");
 }
 
-TEST(every_schedule_is_exact_over_tcp)
+SLOW_TEST(every_schedule_is_exact_over_tcp)
 {
     assert_exact_on_host("tcp");
 }

@@ -167,7 +167,7 @@ static GPtrArray *listeners_of(GPid pid)
 }
 
 /* Ranks listen only while they connect for a size, so one is held up there by stopping its peer. */
-TEST(a_local_run_listens_on_loopback_only_and_drops_strays_at_its_data_ports)
+SLOW_TEST(a_local_run_listens_on_loopback_only_and_drops_strays_at_its_data_ports)
 {
     g_autoptr(GString) sizes = g_string_new("8");
     for (int32_t i = 0; i < 1500; i++)

@@ -2,7 +2,6 @@
  * With FUZZ_KEEP, inputs are only sorted: those that the parser accepts are copied to that folder.
  * FUZZ_SECONDS ends the run by CPU time, so that a busy machine does not shorten it. A command takes far longer
  * than its parser, so it runs only then, and for a part of that time. */
-#include <libxml/parser.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -50,7 +49,6 @@ int LLVMFuzzerInitialize(G_GNUC_UNUSED int *count, G_GNUC_UNUSED char ***words)
             (void)puts(target->name);
     if (!target->name)
         exit(name ? EXIT_FAILURE : EXIT_SUCCESS);
-    xmlInitParser();
     max_seconds = g_getenv("FUZZ_SECONDS") ? g_ascii_strtoll(g_getenv("FUZZ_SECONDS"), NULL, 10) : 0;
     kept_folder = g_getenv("FUZZ_KEEP");
     descriptor = memfd_create("input", 0);

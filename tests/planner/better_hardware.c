@@ -13,7 +13,7 @@ static void check_no_slower(const char *call, const char *lesser, const char *be
                   lesser_us, lesser, better_us, better);
 }
 
-TEST(better_hardware_is_never_slower)
+SLOW_TEST(better_hardware_is_never_slower)
 {
     static const char *const upgrades[][2] = {
         {"--nics 1", "--nics 2"},

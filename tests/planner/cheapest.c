@@ -29,7 +29,7 @@ TEST(the_plan_is_never_slower_than_any_algorithm_that_nccl_could_be_held_to)
     }
 }
 
-TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
+SLOW_TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
 {
     uint32_t winners = 0;
     for (uint64_t seed = 4000; seed < 4000 + SWEPT(200); seed++) {
@@ -53,7 +53,7 @@ TEST(on_200_clusters_the_pruned_search_finds_what_the_exhaustive_one_finds)
 }
 
 /* A search would find out any optimism of the flow engine, so its winners are checked by the other. */
-TEST(the_step_engine_confirms_the_winners)
+SLOW_TEST(the_step_engine_confirms_the_winners)
 {
     enum {
         CASES = SWEPT(100)
@@ -134,7 +134,7 @@ TEST(nodes_with_different_nics_each_use_all_their_own)
     assert_near(number(result, "busbw_gbs"), 200, 0.01);
 }
 
-TEST(on_a_7_to_1_core_the_plan_beats_nccl_on_scattered_ranks_by_half)
+SLOW_TEST(on_a_7_to_1_core_the_plan_beats_nccl_on_scattered_ranks_by_half)
 {
     json_t *result = field(answer("sim roce-pods-4096 --placement random --sizes 1G --algo best"), "results.0");
     ck_assert_double_gt(time_us("roce-pods-4096 --placement random --sizes 1G"),
@@ -188,7 +188,7 @@ TEST(the_search_keeps_within_the_channel_limit)
                         6);
 }
 
-SHARED_TEST(a_cloud_vendors_file_is_planned_at_4096_gpus_and_the_plan_verifies)
+SLOW_SHARED_TEST(a_cloud_vendors_file_is_planned_at_4096_gpus_and_the_plan_verifies)
 {
     const char *path = scratch_file("plan.xml", NULL);
     json_t *plan = answer(

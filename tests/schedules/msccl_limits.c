@@ -54,7 +54,7 @@ static void check_export(const char *options, int64_t bytes, int32_t sm_count)
     release_kept();
 }
 
-TEST(exports_that_want_many_blocks_or_steps_stay_within_the_limits)
+SLOW_TEST(exports_that_want_many_blocks_or_steps_stay_within_the_limits)
 {
     check_export("--node h100", 128 * FC_KIB, 132);
     check_export("--node a100 --nodes 4", FC_MIB, 108);

@@ -64,7 +64,7 @@ static const char *uneven_cluster(const int32_t *gpus, int32_t nodes)
     return scratch_file("uneven.xml", text_of("%s</cluster>", text->str));
 }
 
-TEST(every_algorithm_verifies_at_1_to_40_ranks_on_regular_clusters)
+SLOW_TEST(every_algorithm_verifies_at_1_to_40_ranks_on_regular_clusters)
 {
     uint32_t proved = 0;
     for (int32_t ranks = 1; ranks <= MAX_RANKS; ranks += SWEEP_STEP) {
@@ -79,7 +79,7 @@ TEST(every_algorithm_verifies_at_1_to_40_ranks_on_regular_clusters)
     ck_assert_uint_eq(proved, FC_BIT(FC_ALGORITHM_COUNT) - 1);
 }
 
-TEST(every_algorithm_verifies_at_1_to_40_ranks_on_irregular_clusters)
+SLOW_TEST(every_algorithm_verifies_at_1_to_40_ranks_on_irregular_clusters)
 {
     uint32_t proved = 0;
     for (int32_t ranks = 1; ranks <= MAX_RANKS; ranks += SWEEP_STEP) {
@@ -100,7 +100,7 @@ TEST(every_algorithm_verifies_at_1_to_40_ranks_on_irregular_clusters)
     ck_assert_uint_eq(proved, FC_BIT(FC_ALGORITHM_COUNT) - 1);
 }
 
-TEST(every_choice_of_methods_is_refused_or_verifies)
+SLOW_TEST(every_choice_of_methods_is_refused_or_verifies)
 {
     static const char *const clusters[] = {
         "--node gb200 --nodes 16 --gpus-per-node 2 --domain 8 --radix 32 --wiring tor --pod 8 --sharp",

@@ -51,7 +51,7 @@ TEST(nvls_moves_the_buffer_and_one_heads_share)
     assert_both_take("--node h100 --algo nvls --sizes 8G", 9 / 8.0 * 8 * GIB / 450e9, 5e-3);
 }
 
-TEST(sharp_sends_the_buffer_once_where_a_tree_sends_it_twice)
+SLOW_TEST(sharp_sends_the_buffer_once_where_a_tree_sends_it_twice)
 {
     const char *cluster = "--node h100 --nodes 8 --nic-gbps 50 --sharp --sizes 2G";
     assert_both_take(text_of("%s --algo collnetchain", cluster), 2 * GIB / (8 * 6.25e9), 1e-2);

@@ -8,7 +8,7 @@ static double predict_s(FcPlanner *planner, FcEngine engine, FcOutcome *outcome)
     return outcome->prediction.time_s;
 }
 
-TEST(the_engines_agree_within_5_percent_mostly_and_15_always)
+SLOW_TEST(the_engines_agree_within_5_percent_mostly_and_15_always)
 {
     enum {
         CASES = SWEPT(200)

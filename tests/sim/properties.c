@@ -62,7 +62,7 @@ static void check_threads(const char *line)
     ck_assert_msg(json_equal(answer("%s --threads 1", line), answer("%s --threads 8", line)), "%s", line);
 }
 
-TEST(results_are_the_same_on_1_and_8_threads)
+SLOW_TEST(results_are_the_same_on_1_and_8_threads)
 {
     for (uint64_t seed = 1; seed <= 8; seed++) {
         const RandomCase made = random_case(seed);

@@ -106,7 +106,7 @@ static const char *random_faults(FcRandom *random, const FcCluster *cluster)
 }
 
 /* The two differ only in rounding, which calls that overtake each other on a link can magnify. */
-TEST(one_rank_for_each_class_gives_the_step_that_following_every_rank_does)
+SLOW_TEST(one_rank_for_each_class_gives_the_step_that_following_every_rank_does)
 {
     for (uint64_t seed = 1; seed <= SWEPT(15); seed++) {
         FcRandom random = {.seed = seed};

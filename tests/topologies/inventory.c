@@ -374,7 +374,7 @@ TEST(a_node_of_which_only_some_gpus_report_a_uuid_of_zeros_is_one_domain)
     assert_near(time_us("%s --sizes 1G", path), time_us("--node h100 --sizes 1G"), 1e-9);
 }
 
-TEST(a_piped_description_serves_a_command_that_opens_it_several_times)
+SLOW_TEST(a_piped_description_serves_a_command_that_opens_it_several_times)
 {
     const char *path = scratch_file("four.xml", "<cluster format=\"1\" node=\"h100\" nodes=\"4\"/>");
     const char *command = "fabricast diagnose docs/examples/all_reduce.log --csv --cluster";

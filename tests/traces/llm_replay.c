@@ -29,7 +29,7 @@ TEST(the_bubble_is_the_stages_less_one_over_the_micro_batches_and_chunks)
     }
 }
 
-TEST(every_kind_of_parallelism_runs_together_with_the_others)
+SLOW_TEST(every_kind_of_parallelism_runs_together_with_the_others)
 {
     for (int32_t zero = 0; zero <= 3; zero++) {
         const char *line =
@@ -115,7 +115,7 @@ static double first_choice_over_best(const GArray *steps, const char *model)
     return chosen.measured_s / best_s;
 }
 
-SHARED_TEST(published_steps_are_predicted_and_their_best_layouts_found)
+SLOW_SHARED_TEST(published_steps_are_predicted_and_their_best_layouts_found)
 {
     const GArray *steps = replay_published();
     ck_assert_int_ge(FC_LEN(steps), 80);

@@ -212,7 +212,7 @@ static void assert_unused(const char *complaint)
     }
 }
 
-TEST(a_missing_or_damaged_table_leaves_nccls_choice_and_says_why)
+SLOW_TEST(a_missing_or_damaged_table_leaves_nccls_choice_and_says_why)
 {
     static const char *const damages[][3] = {
         {"tuner 1", "tuner 2", "table.txt:1: the table has format 2"},

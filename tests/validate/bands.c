@@ -31,7 +31,7 @@ TEST(the_tolerance_holds_for_each_band_of_each_run)
     }
 }
 
-TEST(one_disturbed_row_fails_no_tolerance_unless_it_is_large_and_several_times_off)
+SLOW_TEST(one_disturbed_row_fails_no_tolerance_unless_it_is_large_and_several_times_off)
 {
     printed_json(0, text_of("validate %s %s " CLUSTER " --tolerance 5%%",
                             slowed_sweep("large.csv", 64 * FC_MIB, 64 * FC_MIB, 2),
@@ -90,7 +90,7 @@ TEST(a_contract_holds_above_its_size)
                             slowed_sweep("run.csv", 8 * FC_GIB, 8 * FC_GIB, 2)));
 }
 
-TEST(a_bandwidth_that_falls_with_size_points_to_congestion_and_drops_what_its_peak_rules_out)
+SLOW_TEST(a_bandwidth_that_falls_with_size_points_to_congestion_and_drops_what_its_peak_rules_out)
 {
     for (const double *factor = (const double[]){4, 10, 70, 0}; *factor > 0; factor++) {
         json_t *findings = field(
@@ -101,7 +101,7 @@ TEST(a_bandwidth_that_falls_with_size_points_to_congestion_and_drops_what_its_pe
     }
 }
 
-TEST(one_fast_point_rules_out_any_cause_that_could_not_give_it)
+SLOW_TEST(one_fast_point_rules_out_any_cause_that_could_not_give_it)
 {
     for (const char *const *fault = FC_NAMES("tcp-fallback", "gdr-off", "nvlink-off"); *fault; fault++) {
         json_t *results = field(answer("sim " CLUSTER " -b 64M --fault %s", *fault), "results");

@@ -25,7 +25,7 @@ TEST(a_healthy_run_gets_no_finding_and_a_small_size_is_explained)
     assert_mentions(string(diagnosis, "warnings"), "too small to fill the links");
 }
 
-TEST(a_planted_fault_is_among_the_first_three)
+SLOW_TEST(a_planted_fault_is_among_the_first_three)
 {
     static const struct {
         const char *program;
@@ -182,14 +182,14 @@ SHARED_TEST(the_stated_cause_of_a_real_run_is_among_the_first_three_in_eight_of_
     ck_assert_int_ge(10L * faulty.hits, 8L * faulty.runs);
 }
 
-SHARED_TEST(at_max_one_healthy_real_run_in_ten_gets_a_finding)
+SLOW_SHARED_TEST(at_max_one_healthy_real_run_in_ten_gets_a_finding)
 {
     const Score healthy = score(false);
     ck_assert_int_gt(healthy.runs, 400);
     ck_assert_int_le(10L * healthy.hits, healthy.runs);
 }
 
-TEST(two_slow_runs_with_two_causes_each_get_theirs)
+SLOW_TEST(two_slow_runs_with_two_causes_each_get_theirs)
 {
     const char *sockets = synthetic_run("sockets.log", "all_reduce", 2, "--fault tcp-fallback");
     json_t *diagnosis =

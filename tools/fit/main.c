@@ -1,7 +1,6 @@
 /* Gauss-Newton on the parameters' logarithms. The simulator is dear, so each round takes its slopes once and
  * lets MINPACK minimise the robust loss on that linear model. */
 #include <cminpack.h>
-#include <libxml/parser.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -168,7 +167,6 @@ int main(int count, char **words)
         (void)fprintf(stderr, "usage: fit MEASUREMENTS.jsonl, from the project's root\n");
         return FC_ERROR_INPUT;
     }
-    xmlInitParser();
     g_autoptr(GError) error = NULL;
     Measurements measurements;
     if (read_measurements(words[1], &measurements, &error) && fit(&measurements, &error))

@@ -1,7 +1,6 @@
 /* Replays are dear, so MINPACK works on a closed form of each step's compute, plus what the last replay took
  * beyond it. Every figure that is reported comes from a replay. */
 #include <cminpack.h>
-#include <libxml/parser.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -181,7 +180,6 @@ int main(int count, char **words)
         (void)fprintf(stderr, "usage: fit-training STEPS.jsonl, from the project's root\n");
         return FC_ERROR_INPUT;
     }
-    xmlInitParser();
     g_autoptr(GError) error = NULL;
     const GArray *cases = read_cases(words[1], &error);
     if (cases && fit(cases, &error))
