@@ -5,8 +5,8 @@
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
 {
     FcPlanner *planner = g_new(FcPlanner, 1);
-    *planner =
-        (FcPlanner){.job = job, .collective = collective, .graphs = fc_search_graphs(job), .gpus_a_thread = 1};
+    *planner = (FcPlanner){
+        .job = job, .collective = collective, .graphs = fc_search_graphs(job), .gpus_per_thread = 1};
     planner->balanced = fc_balance_graphs(planner->graphs);
     planner->layout_keys = fc_intern_new(sizeof(uint64_t));
     planner->layouts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_layout_free);
@@ -105,7 +105,7 @@ int32_t fc_planner_msccl_channels(FcPlanner *planner, const FcRecipe *recipe)
 
 FcEngineSetup fc_planner_engine_setup(const FcPlanner *planner)
 {
-    return (FcEngineSetup){planner->job, planner->gpus_a_thread, planner->threads, planner->shortcuts};
+    return (FcEngineSetup){planner->job, planner->gpus_per_thread, planner->threads, planner->shortcuts};
 }
 
 bool fc_planner_predict(FcPlanner *planner, FcEngine engine, FcOutcome *outcomes, int32_t count, GError **error)

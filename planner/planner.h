@@ -21,7 +21,7 @@ typedef struct {
     const FcLayout *imported;   /* what FC_IMPORTED stands for; or NULL. It must outlive the planner. */
     GHashTable *msccl_channels; /* by layout key, once asked for */
     int32_t root;               /* of broadcast and reduce; set before any layout is built */
-    int32_t gpus_a_thread;
+    int32_t gpus_per_thread;
     int32_t threads; /* 0: one a core */
     FcShortcuts shortcuts;
 } FcPlanner;

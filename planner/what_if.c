@@ -6,7 +6,7 @@ FcPlanner *fc_planner_like_for(const FcPlanner *base, const FcJob *job, FcCollec
 {
     FcPlanner *planner = fc_planner_new(job, collective);
     planner->root = base->root;
-    planner->gpus_a_thread = base->gpus_a_thread;
+    planner->gpus_per_thread = base->gpus_per_thread;
     planner->threads = base->threads;
     planner->shortcuts = base->shortcuts;
     return planner;

@@ -129,20 +129,20 @@ static void append_topology(GString *html, const FcDesign *design)
     const FcBillOfMaterials *bill = design->fabric;
     const int64_t counts[] = {design->point.gpu_count, bill->switches.leaves, bill->switches.spines,
                               bill->switches.cores};
-    const int32_t rungs = 1 + (counts[1] > 0) + (counts[2] > 0) + (counts[3] > 0);
+    const int32_t tier_count = 1 + (counts[1] > 0) + (counts[2] > 0) + (counts[3] > 0);
     int64_t boxes[FC_TIER_CORES + 1] = {0};
-    for (int32_t tier = 0; tier < rungs; tier++)
+    for (int32_t tier = 0; tier < tier_count; tier++)
         boxes[tier] = tier <= FC_TIER_LEAVES
                           ? MIN(counts[tier], MAX_BOXES)
                           : CLAMP(boxes[FC_TIER_LEAVES] * counts[tier] / counts[FC_TIER_LEAVES], 1,
                                   MIN(counts[tier], MAX_BOXES));
     g_string_append_printf(html,
                            "<svg role=img aria-label=\"The fabric's tiers\" width=%d viewBox=\"0 0 %d %d\">",
-                           PICTURE_PIXELS, PICTURE_PIXELS, RUNG_PIXELS * (rungs - 1) + 30);
-    for (int32_t tier = 0; tier < rungs; tier++) {
-        const int32_t y = RUNG_PIXELS * (rungs - 1 - tier) + 4;
+                           PICTURE_PIXELS, PICTURE_PIXELS, RUNG_PIXELS * (tier_count - 1) + 30);
+    for (int32_t tier = 0; tier < tier_count; tier++) {
+        const int32_t y = RUNG_PIXELS * (tier_count - 1 - tier) + 4;
         for (int64_t i = 0; i < boxes[tier]; i++) {
-            for (int64_t j = 0; tier + 1 < rungs && j < boxes[tier + 1]; j++)
+            for (int64_t j = 0; tier + 1 < tier_count && j < boxes[tier + 1]; j++)
                 if (tier > FC_TIER_NODES || j == i * boxes[tier + 1] / boxes[tier])
                     g_string_append_printf(html, "<path d=\"M%.0f %dL%.0f %d\" stroke=\"#b6c2d1\"/>",
                                            box_x(i, boxes[tier]), y, box_x(j, boxes[tier + 1]),
@@ -153,7 +153,7 @@ static void append_topology(GString *html, const FcDesign *design)
         }
         g_string_append_printf(html, "<text x=\"0\" y=\"%d\">%" PRId64 " %s</text>", y + 16, counts[tier],
                                plurals[tier]);
-        if (tier + 1 < rungs)
+        if (tier + 1 < tier_count)
             g_string_append_printf(
                 html, "<text x=\"545\" y=\"%d\" fill=\"#4b5563\">%" PRId64 " links, up to %g m</text>", y - 26,
                 bill->runs[tier].links, bill->runs[tier].length_m);

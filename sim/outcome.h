@@ -7,8 +7,8 @@
 /* The conditions under which schedules are timed. */
 typedef struct {
     const FcJob *job;
-    int32_t gpus_a_thread; /* nccl-tests' -g */
-    int32_t threads;       /* for the engine's own work; 0 means one a core */
+    int32_t gpus_per_thread; /* nccl-tests' -g */
+    int32_t threads;         /* for the engine's own work; 0 means one a core */
     FcShortcuts shortcuts;
 } FcEngineSetup;
 

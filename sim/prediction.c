@@ -23,10 +23,10 @@ void fc_prediction_note_link(FcPrediction *prediction, FcBusyLink link)
     prediction->busy_count = MIN(prediction->busy_count + 1, FC_BUSY_LINKS);
 }
 
-void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_a_thread)
+void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_per_thread)
 {
     const double body_s = prediction->latency_s + prediction->transfer_s;
-    const double host_s = launch.host_s * gpus_a_thread;
+    const double host_s = launch.host_s * gpus_per_thread;
     /* The host queues the next call while this one runs, so its cost is a floor and not a summand. */
     prediction->time_s = MAX(host_s, launch.launch_s + body_s);
     prediction->launch_s = prediction->time_s - body_s;

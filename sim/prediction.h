@@ -43,8 +43,8 @@ typedef struct {
 /* Keeps the link if it is among the busiest so far. */
 void fc_prediction_note_link(FcPrediction *prediction, FcBusyLink link);
 
-/* Given the latency and transfer, adds the launch and names the limit. `gpus_a_thread` is nccl-tests' -g. */
-void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_a_thread);
+/* Given the latency and transfer, adds the launch and names the limit. `gpus_per_thread` is nccl-tests' -g. */
+void fc_prediction_finish(FcPrediction *prediction, FcLaunch launch, int32_t gpus_per_thread);
 
 /* What limits it, in words. */
 char *fc_prediction_bottleneck(const FcPrediction *prediction, const FcJob *job, FcProtocol protocol);

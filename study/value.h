@@ -61,7 +61,7 @@ double fc_break_even_gpu_usd(const FcDesignPoint *best, const FcDesignPoint *riv
 bool fc_design_points_are_twins(const FcDesignPoint *one, const FcDesignPoint *other);
 
 /* Each returns an index other than `skipped`, and a twin of that only for want of any other; or FC_NONE. Of
- * equals, the first wins. With none skipped it is a winner, and so a sound offer. */
+ * equals, the first wins. With none skipped it is a winner, and so a design that can be bought. */
 int32_t fc_design_points_fastest(const FcDesignPoint *points, int32_t count, int32_t skipped);
 int32_t fc_design_points_best_value(const FcDesignPoint *points, int32_t count, int32_t skipped);
 /* By its fabric, among those that tie with `pace` unless that is NULL. Of equals, the faster wins. */

@@ -1,45 +1,45 @@
 #include "validate/basis.h"
 
-static char *why_other_devices(const FcJob *job, const FcPeerInfo *seats)
+static char *why_other_devices(const FcJob *job, const FcPeerInfo *peers)
 {
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
-        const FcPeerInfo *seat = &seats[rank];
+        const FcPeerInfo *peer = &peers[rank];
         const FcGpuModel *model = fc_job_gpu(job, rank)->model;
-        if (seat->device == FC_RUN_ON_HOST && model->is_accelerator)
+        if (peer->device == FC_RUN_ON_HOST && model->is_accelerator)
             return g_strdup_printf("the model is of %s GPUs, and the ranks ran on the host", model->name);
-        if (seat->device != FC_RUN_ON_HOST &&
-            !fc_gpu_is(fc_gpu_named(job->cluster->model, seat->gpu_name), model))
+        if (peer->device != FC_RUN_ON_HOST &&
+            !fc_gpu_is(fc_gpu_named(job->cluster->model, peer->gpu_name), model))
             return g_strdup_printf("the model is of %s, and rank %d ran on \"%s\"", model->name, rank,
-                                   seat->gpu_name);
+                                   peer->gpu_name);
     }
-    const bool is_shared = seats->device != FC_RUN_ON_HOST && fc_peers_share_gpus(seats, job->rank_count);
+    const bool is_shared = peers->device != FC_RUN_ON_HOST && fc_peers_share_gpus(peers, job->rank_count);
     return is_shared ? g_strdup("several ranks shared one GPU") : NULL;
 }
 
-static char *why_other_network(const FcJob *job, const FcPeerInfo *seats)
+static char *why_other_network(const FcJob *job, const FcPeerInfo *peers)
 {
-    const FcTransport transport = (FcTransport)seats->transport;
+    const FcTransport transport = (FcTransport)peers->transport;
     bool is_one_machine = true;
     bool has_sockets = job->cluster->net == FC_NET_TCP;
     for (int32_t rank = 0; rank < job->rank_count; rank++) {
-        is_one_machine &= seats[rank].machine == seats->machine;
+        is_one_machine &= peers[rank].machine == peers->machine;
         has_sockets |= fc_job_type(job, rank)->node->uses_sockets;
-        if (seats[rank].lacks_adapters)
+        if (peers[rank].lacks_adapters)
             return g_strdup_printf("rank %d had fewer adapters than its node has NICs", rank);
     }
-    if (transport == FC_TRANSPORT_SHM || (is_one_machine && seats->device == FC_RUN_ON_NCCL))
+    if (transport == FC_TRANSPORT_SHM || (is_one_machine && peers->device == FC_RUN_ON_NCCL))
         return g_strdup("the model has a network between the nodes, and they shared one machine's memory");
     /* Hosts have no GPUDirect to lose, so between machines only the links' rates matter. */
     if (transport == FC_TRANSPORT_NCCL || (transport == FC_TRANSPORT_TCP) == has_sockets ||
-        (seats->device == FC_RUN_ON_HOST && !is_one_machine))
+        (peers->device == FC_RUN_ON_HOST && !is_one_machine))
         return NULL;
     return g_strdup_printf("the model's network is %s, and the ranks talked over %s",
                            fc_net_names[has_sockets ? FC_NET_TCP : job->cluster->net],
                            fc_transport_names[transport]);
 }
 
-char *fc_why_other_hardware(const FcJob *job, const FcPeerInfo *seats)
+char *fc_why_other_hardware(const FcJob *job, const FcPeerInfo *peers)
 {
-    char *reason = why_other_devices(job, seats);
-    return reason || job->island_count == 1 ? reason : why_other_network(job, seats);
+    char *reason = why_other_devices(job, peers);
+    return reason || job->island_count == 1 ? reason : why_other_network(job, peers);
 }

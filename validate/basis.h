@@ -5,4 +5,4 @@
 #include "topologies/job.h"
 
 /* NULL if it is; otherwise how it differs. */
-char *fc_why_other_hardware(const FcJob *job, const FcPeerInfo *seats);
+char *fc_why_other_hardware(const FcJob *job, const FcPeerInfo *peers);

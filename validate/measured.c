@@ -60,7 +60,8 @@ static void predicted_run_free(gpointer data)
     g_free(item);
 }
 
-static bool predict(FcPredictedRun *item, FcCollective collective, const FcOptions *options, FcWarnings *warnings, GError **error)
+static bool predict(FcPredictedRun *item, FcCollective collective, const FcOptions *options,
+                    FcWarnings *warnings, GError **error)
 {
     const FcRun *run = item->sweep.run;
     if (!fc_run_scenario_open(&item->scenario, run, collective, options, &item->from_file, warnings, error) ||
@@ -76,15 +77,15 @@ static bool predict(FcPredictedRun *item, FcCollective collective, const FcOptio
                           "each row names its own algorithm, protocol and channels; leave out --algo, --proto "
                           "and --channels");
     FcPlanner *planner = item->sweep.planner = item->request.planner;
-    if (run->gpus_a_thread > item->scenario.job->rank_count)
+    if (run->gpus_per_thread > item->scenario.job->rank_count)
         return fc_fail_at(
             error, run->origin,
             "a thread drove %d GPUs, and the cluster has %d ranks; describe the cluster that it ran on",
-            run->gpus_a_thread, item->scenario.job->rank_count);
-    if (run->gpus_a_thread > 1 && !fc_options_have(options, "ngpus")) {
-        planner->gpus_a_thread = run->gpus_a_thread;
+            run->gpus_per_thread, item->scenario.job->rank_count);
+    if (run->gpus_per_thread > 1 && !fc_options_have(options, "ngpus")) {
+        planner->gpus_per_thread = run->gpus_per_thread;
         g_autofree char *earlier = item->from_file;
-        item->from_file = g_strdup_printf("%s -g %d", earlier, run->gpus_a_thread);
+        item->from_file = g_strdup_printf("%s -g %d", earlier, run->gpus_per_thread);
     }
     g_strstrip(item->from_file);
     g_autoptr(GError) failure = NULL;
@@ -93,7 +94,8 @@ static bool predict(FcPredictedRun *item, FcCollective collective, const FcOptio
     return true;
 }
 
-bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOptions *options,
+                      FcWarnings *warnings, GError **error)
 {
     measured->runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
     measured->predicted = g_ptr_array_new_with_free_func(predicted_run_free);
@@ -124,7 +126,8 @@ bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOption
     return true;
 }
 
-bool fc_measured_predict(FcMeasured *measured, int32_t run, const FcOptions *options, FcWarnings *warnings, GError **error)
+bool fc_measured_predict(FcMeasured *measured, int32_t run, const FcOptions *options, FcWarnings *warnings,
+                         GError **error)
 {
     if (measured->collectives[run] == FC_OTHER_COLLECTIVE)
         return true;

@@ -46,7 +46,7 @@ typedef struct {
     GPtrArray *host_names; /* in the order of their first ranks */
     int32_t nodes;
     int32_t ranks_a_node;
-    int32_t gpus_a_thread;
+    int32_t gpus_per_thread;
     int32_t first_group_ranks;
     FcModes modes;
     FcModes hinted_modes; /* from the command line that gave `program_hint` */

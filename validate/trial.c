@@ -153,7 +153,7 @@ static bool list_cases(FcTrial *trial, const Spans *spans, const FcOutcome *chos
         g_ptr_array_add(trial->planners, planner);
         planner->root = root;
         planner->imported = request->planner->imported;
-        planner->gpus_a_thread = 1; /* each rank has a thread of its own */
+        planner->gpus_per_thread = 1; /* each rank has a thread of its own */
         for (int32_t element = spans->elements.first; element <= spans->elements.last; element++)
             if (!add_cases(trial, spans, planner, chosen, (FcElement)element, error))
                 return false;
@@ -172,13 +172,13 @@ bool fc_trial_open(FcTrial *trial, const FcOptions *options, FcWarnings *warning
                                   .warm_up_calls = 5,
                                   .timed_calls = 20,
                                   .checked_calls = 1,
-                                  .ranks_per_process = request->planner->gpus_a_thread,
+                                  .ranks_per_process = request->planner->gpus_per_thread,
                                   .device = FC_NONE,
                                   .transport = FC_NONE,
                                   .gid_index = FC_NONE,
                                   .timeout_s = 60};
     /* Every rank has a thread of its own, so no launch queues behind another's. */
-    request->planner->gpus_a_thread = 1;
+    request->planner->gpus_per_thread = 1;
     Spans spans = {0};
     if (!read_config(options->settings, &trial->config, error) ||
         !read_spans(&spans, request->planner, options->settings, error))

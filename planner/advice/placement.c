@@ -24,7 +24,7 @@ typedef struct {
     int32_t pod;
     int32_t leaf;
     int32_t domain; /* FC_NONE if it has one to itself */
-    int32_t trunk;
+    int32_t l1_switch;
     Exposure exposure;
     double pair_s; /* of a faulty node: the time that it takes with a healthy one */
 } FreeNode;
@@ -79,7 +79,7 @@ static GArray *survey(const FcCluster *cluster, const GArray *nodes)
                              .pod = port.pod,
                              .leaf = port.leaf,
                              .domain = domain_nodes[gpu->domain] > 1 ? gpu->domain : FC_NONE,
-                             .trunk = gpu->l1_switch,
+                             .l1_switch = gpu->l1_switch,
                              .exposure = exposure_of(cluster, node)};
         g_array_append_val(list, it);
     }
@@ -95,8 +95,8 @@ bool fc_placement_has_choice(const FcJob *job)
     bool is_whole_in_order =
         job->node_count == job->cluster->node_count && !fc_settings_find(job->cluster->spec->settings, "hosts");
     for (int32_t i = 0; i < FC_LEN(list); i++) {
-        const bool is_beside_first =
-            free[i].leaf == free->leaf && free[i].domain == free->domain && free[i].trunk == free->trunk;
+        const bool is_beside_first = free[i].leaf == free->leaf && free[i].domain == free->domain &&
+                                     free[i].l1_switch == free->l1_switch;
         are_alike &= free[i].type == free->type && (is_beside_first || job->node_count == 1);
         is_whole_in_order &= free[i].node == i && (i == 0 || free[i].leaf >= free[i - 1].leaf);
     }
@@ -171,7 +171,7 @@ static void propose_fits(const Placer *placer, const GArray *kept, const GArray 
         for (const FreeNode *it = FC_ITEMS(pool, FreeNode); it < FC_ITEMS(pool, FreeNode) + pool->len; it++) {
             const int32_t domain = first_gpu(cluster_of(placer), it->node)->domain;
             const FcFitNode choice = ways[way].is_by_domain
-                                         ? (FcFitNode){{domain, it->trunk, it->leaf}, it->node}
+                                         ? (FcFitNode){{domain, it->l1_switch, it->leaf}, it->node}
                                          : (FcFitNode){{it->pod, has_domains ? domain : 0, it->leaf}, it->node};
             g_array_append_val(choices, choice);
         }

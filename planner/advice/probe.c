@@ -28,26 +28,26 @@ double fc_probe_busbw_bytes_per_s(const FcJob *job, FcCollective collective)
 
 typedef struct {
     const FcSpec *spec;
-    const GPtrArray *troubles;
+    const GPtrArray *defects;
     double (*rates)[FC_PROBES]; /* with all mended, and then with each kept */
 } Pricing;
 
 typedef struct {
-    const GPtrArray *troubles;
+    const GPtrArray *defects;
     int32_t kept;
 } Repair;
 
 static bool mend(FcSpec *spec, const void *argument, G_GNUC_UNUSED GError **error)
 {
     const Repair *repair = argument;
-    fc_defects_repair(repair->troubles, repair->kept, spec);
+    fc_defects_repair(repair->defects, repair->kept, spec);
     return true;
 }
 
 static void probe_mended(int32_t index, void *context)
 {
     const Pricing *pricing = context;
-    const Repair repair = {pricing->troubles, index - 1};
+    const Repair repair = {pricing->defects, index - 1};
     g_auto(FcScenario) mended = {0};
     fc_scenario_derive(&mended, pricing->spec, &(FcChange){.edit = mend, .argument = &repair}, NULL, NULL);
     const FcJob *job = mended.job;
@@ -55,15 +55,14 @@ static void probe_mended(int32_t index, void *context)
         pricing->rates[index][i] = job ? fc_probe_busbw_bytes_per_s(job, fc_probe_collectives[i]) : -1;
 }
 
-static void price_on(const FcSpec *spec, int32_t nodes, const GPtrArray *troubles, int32_t count,
-                     FcLoss *losses)
+static void price_on(const FcSpec *spec, int32_t nodes, const GPtrArray *defects, int32_t count, FcLoss *losses)
 {
     g_autofree void *rates = g_malloc_n((gsize)count + 1, FC_PROBES * sizeof(double));
-    Pricing pricing = {spec, troubles, rates};
+    Pricing pricing = {spec, defects, rates};
     fc_metered_for("pricing trouble", count + 1, 0, probe_mended, &pricing);
     for (int32_t i = 0; i < count; i++) {
-        const FcDefect *trouble = troubles->pdata[i];
-        const bool can_be_mended = trouble->fault || trouble->repairs->len > 0 || trouble->recablings->len > 0;
+        const FcDefect *defect = defects->pdata[i];
+        const bool can_be_mended = defect->fault || defect->repairs->len > 0 || defect->recablings->len > 0;
         for (int32_t probe = 0; can_be_mended && probe < FC_PROBES; probe++) {
             const FcLoss loss = {true, fc_probe_collectives[probe], nodes, pricing.rates[0][probe],
                                  pricing.rates[i + 1][probe]};
@@ -84,19 +83,19 @@ static FcSpec *doubled(const FcSpec *spec)
     return pair && fc_spec_apply(pair, options, NULL) ? g_steal_pointer(&pair) : NULL;
 }
 
-FcLoss *fc_troubles_price(const FcJob *job, const GPtrArray *troubles, FcWarnings *warnings)
+FcLoss *fc_defects_price(const FcJob *job, const GPtrArray *defects, FcWarnings *warnings)
 {
-    const int32_t count = MIN(FC_LEN(troubles), CLAMP(MAX_RANKS_PRICED / job->rank_count, 1, MAX_PRICED));
-    FcLoss *losses = FC_NEW(FcLoss, troubles->len);
+    const int32_t count = MIN(FC_LEN(defects), CLAMP(MAX_RANKS_PRICED / job->rank_count, 1, MAX_PRICED));
+    FcLoss *losses = FC_NEW(FcLoss, defects->len);
     if (count == 0)
         return losses;
-    if (count < FC_LEN(troubles))
+    if (count < FC_LEN(defects))
         fc_warn(warnings,
                 "only the first %d of %d pieces of trouble are priced; a smaller job (--hosts) prices more",
-                count, FC_LEN(troubles));
-    price_on(job->cluster->spec, job->node_count, troubles, count, losses);
+                count, FC_LEN(defects));
+    price_on(job->cluster->spec, job->node_count, defects, count, losses);
     g_autoptr(FcSpec) pair = job->cluster->node_count == 1 ? doubled(job->cluster->spec) : NULL;
     if (pair)
-        price_on(pair, 2, troubles, count, losses);
+        price_on(pair, 2, defects, count, losses);
     return losses;
 }

@@ -1,4 +1,4 @@
-/* How much bandwidth a cluster gives large calls, and how much each piece of trouble takes away. */
+/* How much bandwidth a cluster gives large calls, and how much each defect takes away. */
 #pragma once
 
 #include "planner/what_if.h"
@@ -15,7 +15,7 @@ extern const FcCollective fc_probe_collectives[FC_PROBES];
 /* With NCCL's choice. 0 if the job cannot run; negative if it has one rank, or would take seconds to time. */
 double fc_probe_busbw_bytes_per_s(const FcJob *job, FcCollective collective);
 
-/* The probe that loses most to one piece of trouble, with all the others repaired. */
+/* The probe that loses most to one defect, with all the others repaired. */
 typedef struct {
     bool is_known;
     FcCollective collective;
@@ -29,5 +29,5 @@ static inline double fc_loss_share(const FcLoss *loss)
     return loss->is_known ? MAX(1 - loss->troubled_bytes_per_s / loss->sound_bytes_per_s, 0) : 0;
 }
 
-/* Returns a loss for each piece of trouble. On a large cluster only the first are priced, with a warning. */
-FcLoss *fc_troubles_price(const FcJob *job, const GPtrArray *troubles, FcWarnings *warnings);
+/* Returns a loss for each defect. On a large cluster only the first are priced, with a warning. */
+FcLoss *fc_defects_price(const FcJob *job, const GPtrArray *defects, FcWarnings *warnings);

@@ -7,8 +7,8 @@
 
 static int32_t innermost_of(const FcJob *job, int32_t rank)
 {
-    const int32_t trunk = fc_job_place(job, rank)->l1_switch;
-    return trunk == FC_NONE ? job->ranks[rank].node : trunk;
+    const int32_t l1_switch = fc_job_place(job, rank)->l1_switch;
+    return l1_switch == FC_NONE ? job->ranks[rank].node : l1_switch;
 }
 
 static gint compare_innermost(gconstpointer a, gconstpointer b, gpointer job)

@@ -135,7 +135,7 @@ double fc_flow_lower_bound_s(const FcFlowPredictor *predictor, const FcSchedule 
 }
 
 FcPrediction fc_flow_predict(const FcFlowPredictor *predictor, const FcSchedule *schedule,
-                             int32_t gpus_a_thread)
+                             int32_t gpus_per_thread)
 {
     g_assert(schedule->layout == predictor->traffic->layout && schedule->channels == predictor->channels &&
              fc_route_class_of(schedule->protocol) == predictor->traffic->protocol);
@@ -158,6 +158,6 @@ FcPrediction fc_flow_predict(const FcFlowPredictor *predictor, const FcSchedule 
                                             : timing.limit;
         longest_s = MAX(longest_s, transfer_s);
     }
-    fc_prediction_finish(&prediction, predictor->launch, gpus_a_thread);
+    fc_prediction_finish(&prediction, predictor->launch, gpus_per_thread);
     return prediction;
 }

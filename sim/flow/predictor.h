@@ -19,4 +19,4 @@ double fc_flow_lower_bound_s(const FcFlowPredictor *predictor, const FcSchedule 
 
 /* The schedule must have the predictor's layout, channel count and class of protocol. */
 FcPrediction fc_flow_predict(const FcFlowPredictor *predictor, const FcSchedule *schedule,
-                             int32_t gpus_a_thread);
+                             int32_t gpus_per_thread);

@@ -101,7 +101,7 @@ static void time_request(FcTimer *timer, const FcFlowPredictor *predictor, const
     if (request->to_beat_s && fc_flow_lower_bound_s(predictor, &outcome->schedule) >
                                   CLEARLY_SLOWER * lower_time_to_beat(timer, request->to_beat_s, INFINITY))
         return;
-    outcome->prediction = fc_flow_predict(predictor, &outcome->schedule, timer->setup.gpus_a_thread);
+    outcome->prediction = fc_flow_predict(predictor, &outcome->schedule, timer->setup.gpus_per_thread);
     outcome->is_timed = true;
     if (request->to_beat_s && !outcome->schedule.layout->is_sample)
         lower_time_to_beat(timer, request->to_beat_s, outcome->prediction.time_s);

@@ -415,7 +415,7 @@ static bool simulate(const FcEngineSetup *setup, const FcSchedule *schedule, FcP
     if (!explain(&engine, end_s - hidden_s, prediction, error))
         return false;
     fc_prediction_finish(prediction, fc_launch_of(job, schedule->layout, schedule->channels),
-                         setup->gpus_a_thread);
+                         setup->gpus_per_thread);
     return true;
 }
 

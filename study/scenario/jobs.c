@@ -70,7 +70,7 @@ static const FcSetting *find_collective_option(const FcSettings *settings)
 bool fc_request_policy(const FcRequest *request, const char *remedy, FcCallPolicy *policy, GError **error)
 {
     *policy = (FcCallPolicy){.search = request->search, .wants_best = request->wants_best};
-    return (request->search.engine == FC_ENGINE_FLOW && request->planner->gpus_a_thread <= 1) ||
+    return (request->search.engine == FC_ENGINE_FLOW && request->planner->gpus_per_thread <= 1) ||
            fc_fail(error, "jobs side by side are timed by the flow engine, with one GPU a thread; %s", remedy);
 }
 

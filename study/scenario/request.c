@@ -135,7 +135,7 @@ bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollectiv
     request->search.is_unhurried = fc_settings_find(settings, "unhurried");
     request->planner = fc_planner_new(scenario->job, (FcCollective)chosen);
     return fc_settings_integer(settings, "ngpus", 1, MIN(FC_MAX_NODE_GPUS, scenario->job->rank_count),
-                               &request->planner->gpus_a_thread, error) &&
+                               &request->planner->gpus_per_thread, error) &&
            fc_options_threads(options, &request->planner->threads, error);
 }
 

@@ -40,7 +40,7 @@ static bool check_split_options(const FcRequest *request, GError **error)
                               "--algo best and algorithms that NCCL lacks");
     if (request->search.engine != FC_ENGINE_FLOW)
         return fc_fail(error, "only the flow engine times groups that run at once; leave out --engine");
-    return request->planner->gpus_a_thread == 1 ||
+    return request->planner->gpus_per_thread == 1 ||
            fc_fail(
                error,
                "--split needs one GPU a process, since nccl-tests keeps a process in one group; leave out -g");

@@ -14,7 +14,7 @@ bool fc_list_defects(FcDefectList *list, const FcScenario *scenario, FcWarnings 
     list->found = fc_cluster_audit(scenario->cluster, error);
     if (!list->found)
         return false;
-    g_autofree FcLoss *losses = fc_troubles_price(scenario->job, list->found, warnings);
+    g_autofree FcLoss *losses = fc_defects_price(scenario->job, list->found, warnings);
     list->worst_first = FC_ARRAY_OF(FcPricedDefect);
     for (int32_t i = 0; i < FC_LEN(list->found); i++) {
         const FcPricedDefect priced = {list->found->pdata[i], losses[i]};

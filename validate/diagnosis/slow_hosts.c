@@ -35,7 +35,7 @@ static char *shape_of(const FcRun *run, FcCollective collective)
     const FcRow *row = &FC_ITEMS(run->rows, FcRow)[fc_run_largest_row(run)];
     GString *shape = g_string_new(NULL);
     g_string_printf(shape, "%d %d %d %d %" PRId64 " %d %d %d %s %s", collective, run->ranks, run->nodes,
-                    run->gpus_a_thread, row->bytes, row->recipe.algorithm, row->recipe.protocol,
+                    run->gpus_per_thread, row->bytes, row->recipe.algorithm, row->recipe.protocol,
                     row->recipe.channels, run->gpu ? run->gpu : "", run->release ? run->release : "");
     g_string_append_printf(shape, " %d %d %u", fc_run_group_ranks(run), run->modes.average,
                            run->modes.unmodelled);

@@ -40,13 +40,13 @@ static bool read_header(FcRun *run, const json_t *root, GError **error)
             fc_run_keep_variable(run->variables, pair[0], pair[1], run->origin);
     }
     const json_t *config = json_object_get(root, "config");
-    run->gpus_a_thread = (int32_t)CLAMP(integer_at(config, "ngpus"), 0, INT32_MAX);
+    run->gpus_per_thread = (int32_t)CLAMP(integer_at(config, "ngpus"), 0, INT32_MAX);
     read_modes(run, root);
 
     /* The list has only the first GPU of each process. */
     const json_t *devices = json_object_get(config, "devices");
     const int64_t threads = CLAMP(integer_at(config, "nthreads"), 1, 64);
-    const int64_t gpus = threads * CLAMP(run->gpus_a_thread, 1, 64);
+    const int64_t gpus = threads * CLAMP(run->gpus_per_thread, 1, 64);
     const int64_t each = integer_at(json_array_get(devices, 1), "rank") == 1 ? 1 : gpus;
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);

@@ -60,7 +60,7 @@ static bool continues(const FcRun *run, const FcRun *next)
            g_strcmp0(run->program, next->program) == 0 &&
            g_strcmp0(run->program_hint, next->program_hint) == 0 && g_strcmp0(run->gpu, next->gpu) == 0 &&
            g_strcmp0(run->release, next->release) == 0 && run->ranks == next->ranks &&
-           run->nodes == next->nodes && run->gpus_a_thread == next->gpus_a_thread &&
+           run->nodes == next->nodes && run->gpus_per_thread == next->gpus_per_thread &&
            run->obstacle == next->obstacle && !run->is_table &&
            run->modes.unmodelled == next->modes.unmodelled && run->modes.average == next->modes.average &&
            have_same_groups(run, next) && fc_clues_agree(&run->clues, &next->clues) &&

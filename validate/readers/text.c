@@ -121,7 +121,7 @@ static bool read_remark(Reader *reader, const char *line)
         enter(reader, PART_PROGRAM)->program = fc_program_in(line);
     } else if (strstr(line, "nThread") && strstr(line, "nGpus")) {
         FcRun *run = enter(reader, PART_SETTINGS);
-        run->gpus_a_thread = (int32_t)CLAMP(number_after(line, "nGpus"), 0, INT32_MAX);
+        run->gpus_per_thread = (int32_t)CLAMP(number_after(line, "nGpus"), 0, INT32_MAX);
         fc_modes_read_line(&run->modes, line);
     } else if (reader->run && (strstr(line, "Blocking Enabled") || strstr(line, "Per-Iteration Report"))) {
         fc_modes_read_line(&reader->run->modes, line);
