@@ -10,7 +10,7 @@ enum {
     MAX_DETAILED = 2,
     MAX_BOXES = 8,
     PICTURE_PIXELS = 720,
-    RUNG_PIXELS = 84,
+    TIER_PIXELS = 84,
 };
 
 static const char style[] =
@@ -138,15 +138,15 @@ static void append_topology(GString *html, const FcDesign *design)
                                   MIN(counts[tier], MAX_BOXES));
     g_string_append_printf(html,
                            "<svg role=img aria-label=\"The fabric's tiers\" width=%d viewBox=\"0 0 %d %d\">",
-                           PICTURE_PIXELS, PICTURE_PIXELS, RUNG_PIXELS * (tier_count - 1) + 30);
+                           PICTURE_PIXELS, PICTURE_PIXELS, TIER_PIXELS * (tier_count - 1) + 30);
     for (int32_t tier = 0; tier < tier_count; tier++) {
-        const int32_t y = RUNG_PIXELS * (tier_count - 1 - tier) + 4;
+        const int32_t y = TIER_PIXELS * (tier_count - 1 - tier) + 4;
         for (int64_t i = 0; i < boxes[tier]; i++) {
             for (int64_t j = 0; tier + 1 < tier_count && j < boxes[tier + 1]; j++)
                 if (tier > FC_TIER_NODES || j == i * boxes[tier + 1] / boxes[tier])
                     g_string_append_printf(html, "<path d=\"M%.0f %dL%.0f %d\" stroke=\"#b6c2d1\"/>",
                                            box_x(i, boxes[tier]), y, box_x(j, boxes[tier + 1]),
-                                           y - RUNG_PIXELS + 22);
+                                           y - TIER_PIXELS + 22);
             g_string_append_printf(
                 html, "<rect x=\"%.0f\" y=\"%d\" width=\"36\" height=\"22\" rx=\"4\" fill=\"%s\"/>",
                 box_x(i, boxes[tier]) - 18, y, tier ? "#2f6db5" : "#2e9465");

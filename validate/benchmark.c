@@ -41,9 +41,10 @@ FcChange fc_change_of_options(const char *options)
     return (FcChange){.edit = apply_options, .argument = options};
 }
 
-static int32_t gpus_a_node(const FcBenchmark *benchmark, const FcJob *job)
+static int32_t gpus_per_node(const FcBenchmark *benchmark, const FcJob *job)
 {
-    return benchmark->gpus_a_node ? benchmark->gpus_a_node : fc_ceil_div32(job->rank_count, job->node_count);
+    return benchmark->gpus_per_node ? benchmark->gpus_per_node
+                                    : fc_ceil_div32(job->rank_count, job->node_count);
 }
 
 static bool predict(FcPlanner *planner, const FcSplit *split, FcOutcome *outcomes, int32_t count,
@@ -61,8 +62,8 @@ bool fc_benchmark_curve(const FcBenchmark *benchmark, const FcJob *job, const ch
 {
     g_autoptr(GString) options = g_string_new(change);
     g_string_append_printf(options, " --use-nodes %d", benchmark->nodes);
-    if (benchmark->gpus_a_node)
-        g_string_append_printf(options, " --gpus-per-node %d", benchmark->gpus_a_node);
+    if (benchmark->gpus_per_node)
+        g_string_append_printf(options, " --gpus-per-node %d", benchmark->gpus_per_node);
     if (benchmark->variable)
         g_string_append_printf(options, " --env %s", benchmark->variable);
     const FcChange all = fc_change_of_options(options->str);
@@ -114,7 +115,7 @@ char *fc_benchmark_command(const FcBenchmark *benchmark, const FcJob *job)
     for (; unit[1] && size > 0 && size % FC_KIB == 0; unit++)
         size /= FC_KIB;
     g_string_append_printf(command, "srun -N %d --ntasks-per-node %d %s_perf -b %" PRId64 "%s -e %" PRId64 "%s",
-                           benchmark->nodes, gpus_a_node(benchmark, job),
+                           benchmark->nodes, gpus_per_node(benchmark, job),
                            fc_program_names[benchmark->collective], size, *unit, size, *unit);
     if (benchmark->groups > 1)
         g_string_append_printf(command, " -a %d", FC_AVERAGE_MAX);

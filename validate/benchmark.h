@@ -5,9 +5,9 @@
 
 typedef struct {
     FcCollective collective;
-    int32_t nodes;       /* the job's first */
-    int32_t gpus_a_node; /* 0: as the job has */
-    int32_t groups;      /* that run at once, with rank r in group r mod this; the slowest is reported */
+    int32_t nodes;         /* the job's first */
+    int32_t gpus_per_node; /* 0: as the job has */
+    int32_t groups;        /* that run at once, with rank r in group r mod this; the slowest is reported */
     int64_t bytes;
     const char *variable; /* "NCCL_ALGO=Ring", or NULL */
 } FcBenchmark;

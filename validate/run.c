@@ -75,7 +75,7 @@ bool fc_run_add_rank(FcRun *run, int64_t rank, int64_t group, const char *host, 
     g_array_append_val(run->rank_list, listed);
     run->first_group_ranks += listed.group == FC_ITEMS(run->rank_list, FcListedRank)->group;
     const int32_t on_host = ++FC_ITEMS(run->host_ranks, int32_t)[listed.host];
-    run->ranks_a_node = MAX(run->ranks_a_node, on_host);
+    run->ranks_per_node = MAX(run->ranks_per_node, on_host);
     return true;
 }
 

@@ -45,7 +45,7 @@ typedef struct {
     GArray *host_ranks;    /* int32_t, by that place */
     GPtrArray *host_names; /* in the order of their first ranks */
     int32_t nodes;
-    int32_t ranks_a_node;
+    int32_t ranks_per_node;
     int32_t gpus_per_thread;
     int32_t first_group_ranks;
     FcModes modes;

@@ -148,15 +148,15 @@ static bool narrow(FcScenario *scenario, Draft *draft, bool is_counted, int32_t 
 {
     const FcJob *job = scenario->job;
     const int32_t nodes = draft->run->nodes || is_counted ? draft->run->nodes : nodes_filled(draft->run, job);
-    const int32_t ranks_a_node =
-        draft->run->nodes == 0 && (job->node_count == 1 || nodes == 1) ? ranks : draft->run->ranks_a_node;
+    const int32_t ranks_per_node =
+        draft->run->nodes == 0 && (job->node_count == 1 || nodes == 1) ? ranks : draft->run->ranks_per_node;
     if (nodes > job->node_count && !draft->has_count) {
         take_count(draft, "nodes", nodes);
         return reopen(scenario, draft, error);
     }
     const bool has_fewer_nodes = !is_counted && nodes > 0 && nodes < job->node_count;
-    const bool has_fewer_gpus =
-        !has(draft, "gpus-per-node") && ranks_a_node > 0 && ranks_a_node < job->rank_count / job->node_count;
+    const bool has_fewer_gpus = !has(draft, "gpus-per-node") && ranks_per_node > 0 &&
+                                ranks_per_node < job->rank_count / job->node_count;
     if (job->rank_count == ranks || (!has_fewer_nodes && !has_fewer_gpus))
         return true;
     if (has_fewer_nodes) {
@@ -166,7 +166,7 @@ static bool narrow(FcScenario *scenario, Draft *draft, bool is_counted, int32_t 
                               "nodes; --placement says otherwise");
     }
     if (has_fewer_gpus)
-        take_count(draft, "gpus-per-node", ranks_a_node);
+        take_count(draft, "gpus-per-node", ranks_per_node);
     return reopen(scenario, draft, error);
 }
 

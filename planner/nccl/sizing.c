@@ -268,8 +268,8 @@ static int64_t chunk_bytes_of(const FcSizing *sizing, const FcRecipe *recipe, co
     const FcCommunicator *on = &sizing->communicator;
     const double channel_bytes = (double)bytes / schedule->channels;
     if (recipe->protocol == FC_PROTOCOL_LL128 && recipe->algorithm == FC_TREE) {
-        const double ranks_a_node = (double)on->ranks / on->islands;
-        const double steps = (1 + fc_log2(on->islands) + 0.1 * ranks_a_node) / ranks_a_node;
+        const double ranks_per_node = (double)on->ranks / on->islands;
+        const double steps = (1 + fc_log2(on->islands) + 0.1 * ranks_per_node) / ranks_per_node;
         return halve(halve(LL128_SLOT_BYTES, channel_bytes, 64 * steps, 128), channel_bytes, 16 * steps, 32) /
                16 * 15;
     }

@@ -48,7 +48,7 @@ typedef struct {
     FcCollective collective;
     FcAlgorithmId algorithm;
     FcProtocol protocol;
-    double ranks_a_node;
+    double ranks_per_node;
     int32_t steps;
 } Entry;
 
@@ -123,7 +123,7 @@ static double ring_bus_gbs(const Entry *entry, double plain_gbs)
         return MIN(ll_cap(on), plain_gbs * share);
     }
     if (entry->protocol == FC_PROTOCOL_LL128)
-        return MIN(plain_gbs * (on->release <= 22 && entry->ranks_a_node < 2 ? 0.7 : 0.92),
+        return MIN(plain_gbs * (on->release <= 22 && entry->ranks_per_node < 2 ? 0.7 : 0.92),
                    entry->graph->channels * ring_ll128_cap(on));
     return plain_gbs;
 }
@@ -156,7 +156,7 @@ static double nvls_gbs(const Entry *entry)
     }
     const double intra_gbs =
         graph->intra_gbs * nvls_efficiency[generation_of(on)] * (graph->channels - 1) / graph->channels *
-        (entry->collective == FC_ALLREDUCE ? 2 : (entry->ranks_a_node - 1) / entry->ranks_a_node);
+        (entry->collective == FC_ALLREDUCE ? 2 : (entry->ranks_per_node - 1) / entry->ranks_per_node);
     double gbs = MIN(intra_gbs, graph->inter_gbs * (is_tree && on->islands <= 2 ? 2 : 1));
     if (is_tree)
         gbs = MIN(gbs, nvls_tree_cap(on));
@@ -178,8 +178,8 @@ static double algorithm_gbs(const Entry *entry)
         return intra_gbs / 2;
     case FC_COLLNET_DIRECT:
         if (entry->collective != FC_ALLREDUCE)
-            return entry->ranks_a_node * MIN(graph->intra_gbs, 0.9 * graph->inter_gbs);
-        return intra_gbs / (entry->ranks_a_node / graph->channels + 1) * (on->min_sm >= 90 ? 0.85 : 1);
+            return entry->ranks_per_node * MIN(graph->intra_gbs, 0.9 * graph->inter_gbs);
+        return intra_gbs / (entry->ranks_per_node / graph->channels + 1) * (on->min_sm >= 90 ? 0.85 : 1);
     case FC_PAT:
         return 0.75 * plain_gbs;
     default:

@@ -42,8 +42,8 @@ static bool has_shape(const FcAcceptanceTest *test, const FcRun *run, FcCollecti
         return run->ranks == test->groups * test->ranks && test->ranks == test->nodes && is_split_by_rail(run);
     const int32_t ranks = fc_run_ranks(run, collective);
     if (ranks == 0 && run->nodes > 0)
-        return run->ranks_a_node ? run->ranks_a_node * run->nodes == test->ranks
-                                 : strcmp(test->level, "nic") != 0;
+        return run->ranks_per_node ? run->ranks_per_node * run->nodes == test->ranks
+                                   : strcmp(test->level, "nic") != 0;
     return ranks == test->ranks;
 }
 

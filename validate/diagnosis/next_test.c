@@ -20,8 +20,8 @@ static void predict(int32_t index, void *context)
 {
     const Forecast *forecast = context;
     const FcBenchmark *benchmark = &forecast->menu[index / forecast->count];
-    const int32_t gpus =
-        benchmark->gpus_a_node ? benchmark->gpus_a_node : forecast->job->rank_count / forecast->job->node_count;
+    const int32_t gpus = benchmark->gpus_per_node ? benchmark->gpus_per_node
+                                                  : forecast->job->rank_count / forecast->job->node_count;
     if (benchmark->nodes <= forecast->job->node_count && benchmark->nodes * gpus > 1)
         fc_benchmark_busbw(benchmark, forecast->job, forecast->suspects[index % forecast->count].change, true,
                            &forecast->rates[index], NULL);

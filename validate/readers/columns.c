@@ -152,7 +152,7 @@ static bool describe_by(FcRun *run, FcColumnRole role, const char *title, const 
     case FC_COLUMN_RANKS:
         return set_count(run, title, cell, &run->ranks, error);
     case FC_COLUMN_RANKS_A_NODE:
-        return set_count(run, title, cell, &run->ranks_a_node, error);
+        return set_count(run, title, cell, &run->ranks_per_node, error);
     case FC_COLUMN_HOSTS:
         return set_hosts(run, cell, error);
     case FC_COLUMN_GPU:
@@ -187,13 +187,13 @@ static bool describe_by(FcRun *run, FcColumnRole role, const char *title, const 
 static bool complete_counts(FcRun *run, GError **error)
 {
     if (run->ranks == 0)
-        run->ranks = (int32_t)MIN((int64_t)run->nodes * run->ranks_a_node, FC_MAX_GPUS);
-    else if (run->nodes == 0 && run->ranks_a_node > 0)
-        run->nodes = fc_ceil_div32(run->ranks, run->ranks_a_node);
-    else if (run->nodes > 0 && run->ranks_a_node == 0)
-        run->ranks_a_node = fc_ceil_div32(run->ranks, run->nodes);
+        run->ranks = (int32_t)MIN((int64_t)run->nodes * run->ranks_per_node, FC_MAX_GPUS);
+    else if (run->nodes == 0 && run->ranks_per_node > 0)
+        run->nodes = fc_ceil_div32(run->ranks, run->ranks_per_node);
+    else if (run->nodes > 0 && run->ranks_per_node == 0)
+        run->ranks_per_node = fc_ceil_div32(run->ranks, run->nodes);
     run->listed_ranks = run->ranks;
-    return ((run->nodes == 0 || (int64_t)run->nodes * run->ranks_a_node == run->ranks) &&
+    return ((run->nodes == 0 || (int64_t)run->nodes * run->ranks_per_node == run->ranks) &&
             (run->host_names->len == 0 || FC_LEN(run->host_names) == run->nodes)) ||
            fc_fail_at(error, run->origin,
                       "the row's hosts, nodes, ranks and ranks a node do not agree; give the ranks of the "

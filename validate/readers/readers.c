@@ -70,10 +70,10 @@ static bool continues(const FcRun *run, const FcRun *next)
 static void check_devices(FcRun *run, FcWarnings *warnings)
 {
     if (run->listed_ranks < run->ranks) {
-        run->nodes = run->ranks_a_node = 0;
+        run->nodes = run->ranks_per_node = 0;
         fc_warn_at(warnings, run->origin, "the list of devices has gaps, so only its last rank is used");
-    } else if (run->nodes > 0 && (int64_t)run->nodes * run->ranks_a_node != run->ranks) {
-        run->ranks_a_node = 0;
+    } else if (run->nodes > 0 && (int64_t)run->nodes * run->ranks_per_node != run->ranks) {
+        run->ranks_per_node = 0;
     }
     if (run->has_wrong_results)
         fc_warn_at(warnings, run->origin, "the run found wrong results; distrust its times");

@@ -35,7 +35,7 @@ static bool read_job(FcRun *run, const FcSettings *fields, GError **error)
     run->program = g_strdup(fc_collective_names[collective]);
     /* The cluster's nodes count, though one machine may have played them all. */
     run->listed_ranks = run->ranks;
-    run->ranks_a_node = fc_ceil_div32(run->ranks, run->nodes);
+    run->ranks_per_node = fc_ceil_div32(run->ranks, run->nodes);
     return true;
 }
 
