@@ -1,23 +1,14 @@
 #include "models/fields.h"
 
-#include <stddef.h>
-
-#include "base/units.h"
+#include "models/exchange.h"
+#include "models/field_table.h"
+#include "models/overlap.h"
+#include "models/stack.h"
 
 static const char *const vendor_names[] = {"intel", "amd", "other", NULL};
 static const char *const scale_up_names[] = {"none", "switch", "mesh", "cube-mesh", NULL};
 static const char *const cable_kind_names[] = {"copper", "fibre", "switch-module", "node-module", NULL};
 
-/* Each fills the start of an FcField for a member of the struct that PART names. */
-#define FIELD(name, member, kind) .key = (name), .offset = offsetof(PART, member), .type = (kind)
-#define REAL(name, member, low, high, scale)                                                                   \
-    FIELD(name, member, FC_FIELD_REAL), .min = (low), .max = (high), .unit = (scale)
-#define RATE(name, member) REAL(name, member, 1e-6, 1e9, FC_GBS)
-#define BIT_RATE(name, member) REAL(name, member, 1e-6, 1e6, FC_GBPS)
-#define TIME(name, member) REAL(name, member, 0, 1e7, FC_US)
-#define SHARE(name, member) REAL(name, member, 1e-3, 1, 1)
-#define FACTOR(name, member) REAL(name, member, 1e-3, 1e3, 1)
-#define INTEGER(name, member, low, high) FIELD(name, member, FC_FIELD_INTEGER), .min = (low), .max = (high)
 /* A part that is like another need not cost the same. */
 #define UNKNOWN_AT_FIRST(name, member)                                                                         \
     REAL(name, member, -1, 1e9, 1), .fallback = "-1", .is_not_inherited = true
@@ -220,6 +211,9 @@ const FcPartSchema fc_part_schemas[FC_PART_COUNT] = {
     [FC_PART_KERNEL] = {"kernel", sizeof(FcKernelModel), false, kernel_fields},
     [FC_PART_LINKS] = {"links", sizeof(FcLinkModel), false, link_fields},
     [FC_PART_RANGE] = {"range", sizeof(FcRangeModel), false, range_fields},
+    [FC_PART_STACK] = {"stack", sizeof(FcStack), true, fc_stack_fields},
+    [FC_PART_EXCHANGE] = {"exchange", sizeof(FcExchangeModel), false, fc_exchange_fields},
+    [FC_PART_OVERLAP] = {"overlap", sizeof(FcOverlapModel), false, fc_overlap_fields},
 };
 
 const FcField *fc_field_find(FcPartKind kind, const char *key)

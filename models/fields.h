@@ -1,27 +1,8 @@
-/* The keys of each kind of part: where each lands in its struct, its unit and its bounds. */
+/* The keys of each kind of part. */
 #pragma once
 
+#include "models/field.h"
 #include "models/parts.h"
-
-typedef enum {
-    FC_FIELD_REAL,
-    FC_FIELD_INTEGER,
-    FC_FIELD_FLAG,
-    FC_FIELD_TEXT,
-    FC_FIELD_CHOICE,
-} FcFieldType;
-
-typedef struct {
-    const char *key;
-    size_t offset;
-    FcFieldType type;
-    bool is_not_inherited; /* not inherited through `like` */
-    const char *fallback;  /* NULL: the key is required */
-    double min;
-    double max;
-    double unit;
-    const char *const *choices;
-} FcField;
 
 typedef struct {
     const char *name;

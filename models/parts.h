@@ -215,5 +215,8 @@ typedef enum {
     FC_PART_KERNEL,
     FC_PART_LINKS,
     FC_PART_RANGE,
+    FC_PART_STACK,
+    FC_PART_EXCHANGE,
+    FC_PART_OVERLAP,
     FC_PART_COUNT,
 } FcPartKind;

@@ -89,7 +89,7 @@ int32_t fc_workload_add_process_groups(FcWorkload *workload, const char *name, F
                                        const int32_t *ranks, int32_t group_count, int32_t size)
 {
     const FcProcessGroups process_groups = {fc_intern_string(name), dimension, size, group_count,
-                                            FC_COPY(int32_t, ranks, (int64_t)group_count * size)};
+                                            .ranks = FC_COPY(int32_t, ranks, (int64_t)group_count * size)};
     return FC_LEN(g_array_append_val(workload->group_sets, process_groups)) - 1;
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "schedules/routing.h"
 #include "schedules/schedule.h"
 
 /* What a group set's traffic is for. */
@@ -29,7 +30,8 @@ typedef struct {
     FcParallelDimension dimension;
     int32_t size;
     int32_t group_count;
-    int32_t *ranks; /* [group][member] */
+    int32_t *ranks;          /* [group][member] */
+    FcExpertRouting routing; /* of its dispatches and combines */
 } FcProcessGroups;
 
 typedef enum {
@@ -55,7 +57,8 @@ typedef struct {
     bool joins_previous; /* it starts together with the one before it on its stream, as within ncclGroupStart */
     int32_t first_cause; /* in FcRankProgram.causes; set by fc_program_add */
     int32_t cause_count;
-    int32_t line; /* in the workload's file, or 0 */
+    int32_t line;       /* in the workload's file, or 0 */
+    float memory_share; /* of a compute operation's time, that which is bound by memory */
 } FcOp;
 
 typedef struct {
@@ -65,6 +68,16 @@ typedef struct {
     const char *file; /* interned; or NULL */
     bool is_shared;   /* its operations and causes are also another workload's, and must not be changed */
 } FcRankProgram;
+
+/* The parallel layout of a generated step. */
+typedef struct {
+    int32_t tp;
+    int32_t cp;
+    int32_t pp;
+    int32_t vp;
+    int32_t dp;
+    int32_t ep;
+} FcDegrees;
 
 typedef struct {
     char *name;
@@ -79,6 +92,9 @@ typedef struct {
     const char *recorded_gpu; /* interned, as the trace names it */
     double model_flops;       /* of all ranks in the step, without recomputation */
     double peak_flops_per_s;  /* of one GPU at the step's precision */
+    double parameters;
+    double active_parameters; /* that one token uses */
+    FcDegrees degrees;
     double tokens;
     int32_t sequence;      /* the tokens in each */
     double memory_bytes;   /* on the GPU that needs the most */

@@ -16,6 +16,7 @@ typedef struct {
     int32_t tenant;
     const int32_t *ranks;
     int32_t size;
+    const FcExpertRouting *routing;
     uint64_t signature; /* the same for groups whose collectives take the same time on corresponding links */
     /* The rest is set once the group has a send. */
     FcJob *job;
@@ -140,7 +141,8 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
     const int32_t index =
         fc_intern(times->group_keys, (int32_t[]){comm->tenant, comm->process_groups, first, size});
     if (index == FC_LEN(times->groups)) {
-        Group group = {comm->tenant, process_groups->ranks + first, .size = size};
+        Group group = {comm->tenant, process_groups->ranks + first, .size = size,
+                       .routing = &process_groups->routing};
         group.signature = signature_of(times, &group);
         g_array_append_val(times->groups, group);
     }
@@ -349,6 +351,7 @@ static void time_sample(int32_t index, void *context)
                          .group = job,
                          .planned_on = before ? before : job,
                          .collective = sample->collective,
+                         .routing = group->routing,
                          .outcomes = outcomes,
                          .count = count,
                          .is_alone = times->has_one_group};

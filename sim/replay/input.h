@@ -11,7 +11,8 @@ typedef struct {
     const FcJob *group;
     const FcJob *planned_on; /* the group as it was when its schedules were chosen; may be `group` */
     FcCollective collective;
-    FcOutcome *outcomes; /* each has its size, and the scheduler fills in the rest */
+    const FcExpertRouting *routing; /* for a dispatch or combine */
+    FcOutcome *outcomes;            /* each has its size, and the scheduler fills in the rest */
     int32_t count;
     FcSends sends; /* if it has ranks, only these of the group's sends are timed */
     bool is_alone; /* no other group needs the fabric */

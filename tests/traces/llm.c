@@ -1,6 +1,6 @@
 /* The step generator against closed forms, on the workload that it writes. */
 #include "tests/support.h"
-#include "traces/llm/roofline.h"
+#include "traces/llm/kernels.h"
 #include "traces/llm/step.h"
 
 #define GPT3 "model=gpt3-175b seq=2048 "
@@ -153,9 +153,9 @@ TEST(a_matrix_multiply_is_bound_by_arithmetic_or_by_memory)
                             .fp8_efficiency = 0.25,
                             .memory_bytes_per_s = 2e12,
                             .memory_efficiency = 0.5};
-    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){2, 1e4, 1e4, 1e4, false}), 4e12 / 4e14, 1e-12);
-    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){1, 1e4, 1e4, 1e4, true}), 2e12 / 4e14, 1e-12);
-    assert_near(fc_roofline_matmul_s(&gpu, (FcMatmul){1, 1, 1e4, 1e4, false}), 2 * (1e8 + 2e4) / 1e12, 1e-12);
+    assert_near(fc_matmul_s(&gpu, (FcMatmul){2, 1e4, 1e4, 1e4, FC_BF16, false}), 4e12 / 4e14, 1e-12);
+    assert_near(fc_matmul_s(&gpu, (FcMatmul){1, 1e4, 1e4, 1e4, FC_FP8, false}), 2e12 / 4e14, 1e-12);
+    assert_near(fc_matmul_s(&gpu, (FcMatmul){1, 1, 1e4, 1e4, FC_BF16, false}), 2 * (1e8 + 2e4) / 1e12, 1e-12);
 }
 
 TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
@@ -165,7 +165,8 @@ TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
     assert_near(compute_s(make(1, LLAMA "global-batch=8 recompute=full"), "layer backward") - backward_s,
                 compute_s(none, "layer forward"), 1e-9);
     assert_near(compute_s(make(1, LLAMA "global-batch=8 recompute=selective"), "layer backward") - backward_s,
-                32 * fc_roofline_attention_s(none.step->gpu, 2.0 * 4096 * 4096 * 4096), 1e-9);
+                32 * fc_attention_s(none.step->gpu, (FcAttention){1, 4096, 2048, 32, 8, 128, 128, FC_BF16}),
+                1e-9);
 }
 
 TEST(tensor_parallelism_sums_the_hidden_states_four_times_a_layer)

@@ -2,7 +2,7 @@
  * start of the backward pass. Calls are placed as Megatron-LM places them. */
 #include "traces/llm/block.h"
 
-#include "traces/llm/roofline.h"
+#include "traces/llm/kernels.h"
 
 /* The bytes that an operator reads and writes for each element, and keeps for its backward pass. */
 typedef struct {
@@ -82,8 +82,8 @@ static void add(Builder *builder, FcLlmPiece forward, FcLlmPiece backward)
 
 static void add_pointwise(Builder *builder, double elements, MemoryTraffic traffic)
 {
-    add(builder, kernels(fc_roofline_stream_s(builder->gpu, elements * traffic.forward)),
-        kernels(fc_roofline_stream_s(builder->gpu, elements * traffic.backward)));
+    add(builder, kernels(fc_memory_pass_s(builder->gpu, elements * traffic.forward)),
+        kernels(fc_memory_pass_s(builder->gpu, elements * traffic.backward)));
     builder->block.kept_bytes += elements * traffic.kept;
 }
 
@@ -109,32 +109,30 @@ static FcLlmPiece tensor_sum(const Builder *builder, double bytes)
 /* The gradients of a product's two operands. */
 static double left_gradient_s(const Builder *builder, FcMatmul matmul)
 {
-    return fc_roofline_matmul_s(
-        builder->gpu, (FcMatmul){matmul.count, matmul.rows, matmul.depth, matmul.columns, matmul.is_fp8});
+    return fc_matmul_s(builder->gpu, (FcMatmul){matmul.count, matmul.rows, matmul.depth, matmul.columns,
+                                                matmul.precision, false});
 }
 
 static double right_gradient_s(const Builder *builder, FcMatmul matmul)
 {
-    return fc_roofline_matmul_s(
-        builder->gpu, (FcMatmul){matmul.count, matmul.depth, matmul.columns, matmul.rows, matmul.is_fp8});
+    return fc_matmul_s(builder->gpu, (FcMatmul){matmul.count, matmul.depth, matmul.columns, matmul.rows,
+                                                matmul.precision, false});
 }
 
 /* Where the columns are split over the tensor-parallel group, the input is gathered first. The backward pass
  * gathers it again beside one gradient, and sums that gradient beside the other. */
 static void add_linear(Builder *builder, Linear linear, bool splits_columns)
 {
-    const FcMatmul matmul = {linear.count, linear.rows, linear.out, linear.in, builder->is_fp8};
+    const FcMatmul matmul = {linear.count, linear.rows, linear.out, linear.in, builder->is_fp8, false};
     const double inputs = linear.count * linear.rows * linear.in;
     const FcLlmPiece gather = splits_columns ? tensor_gather(builder, inputs * FC_BF16_BYTES) : kernels(0);
     const FcLlmPiece sum = splits_columns ? tensor_sum(builder, inputs * FC_BF16_BYTES) : kernels(0);
     add(builder, gather, beside(sum, right_gradient_s(builder, matmul)));
-    add(builder, kernels(fc_roofline_matmul_s(builder->gpu, matmul)),
-        beside(gather, left_gradient_s(builder, matmul)));
+    add(builder, kernels(fc_matmul_s(builder->gpu, matmul)), beside(gather, left_gradient_s(builder, matmul)));
     /* The input and the output's gradient are each cast to fp8 and transposed. */
     if (builder->is_fp8)
-        add(builder, kernels(fc_roofline_stream_s(builder->gpu, inputs * copy_traffic.forward)),
-            kernels(
-                fc_roofline_stream_s(builder->gpu, inputs / linear.in * linear.out * copy_traffic.backward)));
+        add(builder, kernels(fc_memory_pass_s(builder->gpu, inputs * copy_traffic.forward)),
+            kernels(fc_memory_pass_s(builder->gpu, inputs / linear.in * linear.out * copy_traffic.backward)));
     builder->block.parameters[linear.copies] += linear.count * linear.in * linear.out;
     builder->block.flops += 6 * inputs * linear.out;
     builder->block.kept_bytes += inputs * (builder->is_fp8 ? 1 : FC_BF16_BYTES) *
@@ -177,17 +175,21 @@ static void add_attention_core(Builder *builder)
     const double unmasked = scores * unmasked_share(shape, layout);
     const double causal_flops = 2 * unmasked * (shape->key_width + shape->value_width);
     /* The fused backward pass computes the scores again: five products to the forward's two. */
-    double forward_s = fc_roofline_attention_s(builder->gpu, causal_flops);
-    double backward_s = fc_roofline_attention_s(builder->gpu, 2 * (causal_flops + unmasked * shape->key_width));
+    double forward_s =
+        fc_attention_s(builder->gpu, (FcAttention){layout->micro_batch, builder->tokens / layout->micro_batch,
+                                                   layout->sequence * unmasked_share(shape, layout), heads,
+                                                   split(builder, shape->kv_heads), shape->key_width,
+                                                   shape->value_width, FC_BF16});
+    double backward_s = 2.5 * forward_s;
     if (layout->has_plain_attention) {
         const double count = heads * layout->micro_batch;
         const double queries = builder->tokens / layout->micro_batch;
-        const FcMatmul products[] = {{count, queries, layout->sequence, shape->key_width, false},
-                                     {count, queries, shape->value_width, layout->sequence, false}};
-        forward_s = fc_roofline_stream_s(builder->gpu, scores * softmax_traffic.forward);
-        backward_s = fc_roofline_stream_s(builder->gpu, scores * softmax_traffic.backward);
+        const FcMatmul products[] = {{count, queries, layout->sequence, shape->key_width, FC_BF16, false},
+                                     {count, queries, shape->value_width, layout->sequence, FC_BF16, false}};
+        forward_s = fc_memory_pass_s(builder->gpu, scores * softmax_traffic.forward);
+        backward_s = fc_memory_pass_s(builder->gpu, scores * softmax_traffic.backward);
         for (int32_t i = 0; i < FC_COUNT(products); i++) {
-            forward_s += fc_roofline_matmul_s(builder->gpu, products[i]);
+            forward_s += fc_matmul_s(builder->gpu, products[i]);
             backward_s += left_gradient_s(builder, products[i]) + right_gradient_s(builder, products[i]);
         }
         *(layout->recompute == FC_RECOMPUTE_SELECTIVE ? &builder->block.passing_bytes
@@ -328,7 +330,7 @@ static void add_bucket_copies(FcLlmBlock *block, const FcLlmLayout *layout, cons
         shared += fc_llm_group_size(layout, fc_llm_group_axes(group)) > 1 ? block->parameters[group] : 0;
     if (layout->zero < 2 || shared == 0)
         return;
-    const double copy_s = fc_roofline_stream_s(gpu, shared * copy_traffic.forward);
+    const double copy_s = fc_memory_pass_s(gpu, shared * copy_traffic.forward);
     const double unpack_s = layout->zero == 3 ? copy_s : 0;
     FC_ITEMS(block->forward, FcLlmPiece)[0].compute_s += unpack_s;
     FC_ITEMS(block->backward, FcLlmPiece)[block->backward->len - 1].compute_s += unpack_s + copy_s;

@@ -186,6 +186,12 @@ int32_t *fc_llm_groups(const FcLlmLayout *layout, uint32_t axes)
     return ranks;
 }
 
+int32_t fc_llm_layout_span(const FcLlmLayout *layout)
+{
+    return MAX(layout->tp > 1 ? layout->strides[FC_AXIS_TP] * layout->tp : 1,
+               layout->ep > 1 ? layout->strides[FC_AXIS_EP] * layout->ep : 1);
+}
+
 /* The chunks that get a layer less are the last, which has the output layer, and then the earliest, which keep
  * their activations longest. */
 int32_t fc_llm_chunk_layers(const FcLlmLayout *layout, int32_t layers, int32_t chunk)

@@ -51,5 +51,9 @@ int32_t fc_llm_group_size(const FcLlmLayout *layout, uint32_t axes);
 /* All the ranks, with each such group together and in rising order. */
 int32_t *fc_llm_groups(const FcLlmLayout *layout, uint32_t axes);
 
+/* The fewest consecutive ranks into which the job can be cut without parting a tensor-parallel or an
+ * expert-parallel group. */
+int32_t fc_llm_layout_span(const FcLlmLayout *layout);
+
 /* The layers in one of the pp × vp chunks. Stage s holds chunks s, s + pp, and so on. */
 int32_t fc_llm_chunk_layers(const FcLlmLayout *layout, int32_t layers, int32_t chunk);

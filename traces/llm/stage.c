@@ -1,6 +1,6 @@
 #include "traces/llm/stage.h"
 
-#include "traces/llm/roofline.h"
+#include "traces/llm/kernels.h"
 
 #define BUCKET_PARAMETERS 40e6 /* Megatron-LM's default */
 /* Adam keeps the weight and two moments in fp32. It reads and writes them, writes the bf16 weight, and passes
@@ -93,7 +93,7 @@ static double owned(const FcLlmStage *stage, int32_t level)
 
 double fc_llm_stage_optimizer_s(const FcLlmStage *stage, const FcGpuModel *gpu)
 {
-    return fc_roofline_stream_s(gpu, owned(stage, 1) * OPTIMIZER_TRAFFIC_BYTES);
+    return fc_memory_pass_s(gpu, owned(stage, 1) * OPTIMIZER_TRAFFIC_BYTES);
 }
 
 static double peak_activation_bytes(const FcLlmStage *stage)

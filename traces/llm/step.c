@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "traces/llm/roofline.h"
+#include "traces/llm/kernels.h"
 
 /* About 1 GiB of operations. */
 #define MAX_OPERATIONS 16e6
@@ -67,7 +67,7 @@ static bool price_on_slowest(FcLlmStep *step, const FcJob *job, FcWarnings *warn
         if (g_ptr_array_find(seen, gpu, NULL))
             continue;
         g_ptr_array_add(seen, (gpointer)gpu);
-        if (!fc_roofline_check(gpu, step->layout.is_fp8, error))
+        if (!fc_kernels_check(gpu, step->layout.is_fp8, error))
             return false;
         step->capacity_bytes = MIN(step->capacity_bytes, gpu->capacity_bytes);
         if (gpu->capacity_bytes == 0)
@@ -179,6 +179,14 @@ FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnin
     count_totals(step);
     build_stages(step, &job->cluster->env);
     return g_steal_pointer(&step);
+}
+
+double fc_llm_step_lower_bound_s(const FcLlmStep *step)
+{
+    double slowest_s = 0;
+    for (int32_t stage = 0; stage < step->layout.pp; stage++)
+        slowest_s = MAX(slowest_s, fc_llm_stage_compute_s(&step->stages[stage]));
+    return slowest_s * step->layout.micro_batches;
 }
 
 void fc_llm_step_free(FcLlmStep *step)

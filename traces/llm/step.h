@@ -27,8 +27,11 @@ FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnin
 void fc_llm_step_free(FcLlmStep *step);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLlmStep, fc_llm_step_free)
 
-/* Times its kernels on another GPU, which must pass fc_roofline_check and outlive the step's use. */
+/* Times its kernels on another GPU, which must pass fc_kernels_check and outlive the step's use. */
 void fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu);
+
+/* No replay of the step on GPUs without faults is faster than this. */
+double fc_llm_step_lower_bound_s(const FcLlmStep *step);
 
 /* One program for each pipeline stage. If the context is cancelled, the programs lack their later passes. */
 FcWorkload *fc_llm_step_write(const FcLlmStep *step);

@@ -262,6 +262,8 @@ FcWorkload *fc_llm_step_write(const FcLlmStep *step)
     workload->model_flops = step->flops;
     workload->peak_flops_per_s = layout->is_fp8 ? step->gpu->fp8_flops_per_s : step->gpu->flops_per_s;
     workload->tokens = (double)layout->sequence * layout->micro_batch * layout->micro_batches * layout->dp;
+    workload->parameters = step->parameters;
+    workload->degrees = (FcDegrees){layout->tp, layout->cp, layout->pp, layout->vp, layout->dp, layout->ep};
     workload->sequence = layout->sequence;
     workload->memory_bytes = step->memory_bytes;
     workload->capacity_bytes = step->capacity_bytes;

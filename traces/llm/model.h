@@ -1,0 +1,97 @@
+/* A language model as a list of layers, each a list of operators. It says nothing of GPUs, batches or layouts,
+ * so training and serving share it. */
+#pragma once
+
+#include "base/core.h"
+
+typedef enum {
+    /* These pass over `out` elements of each token. */
+    FC_LLM_NORM,
+    FC_LLM_RESIDUAL,
+    FC_LLM_COPY, /* a rotation, a short convolution or a change of order */
+    FC_LLM_ACTIVATION,
+    FC_LLM_GATED_ACTIVATION, /* reads twice as many */
+    FC_LLM_LOSS,
+    FC_LLM_EMBEDDING, /* looks up one of `in` rows of `out` elements */
+    FC_LLM_LINEAR,    /* a matrix of `in` rows and `out` columns */
+    FC_LLM_ATTENTION, /* from queries, keys and values to the heads' outputs */
+    FC_LLM_SCAN, /* linear attention or a state-space layer: each head has a state of key_width by value_width
+                  */
+    /* A token's `out` elements go to its experts, and come back summed. The operators between the two are
+     * routed. */
+    FC_LLM_DISPATCH,
+    FC_LLM_COMBINE,
+} FcLlmOperatorKind;
+
+/* What tensor parallelism divides. */
+typedef enum {
+    FC_LLM_WHOLE,     /* nothing: every rank has all of it, and applies it to the tokens that it holds */
+    FC_LLM_SPLIT_OUT, /* `out`, or the heads. A linear operator first gathers its input. */
+    FC_LLM_SPLIT_IN,  /* `in`. The ranks' results are then summed. */
+} FcLlmSplit;
+
+typedef struct {
+    FcLlmOperatorKind kind;
+    FcLlmSplit split;
+    int64_t in;
+    int64_t out;
+    int64_t kv_out;        /* the part of `out` that belongs to the key-value heads, and is split among at most
+                              `kv_heads` ranks */
+    int64_t extra_weights; /* beside a matrix: a norm's scales, biases or a convolution. They are split as `out`
+                              is. */
+    bool is_routed;        /* each expert has its own, and a token passes through `active_experts` of them */
+    bool stays_bf16;       /* a matrix that is never quantised, as a router's and the output's are */
+    bool is_tied;          /* its matrix is the embedding's, or the output layer's, and is not counted again */
+    /* Attention and scans; `kv_heads` also goes with `kv_out`. */
+    int32_t heads;
+    int32_t kv_heads;
+    int32_t key_width;
+    int32_t value_width; /* 0 for an indexer, which only scores keys */
+    int32_t window;      /* the most recent tokens that a query sees, or 0 for all */
+} FcLlmOperator;
+
+typedef struct {
+    char *name;        /* such as "sliding attention, experts" */
+    GArray *operators; /* FcLlmOperator, in forward order */
+} FcLlmLayerKind;
+
+enum {
+    FC_LLM_EMBEDDING_KIND,
+    FC_LLM_OUTPUT_KIND, /* the last norm, the output matrix and the loss */
+};
+
+typedef struct {
+    const char *name; /* interned */
+    int32_t hidden;   /* the width of what passes from layer to layer */
+    int32_t vocabulary;
+    bool is_tied;
+    /* These four are 0 where they do not apply. */
+    int32_t experts;
+    int32_t active_experts;
+    int32_t expert_groups; /* a token's experts lie in at most `active_groups` of these */
+    int32_t active_groups;
+    GArray *kinds;  /* FcLlmLayerKind: the two above, and each distinct layer */
+    GArray *layers; /* int32_t: the kind of each layer between the embedding and the output */
+    /* The same for extra prediction layers. Each follows the output, and ends with its own pass through the
+     * tied output matrix. */
+    GArray *prediction_layers;
+} FcLlm;
+
+static inline const FcLlmLayerKind *fc_llm_kind(const FcLlm *llm, int32_t kind)
+{
+    return &FC_ITEMS(llm->kinds, FcLlmLayerKind)[kind];
+}
+
+/* How often a kind occurs in the model, its prediction layers included. */
+int32_t fc_llm_kind_count(const FcLlm *llm, int32_t kind);
+
+/* The keys that a query attends to, on average over a causal sequence of that many tokens. It is sequence / 2
+ * for full attention. */
+double fc_llm_mean_keys(const FcLlmOperator *attention, double sequence);
+/* The forward FLOPs of one token, on average over such a sequence. Only matrix products count, and a routed
+ * operator counts once. */
+double fc_llm_operator_flops(const FcLlmOperator *item, double sequence);
+
+/* These two leave out the prediction layers, as a model's name does. */
+double fc_llm_parameters(const FcLlm *llm);
+double fc_llm_active_parameters(const FcLlm *llm);
