@@ -2,7 +2,28 @@
 
 #include "models/field_table.h"
 
+static const char *const tp_overlap_names[] = {"none", "backward", "all", NULL};
+static const char *const pipeline_names[] = {"1f1b", "dualpipe", NULL};
+static const char *const fusion_names[] = {"none", "operators", "full", NULL};
+static const char *const expert_library_names[] = {"alltoall", "dispatch", NULL};
+
 #define PART FcStack
 const FcField fc_stack_fields[] = {
+    {FIELD("overlap_tp", overlaps.tp, FC_FIELD_CHOICE), .choices = tp_overlap_names},
+    {FIELD("overlap_cp", overlaps.cp, FC_FIELD_FLAG)},
+    {FIELD("overlap_ep", overlaps.ep, FC_FIELD_FLAG)},
+    {FIELD("overlap_pp", overlaps.pp, FC_FIELD_FLAG)},
+    {FIELD("overlap_dp", overlaps.dp, FC_FIELD_FLAG)},
+    {FIELD("pipeline", pipeline, FC_FIELD_CHOICE), .choices = pipeline_names, .fallback = "1f1b"},
+    {FIELD("fusion", fusion, FC_FIELD_CHOICE), .choices = fusion_names},
+    {FIELD("expert_library", expert_library, FC_FIELD_CHOICE), .choices = expert_library_names},
+    {FIELD("cuda_graphs", has_cuda_graphs, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("portable_attention", has_portable_attention, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("fp32_gradients", has_fp32_gradients, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("fp8_dispatch", has_fp8_dispatch, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("pipeline_keeps_weights", pipeline_keeps_weights, FC_FIELD_FLAG), .fallback = "false"},
+    {REAL("imbalance", imbalance, 1, 1e3, 1), .fallback = "1"},
+    {REAL("kernel_share", kernel_share, 1e-3, 10, 1)},
+    {TIME("launch_us", launch_s)},
     {0},
 };

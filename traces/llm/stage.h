@@ -1,53 +1,39 @@
-/* One stage of a pipeline: the blocks that it holds, the order of its passes, and the memory that they need. */
+/* One stage of a pipeline: the blocks that it holds, and the time and memory that they need. */
 #pragma once
 
 #include "traces/llm/block.h"
+#include "traces/llm/pipeline.h"
 
 /* A block in a stage. Neighbours form buckets, whose weights and gradients travel together. */
 typedef struct {
     const FcLlmBlock *block;
-    FcLlmBlockKind kind;
+    int32_t kind; /* among the model's kinds of layer */
     bool opens_bucket;
-    double bucket_parameters[FC_GROUP_COUNT]; /* in the slot that opens it */
+    double bucket_parameters[FC_WEIGHTS_COUNT]; /* in the slot that opens it */
 } FcLlmSlot;
 
 typedef struct {
     const FcLlmLayout *layout;
     int32_t number;
     GArray *slots;         /* FcLlmSlot, in forward order */
-    int32_t *chunk_starts; /* in `slots`; vp + 1 of them */
-    double parameters[FC_GROUP_COUNT];
+    int32_t *chunk_starts; /* in `slots`; one more than fc_llm_stage_chunks */
+    double parameters[FC_WEIGHTS_COUNT];
 } FcLlmStage;
 
-/* One micro-batch through one of the stage's chunks, in one direction. */
-typedef struct {
-    bool is_forward;
-    int32_t chunk;
-    int32_t micro_batch;
-} FcLlmPass;
-
-/* `blocks` are by FcLlmBlockKind. They and the layout must outlive the stage. */
-FcLlmStage fc_llm_stage_new(int32_t number, const FcLlmShape *shape, const FcLlmLayout *layout,
-                            const FcLlmBlock *blocks);
+/* `blocks` are by the model's kinds of layer. They and the layout must outlive the stage. */
+FcLlmStage fc_llm_stage_new(int32_t number, const FcLlm *llm, const FcLlmLayout *layout, const FcLlmBlock *blocks);
 void fc_llm_stage_clear(FcLlmStage *stage);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcLlmStage, fc_llm_stage_clear)
 
 static inline const FcLlmSlot *fc_llm_stage_slot(const FcLlmStage *stage, int32_t slot)
 {
     return &FC_ITEMS(stage->slots, FcLlmSlot)[slot];
 }
 
-static inline int32_t fc_llm_stage_pass_count(const FcLlmStage *stage)
-{
-    return 2 * stage->layout->micro_batches * stage->layout->vp;
-}
+/* One micro-batch through a chunk, forward and backward, if calls took no time. */
+double fc_llm_chunk_s(const FcLlmStage *stage, int32_t chunk);
+FcKernels fc_llm_stage_optimizer(const FcLlmStage *stage, const FcLlmPricing *pricing);
 
-/* The order of 1F1B, interleaved where vp is above 1. */
-FcLlmPass fc_llm_stage_pass(const FcLlmStage *stage, int32_t index);
-
-/* The kernels of one micro-batch, forward and backward; and those of the optimizer. */
-double fc_llm_stage_compute_s(const FcLlmStage *stage);
-double fc_llm_stage_optimizer_s(const FcLlmStage *stage, const FcGpuModel *gpu);
-
+/* The parameters for which a GPU holds a kind of state that ZeRO shares out from `level` on. */
+double fc_llm_stage_owned(const FcLlmStage *stage, int32_t level);
 /* The peak memory on one of its GPUs. */
 double fc_llm_stage_memory_bytes(const FcLlmStage *stage);

@@ -1,5 +1,4 @@
-/* The step generator: one training step of a transformer, from its shape and its parallel layout.
- * docs/training.md says what is modelled. */
+/* The step generator: one training step of a model, from its layers, its parallel layout and its software. docs/training.md says what is modelled. */
 #pragma once
 
 #include "topologies/job.h"
@@ -11,12 +10,13 @@ extern const FcSpecOption fc_step_options[];
 
 /* A step that is sized and has its kernels timed, which is cheap, but is not yet written out as a workload. */
 typedef struct {
-    FcLlmShape shape;
+    const FcLlm *llm;
     FcLlmLayout layout;
-    const FcGpuModel *gpu; /* the job's slowest */
-    FcLlmBlock blocks[FC_BLOCK_COUNT];
+    double power_cap_watts; /* or 0 */
+    FcGpuModel gpu;         /* the job's slowest, under that cap */
+    double peak_flops_per_s; /* of that GPU at the step's precision, without the cap */
+    FcLlmBlock *blocks;     /* by the model's kinds of layer */
     FcLlmStage *stages;
-    double parameters;
     double flops;          /* of all ranks, without recomputation */
     double memory_bytes;   /* on the fullest GPU, with its context and NCCL's buffers */
     double capacity_bytes; /* of the job's smallest GPU; 0 if one's is not known */
@@ -27,14 +27,13 @@ FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnin
 void fc_llm_step_free(FcLlmStep *step);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcLlmStep, fc_llm_step_free)
 
-/* Times its kernels on another GPU, which must pass fc_kernels_check and outlive the step's use. */
-void fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu);
+/* Times its kernels on another GPU, or after its stack's figures have changed. */
+bool fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu, GError **error);
 
-/* No replay of the step on GPUs without faults is faster than this. */
+static inline FcLlmPricing fc_llm_step_pricing(const FcLlmStep *step)
+{
+    return (FcLlmPricing){step->llm, &step->layout, &step->gpu};
+}
+
+/* No replay of the step is faster than this. */
 double fc_llm_step_lower_bound_s(const FcLlmStep *step);
-
-/* One program for each pipeline stage. If the context is cancelled, the programs lack their later passes. */
-FcWorkload *fc_llm_step_write(const FcLlmStep *step);
-
-/* fc_llm_step_new and fc_llm_step_write in one. */
-FcWorkload *fc_step_workload(const FcSettings *options, const FcJob *job, FcWarnings *warnings, GError **error);

@@ -1,0 +1,59 @@
+/* What one operator of a model costs one GPU in a training step: its kernels, forward and backward, and its memory. docs/training.md has the formulas. */
+#pragma once
+
+#include "traces/llm/groups.h"
+#include "traces/llm/kernels.h"
+
+#define FC_BF16_BYTES 2.0
+
+/* Kernels that run one after another. */
+typedef struct {
+    double time_s;
+    double memory_s; /* the part of that time which is bound by memory */
+    double launches;
+} FcKernels;
+
+static inline FcKernels fc_kernels_sum(FcKernels one, FcKernels other)
+{
+    return (FcKernels){one.time_s + other.time_s, one.memory_s + other.memory_s, one.launches + other.launches};
+}
+
+static inline FcKernels fc_kernels_part(FcKernels kernels, double share)
+{
+    return (FcKernels){kernels.time_s * share, kernels.memory_s * share, kernels.launches * share};
+}
+
+/* What all operators of a step are priced by. */
+typedef struct {
+    const FcLlm *llm;
+    const FcLlmLayout *layout;
+    const FcGpuModel *gpu;
+} FcLlmPricing;
+
+/* One rank's part of an operator, for one micro-batch. */
+typedef struct {
+    FcLlmGroup group;   /* that splits it */
+    int32_t ways;       /* that group's size */
+    double tokens;      /* that the group shares; for routed experts, one for each expert that a token has */
+    double own_tokens;  /* the rank's, between matrices */
+    FcKernels forward;
+    FcKernels input_gradient;
+    FcKernels weight_gradient;
+    FcKernels forward_cast; /* these two quantise a product's operands */
+    FcKernels backward_cast;
+    double parameters;
+    double kept_bytes;    /* from the forward pass to the backward */
+    double scores_bytes;  /* of plain attention, which selective recomputation does not keep */
+    double context_bytes; /* what the context-parallel ranks exchange for it */
+} FcOperatorCost;
+
+FcOperatorCost fc_operator_cost(const FcLlmPricing *pricing, const FcLlmOperator *item);
+
+/* A pass over that many bytes of memory, as the stack makes it. */
+FcKernels fc_llm_memory_pass(const FcLlmPricing *pricing, double bytes);
+
+/* The format in which a linear operator multiplies. */
+static inline FcPrecision fc_llm_precision_of(const FcLlmLayout *layout, const FcLlmOperator *linear)
+{
+    return linear->stays_bf16 ? FC_BF16 : (FcPrecision)layout->precision;
+}
