@@ -68,17 +68,36 @@ typedef struct {
     double link_efficiency;
     double nvls_efficiency;
     double memory_bytes_per_s;
-    double flops_per_s; /* dense bf16 peak. This and the next two are 0 where unknown or absent. */
+    double flops_per_s; /* dense bf16 peak. This and the next three are 0 where unknown or absent. */
     double fp8_flops_per_s;
+    double fp4_flops_per_s;
     double capacity_bytes;
     double context_bytes; /* of that, what the driver and a process's CUDA context take */
-    double matmul_share;  /* this and the efficiencies are 0 where unknown; docs/training.md explains them */
+    double rated_watts;   /* of the GPU alone; 0 where unknown */
+    double static_power_share;
+    double voltage_floor_share;
+    double matmul_share; /* this and the efficiencies are 0 where unknown; docs/kernels.md explains them */
     double matmul_efficiency;
     double fp8_efficiency;
+    double fp4_efficiency;
+    double block_scale_efficiency;
+    double grouped_efficiency;
     double attention_efficiency;
     double memory_efficiency;
+    double roof_rounding;
     double matmul_depth;
-    double matmul_tail;
+    double matmul_tail; /* negative: sm_count × matmul_sm_tail */
+    double matmul_sm_tail;
+    double matmul_rows;
+    double grouped_rows;
+    double attention_fp8_speedup;
+    double softmax_width;
+    double softmax_speedup;
+    double attention_rows;
+    double attention_depth;
+    double attention_waves;
+    bool splits_latent_cache;
+    double attention_s;
     double kernel_s;
     double launch_s;
     double host_channel_s;

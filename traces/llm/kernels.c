@@ -1,53 +1,148 @@
 #include "traces/llm/kernels.h"
 
-bool fc_kernels_check(const FcGpuModel *gpu, FcPrecision precision, GError **error)
-{
-    const bool is_fp8 = precision != FC_BF16;
-    if (is_fp8 && gpu->fp8_flops_per_s == 0)
-        return fc_fail(error, "%s has no fp8 arithmetic; use --precision bf16, or --set gpu.%s.fp8_tflops=N",
-                       gpu->name, gpu->name);
-    const char *lacking = gpu->flops_per_s == 0                ? "tflops"
-                          : gpu->matmul_share == 0             ? "matmul_share"
-                          : gpu->matmul_efficiency == 0        ? "matmul_efficiency"
-                          : gpu->attention_efficiency == 0     ? "attention_efficiency"
-                          : gpu->memory_efficiency == 0        ? "memory_efficiency"
-                          : is_fp8 && gpu->fp8_efficiency == 0 ? "fp8_efficiency"
-                                                               : NULL;
-    return !lacking ||
-           fc_fail(error,
-                   "a training step needs the `%s` of the GPU %s; choose another --node, or give it in "
-                   "a profile, where `like = h100` supplies what is missing",
-                   lacking, gpu->name);
-}
+#include <math.h>
 
-/* A tile's start and end cost as much as `matmul_depth` more terms would, and the last wave of tiles leaves as
- * much of the GPU idle as `matmul_tail` more results would fill. */
-double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul)
-{
-    const double results = matmul.count * matmul.rows * matmul.columns;
-    const double operands = matmul.count * (matmul.rows + matmul.columns) * matmul.depth;
-    const double flops_per_s =
-        gpu->matmul_share * (matmul.precision ? gpu->fp8_flops_per_s * gpu->fp8_efficiency
-                                              : gpu->flops_per_s * gpu->matmul_efficiency);
-    const double arithmetic_s =
-        2 * (results + gpu->matmul_tail) * (matmul.depth + gpu->matmul_depth) / flops_per_s;
-    const double traffic_s = fc_memory_pass_s(gpu, operands * (matmul.precision ? 1 : 2) + results * 2);
-    return MAX(gpu->kernel_s + arithmetic_s, traffic_s);
-}
+/* Of a key and a value together, in the heads for which `attention_efficiency` is stated. */
+#define USUAL_HEAD_WIDTH 256.0
 
 double fc_peak_flops_per_s(const FcGpuModel *gpu, FcPrecision precision)
 {
-    return precision == FC_BF16 ? gpu->flops_per_s : gpu->fp8_flops_per_s;
+    return precision == FC_BF16  ? gpu->flops_per_s
+           : precision == FC_FP8 ? gpu->fp8_flops_per_s
+                                 : gpu->fp4_flops_per_s;
 }
 
-double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
+static double product_efficiency(const FcGpuModel *gpu, FcPrecision precision)
 {
-    const double flops = 2 * attention.sequences * attention.queries * attention.keys * attention.heads *
-                         (attention.key_width + attention.value_width);
-    return gpu->kernel_s + flops / (gpu->flops_per_s * gpu->matmul_share * gpu->attention_efficiency);
+    return precision == FC_BF16  ? gpu->matmul_efficiency
+           : precision == FC_FP8 ? gpu->fp8_efficiency
+                                 : gpu->fp4_efficiency;
+}
+
+bool fc_kernels_check(const FcGpuModel *gpu, FcPrecision precision, GError **error)
+{
+    const char *format = fc_precision_names[precision];
+    if (precision != FC_BF16 && fc_peak_flops_per_s(gpu, precision) == 0)
+        return fc_fail(error, "%s has no %s arithmetic; use --precision %s, or --set gpu.%s.%s_tflops=N",
+                       gpu->name, format, gpu->fp8_flops_per_s > 0 ? "fp8" : "bf16", gpu->name, format);
+    const char *lacking = gpu->flops_per_s == 0                    ? "tflops"
+                          : gpu->matmul_share == 0                 ? "matmul_share"
+                          : gpu->matmul_efficiency == 0            ? "matmul_efficiency"
+                          : gpu->attention_efficiency == 0         ? "attention_efficiency"
+                          : gpu->memory_efficiency == 0            ? "memory_efficiency"
+                          : product_efficiency(gpu, precision) > 0 ? NULL
+                          : precision == FC_FP8                    ? "fp8_efficiency"
+                                                                   : "fp4_efficiency";
+    return !lacking ||
+           fc_fail(error,
+                   "a training step needs the `%s` of the GPU %s; choose another --node, or give it in "
+                   "a profile, where `like = %s` supplies what is missing",
+                   lacking, gpu->name, precision == FC_FP4 ? "b200" : "h100");
+}
+
+static double traffic_s(const FcGpuModel *gpu, double bytes)
+{
+    return bytes / (gpu->memory_bytes_per_s * gpu->memory_efficiency);
 }
 
 double fc_memory_pass_s(const FcGpuModel *gpu, double bytes)
 {
-    return gpu->kernel_s + bytes / (gpu->memory_bytes_per_s * gpu->memory_efficiency);
+    return gpu->kernel_s + traffic_s(gpu, bytes);
+}
+
+/* The longer of arithmetic and traffic hides the shorter, but not wholly where the two are close. The result
+ * rises with each of them as long as `roof_rounding` is at most 1. */
+static double roofline_s(const FcGpuModel *gpu, double arithmetic_s, double bytes)
+{
+    const double memory_s = traffic_s(gpu, bytes);
+    const double longer_s = MAX(arithmetic_s, memory_s);
+    const double shorter_s = MIN(arithmetic_s, memory_s);
+    return gpu->kernel_s + longer_s +
+           (longer_s > 0 ? gpu->roof_rounding * shorter_s * shorter_s / longer_s : 0);
+}
+
+/* The results that would fill the multiprocessors which the last wave of tiles leaves idle. A product of less
+ * than a wave takes smaller tiles and splits its depth, so it wastes no more than it computes. */
+static double idle_results(const FcGpuModel *gpu, double results)
+{
+    const double tail = gpu->matmul_tail < 0 ? gpu->sm_count * gpu->matmul_sm_tail : gpu->matmul_tail;
+    return tail > 0 ? tail * results / (tail + results) : 0;
+}
+
+double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul)
+{
+    const double padding = matmul.is_grouped ? gpu->grouped_rows : 0;
+    const double results =
+        matmul.count * MAX(matmul.rows + padding, gpu->matmul_rows) * MAX(matmul.columns, gpu->matmul_rows);
+    const double flops_per_s =
+        fc_peak_flops_per_s(gpu, matmul.precision) * gpu->matmul_share *
+        product_efficiency(gpu, matmul.precision) *
+        (matmul.precision == FC_FP8 && matmul.has_block_scales ? gpu->block_scale_efficiency : 1) *
+        (matmul.is_grouped ? gpu->grouped_efficiency : 1);
+    const double number_bytes = fc_precision_bytes(matmul.precision);
+    /* A tile's start and end take as long in any precision, so they are worth more terms of a faster one. */
+    const double depth = matmul.depth + gpu->matmul_depth * fc_precision_bytes(FC_BF16) / number_bytes;
+    const double bytes = matmul.count * ((matmul.rows + matmul.columns) * matmul.depth * number_bytes +
+                                         matmul.rows * matmul.columns * fc_precision_bytes(FC_BF16));
+    return roofline_s(gpu, 2 * (results + idle_results(gpu, results)) * depth / flops_per_s, bytes);
+}
+
+/* The time for one query and one key of one head: two products, and a softmax that no precision speeds up. */
+static double score_s(const FcGpuModel *gpu, FcAttention attention)
+{
+    const bool is_fp8 = attention.precision != FC_BF16 && gpu->fp8_flops_per_s > 0;
+    const double width = attention.key_width + attention.value_width;
+    const double work =
+        width / (is_fp8 ? gpu->attention_fp8_speedup : 1) + gpu->softmax_width / gpu->softmax_speedup;
+    const double usual_s =
+        2 * USUAL_HEAD_WIDTH / (gpu->flops_per_s * gpu->matmul_share * gpu->attention_efficiency);
+    const double best_s = 2 * width / (fc_peak_flops_per_s(gpu, is_fp8 ? FC_FP8 : FC_BF16) * gpu->matmul_share);
+    return MAX(usual_s * work / (USUAL_HEAD_WIDTH + gpu->softmax_width), best_s);
+}
+
+/* The rows of queries that the GPU spends time on. The heads that share keys fill a tile together. Too few
+ * tiles leave multiprocessors idle, unless the kernel splits the keys among them, as it does for few queries.
+ */
+static double query_rows(const FcGpuModel *gpu, FcAttention attention)
+{
+    const double rows = attention.sequences *
+                        MAX(attention.queries * attention.heads, attention.kv_heads * gpu->attention_rows);
+    const double unsplit_rows = attention.is_latent && !gpu->splits_latent_cache
+                                    ? gpu->attention_rows
+                                    : MIN(attention.queries, gpu->attention_rows);
+    return hypot(rows, gpu->attention_waves * gpu->sm_count * unsplit_rows);
+}
+
+double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
+{
+    const double width = attention.key_width + attention.value_width;
+    const double cache_bytes = attention.kv_heads * MAX(attention.keys, attention.queries) *
+                               (attention.is_latent ? attention.key_width : width) *
+                               fc_precision_bytes(attention.cache_precision);
+    const double query_bytes = attention.heads * attention.queries * width * fc_precision_bytes(FC_BF16);
+    const double arithmetic_s =
+        query_rows(gpu, attention) * (attention.keys + gpu->attention_depth) * score_s(gpu, attention);
+    return gpu->attention_s + roofline_s(gpu, arithmetic_s, attention.sequences * (cache_bytes + query_bytes));
+}
+
+/* Switching draws power as clock × voltage², and the voltage falls with the clock until it meets its floor. */
+bool fc_gpu_cap_power(FcGpuModel *copy, double watts, GError **error)
+{
+    if (copy->rated_watts == 0)
+        return fc_fail(
+            error, "a power cap needs the rated power of the GPU %s; give it with --set gpu.%s.rated_watts=N",
+            copy->name, copy->name);
+    const double static_watts = copy->static_power_share * copy->rated_watts;
+    if (!(watts > static_watts))
+        return fc_fail(
+            error,
+            "a power cap of %g W leaves %s nothing to compute with, since it draws %g W at any clock; "
+            "give a cap above that, up to its rated %g W",
+            watts, copy->name, static_watts, copy->rated_watts);
+    if (watts >= copy->rated_watts)
+        return true;
+    const double power_share = (watts - static_watts) / (copy->rated_watts - static_watts);
+    const double voltage_share = MAX(cbrt(power_share), copy->voltage_floor_share);
+    copy->matmul_share *= power_share / (voltage_share * voltage_share);
+    return true;
 }

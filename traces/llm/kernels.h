@@ -13,10 +13,11 @@ typedef struct {
     double columns;
     double depth;
     FcPrecision precision;
-    bool is_grouped; /* they are experts' products, whose rows differ from one to the next */
+    bool is_grouped;       /* they are experts' products, whose rows differ from one to the next */
+    bool has_block_scales; /* fp8 with a scale for each block, as DeepSeek-V3's; not one for each tensor */
 } FcMatmul;
 
-/* The forward pass of fused attention, whose scores never reach memory. */
+/* The forward pass of fused attention, whose scores never reach memory. Decoding has one query a sequence. */
 typedef struct {
     double sequences;
     double queries; /* in each */
@@ -25,7 +26,9 @@ typedef struct {
     double kv_heads;
     double key_width;
     double value_width;
-    FcPrecision precision;
+    FcPrecision precision;       /* of the arithmetic; fp4 runs as fp8 */
+    FcPrecision cache_precision; /* of the keys and values in memory */
+    bool is_latent; /* decoding from a latent cache, whose values are part of its keys and are not read again */
 } FcAttention;
 
 /* Fails if the GPU lacks that precision, or the catalogue a figure that the others need. */
@@ -37,3 +40,7 @@ double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul);
 double fc_attention_s(const FcGpuModel *gpu, FcAttention attention);
 /* A kernel that only passes over memory. */
 double fc_memory_pass_s(const FcGpuModel *gpu, double bytes);
+
+/* Lowers the arithmetic rate of `copy`, a copy of the catalogue's GPU, to what it sustains on `watts`. Its
+ * peaks stay the data sheet's. Fails if it has no rated power, or if the cap leaves nothing for arithmetic. */
+bool fc_gpu_cap_power(FcGpuModel *copy, double watts, GError **error);
