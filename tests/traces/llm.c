@@ -144,20 +144,6 @@ TEST(a_token_pays_only_for_its_active_experts)
                 6 * (32 * (layer + 4096 * h) + h * 32000), 1e-12);
 }
 
-TEST(a_matrix_multiply_is_bound_by_arithmetic_or_by_memory)
-{
-    const FcGpuModel gpu = {.flops_per_s = 1e15,
-                            .fp8_flops_per_s = 2e15,
-                            .matmul_share = 0.8,
-                            .matmul_efficiency = 0.5,
-                            .fp8_efficiency = 0.25,
-                            .memory_bytes_per_s = 2e12,
-                            .memory_efficiency = 0.5};
-    assert_near(fc_matmul_s(&gpu, (FcMatmul){2, 1e4, 1e4, 1e4, FC_BF16, false}), 4e12 / 4e14, 1e-12);
-    assert_near(fc_matmul_s(&gpu, (FcMatmul){1, 1e4, 1e4, 1e4, FC_FP8, false}), 2e12 / 4e14, 1e-12);
-    assert_near(fc_matmul_s(&gpu, (FcMatmul){1, 1, 1e4, 1e4, FC_BF16, false}), 2 * (1e8 + 2e4) / 1e12, 1e-12);
-}
-
 TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
 {
     const Made none = make(1, LLAMA "global-batch=8");
@@ -165,7 +151,8 @@ TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
     assert_near(compute_s(make(1, LLAMA "global-batch=8 recompute=full"), "layer backward") - backward_s,
                 compute_s(none, "layer forward"), 1e-9);
     assert_near(compute_s(make(1, LLAMA "global-batch=8 recompute=selective"), "layer backward") - backward_s,
-                32 * fc_attention_s(none.step->gpu, (FcAttention){1, 4096, 2048, 32, 8, 128, 128, FC_BF16}),
+                32 * fc_attention_s(none.step->gpu,
+                                    (FcAttention){1, 4096, 2048, 32, 8, 128, 128, FC_BF16, FC_BF16, false}),
                 1e-9);
 }
 

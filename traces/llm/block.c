@@ -110,20 +110,20 @@ static FcLlmPiece tensor_sum(const Builder *builder, double bytes)
 static double left_gradient_s(const Builder *builder, FcMatmul matmul)
 {
     return fc_matmul_s(builder->gpu, (FcMatmul){matmul.count, matmul.rows, matmul.depth, matmul.columns,
-                                                matmul.precision, false});
+                                                matmul.precision, false, false});
 }
 
 static double right_gradient_s(const Builder *builder, FcMatmul matmul)
 {
     return fc_matmul_s(builder->gpu, (FcMatmul){matmul.count, matmul.depth, matmul.columns, matmul.rows,
-                                                matmul.precision, false});
+                                                matmul.precision, false, false});
 }
 
 /* Where the columns are split over the tensor-parallel group, the input is gathered first. The backward pass
  * gathers it again beside one gradient, and sums that gradient beside the other. */
 static void add_linear(Builder *builder, Linear linear, bool splits_columns)
 {
-    const FcMatmul matmul = {linear.count, linear.rows, linear.out, linear.in, builder->is_fp8, false};
+    const FcMatmul matmul = {linear.count, linear.rows, linear.out, linear.in, builder->is_fp8, false, false};
     const double inputs = linear.count * linear.rows * linear.in;
     const FcLlmPiece gather = splits_columns ? tensor_gather(builder, inputs * FC_BF16_BYTES) : kernels(0);
     const FcLlmPiece sum = splits_columns ? tensor_sum(builder, inputs * FC_BF16_BYTES) : kernels(0);
@@ -179,13 +179,14 @@ static void add_attention_core(Builder *builder)
         fc_attention_s(builder->gpu, (FcAttention){layout->micro_batch, builder->tokens / layout->micro_batch,
                                                    layout->sequence * unmasked_share(shape, layout), heads,
                                                    split(builder, shape->kv_heads), shape->key_width,
-                                                   shape->value_width, FC_BF16});
+                                                   shape->value_width, FC_BF16, FC_BF16, false});
     double backward_s = 2.5 * forward_s;
     if (layout->has_plain_attention) {
         const double count = heads * layout->micro_batch;
         const double queries = builder->tokens / layout->micro_batch;
-        const FcMatmul products[] = {{count, queries, layout->sequence, shape->key_width, FC_BF16, false},
-                                     {count, queries, shape->value_width, layout->sequence, FC_BF16, false}};
+        const FcMatmul products[] = {
+            {count, queries, layout->sequence, shape->key_width, FC_BF16, false, false},
+            {count, queries, shape->value_width, layout->sequence, FC_BF16, false, false}};
         forward_s = fc_memory_pass_s(builder->gpu, scores * softmax_traffic.forward);
         backward_s = fc_memory_pass_s(builder->gpu, scores * softmax_traffic.backward);
         for (int32_t i = 0; i < FC_COUNT(products); i++) {
