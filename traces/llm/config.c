@@ -1,306 +1,225 @@
 #include "traces/llm/config.h"
 
-#include <math.h>
-
-#include "base/file.h"
-#include "base/json.h"
-#include "base/names.h"
-#include "base/scan.h"
+#include "base/cache.h"
+#include "traces/llm/config/attention.h"
+#include "traces/llm/config/feed_forward.h"
+#include "traces/llm/config/scan.h"
+#include "traces/llm/config/source.h"
 
 enum {
-    MAX_KEYS = 1024,
-    MAX_NAMED_KEYS = 12,
+    MAX_LAYERS = 4096,
+    MAX_PREDICTION_LAYERS = 16,
+    MAX_STREAMS = 64,
 };
 
-/* The decoders that consist of the layers in block.c, by their code in Hugging Face's transformers. The last
- * few bring their own code, which follows Llama's or DeepSeek's. */
-static const FcLlmArchitecture architectures[] = {
-    {"llama", 0, 0},
-    {"mistral", 0, 0},
-    {"ministral", 0, 0},
-    {"ministral3", 0, 128},
-    {"mixtral", FC_LLM_EXPERTS, 0},
-    {"qwen2", FC_LLM_OPT_IN_WINDOW, 0},
-    {"qwen3", FC_LLM_OPT_IN_WINDOW, 128},
-    {"qwen2_moe", FC_LLM_EXPERTS | FC_LLM_OPT_IN_WINDOW, 0},
-    {"qwen3_moe", FC_LLM_EXPERTS | FC_LLM_OPT_IN_WINDOW, 0},
-    {"qwen2_vl", FC_LLM_OPT_IN_WINDOW, 0},
-    {"qwen2_5_vl", FC_LLM_OPT_IN_WINDOW, 0},
-    {"qwen3_vl", 0, 128},
-    {"qwen3_vl_moe", FC_LLM_EXPERTS | FC_LLM_TIED, 0},
-    {"deepseek_v2", 0, 0},
-    {"deepseek_v3", 0, 0},
-    {"phi", FC_LLM_UNGATED, 0},
-    {"phi3", 0, 0},
-    {"phimoe", FC_LLM_EXPERTS, 0},
-    {"olmo", 0, 0},
-    {"olmo2", 0, 0},
-    {"olmo3", 0, 0},
-    {"olmoe", FC_LLM_EXPERTS, 0},
-    {"flex_olmo", FC_LLM_EXPERTS, 0},
-    {"gemma", FC_LLM_TIED, 256},
-    {"gemma2", FC_LLM_TIED, 256},
-    {"gemma3", FC_LLM_TIED, 256},
-    {"gpt2", FC_LLM_UNGATED | FC_LLM_TIED, 0},
-    {"gpt_neox", FC_LLM_UNGATED, 0},
-    {"gptj", FC_LLM_UNGATED, 0},
-    {"gpt_oss", FC_LLM_EXPERTS, 64},
-    {"nemotron", FC_LLM_UNGATED, 0},
-    {"granite", 0, 0},
-    {"granitemoe", FC_LLM_EXPERTS, 0},
-    {"cohere", FC_LLM_TIED, 0},
-    {"cohere2", FC_LLM_TIED, 0},
-    {"stablelm", 0, 0},
-    {"starcoder2", FC_LLM_UNGATED | FC_LLM_TIED, 0},
-    {"glm", 0, 128},
-    {"glm4", 0, 128},
-    {"glm4_moe", FC_LLM_EXPERTS, 0},
-    {"glm4_moe_lite", FC_LLM_EXPERTS, 0},
-    {"seed_oss", 0, 128},
-    {"smollm3", FC_LLM_TIED | FC_LLM_OPT_IN_WINDOW, 0},
-    {"exaone4", 0, 0},
-    {"helium", 0, 128},
-    {"ernie4_5", FC_LLM_TIED, 128},
-    {"hunyuan_v1_dense", 0, 0},
-    {"apertus", FC_LLM_UNGATED, 0},
-    {"arcee", FC_LLM_UNGATED, 0},
-    {"dots1", FC_LLM_EXPERTS, 0},
-    {"minimax_m2", FC_LLM_EXPERTS, 128},
-    {"solar_open", FC_LLM_EXPERTS, 128},
-    {"minicpm3", FC_LLM_TIED, 0},
-    {"minicpm", FC_LLM_TIED, 0},
-    {"internlm2", 0, 0},
-    {"internlm3", 0, 0},
-    {"baichuan", 0, 0},
-    {"yi", 0, 0},
-    {"deepseek", 0, 0},
-    {"kimi_k2", FC_LLM_EXPERTS, 0},
-};
+/* Kinds are compared as bytes. */
+G_STATIC_ASSERT(sizeof(FcLlmOperator) == 2 * sizeof(FcLlmSplit) + 6 * 8 + 4 * sizeof(bool) + 11 * 4);
 
-/* Other names of a key, and the one used here. */
-static const char *const synonyms[][2] = {
-    {"n_layer", "num_hidden_layers"},          {"n_embd", "hidden_size"},
-    {"n_head", "num_attention_heads"},         {"kv_channels", "head_dim"},
-    {"sliding_window_size", "sliding_window"}, {"_sliding_window_pattern", "sliding_window_pattern"},
-    {"n_inner", "intermediate_size"},          {"num_experts", "num_local_experts"},
-    {"n_routed_experts", "num_local_experts"}, {"experts_per_token", "num_experts_per_tok"},
-};
-
-/* The keys that shape.c and window.c read. Some mean nothing without another. */
-static const struct {
-    const char *pattern;
-    const char *needs;
-} read_keys[] = {
-    {"^(model_type|num_hidden_layers|hidden_size|intermediate_size|vocab_size|tie_word_embeddings|num_"
-     "attention_heads|"
-     "num_key_value_heads|head_dim|kv_lora_rank|num_local_experts|num_experts_per_tok|sliding_window|use_"
-     "sliding_window|"
-     "max_window_layers|sliding_window_pattern)$",
-     NULL},
-    {"^(q_lora_rank|qk_nope_head_dim|qk_rope_head_dim|qk_head_dim|v_head_dim)$", "kv_lora_rank"},
-    {"^(moe_intermediate_size|first_k_dense_replace|n_shared_experts|shared_expert_intermediate_size)$",
-     "num_local_experts"},
-};
-
-/* Keys that leave the layers as they are only at these values. */
-static const char *const neutral_values[][2] = {
-    {"^(moe_layer_freq|decoder_sparse_step|interleave_moe_layer_step)$", "^1$"},
-    {"^layer_types$", "^\\[(?!.*(?<=[[,])\"(?!full_|sliding_)[^\"]+\")"},
-    {"^attn_type_list$", "^\\[(1,?)*\\]$"},
-    {"^use_mtp$", "^true$"},
-};
-
-/* Keys that change no matrix: names, tokens, positions, norms, biases, scales, losses, and how the router
- * chooses. */
-static const char harmless_keys[] =
-    "^_|^(architectures|auto_map|text_config|task_specific_params|id2label|label2id|num_labels|pretraining_tp|"
-    "ep_size|"
-    "n_ctx|n_positions|n_group|topk_group|topk_method|norm_topk_prob|scoring_func|seq_aux|output_router_logits|"
-    "clip_qkv|"
-    "query_pre_attn_scalar|dim_model_base|scale_(emb|depth|attn_\\w+)|reorder_and_upcast_attn|use_parallel_"
-    "residual|"
-    "is_decoder|hidden_act(ivation)?|activation_function|mlp_type|norm_type|qk_norm_type|num_logits_to_keep|n_"
-    "special|"
-    "(min|max)_length|top_[kp]|temperature|num_(beams|beam_groups|return_sequences)|chunk_size_feed_forward|"
-    "(max_|model_max_|max_sequence_|seq_|initial_context_)length|max_seq_len|(quantization|compression|"
-    "generation|transformers\\.js)_config)$|"
-    "(^|_)(tokens?_(ids?|index)|rope|rotary|position_embeddings?|eps|epsilon|dropout|pdrop|bias|dtype|version|"
-    "cache|"
-    "initializer|init|softcapping|multiplier|scale|scaling|loss|jitter|penalty|(layer)?norm|swiglu_(limit|"
-    "alpha)|summary|"
-    "softmax|fp32|upcast|implementation|flash|checkpointing|vision|image|video|audio|mm|multimodal|projector|"
-    "spatial_merge)(_|$)";
-
-/* A flag or a name under an unknown key counts only if the key speaks of these. */
-static const char structural_words[] =
-    "moe|expert|att(n|ention)|layer|mlp|ffn|head|query|kv|mamba|ssm|conv|hybrid|linear|"
-    "shar(e|ing)|window|sparse|gat(e|ing)|glu|encoder|decoder|pattern|block|lora";
-
-/* Parts beside the decoder, which a step can do without. */
-static const char *const extras[][2] = {
-    {"^(num_nextn_predict_layers|num_mtp_(layers|modules)|mtp_transformer_layers)$",
-     "the extra prediction layers are"},
-    {"^vision_config$", "the vision model is"},
-    {"^audio_config$", "the audio model is"},
-};
-
-bool fc_llm_config_set(FcSettings *keys, const char *key, const char *value, FcOrigin origin, GError **error)
+static void clear_kind(gpointer data)
 {
-    const char *name = key;
-    for (int32_t i = 0; i < FC_COUNT(synonyms); i++)
-        name = strcmp(key, synonyms[i][0]) == 0 ? synonyms[i][1] : name;
-    const FcSetting *earlier = fc_settings_find(keys, name);
-    if (earlier && strcmp(earlier->value, value) != 0)
-        return fc_fail_at(error, origin, "%.40s is %.20s, and line %d gives %.20s under another name; keep one",
-                          key, value, earlier->origin.line, earlier->value);
-    fc_settings_set(keys, name, value, origin);
-    return true;
+    FcLlmLayerKind *kind = data;
+    g_free(kind->name);
+    g_array_unref(kind->operators);
 }
 
-/* 32.0 is the whole number 32. */
-static char *text_of(const json_t *value)
+static void free_llm(gpointer data)
 {
-    const double real = json_real_value(value);
-    if (json_is_real(value) && real == floor(real) && fabs(real) < 0x1p53)
-        return g_strdup_printf("%.0f", real);
-    return json_is_string(value) ? g_strdup(json_string_value(value))
-                                 : json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
+    FcLlm *llm = data;
+    g_array_unref(llm->kinds);
+    g_array_unref(llm->layers);
+    g_array_unref(llm->prediction_layers);
+    g_free(llm);
 }
 
-/* The parser keeps no positions, so a key is looked for in the text, from `from` on. */
-static bool take_object(FcSettings *keys, json_t *object, const char *path, const char *text, const char *from,
-                        GError **error)
+/* Returns the kind of the operators that were added since the last call. */
+static int32_t finish_kind(FcLlmBuilder *builder, FcLlm *llm)
 {
-    g_autoptr(FcSettings) own = fc_settings_new();
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(object, key, value)
-    {
-        g_autofree char *quoted = g_strdup_printf("\"%s\"", key);
-        const char *place = strstr(from, quoted);
-        int32_t line = place != NULL;
-        for (const char *letter = text; place && letter < place; letter++)
-            line += *letter == '\n';
-        g_autofree char *dumped = text_of(value);
-        if (!json_is_null(value) && !fc_llm_config_set(own, key, dumped, fc_origin(path, line), error))
-            return false;
+    const GArray *operators = builder->operators;
+    int32_t kind = 0;
+    for (; kind < FC_LEN(llm->kinds); kind++) {
+        const GArray *known = fc_llm_kind(llm, kind)->operators;
+        if (known->len == operators->len &&
+            memcmp(known->data, operators->data, known->len * sizeof(FcLlmOperator)) == 0)
+            break;
     }
-    fc_settings_overlay(keys, own);
-    return true;
+    if (kind == FC_LEN(llm->kinds)) {
+        const FcLlmLayerKind added = {g_strdup(builder->name->str), g_array_copy(builder->operators)};
+        g_array_append_val(llm->kinds, added);
+    }
+    g_array_set_size(builder->operators, 0);
+    g_string_truncate(builder->name, 0);
+    return kind;
 }
 
-/* Python writes Infinity, which is no JSON. */
-static char *without_infinities(const char *text)
+/* Hyper-connections pass several streams of hidden states on. A small matrix gives each token `weights` with
+ * which to mix them. */
+static void add_stream_mixing(FcLlmBuilder *builder, int32_t weights)
 {
-    g_autoptr(GRegex) regex = g_regex_new("(?<=[\\s,:[])-?Infinity(?=\\s*[],}])", 0, 0, NULL);
-    char *plain = g_regex_replace_literal(regex, text, -1, 0, "1e308", 0, NULL);
-    return plain ? plain : g_strdup(text);
+    const int64_t width = (int64_t)builder->streams * builder->hidden;
+    if (builder->streams == 1)
+        return;
+    fc_llm_add(builder, (FcLlmOperator){FC_LLM_LINEAR, .in = width, .out = weights, .stays_bf16 = true});
+    fc_llm_add_pass(builder, FC_LLM_COPY, FC_LLM_WHOLE, width);
 }
 
-bool fc_llm_config_read(FcSettings *keys, const char *path, GError **error)
+/* With attention residuals a sublayer scores the outputs of all earlier blocks of layers, and mixes them. */
+static void begin_sublayer(FcLlmBuilder *builder)
 {
-    g_autofree char *saved = fc_file_read_text(path, error);
-    if (!saved)
-        return false;
-    g_autofree char *text = without_infinities(saved);
-    json_auto_t *root = fc_json_parse(text, path, "give the model's config.json from Hugging Face", error);
-    if (!root)
-        return false;
-    json_t *nested = json_object_get(root, "text_config");
-    if (!json_is_object(root) || json_object_size(root) + json_object_size(nested) > MAX_KEYS)
-        return fc_fail_at(
-            error, fc_origin(path, 1),
-            "this is not an object of at most %d keys; give the model's config.json from Hugging Face",
-            MAX_KEYS);
-    const char *nested_text = strstr(text, "\"text_config\"");
-    return take_object(keys, root, path, text, text, error) &&
-           take_object(keys, nested, path, text, nested_text ? nested_text : text, error);
+    const int32_t block = fc_llm_integer(builder->keys, "attn_res_block_size", 0, MAX_LAYERS);
+    if (block > 0)
+        fc_llm_add(builder, (FcLlmOperator){FC_LLM_COPY, .extra_weights = 2 * (int64_t)builder->hidden,
+                                            .out = (fc_ceil_div(builder->layer, block) + 1) * builder->hidden});
+    add_stream_mixing(builder, (2 + builder->streams) * builder->streams);
+    fc_llm_add_norm(builder, builder->hidden);
 }
 
-static bool is_off(const char *value)
+static void end_sublayer(FcLlmBuilder *builder)
 {
-    return fc_names_find(FC_NAMES("0", "false", "[]", "{}", ""), value) >= 0;
+    if (fc_llm_has(builder, FC_LLM_NORMS_AFTER))
+        fc_llm_add_norm(builder, builder->hidden);
+    fc_llm_add_pass(builder, FC_LLM_RESIDUAL, FC_LLM_WHOLE, (int64_t)builder->streams * builder->hidden);
 }
 
-static const char *extra_named(const char *key)
+/* Each layer of a small Gemma 4 looks the token up in a table of its own, and gates the result. */
+static void add_layer_input(FcLlmBuilder *builder)
 {
-    for (int32_t i = 0; i < FC_COUNT(extras); i++)
-        if (fc_scan_finds(extras[i][0], key))
-            return extras[i][1];
+    const int32_t width = fc_llm_integer(builder->keys, "hidden_size_per_layer_input", 0, FC_LLM_MAX_WIDTH);
+    fc_llm_keys_pass(builder->keys, FC_NAMES("vocab_size_per_layer_input"));
+    if (width == 0)
+        return;
+    const int32_t words = fc_llm_need(builder->keys, "vocab_size_per_layer_input", 0, FC_LLM_MAX_WIDTH);
+    fc_llm_add(builder, (FcLlmOperator){FC_LLM_EMBEDDING, FC_LLM_SPLIT_IN, words, .out = width});
+    fc_llm_add_linear(builder, FC_LLM_WHOLE, builder->hidden, 2 * (int64_t)width);
+    fc_llm_add_pass(builder, FC_LLM_GATED_ACTIVATION, FC_LLM_WHOLE, width);
+    fc_llm_add_linear(builder, FC_LLM_WHOLE, width, builder->hidden);
+    end_sublayer(builder);
+}
+
+static void add_layer(FcLlmBuilder *builder, FcLlmPlan plan)
+{
+    if (plan.mixer != FC_LLM_NO_MIXER) {
+        begin_sublayer(builder);
+        if (plan.mixer == FC_LLM_SCAN_MIXER)
+            fc_llm_add_scan(builder);
+        else
+            fc_llm_add_attention(builder, plan.mixer);
+        end_sublayer(builder);
+    }
+    if (plan.network != FC_LLM_NO_NETWORK) {
+        begin_sublayer(builder);
+        fc_llm_add_feed_forward(builder, plan.network == FC_LLM_EXPERT_NETWORK);
+        end_sublayer(builder);
+    }
+    add_layer_input(builder);
+    if (builder->operators->len == 0) {
+        fc_llm_name_part(builder, "skipped");
+        fc_llm_add_pass(builder, FC_LLM_COPY, FC_LLM_WHOLE, builder->hidden);
+    }
+}
+
+static void add_embedding(FcLlmBuilder *builder, bool is_tied)
+{
+    fc_llm_add(builder, (FcLlmOperator){FC_LLM_EMBEDDING, FC_LLM_SPLIT_IN, builder->llm->vocabulary,
+                                        builder->hidden, .is_tied = is_tied});
+}
+
+static void add_output(FcLlmBuilder *builder, bool is_tied)
+{
+    add_stream_mixing(builder, builder->streams);
+    fc_llm_add_norm(builder, builder->hidden);
+    fc_llm_add(builder, (FcLlmOperator){FC_LLM_LINEAR, FC_LLM_SPLIT_OUT, builder->hidden,
+                                        builder->llm->vocabulary, .stays_bf16 = true, .is_tied = is_tied});
+    fc_llm_add_pass(builder, FC_LLM_LOSS, FC_LLM_SPLIT_OUT, builder->llm->vocabulary);
+}
+
+/* It joins the hidden states with the next token's embedding, as in DeepSeek-V3 (arXiv 2412.19437, 2.2). */
+static void add_prediction_layer(FcLlmBuilder *builder)
+{
+    fc_llm_name_part(builder, "prediction");
+    add_embedding(builder, true);
+    fc_llm_add_norm(builder, 2 * (int64_t)builder->hidden);
+    fc_llm_add_linear(builder, FC_LLM_WHOLE, 2 * (int64_t)builder->hidden, builder->hidden);
+    g_autoptr(GArray) plans = fc_llm_plan_prediction(builder);
+    for (int32_t i = 0; i < FC_LEN(plans); i++)
+        add_layer(builder, FC_ITEMS(plans, FcLlmPlan)[i]);
+    add_output(builder, true);
+}
+
+static int32_t count_prediction_layers(FcLlmKeys *keys)
+{
+    const int32_t modules = fc_llm_integer(keys, "num_mtp_modules", 0, MAX_PREDICTION_LAYERS);
+    const int32_t count = fc_llm_integer(keys, "num_nextn_predict_layers", modules, MAX_PREDICTION_LAYERS);
+    const bool is_used = fc_llm_flag(keys, "use_mtp", true);
+    fc_llm_keys_pass(
+        keys, FC_NAMES("mtp_transformer_layers", "mtp_hybrid_override_pattern", "mtp_layers_block_type"));
+    return is_used ? count : 0;
+}
+
+static void read_totals(FcLlmBuilder *builder, FcLlm *llm)
+{
+    FcLlmKeys *keys = builder->keys;
+    keys->layers =
+        fc_llm_need(keys, "num_hidden_layers", MIN(fc_llm_listed_layers(keys), MAX_LAYERS), MAX_LAYERS);
+    keys->prediction_layers = count_prediction_layers(keys);
+    builder->hidden = fc_llm_need(keys, "hidden_size", 0, FC_LLM_MAX_WIDTH);
+    builder->streams = fc_llm_need(keys, "hc_mult", 1, MAX_STREAMS);
+    llm->hidden = builder->streams * builder->hidden;
+    llm->vocabulary = fc_llm_need(keys, "vocab_size", 0, FC_LLM_MAX_WIDTH);
+    llm->is_tied = fc_llm_flag(keys, "tie_word_embeddings", fc_llm_has(builder, FC_LLM_TIES));
+    fc_llm_read_routing(builder, llm);
+}
+
+static void read_layers(FcLlm *llm, FcLlmKeys *keys, const FcLlmArchitecture *architecture)
+{
+    g_autoptr(GArray) operators = FC_ARRAY_OF(FcLlmOperator);
+    g_autoptr(GString) name = g_string_new(NULL);
+    FcLlmBuilder builder = {keys, architecture, llm, .operators = operators, .name = name};
+    read_totals(&builder, llm);
+
+    fc_llm_name_part(&builder, "embedding");
+    add_embedding(&builder, false);
+    finish_kind(&builder, llm);
+    fc_llm_name_part(&builder, "output");
+    add_output(&builder, llm->is_tied);
+    finish_kind(&builder, llm);
+
+    for (int32_t i = 0; i < keys->layers + keys->prediction_layers && !keys->error; i++) {
+        keys->layer = i;
+        builder.layer = MIN(i, keys->layers - 1);
+        builder.is_prediction = i >= keys->layers;
+        if (builder.is_prediction)
+            add_prediction_layer(&builder);
+        else
+            add_layer(&builder, fc_llm_plan_layer(&builder));
+        const int32_t kind = finish_kind(&builder, llm);
+        g_array_append_val(builder.is_prediction ? llm->prediction_layers : llm->layers, kind);
+        fc_check_not_cancelled(keys->error ? NULL : &keys->error);
+    }
+}
+
+static gpointer load_llm(const void *argument, FcWarnings *warnings, GError **error)
+{
+    const FcSetting *model = argument;
+    g_autoptr(FcLlmKeys) keys = fc_llm_source_read(model, error);
+    const FcLlmArchitecture *architecture = keys ? fc_llm_architecture_apply(keys, error) : NULL;
+    if (!architecture)
+        return NULL;
+    FcLlm *llm = FC_NEW(FcLlm, 1);
+    *llm = (FcLlm){fc_intern_string(model->value), .kinds = FC_ARRAY_OF(FcLlmLayerKind),
+                   .layers = FC_ARRAY_OF(int32_t), .prediction_layers = FC_ARRAY_OF(int32_t)};
+    g_array_set_clear_func(llm->kinds, clear_kind);
+    read_layers(llm, keys, architecture);
+    if (fc_llm_keys_finish(keys, warnings, error))
+        return llm;
+    free_llm(llm);
     return NULL;
 }
 
-static bool is_modelled(const FcSettings *keys, const FcSetting *key)
+const FcLlm *fc_llm_open(const FcSetting *model, FcWarnings *warnings, GError **error)
 {
-    for (int32_t i = 0; i < FC_COUNT(neutral_values); i++)
-        if (fc_scan_finds(neutral_values[i][0], key->name))
-            return fc_scan_finds(neutral_values[i][1], key->value) || strcmp(key->value, "false") == 0;
-    if (is_off(key->value) || extra_named(key->name))
-        return true;
-    for (int32_t i = 0; i < FC_COUNT(read_keys); i++)
-        if (fc_scan_finds(read_keys[i].pattern, key->name))
-            return !read_keys[i].needs || !is_off(fc_settings_text(keys, read_keys[i].needs, ""));
-    const bool is_figure = strchr("-0123456789[{", *key->value) != NULL;
-    return fc_scan_finds(harmless_keys, key->name) ||
-           (!is_figure && !fc_scan_finds(structural_words, key->name));
-}
-
-/* A model with a type of its own may still name a known class, such as LlamaForCausalLM. */
-static const FcLlmArchitecture *find_architecture(const FcSettings *keys)
-{
-    g_auto(GStrv) type = fc_scan("^(.*?)(?:_text)?$", fc_settings_text(keys, "model_type", ""));
-    g_auto(GStrv) class = fc_scan("^\\[\"(\\w+)ForCausalLM\"\\]$", fc_settings_text(keys, "architectures", ""));
-    const FcLlmArchitecture *by_class = NULL;
-    for (int32_t i = 0; i < FC_COUNT(architectures); i++) {
-        if (type && g_ascii_strcasecmp(type[1], architectures[i].type) == 0)
-            return &architectures[i];
-        g_autoptr(GString) name = g_string_new(architectures[i].type);
-        g_string_replace(name, "_", "", 0);
-        by_class = class && g_ascii_strcasecmp(class[1], name -> str) == 0 ? &architectures[i] : by_class;
-    }
-    return by_class;
-}
-
-/* Returns false, with the keys named, if any is not modelled. */
-static bool check_keys(const FcSettings *keys, bool is_known_type, GError **error)
-{
-    g_autoptr(GString) names = g_string_new(NULL);
-    FcOrigin first = {0};
-    int32_t count = 0;
-    for (int32_t i = 0; i < FC_LEN(keys); i++) {
-        const FcSetting *key = fc_settings_at(keys, i);
-        if (is_modelled(keys, key) || ++count > MAX_NAMED_KEYS)
-            continue;
-        first = count == 1 ? key->origin : first;
-        g_string_append_printf(names, "%s%.60s", count > 1 ? ", " : "", key->name);
-    }
-    if (count > MAX_NAMED_KEYS)
-        g_string_append_printf(names, " and %d more", count - MAX_NAMED_KEYS);
-    if (count > 0 && !is_known_type)
-        g_string_append_printf(names, " (model_type \"%.40s\")", fc_settings_text(keys, "model_type", ""));
-    return count == 0 || fc_fail_at(error, first,
-                                    "the model has structure that is not modelled: %s; replay a trace of it, "
-                                    "or remove the keys that shape none of its layers",
-                                    names->str);
-}
-
-const FcLlmArchitecture *fc_llm_config_check(const FcSettings *keys, FcOrigin origin, FcWarnings *warnings,
-                                             GError **error)
-{
-    const FcLlmArchitecture *architecture = find_architecture(keys);
-    if (!check_keys(keys, architecture != NULL, error))
-        return NULL;
-    const FcSetting *type = fc_settings_find(keys, "model_type");
-    if (!architecture)
-        fc_fail_at(error, type ? type->origin : origin,
-                   "model_type \"%.40s\" is not known, so its layers are not; write llama if they are Llama's, "
-                   "mixtral if they have "
-                   "its experts, or gpt_neox if their feed-forward network has no gate",
-                   type ? type->value : "");
-    for (int32_t i = 0; architecture && i < FC_LEN(keys); i++) {
-        const FcSetting *key = fc_settings_at(keys, i);
-        if (extra_named(key->name) && !is_off(key->value))
-            fc_warn_at(warnings, key->origin, "%s: %s left out of the step", key->name, extra_named(key->name));
-    }
-    return architecture;
+    static const FcLoader loader = {load_llm, free_llm};
+    /* A message about an unknown name says where it was given. */
+    g_autofree char *key = g_strdup_printf("%s:%d:%s=%s", model->origin.file ? model->origin.file : "",
+                                           model->origin.line, model->name, model->value);
+    return fc_cache_load(&loader, key, model, warnings, error);
 }

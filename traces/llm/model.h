@@ -42,12 +42,22 @@ typedef struct {
     bool is_routed;        /* each expert has its own, and a token passes through `active_experts` of them */
     bool stays_bf16;       /* a matrix that is never quantised, as a router's and the output's are */
     bool is_tied;          /* its matrix is the embedding's, or the output layer's, and is not counted again */
+    bool is_chunked; /* attention whose `window` is a fixed chunk: a query sees back to its chunk's start */
     /* Attention and scans; `kv_heads` also goes with `kv_out`. */
     int32_t heads;
     int32_t kv_heads;
     int32_t key_width;
     int32_t value_width; /* 0 for an indexer, which only scores keys */
     int32_t window;      /* the most recent tokens that a query sees, or 0 for all */
+    int32_t top_keys;    /* sparse attention: the most keys that its indexer picks for a query, or 0 for all */
+    int32_t compression; /* the tokens that are pooled into one key, or 0 */
+    int32_t recent_keys; /* the latest tokens, which a query sees as they are beside the pooled ones */
+    int32_t latent_rank; /* of the one vector that is cached in place of all heads' keys and values, or 0 */
+    int32_t
+        state_products; /* a scan's products with a head's state for each token: 2, or 3 by the delta rule */
+    int32_t blocks; /* a block-diagonal matrix has this many, each of `in` rows, and needs no gather; or 0 */
+    int64_t cache_width; /* the elements that attention caches for each key, over all heads */
+    int64_t state_bytes; /* what a scan or a convolution keeps for a sequence of any length */
 } FcLlmOperator;
 
 typedef struct {
@@ -92,6 +102,26 @@ double fc_llm_mean_keys(const FcLlmOperator *attention, double sequence);
  * operator counts once. */
 double fc_llm_operator_flops(const FcLlmOperator *item, double sequence);
 
-/* These two leave out the prediction layers, as a model's name does. */
+/* The keys that the query after that many tokens attends to. */
+double fc_llm_keys_at(const FcLlmOperator *attention, double tokens);
+
+/* One layer of a kind, with all its experts. */
+double fc_llm_kind_parameters(const FcLlm *llm, int32_t kind);
+/* For one token, with its active experts: the forward FLOPs, and the bytes that the backward pass needs. */
+double fc_llm_kind_flops(const FcLlm *llm, int32_t kind, double sequence);
+double fc_llm_kind_activation_bytes(const FcLlm *llm, int32_t kind);
+
+/* What serving keeps of one sequence. */
+typedef struct {
+    double token_bytes;  /* for each token, without end */
+    double window_bytes; /* for the tokens within windows and chunks */
+    double state_bytes;  /* whatever the length */
+} FcLlmCache;
+
+/* After that many tokens, with keys and values of `element_bytes`. States keep their own precision. */
+FcLlmCache fc_llm_kind_cache(const FcLlm *llm, int32_t kind, double tokens, double element_bytes);
+
+/* These leave out the prediction layers, as a model's name does. Of an embedding only one row is active. */
+double fc_llm_cache_bytes(const FcLlm *llm, double tokens, double element_bytes);
 double fc_llm_parameters(const FcLlm *llm);
 double fc_llm_active_parameters(const FcLlm *llm);

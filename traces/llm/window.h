@@ -1,7 +1,7 @@
 /* Which of a model's layers have sliding attention, by the rules of Hugging Face's transformers. */
 #pragma once
 
-#include "traces/llm/config.h"
+#include "traces/llm/shape_keys.h"
 
 typedef struct {
     int32_t tokens; /* 0 if no layer has one */
