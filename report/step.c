@@ -46,6 +46,8 @@ static void report_parts(FcReport *report, const FcJobStep *step, json_t *fields
 {
     const FcStepTime *result = &step->time;
     print_part(report, "compute", result->compute_s, result);
+    print_part(report, "  of it, lost to calls", result->interference_s, result);
+    json_object_set_new(fields, "interference_s", json_real(result->interference_s));
     for (int32_t i = 0; i < FC_DIMENSION_COUNT; i++) {
         g_autofree char *name = g_strdup_printf("exposed %s traffic", fc_dimension_names[dimension_at(i)]);
         print_part(report, name, result->exposed_s[dimension_at(i)], result);

@@ -116,8 +116,9 @@ static void add_grown_process_groups(FcWorkload *grown, const FcProcessGroups *p
                     i / process_groups->size % growth.copies);
     }
     const int32_t size = process_groups->size * (grows ? growth.copies : 1);
-    fc_workload_add_process_groups(grown, process_groups->name, process_groups->dimension, ranks, count / size,
-                                   size);
+    const int32_t added = fc_workload_add_process_groups(grown, process_groups->name, process_groups->dimension,
+                                                         ranks, count / size, size);
+    FC_ITEMS(grown->group_sets, FcProcessGroups)[added].routing = process_groups->routing;
 }
 
 static FcWorkload *replicate(const FcWorkload *workload, const ProcessGroupsRole *roles, Growth growth)
@@ -142,6 +143,7 @@ static FcWorkload *replicate(const FcWorkload *workload, const ProcessGroupsRole
     grown->ranks_read = workload->ranks_read;
     grown->recorded_span_s = growth.copies == 1 ? workload->recorded_span_s : 0;
     grown->recorded_gpu = workload->recorded_gpu;
+    grown->has_recorded_kernels = workload->has_recorded_kernels;
     grown->model_flops = workload->model_flops * growth.copies;
     grown->peak_flops_per_s = workload->peak_flops_per_s;
     grown->tokens = workload->tokens * growth.copies;

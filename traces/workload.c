@@ -57,6 +57,7 @@ FcWorkload *fc_workload_share(const FcWorkload *workload)
         const FcProcessGroups *groups = fc_workload_process_groups(workload, i);
         fc_workload_add_process_groups(copy, groups->name, groups->dimension, groups->ranks,
                                        groups->group_count, groups->size);
+        FC_ITEMS(copy->group_sets, FcProcessGroups)[i].routing = groups->routing;
     }
     return copy;
 }

@@ -47,7 +47,8 @@ typedef struct {
     FcOpKind kind;
     int32_t stream;   /* counted from 0 in each program */
     const char *name; /* interned; may be NULL */
-    /* Compute, idle and opaque: how long it takes. A call: what was recorded, waiting included; or negative. */
+    /* Compute, idle and opaque: how long it takes alone. A call: what was recorded, waiting included; or
+     * negative. */
     double duration_s;
     int64_t bytes; /* a collective's as nccl-tests means them */
     FcCollective collective;
@@ -55,7 +56,10 @@ typedef struct {
     int32_t peer;        /* sends and receives: that many members further on in the group, 0 to its size less 1,
                             cyclically */
     bool joins_previous; /* it starts together with the one before it on its stream, as within ncclGroupStart */
-    int32_t first_cause; /* in FcRankProgram.causes; set by fc_program_add */
+    /* A call that holds no SMs, or a compute operation that needs none and so is not slowed by calls. */
+    bool uses_copy_engines;
+    int16_t recorded_blocks; /* the thread blocks of a call's kernel in a trace; 0 if they are not known */
+    int32_t first_cause;     /* in FcRankProgram.causes; set by fc_program_add */
     int32_t cause_count;
     int32_t line;       /* in the workload's file, or 0 */
     float memory_share; /* of a compute operation's time, that which is bound by memory */
@@ -89,9 +93,10 @@ typedef struct {
     int64_t collectives_read; /* calls, summed over the ranks read */
     int32_t ranks_read;
     double recorded_span_s;
-    const char *recorded_gpu; /* interned, as the trace names it */
-    double model_flops;       /* of all ranks in the step, without recomputation */
-    double peak_flops_per_s;  /* of one GPU at the step's precision */
+    const char *recorded_gpu;  /* interned, as the trace names it */
+    bool has_recorded_kernels; /* compute times still hold what the recorded calls cost them */
+    double model_flops;        /* of all ranks in the step, without recomputation */
+    double peak_flops_per_s;   /* of one GPU at the step's precision */
     double parameters;
     double active_parameters; /* that one token uses */
     FcDegrees degrees;

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "sim/footprint.h"
 #include "sim/link_sums.h"
+#include "sim/replay/call_cache.h"
 
 enum {
     CHANNELS_COMPARED = 8, /* of a send, to tell whether two pairs' routes are alike */
@@ -17,6 +18,7 @@ typedef struct {
     const int32_t *ranks;
     int32_t size;
     const FcExpertRouting *routing;
+    uint64_t routing_hash;
     uint64_t signature; /* the same for groups whose collectives take the same time on corresponding links */
     /* The rest is set once the group has a send. */
     FcJob *job;
@@ -29,23 +31,14 @@ typedef struct {
 typedef struct {
     int32_t group;
     FcCollective collective;
-    int32_t pair[2];    /* of a lone send, as ranks of the group; else FC_NONE */
-    int32_t distance;   /* of a ring of sends; else 0 */
-    GArray *untimed;    /* int32_t: entries */
-    GArray *footprints; /* FcLinkList */
+    int32_t pair[2];  /* of a lone send, as ranks of the group; else FC_NONE */
+    int32_t distance; /* of a ring of sends; else 0 */
+    GArray *untimed;  /* int32_t: entries */
     GError *failure;
 } Sample;
 
 /* One size of a sample. */
-typedef struct {
-    int64_t bytes;
-    double lead_s;
-    double transfer_s;
-    double share_bytes;
-    double busiest_bytes; /* of a collective, as FcCallTime.bytes */
-    int32_t channels;
-    int32_t footprint;
-} Entry;
+typedef FcTimedCall Entry;
 
 /* A sender and a receiver in one group. */
 typedef struct {
@@ -71,6 +64,7 @@ typedef struct {
 struct FcCallTimes {
     const FcReplay *replay;
     const FcClusterEpoch *epoch;
+    FcCallCache *cache; /* or NULL */
     bool has_one_group;
     FcIntern *group_keys; /* tenant, process groups, first place, size */
     GArray *groups;
@@ -78,8 +72,8 @@ struct FcCallTimes {
     GArray *pairs;
     FcIntern *sample_keys; /* signature */
     GArray *samples;
-    FcIntern *entry_keys; /* sample, bytes */
-    GArray *entries;
+    FcIntern *entry_keys;       /* sample, bytes */
+    GArray *entries;            /* Entry */
     GArray *untimed;            /* int32_t: samples */
     const FcReplayGraph *graph; /* the last that was filled in, or NULL */
     GArray *parts;              /* Part, for each group of each of its calls */
@@ -131,6 +125,18 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
     return is_in_node ? gpus : fc_mix(gpus, nodes);
 }
 
+static uint64_t hash_routing(const FcExpertRouting *routing)
+{
+    const int32_t facts[] = {routing->hidden, routing->experts,       routing->active_experts,
+                             routing->groups, routing->active_groups, routing->precision,
+                             routing->kernel};
+    uint64_t hash = 0;
+    memcpy(&hash, &routing->imbalance, sizeof hash);
+    for (int32_t i = 0; i < FC_COUNT(facts); i++)
+        hash = fc_mix(hash, (uint64_t)facts[i]);
+    return hash;
+}
+
 static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t place)
 {
     const FcProcessGroups *process_groups =
@@ -142,7 +148,8 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
         fc_intern(times->group_keys, (int32_t[]){comm->tenant, comm->process_groups, first, size});
     if (index == FC_LEN(times->groups)) {
         Group group = {comm->tenant, process_groups->ranks + first, .size = size,
-                       .routing = &process_groups->routing};
+                       .routing = &process_groups->routing,
+                       .routing_hash = hash_routing(&process_groups->routing)};
         group.signature = signature_of(times, &group);
         g_array_append_val(times->groups, group);
     }
@@ -225,7 +232,6 @@ static int32_t find_sample(FcCallTimes *times, uint64_t signature, Sample sample
     const int32_t index = fc_intern(times->sample_keys, &signature);
     if (index == FC_LEN(times->samples)) {
         sample.untimed = FC_ARRAY_OF(int32_t);
-        sample.footprints = fc_footprints_new();
         g_array_append_val(times->samples, sample);
     }
     return index;
@@ -267,7 +273,8 @@ static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call
     *found = (Part){find_group(times, comm, place), .pair = FC_NONE};
     Group *group = group_at(times, found->group);
     Sample whole = {found->group, (FcCollective)call->collective, .pair = {FC_NONE, FC_NONE}};
-    const uint64_t signature = fc_mix(group->signature, (uint64_t)call->collective);
+    const uint64_t signature =
+        fc_mix(fc_mix(group->signature, group->routing_hash), (uint64_t)call->collective);
     if (comm->offset > 0) {
         if (!open_for_sends(times, group, error))
             return false;
@@ -302,16 +309,44 @@ static double busiest_weight(const FcCluster *cluster, const FcLinkList *footpri
     return on_nic > 0 ? on_nic : on_any;
 }
 
-/* A send has no footprint here, since each pair is routed by itself. */
+/* A hash of all that the scheduler is asked of a sample, but for the sizes. */
+static uint64_t query_hash(const FcCallTimes *times, const Sample *sample)
+{
+    const Group *group = group_at(times, sample->group);
+    const int32_t facts[] = {sample->collective, sample->pair[0], sample->pair[1], sample->distance,
+                             times->has_one_group};
+    uint64_t hash = group->routing_hash;
+    for (int32_t i = 0; i < FC_COUNT(facts); i++)
+        hash = fc_mix(hash, (uint64_t)facts[i]);
+    for (int32_t i = 0; i < group->size; i++)
+        hash = fc_mix(hash, (uint64_t)group->ranks[i]);
+    return hash;
+}
+
+/* Leaves in the sample's `untimed` only the entries that the cache lacks. */
+static void take_from_cache(const FcCallTimes *times, Sample *sample, uint64_t query)
+{
+    int32_t *untimed = FC_ITEMS(sample->untimed, int32_t);
+    guint kept = 0;
+    for (int32_t i = 0; i < FC_LEN(sample->untimed); i++)
+        if (!fc_call_cache_find(times->cache, query, entry_at(times, untimed[i])))
+            untimed[kept++] = untimed[i];
+    g_array_set_size(sample->untimed, kept);
+}
+
 static void keep_answer(const FcCallTimes *times, Sample *sample, const FcCallQuery *query)
 {
+    g_autoptr(GArray) footprints = fc_footprints_new();
     g_autofree int32_t *footprint_of = FC_NEW(int32_t, query->count);
-    if (!query->sends.ranks && !fc_footprints_add(sample->footprints, query->group, query->outcomes,
-                                                  query->count, footprint_of, &sample->failure))
+    if (!query->sends.ranks && !fc_footprints_add(footprints, query->group, query->outcomes, query->count,
+                                                  footprint_of, &sample->failure))
         return;
-    g_autofree double *busiest = FC_NEW(double, sample->footprints->len);
-    for (int32_t i = 0; i < FC_LEN(sample->footprints); i++)
-        busiest[i] = busiest_weight(query->group->cluster, &FC_ITEMS(sample->footprints, FcLinkList)[i]);
+    g_autofree double *busiest = FC_NEW(double, footprints->len);
+    g_autoptr(GPtrArray) shared = g_ptr_array_new_with_free_func((GDestroyNotify)fc_footprint_release);
+    for (int32_t i = 0; i < FC_LEN(footprints); i++) {
+        busiest[i] = busiest_weight(query->group->cluster, &FC_ITEMS(footprints, FcLinkList)[i]);
+        g_ptr_array_add(shared, fc_footprint_share(&FC_ITEMS(footprints, FcLinkList)[i]));
+    }
     for (int32_t i = 0; i < query->count; i++) {
         const FcOutcome *outcome = &query->outcomes[i];
         const double share_bytes = fc_schedule_wire_share_bytes(query->group, &outcome->schedule);
@@ -322,18 +357,15 @@ static void keep_answer(const FcCallTimes *times, Sample *sample, const FcCallQu
             .share_bytes = share_bytes,
             .busiest_bytes = query->sends.ranks ? 0 : busiest[footprint_of[i]] * share_bytes,
             .channels = outcome->schedule.channels,
-            .footprint = footprint_of[i],
+            .thread_blocks = outcome->schedule.thread_blocks,
+            .footprint = query->sends.ranks ? NULL : g_atomic_rc_box_acquire(shared->pdata[footprint_of[i]]),
         };
     }
 }
 
-static void time_sample(int32_t index, void *context)
+static void ask_scheduler(const FcCallTimes *times, Sample *sample)
 {
-    const FcCallTimes *times = context;
     const FcScheduler *scheduler = &times->replay->scheduler;
-    Sample *sample = sample_at(times, g_array_index(times->untimed, int32_t, index));
-    if (!fc_check_not_cancelled(NULL))
-        return;
     const Group *group = group_at(times, sample->group);
     const FcJob *whole = times->epoch->jobs[group->tenant];
     const FcJob *planned_on = times->epoch->planned_on[group->tenant];
@@ -364,6 +396,22 @@ static void time_sample(int32_t index, void *context)
         keep_answer(times, sample, &query);
         scheduler->release(owner);
     }
+}
+
+static void time_sample(int32_t index, void *context)
+{
+    const FcCallTimes *times = context;
+    Sample *sample = sample_at(times, g_array_index(times->untimed, int32_t, index));
+    if (!fc_check_not_cancelled(NULL))
+        return;
+    const uint64_t query = times->cache ? query_hash(times, sample) : 0;
+    if (times->cache)
+        take_from_cache(times, sample, query);
+    if (sample->untimed->len > 0)
+        ask_scheduler(times, sample);
+    const bool keeps = times->cache && !sample->failure && fc_check_not_cancelled(NULL);
+    for (int32_t i = 0; keeps && i < FC_LEN(sample->untimed); i++)
+        fc_call_cache_keep(times->cache, query, entry_at(times, g_array_index(sample->untimed, int32_t, i)));
     g_array_set_size(sample->untimed, 0);
 }
 
@@ -451,12 +499,13 @@ FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkL
     const Group *own = group_at(times, part->group);
     const Sample *sample = sample_at(times, part->sample);
     const Entry *entry = entry_at(times, part->entry);
-    FcCallTime time = {entry_at(times, part->lead_entry)->lead_s, entry->transfer_s, (double)entry->bytes};
+    FcCallTime time = {entry_at(times, part->lead_entry)->lead_s, entry->transfer_s, (double)entry->bytes,
+                       entry->thread_blocks};
     links->count = 0;
     if (part->pair != FC_NONE) {
         list_pair_links(times, &FC_ITEMS(times->pairs, Pair)[part->pair], entry->channels, links);
     } else {
-        const FcLinkList *footprint = &FC_ITEMS(sample->footprints, FcLinkList)[entry->footprint];
+        const FcLinkList *footprint = entry->footprint;
         const int32_t shift = first_link_of(times, own) - first_link_of(times, group_at(times, sample->group));
         for (int32_t i = 0; i < footprint->count; i++)
             fc_link_list_add(links, footprint->items[i].link + shift, footprint->items[i].weight);
@@ -479,9 +528,13 @@ static void group_clear(gpointer data)
 static void sample_clear(gpointer data)
 {
     Sample *sample = data;
-    g_array_unref(sample->footprints);
     g_array_unref(sample->untimed);
     g_clear_error(&sample->failure);
+}
+
+static void entry_clear(gpointer entry)
+{
+    fc_footprint_release(((Entry *)entry)->footprint);
 }
 
 FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epoch)
@@ -489,6 +542,7 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
     FcCallTimes *times = g_new(FcCallTimes, 1);
     *times = (FcCallTimes){replay,
                            epoch,
+                           fc_call_cache_of(replay, epoch),
                            .group_keys = fc_intern_new(4 * sizeof(int32_t)),
                            .groups = FC_ARRAY_OF(Group),
                            .pair_keys = fc_intern_new(4 * sizeof(int32_t)),
@@ -503,6 +557,7 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
                            .sums = fc_link_sums_new(epoch->jobs[0]->cluster->link_count)};
     g_array_set_clear_func(times->groups, group_clear);
     g_array_set_clear_func(times->samples, sample_clear);
+    g_array_set_clear_func(times->entries, entry_clear);
     return times;
 }
 

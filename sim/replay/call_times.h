@@ -18,6 +18,7 @@ typedef struct {
     double lead_s; /* launch and latency, in which it loads no link */
     double transfer_s;
     double bytes; /* a send's; or else those on its busiest NIC, or without a network on its busiest link */
+    int32_t thread_blocks;
 } FcCallTime;
 
 /* One process group's or pair's part in a call of the graph that was last filled in. `group` indexes the

@@ -50,7 +50,9 @@ static void start_ranks(Partition *partition, bool tells_faults)
             for (const FcClusterEpoch *epoch = replay->epochs; epoch < replay->epochs + replay->epoch_count;
                  epoch++) {
                 const FcJob *job = epoch->jobs[tenant];
-                hash = fc_mix_rounded(hash, fc_job_gpu(job, rank)->slowdown);
+                const FcGpu *gpu = fc_job_gpu(job, rank);
+                hash = fc_mix_rounded(fc_mix_rounded(hash, gpu->slowdown), gpu->model->memory_bytes_per_s);
+                hash = fc_mix(hash, (uint64_t)gpu->model->sm_count);
                 hash =
                     fc_mix(hash, tells_faults ? (uint64_t)job->cluster->nodes[job->ranks[rank].node].type : 0);
             }
@@ -100,6 +102,7 @@ static void add_call(Partition *partition, int32_t group, FcCallTime time, const
 {
     uint64_t *hash = &partition->group_hashes[group];
     *hash = fc_mix_rounded(fc_mix_rounded(fc_mix_rounded(*hash, time.lead_s), time.transfer_s), time.bytes);
+    *hash = fc_mix(*hash, (uint64_t)time.thread_blocks);
     if (partition->use_count + links->count > FC_LEN(partition->uses))
         g_array_set_size(partition->uses, (guint)(partition->use_count + links->count + USES_AT_ONCE));
     Use *uses = FC_ITEMS(partition->uses, Use);

@@ -17,6 +17,7 @@ static FcCallDemand add_up(const FcReplayGraph *graph, FcCallTimes *times, int32
         time_s = MAX(time_s, time.lead_s + time.transfer_s);
         demand.transfer_s = MAX(demand.transfer_s, time.transfer_s);
         demand.bytes = MAX(demand.bytes, time.bytes);
+        demand.thread_blocks = MAX(demand.thread_blocks, time.thread_blocks);
     }
     demand.lead_s = MAX(time_s - demand.transfer_s, 0);
     demand.uses = fc_link_sums_take(sums);

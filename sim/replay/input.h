@@ -33,6 +33,8 @@ typedef struct {
     const FcJob *const *planned_on;
 } FcClusterEpoch;
 
+typedef struct FcCallCache FcCallCache;
+
 typedef struct {
     /* By tenant. All start at time 0, and repeat their steps until each has ended once. */
     const FcWorkload *const *workloads;
@@ -43,4 +45,5 @@ typedef struct {
     bool has_every_rank; /* follows each rank by itself, where otherwise one stands for those like it */
     int32_t threads;
     int32_t first_tenant; /* the number by which the scheduler knows the first of these tenants */
+    FcCallCache *cache;   /* of call_cache.h; or NULL */
 } FcReplay;

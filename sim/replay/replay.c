@@ -8,6 +8,7 @@
 #include "sim/replay/breakdown.h"
 #include "sim/replay/classes.h"
 #include "sim/replay/contention.h"
+#include "sim/replay/gpus.h"
 #include "sim/replay/order.h"
 
 /* A short job repeats its step beside a long one, for at most this many operations. */
@@ -28,6 +29,7 @@ typedef struct {
 
 typedef struct {
     int32_t missing; /* participants yet to arrive, plus one until the instance before has ended */
+    bool is_due;     /* the instance before has ended, and this one has not */
     double start_s;
     double end_s;   /* of its transfer at the present speed; negative when there is none */
     double whole_s; /* what all of the transfer takes at that speed */
@@ -53,9 +55,9 @@ typedef struct {
     InstanceState *instances;
     Tenant *tenants;
     FcActivity *activities; /* by actor */
-    double *slowdowns;      /* by actor */
-    double *spent_s;        /* by call */
-    int32_t *transfers;     /* by communicator: the instance that last began its transfer */
+    FcReplayGpus *gpus;
+    double *spent_s;    /* by call */
+    int32_t *transfers; /* by communicator: the instance that last began its transfer */
     FcContention *contention;
     int32_t open_tenants;
     double repeated_ops;
@@ -127,12 +129,34 @@ static double round_low_bits(double time_s)
     return time_s;
 }
 
+/* A collective's kernel holds its SMs while it waits for its peers, and so does a kernel that was recorded. Any
+ * other send or receive is only posted until its peer arrives. */
+static void load_gpu(const Simulation *sim, int32_t participant)
+{
+    const FcParticipant *it = participant_at(sim, participant);
+    const InstanceState *state = &sim->instances[it->instance];
+    const FcOp *call = fc_op_at(sim->graph, it->op);
+    const bool waits_on_gpu = call->kind == FC_OP_COLLECTIVE || call->duration_s >= 0;
+    const bool is_on_gpu =
+        state->is_due && sim->ops[it->op].start_s >= 0 && (waits_on_gpu || state->missing == 0);
+    fc_replay_gpus_set_call(sim->gpus, participant, is_on_gpu ? demand_of(sim, it->instance)->thread_blocks : 0,
+                            state->end_s >= 0 ? state->whole_s : 0);
+}
+
+static void load_gpus(const Simulation *sim, int32_t instance)
+{
+    for (int32_t participant = fc_instance_at(sim->graph, instance)->first_participant; participant != FC_NONE;
+         participant = participant_at(sim, participant)->next)
+        load_gpu(sim, participant);
+}
+
 static void arrive(Simulation *sim, int32_t instance)
 {
     if (--sim->instances[instance].missing > 0)
         return;
     sim->instances[instance].start_s = sim->now_s;
     note_instance(sim, instance, 1);
+    load_gpus(sim, instance);
     fc_heap_push(&sim->events, sim->now_s + round_low_bits(demand_of(sim, instance)->lead_s), LEAD_ENDS,
                  instance);
 }
@@ -143,6 +167,11 @@ static void end_op_at(Simulation *sim, int32_t op, double end_s)
     fc_heap_push(&sim->events, end_s, OP_ENDS, op);
 }
 
+static bool is_kernel(const FcOp *op)
+{
+    return op->kind == FC_OP_COMPUTE && op->duration_s > 0;
+}
+
 static void start_batch(Simulation *sim, int32_t batch)
 {
     const FcReplayGraph *graph = sim->graph;
@@ -150,13 +179,15 @@ static void start_batch(Simulation *sim, int32_t batch)
         const FcOp *it = fc_op_at(graph, op);
         sim->ops[op].start_s = sim->now_s;
         note_op(sim, op, 1);
-        if (sim->ops[op].open_instances == 0)
-            end_op_at(sim, op,
-                      sim->now_s + it->duration_s *
-                                       (it->kind == FC_OP_COMPUTE ? sim->slowdowns[graph->actor_of[op]] : 1));
+        if (is_kernel(it))
+            fc_replay_gpus_start_kernel(sim->gpus, op);
+        else if (sim->ops[op].open_instances == 0)
+            end_op_at(sim, op, sim->now_s + it->duration_s);
         for (int32_t participant = graph->participant_starts[op];
-             participant < graph->participant_starts[op + 1]; participant++)
+             participant < graph->participant_starts[op + 1]; participant++) {
+            load_gpu(sim, participant);
             arrive(sim, participant_at(sim, participant)->instance);
+        }
     }
 }
 
@@ -171,8 +202,8 @@ static void start_step(Simulation *sim, Tenant *tenant)
          participant < graph->participant_starts[tenant->end_op]; participant++) {
         const FcCollectiveInstance *instance =
             fc_instance_at(graph, participant_at(sim, participant)->instance);
-        sim->instances[participant_at(sim, participant)->instance] =
-            (InstanceState){fc_comm_at(graph, instance->kind.comm)->needed + !instance->is_first, 0, -1, 0};
+        sim->instances[participant_at(sim, participant)->instance] = (InstanceState){
+            fc_comm_at(graph, instance->kind.comm)->needed + !instance->is_first, instance->is_first, 0, -1, 0};
     }
     for (int32_t op = tenant->first_op; op < tenant->end_op; op++)
         if (sim->order.awaited[op] == 0)
@@ -206,6 +237,8 @@ static void end_first_step(Simulation *sim, int32_t tenant)
             continue;
         fc_breakdown_finish(&sim->tenants[tenant].breakdown, &sim->activities[i], sim->now_s,
                             sim->replay->workloads[tenant]);
+        result->interference_s +=
+            fc_replay_gpus_interference_s(sim->gpus, i, sim->now_s) * sim->activities[i].share;
         if (actor->program)
             g_array_append_vals(result->tracks, (FcTrack[]){track_of(sim, actor, result)}, 1);
     }
@@ -218,6 +251,8 @@ static void end_op(Simulation *sim, int32_t op)
     const int32_t index = actor_of(sim, op)->tenant;
     Tenant *tenant = &sim->tenants[index];
     note_op(sim, op, -1);
+    if (is_kernel(fc_op_at(sim->graph, op)))
+        fc_replay_gpus_end_kernel(sim->gpus, op);
     sim->ops[op].open_instances = FC_NONE;
     for (int32_t i = sim->order.follower_starts[op]; i < sim->order.follower_starts[op + 1]; i++)
         if (--sim->ops[sim->order.followers[i]].awaited == 0)
@@ -246,6 +281,7 @@ static void set_speed(Simulation *sim, int32_t instance, double whole_s)
     state->whole_s = whole_s;
     state->end_s = sim->now_s + left * whole_s;
     fc_heap_push(&sim->events, state->end_s, TRANSFER_ENDS, instance);
+    load_gpus(sim, instance);
 }
 
 static void start_transfer(Simulation *sim, int32_t instance)
@@ -260,11 +296,16 @@ static void end_instance(Simulation *sim, int32_t index)
 {
     const FcCollectiveInstance *instance = fc_instance_at(sim->graph, index);
     sim->instances[index].end_s = -1;
+    sim->instances[index].is_due = false;
+    load_gpus(sim, index);
     sim->spent_s[instance->call] += sim->now_s - sim->instances[index].start_s;
     fc_contention_remove(sim->contention, instance->kind.comm);
     note_instance(sim, index, -1);
-    if (instance->next != FC_NONE)
+    if (instance->next != FC_NONE) {
+        sim->instances[instance->next].is_due = true;
+        load_gpus(sim, instance->next);
         arrive(sim, instance->next);
+    }
     for (int32_t participant = instance->first_participant; participant != FC_NONE;
          participant = participant_at(sim, participant)->next)
         if (--sim->ops[participant_at(sim, participant)->op].open_instances == 0)
@@ -281,20 +322,12 @@ static void share_links(Simulation *sim)
     }
 }
 
-/* Ranks in step keep the pace of their slowest GPU. */
-static void set_slowdown(Simulation *sim, int32_t index, const FcJob *job)
+static void share_gpus(Simulation *sim)
 {
-    const FcActor *actor = fc_actor_at(sim->graph, index);
-    double slowdown = 1;
-    for (int32_t i = 0; i < FC_LEN(actor->ranks); i++)
-        slowdown = MAX(slowdown, fc_job_gpu(job, g_array_index(actor->ranks, int32_t, i))->slowdown);
-    for (int32_t op = actor->first_op; actor->program && op < actor->first_op + FC_LEN(actor->program->ops);
-         op++)
-        if (sim->ops[op].end_s > sim->now_s && slowdown != sim->slowdowns[index] &&
-            fc_op_at(sim->graph, op)->kind == FC_OP_COMPUTE)
-            end_op_at(sim, op,
-                      sim->now_s + (sim->ops[op].end_s - sim->now_s) * slowdown / sim->slowdowns[index]);
-    sim->slowdowns[index] = slowdown;
+    const FcKernelEnd *ends = NULL;
+    const int32_t count = fc_replay_gpus_settle(sim->gpus, sim->now_s, &ends);
+    for (int32_t i = 0; i < count; i++)
+        end_op_at(sim, ends[i].op, ends[i].end_s);
 }
 
 /* What is under way goes on from where it is. */
@@ -307,14 +340,16 @@ static bool enter_epoch(Simulation *sim, const FcClusterEpoch *epoch, GError **e
         return false;
     g_ptr_array_add(sim->epochs_demands, demands);
     sim->demands = demands;
-    for (int32_t actor = 0; actor < FC_LEN(sim->graph->actors); actor++)
-        set_slowdown(sim, actor, epoch->jobs[fc_actor_at(sim->graph, actor)->tenant]);
+    fc_replay_gpus_enter_epoch(sim->gpus, epoch);
     fc_contention_free(sim->contention);
     sim->contention = fc_contention_new(FC_LEN(sim->graph->comms), sim->demands->link_count);
     for (int32_t instance = 0; epoch > sim->replay->epochs && instance < FC_LEN(sim->graph->instances);
-         instance++)
+         instance++) {
         if (sim->instances[instance].end_s >= 0)
             start_transfer(sim, instance);
+        if (sim->instances[instance].is_due)
+            load_gpus(sim, instance);
+    }
     return true;
 }
 
@@ -369,6 +404,8 @@ static bool run(Simulation *sim, GError **error)
         const double next_s = sim->events.count > 0 ? fc_heap_first(&sim->events)->time_s : INFINITY;
         if (next_s > sim->now_s && sim->contention && fc_contention_is_stale(sim->contention))
             share_links(sim);
+        else if (next_s > sim->now_s && fc_replay_gpus_are_stale(sim->gpus))
+            share_gpus(sim);
         else if (isinf(next_s))
             return name_deadlock(sim, error);
         else if (sim->repeated_ops > MAX_REPEATED_OPS)
@@ -412,11 +449,10 @@ bool fc_replay(const FcReplay *replay, FcStepTime *results, GError **error)
     g_autofree InstanceState *instances = sim.instances = FC_NEW(InstanceState, graph->instances->len);
     g_autofree Tenant *tenants = sim.tenants = FC_NEW(Tenant, replay->tenant_count);
     g_autofree FcActivity *activities = sim.activities = FC_NEW(FcActivity, graph->actors->len);
-    g_autofree double *slowdowns = sim.slowdowns = FC_NEW(double, graph->actors->len);
+    g_autoptr(FcReplayGpus) gpus = sim.gpus = fc_replay_gpus_new(graph);
     g_autofree double *spent_s = sim.spent_s = FC_NEW(double, graph->calls->count);
     g_autofree int32_t *transfers = sim.transfers = FC_NEW(int32_t, graph->comms->len);
     for (int32_t i = FC_LEN(graph->actors) - 1; i >= 0; i--) {
-        slowdowns[i] = 1;
         activities[i].share = (double)fc_actor_at(graph, i)->ranks->len /
                               replay->workloads[fc_actor_at(graph, i)->tenant]->rank_count;
         tenants[fc_actor_at(graph, i)->tenant].first_op = fc_actor_at(graph, i)->first_op;

@@ -37,10 +37,11 @@ typedef struct {
     double exposed_s[FC_DIMENSION_COUNT]; /* communication that no compute hides */
     double bubble_s;                      /* waiting for another pipeline stage */
     double idle_s;
-    double opaque_s;   /* not a part: the time of operations that kept their recorded length */
-    GArray *costs;     /* FcCallCost, the costliest first */
-    FcStepLoads loads; /* on the first epoch's cluster */
-    GArray *tracks;    /* FcTrack */
+    double interference_s; /* within `compute_s`: what kernels lost to the calls beside them */
+    double opaque_s;       /* not a part: the time of operations that kept their recorded length */
+    GArray *costs;         /* FcCallCost, the costliest first */
+    FcStepLoads loads;     /* on the first epoch's cluster */
+    GArray *tracks;        /* FcTrack */
 } FcStepTime;
 
 void fc_step_time_clear(FcStepTime *result);

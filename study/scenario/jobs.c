@@ -2,6 +2,7 @@
 
 #include "study/scenario/parser.h"
 #include "traces/bare_collective.h"
+#include "traces/interference.h"
 #include "traces/llm/step.h"
 #include "traces/reader.h"
 #include "traces/scale.h"
@@ -28,6 +29,8 @@ static FcWorkload *read_trace(const FcSettings *settings, const FcJob *job, bool
     g_autoptr(FcWorkload) read =
         fc_trace_read(fc_settings_text(settings, "trace", NULL),
                       &(FcTraceOptions){.ranks = job ? job->rank_count : 0}, warnings, error);
+    if (read && job && scales)
+        fc_workload_remove_interference(read, job->cluster->model, fc_job_gpu(job, 0)->model);
     FcWorkload *workload =
         read && dp > 0 ? fc_workload_with_dp(read, dp, warnings, error) : g_steal_pointer(&read);
     if (workload && job && scales)

@@ -103,6 +103,7 @@ static const char *describe_call(const Job *job, int32_t rank, const FcChakraNod
     const int64_t type = node->values[FC_CHAKRA_COMM_TYPE];
     const int64_t bytes = is_collective && type == BARRIER ? FC_BARRIER_BYTES : node->values[FC_CHAKRA_BYTES];
     op->duration_s = node->duration_s > 0 ? node->duration_s : -1;
+    job->workload->has_recorded_kernels |= node->duration_s > 0;
     if (bytes < 0)
         return "have no comm_size; convert the trace again with sizes";
     if (is_collective && (type < 0 || type >= FC_COUNT(collectives) || collectives[type] < 0))

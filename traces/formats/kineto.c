@@ -67,6 +67,7 @@ static FcWorkload *new_workload(const GPtrArray *profiles, FcWarnings *warnings)
     FcWorkload *workload = fc_workload_new(name, first->world_size);
     workload->ranks_read = FC_LEN(profiles);
     workload->recorded_gpu = first->gpu;
+    workload->has_recorded_kernels = true;
     for (int32_t i = 0; i < FC_LEN(profiles); i++) {
         const FcRankProfile *profile = profile_at(profiles, i);
         const int32_t end = i + 1 < FC_LEN(profiles) ? profile_at(profiles, i + 1)->rank : workload->rank_count;

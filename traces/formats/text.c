@@ -99,6 +99,10 @@ static char **read_amount_and_group(const Text *text, char **words, FcOp *op, GE
     op->process_groups = fc_names_find(group_sets, *words);
     if (op->process_groups >= 0)
         return words + 1;
+    /* A group may have the name of a flag. */
+    op->process_groups = 0;
+    if (fc_text_is_flag(*words))
+        return words;
     g_autofree char *advice = fc_names_advice(group_sets, *words);
     fc_fail_at(error, text->origin, "no group \"%.60s\" is defined above; %s", *words, advice);
     return NULL;
@@ -136,8 +140,11 @@ static bool check_grouped(const Text *text, const FcSettings *fields, FcOp *op, 
 static bool read_operation(Text *text, char **words, FcOp op, GError **error)
 {
     const char *peer_key = op.kind == FC_OP_SEND ? "to" : op.kind == FC_OP_RECEIVE ? "from" : NULL;
-    const char *const known[] = {"name",   "stream", "after", fc_op_is_call(&op) ? "grouped" : NULL,
-                                 peer_key, NULL};
+    const char *const of_call[] = {"name", "stream", "after", "grouped", "copy-engines", peer_key, NULL};
+    const char *const of_other[] = {"name", "stream", "after", op.kind == FC_OP_COMPUTE ? "memory" : NULL,
+                                    NULL};
+    const char *const *known = fc_op_is_call(&op) ? of_call : of_other;
+    double memory_share = 0;
     if (FC_LEN(text->ranks) == 0)
         return fc_fail_at(error, text->origin, "no ranks are named yet; put a line like \"program 0-7\" above");
     op.line = text->origin.line;
@@ -147,9 +154,12 @@ static bool read_operation(Text *text, char **words, FcOp op, GError **error)
     if (!rest || !fc_text_fields(rest, known, words[0], text->origin, fields, error) ||
         !fc_settings_integer(fields, "stream", 0, MAX_STREAMS - 1, &step.op.stream, error) ||
         !fc_settings_flag(fields, "grouped", &step.op.joins_previous, error) ||
+        !fc_settings_flag(fields, "copy-engines", &step.op.uses_copy_engines, error) ||
+        !fc_settings_real(fields, "memory", 0, 1, &memory_share, error) ||
         (step.op.joins_previous && !check_grouped(text, fields, &step.op, error)) ||
         (peer_key && !read_peer(text, fields, peer_key, &step, error)))
         return false;
+    step.op.memory_share = (float)memory_share;
     step.op.name = fc_intern_string(fc_settings_text(fields, "name", NULL));
     if (fc_settings_find(fields, "after")) {
         step.after = g_strsplit(fc_settings_text(fields, "after", NULL), ",", -1);

@@ -89,6 +89,11 @@ bool fc_text_ranks(const char *list, int32_t rank_count, FcOrigin origin, GArray
     return true;
 }
 
+bool fc_text_is_flag(const char *word)
+{
+    return fc_names_find(FC_NAMES("grouped", "copy-engines"), word) >= 0;
+}
+
 bool fc_text_fields(char **words, const char *const *known, const char *owner, FcOrigin origin,
                     FcSettings *fields, GError **error)
 {
@@ -100,7 +105,7 @@ bool fc_text_fields(char **words, const char *const *known, const char *owner, F
         fc_settings_set(fields, key, equals ? equals + 1 : "true", origin);
         if (!fc_settings_check_names(fields, known, owner, "field", error))
             return false;
-        if (equals ? !equals[1] : strcmp(key, "grouped") != 0)
+        if (equals ? !equals[1] : !fc_text_is_flag(key))
             return fc_fail_at(error, origin, "\"%s\" has no value; write %s=VALUE without blanks", key, key);
     }
     return true;

@@ -24,6 +24,8 @@ int32_t fc_text_groups_place(const FcTextGroups *groups, int32_t process_groups,
 /* Appends a list such as "0-3,8" or "0-15:4" to `ranks`. */
 bool fc_text_ranks(const char *list, int32_t rank_count, FcOrigin origin, GArray *ranks, GError **error);
 
+/* Whether a word is a field that needs no value. */
+bool fc_text_is_flag(const char *word);
 /* The value of each `key=value` word, by lower-case key; a bare word has the value "true". */
 bool fc_text_fields(char **words, const char *const *known, const char *owner, FcOrigin origin,
                     FcSettings *fields, GError **error);

@@ -59,7 +59,13 @@ static bool add_activity(Loader *loader, const FcRecord *record, GError **error)
                            record->origin.line,
                            FC_UNKNOWN,
                            FC_UNKNOWN,
-                           FC_UNKNOWN};
+                           FC_UNKNOWN,
+                           0};
+    /* NCCL's grids have one dimension. */
+    const char *grid = fc_record_text(record, FC_KEY_GRID);
+    int64_t thread_blocks = 0;
+    if (activity.kind == FC_ACTIVITY_NCCL && fc_list_next(&grid, &thread_blocks))
+        activity.thread_blocks = (int16_t)MIN(thread_blocks, INT16_MAX);
     if (activity.kind == FC_ACTIVITY_NCCL && *fc_record_text(record, FC_KEY_COLLECTIVE)) {
         FcCallInfo note;
         if (!fc_record_arguments(record, &note, error))

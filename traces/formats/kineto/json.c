@@ -18,6 +18,7 @@ const char *const fc_key_names[FC_KEY_COUNT] = {
     [FC_KEY_DEVICE] = "device",
     [FC_KEY_STREAM] = "stream",
     [FC_KEY_CORRELATION] = "correlation",
+    [FC_KEY_GRID] = "grid",
     [FC_KEY_AWAITED_STREAM] = "wait_on_stream",
     [FC_KEY_AWAITED_RECORD] = "wait_on_cuda_event_record_corr_id",
     [FC_KEY_DIMENSIONS] = "Input Dims",

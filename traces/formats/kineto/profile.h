@@ -27,9 +27,10 @@ typedef struct {
     int32_t device;
     int32_t stream;
     int32_t line;
-    int32_t note;   /* its own arguments, or FC_UNKNOWN */
-    int32_t launch; /* in host_calls, or FC_UNKNOWN */
-    int32_t call;   /* in calls, or FC_UNKNOWN */
+    int32_t note;          /* its own arguments, or FC_UNKNOWN */
+    int32_t launch;        /* in host_calls, or FC_UNKNOWN */
+    int32_t call;          /* in calls, or FC_UNKNOWN */
+    int16_t thread_blocks; /* of an NCCL kernel; 0 if they are not known */
 } FcActivity;
 
 typedef enum {

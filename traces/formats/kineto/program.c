@@ -221,6 +221,7 @@ static FcOp op_of(const FcRankProfile *profile, const FcActivity *activity)
         op.kind = call->kind;
         op.name = call->note->name;
         op.bytes = call->bytes;
+        op.recorded_blocks = activity->thread_blocks;
         op.collective = call->collective;
         op.process_groups = call->process_groups;
         op.peer = call->kind == FC_OP_COLLECTIVE ? 0 : 1;
