@@ -44,12 +44,14 @@ typedef struct {
     bool has_cuda_graphs;
     bool has_portable_attention;
     bool has_fp32_gradients;
+    bool has_block_scales;
     bool has_fp8_dispatch;
     bool pipeline_keeps_weights;
     double imbalance;
     /* These two are fitted. */
     double kernel_share;
     double launch_s;
+    double x_expert_launch, x_cast, x_accumulate, x_norm, x_a, x_b, x_c;
 } FcStack;
 
 extern const FcField fc_stack_fields[];

@@ -99,6 +99,7 @@ typedef struct {
     double peak_flops_per_s;   /* of one GPU at the step's precision */
     double parameters;
     double active_parameters; /* that one token uses */
+    bool has_experts;
     FcDegrees degrees;
     double tokens;
     int32_t sequence;      /* the tokens in each */

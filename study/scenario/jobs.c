@@ -3,7 +3,7 @@
 #include "study/scenario/parser.h"
 #include "traces/bare_collective.h"
 #include "traces/interference.h"
-#include "traces/llm/step.h"
+#include "traces/llm/write.h"
 #include "traces/reader.h"
 #include "traces/scale.h"
 

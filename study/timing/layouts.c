@@ -4,13 +4,15 @@
 
 #include "base/progress.h"
 #include "base/units.h"
+#include "traces/llm/config.h"
+#include "traces/llm/write.h"
 
 typedef struct {
     FcLayoutRanking *ranking;
     const FcStepSetting *setting;
     const FcSettings *given;
     FcWarnings *warnings;
-    FcLlmShape shape;
+    const FcLlm *llm;
     double min_bytes; /* of the layouts that are too large */
     GError *refusal;  /* of a layout that made no step; one that suits the model, if there is any */
 } Search;
@@ -18,9 +20,9 @@ typedef struct {
 static bool add_layout(const Search *search, const FcLlmStep *step, GError **error)
 {
     const FcStepSetting *setting = search->setting;
-    g_autoptr(FcWorkload) workload = fc_llm_step_write(step);
+    g_autoptr(FcWorkload) workload = fc_llm_step_write(step, error);
     g_auto(FcStepTime) time = {0};
-    if (!fc_replay_step(workload, setting->scenario.job, &setting->policy, setting->threads, &time, error))
+    if (!workload || !fc_replay_step(workload, setting->scenario.job, &setting->policy, setting->threads, &time, error))
         return false;
     const FcRankedLayout ranked = {step->layout, fc_step_summary(workload, setting->scenario.job, &time, 1),
                                    fc_step_exposed_s(&time), fc_step_mfu(workload, &time)};
@@ -40,7 +42,7 @@ static bool try_layout(Search *search, int32_t tp, int32_t pp, GError **error)
     if (pp == 1 && !fc_settings_find(search->given, "pp"))
         fc_settings_remove(options, "vp");
     FcLlmLayout layout;
-    const bool suits = fc_llm_layout_read(&layout, options, &search->shape,
+    const bool suits = fc_llm_layout_read(&layout, options, search->llm, search->setting->scenario.cluster->model,
                                           search->setting->scenario.job->rank_count, &refusal);
     g_autoptr(FcLlmStep) step =
         suits ? fc_llm_step_new(options, search->setting->scenario.job, warnings, &refusal) : NULL;
@@ -73,10 +75,10 @@ static bool try_layouts(Search *search, GError **error)
     int32_t vp = 1; /* checked here, since a layout without a pipeline drops it */
     if (!fc_settings_integer(options, "tp", 1, ranks, &given_tp, error) ||
         !fc_settings_integer(options, "pp", 1, ranks, &given_pp, error) ||
-        !fc_settings_integer(options, "vp", 1, search->shape.layers, &vp, error))
+        !fc_settings_integer(options, "vp", 1, FC_LEN(search->llm->layers), &vp, error))
         return false;
     const int32_t max_tp = given_tp ? given_tp : fc_job_island_size(search->setting->scenario.job, 0);
-    const int32_t max_pp = given_pp ? given_pp : search->shape.layers;
+    const int32_t max_pp = given_pp ? given_pp : FC_LEN(search->llm->layers);
     g_autoptr(FcMeter) meter = fc_meter_new("layouts timed", 0);
     for (int32_t tp = MAX(given_tp, 1); tp <= max_tp; tp++) {
         for (int32_t pp = MAX(given_pp, 1); pp <= max_pp; pp++) {
@@ -122,12 +124,12 @@ bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, con
     Search search = {ranking, setting, options->settings, warnings, .min_bytes = INFINITY};
     const bool ok =
         check_options(options, setting, error) &&
-        fc_llm_shape_open(&search.shape, fc_settings_find(options->settings, "model"), warnings, error) &&
+        (search.llm = fc_llm_open(fc_settings_find(options->settings, "model"), warnings, error)) &&
         try_layouts(&search, error);
     g_clear_error(&search.refusal);
     if (!ok)
         return false;
-    ranking->model = fc_intern_string(search.shape.name);
+    ranking->model = fc_intern_string(search.llm->name);
     ranking->ranks = setting->scenario.job->rank_count;
     g_array_sort(ranking->layouts, by_step_time);
     return true;

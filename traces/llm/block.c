@@ -87,7 +87,7 @@ static void add_linear(const Builder *builder, const FcLlmOperator *item, const 
     const bool is_chunked = overlap == FC_TP_OVERLAP_ALL && item->kind == FC_LLM_LINEAR;
     add_kernels(builder->forward, cost->forward_cast);
     add_kernels(builder->backward, cost->backward_cast);
-    if (item->split == FC_LLM_SPLIT_OUT) {
+    if (item->split == FC_LLM_SPLIT_OUT && item->blocks == 0) {
         const FcLlmPiece gather = tensor_gather(builder, item, cost, item->in);
         add_gather_and_product(builder->forward, gather, cost->forward, cost->ways, is_chunked);
         add(builder->backward, with(item->is_routed ? (FcLlmPiece){0} : gather, cost->input_gradient, overlap != FC_TP_OVERLAP_NONE));
@@ -169,7 +169,7 @@ static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
 static void add_stall(const Builder *builder, FcLlmPiece *pieces, int32_t count)
 {
     const FcKernels kernels = kernels_of(pieces, count);
-    const double p = builder->pricing->gpu->x_norm;
+    const double p = builder->layout->stack.x_norm;
     pieces[count - 2].stall_s = pow(pow(kernels.launches * builder->layout->stack.launch_s, p) + pow(kernels.time_s, p), 1 / p) - kernels.time_s;
 }
 

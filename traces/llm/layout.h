@@ -55,6 +55,16 @@ typedef struct {
 bool fc_llm_layout_read(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm, const FcModel *catalogue,
                         int32_t rank_count, GError **error);
 
+static inline int32_t fc_gcd32(int32_t one, int32_t other)
+{
+    while (other != 0) {
+        const int32_t rest = one % other;
+        one = other;
+        other = rest;
+    }
+    return one;
+}
+
 static inline int32_t fc_llm_stage_of(const FcLlmLayout *layout, int32_t rank)
 {
     return rank / layout->grid.strides[FC_AXIS_PP] % layout->pp;

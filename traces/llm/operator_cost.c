@@ -48,7 +48,7 @@ FcKernels fc_llm_memory_pass(const FcLlmPricing *pricing, double bytes)
 
 static FcKernels arithmetic(const FcLlmPricing *pricing, double alone_s)
 {
-    return (FcKernels){alone_s / pricing->gpu->sustained_share / speed_of(pricing), 0, 1};
+    return (FcKernels){alone_s / speed_of(pricing), 0, 1};
 }
 
 static void add_pointwise(const FcLlmPricing *pricing, FcOperatorCost *cost, double elements, Traffic traffic)
@@ -62,18 +62,24 @@ static void add_pointwise(const FcLlmPricing *pricing, FcOperatorCost *cost, dou
 static FcKernels product(const FcLlmPricing *pricing, FcMatmul matmul)
 {
     FcKernels kernels = arithmetic(pricing, fc_matmul_s(pricing->gpu, matmul));
-    kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->gpu->x_expert_launch : 0;
+    kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->layout->stack.x_expert_launch : 0;
     return kernels;
 }
 
 static FcMatmul left_gradient_of(FcMatmul matmul)
 {
-    return (FcMatmul){matmul.count, matmul.rows, matmul.depth, matmul.columns, matmul.precision, matmul.is_grouped};
+    FcMatmul gradient = matmul;
+    gradient.columns = matmul.depth;
+    gradient.depth = matmul.columns;
+    return gradient;
 }
 
 static FcMatmul right_gradient_of(FcMatmul matmul)
 {
-    return (FcMatmul){matmul.count, matmul.depth, matmul.columns, matmul.rows, matmul.precision, matmul.is_grouped};
+    FcMatmul gradient = matmul;
+    gradient.rows = matmul.depth;
+    gradient.depth = matmul.rows;
+    return gradient;
 }
 
 static double split(int64_t width, int32_t ways)
@@ -107,9 +113,9 @@ static double copies_of(const FcLlmPricing *pricing, const FcLlmOperator *item)
 /* An operand is quantised and transposed. Unless that is fused into the kernel that made it, it is first read again. */
 static FcKernels cast(const FcLlmPricing *pricing, FcMatmul matmul, double elements)
 {
-    const double read_bytes = pricing->layout->stack.fusion == FC_FUSION_FULL ? pricing->gpu->x_cast : 2 * FC_BF16_BYTES;
+    const double read_bytes = pricing->layout->stack.fusion == FC_FUSION_FULL ? pricing->layout->stack.x_cast : 2 * FC_BF16_BYTES;
     FcKernels kernels = fc_llm_memory_pass(pricing, elements * (read_bytes + 2 * fc_precision_bytes(matmul.precision)));
-    kernels.launches += (matmul.count - 1) * pricing->gpu->x_expert_launch;
+    kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->layout->stack.x_expert_launch : 0;
     return kernels;
 }
 
@@ -118,23 +124,24 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
     const FcLlmLayout *layout = pricing->layout;
     const double tokens = tokens_of(cost, item);
     const double copies = copies_of(pricing, item);
-    const FcMatmul matmul = {copies, tokens / copies, own_out(item, cost->ways), own_in(item, cost->ways), fc_llm_precision_of(layout, item), item->is_routed};
-    cost->parameters = copies * matmul.depth * matmul.columns;
+    const double blocks = item->blocks > 0 ? split(item->blocks, item->split == FC_LLM_WHOLE ? 1 : cost->ways) : 1;
+    const FcMatmul matmul = {copies * blocks, tokens / copies, own_out(item, cost->ways) / blocks, own_in(item, cost->ways), fc_llm_precision_of(layout, item), item->is_routed, layout->stack.has_block_scales};
+    cost->parameters = matmul.count * matmul.depth * matmul.columns;
     cost->forward = product(pricing, matmul);
     cost->input_gradient = product(pricing, left_gradient_of(matmul));
     cost->weight_gradient = product(pricing, right_gradient_of(matmul));
     /* The product's own time has a write in bf16. Adding to earlier micro-batches' gradients reads and writes those instead. */
     if (fc_llm_running_zero(layout) < 2) {
         const double bytes = cost->parameters * (2 * fc_llm_gradient_bytes(layout) - FC_BF16_BYTES);
-        const double adding_s = pricing->gpu->x_accumulate * bytes / pricing->gpu->memory_bytes_per_s / speed_of(pricing);
+        const double adding_s = pricing->layout->stack.x_accumulate * bytes / pricing->gpu->memory_bytes_per_s / speed_of(pricing);
         cost->weight_gradient = fc_kernels_sum(cost->weight_gradient, (FcKernels){adding_s, adding_s, 0});
     }
-    const bool gathers_again = item->split == FC_LLM_SPLIT_OUT && !item->is_routed;
+    const bool gathers_again = item->split == FC_LLM_SPLIT_OUT && !item->is_routed && item->blocks == 0;
     if (matmul.precision != FC_BF16) {
-        cost->forward_cast = cast(pricing, matmul, (gathers_again ? cost->own_tokens : tokens) * matmul.depth);
-        cost->backward_cast = cast(pricing, matmul, (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * matmul.columns);
+        cost->forward_cast = cast(pricing, matmul, (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth);
+        cost->backward_cast = cast(pricing, matmul, (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * blocks * matmul.columns);
     }
-    cost->kept_bytes = (gathers_again ? cost->own_tokens : tokens) * matmul.depth * fc_precision_bytes(matmul.precision);
+    cost->kept_bytes = (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth * fc_precision_bytes(matmul.precision);
 }
 
 /* The scores go through memory, masked or not. */
@@ -142,8 +149,8 @@ static void price_plain_attention(const FcLlmPricing *pricing, FcAttention atten
 {
     const double count = attention.heads * attention.sequences;
     const double keys = pricing->layout->sequence;
-    const FcMatmul products[] = {{count, attention.queries, keys, attention.key_width, FC_BF16, false},
-                                 {count, attention.queries, attention.value_width, keys, FC_BF16, false}};
+    const FcMatmul products[] = {{count, attention.queries, keys, attention.key_width, .precision = FC_BF16},
+                                 {count, attention.queries, attention.value_width, keys, .precision = FC_BF16}};
     add_pointwise(pricing, cost, count * attention.queries * keys, softmax_traffic);
     cost->scores_bytes = cost->kept_bytes;
     for (int32_t i = 0; i < (attention.value_width > 0 ? FC_COUNT(products) : 1); i++) {

@@ -22,11 +22,19 @@ static void add_slot(FcLlmStage *stage, const FcLlmBlock *blocks, int32_t kind, 
     }
 }
 
-/* Prediction layers count among the layers that are dealt out, but all stay with the output. */
+/* Prediction layers stay with the output. As many as the last chunk has room for count among the layers that are dealt out. */
+static int32_t dealt_layers(const FcLlm *llm, const FcLlmLayout *layout)
+{
+    int32_t counted = FC_LEN(llm->prediction_layers);
+    while (fc_llm_chunk_layers(layout, FC_LEN(llm->layers) + counted, layout->pp * layout->vp - 1) < counted)
+        counted--;
+    return FC_LEN(llm->layers) + counted;
+}
+
 static void add_chunk(FcLlmStage *stage, const FcLlm *llm, const FcLlmBlock *blocks, int32_t chunk)
 {
     const FcLlmLayout *layout = stage->layout;
-    const int32_t dealt = FC_LEN(llm->layers) + FC_LEN(llm->prediction_layers);
+    const int32_t dealt = dealt_layers(llm, layout);
     int32_t start = 0;
     for (int32_t earlier = 0; earlier < chunk; earlier++)
         start += fc_llm_chunk_layers(layout, dealt, earlier);

@@ -51,6 +51,7 @@ bool fc_llm_step_price(FcLlmStep *step, const FcGpuModel *gpu, GError **error)
     if (!fc_kernels_check(gpu, (FcPrecision)step->layout.precision, error) ||
         (step->power_cap_watts > 0 && !fc_gpu_cap_power(&step->gpu, step->power_cap_watts, error)))
         return false;
+    step->gpu.matmul_share *= gpu->sustained_share;
     const FcLlmPricing pricing = fc_llm_step_pricing(step);
     for (int32_t kind = 0; kind < FC_LEN(step->llm->kinds); kind++) {
         fc_llm_block_clear(&step->blocks[kind]);
@@ -101,11 +102,8 @@ static bool price_on_slowest(FcLlmStep *step, const FcJob *job, FcWarnings *warn
 static double step_flops(const FcLlm *llm, const FcLlmLayout *layout)
 {
     double token_flops = 0;
-    for (int32_t kind = 0; kind < FC_LEN(llm->kinds); kind++) {
-        const GArray *operators = fc_llm_kind(llm, kind)->operators;
-        for (const FcLlmOperator *item = FC_ITEMS(operators, FcLlmOperator); item < FC_ITEMS(operators, FcLlmOperator) + operators->len; item++)
-            token_flops += fc_llm_kind_count(llm, kind) * (item->is_routed ? llm->active_experts : 1) * fc_llm_operator_flops(item, layout->sequence);
-    }
+    for (int32_t kind = 0; kind < FC_LEN(llm->kinds); kind++)
+        token_flops += fc_llm_kind_count(llm, kind) * fc_llm_kind_flops(llm, kind, layout->sequence);
     return 3 * token_flops * layout->sequence * layout->micro_batch * layout->micro_batches * layout->dp;
 }
 

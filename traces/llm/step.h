@@ -13,7 +13,7 @@ typedef struct {
     const FcLlm *llm;
     FcLlmLayout layout;
     double power_cap_watts; /* or 0 */
-    FcGpuModel gpu;         /* the job's slowest, under that cap */
+    FcGpuModel gpu;         /* the job's slowest, at the clock that it sustains under that cap */
     double peak_flops_per_s; /* of that GPU at the step's precision, without the cap */
     FcLlmBlock *blocks;     /* by the model's kinds of layer */
     FcLlmStage *stages;

@@ -358,6 +358,7 @@ static FcWorkload *workload_of(const FcLlmStep *step)
     workload->peak_flops_per_s = step->peak_flops_per_s;
     workload->parameters = fc_llm_parameters(step->llm);
     workload->active_parameters = fc_llm_active_parameters(step->llm);
+    workload->has_experts = step->llm->experts > 0;
     workload->degrees = (FcDegrees){layout->tp, layout->cp, layout->pp, layout->vp, layout->dp, layout->ep};
     workload->tokens = (double)layout->sequence * layout->micro_batch * layout->micro_batches * layout->dp;
     workload->sequence = layout->sequence;

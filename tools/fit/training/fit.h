@@ -1,33 +1,42 @@
-/* `make fit-training`: fits the kernels' efficiencies to published training steps, checks the fit by leaving
- * each site out, and rewrites models/data/training.ini. docs/training.md describes the method. */
+/* `make fit-training`: fits the stacks and the GPUs' sustained rates to published training steps, checks the fit by leaving each site out, and rewrites models/data/training.ini. docs/training.md describes the method. */
 #pragma once
 
+#include "planner/replay.h"
 #include "study/scenario/open.h"
 #include "traces/llm/step.h"
+
+typedef struct {
+    double step_s;
+    /* Its range is these two, added to `compute_s` with its error. */
+    double low_traffic_s;
+    double high_traffic_s;
+    double compute_s; /* all but the exposed traffic */
+} Replayed;
 
 /* One published step. Its texts are interned. */
 typedef struct {
     const char *id;
     const char *site;
     const char *model;
-    const char *gpu;
     double measured_s;
+    double weight; /* one over its site's steps */
     FcScenario scenario;
     FcLlmStep *step;
-    double rest_s;     /* what the last replay took beyond estimate_s */
-    double fitted_s;   /* replayed, with every site in the fit */
-    double left_out_s; /* replayed, with its own site left out; 0 if no other site has its GPU */
+    FcCallCache *calls;
+    double rest_s;     /* what the last replay took beyond the step's lower bound */
+    Replayed fitted;   /* with every site in the fit */
+    Replayed left_out; /* with its own site left out */
 } Case;
 
-/* Returns Case items. */
-GArray *read_cases(const char *path, GError **error);
+/* Appends Case items. */
+bool read_cases(GArray *cases, const char *path, GError **error);
 
-/* Both time the step's kernels by `model`. The first is a closed form that leaves communication out. */
-double estimate_s(Case *one, const FcModel *model);
-double replay_s(Case *one, const FcModel *model);
+/* Gives the step's GPU and stack the fitted keys of `model`. `keys` ends with NULL. */
+void price(Case *one, const FcModel *model, const char *const *keys);
+Replayed replay(const Case *one);
 
-/* How many of the cases are of that site. */
-int32_t count_at(const GArray *cases, const char *site);
+/* The shares by which the compute of dense steps, and of those with experts, may be off: the least whose ranges hold eight in ten of the left-out steps. */
+double range_error(const GArray *cases, bool has_experts);
 
 void print_report(const GArray *cases);
 

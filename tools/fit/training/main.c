@@ -1,81 +1,79 @@
-/* Replays are dear, so MINPACK works on a closed form of each step's compute, plus what the last replay took
- * beyond it. Every figure that is reported comes from a replay. */
-#include <cminpack.h>
+/* Replays are dear, so MINPACK works on each step's lower bound, plus what the last replay took beyond it. Every figure that is reported comes from a replay. */
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "models/profile.h"
+#include "tools/fit/minimise.h"
 #include "tools/fit/training/fit.h"
 
 #define PRIOR_WEIGHT 1e-2 /* of a squared log ratio to the first guess; all cases together weigh 1 */
-#define SITE_SPREAD 0.05  /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
+#define SITE_SPREAD 0.1   /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
 
-/* Only fp8 steps were published for the GPUs after Ampere, so these share all else with it, each in proportion
- * to its own peak, best matrix multiply and memory. Those of one GPU are together. */
-static const struct {
-    const char *gpu;
+/* Those of one part are together. */
+static struct {
+    const char *part;
     const char *key;
     double prior;  /* a physical first guess, which the fit is weakly held to */
     double spread; /* how far off that guess may be, as a logarithm */
-    double max;
-} parameters[] = {
-    {"*", "matmul_efficiency", 0.95, 0.1, 1},
-    {"*", "attention_efficiency", 0.55, 0.3, 1},
-    {"*", "memory_efficiency", 0.75, 0.2, 1},
-    {"*", "matmul_depth", 128, 1, 1e4},
-    {"*", "matmul_tail", 1.8e6, 1, 1e8}, /* half a wave of 128 by 256 tiles on 108 multiprocessors */
-    {"*", "kernel_us", 5, 1, 1e3},
-    {"hopper", "attention_efficiency", 0.55, 0.3, 1},
-    {"hopper", "fp8_efficiency", 0.8, 0.5, 1},
-    {"blackwell", "attention_efficiency", 0.55, 0.3, 1},
-    {"blackwell", "fp8_efficiency", 0.8, 0.5, 1},
-    {"gb300", "fp8_efficiency", 0.8, 0.5, 1}, /* a later chip with more power, at the same nominal peak */
+} parameters[32] = {
+    {"gpu *", "pointwise_share", 0.8, 0.2},
+    {"gpu *", "attention_backward_share", 0.85, 0.2},
+    {"gpu *", "speed_spread", 0.01, 1},
+    {"gpu ampere", "sustained_share", 0.95, 0.1},
+    {"gpu hopper", "sustained_share", 0.9, 0.1},
+    {"gpu blackwell", "sustained_share", 0.9, 0.1},
+    {"stack megatron", "kernel_share", 1, 0.1},
+    {"stack megatron", "launch_us", 30, 1},
+    {"stack tuned", "kernel_share", 1, 0.1},
+    {"stack tuned", "launch_us", 30, 1},
+    {"stack pytorch", "kernel_share", 1, 0.1},
+    {"stack pytorch", "launch_us", 30, 1},
 };
+static int PARAMETERS = 12;
 
 enum {
-    PARAMETERS = FC_COUNT(parameters),
-    ROUNDS = 2
+    ROUNDS = 2,
+    STORED_DIGITS = 3,
+    ALL_DIGITS = 17
 };
 
 typedef struct {
     const GArray *cases;
     const char *left_out_site; /* or NULL */
-    double logs[PARAMETERS];
+    double logs[32];
+    const FcModel *model; /* of the logs that are being tried */
+    const char *keys[33];
+    double *residuals;
 } Problem;
 
-static char *profile_of(const double *logs, int32_t digits)
+static GString *profile_of(const double *logs, int32_t digits)
 {
     GString *text = g_string_new("# Written by `make fit-training`, from published training steps.\n"
                                  "# docs/training.md explains each key.\nformat = 1\n");
     for (int32_t i = 0; i < PARAMETERS; i++) {
-        if (i == 0 || strcmp(parameters[i].gpu, parameters[i - 1].gpu) != 0)
-            g_string_append_printf(text, "\n[gpu %s]\n", parameters[i].gpu);
-        g_string_append_printf(text, "%s = %.*g\n", parameters[i].key, digits,
-                               MIN(exp(logs[i]), parameters[i].max));
+        if (i == 0 || strcmp(parameters[i].part, parameters[i - 1].part) != 0)
+            g_string_append_printf(text, "\n[%s]\n", parameters[i].part);
+        g_string_append_printf(text, "%s = %.*g\n", parameters[i].key, digits, exp(logs[i]));
     }
-    return g_string_free(text, FALSE);
+    return text;
 }
-
-enum {
-    STORED_DIGITS = 3,
-    ALL_DIGITS = 17
-};
 
 static FcModel *model_of(const double *logs, int32_t digits)
 {
-    g_autofree char *text = profile_of(logs, digits);
+    g_autoptr(GString) text = profile_of(logs, digits);
     g_autoptr(FcSettings) values = fc_settings_new();
     g_autoptr(GError) error = NULL;
-    FcModel *model = fc_profile_parse(text, "the fit", values, &error) ? fc_model_new(values, &error) : NULL;
+    FcModel *model = fc_profile_parse(text->str, "the fit", values, &error) ? fc_model_new(values, &error) : NULL;
     if (!model)
         g_error("%s", error->message);
     return model;
 }
 
 /* Every site weighs the same, however many steps it published. */
-static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *logs,
-                          double *values, G_GNUC_UNUSED int flag)
+static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *logs, double *values, G_GNUC_UNUSED int flag)
 {
     const Problem *problem = context;
     const int32_t count = FC_LEN(problem->cases);
@@ -83,54 +81,60 @@ static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, 
     double weights = 0;
     for (int32_t i = 0; i < count; i++) {
         Case *one = case_at(problem->cases, i);
-        const double weight =
-            one->site == problem->left_out_site ? 0 : 1.0 / count_at(problem->cases, one->site);
-        const double ratio = log((estimate_s(one, model) + one->rest_s) / one->measured_s) / SITE_SPREAD;
-        values[i] = copysign(sqrt(weight * log1p(ratio * ratio)), ratio);
-        weights += weight;
+        values[i] = 0;
+        if (one->site == problem->left_out_site)
+            continue;
+        price(one, model, problem->keys);
+        const double ratio = log((fc_llm_step_lower_bound_s(one->step) + one->rest_s) / one->measured_s) / SITE_SPREAD;
+        values[i] = copysign(sqrt(one->weight * log1p(ratio * ratio)), ratio);
+        weights += one->weight;
     }
     for (int32_t i = 0; i < count; i++)
         values[i] /= sqrt(weights);
     for (int32_t i = 0; i < inputs; i++)
-        values[count + i] = sqrt(PRIOR_WEIGHT) * (logs[i] - log(parameters[i].prior)) / parameters[i].spread +
-                            MAX(logs[i] - log(parameters[i].max), 0);
+        values[count + i] = sqrt(PRIOR_WEIGHT) * (logs[i] - log(parameters[i].prior)) / parameters[i].spread;
     return 0;
 }
 
 static Problem first_guess(const GArray *cases, const char *left_out_site)
 {
-    Problem problem = {cases, left_out_site, {0}};
-    for (int32_t i = 0; i < PARAMETERS; i++)
+    Problem problem = {cases, .left_out_site = left_out_site};
+    for (int32_t i = 0; i < PARAMETERS; i++) {
         problem.logs[i] = log(parameters[i].prior);
+        problem.keys[i] = parameters[i].key;
+    }
     return problem;
 }
 
 static void improve(Problem *problem)
 {
-    const int outputs = FC_LEN(problem->cases) + PARAMETERS;
-    const int room = outputs * PARAMETERS + 5 * PARAMETERS + outputs;
-    g_autofree double *values = FC_NEW(double, outputs);
-    g_autofree double *work = FC_NEW(double, room);
-    int pivots[PARAMETERS];
-    lmdif1(find_residuals, problem, outputs, PARAMETERS, problem->logs, values, 1e-6, pivots, work, room);
+    minimise(find_residuals, problem, FC_LEN(problem->cases) + PARAMETERS, PARAMETERS, problem->logs, 1e-3);
 }
 
-static void replay_all(const Problem *problem)
+static void replay_case(int32_t index, void *context)
 {
-    g_autoptr(FcModel) model = model_of(problem->logs, STORED_DIGITS);
-    for (int32_t i = 0; i < FC_LEN(problem->cases); i++) {
-        Case *one = case_at(problem->cases, i);
-        one->fitted_s = replay_s(one, model);
-        one->rest_s = one->fitted_s - estimate_s(one, model);
+    const Problem *problem = context;
+    Case *one = case_at(problem->cases, index);
+    if (problem->left_out_site && one->site != problem->left_out_site)
+        return;
+    price(one, problem->model, problem->keys);
+    const bool fake = getenv("QUICK");
+    const double t = fc_llm_step_lower_bound_s(one->step) + one->rest_s;
+    if (problem->left_out_site) {
+        one->left_out = fake ? (Replayed){t, 0, 0, t} : replay(one);
+    } else {
+        one->fitted = fake ? (Replayed){t, 0, 0, t} : replay(one);
+        one->rest_s = one->fitted.step_s - fc_llm_step_lower_bound_s(one->step);
     }
 }
 
-static bool has_gpu_elsewhere(const GArray *cases, const Case *one)
+/* Replays all steps, or those of the site that was left out. */
+static void replay_cases(Problem *problem)
 {
-    for (int32_t i = 0; i < FC_LEN(cases); i++)
-        if (case_at(cases, i)->gpu == one->gpu && case_at(cases, i)->site != one->site)
-            return true;
-    return false;
+    g_autoptr(FcModel) model = model_of(problem->logs, STORED_DIGITS);
+    problem->model = model;
+    fc_parallel_for(FC_LEN(problem->cases), 0, replay_case, problem);
+    problem->model = NULL;
 }
 
 /* Fits from the first guess without the site, and predicts its steps. */
@@ -138,51 +142,64 @@ static void leave_out(const GArray *cases, const char *site)
 {
     Problem problem = first_guess(cases, site);
     improve(&problem);
-    (void)fprintf(stderr, "without %s:", site);
+    (void)fprintf(stderr, "without %-16s", site);
     for (int32_t i = 0; i < PARAMETERS; i++)
-        (void)fprintf(stderr, " %.3g", MIN(exp(problem.logs[i]), parameters[i].max));
+        (void)fprintf(stderr, " %.3g", exp(problem.logs[i]));
     (void)fprintf(stderr, "\n");
-    g_autoptr(FcModel) model = model_of(problem.logs, STORED_DIGITS);
-    for (int32_t i = 0; i < FC_LEN(cases); i++)
-        if (case_at(cases, i)->site == site && has_gpu_elsewhere(cases, case_at(cases, i)))
-            case_at(cases, i)->left_out_s = replay_s(case_at(cases, i), model);
+    replay_cases(&problem);
+}
+
+static bool write_results(const Problem *problem, GError **error)
+{
+    const GArray *cases = problem->cases;
+    g_autoptr(GString) rows = g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tbeyond_bound_s\tmemory_share\n");
+    for (int32_t i = 0; i < FC_LEN(cases); i++) {
+        const Case *one = case_at(cases, i);
+        g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s, one->left_out.step_s, one->rest_s, one->step->memory_bytes / one->step->capacity_bytes);
+    }
+    g_autoptr(GString) profile = profile_of(problem->logs, STORED_DIGITS);
+    g_autofree char *errors = g_strdup_printf("[gpu *]\ncompute_error = %.2f\nexpert_error = %.2f\n", range_error(cases, false), range_error(cases, true));
+    g_string_replace(profile, "[gpu *]\n", errors, 1);
+    if (getenv("QUICK")) return fputs(profile->str + 120, stdout), fc_file_write("build/quick.tsv", rows->str, error);
+    return fc_file_write("models/data/training.ini", profile->str, error) && fc_file_write("build/training-steps.tsv", rows->str, error);
 }
 
 static bool fit(const GArray *cases, GError **error)
 {
+    /*X*/ for (char **w = g_strsplit(getenv("X") ? getenv("X") : "", ",", -1); *w; w++) { char **p = g_strsplit(*w, ":", -1); int k = 0;
+        while (k < PARAMETERS && (strcmp(parameters[k].part, p[0]) || strcmp(parameters[k].key, p[1]))) k++;
+        PARAMETERS += k == PARAMETERS; parameters[k].part = p[0]; parameters[k].key = p[1]; parameters[k].prior = atof(p[2]); parameters[k].spread = atof(p[3]); }
+    /*X*/ if (getenv("QUICK") || getenv("WARM")) { char **l = g_strsplit(fc_file_read_text("build/training-steps.tsv", NULL), "\n", -1);
+        for (int32_t i = 0; i < FC_LEN(cases); i++) case_at(cases, i)->rest_s = atof(g_strsplit(l[i + 1], "\t", -1)[4]); }
     Problem problem = first_guess(cases, NULL);
-    replay_all(&problem);
-    for (int32_t round = 0; round < ROUNDS; round++) {
+    if (!getenv("QUICK") && !getenv("WARM"))
+    replay_cases(&problem);
+    for (int32_t round = getenv("QUICK") || getenv("WARM") ? 1 : 0; round < ROUNDS; round++) {
         (void)fprintf(stderr, "round %d of %d\n", round + 1, ROUNDS);
         improve(&problem);
-        replay_all(&problem);
+        replay_cases(&problem);
     }
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+    if (getenv("WARM")) setenv("QUICK", "1", 1);
     for (int32_t i = 0; i < FC_LEN(cases); i++)
         if (g_hash_table_add(sites, (gpointer)case_at(cases, i)->site))
             leave_out(cases, case_at(cases, i)->site);
+    if (getenv("WARM")) unsetenv("QUICK");
     print_report(cases);
-
-    g_autoptr(GString) rows = g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\n");
-    for (int32_t i = 0; i < FC_LEN(cases); i++) {
-        const Case *one = case_at(cases, i);
-        g_string_append_printf(rows, "%s\t%g\t%g\t%g\n", one->id, one->measured_s, one->fitted_s,
-                               one->left_out_s);
-    }
-    g_autofree char *profile = profile_of(problem.logs, STORED_DIGITS);
-    return fc_file_write("models/data/training.ini", profile, error) &&
-           fc_file_write("build/training-steps.tsv", rows->str, error);
+    return write_results(&problem, error);
 }
 
 int main(int count, char **words)
 {
-    if (count != 2) {
-        (void)fprintf(stderr, "usage: fit-training STEPS.jsonl, from the project's root\n");
+    if (count < 2) {
+        (void)fprintf(stderr, "usage: fit-training STEPS.jsonl..., from the project's root\n");
         return FC_ERROR_INPUT;
     }
     g_autoptr(GError) error = NULL;
-    const GArray *cases = read_cases(words[1], &error);
-    if (cases && fit(cases, &error))
+    GArray *cases = FC_ARRAY_OF(Case);
+    for (int32_t i = 1; i < count && !error; i++)
+        read_cases(cases, words[i], &error);
+    if (!error && fit(cases, &error))
         return 0;
     (void)fprintf(stderr, "fit-training: %s\n", error->message);
     return error->code;
