@@ -100,7 +100,8 @@ FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const Fc
     const double exposed_s = fc_step_exposed_s(result);
     const double rest_s = result->step_s - exposed_s;
     const FcGpuModel *gpu = fc_job_gpu(job, 0)->model;
-    const double compute_error = workload->has_experts ? MAX(gpu->expert_error, gpu->compute_error) : gpu->compute_error;
+    const double compute_error =
+        workload->has_experts ? MAX(gpu->expert_error, gpu->compute_error) : gpu->compute_error;
     const double spread = workload->model_flops > 0 ? 1 + compute_error : 1;
     return (FcStepRange){rest_s / spread + exposed_s * traffic.low, rest_s * spread + exposed_s * traffic.high,
                          exposed_s * traffic.median_error, rest_s * compute_error};

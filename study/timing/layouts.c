@@ -22,7 +22,8 @@ static bool add_layout(const Search *search, const FcLlmStep *step, GError **err
     const FcStepSetting *setting = search->setting;
     g_autoptr(FcWorkload) workload = fc_llm_step_write(step, error);
     g_auto(FcStepTime) time = {0};
-    if (!workload || !fc_replay_step(workload, setting->scenario.job, &setting->policy, setting->threads, &time, error))
+    if (!workload ||
+        !fc_replay_step(workload, setting->scenario.job, &setting->policy, setting->threads, &time, error))
         return false;
     const FcRankedLayout ranked = {step->layout, fc_step_summary(workload, setting->scenario.job, &time, 1),
                                    fc_step_exposed_s(&time), fc_step_mfu(workload, &time)};
@@ -42,8 +43,9 @@ static bool try_layout(Search *search, int32_t tp, int32_t pp, GError **error)
     if (pp == 1 && !fc_settings_find(search->given, "pp"))
         fc_settings_remove(options, "vp");
     FcLlmLayout layout;
-    const bool suits = fc_llm_layout_read(&layout, options, search->llm, search->setting->scenario.cluster->model,
-                                          search->setting->scenario.job->rank_count, &refusal);
+    const bool suits =
+        fc_llm_layout_read(&layout, options, search->llm, search->setting->scenario.cluster->model,
+                           search->setting->scenario.job->rank_count, &refusal);
     g_autoptr(FcLlmStep) step =
         suits ? fc_llm_step_new(options, search->setting->scenario.job, warnings, &refusal) : NULL;
     if (!step) {
@@ -122,10 +124,9 @@ bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, con
 {
     ranking->layouts = FC_ARRAY_OF(FcRankedLayout);
     Search search = {ranking, setting, options->settings, warnings, .min_bytes = INFINITY};
-    const bool ok =
-        check_options(options, setting, error) &&
-        (search.llm = fc_llm_open(fc_settings_find(options->settings, "model"), warnings, error)) &&
-        try_layouts(&search, error);
+    const bool ok = check_options(options, setting, error) &&
+                    (search.llm = fc_llm_open(fc_settings_find(options->settings, "model"), warnings, error)) &&
+                    try_layouts(&search, error);
     g_clear_error(&search.refusal);
     if (!ok)
         return false;

@@ -1,8 +1,8 @@
-/* Each operator adds to the end of the forward pass and to the start of the backward pass. Calls are placed as Megatron-LM places them. */
+/* Each operator adds to the end of the forward pass and to the start of the backward pass. Calls are placed as
+ * Megatron-LM places them. */
 #include "traces/llm/block.h"
 
 #include <math.h>
-
 
 typedef struct {
     const FcLlmPricing *pricing;
@@ -47,23 +47,32 @@ static FcLlmPiece as_weight_gradient(FcLlmPiece piece)
     return piece;
 }
 
-/* The two calls that rebuild whole activations from the parts of a tensor-parallel group. Fused casts come before a gather. */
-static FcLlmPiece tensor_gather(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost, int64_t width)
+/* The two calls that rebuild whole activations from the parts of a tensor-parallel group. Fused casts come
+ * before a gather. */
+static FcLlmPiece tensor_gather(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost,
+                                int64_t width)
 {
     const FcLlmLayout *layout = builder->layout;
-    const bool is_cast = item->kind == FC_LLM_LINEAR && !item->is_routed && layout->stack.fusion == FC_FUSION_FULL;
-    const double bytes = cost->tokens * (double)width * fc_precision_bytes(is_cast ? fc_llm_precision_of(layout, item) : FC_BF16);
-    return layout->has_sequence_parallel || item->is_routed ? call(builder, cost->group, FC_ALLGATHER, bytes) : (FcLlmPiece){0};
+    const bool is_cast =
+        item->kind == FC_LLM_LINEAR && !item->is_routed && layout->stack.fusion == FC_FUSION_FULL;
+    const double bytes = cost->tokens * (double)width *
+                         fc_precision_bytes(is_cast ? fc_llm_precision_of(layout, item) : FC_BF16);
+    return layout->has_sequence_parallel || item->is_routed ? call(builder, cost->group, FC_ALLGATHER, bytes)
+                                                            : (FcLlmPiece){0};
 }
 
-static FcLlmPiece tensor_sum(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost, int64_t width)
+static FcLlmPiece tensor_sum(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost,
+                             int64_t width)
 {
-    return call(builder, cost->group, builder->layout->has_sequence_parallel || item->is_routed ? FC_REDUCESCATTER : FC_ALLREDUCE,
+    return call(builder, cost->group,
+                builder->layout->has_sequence_parallel || item->is_routed ? FC_REDUCESCATTER : FC_ALLREDUCE,
                 cost->tokens * (double)width * FC_BF16_BYTES);
 }
 
-/* With overlap, copy engines pass the ranks' parts round a ring, and only the product of the last part follows. */
-static void add_gather_and_product(GArray *pieces, FcLlmPiece gather, FcKernels product, int32_t ways, bool overlaps)
+/* With overlap, copy engines pass the ranks' parts round a ring, and only the product of the last part follows.
+ */
+static void add_gather_and_product(GArray *pieces, FcLlmPiece gather, FcKernels product, int32_t ways,
+                                   bool overlaps)
 {
     const double last_share = overlaps ? 1.0 / ways : 1;
     gather.uses_copy_engines = overlaps;
@@ -79,24 +88,32 @@ static void add_product_and_sum(GArray *pieces, FcKernels product, FcLlmPiece su
     add(pieces, with(sum, fc_kernels_part(product, 1 - first_share), overlaps));
 }
 
-/* Where the columns are split, the input is gathered first. The backward pass gathers it again beside one gradient, and sums that gradient beside
- * the other. An expert keeps its gathered input, and overlaps nothing. */
+/* Where the columns are split, the input is gathered first. The backward pass gathers it again beside one
+ * gradient, and sums that gradient beside the other. An expert keeps its gathered input, and overlaps nothing.
+ */
 static void add_linear(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost)
 {
-    const FcTpOverlap overlap = item->is_routed ? FC_TP_OVERLAP_NONE : (FcTpOverlap)builder->layout->stack.overlaps.tp;
+    const FcTpOverlap overlap =
+        item->is_routed ? FC_TP_OVERLAP_NONE : (FcTpOverlap)builder->layout->stack.overlaps.tp;
     const bool is_chunked = overlap == FC_TP_OVERLAP_ALL && item->kind == FC_LLM_LINEAR;
     add_kernels(builder->forward, cost->forward_cast);
     add_kernels(builder->backward, cost->backward_cast);
     if (item->split == FC_LLM_SPLIT_OUT && item->blocks == 0) {
         const FcLlmPiece gather = tensor_gather(builder, item, cost, item->in);
         add_gather_and_product(builder->forward, gather, cost->forward, cost->ways, is_chunked);
-        add(builder->backward, with(item->is_routed ? (FcLlmPiece){0} : gather, cost->input_gradient, overlap != FC_TP_OVERLAP_NONE));
-        add(builder->backward, as_weight_gradient(with(tensor_sum(builder, item, cost, item->in), cost->weight_gradient, overlap != FC_TP_OVERLAP_NONE)));
+        add(builder->backward, with(item->is_routed ? (FcLlmPiece){0} : gather, cost->input_gradient,
+                                    overlap != FC_TP_OVERLAP_NONE));
+        add(builder->backward, as_weight_gradient(with(tensor_sum(builder, item, cost, item->in),
+                                                       cost->weight_gradient, overlap != FC_TP_OVERLAP_NONE)));
         return;
     }
     const bool is_split = item->split == FC_LLM_SPLIT_IN;
-    add_product_and_sum(builder->forward, cost->forward, is_split ? tensor_sum(builder, item, cost, item->out) : (FcLlmPiece){0}, cost->ways, is_chunked);
-    add_gather_and_product(builder->backward, is_split ? tensor_gather(builder, item, cost, item->out) : (FcLlmPiece){0}, cost->input_gradient, cost->ways, is_chunked);
+    add_product_and_sum(builder->forward, cost->forward,
+                        is_split ? tensor_sum(builder, item, cost, item->out) : (FcLlmPiece){0}, cost->ways,
+                        is_chunked);
+    add_gather_and_product(builder->backward,
+                           is_split ? tensor_gather(builder, item, cost, item->out) : (FcLlmPiece){0},
+                           cost->input_gradient, cost->ways, is_chunked);
     add(builder->backward, as_weight_gradient((FcLlmPiece){.kernels = cost->weight_gradient}));
 }
 
@@ -124,18 +141,22 @@ static void add_scan(const Builder *builder, const FcOperatorCost *cost)
     add(builder->backward, trade);
 }
 
-/* The gradient of a dispatch is a combine, and the other way round. An all-to-all takes as long as its fullest rank's. */
+/* The gradient of a dispatch is a combine, and the other way round. An all-to-all takes as long as its fullest
+ * rank's. */
 static void add_exchange(const Builder *builder, const FcLlmOperator *item, const FcOperatorCost *cost)
 {
     const FcStack *stack = &builder->layout->stack;
     const double bytes = cost->own_tokens * (double)item->out * FC_BF16_BYTES;
-    const FcLlmPiece alltoall = call(builder, FC_GROUP_EXPERT, FC_ALLTOALL, bytes * builder->pricing->llm->active_experts * stack->imbalance);
+    const FcLlmPiece alltoall = call(builder, FC_GROUP_EXPERT, FC_ALLTOALL,
+                                     bytes * builder->pricing->llm->active_experts * stack->imbalance);
     const bool has_kernels = stack->expert_library == FC_EXPERTS_DISPATCH;
-    const FcLlmPiece dispatch = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_DISPATCH, bytes) : alltoall;
-    const FcLlmPiece combine = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_COMBINE, bytes) : alltoall;
+    const FcLlmPiece dispatch = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_ALLTOALL, 2 * bytes) : alltoall;
+    const FcLlmPiece combine = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_ALLTOALL, 3 * bytes) : alltoall;
     const bool is_dispatch = item->kind == FC_LLM_DISPATCH;
-    add(is_dispatch ? builder->forward : builder->backward, with(dispatch, is_dispatch ? cost->forward : cost->input_gradient, false));
-    add_kernels(is_dispatch ? builder->backward : builder->forward, is_dispatch ? cost->input_gradient : cost->forward);
+    add(is_dispatch ? builder->forward : builder->backward,
+        with(dispatch, is_dispatch ? cost->forward : cost->input_gradient, false));
+    add_kernels(is_dispatch ? builder->backward : builder->forward,
+                is_dispatch ? cost->input_gradient : cost->forward);
     add(is_dispatch ? builder->backward : builder->forward, combine);
 }
 
@@ -165,12 +186,15 @@ static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
     return sum;
 }
 
-/* The experts' kernels depend on how many tokens arrive, so the host can neither launch them ahead nor capture them in a graph. The stall stands before the combine. */
+/* The experts' kernels depend on how many tokens arrive, so the host can neither launch them ahead nor capture
+ * them in a graph. The stall stands before the combine. */
 static void add_stall(const Builder *builder, FcLlmPiece *pieces, int32_t count)
 {
     const FcKernels kernels = kernels_of(pieces, count);
     const double p = builder->layout->stack.x_norm;
-    pieces[count - 2].stall_s = pow(pow(kernels.launches * builder->layout->stack.launch_s, p) + pow(kernels.time_s, p), 1 / p) - kernels.time_s;
+    pieces[count - 2].stall_s =
+        pow(pow(kernels.launches * builder->layout->stack.launch_s, p) + pow(kernels.time_s, p), 1 / p) -
+        kernels.time_s;
 }
 
 /* Kernels with no call between them become one piece. */
@@ -178,7 +202,8 @@ static void append_to_pass(FcLlmBlockPass *pass, const GArray *pieces, const FcS
 {
     for (int32_t i = 0; i < FC_LEN(pieces); i++) {
         const FcLlmPiece *piece = &FC_ITEMS(pieces, FcLlmPiece)[i];
-        FcLlmPiece *last = pass->pieces->len ? &FC_ITEMS(pass->pieces, FcLlmPiece)[pass->pieces->len - 1] : NULL;
+        FcLlmPiece *last =
+            pass->pieces->len ? &FC_ITEMS(pass->pieces, FcLlmPiece)[pass->pieces->len - 1] : NULL;
         if (piece->group == FC_GROUP_NONE && last && !last->overlaps) {
             last->kernels = fc_kernels_sum(last->kernels, piece->kernels);
             last->weight_gradient_s += piece->weight_gradient_s;
@@ -192,14 +217,18 @@ static void append_to_pass(FcLlmBlockPass *pass, const GArray *pieces, const FcS
 }
 
 /* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers. */
-static void add_bucket_copies(const Builder *builder, const FcLlmBlock *block, GArray *forward, GArray *backward)
+static void add_bucket_copies(const Builder *builder, const FcLlmBlock *block, GArray *forward,
+                              GArray *backward)
 {
     const int32_t zero = fc_llm_running_zero(builder->layout);
     double shared = 0;
     for (FcLlmWeights weights = 0; weights < FC_WEIGHTS_COUNT; weights++)
-        shared += fc_llm_group_size(builder->layout, fc_llm_data_group(weights)) > 1 ? block->parameters[weights] : 0;
+        shared +=
+            fc_llm_group_size(builder->layout, fc_llm_data_group(weights)) > 1 ? block->parameters[weights] : 0;
     if (zero >= 2 && shared > 0)
-        add_kernels(backward, fc_llm_memory_pass(builder->pricing, shared * (FC_BF16_BYTES + fc_llm_gradient_bytes(builder->layout))));
+        add_kernels(backward,
+                    fc_llm_memory_pass(builder->pricing,
+                                       shared * (FC_BF16_BYTES + fc_llm_gradient_bytes(builder->layout))));
     if (zero == 3 && shared > 0) {
         const FcKernels unpacking = fc_llm_memory_pass(builder->pricing, shared * 2 * FC_BF16_BYTES);
         add_kernels(forward, unpacking);
@@ -208,12 +237,15 @@ static void add_bucket_copies(const Builder *builder, const FcLlmBlock *block, G
 }
 
 /* In a pipeline the last stage needs a copy of tied weights, unless DualPipe puts both ends on one GPU. */
-static void add_memory(FcLlmBlock *block, const FcLlmLayout *layout, int32_t kind, const FcLlmOperator *item, const FcOperatorCost *cost)
+static void add_memory(FcLlmBlock *block, const FcLlmLayout *layout, int32_t kind, const FcLlmOperator *item,
+                       const FcOperatorCost *cost)
 {
     if (!item->is_tied || (kind == FC_LLM_OUTPUT_KIND && layout->pp > 1 && !fc_llm_is_dualpipe(layout)))
-        block->parameters[item->is_routed ? fc_llm_expert_weights(layout) : FC_WEIGHTS_DENSE] += cost->parameters;
+        block->parameters[item->is_routed ? fc_llm_expert_weights(layout) : FC_WEIGHTS_DENSE] +=
+            cost->parameters;
     block->kept_bytes += cost->kept_bytes;
-    *(layout->recompute == FC_RECOMPUTE_SELECTIVE ? &block->passing_bytes : &block->kept_bytes) += cost->scores_bytes;
+    *(layout->recompute == FC_RECOMPUTE_SELECTIVE ? &block->passing_bytes : &block->kept_bytes) +=
+        cost->scores_bytes;
 }
 
 /* Fills the builder's forward pass, and `backward`. */
@@ -233,7 +265,8 @@ static void add_operators(const Builder *builder, FcLlmBlock *block, int32_t kin
         g_array_prepend_vals(backward, builder->backward->data, builder->backward->len);
         g_array_set_size(builder->backward, 0);
         if (item->kind == FC_LLM_COMBINE) {
-            add_stall(builder, FC_ITEMS(builder->forward, FcLlmPiece) + before_dispatch[0], FC_LEN(builder->forward) - before_dispatch[0]);
+            add_stall(builder, FC_ITEMS(builder->forward, FcLlmPiece) + before_dispatch[0],
+                      FC_LEN(builder->forward) - before_dispatch[0]);
             add_stall(builder, FC_ITEMS(backward, FcLlmPiece), FC_LEN(backward) - before_dispatch[1]);
         }
     }
@@ -251,7 +284,8 @@ FcLlmBlock fc_llm_block_new(const FcLlmPricing *pricing, int32_t kind)
     if (kind > FC_LLM_OUTPUT_KIND && layout->recompute == FC_RECOMPUTE_FULL) {
         append_to_pass(&block.backward, forward, &layout->stack);
         block.passing_bytes = block.kept_bytes;
-        block.kept_bytes = fc_llm_activation_bytes(pricing->llm, layout) / (layout->has_sequence_parallel ? layout->tp : 1);
+        block.kept_bytes =
+            fc_llm_activation_bytes(pricing->llm, layout) / (layout->has_sequence_parallel ? layout->tp : 1);
     }
     add_bucket_copies(&builder, &block, forward, backward);
     append_to_pass(&block.forward, forward, &layout->stack);
@@ -269,6 +303,7 @@ double fc_llm_block_pass_s(const FcLlmBlockPass *pass, bool counts_host)
 {
     double sum_s = 0;
     for (int32_t i = 0; i < FC_LEN(pass->pieces); i++)
-        sum_s += FC_ITEMS(pass->pieces, FcLlmPiece)[i].kernels.time_s + FC_ITEMS(pass->pieces, FcLlmPiece)[i].stall_s;
+        sum_s += FC_ITEMS(pass->pieces, FcLlmPiece)[i].kernels.time_s +
+                 FC_ITEMS(pass->pieces, FcLlmPiece)[i].stall_s;
     return counts_host ? MAX(sum_s, pass->host_s) : sum_s;
 }

@@ -37,5 +37,6 @@ double fc_llm_activation_bytes(const FcLlm *llm, const FcLlmLayout *layout);
 FcLlmBlock fc_llm_block_new(const FcLlmPricing *pricing, int32_t kind);
 void fc_llm_block_clear(FcLlmBlock *block);
 
-/* The time of a pass if calls took none and slowed nothing. With `counts_host`, that is no less than its launches take. */
+/* The time of a pass if calls took none and slowed nothing. With `counts_host`, that is no less than its
+ * launches take. */
 double fc_llm_block_pass_s(const FcLlmBlockPass *pass, bool counts_host);

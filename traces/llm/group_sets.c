@@ -1,6 +1,7 @@
 #include "traces/llm/group_sets.h"
 
-static int32_t add_groups(FcWorkload *workload, const FcLlmLayout *layout, const char *name, FcParallelDimension dimension, FcLlmGroup group)
+static int32_t add_groups(FcWorkload *workload, const FcLlmLayout *layout, const char *name,
+                          FcParallelDimension dimension, FcLlmGroup group)
 {
     const int32_t size = fc_llm_group_size(layout, group);
     if (size == 1)
@@ -10,20 +11,29 @@ static int32_t add_groups(FcWorkload *workload, const FcLlmLayout *layout, const
 }
 
 /* In each pipeline, the first `count` stages, each with the one that lies as far from the other end. */
-static int32_t add_twins(FcWorkload *workload, const FcLlmLayout *layout, const char *name, FcParallelDimension dimension, int32_t count)
+static int32_t add_twins(FcWorkload *workload, const FcLlmLayout *layout, const char *name,
+                         FcParallelDimension dimension, int32_t count)
 {
     g_autofree int32_t *pipelines = fc_llm_groups(layout, FC_GROUP_PIPELINE);
     g_autoptr(GArray) ranks = FC_ARRAY_OF(int32_t);
     for (const int32_t *first = pipelines; first < pipelines + workload->rank_count; first += layout->pp)
         for (int32_t stage = 0; stage < count; stage++)
             g_array_append_vals(ranks, (int32_t[]){first[stage], first[layout->pp - 1 - stage]}, 2);
-    return fc_workload_add_process_groups(workload, name, dimension, FC_ITEMS(ranks, int32_t), FC_LEN(ranks) / 2, 2);
+    return fc_workload_add_process_groups(workload, name, dimension, FC_ITEMS(ranks, int32_t),
+                                          FC_LEN(ranks) / 2, 2);
 }
 
 static FcExpertRouting routing_of(const FcLlm *llm, const FcLlmLayout *layout)
 {
-    FcExpertRouting routing = {llm->hidden, llm->experts, llm->active_experts, llm->expert_groups, llm->active_groups,
-                               layout->stack.has_fp8_dispatch && layout->precision != FC_BF16 ? FC_FP8 : FC_BF16, FC_EXCHANGE_THROUGHPUT, layout->stack.imbalance};
+    FcExpertRouting routing = {llm->hidden,
+                               llm->experts,
+                               llm->active_experts,
+                               llm->expert_groups,
+                               llm->active_groups,
+                               layout->stack.has_fp8_dispatch && layout->precision != FC_BF16 ? FC_FP8
+                                                                                              : FC_BF16,
+                               FC_EXCHANGE_THROUGHPUT,
+                               layout->stack.imbalance};
     /* Latent experts take narrower tokens. */
     for (int32_t kind = 0; kind < FC_LEN(llm->kinds); kind++) {
         const GArray *operators = fc_llm_kind(llm, kind)->operators;
@@ -49,17 +59,21 @@ FcLlmGroupSets fc_llm_add_group_sets(FcWorkload *workload, const FcLlmStep *step
         [FC_GROUP_REPLICAS] = {"dp-replicas", FC_DIMENSION_DATA},
         [FC_GROUP_EXPERT_REPLICAS] = {"expert-dp-replicas", FC_DIMENSION_DATA},
     };
-    static const char *const pipeline_names[2][2] = {{"pp-backward", "pp-forward"}, {"pp-reverse-backward", "pp-reverse-forward"}};
+    static const char *const pipeline_names[2][2] = {{"pp-backward", "pp-forward"},
+                                                     {"pp-reverse-backward", "pp-reverse-forward"}};
     const FcLlmLayout *layout = &step->layout;
     const bool is_dualpipe = fc_llm_is_dualpipe(layout);
     FcLlmGroupSets sets = {.twins = FC_NONE};
     for (FcLlmGroup group = 0; group < FC_GROUP_PIPELINE; group++)
         sets.groups[group] = add_groups(workload, layout, kinds[group].name, kinds[group].dimension, group);
     if (layout->ep > 1 && layout->stack.expert_library == FC_EXPERTS_DISPATCH)
-        g_array_index(workload->group_sets, FcProcessGroups, sets.groups[FC_GROUP_EXPERT]).routing = routing_of(step->llm, layout);
+        g_array_index(workload->group_sets, FcProcessGroups, sets.groups[FC_GROUP_EXPERT]).routing =
+            routing_of(step->llm, layout);
     for (int32_t is_reverse = 0; is_reverse <= is_dualpipe; is_reverse++)
         for (int32_t is_forward = 1; is_forward >= 0; is_forward--)
-            sets.pipelines[is_reverse][is_forward] = add_groups(workload, layout, pipeline_names[is_reverse][is_forward], FC_DIMENSION_PIPELINE, FC_GROUP_PIPELINE);
+            sets.pipelines[is_reverse][is_forward] =
+                add_groups(workload, layout, pipeline_names[is_reverse][is_forward], FC_DIMENSION_PIPELINE,
+                           FC_GROUP_PIPELINE);
     if (is_dualpipe)
         sets.twins = add_twins(workload, layout, "dualpipe", FC_DIMENSION_DATA, layout->pp / 2);
     else if (step->llm->is_tied && layout->pp > 1)

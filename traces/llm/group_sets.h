@@ -6,9 +6,11 @@
 /* By number; FC_NONE where a group would have one member. */
 typedef struct {
     int32_t groups[FC_GROUP_COUNT];
-    /* By whether the pipeline runs from the last stage to the first, and whether the pass is forward. With two stages their transfers could not be told apart otherwise. */
+    /* By whether the pipeline runs from the last stage to the first, and whether the pass is forward. With two
+     * stages their transfers could not be told apart otherwise. */
     int32_t pipelines[2][2];
-    int32_t twins; /* two stages that hold the same weights: the two ends with a tied embedding, or any two that DualPipe pairs */
+    int32_t twins; /* two stages that hold the same weights: the two ends with a tied embedding, or any two that
+                      DualPipe pairs */
 } FcLlmGroupSets;
 
 FcLlmGroupSets fc_llm_add_group_sets(FcWorkload *workload, const FcLlmStep *step);

@@ -18,14 +18,16 @@ static const struct {
 
 FcLlmWeights fc_llm_expert_weights(const FcLlmLayout *layout)
 {
-    return layout->ep == 1 && fc_llm_expert_tensor_group(layout) == FC_GROUP_TENSOR ? FC_WEIGHTS_DENSE : FC_WEIGHTS_ROUTED;
+    return layout->ep == 1 && fc_llm_expert_tensor_group(layout) == FC_GROUP_TENSOR ? FC_WEIGHTS_DENSE
+                                                                                    : FC_WEIGHTS_ROUTED;
 }
 
 FcLlmGroup fc_llm_expert_tensor_group(const FcLlmLayout *layout)
 {
     const int32_t stride = layout->grid.strides[FC_AXIS_TP];
     const int32_t stride_in_stage = stride > layout->grid.strides[FC_AXIS_PP] ? stride / layout->pp : stride;
-    const bool lies_alike = layout->tp == 1 || layout->ep == 1 || layout->expert_grid.strides[FC_AXIS_TP] == stride_in_stage;
+    const bool lies_alike =
+        layout->tp == 1 || layout->ep == 1 || layout->expert_grid.strides[FC_AXIS_TP] == stride_in_stage;
     return layout->expert_tp == layout->tp && lies_alike ? FC_GROUP_TENSOR : FC_GROUP_EXPERT_TENSOR;
 }
 
@@ -48,7 +50,8 @@ static int32_t shard_size(const FcLlmLayout *layout, FcLlmGroup group)
 {
     if (!shapes[group].is_of_experts)
         return layout->shard_group;
-    return fc_gcd32(uncut_size(layout, group), MAX(layout->shard_group * layout->tp / (layout->ep * layout->expert_tp), 1));
+    return fc_gcd32(uncut_size(layout, group),
+                    MAX(layout->shard_group * layout->tp / (layout->ep * layout->expert_tp), 1));
 }
 
 int32_t fc_llm_group_size(const FcLlmLayout *layout, FcLlmGroup group)
@@ -74,7 +77,9 @@ static int32_t lowest_rank(const FcLlmLayout *layout, FcLlmGroup group, int32_t 
     for (int32_t axis = 0; axis < FC_AXIS_COUNT; axis++)
         if (shapes[group].axes & FC_BIT(axis))
             lowest -= number / grid->strides[axis] % grid->extents[axis] * grid->strides[axis];
-    return shapes[group].is_of_experts ? (lowest / run * layout->pp + fc_llm_stage_of(layout, rank)) * run + lowest % run : lowest;
+    return shapes[group].is_of_experts
+               ? (lowest / run * layout->pp + fc_llm_stage_of(layout, rank)) * run + lowest % run
+               : lowest;
 }
 
 int32_t *fc_llm_groups(const FcLlmLayout *layout, FcLlmGroup group)

@@ -21,19 +21,23 @@ static bool read_overlaps(FcOverlaps *overlaps, const FcSetting *list, GError **
             return false;
         is_listed[index] = true;
     }
-    *overlaps = (FcOverlaps){is_listed[0] ? FC_TP_OVERLAP_ALL : FC_TP_OVERLAP_NONE, is_listed[1], is_listed[2], is_listed[3], is_listed[4]};
-    return (words[0] && (!is_listed[5] || !words[1])) || fc_setting_fail(list, error, "cannot be used; give some of tp, cp, ep, pp and dp, or none alone");
+    *overlaps = (FcOverlaps){is_listed[0] ? FC_TP_OVERLAP_ALL : FC_TP_OVERLAP_NONE, is_listed[1], is_listed[2],
+                             is_listed[3], is_listed[4]};
+    return (words[0] && (!is_listed[5] || !words[1])) ||
+           fc_setting_fail(list, error, "cannot be used; give some of tp, cp, ep, pp and dp, or none alone");
 }
 
 static bool read_stack(FcStack *stack, const FcSettings *options, const FcModel *catalogue, GError **error)
 {
     const FcSetting *name = fc_settings_find(options, "stack");
-    const FcStack *found = name ? fc_model_require(catalogue, FC_PART_STACK, name, error) : fc_model_find(catalogue, FC_PART_STACK, "megatron");
+    const FcStack *found = name ? fc_model_require(catalogue, FC_PART_STACK, name, error)
+                                : fc_model_find(catalogue, FC_PART_STACK, "megatron");
     if (!found)
         return false;
     *stack = *found;
     const FcSetting *overlap = fc_settings_find(options, "overlap");
-    return (!overlap || read_overlaps(&stack->overlaps, overlap, error)) && fc_settings_real(options, "imbalance", 1, MAX_DEGREE, &stack->imbalance, error);
+    return (!overlap || read_overlaps(&stack->overlaps, overlap, error)) &&
+           fc_settings_real(options, "imbalance", 1, MAX_DEGREE, &stack->imbalance, error);
 }
 
 static bool read_choices(FcLlmLayout *layout, const FcSettings *options, GError **error)
@@ -88,7 +92,9 @@ static int32_t usual_micro_batches(const FcLlmLayout *layout)
 {
     const int64_t sequences = fc_ceil_div(USUAL_BATCH_TOKENS, layout->sequence);
     const int64_t each = fc_ceil_div(sequences, (int64_t)layout->micro_batch * layout->dp);
-    return MAX(fc_ceil_div32((int32_t)MIN(each, MAX_USUAL_MICRO_BATCHES), layout->pp), fc_llm_is_dualpipe(layout) ? 2 : 1) * layout->pp;
+    return MAX(fc_ceil_div32((int32_t)MIN(each, MAX_USUAL_MICRO_BATCHES), layout->pp),
+               fc_llm_is_dualpipe(layout) ? 2 : 1) *
+           layout->pp;
 }
 
 static bool read_batch(FcLlmLayout *layout, const FcSettings *options, GError **error)
@@ -113,8 +119,11 @@ static bool read_batch(FcLlmLayout *layout, const FcSettings *options, GError **
                        "an interleaved pipeline takes its micro-batches %d at a time, and there are %d; make "
                        "--global-batch a multiple of %" PRId64 ", or drop --vp",
                        layout->pp, layout->micro_batches, round * layout->pp);
-    if (fc_llm_is_dualpipe(layout) && (layout->micro_batches % 2 != 0 || layout->micro_batches < 2 * layout->pp))
-        return fc_fail(error, "DualPipe feeds each end at least --pp micro-batches, and both alike, but there are %d in all; make --global-batch a multiple of %" PRId64 " from %" PRId64 " up",
+    if (fc_llm_is_dualpipe(layout) &&
+        (layout->micro_batches % 2 != 0 || layout->micro_batches < 2 * layout->pp))
+        return fc_fail(error,
+                       "DualPipe feeds each end at least --pp micro-batches, and both alike, but there are %d "
+                       "in all; make --global-batch a multiple of %" PRId64 " from %" PRId64 " up",
                        layout->micro_batches, 2 * round, 2 * round * layout->pp);
     const int32_t pieces = layout->cp * (layout->has_sequence_parallel ? layout->tp : 1);
     return layout->sequence % pieces == 0 ||
@@ -135,13 +144,16 @@ static FcRankGrid grid_of(const int32_t *order, const int32_t extents[FC_AXIS_CO
     return grid;
 }
 
-/* The expert-parallel ranks take the place of FC_AXIS_EP among the data-parallel ones as far as they divide them. */
+/* The expert-parallel ranks take the place of FC_AXIS_EP among the data-parallel ones as far as they divide
+ * them. */
 static bool read_order(FcLlmLayout *layout, const FcSettings *options, GError **error)
 {
     static const char *const names[] = {"tp", "cp", "ep", "dp", "pp", NULL};
     const int32_t ep_in_dp = fc_gcd32(layout->ep, layout->dp);
     const int32_t extents[] = {layout->tp, layout->cp, ep_in_dp, layout->dp / ep_in_dp, layout->pp};
-    const int32_t expert_extents[] = {layout->expert_tp, 1, layout->ep, layout->tp * layout->cp * layout->dp / (layout->expert_tp * layout->ep), 1};
+    const int32_t expert_extents[] = {layout->expert_tp, 1, layout->ep,
+                                      layout->tp * layout->cp * layout->dp / (layout->expert_tp * layout->ep),
+                                      1};
     const FcSetting *setting = fc_settings_find(options, "order");
     g_auto(GStrv) words = g_strsplit_set(setting ? setting->value : "tp-cp-ep-dp-pp", "-,", -1);
     int32_t order[FC_AXIS_COUNT];
@@ -160,7 +172,8 @@ static bool read_order(FcLlmLayout *layout, const FcSettings *options, GError **
         if (placed & FC_BIT(axis))
             continue;
         if (extents[axis] > 1 || (axis != FC_AXIS_DP && expert_extents[axis] > 1))
-            return fc_setting_fail(setting, error, "does not place %s; add it, as in tp-cp-ep-dp-pp", names[axis]);
+            return fc_setting_fail(setting, error, "does not place %s; add it, as in tp-cp-ep-dp-pp",
+                                   names[axis]);
         order[count++] = axis;
     }
     layout->grid = grid_of(order, extents);
@@ -172,34 +185,46 @@ static bool check_heads(const FcLlmLayout *layout, const FcLlm *llm, GError **er
 {
     for (int32_t kind = 0; kind < FC_LEN(llm->kinds); kind++) {
         const GArray *operators = fc_llm_kind(llm, kind)->operators;
-        for (const FcLlmOperator *item = FC_ITEMS(operators, FcLlmOperator); item < FC_ITEMS(operators, FcLlmOperator) + operators->len; item++) {
+        for (const FcLlmOperator *item = FC_ITEMS(operators, FcLlmOperator);
+             item < FC_ITEMS(operators, FcLlmOperator) + operators->len; item++) {
             if ((item->kind != FC_LLM_ATTENTION && item->kind != FC_LLM_SCAN) || item->split == FC_LLM_WHOLE)
                 continue;
             if (item->heads % layout->tp != 0)
-                return fc_fail(error, "--tp %d does not divide the model's %d %s heads; give a divisor", layout->tp, item->heads,
+                return fc_fail(error, "--tp %d does not divide the model's %d %s heads; give a divisor",
+                               layout->tp, item->heads,
                                item->kind == FC_LLM_SCAN ? "linear-attention or state-space" : "attention");
             if (item->kv_heads % layout->tp != 0 && layout->tp % item->kv_heads != 0)
-                return fc_fail(error, "--tp %d does not suit the model's %d key-value heads; give a divisor or a multiple", layout->tp, item->kv_heads);
+                return fc_fail(
+                    error, "--tp %d does not suit the model's %d key-value heads; give a divisor or a multiple",
+                    layout->tp, item->kv_heads);
         }
     }
     return true;
 }
 
-static bool check_experts(const FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm, GError **error)
+static bool check_experts(const FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm,
+                          GError **error)
 {
     const int32_t stage_ranks = layout->tp * layout->cp * layout->dp;
     const FcSetting *imbalance = fc_settings_find(options, "imbalance");
     if (llm->experts == 0 && layout->ep > 1)
         return fc_fail(error, "--ep %d needs experts, and the model is dense; drop it", layout->ep);
     if (llm->experts == 0 && (imbalance || fc_settings_find(options, "expert-tp")))
-        return fc_fail(error, "--%s needs experts, and the model is dense; drop it", imbalance ? "imbalance" : "expert-tp");
+        return fc_fail(error, "--%s needs experts, and the model is dense; drop it",
+                       imbalance ? "imbalance" : "expert-tp");
     if (llm->experts % layout->ep != 0)
-        return fc_fail(error, "--ep %d does not divide the model's %d experts; give a divisor", layout->ep, llm->experts);
+        return fc_fail(error, "--ep %d does not divide the model's %d experts; give a divisor", layout->ep,
+                       llm->experts);
     if (stage_ranks % ((int64_t)layout->ep * layout->expert_tp) != 0)
-        return fc_fail(error, "one set of experts takes --ep %d x --expert-tp %d GPUs, which does not divide the %d of a pipeline stage (tp x cp x dp); give a divisor",
+        return fc_fail(error,
+                       "one set of experts takes --ep %d x --expert-tp %d GPUs, which does not divide the %d "
+                       "of a pipeline stage (tp x cp x dp); give a divisor",
                        layout->ep, layout->expert_tp, stage_ranks);
     if (imbalance && layout->stack.imbalance > layout->ep)
-        return fc_setting_fail(imbalance, error, "cannot be: with --ep %d no rank gets more than %d times the mean; lower it, or raise --ep", layout->ep, layout->ep);
+        return fc_setting_fail(
+            imbalance, error,
+            "cannot be: with --ep %d no rank gets more than %d times the mean; lower it, or raise --ep",
+            layout->ep, layout->ep);
     return llm->experts == 0 || layout->tp == 1 || layout->has_sequence_parallel ||
            fc_fail(error, "experts under --tp need sequence parallelism; drop --no-sequence-parallel");
 }
@@ -208,31 +233,43 @@ static bool check_sharding(const FcLlmLayout *layout, const FcSettings *options,
 {
     const FcSetting *shard_group = fc_settings_find(options, "shard-group");
     if (shard_group && layout->zero == 0)
-        return fc_setting_fail(shard_group, error, "has no effect, since nothing is shared out; give --zero, or drop it");
+        return fc_setting_fail(shard_group, error,
+                               "has no effect, since nothing is shared out; give --zero, or drop it");
     return layout->cp * layout->dp % layout->shard_group == 0 ||
-           fc_setting_fail(shard_group, error, "does not divide the %d ranks that have the same weights (cp x dp); give a divisor", layout->cp * layout->dp);
+           fc_setting_fail(shard_group, error,
+                           "does not divide the %d ranks that have the same weights (cp x dp); give a divisor",
+                           layout->cp * layout->dp);
 }
 
 static bool check_pipeline(const FcLlmLayout *layout, const FcLlm *llm, GError **error)
 {
     const int32_t layers = FC_LEN(llm->layers);
     if (layout->vp > 1 && layout->pp == 1)
-        return fc_fail(error, "--vp %d interleaves a pipeline, and there is none; give --pp, or drop --vp", layout->vp);
+        return fc_fail(error, "--vp %d interleaves a pipeline, and there is none; give --pp, or drop --vp",
+                       layout->vp);
     if (fc_llm_is_dualpipe(layout) && (layout->pp % 2 != 0 || layout->vp > 1))
-        return fc_fail(error, "the stack %s runs DualPipe, which pairs the stages and does not interleave them; give an even --pp and no --vp, or another --stack", layout->stack.name);
+        return fc_fail(error,
+                       "the stack %s runs DualPipe, which pairs the stages and does not interleave them; give "
+                       "an even --pp and no --vp, or another --stack",
+                       layout->stack.name);
     /* The embedding and the output layer can each fill a chunk. */
     return (int64_t)layout->pp * layout->vp <= layers + 2 ||
-           fc_fail(error, "--pp %d and --vp %d make more chunks than %d layers can fill; keep their product to %d", layout->pp, layout->vp, layers, layers + 2);
+           fc_fail(error,
+                   "--pp %d and --vp %d make more chunks than %d layers can fill; keep their product to %d",
+                   layout->pp, layout->vp, layers, layers + 2);
 }
 
-bool fc_llm_layout_read(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm, const FcModel *catalogue, int32_t rank_count, GError **error)
+bool fc_llm_layout_read(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm,
+                        const FcModel *catalogue, int32_t rank_count, GError **error)
 {
     *layout = (FcLlmLayout){0};
-    if (!read_stack(&layout->stack, options, catalogue, error) || !read_choices(layout, options, error) || !read_degrees(layout, options, rank_count, error))
+    if (!read_stack(&layout->stack, options, catalogue, error) || !read_choices(layout, options, error) ||
+        !read_degrees(layout, options, rank_count, error))
         return false;
     if (layout->pp == 1)
         layout->stack.pipeline = FC_PIPELINE_1F1B;
-    return check_heads(layout, llm, error) && check_experts(layout, options, llm, error) && check_sharding(layout, options, error) && check_pipeline(layout, llm, error) &&
+    return check_heads(layout, llm, error) && check_experts(layout, options, llm, error) &&
+           check_sharding(layout, options, error) && check_pipeline(layout, llm, error) &&
            read_batch(layout, options, error) && read_order(layout, options, error);
 }
 
@@ -245,8 +282,10 @@ static int32_t span_of(const FcRankGrid *grid, FcAxis axis)
 int32_t fc_llm_layout_span(const FcLlmLayout *layout)
 {
     const int32_t run = layout->grid.strides[FC_AXIS_PP];
-    const int32_t in_stage = MAX(span_of(&layout->expert_grid, FC_AXIS_TP), span_of(&layout->expert_grid, FC_AXIS_EP));
-    const int32_t experts = run % in_stage == 0 ? in_stage : in_stage / fc_gcd32(in_stage, run) * run * layout->pp;
+    const int32_t in_stage =
+        MAX(span_of(&layout->expert_grid, FC_AXIS_TP), span_of(&layout->expert_grid, FC_AXIS_EP));
+    const int32_t experts =
+        run % in_stage == 0 ? in_stage : in_stage / fc_gcd32(in_stage, run) * run * layout->pp;
     const int32_t tensors = span_of(&layout->grid, FC_AXIS_TP);
     return experts / fc_gcd32(experts, tensors) * tensors;
 }

@@ -46,14 +46,14 @@ typedef struct {
     int32_t precision; /* FcPrecision */
     bool has_plain_attention;
     bool has_sequence_parallel;
-    FcStack stack; /* with the options that override it; its pipeline is 1F1B where there is only one stage */
-    FcRankGrid grid;        /* of the job's ranks. FC_AXIS_EP and FC_AXIS_DP together are the dp ranks. */
+    FcStack stack;   /* with the options that override it; its pipeline is 1F1B where there is only one stage */
+    FcRankGrid grid; /* of the job's ranks. FC_AXIS_EP and FC_AXIS_DP together are the dp ranks. */
     FcRankGrid expert_grid; /* of one stage's ranks, in rising order */
 } FcLlmLayout;
 
 /* Fails, naming the rule, unless the layout suits the model and fills the ranks. */
-bool fc_llm_layout_read(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm, const FcModel *catalogue,
-                        int32_t rank_count, GError **error);
+bool fc_llm_layout_read(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm,
+                        const FcModel *catalogue, int32_t rank_count, GError **error);
 
 static inline int32_t fc_gcd32(int32_t one, int32_t other)
 {
@@ -70,7 +70,8 @@ static inline int32_t fc_llm_stage_of(const FcLlmLayout *layout, int32_t rank)
     return rank / layout->grid.strides[FC_AXIS_PP] % layout->pp;
 }
 
-/* The fewest consecutive ranks into which the job can be cut without parting a tensor-parallel or an expert-parallel group. */
+/* The fewest consecutive ranks into which the job can be cut without parting a tensor-parallel or an
+ * expert-parallel group. */
 int32_t fc_llm_layout_span(const FcLlmLayout *layout);
 
 /* The layers in one of the pp × vp chunks. */
@@ -87,7 +88,8 @@ static inline bool fc_llm_pairs_passes(const FcLlmLayout *layout)
     return layout->stack.overlaps.ep && layout->ep > 1;
 }
 
-/* The level of ZeRO that holds between micro-batches. A pipeline that keeps its weights and gradients whole until the step ends communicates as under ZeRO 1. */
+/* The level of ZeRO that holds between micro-batches. A pipeline that keeps its weights and gradients whole
+ * until the step ends communicates as under ZeRO 1. */
 static inline int32_t fc_llm_running_zero(const FcLlmLayout *layout)
 {
     return layout->pp > 1 && layout->stack.pipeline_keeps_weights ? MIN(layout->zero, 1) : layout->zero;

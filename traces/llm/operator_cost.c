@@ -4,7 +4,8 @@
 
 #define SCAN_CHUNK_TOKENS 128.0 /* after which a scan stores its state, in fp32 */
 
-/* The bytes that an operator reads and writes for each element, those that it keeps for its backward pass, and its kernels in each direction. */
+/* The bytes that an operator reads and writes for each element, those that it keeps for its backward pass, and
+ * its kernels in each direction. */
 typedef struct {
     double forward;
     double backward;
@@ -27,7 +28,8 @@ static const Traffic permutation_traffic = {4, 4, 0, 1};
 /* Scoring, choosing and counting a token's experts takes this many small kernels, by fusion. */
 static const double router_kernels[FC_FUSION_COUNT] = {30, 20, 8};
 
-/* Every rank waits for the slowest, and the slowest of n normal draws lies about sqrt(2 ln n) deviations out. */
+/* Every rank waits for the slowest, and the slowest of n normal draws lies about sqrt(2 ln n) deviations out.
+ */
 static double speed_of(const FcLlmPricing *pricing)
 {
     const FcLlmLayout *layout = pricing->layout;
@@ -37,7 +39,9 @@ static double speed_of(const FcLlmPricing *pricing)
 
 static FcKernels memory_passes(const FcLlmPricing *pricing, double bytes, double kernels)
 {
-    const double time_s = kernels * fc_memory_pass_s(pricing->gpu, bytes / kernels / pricing->gpu->pointwise_share) / speed_of(pricing);
+    const double time_s = kernels *
+                          fc_memory_pass_s(pricing->gpu, bytes / kernels / pricing->gpu->pointwise_share) /
+                          speed_of(pricing);
     return (FcKernels){time_s, time_s, kernels};
 }
 
@@ -53,8 +57,10 @@ static FcKernels arithmetic(const FcLlmPricing *pricing, double alone_s)
 
 static void add_pointwise(const FcLlmPricing *pricing, FcOperatorCost *cost, double elements, Traffic traffic)
 {
-    cost->forward = fc_kernels_sum(cost->forward, memory_passes(pricing, elements * traffic.forward, traffic.kernels));
-    cost->input_gradient = fc_kernels_sum(cost->input_gradient, memory_passes(pricing, elements * traffic.backward, traffic.kernels));
+    cost->forward =
+        fc_kernels_sum(cost->forward, memory_passes(pricing, elements * traffic.forward, traffic.kernels));
+    cost->input_gradient = fc_kernels_sum(cost->input_gradient,
+                                          memory_passes(pricing, elements * traffic.backward, traffic.kernels));
     cost->kept_bytes += elements * traffic.kept;
 }
 
@@ -92,7 +98,8 @@ static double own_out(const FcLlmOperator *item, int32_t ways)
 {
     if (item->split != FC_LLM_SPLIT_OUT)
         return (double)item->out;
-    return split(item->out - item->kv_out, ways) + (item->kv_out > 0 ? split(item->kv_out, MIN(ways, item->kv_heads)) : 0);
+    return split(item->out - item->kv_out, ways) +
+           (item->kv_out > 0 ? split(item->kv_out, MIN(ways, item->kv_heads)) : 0);
 }
 
 static double own_in(const FcLlmOperator *item, int32_t ways)
@@ -110,11 +117,14 @@ static double copies_of(const FcLlmPricing *pricing, const FcLlmOperator *item)
     return item->is_routed ? (double)pricing->llm->experts / pricing->layout->ep : 1;
 }
 
-/* An operand is quantised and transposed. Unless that is fused into the kernel that made it, it is first read again. */
+/* An operand is quantised and transposed. Unless that is fused into the kernel that made it, it is first read
+ * again. */
 static FcKernels cast(const FcLlmPricing *pricing, FcMatmul matmul, double elements)
 {
-    const double read_bytes = pricing->layout->stack.fusion == FC_FUSION_FULL ? pricing->layout->stack.x_cast : 2 * FC_BF16_BYTES;
-    FcKernels kernels = fc_llm_memory_pass(pricing, elements * (read_bytes + 2 * fc_precision_bytes(matmul.precision)));
+    const double read_bytes =
+        pricing->layout->stack.fusion == FC_FUSION_FULL ? pricing->layout->stack.x_cast : 2 * FC_BF16_BYTES;
+    FcKernels kernels =
+        fc_llm_memory_pass(pricing, elements * (read_bytes + 2 * fc_precision_bytes(matmul.precision)));
     kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->layout->stack.x_expert_launch : 0;
     return kernels;
 }
@@ -124,24 +134,38 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
     const FcLlmLayout *layout = pricing->layout;
     const double tokens = tokens_of(cost, item);
     const double copies = copies_of(pricing, item);
-    const double blocks = item->blocks > 0 ? split(item->blocks, item->split == FC_LLM_WHOLE ? 1 : cost->ways) : 1;
-    const FcMatmul matmul = {copies * blocks, tokens / copies, own_out(item, cost->ways) / blocks, own_in(item, cost->ways), fc_llm_precision_of(layout, item), item->is_routed, layout->stack.has_block_scales};
+    const double blocks =
+        item->blocks > 0 ? split(item->blocks, item->split == FC_LLM_WHOLE ? 1 : cost->ways) : 1;
+    const FcMatmul matmul = {copies * blocks,
+                             tokens / copies,
+                             own_out(item, cost->ways) / blocks,
+                             own_in(item, cost->ways),
+                             fc_llm_precision_of(layout, item),
+                             item->is_routed,
+                             layout->stack.has_block_scales};
     cost->parameters = matmul.count * matmul.depth * matmul.columns;
     cost->forward = product(pricing, matmul);
     cost->input_gradient = product(pricing, left_gradient_of(matmul));
     cost->weight_gradient = product(pricing, right_gradient_of(matmul));
-    /* The product's own time has a write in bf16. Adding to earlier micro-batches' gradients reads and writes those instead. */
+    /* The product's own time has a write in bf16. Adding to earlier micro-batches' gradients reads and writes
+     * those instead. */
     if (fc_llm_running_zero(layout) < 2) {
         const double bytes = cost->parameters * (2 * fc_llm_gradient_bytes(layout) - FC_BF16_BYTES);
-        const double adding_s = pricing->layout->stack.x_accumulate * bytes / pricing->gpu->memory_bytes_per_s / speed_of(pricing);
+        const double adding_s =
+            pricing->layout->stack.x_accumulate * bytes / pricing->gpu->memory_bytes_per_s / speed_of(pricing);
         cost->weight_gradient = fc_kernels_sum(cost->weight_gradient, (FcKernels){adding_s, adding_s, 0});
     }
     const bool gathers_again = item->split == FC_LLM_SPLIT_OUT && !item->is_routed && item->blocks == 0;
     if (matmul.precision != FC_BF16) {
-        cost->forward_cast = cast(pricing, matmul, (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth);
-        cost->backward_cast = cast(pricing, matmul, (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * blocks * matmul.columns);
+        cost->forward_cast =
+            cast(pricing, matmul, (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth);
+        cost->backward_cast =
+            cast(pricing, matmul,
+                 (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * blocks *
+                     matmul.columns);
     }
-    cost->kept_bytes = (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth * fc_precision_bytes(matmul.precision);
+    cost->kept_bytes = (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth *
+                       fc_precision_bytes(matmul.precision);
 }
 
 /* The scores go through memory, masked or not. */
@@ -155,18 +179,22 @@ static void price_plain_attention(const FcLlmPricing *pricing, FcAttention atten
     cost->scores_bytes = cost->kept_bytes;
     for (int32_t i = 0; i < (attention.value_width > 0 ? FC_COUNT(products) : 1); i++) {
         cost->forward = fc_kernels_sum(cost->forward, product(pricing, products[i]));
-        cost->input_gradient = fc_kernels_sum(cost->input_gradient, fc_kernels_sum(product(pricing, left_gradient_of(products[i])), product(pricing, right_gradient_of(products[i]))));
+        cost->input_gradient = fc_kernels_sum(cost->input_gradient,
+                                              fc_kernels_sum(product(pricing, left_gradient_of(products[i])),
+                                                             product(pricing, right_gradient_of(products[i]))));
     }
 }
 
-/* The backward pass computes the scores again, which makes five products to the forward's two. Context parallelism runs a kernel for each rank's keys. */
+/* The backward pass computes the scores again, which makes five products to the forward's two. Context
+ * parallelism runs a kernel for each rank's keys. */
 static void price_fused_attention(const FcLlmPricing *pricing, FcAttention attention, FcOperatorCost *cost)
 {
     const FcLlmLayout *layout = pricing->layout;
     const double share = layout->stack.has_portable_attention ? pricing->gpu->portable_attention_share : 1;
     const double products = 2 + attention.key_width / (attention.key_width + attention.value_width);
     attention.keys /= layout->cp;
-    cost->forward = fc_kernels_part(arithmetic(pricing, fc_attention_s(pricing->gpu, attention) / share), layout->cp);
+    cost->forward =
+        fc_kernels_part(arithmetic(pricing, fc_attention_s(pricing->gpu, attention) / share), layout->cp);
     cost->input_gradient = cost->forward;
     cost->input_gradient.time_s *= products / pricing->gpu->attention_backward_share;
 }
@@ -175,8 +203,13 @@ static FcAttention heads_of(const FcLlmPricing *pricing, const FcLlmOperator *it
 {
     const FcLlmLayout *layout = pricing->layout;
     const int32_t ways = item->split == FC_LLM_WHOLE ? 1 : cost->ways;
-    return (FcAttention){.sequences = layout->micro_batch, .queries = tokens_of(cost, item) / layout->micro_batch, .heads = split(item->heads, ways),
-                         .kv_heads = split(item->kv_heads, ways), .key_width = item->key_width, .value_width = item->value_width, .precision = FC_BF16};
+    return (FcAttention){.sequences = layout->micro_batch,
+                         .queries = tokens_of(cost, item) / layout->micro_batch,
+                         .heads = split(item->heads, ways),
+                         .kv_heads = split(item->kv_heads, ways),
+                         .key_width = item->key_width,
+                         .value_width = item->value_width,
+                         .precision = FC_BF16};
 }
 
 static void price_attention(const FcLlmPricing *pricing, const FcLlmOperator *item, FcOperatorCost *cost)
@@ -191,29 +224,37 @@ static void price_attention(const FcLlmPricing *pricing, const FcLlmOperator *it
     cost->context_bytes = kv_bytes * layout->cp;
 }
 
-/* No scan was timed. Its products run as attention does that has the same FLOPs, and each chunk's state is written and read. */
+/* No scan was timed. Its products run as attention does that has the same FLOPs, and each chunk's state is
+ * written and read. */
 static void price_scan(const FcLlmPricing *pricing, const FcLlmOperator *item, FcOperatorCost *cost)
 {
     FcAttention heads = heads_of(pricing, item, cost);
-    heads.keys = fc_llm_operator_flops(item, pricing->layout->sequence) / (2.0 * item->heads * (item->key_width + item->value_width));
+    heads.keys = fc_llm_operator_flops(item, pricing->layout->sequence) /
+                 (2.0 * item->heads * (item->key_width + item->value_width));
     const double tokens = tokens_of(cost, item);
-    const double state_bytes = tokens / SCAN_CHUNK_TOKENS * heads.heads * heads.key_width * heads.value_width * 4;
-    cost->forward = fc_kernels_sum(arithmetic(pricing, fc_attention_s(pricing->gpu, heads)), memory_passes(pricing, 4 * state_bytes, 3));
+    const double state_bytes =
+        tokens / SCAN_CHUNK_TOKENS * heads.heads * heads.key_width * heads.value_width * 4;
+    cost->forward = fc_kernels_sum(arithmetic(pricing, fc_attention_s(pricing->gpu, heads)),
+                                   memory_passes(pricing, 4 * state_bytes, 3));
     cost->input_gradient = fc_kernels_part(cost->forward, 3);
-    cost->context_bytes = tokens * (heads.heads * heads.value_width + heads.kv_heads * heads.key_width) * FC_BF16_BYTES;
+    cost->context_bytes =
+        tokens * (heads.heads * heads.value_width + heads.kv_heads * heads.key_width) * FC_BF16_BYTES;
     cost->kept_bytes = 2 * cost->context_bytes;
 }
 
-/* The tokens that arrive are sorted by expert. An all-to-all also needs them sorted by rank before they leave. */
+/* The tokens that arrive are sorted by expert. An all-to-all also needs them sorted by rank before they leave.
+ */
 static void price_exchange(const FcLlmPricing *pricing, const FcLlmOperator *item, FcOperatorCost *cost)
 {
     const FcLlmLayout *layout = pricing->layout;
     const double elements = cost->own_tokens * pricing->llm->active_experts * (double)item->out;
-    add_pointwise(pricing, cost, elements * layout->expert_tp * (layout->ep > 1 ? layout->stack.imbalance : 1), permutation_traffic);
+    add_pointwise(pricing, cost, elements * layout->expert_tp * (layout->ep > 1 ? layout->stack.imbalance : 1),
+                  permutation_traffic);
     if (layout->ep > 1 && layout->stack.expert_library == FC_EXPERTS_ALLTOALL)
         add_pointwise(pricing, cost, elements, permutation_traffic);
     if (item->kind == FC_LLM_DISPATCH)
-        add_pointwise(pricing, cost, cost->own_tokens * pricing->llm->experts, (Traffic){8, 8, 4, router_kernels[layout->stack.fusion]});
+        add_pointwise(pricing, cost, cost->own_tokens * pricing->llm->experts,
+                      (Traffic){8, 8, 4, router_kernels[layout->stack.fusion]});
 }
 
 /* The fullest rank's experts set the pace. */
@@ -224,8 +265,10 @@ static FcOperatorCost share_of(const FcLlmPricing *pricing, const FcLlmOperator 
     const double own_tokens = layout->has_sequence_parallel ? tokens / layout->tp : tokens;
     if (!item->is_routed)
         return (FcOperatorCost){FC_GROUP_TENSOR, layout->tp, tokens, .own_tokens = own_tokens};
-    const double routed = own_tokens * pricing->llm->active_experts * (layout->ep > 1 ? layout->stack.imbalance : 1);
-    return (FcOperatorCost){fc_llm_expert_tensor_group(layout), layout->expert_tp, routed * layout->expert_tp, .own_tokens = routed};
+    const double routed =
+        own_tokens * pricing->llm->active_experts * (layout->ep > 1 ? layout->stack.imbalance : 1);
+    return (FcOperatorCost){fc_llm_expert_tensor_group(layout), layout->expert_tp, routed * layout->expert_tp,
+                            .own_tokens = routed};
 }
 
 FcOperatorCost fc_operator_cost(const FcLlmPricing *pricing, const FcLlmOperator *item)
@@ -240,9 +283,11 @@ FcOperatorCost fc_operator_cost(const FcLlmPricing *pricing, const FcLlmOperator
     else if (item->kind == FC_LLM_DISPATCH || item->kind == FC_LLM_COMBINE)
         price_exchange(pricing, item, &cost);
     else
-        add_pointwise(pricing, &cost, tokens_of(&cost, item) * own_out(item, cost.ways), pointwise_traffic[item->kind][pricing->layout->stack.fusion]);
+        add_pointwise(pricing, &cost, tokens_of(&cost, item) * own_out(item, cost.ways),
+                      pointwise_traffic[item->kind][pricing->layout->stack.fusion]);
     if (item->kind == FC_LLM_EMBEDDING)
         cost.parameters = own_in(item, cost.ways) * own_out(item, cost.ways);
-    cost.parameters += copies_of(pricing, item) * split(item->extra_weights, item->split == FC_LLM_SPLIT_OUT ? cost.ways : 1);
+    cost.parameters +=
+        copies_of(pricing, item) * split(item->extra_weights, item->split == FC_LLM_SPLIT_OUT ? cost.ways : 1);
     return cost;
 }

@@ -1,4 +1,5 @@
-/* What one operator of a model costs one GPU in a training step: its kernels, forward and backward, and its memory. docs/training.md has the formulas. */
+/* What one operator of a model costs one GPU in a training step: its kernels, forward and backward, and its
+ * memory. docs/training.md has the formulas. */
 #pragma once
 
 #include "traces/llm/groups.h"
@@ -32,10 +33,10 @@ typedef struct {
 
 /* One rank's part of an operator, for one micro-batch. */
 typedef struct {
-    FcLlmGroup group;   /* that splits it */
-    int32_t ways;       /* that group's size */
-    double tokens;      /* that the group shares; for routed experts, one for each expert that a token has */
-    double own_tokens;  /* the rank's, between matrices */
+    FcLlmGroup group;  /* that splits it */
+    int32_t ways;      /* that group's size */
+    double tokens;     /* that the group shares; for routed experts, one for each expert that a token has */
+    double own_tokens; /* the rank's, between matrices */
     FcKernels forward;
     FcKernels input_gradient;
     FcKernels weight_gradient;

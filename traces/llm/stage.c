@@ -22,7 +22,8 @@ static void add_slot(FcLlmStage *stage, const FcLlmBlock *blocks, int32_t kind, 
     }
 }
 
-/* Prediction layers stay with the output. As many as the last chunk has room for count among the layers that are dealt out. */
+/* Prediction layers stay with the output. As many as the last chunk has room for count among the layers that
+ * are dealt out. */
 static int32_t dealt_layers(const FcLlm *llm, const FcLlmLayout *layout)
 {
     int32_t counted = FC_LEN(llm->prediction_layers);
@@ -41,7 +42,8 @@ static void add_chunk(FcLlmStage *stage, const FcLlm *llm, const FcLlmBlock *blo
     int32_t bucket = FC_LEN(stage->slots);
     if (chunk == 0)
         add_slot(stage, blocks, FC_LLM_EMBEDDING_KIND, &bucket);
-    for (int32_t layer = start; layer < MIN(start + fc_llm_chunk_layers(layout, dealt, chunk), FC_LEN(llm->layers)); layer++)
+    for (int32_t layer = start;
+         layer < MIN(start + fc_llm_chunk_layers(layout, dealt, chunk), FC_LEN(llm->layers)); layer++)
         add_slot(stage, blocks, g_array_index(llm->layers, int32_t, layer), &bucket);
     if (chunk < layout->pp * layout->vp - 1)
         return;
@@ -50,9 +52,11 @@ static void add_chunk(FcLlmStage *stage, const FcLlm *llm, const FcLlmBlock *blo
         add_slot(stage, blocks, g_array_index(llm->prediction_layers, int32_t, layer), &bucket);
 }
 
-FcLlmStage fc_llm_stage_new(int32_t number, const FcLlm *llm, const FcLlmLayout *layout, const FcLlmBlock *blocks)
+FcLlmStage fc_llm_stage_new(int32_t number, const FcLlm *llm, const FcLlmLayout *layout,
+                            const FcLlmBlock *blocks)
 {
-    FcLlmStage stage = {layout, number, FC_ARRAY_OF(FcLlmSlot), FC_NEW(int32_t, fc_llm_stage_chunks(layout) + 1), {0}};
+    FcLlmStage stage = {
+        layout, number, FC_ARRAY_OF(FcLlmSlot), FC_NEW(int32_t, fc_llm_stage_chunks(layout) + 1), {0}};
     for (int32_t chunk = 0; chunk < fc_llm_stage_chunks(layout); chunk++) {
         add_chunk(&stage, llm, blocks, fc_llm_model_chunk(layout, number, chunk));
         stage.chunk_starts[chunk + 1] = FC_LEN(stage.slots);
@@ -73,7 +77,8 @@ double fc_llm_chunk_s(const FcLlmStage *stage, int32_t chunk)
     double sum_s = 0;
     for (int32_t slot = stage->chunk_starts[chunk]; slot < stage->chunk_starts[chunk + 1]; slot++) {
         const FcLlmBlock *block = fc_llm_stage_slot(stage, slot)->block;
-        sum_s += fc_llm_block_pass_s(&block->forward, counts_host) + fc_llm_block_pass_s(&block->backward, counts_host);
+        sum_s += fc_llm_block_pass_s(&block->forward, counts_host) +
+                 fc_llm_block_pass_s(&block->backward, counts_host);
     }
     return sum_s;
 }
@@ -82,20 +87,25 @@ double fc_llm_stage_owned(const FcLlmStage *stage, int32_t level)
 {
     double sum = 0;
     for (FcLlmWeights weights = 0; weights < FC_WEIGHTS_COUNT; weights++)
-        sum += stage->parameters[weights] / (stage->layout->zero >= level ? fc_llm_group_size(stage->layout, fc_llm_data_group(weights)) : 1);
+        sum +=
+            stage->parameters[weights] /
+            (stage->layout->zero >= level ? fc_llm_group_size(stage->layout, fc_llm_data_group(weights)) : 1);
     return sum;
 }
 
 /* Under ZeRO, the two stages of DualPipe that hold the same chunks share their optimizer's state too. */
 static double optimized(const FcLlmStage *stage)
 {
-    return fc_llm_stage_owned(stage, 1) / (fc_llm_is_dualpipe(stage->layout) && stage->layout->zero > 0 ? 2 : 1);
+    return fc_llm_stage_owned(stage, 1) /
+           (fc_llm_is_dualpipe(stage->layout) && stage->layout->zero > 0 ? 2 : 1);
 }
 
-/* Adam reads and writes its state, writes the bf16 weight, and passes over the gradient three times: for its norm, to use it, and to clear it. */
+/* Adam reads and writes its state, writes the bf16 weight, and passes over the gradient three times: for its
+ * norm, to use it, and to clear it. */
 FcKernels fc_llm_stage_optimizer(const FcLlmStage *stage, const FcLlmPricing *pricing)
 {
-    return fc_llm_memory_pass(pricing, optimized(stage) * (2 * OPTIMIZER_BYTES + FC_BF16_BYTES + 3 * fc_llm_gradient_bytes(stage->layout)));
+    return fc_llm_memory_pass(pricing, optimized(stage) * (2 * OPTIMIZER_BYTES + FC_BF16_BYTES +
+                                                           3 * fc_llm_gradient_bytes(stage->layout)));
 }
 
 static double peak_activation_bytes(const FcLlmStage *stage)
@@ -110,7 +120,8 @@ static double peak_activation_bytes(const FcLlmStage *stage)
     g_autoptr(GArray) passes = fc_llm_passes(stage->layout, stage->number);
     double bytes = 0;
     double peak_bytes = 0;
-    for (const FcLlmPass *pass = FC_ITEMS(passes, FcLlmPass); pass < FC_ITEMS(passes, FcLlmPass) + passes->len; pass++) {
+    for (const FcLlmPass *pass = FC_ITEMS(passes, FcLlmPass); pass < FC_ITEMS(passes, FcLlmPass) + passes->len;
+         pass++) {
         /* The backward pass of a pair frees memory as the forward pass takes it. */
         if (pass->kind != FC_PASS_INPUT_GRADIENTS)
             bytes += pass->kind == FC_PASS_FORWARD ? chunk_bytes[pass->chunk] : -chunk_bytes[pass->chunk];
@@ -129,5 +140,6 @@ double fc_llm_stage_memory_bytes(const FcLlmStage *stage)
         bucket = MAX(bucket, held(fc_llm_stage_slot(stage, slot)->bucket_parameters));
     const double gradients = zero >= 2 ? fc_llm_stage_owned(stage, 2) + bucket : held(stage->parameters);
     const double weights = zero == 3 ? fc_llm_stage_owned(stage, 3) + 2 * bucket : held(stage->parameters);
-    return OPTIMIZER_BYTES * optimized(stage) + fc_llm_gradient_bytes(layout) * gradients + FC_BF16_BYTES * weights + peak_activation_bytes(stage);
+    return OPTIMIZER_BYTES * optimized(stage) + fc_llm_gradient_bytes(layout) * gradients +
+           FC_BF16_BYTES * weights + peak_activation_bytes(stage);
 }

@@ -21,7 +21,8 @@ typedef struct {
 } FcLlmStage;
 
 /* `blocks` are by the model's kinds of layer. They and the layout must outlive the stage. */
-FcLlmStage fc_llm_stage_new(int32_t number, const FcLlm *llm, const FcLlmLayout *layout, const FcLlmBlock *blocks);
+FcLlmStage fc_llm_stage_new(int32_t number, const FcLlm *llm, const FcLlmLayout *layout,
+                            const FcLlmBlock *blocks);
 void fc_llm_stage_clear(FcLlmStage *stage);
 
 static inline const FcLlmSlot *fc_llm_stage_slot(const FcLlmStage *stage, int32_t slot)

@@ -35,8 +35,10 @@ const FcSpecOption fc_step_options[] = {
      "What the backward pass computes again: none, selective or full (none)"},
     {"zero", FC_SCOPE_JOB, "0|1|2|3",
      "Share out the optimizer's state, also gradients, also weights as in FSDP (0)"},
-    {"shard-group", FC_SCOPE_JOB, "N", "Ranks that share one copy under --zero; the groups then all-reduce (all)"},
-    {"overlap", FC_SCOPE_JOB, "WHAT", "The traffic that runs beside compute: some of tp, cp, ep, pp, dp, or none (the stack's)"},
+    {"shard-group", FC_SCOPE_JOB, "N",
+     "Ranks that share one copy under --zero; the groups then all-reduce (all)"},
+    {"overlap", FC_SCOPE_JOB, "WHAT",
+     "The traffic that runs beside compute: some of tp, cp, ep, pp, dp, or none (the stack's)"},
     {"power-cap", FC_SCOPE_JOB, "W", "Each GPU's limit in watts (none)"},
     {"attention", FC_SCOPE_JOB, "flash|plain", "Fused, or with the scores in memory (flash)"},
     {"no-sequence-parallel", FC_SCOPE_JOB, NULL, "Tensor-parallel ranks all hold every token between matrices"},
@@ -64,7 +66,9 @@ static double all_layers_s(const FcLlmStep *step)
 {
     double sum_s = 0;
     for (int32_t kind = 0; kind < FC_LEN(step->llm->kinds); kind++)
-        sum_s += fc_llm_kind_count(step->llm, kind) * (fc_llm_block_pass_s(&step->blocks[kind].forward, false) + fc_llm_block_pass_s(&step->blocks[kind].backward, false));
+        sum_s +=
+            fc_llm_kind_count(step->llm, kind) * (fc_llm_block_pass_s(&step->blocks[kind].forward, false) +
+                                                  fc_llm_block_pass_s(&step->blocks[kind].backward, false));
     return sum_s;
 }
 
@@ -117,7 +121,8 @@ static bool check_limits(const FcLlmStep *step, GError **error)
         const FcLlmBlock *block = &step->blocks[kind];
         const GArray *const passes[] = {block->forward.pieces, block->backward.pieces};
         for (int32_t pass = 0; pass < FC_COUNT(passes); pass++) {
-            operations += fc_llm_kind_count(step->llm, kind) * (2.0 * passes[pass]->len + (layout->zero >= 2 ? 3 : 0));
+            operations +=
+                fc_llm_kind_count(step->llm, kind) * (2.0 * passes[pass]->len + (layout->zero >= 2 ? 3 : 0));
             for (int32_t i = 0; i < FC_LEN(passes[pass]); i++)
                 bytes = MAX(bytes, FC_ITEMS(passes[pass], FcLlmPiece)[i].bytes);
         }
@@ -166,7 +171,8 @@ FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnin
         return NULL;
     }
     g_autoptr(FcLlmStep) step = g_new0(FcLlmStep, 1);
-    if (!(step->llm = fc_llm_open(model, warnings, error)) || !fc_llm_layout_read(&step->layout, options, step->llm, job->cluster->model, job->rank_count, error) ||
+    if (!(step->llm = fc_llm_open(model, warnings, error)) ||
+        !fc_llm_layout_read(&step->layout, options, step->llm, job->cluster->model, job->rank_count, error) ||
         !fc_settings_real(options, "power-cap", 1, 1e6, &step->power_cap_watts, error))
         return NULL;
     step->blocks = FC_NEW(FcLlmBlock, step->llm->kinds->len);
@@ -177,7 +183,8 @@ FcLlmStep *fc_llm_step_new(const FcSettings *options, const FcJob *job, FcWarnin
     return g_steal_pointer(&step);
 }
 
-/* A stage runs every micro-batch. Before its first and after its last, one passes through the first chunks of the stages before it; DualPipe fills those gaps. */
+/* A stage runs every micro-batch. Before its first and after its last, one passes through the first chunks of
+ * the stages before it; DualPipe fills those gaps. */
 double fc_llm_step_lower_bound_s(const FcLlmStep *step)
 {
     const FcLlmLayout *layout = &step->layout;

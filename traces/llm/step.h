@@ -1,4 +1,5 @@
-/* The step generator: one training step of a model, from its layers, its parallel layout and its software. docs/training.md says what is modelled. */
+/* The step generator: one training step of a model, from its layers, its parallel layout and its software.
+ * docs/training.md says what is modelled. */
 #pragma once
 
 #include "topologies/job.h"
@@ -12,10 +13,10 @@ extern const FcSpecOption fc_step_options[];
 typedef struct {
     const FcLlm *llm;
     FcLlmLayout layout;
-    double power_cap_watts; /* or 0 */
-    FcGpuModel gpu;         /* the job's slowest, at the clock that it sustains under that cap */
+    double power_cap_watts;  /* or 0 */
+    FcGpuModel gpu;          /* the job's slowest, at the clock that it sustains under that cap */
     double peak_flops_per_s; /* of that GPU at the step's precision, without the cap */
-    FcLlmBlock *blocks;     /* by the model's kinds of layer */
+    FcLlmBlock *blocks;      /* by the model's kinds of layer */
     FcLlmStage *stages;
     double flops;          /* of all ranks, without recomputation */
     double memory_bytes;   /* on the fullest GPU, with its context and NCCL's buffers */

@@ -11,7 +11,8 @@ enum {
     STREAM_DATA,
     STREAM_HOST,
     STREAM_EXPERTS,
-    /* From here, a receive and a send for each direction of each pipeline, so that no transfer waits behind one that goes another way. */
+    /* From here, a receive and a send for each direction of each pipeline, so that no transfer waits behind one
+     * that goes another way. */
     STREAM_TRANSFERS,
 };
 
@@ -59,7 +60,8 @@ static void await(Writer *writer, int32_t op)
 
 static void add_main(Writer *writer, FcOp op)
 {
-    writer->last_main = fc_program_add(writer->program, op, FC_ITEMS(writer->awaited, int32_t), FC_LEN(writer->awaited));
+    writer->last_main =
+        fc_program_add(writer->program, op, FC_ITEMS(writer->awaited, int32_t), FC_LEN(writer->awaited));
     g_array_set_size(writer->awaited, 0);
 }
 
@@ -69,14 +71,18 @@ static int32_t add_aside(Writer *writer, int32_t stream, FcOp op)
     const guint awaited = writer->awaited->len;
     await(writer, writer->last_main);
     op.stream = stream;
-    const int32_t added = fc_program_add(writer->program, op, FC_ITEMS(writer->awaited, int32_t), FC_LEN(writer->awaited));
+    const int32_t added =
+        fc_program_add(writer->program, op, FC_ITEMS(writer->awaited, int32_t), FC_LEN(writer->awaited));
     g_array_set_size(writer->awaited, awaited);
     return added;
 }
 
 static FcOp compute(const char *name, FcKernels kernels)
 {
-    return (FcOp){.kind = FC_OP_COMPUTE, .name = name, .duration_s = kernels.time_s, .memory_share = (float)(kernels.memory_s / kernels.time_s)};
+    return (FcOp){.kind = FC_OP_COMPUTE,
+                  .name = name,
+                  .duration_s = kernels.time_s,
+                  .memory_share = (float)(kernels.memory_s / kernels.time_s)};
 }
 
 static FcOp idle(double duration_s)
@@ -86,7 +92,11 @@ static FcOp idle(double duration_s)
 
 static FcOp collective(int32_t process_groups, FcCollective kind, double bytes)
 {
-    return (FcOp){.kind = FC_OP_COLLECTIVE, .duration_s = -1, .bytes = llround(bytes), .collective = kind, .process_groups = process_groups};
+    return (FcOp){.kind = FC_OP_COLLECTIVE,
+                  .duration_s = -1,
+                  .bytes = llround(bytes),
+                  .collective = kind,
+                  .process_groups = process_groups};
 }
 
 static Visit *visit_at(const Writer *writer, int32_t index)
@@ -102,9 +112,14 @@ static int32_t add_bucket(Writer *writer, const FcLlmSlot *slot, FcCollective ki
     for (FcLlmWeights weights = 0; weights < FC_WEIGHTS_COUNT; weights++) {
         const FcLlmGroup shards = fc_llm_data_group(weights);
         const int32_t groups = writer->sets->groups[is_among_replicas ? fc_llm_replica_group(weights) : shards];
-        const double parameters = ceil(slot->bucket_parameters[weights] / (is_among_replicas ? fc_llm_group_size(layout, shards) : 1));
+        const double parameters = ceil(slot->bucket_parameters[weights] /
+                                       (is_among_replicas ? fc_llm_group_size(layout, shards) : 1));
         if (groups != FC_NONE && parameters > 0)
-            writer->last_data = last = add_aside(writer, STREAM_DATA, collective(groups, kind, parameters * (kind == FC_ALLGATHER ? FC_BF16_BYTES : fc_llm_gradient_bytes(layout))));
+            writer->last_data = last =
+                add_aside(writer, STREAM_DATA,
+                          collective(groups, kind,
+                                     parameters * (kind == FC_ALLGATHER ? FC_BF16_BYTES
+                                                                        : fc_llm_gradient_bytes(layout))));
     }
     return last;
 }
@@ -113,7 +128,8 @@ static int32_t add_bucket(Writer *writer, const FcLlmSlot *slot, FcCollective ki
 static void sum_gradients(Writer *writer, const Visit *visit)
 {
     const FcLlmLayout *layout = writer->layout;
-    if (visit->pass->kind == FC_PASS_FORWARD || visit->pass->kind == FC_PASS_INPUT_GRADIENTS || (fc_llm_running_zero(layout) < 2 && !visit->pass->is_last))
+    if (visit->pass->kind == FC_PASS_FORWARD || visit->pass->kind == FC_PASS_INPUT_GRADIENTS ||
+        (fc_llm_running_zero(layout) < 2 && !visit->pass->is_last))
         return;
     add_bucket(writer, visit->slot, layout->zero > 0 ? FC_REDUCESCATTER : FC_ALLREDUCE, false);
     if (visit->pass->is_last)
@@ -149,7 +165,8 @@ static void add_transfer(Writer *writer, FcOpKind kind, const Visit *visit)
     const bool is_reverse = fc_llm_is_dualpipe(layout) && visit->pass->chunk == 1;
     const bool is_send = kind == FC_OP_SEND;
     const int32_t chunk = fc_llm_model_chunk(layout, writer->stage, visit->pass->chunk);
-    if (visit->pass->kind == FC_PASS_WEIGHT_GRADIENTS || chunk == (is_forward == is_send ? layout->pp * layout->vp - 1 : 0))
+    if (visit->pass->kind == FC_PASS_WEIGHT_GRADIENTS ||
+        chunk == (is_forward == is_send ? layout->pp * layout->vp - 1 : 0))
         return;
     const double bytes = fc_llm_activation_bytes(writer->step->llm, layout);
     const FcOp op = {.kind = kind,
@@ -188,7 +205,8 @@ static void begin_visit(Writer *writer, Cursor *cursor)
         add_transfer(writer, FC_OP_RECEIVE, visit);
     if (visit->needs_weights)
         await_weights(writer, cursor->visit);
-    const bool may_hold_up = visit->pass->kind != FC_PASS_WEIGHT_GRADIENTS && pass->host_s > fc_llm_block_pass_s(pass, false);
+    const bool may_hold_up =
+        visit->pass->kind != FC_PASS_WEIGHT_GRADIENTS && pass->host_s > fc_llm_block_pass_s(pass, false);
     cursor->host = may_hold_up ? add_aside(writer, STREAM_HOST, idle(pass->host_s)) : FC_NONE;
 }
 
@@ -210,7 +228,8 @@ static FcOp call_of(const Writer *writer, const FcLlmPiece *piece)
     return op;
 }
 
-/* Returns false if it has only started a call to the experts, and the other pass of the pair is to run meanwhile. */
+/* Returns false if it has only started a call to the experts, and the other pass of the pair is to run
+ * meanwhile. */
 static bool add_piece(Writer *writer, Cursor *cursor, const FcLlmPiece *piece)
 {
     const Visit *visit = visit_at(writer, cursor->visit);
@@ -267,18 +286,22 @@ static void advance(Writer *writer, Cursor *cursor)
     }
 }
 
-/* ZeRO 1 and 2 gather the updated weights for the step's first micro-batch. ZeRO 3 gathers them at every visit, unless the last visit left them there. */
+/* ZeRO 1 and 2 gather the updated weights for the step's first micro-batch. ZeRO 3 gathers them at every visit,
+ * unless the last visit left them there. */
 static void list_visits(GArray *visits, const FcLlmStage *stage, const GArray *passes)
 {
     const FcLlmSlot *previous = NULL;
-    for (const FcLlmPass *pass = FC_ITEMS(passes, FcLlmPass); pass < FC_ITEMS(passes, FcLlmPass) + passes->len; pass++) {
+    for (const FcLlmPass *pass = FC_ITEMS(passes, FcLlmPass); pass < FC_ITEMS(passes, FcLlmPass) + passes->len;
+         pass++) {
         const bool is_forward = pass->kind == FC_PASS_FORWARD;
         const int32_t start = stage->chunk_starts[pass->chunk];
         const int32_t count = stage->chunk_starts[pass->chunk + 1] - start;
         for (int32_t turn = 0; turn < count; turn++) {
             const FcLlmSlot *slot = fc_llm_stage_slot(stage, start + (is_forward ? turn : count - 1 - turn));
-            const bool is_stale = fc_llm_running_zero(stage->layout) == 3 ? slot != previous && pass->kind != FC_PASS_WEIGHT_GRADIENTS
-                                                                          : stage->layout->zero > 0 && is_forward && pass->is_first && slot->opens_bucket;
+            const bool is_stale =
+                fc_llm_running_zero(stage->layout) == 3
+                    ? slot != previous && pass->kind != FC_PASS_WEIGHT_GRADIENTS
+                    : stage->layout->zero > 0 && is_forward && pass->is_first && slot->opens_bucket;
             const Visit visit = {pass, slot, turn == 0, turn == count - 1, is_stale, FC_NONE};
             g_array_append_val(visits, visit);
             previous = slot;
@@ -319,8 +342,10 @@ static void sum_with_twin(Writer *writer, const FcLlmStage *stage)
     if (writer->sets->twins == FC_NONE || (!is_dualpipe && stage->number > 0 && stage->number < layout->pp - 1))
         return;
     const double embedding = writer->step->blocks[FC_LLM_EMBEDDING_KIND].parameters[FC_WEIGHTS_DENSE];
-    const double parameters = is_dualpipe ? fc_llm_stage_owned(stage, 1) : embedding / (layout->zero >= 2 ? layout->shard_group : 1);
-    add_main(writer, collective(writer->sets->twins, FC_ALLREDUCE, ceil(parameters) * fc_llm_gradient_bytes(layout)));
+    const double parameters =
+        is_dualpipe ? fc_llm_stage_owned(stage, 1) : embedding / (layout->zero >= 2 ? layout->shard_group : 1);
+    add_main(writer,
+             collective(writer->sets->twins, FC_ALLREDUCE, ceil(parameters) * fc_llm_gradient_bytes(layout)));
 }
 
 static bool write_stage(Writer writer, const FcLlmStage *stage, GError **error)
@@ -341,10 +366,12 @@ static bool write_stage(Writer writer, const FcLlmStage *stage, GError **error)
 
 static const char **list_names(const FcLlm *llm)
 {
-    static const char *const passes[PASS_KINDS] = {"forward", "backward", "input gradients", "weight gradients"};
+    static const char *const passes[PASS_KINDS] = {"forward", "backward", "input gradients",
+                                                   "weight gradients"};
     const char **names = FC_NEW(const char *, FC_LEN(llm->kinds) * PASS_KINDS);
     for (int32_t i = 0; i < FC_LEN(llm->kinds) * PASS_KINDS; i++) {
-        g_autofree char *name = g_strconcat(fc_llm_kind(llm, i / PASS_KINDS)->name, " ", passes[i % PASS_KINDS], NULL);
+        g_autofree char *name =
+            g_strconcat(fc_llm_kind(llm, i / PASS_KINDS)->name, " ", passes[i % PASS_KINDS], NULL);
         names[i] = fc_intern_string(name);
     }
     return names;
@@ -376,7 +403,9 @@ FcWorkload *fc_llm_step_write(const FcLlmStep *step, GError **error)
     g_autofree const char **names = list_names(step->llm);
     for (int32_t stage = 0; stage < step->layout.pp; stage++) {
         FcRankProgram *program = fc_workload_program(workload, fc_workload_add_program(workload, NULL));
-        if (!write_stage((Writer){&step->layout, step, &sets, names, program, .last_main = FC_NONE, .last_data = FC_NONE}, &step->stages[stage], error))
+        if (!write_stage((Writer){&step->layout, step, &sets, names, program, .last_main = FC_NONE,
+                                  .last_data = FC_NONE},
+                         &step->stages[stage], error))
             return NULL;
     }
     return g_steal_pointer(&workload);

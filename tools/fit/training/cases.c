@@ -19,7 +19,8 @@ static bool open_case(Case *one, const char *stack, const char *options, const j
     g_autofree char *path = g_strdup_printf("build/%s.json", one->id);
     g_autofree char *line = g_strdup_printf("--model %s --stack %s %s", path, stack, options);
     g_autofree char *text = json_dumps(config, 0);
-    if (fc_file_write(path, text, error) && fc_options_parse_text(&parsed, &fc_command_replay.syntax, line, error) &&
+    if (fc_file_write(path, text, error) &&
+        fc_options_parse_text(&parsed, &fc_command_replay.syntax, line, error) &&
         fc_scenario_open(&one->scenario, &parsed, (FcScenarioSetup){0}, warnings, error))
         one->step = fc_llm_step_new(parsed.settings, one->scenario.job, warnings, error);
     (void)g_remove(path);
@@ -39,8 +40,12 @@ static bool add_case(GArray *cases, const char *line, FcOrigin origin, GError **
     const char *options = NULL;
     json_t *config = NULL;
     int is_scored = true;
-    if (json_unpack(root, "{s:s, s:s, s:s, s:s, s:s, s:o, s:F, s?b}", "id", &one.id, "site", &one.site, "model", &one.model, "stack", &stack, "options", &options, "config", &config, "step_s", &one.measured_s, "scored", &is_scored) != 0)
-        return fc_fail_at(error, origin, "this is not a step; each line needs id, site, model, stack, options, config and step_s");
+    if (json_unpack(root, "{s:s, s:s, s:s, s:s, s:s, s:o, s:F, s?b}", "id", &one.id, "site", &one.site, "model",
+                    &one.model, "stack", &stack, "options", &options, "config", &config, "step_s",
+                    &one.measured_s, "scored", &is_scored) != 0)
+        return fc_fail_at(
+            error, origin,
+            "this is not a step; each line needs id, site, model, stack, options, config and step_s");
     if (!is_scored)
         return true;
     one.id = fc_intern_string(one.id);
@@ -71,7 +76,8 @@ bool read_cases(GArray *cases, const char *path, GError **error)
 }
 
 /* The case's own options may have set the part's other keys. */
-static void copy_keys(void *part, const char *name, FcPartKind kind, const FcModel *model, const char *const *keys)
+static void copy_keys(void *part, const char *name, FcPartKind kind, const FcModel *model,
+                      const char *const *keys)
 {
     const char *fitted = fc_model_find(model, kind, name);
     for (const char *const *key = keys; *key; key++) {
@@ -100,7 +106,9 @@ Replayed replay(const Case *one)
     g_autoptr(FcWorkload) workload = fc_llm_step_write(one->step, &error);
     const FcWorkload *const workloads[] = {workload};
     g_auto(FcStepTime) result = {0};
-    if (!workload || !fc_replay(&(FcReplay){workloads, 1, &epoch, 1, fc_scheduler_of(&nccls_choice), .threads = 1, .cache = one->calls}, &result, &error))
+    if (!workload || !fc_replay(&(FcReplay){workloads, 1, &epoch, 1, fc_scheduler_of(&nccls_choice),
+                                            .threads = 1, .cache = one->calls},
+                                &result, &error))
         g_error("%s: %s", one->id, error->message);
     workload->model_flops = 0; /* which leaves its compute exact in the range */
     const FcStepRange range = fc_step_range(workload, job, &result);

@@ -1,4 +1,6 @@
-/* `make fit-training`: fits the stacks and the GPUs' sustained rates to published training steps, checks the fit by leaving each site out, and rewrites models/data/training.ini. docs/training.md describes the method. */
+/* `make fit-training`: fits the stacks and the GPUs' sustained rates to published training steps, checks the
+ * fit by leaving each site out, and rewrites models/data/training.ini. docs/training.md describes the method.
+ */
 #pragma once
 
 #include "planner/replay.h"
@@ -35,7 +37,8 @@ bool read_cases(GArray *cases, const char *path, GError **error);
 void price(Case *one, const FcModel *model, const char *const *keys);
 Replayed replay(const Case *one);
 
-/* The shares by which the compute of dense steps, and of those with experts, may be off: the least whose ranges hold eight in ten of the left-out steps. */
+/* The shares by which the compute of dense steps, and of those with experts, may be off: the least whose ranges
+ * hold eight in ten of the left-out steps. */
 double range_error(const GArray *cases, bool has_experts);
 
 void print_report(const GArray *cases);

@@ -1,4 +1,5 @@
-/* Replays are dear, so MINPACK works on each step's lower bound, plus what the last replay took beyond it. Every figure that is reported comes from a replay. */
+/* Replays are dear, so MINPACK works on each step's lower bound, plus what the last replay took beyond it.
+ * Every figure that is reported comes from a replay. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,18 +20,12 @@ static struct {
     double prior;  /* a physical first guess, which the fit is weakly held to */
     double spread; /* how far off that guess may be, as a logarithm */
 } parameters[32] = {
-    {"gpu *", "pointwise_share", 0.8, 0.2},
-    {"gpu *", "attention_backward_share", 0.85, 0.2},
-    {"gpu *", "speed_spread", 0.01, 1},
-    {"gpu ampere", "sustained_share", 0.95, 0.1},
-    {"gpu hopper", "sustained_share", 0.9, 0.1},
-    {"gpu blackwell", "sustained_share", 0.9, 0.1},
-    {"stack megatron", "kernel_share", 1, 0.1},
-    {"stack megatron", "launch_us", 30, 1},
-    {"stack tuned", "kernel_share", 1, 0.1},
-    {"stack tuned", "launch_us", 30, 1},
-    {"stack pytorch", "kernel_share", 1, 0.1},
-    {"stack pytorch", "launch_us", 30, 1},
+    {"gpu *", "pointwise_share", 0.8, 0.2},      {"gpu *", "attention_backward_share", 0.85, 0.2},
+    {"gpu *", "speed_spread", 0.01, 1},          {"gpu ampere", "sustained_share", 0.95, 0.1},
+    {"gpu hopper", "sustained_share", 0.9, 0.1}, {"gpu blackwell", "sustained_share", 0.9, 0.1},
+    {"stack megatron", "kernel_share", 1, 0.1},  {"stack megatron", "launch_us", 30, 1},
+    {"stack tuned", "kernel_share", 1, 0.1},     {"stack tuned", "launch_us", 30, 1},
+    {"stack pytorch", "kernel_share", 1, 0.1},   {"stack pytorch", "launch_us", 30, 1},
 };
 static int PARAMETERS = 12;
 
@@ -66,14 +61,16 @@ static FcModel *model_of(const double *logs, int32_t digits)
     g_autoptr(GString) text = profile_of(logs, digits);
     g_autoptr(FcSettings) values = fc_settings_new();
     g_autoptr(GError) error = NULL;
-    FcModel *model = fc_profile_parse(text->str, "the fit", values, &error) ? fc_model_new(values, &error) : NULL;
+    FcModel *model =
+        fc_profile_parse(text->str, "the fit", values, &error) ? fc_model_new(values, &error) : NULL;
     if (!model)
         g_error("%s", error->message);
     return model;
 }
 
 /* Every site weighs the same, however many steps it published. */
-static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *logs, double *values, G_GNUC_UNUSED int flag)
+static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, const double *logs,
+                          double *values, G_GNUC_UNUSED int flag)
 {
     const Problem *problem = context;
     const int32_t count = FC_LEN(problem->cases);
@@ -85,8 +82,9 @@ static int find_residuals(void *context, G_GNUC_UNUSED int outputs, int inputs, 
         if (one->site == problem->left_out_site)
             continue;
         price(one, model, problem->keys);
-        const double ratio = log((fc_llm_step_lower_bound_s(one->step) + one->rest_s) / one->measured_s) / SITE_SPREAD;
-        values[i] = copysign(sqrt(one->weight * log1p(ratio * ratio)), ratio);
+        const double ratio =
+            log((fc_llm_step_lower_bound_s(one->step) + one->rest_s) / one->measured_s) / SITE_SPREAD;
+        values[i] = cauchy_residual(ratio, one->weight);
         weights += one->weight;
     }
     for (int32_t i = 0; i < count; i++)
@@ -108,7 +106,7 @@ static Problem first_guess(const GArray *cases, const char *left_out_site)
 
 static void improve(Problem *problem)
 {
-    minimise(find_residuals, problem, FC_LEN(problem->cases) + PARAMETERS, PARAMETERS, problem->logs, 1e-3);
+    minimise(find_residuals, problem, FC_LEN(problem->cases) + PARAMETERS, problem->logs, PARAMETERS, 1e-3);
 }
 
 static void replay_case(int32_t index, void *context)
@@ -152,39 +150,58 @@ static void leave_out(const GArray *cases, const char *site)
 static bool write_results(const Problem *problem, GError **error)
 {
     const GArray *cases = problem->cases;
-    g_autoptr(GString) rows = g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tbeyond_bound_s\tmemory_share\n");
+    g_autoptr(GString) rows =
+        g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tbeyond_bound_s\tmemory_share\n");
     for (int32_t i = 0; i < FC_LEN(cases); i++) {
         const Case *one = case_at(cases, i);
-        g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s, one->left_out.step_s, one->rest_s, one->step->memory_bytes / one->step->capacity_bytes);
+        g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s,
+                               one->left_out.step_s, one->rest_s,
+                               one->step->memory_bytes / one->step->capacity_bytes);
     }
     g_autoptr(GString) profile = profile_of(problem->logs, STORED_DIGITS);
-    g_autofree char *errors = g_strdup_printf("[gpu *]\ncompute_error = %.2f\nexpert_error = %.2f\n", range_error(cases, false), range_error(cases, true));
+    g_autofree char *errors = g_strdup_printf("[gpu *]\ncompute_error = %.2f\nexpert_error = %.2f\n",
+                                              range_error(cases, false), range_error(cases, true));
     g_string_replace(profile, "[gpu *]\n", errors, 1);
-    if (getenv("QUICK")) return fputs(profile->str + 120, stdout), fc_file_write("build/quick.tsv", rows->str, error);
-    return fc_file_write("models/data/training.ini", profile->str, error) && fc_file_write("build/training-steps.tsv", rows->str, error);
+    if (getenv("QUICK"))
+        return fputs(profile->str + 120, stdout), fc_file_write("build/quick.tsv", rows->str, error);
+    return fc_file_write("models/data/training.ini", profile->str, error) &&
+           fc_file_write("build/training-steps.tsv", rows->str, error);
 }
 
 static bool fit(const GArray *cases, GError **error)
 {
-    /*X*/ for (char **w = g_strsplit(getenv("X") ? getenv("X") : "", ",", -1); *w; w++) { char **p = g_strsplit(*w, ":", -1); int k = 0;
-        while (k < PARAMETERS && (strcmp(parameters[k].part, p[0]) || strcmp(parameters[k].key, p[1]))) k++;
-        PARAMETERS += k == PARAMETERS; parameters[k].part = p[0]; parameters[k].key = p[1]; parameters[k].prior = atof(p[2]); parameters[k].spread = atof(p[3]); }
-    /*X*/ if (getenv("QUICK") || getenv("WARM")) { char **l = g_strsplit(fc_file_read_text("build/training-steps.tsv", NULL), "\n", -1);
-        for (int32_t i = 0; i < FC_LEN(cases); i++) case_at(cases, i)->rest_s = atof(g_strsplit(l[i + 1], "\t", -1)[4]); }
+    /*X*/ for (char **w = g_strsplit(getenv("X") ? getenv("X") : "", ",", -1); *w; w++) {
+        char **p = g_strsplit(*w, ":", -1);
+        int k = 0;
+        while (k < PARAMETERS && (strcmp(parameters[k].part, p[0]) || strcmp(parameters[k].key, p[1])))
+            k++;
+        PARAMETERS += k == PARAMETERS;
+        parameters[k].part = p[0];
+        parameters[k].key = p[1];
+        parameters[k].prior = atof(p[2]);
+        parameters[k].spread = atof(p[3]);
+    }
+    /*X*/ if (getenv("QUICK") || getenv("WARM")) {
+        char **l = g_strsplit(fc_file_read_text("build/training-steps.tsv", NULL), "\n", -1);
+        for (int32_t i = 0; i < FC_LEN(cases); i++)
+            case_at(cases, i)->rest_s = atof(g_strsplit(l[i + 1], "\t", -1)[4]);
+    }
     Problem problem = first_guess(cases, NULL);
     if (!getenv("QUICK") && !getenv("WARM"))
-    replay_cases(&problem);
+        replay_cases(&problem);
     for (int32_t round = getenv("QUICK") || getenv("WARM") ? 1 : 0; round < ROUNDS; round++) {
         (void)fprintf(stderr, "round %d of %d\n", round + 1, ROUNDS);
         improve(&problem);
         replay_cases(&problem);
     }
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
-    if (getenv("WARM")) setenv("QUICK", "1", 1);
+    if (getenv("WARM"))
+        setenv("QUICK", "1", 1);
     for (int32_t i = 0; i < FC_LEN(cases); i++)
         if (g_hash_table_add(sites, (gpointer)case_at(cases, i)->site))
             leave_out(cases, case_at(cases, i)->site);
-    if (getenv("WARM")) unsetenv("QUICK");
+    if (getenv("WARM"))
+        unsetenv("QUICK");
     print_report(cases);
     return write_results(&problem, error);
 }

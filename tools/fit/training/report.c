@@ -1,4 +1,5 @@
-/* The error by site, how often the range holds, and how good the first choice is among the published layouts of one job. */
+/* The error by site, how often the range holds, and how good the first choice is among the published layouts of
+ * one job. */
 #include <math.h>
 #include <stdio.h>
 
@@ -30,13 +31,16 @@ static double *weights_of(const GArray *cases, Row row)
     g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
     for (int32_t i = 0; i < FC_LEN(cases); i++) {
         const Case *one = case_at(cases, i);
-        weights[i] = (!row.site || one->site == row.site) && (has_experts(one) ? row.takes_experts : row.takes_dense);
+        weights[i] =
+            (!row.site || one->site == row.site) && (has_experts(one) ? row.takes_experts : row.takes_dense);
         if (weights[i] > 0)
-            g_hash_table_insert(counts, (gpointer)one->site, GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(counts, one->site)) + 1));
+            g_hash_table_insert(counts, (gpointer)one->site,
+                                GINT_TO_POINTER(GPOINTER_TO_INT(g_hash_table_lookup(counts, one->site)) + 1));
     }
     for (int32_t i = 0; i < FC_LEN(cases); i++)
         if (weights[i] > 0)
-            weights[i] /= (double)g_hash_table_size(counts) * GPOINTER_TO_INT(g_hash_table_lookup(counts, case_at(cases, i)->site));
+            weights[i] /= (double)g_hash_table_size(counts) *
+                          GPOINTER_TO_INT(g_hash_table_lookup(counts, case_at(cases, i)->site));
     return weights;
 }
 
@@ -74,7 +78,8 @@ static double share_in_range(const GArray *cases, const double *weights, const d
         const Case *one = case_at(cases, i);
         const Replayed *step = &one->left_out;
         const double spread = 1 + errors[has_experts(one)];
-        if (step->compute_s / spread + step->low_traffic_s <= one->measured_s && one->measured_s <= step->compute_s * spread + step->high_traffic_s)
+        if (step->compute_s / spread + step->low_traffic_s <= one->measured_s &&
+            one->measured_s <= step->compute_s * spread + step->high_traffic_s)
             share += weights[i];
     }
     return share;
@@ -84,7 +89,8 @@ double range_error(const GArray *cases, bool of_experts)
 {
     g_autofree double *weights = weights_of(cases, (Row){NULL, NULL, !of_experts, of_experts});
     int32_t percent = 0;
-    while (percent < 100 && share_in_range(cases, weights, (double[]){percent / 100.0, percent / 100.0}) < RANGE_SHARE)
+    while (percent < 100 &&
+           share_in_range(cases, weights, (double[]){percent / 100.0, percent / 100.0}) < RANGE_SHARE)
         percent++;
     return percent / 100.0;
 }
@@ -106,7 +112,8 @@ static void print_row(const GArray *cases, Row row, const double errors[2])
 
 static bool is_same_job(const Case *a, const Case *b)
 {
-    return a->site == b->site && a->model == b->model && strcmp(a->step->gpu.name, b->step->gpu.name) == 0 && a->step->layout.precision == b->step->layout.precision &&
+    return a->site == b->site && a->model == b->model && strcmp(a->step->gpu.name, b->step->gpu.name) == 0 &&
+           a->step->layout.precision == b->step->layout.precision &&
            a->scenario.job->rank_count == b->scenario.job->rank_count && a->step->flops == b->step->flops;
 }
 
@@ -138,7 +145,8 @@ static void print_choice(const GArray *cases, const Case *first)
 void print_report(const GArray *cases)
 {
     const double errors[] = {range_error(cases, false), range_error(cases, true)};
-    printf("%-24s %19s %39s\n%-18s %5s %9s %9s %9s %9s %9s %9s\n", "", "fitted", "left out", "site", "steps", "median", "p90", "median", "p90", "bias", "in range");
+    printf("%-24s %19s %39s\n%-18s %5s %9s %9s %9s %9s %9s %9s\n", "", "fitted", "left out", "site", "steps",
+           "median", "p90", "median", "p90", "bias", "in range");
     print_row(cases, (Row){"all", NULL, true, true}, errors);
     print_row(cases, (Row){"dense", NULL, true, false}, errors);
     print_row(cases, (Row){"experts", NULL, false, true}, errors);
