@@ -3,6 +3,7 @@
 #include "include/fabricast.h"
 #include "planner/planner.h"
 #include "topologies/spec_open.h"
+#include "traces/llm/config/source.h"
 
 typedef struct {
     void (*take)(const char *choice, void *data);
@@ -129,6 +130,9 @@ static void take_values(Taker taker, const FabricastOption *about)
     }
     if (about->value_name && g_strv_contains(FC_NAMES("KIND", "HOW", "WHAT"), about->value_name))
         take_listed(taker, about->help);
+    g_auto(GStrv) llms = strcmp(option, "model") == 0 ? fc_llm_names() : NULL;
+    if (llms)
+        take_all(taker, (const char *const *)llms);
     if (strcmp(option, "algo") == 0)
         take_all(taker, FC_NAMES("nccl", "best"));
     if (strcmp(option, "cluster") == 0 || strcmp(option, "against") == 0 || strcmp(option, "design") == 0)

@@ -9,7 +9,7 @@
 #include "topologies/formats/host_file.h"
 #include "topologies/inventory/inventory.h"
 #include "traces/formats/formats.h"
-#include "traces/llm/shape.h"
+#include "traces/llm/config.h"
 #include "traces/reader.h"
 #include "tuner/table.h"
 #include "validate/acceptance/tests.h"
@@ -79,8 +79,7 @@ static bool parse_trace(const char *path, const void *argument, FcWarnings *warn
 static bool parse_llm(const char *path, G_GNUC_UNUSED const void *argument, FcWarnings *warnings,
                       GError **error)
 {
-    FcLlmShape shape;
-    return fc_llm_shape_open(&shape, &(FcSetting){"model", (char *)path, FC_OPTION}, warnings, error);
+    return fc_llm_open(&(FcSetting){"model", (char *)path, FC_OPTION}, warnings, error) != NULL;
 }
 
 /* Any argument asks for JSON, and none for the other layouts. */

@@ -6,7 +6,7 @@
 #include "models/profile.h"
 #include "models/quote/quote.h"
 #include "tests/traces/kineto_support.h"
-#include "traces/llm/shape.h"
+#include "traces/llm/config.h"
 #include "traces/scale.h"
 
 static FcContext *new_context(void)
@@ -120,12 +120,10 @@ TEST(a_config_a_quote_and_a_profile_are_each_opened_once)
     const int watches[] = {watch_opens(paths[0]), watch_opens(paths[1]), watch_opens(paths[2])};
     g_autoptr(FcWarnings) warnings = fc_warnings_new();
     for (int32_t i = 0; i < 3; i++) {
-        FcLlmShape shape;
         FcCost cost = {0};
         g_autoptr(FcSettings) parameters = fc_settings_new();
-        ck_assert(
-            fc_llm_shape_open(&shape, &(FcSetting){"model", (char *)paths[0], FC_OPTION}, warnings, NULL) &&
-            shape.layers == 2);
+        const FcLlm *llm = fc_llm_open(&(FcSetting){"model", (char *)paths[0], FC_OPTION}, warnings, NULL);
+        ck_assert(llm && FC_LEN(llm->layers) == 2);
         ck_assert(fc_quote_apply(paths[1], 0, FC_NAMES("qm9700"), (FcCost *const[]){&cost}, warnings, NULL) &&
                   cost.low_usd == 30000);
         ck_assert(fc_profile_load(paths[2], parameters, NULL) && FC_LEN(parameters) == 1);

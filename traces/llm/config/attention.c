@@ -160,7 +160,7 @@ static bool read_heads(FcLlmBuilder *builder, FcLlmOperator *core)
     FcLlmKeys *keys = builder->keys;
     const bool keys_are_values = fc_llm_flag(keys, "attention_k_eq_v", false) && core->window == 0;
     const int32_t group = fc_llm_need(keys, "block_configs.attention.n_heads_in_group", 1, core->heads);
-    const bool has_own_values = fc_llm_keys_find(keys, "hybrid_layer_pattern") != NULL;
+    const bool has_own_values = fc_llm_has(builder, FC_LLM_NARROW_VALUES);
     fc_llm_keys_pass(keys, FC_NAMES("global_head_dim", "num_global_key_value_heads", "swa_num_attention_heads",
                                     "swa_num_key_value_heads", "swa_head_dim", "swa_v_head_dim"));
     core->kv_heads = fc_llm_need(keys, "num_key_value_heads", core->heads / group, core->heads);

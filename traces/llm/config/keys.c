@@ -161,7 +161,8 @@ static int32_t integer_within(FcLlmKeys *keys, const char *name, int32_t value, 
 
 int32_t fc_llm_integer(FcLlmKeys *keys, const char *name, int32_t fallback, int32_t max)
 {
-    return integer_within(keys, name, fallback, 0, max);
+    const bool is_off = g_strcmp0(fc_llm_text(keys, name), "false") == 0;
+    return is_off ? 0 : integer_within(keys, name, fallback, 0, max);
 }
 
 int32_t fc_llm_need(FcLlmKeys *keys, const char *name, int32_t fallback, int32_t max)

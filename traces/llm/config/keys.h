@@ -38,6 +38,7 @@ void fc_llm_keys_refuse(FcLlmKeys *keys, const char *name, const char *complaint
 
 /* The current layer's value, or NULL. */
 const char *fc_llm_text(FcLlmKeys *keys, const char *name);
+/* From 0, for which `false` may stand. */
 int32_t fc_llm_integer(FcLlmKeys *keys, const char *name, int32_t fallback, int32_t max);
 /* At least 1. The key must be there if `fallback` is 0. */
 int32_t fc_llm_need(FcLlmKeys *keys, const char *name, int32_t fallback, int32_t max);

@@ -152,8 +152,14 @@ static FcLlmMixer plan_mixer(FcLlmBuilder *builder)
     if (fc_llm_flag(builder->keys, "block_configs.attention.no_op", false))
         return FC_LLM_NO_MIXER;
     const bool may_slide = has_window(builder);
-    const bool is_chunked = fc_llm_has(builder, FC_LLM_ROPE_CHUNKS) && has_rope(builder);
+    const bool is_chunked = fc_llm_has(builder, FC_LLM_ROPE_CHUNKS) && has_rope(builder) &&
+                            fc_llm_integer(builder->keys, "attention_chunk_size", 0, INT32_MAX) > 0;
     const char *type = fc_llm_text(builder->keys, "layer_types");
+    /* The list says all that these rules would. */
+    if (type)
+        fc_llm_keys_pass(builder->keys,
+                         FC_NAMES("attn_type_list", "hybrid_layer_pattern", "attn_layer_indices",
+                                  "linear_attn_config.kda_layers", "linear_attn_config.full_attn_layers"));
     const FcLlmMixer mixer = type                           ? plan_of_type(builder, "layer_types", type).mixer
                              : scans(builder)               ? FC_LLM_SCAN_MIXER
                              : is_chunked                   ? FC_LLM_CHUNKED_MIXER

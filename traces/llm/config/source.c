@@ -77,7 +77,7 @@ static json_t *transposed(const json_t *list)
     return count > 0 ? json_incref(lists) : NULL;
 }
 
-/* Null values are left out. */
+/* Null values are left out, but for the one that turns off a default. */
 static void take_members(FcSettings *settings, json_t *object, const char *prefix, Place outer)
 {
     const char *key = NULL;
@@ -94,6 +94,8 @@ static void take_members(FcSettings *settings, json_t *object, const char *prefi
         } else if (!json_is_null(value)) {
             g_autofree char *text = text_of(value);
             fc_settings_set(settings, name, text, origin_of(place));
+        } else if (strcmp(name, "attention_chunk_size") == 0) {
+            fc_settings_set(settings, name, "0", origin_of(place));
         }
     }
 }
