@@ -176,12 +176,12 @@ static void add_operator(const Builder *builder, const FcLlmOperator *item, cons
     }
 }
 
-static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
+static FcKernels kernels_of(const FcStack *stack, const FcLlmPiece *pieces, int32_t count)
 {
     FcKernels sum = {0};
     for (int32_t i = 0; i < count; i++) {
         sum = fc_kernels_sum(sum, pieces[i].kernels);
-        sum.launches += pieces[i].group != FC_GROUP_NONE;
+        sum.launches += pieces[i].group != FC_GROUP_NONE ? stack->x_a : 0;
     }
     return sum;
 }
@@ -190,7 +190,7 @@ static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
  * them in a graph. The stall stands before the combine. */
 static void add_stall(const Builder *builder, FcLlmPiece *pieces, int32_t count)
 {
-    const FcKernels kernels = kernels_of(pieces, count);
+    const FcKernels kernels = kernels_of(&builder->layout->stack, pieces, count);
     const double p = builder->layout->stack.x_norm;
     pieces[count - 2].stall_s =
         pow(pow(kernels.launches * builder->layout->stack.launch_s, p) + pow(kernels.time_s, p), 1 / p) -
@@ -213,7 +213,8 @@ static void append_to_pass(FcLlmBlockPass *pass, const GArray *pieces, const FcS
         }
     }
     if (!stack->has_cuda_graphs)
-        pass->host_s += kernels_of(FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
+        pass->host_s +=
+            kernels_of(stack, FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
 }
 
 /* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers. */

@@ -135,10 +135,13 @@ static void replay_cases(Problem *problem)
     problem->model = NULL;
 }
 
+static double full[32]; /*X*/
 /* Fits from the first guess without the site, and predicts its steps. */
 static void leave_out(const GArray *cases, const char *site)
 {
     Problem problem = first_guess(cases, site);
+    /*X*/ if (getenv("QUICK"))
+        memcpy(problem.logs, full, sizeof full);
     improve(&problem);
     (void)fprintf(stderr, "without %-16s", site);
     for (int32_t i = 0; i < PARAMETERS; i++)
@@ -194,6 +197,7 @@ static bool fit(const GArray *cases, GError **error)
         improve(&problem);
         replay_cases(&problem);
     }
+    /*X*/ memcpy(full, problem.logs, sizeof full);
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     if (getenv("WARM"))
         setenv("QUICK", "1", 1);
