@@ -6,6 +6,7 @@
 #include "sim/footprint.h"
 #include "sim/link_sums.h"
 #include "sim/replay/call_cache.h"
+#include "sim/replay/likeness.h"
 
 enum {
     CHANNELS_COMPARED = 8, /* of a send, to tell whether two pairs' routes are alike */
@@ -19,7 +20,8 @@ typedef struct {
     int32_t size;
     const FcExpertRouting *routing;
     uint64_t routing_hash;
-    uint64_t signature; /* the same for groups whose collectives take the same time on corresponding links */
+    uint64_t signature;   /* the same for groups whose collectives take the same time on corresponding links */
+    uint64_t local_shape; /* or 0 */
     /* The rest is set once the group has a send. */
     FcJob *job;
     int32_t *members;        /* each one's rank in `job`, which sorts them */
@@ -31,9 +33,11 @@ typedef struct {
 typedef struct {
     int32_t group;
     FcCollective collective;
-    int32_t pair[2];  /* of a lone send, as ranks of the group; else FC_NONE */
-    int32_t distance; /* of a ring of sends; else 0 */
-    GArray *untimed;  /* int32_t: entries */
+    int32_t pair[2];   /* of a lone send, as ranks of the group; else FC_NONE */
+    int32_t distance;  /* of a ring of sends; else 0 */
+    GArray *untimed;   /* int32_t: entries */
+    bool is_by_shape;  /* it stands for the groups of its local shape, unless it leaves their nodes */
+    bool leaves_nodes; /* some size of it uses a link outside them */
     GError *failure;
 } Sample;
 
@@ -79,7 +83,8 @@ struct FcCallTimes {
     GArray *parts;              /* Part, for each group of each of its calls */
     GArray *first_parts;        /* int32_t, by call */
     FcLinkList pair_links;
-    FcRoute route; /* these two are scratch space for routing a pair */
+    int32_t *shifts; /* scratch space for moving links */
+    FcRoute route;   /* these two are scratch space for routing a pair */
     FcLinkSums sums;
 };
 
@@ -96,33 +101,6 @@ static Sample *sample_at(const FcCallTimes *times, int32_t index)
 static Entry *entry_at(const FcCallTimes *times, int32_t index)
 {
     return &FC_ITEMS(times->entries, Entry)[index];
-}
-
-/* Folds in which GPU of which type of node a rank has. */
-static uint64_t mix_gpu(uint64_t hash, const FcCallTimes *times, int32_t tenant, const FcRank *rank)
-{
-    hash = fc_mix(hash, (uint64_t)times->epoch->jobs[tenant]->cluster->nodes[rank->node].type);
-    hash = fc_mix(hash, (uint64_t)times->epoch->planned_on[tenant]->cluster->nodes[rank->node].type);
-    return fc_mix(hash, (uint64_t)rank->gpu);
-}
-
-/* Groups are alike if they are the same GPUs of one node of a type, with no link outside it. */
-static uint64_t signature_of(const FcCallTimes *times, const Group *group)
-{
-    const FcJob *job = times->epoch->jobs[group->tenant];
-    const FcRank *first = &job->ranks[group->ranks[0]];
-    uint64_t gpus = 0;
-    uint64_t nodes = 0;
-    bool is_in_node = true;
-    for (int32_t i = 0; i < group->size; i++) {
-        const FcRank *rank = &job->ranks[group->ranks[i]];
-        is_in_node &=
-            rank->node == first->node && rank->island == first->island &&
-            fc_job_place(job, group->ranks[i])->l1_switch == fc_job_place(job, group->ranks[0])->l1_switch;
-        gpus = mix_gpu(gpus, times, group->tenant, rank);
-        nodes = fc_mix(nodes, (uint64_t)rank->node);
-    }
-    return is_in_node ? gpus : fc_mix(gpus, nodes);
 }
 
 static uint64_t hash_routing(const FcExpertRouting *routing)
@@ -150,7 +128,9 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
         Group group = {comm->tenant, process_groups->ranks + first, .size = size,
                        .routing = &process_groups->routing,
                        .routing_hash = hash_routing(&process_groups->routing)};
-        group.signature = signature_of(times, &group);
+        group.signature = fc_group_signature(times->epoch, comm->tenant, group.ranks, size);
+        if (!times->replay->has_every_rank)
+            group.local_shape = fc_group_local_shape(times->epoch, comm->tenant, group.ranks, size);
         g_array_append_val(times->groups, group);
     }
     return index;
@@ -172,7 +152,7 @@ static bool open_for_sends(const FcCallTimes *times, Group *group, GError **erro
     for (int32_t i = 0; i < group->size; i++) {
         const FcRank *rank = &group->job->ranks[i];
         group->members[order[i] & INT32_MAX] = i;
-        group->kind = fc_mix(mix_gpu(group->kind, times, group->tenant, rank),
+        group->kind = fc_mix(fc_mix_gpu(group->kind, times->epoch, group->tenant, rank),
                              (uint64_t)rank->island << 1 | (i > 0 && rank->node == rank[-1].node));
     }
     group->varied_channels = fc_route_depends_on_channel(group->job, true) ? CHANNELS_COMPARED : 1;
@@ -208,7 +188,7 @@ static bool sign_pair(FcCallTimes *times, Pair *pair, uint64_t *signature, GErro
     const FcLinkList *links = &times->sums.list;
     uint64_t hash = group->kind;
     for (int32_t end = 0; end < 2; end++)
-        hash = mix_gpu(hash, times, group->tenant, &group->job->ranks[pair->ranks[end]]);
+        hash = fc_mix_gpu(hash, times->epoch, group->tenant, &group->job->ranks[pair->ranks[end]]);
     fc_link_sums_reset(&times->sums);
     for (int32_t channels = 1; channels <= group->varied_channels; channels++) {
         if (!add_channel(times, pair, channels - 1, error))
@@ -264,6 +244,26 @@ static int32_t find_entry(FcCallTimes *times, int32_t sample, int64_t bytes)
     return index;
 }
 
+static uint64_t mix_call(uint64_t hash, const Group *group, FcCollective collective)
+{
+    return fc_mix(fc_mix(hash, group->routing_hash), (uint64_t)collective);
+}
+
+/* The first group of a local shape stands for the others, until its call is seen to leave its nodes. */
+static int32_t find_collective_sample(FcCallTimes *times, Sample whole)
+{
+    const Group *group = group_at(times, whole.group);
+    if (group->local_shape != 0) {
+        Sample by_shape = whole;
+        by_shape.is_by_shape = true;
+        const int32_t index =
+            find_sample(times, mix_call(group->local_shape, group, whole.collective), by_shape);
+        if (!sample_at(times, index)->leaves_nodes || sample_at(times, index)->group == whole.group)
+            return index;
+    }
+    return find_sample(times, mix_call(group->signature, group, whole.collective), whole);
+}
+
 static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call_index, int32_t index,
                     Part *found, GError **error)
 {
@@ -273,8 +273,6 @@ static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call
     *found = (Part){find_group(times, comm, place), .pair = FC_NONE};
     Group *group = group_at(times, found->group);
     Sample whole = {found->group, (FcCollective)call->collective, .pair = {FC_NONE, FC_NONE}};
-    const uint64_t signature =
-        fc_mix(fc_mix(group->signature, group->routing_hash), (uint64_t)call->collective);
     if (comm->offset > 0) {
         if (!open_for_sends(times, group, error))
             return false;
@@ -284,11 +282,12 @@ static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call
             return false;
         found->sample = FC_ITEMS(times->pairs, Pair)[found->pair].sample;
     } else {
-        found->sample = find_sample(times, signature, whole);
+        found->sample = find_collective_sample(times, whole);
     }
     found->lead_entry = found->entry = find_entry(times, found->sample, call->bytes);
     if (comm->offset > 0 && call->is_ring_step) {
         whole.distance = comm->offset;
+        const uint64_t signature = mix_call(group->signature, group, whole.collective);
         found->lead_entry = find_entry(
             times, find_sample(times, fc_mix(signature, (uint64_t)comm->offset), whole), call->bytes);
     }
@@ -451,13 +450,23 @@ static bool list_parts(FcCallTimes *times, const FcReplayGraph *graph, GError **
     return true;
 }
 
-bool fc_call_times_fill(FcCallTimes *times, const FcReplayGraph *graph, GError **error)
+/* Marks the samples that prove unable to stand for their local shapes, and returns whether there are new ones.
+ */
+static bool find_leavers(const FcCallTimes *times)
 {
-    if (times->graph == graph)
-        return true;
-    times->graph = NULL;
-    if (!list_parts(times, graph, error))
-        return false;
+    const FcCluster *cluster = times->epoch->jobs[0]->cluster;
+    bool found = false;
+    for (int32_t i = 0; i < FC_LEN(times->entries); i++) {
+        Sample *sample = sample_at(times, (int32_t)FC_INTERNED(times->entry_keys, int64_t)[2 * (ptrdiff_t)i]);
+        if (sample->is_by_shape && !sample->leaves_nodes &&
+            !fc_uses_only_node_links(cluster, entry_at(times, i)->footprint))
+            found = sample->leaves_nodes = true;
+    }
+    return found;
+}
+
+static bool time_untimed(FcCallTimes *times, GError **error)
+{
     times->has_one_group = is_all_in_one_group(times);
     fc_metered_for("timing calls", FC_LEN(times->untimed), times->replay->threads, time_sample, times);
     g_array_set_size(times->untimed, 0);
@@ -468,14 +477,25 @@ bool fc_call_times_fill(FcCallTimes *times, const FcReplayGraph *graph, GError *
         if (sample->failure)
             return fail_in_group(times, sample->group, sample->collective, sample->failure, error);
     }
+    return true;
+}
+
+bool fc_call_times_fill(FcCallTimes *times, const FcReplayGraph *graph, GError **error)
+{
+    if (times->graph == graph)
+        return true;
+    times->graph = NULL;
+    do {
+        if (!list_parts(times, graph, error) || !time_untimed(times, error))
+            return false;
+    } while (find_leavers(times));
     times->graph = graph;
     return true;
 }
 
-static int32_t first_link_of(const FcCallTimes *times, const Group *group)
+static FcGroupPlace place_of(const FcCallTimes *times, const Group *group)
 {
-    const FcJob *job = times->epoch->jobs[group->tenant];
-    return job->cluster->nodes[job->ranks[group->ranks[0]].node].first_link;
+    return (FcGroupPlace){times->epoch->jobs[group->tenant], group->ranks};
 }
 
 /* Filling in has shown that the pair has a route, and a channel only chooses among routes. */
@@ -506,9 +526,11 @@ FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkL
         list_pair_links(times, &FC_ITEMS(times->pairs, Pair)[part->pair], entry->channels, links);
     } else {
         const FcLinkList *footprint = entry->footprint;
-        const int32_t shift = first_link_of(times, own) - first_link_of(times, group_at(times, sample->group));
         for (int32_t i = 0; i < footprint->count; i++)
-            fc_link_list_add(links, footprint->items[i].link + shift, footprint->items[i].weight);
+            fc_link_list_add(links, footprint->items[i].link, footprint->items[i].weight);
+        if (sample->group != part->group)
+            fc_move_links(place_of(times, group_at(times, sample->group)), place_of(times, own), own->size,
+                          times->shifts, links);
         time.bytes = entry->busiest_bytes;
     }
     const double *rates = times->epoch->jobs[own->tenant]->cluster->link_bytes_per_s;
@@ -554,6 +576,7 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
                            .untimed = FC_ARRAY_OF(int32_t),
                            .parts = FC_ARRAY_OF(Part),
                            .first_parts = FC_ARRAY_OF(int32_t),
+                           .shifts = FC_NEW(int32_t, epoch->jobs[0]->cluster->node_count),
                            .sums = fc_link_sums_new(epoch->jobs[0]->cluster->link_count)};
     g_array_set_clear_func(times->groups, group_clear);
     g_array_set_clear_func(times->samples, sample_clear);
@@ -574,6 +597,7 @@ void fc_call_times_free(FcCallTimes *times)
     fc_link_list_clear(&times->pair_links);
     fc_link_list_clear(&times->route.links);
     fc_link_sums_clear(&times->sums);
+    g_free(times->shifts);
     g_array_unref(times->samples);
     g_array_unref(times->entries);
     g_array_unref(times->untimed);

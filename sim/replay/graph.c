@@ -224,6 +224,7 @@ static bool add_calls_of_actor(const Builder *builder, int32_t index, GError **e
     for (int32_t op = actor->first_op; actor->program && op < actor->first_op + FC_LEN(actor->program->ops);
          op++) {
         graph->actor_of[op] = index;
+        graph->ops[op] = fc_program_op(actor->program, op - actor->first_op);
         graph->participant_starts[op] = FC_LEN(graph->participants);
         const FcOp *it = fc_op_at(graph, op);
         if (fc_op_is_call(it) && graph->replay->epoch_count == 0 && it->duration_s < 0)
@@ -263,6 +264,7 @@ static bool add_tenant(FcReplayGraph *graph, int32_t tenant, const int32_t *clas
     const int32_t first_actor = FC_LEN(graph->actors);
     if (!add_actors(&builder, error))
         return false;
+    graph->ops = g_renew(const FcOp *, graph->ops, (gsize)graph->op_count + 1);
     graph->actor_of = g_realloc_n(graph->actor_of, (gsize)graph->op_count + 1, sizeof(int32_t));
     graph->participant_starts =
         g_realloc_n(graph->participant_starts, (gsize)graph->op_count + 1, sizeof(int32_t));
@@ -306,6 +308,7 @@ void fc_replay_graph_free(FcReplayGraph *graph)
     g_array_unref(graph->instances);
     g_array_unref(graph->participants);
     fc_intern_free(graph->calls);
+    g_free(graph->ops);
     g_free(graph->actor_of);
     g_free(graph->participant_starts);
     g_free(graph);

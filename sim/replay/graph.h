@@ -59,6 +59,7 @@ typedef struct {
     GArray *participants; /* FcParticipant */
     FcIntern *calls;      /* FcCall */
     int32_t op_count;
+    const FcOp **ops;
     int32_t *actor_of;           /* by operation */
     int32_t *participant_starts; /* by operation; one more at the end */
 } FcReplayGraph;
@@ -85,8 +86,7 @@ static inline FcCollectiveInstance *fc_instance_at(const FcReplayGraph *graph, i
 
 static inline const FcOp *fc_op_at(const FcReplayGraph *graph, int32_t op)
 {
-    const FcActor *actor = fc_actor_at(graph, graph->actor_of[op]);
-    return fc_program_op(actor->program, op - actor->first_op);
+    return graph->ops[op];
 }
 
 /* The rank that is `offset` members on from index `place` of `process_groups->ranks`, within its group. */

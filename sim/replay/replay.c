@@ -134,11 +134,12 @@ static double round_low_bits(double time_s)
 static void load_gpu(const Simulation *sim, int32_t participant)
 {
     const FcParticipant *it = participant_at(sim, participant);
+    if (sim->ops[it->op].start_s < 0)
+        return;
     const InstanceState *state = &sim->instances[it->instance];
     const FcOp *call = fc_op_at(sim->graph, it->op);
     const bool waits_on_gpu = call->kind == FC_OP_COLLECTIVE || call->duration_s >= 0;
-    const bool is_on_gpu =
-        state->is_due && sim->ops[it->op].start_s >= 0 && (waits_on_gpu || state->missing == 0);
+    const bool is_on_gpu = state->is_due && (waits_on_gpu || state->missing == 0);
     fc_replay_gpus_set_call(sim->gpus, participant, is_on_gpu ? demand_of(sim, it->instance)->thread_blocks : 0,
                             state->end_s >= 0 ? state->whole_s : 0);
 }

@@ -160,3 +160,23 @@ TEST(a_fault_on_a_used_link_shows_in_the_step)
         release_kept();
     }
 }
+
+/* Following every rank also times every group by itself. The groups lie under one leaf or straddle two, and
+ * without PXN an all-to-all crosses the spines even from under one. */
+TEST(groups_of_one_shape_take_what_each_takes_when_it_is_timed_by_itself)
+{
+    const char *trace =
+        trace_of("groups.txt", "group a size=16\ngroup b size=24\ngroup c size=3 stride=8\nprogram\n"
+                               "alltoall 64M a\nallreduce 32M b\nallgather 1M c\nalltoall 8M b\n");
+    for (const char *const *cluster = FC_NAMES(
+             "--node h100 --net roce --radix 8", "--node h100 --net roce --radix 8 --env NCCL_PXN_DISABLE=1",
+             "--node h100 --radix 16 --sharp --fault nic-slow:node=3,nic=1,gbps=50",
+             "--node h100 --net roce --wiring tor --taper 2 --placement random", "--node gb200 --domain 24");
+         *cluster; cluster++) {
+        json_t *quick = answer("replay --nodes 12 %s --trace %s", *cluster, trace);
+        json_t *every = answer("replay --nodes 12 %s --trace %s --every-rank", *cluster, trace);
+        assert_near(number(quick, "step_s"), number(every, "step_s"), 1e-9);
+        assert_near(number(quick, "busiest_links.0.busy_s"), number(every, "busiest_links.0.busy_s"), 1e-9);
+        assert_near(number(quick, "tier_load.leaf_uplinks"), number(every, "tier_load.leaf_uplinks"), 1e-9);
+    }
+}
