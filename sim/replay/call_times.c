@@ -74,7 +74,7 @@ struct FcCallTimes {
     GArray *groups;
     FcIntern *pair_keys; /* group, sender, receiver */
     GArray *pairs;
-    FcIntern *sample_keys; /* signature */
+    FcIntern *sample_keys; /* signature, workload */
     GArray *samples;
     FcIntern *entry_keys;       /* sample, bytes */
     GArray *entries;            /* Entry */
@@ -207,9 +207,11 @@ static bool sign_pair(FcCallTimes *times, Pair *pair, uint64_t *signature, GErro
     return true;
 }
 
+/* Jobs may choose their schedules differently, so only the copies of one share samples. */
 static int32_t find_sample(FcCallTimes *times, uint64_t signature, Sample sample)
 {
-    const int32_t index = fc_intern(times->sample_keys, &signature);
+    const FcWorkload *workload = times->replay->workloads[group_at(times, sample.group)->tenant];
+    const int32_t index = fc_intern(times->sample_keys, (uint64_t[]){signature, (uintptr_t)workload});
     if (index == FC_LEN(times->samples)) {
         sample.untimed = FC_ARRAY_OF(int32_t);
         g_array_append_val(times->samples, sample);
@@ -569,7 +571,7 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
                            .groups = FC_ARRAY_OF(Group),
                            .pair_keys = fc_intern_new(4 * sizeof(int32_t)),
                            .pairs = FC_ARRAY_OF(Pair),
-                           .sample_keys = fc_intern_new(sizeof(uint64_t)),
+                           .sample_keys = fc_intern_new(2 * sizeof(uint64_t)),
                            .samples = FC_ARRAY_OF(Sample),
                            .entry_keys = fc_intern_new(2 * sizeof(int64_t)),
                            .entries = FC_ARRAY_OF(Entry),

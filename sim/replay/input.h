@@ -41,7 +41,7 @@ typedef struct {
     int32_t tenant_count;
     const FcClusterEpoch *epochs; /* by rising time, the first from 0 */
     int32_t epoch_count;          /* if 0, calls take their recorded times and wait for no peer */
-    FcScheduler scheduler;
+    FcScheduler scheduler;        /* it must choose alike for tenants that have one workload */
     bool has_every_rank; /* follows each rank by itself, where otherwise one stands for those like it */
     int32_t threads;
     int32_t first_tenant; /* the number by which the scheduler knows the first of these tenants */

@@ -100,6 +100,14 @@ TEST(jobs_slow_each_other_only_where_they_share_a_link)
     }
 }
 
+TEST(jobs_on_like_nodes_each_get_their_own_schedules)
+{
+    const char *job = "--collective allreduce --sizes 1G --use-nodes 1 --algo";
+    json_t *both = answer("replay --node h100 --nodes 2 --job '%s ring' --job '%s nvls'", job, job);
+    assert_near(number(both, "jobs.0.step_s") / FC_US, time_us("--node h100 --sizes 1G --algo ring"), 1e-6);
+    assert_near(number(both, "jobs.1.step_s") / FC_US, time_us("--node h100 --sizes 1G --algo nvls"), 1e-6);
+}
+
 TEST(a_short_job_repeats_beside_a_long_one)
 {
     const char *shorter = workload("short.txt", "ranks 2\nprogram 0-1\nallreduce 10000000\n");
