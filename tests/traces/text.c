@@ -55,6 +55,8 @@ TEST(a_mistake_in_a_text_workload_is_named_with_its_line)
 {
     static const char *const cases[][2] = {
         {"", ":1: the workload does nothing"},
+        {"program\ncompute 1ms memory=2", ":3: memory=\"2\" cannot be used"},
+        {"program\nidle 1ms memory=1", ":3: idle has no field \"memory\""},
         {"compute 1ms", ":2: no ranks are named yet"},
         {"program\nranks 4", ":3: \"ranks\" comes too late"},
         {"ranks 2000000", ":2: \"ranks\" takes one whole number"},
