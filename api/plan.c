@@ -1,6 +1,7 @@
 #include "report/plan.h"
 #include "api/command.h"
 #include "base/file.h"
+#include "report/collective.h"
 
 static bool save(const FcPlanAnswer *plan, const FcPlanGoal *goal, const FcOptions *options, FcReport *report,
                  GError **error)
@@ -13,8 +14,29 @@ static bool save(const FcPlanAnswer *plan, const FcPlanGoal *goal, const FcOptio
     return text && (goal->is_export_only || fc_file_write(goal->path, text, error));
 }
 
+/* A dispatch or combine has one schedule, so its plan is that schedule, timed as sim times it. */
+static bool answer_for_experts(const FcOptions *options, FcReport *report, GError **error)
+{
+    for (const char *const *name = FC_NAMES("emit", "for", "whole-nodes", "out-of-place", "no-advice"); *name; name++)
+        if (fc_options_have(options, *name))
+            return fc_fail(error, "--%s is for NCCL's collectives, and a dispatch or combine has no export or advice; leave it out", *name);
+    g_auto(FcCollectiveAnswer) timed = {0};
+    if (!fc_time_collective(&timed, options, report->warnings, error))
+        return false;
+    fc_report_collective(report, &timed, false);
+    const FcOutcome *outcome = timed.outcomes;
+    const FcPlanEntry entry = {FC_COMMAND_LINE, timed.planner->collective, timed.planner->job->rank_count,
+                               outcome->bytes,  outcome->bytes, .recipe = outcome->recipe};
+    g_autoptr(GArray) entries = g_array_append_vals(FC_ARRAY_OF(FcPlanEntry), &entry, 1);
+    const char *path = fc_options_text(options, "output");
+    return (!path || fc_plan_write(path, timed.scenario.spec, entries, error)) &&
+           fc_chart_collective(fc_options_text(options, "plot"), &timed, report->warnings, error);
+}
+
 static bool answer(const FcOptions *options, FcReport *report, GError **error)
 {
+    if (fc_options_ask_for_experts(options))
+        return answer_for_experts(options, report, error);
     const char *plot = fc_options_text(options, "plot");
     FcPlanGoal goal;
     g_auto(FcPlanAnswer) plan = {0};

@@ -1,11 +1,15 @@
 #include "exec/case.h"
 
+#include "schedules/experts/router.h"
+
 const char *const fc_element_names[] = {"int32", "half", "bfloat16", "float", "double", NULL};
 const char *const fc_operator_names[] = {"sum", "prod", "min", "max", NULL};
 
 int64_t fc_case_buffer_bytes(const FcCase *test_case, FcBuffer buffer)
 {
     const FcLayout *layout = test_case->schedule.layout;
+    if (layout->routes && (buffer == FC_BUFFER_OUTPUT) == (layout->collective == FC_DISPATCH))
+        return test_case->schedule.block_bytes * layout->routes->max_slots;
     const bool is_one_block = (buffer == FC_BUFFER_INPUT && layout->collective == FC_ALLGATHER) ||
                               (buffer == FC_BUFFER_OUTPUT && layout->collective == FC_REDUCESCATTER);
     return fc_schedule_whole_block_bytes(&test_case->schedule) *

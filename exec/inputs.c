@@ -1,6 +1,7 @@
 #include "exec/inputs.h"
 
 #include "base/random.h"
+#include "schedules/experts/router.h"
 
 enum {
     COLUMN_BITS = 12,
@@ -15,6 +16,7 @@ struct FcInputs {
     uint64_t own[COLUMNS]; /* each element's bits */
     uint64_t expected[COLUMNS];
     int32_t expected_of; /* a rank, or ALL_RANKS for their reduction */
+    int32_t *tokens;     /* in a dispatch, by slot: the token that arrives there, as rank × blocks + block */
 };
 
 /* Every whole number up to this is exact. */
@@ -39,6 +41,8 @@ static int64_t value_of(const FcInputs *inputs, int32_t column, int32_t rank)
     const int64_t draw = (int64_t)(fc_mix(of_column, (uint64_t)rank) >> 1);
     const int64_t turn = (int64_t)((of_column + (uint64_t)rank) % (uint64_t)layout->rank_count);
     const int64_t sign = draw & 1 ? 1 : -1;
+    if (layout->collective == FC_COMBINE)
+        return 1 + draw % (limit / layout->routes->routing.active_experts);
     if (!fc_collective_reduces(layout->collective) || inputs->test_case->operation >= FC_MIN)
         return sign * (1 + draw / 2 % limit);
     if (inputs->test_case->operation == FC_PRODUCT)
@@ -72,12 +76,24 @@ static void tabulate(const FcInputs *inputs, int32_t rank, uint64_t *table)
     }
 }
 
+static int32_t *list_arrivals(const FcTokenRoutes *routes, int32_t rank)
+{
+    const int32_t picks = routes->routing.active_experts;
+    int32_t *tokens = FC_NEW(int32_t, routes->slots[rank]);
+    for (int32_t i = 0; i < routes->rank_count * routes->blocks * picks; i++)
+        if (routes->picks[i].rank == rank && routes->picks[i].slot != FC_NONE)
+            tokens[routes->picks[i].slot] = i / picks;
+    return tokens;
+}
+
 FcInputs *fc_inputs_new(const FcCase *test_case, int32_t rank, uint64_t seed)
 {
     FcInputs *inputs = g_new(FcInputs, 1);
     inputs->test_case = test_case;
     inputs->rank = inputs->expected_of = rank;
     inputs->seed = seed;
+    const FcLayout *layout = test_case->schedule.layout;
+    inputs->tokens = layout->collective == FC_DISPATCH ? list_arrivals(layout->routes, rank) : NULL;
     tabulate(inputs, rank, inputs->own);
     memcpy(inputs->expected, inputs->own, sizeof inputs->own);
     return inputs;
@@ -85,6 +101,8 @@ FcInputs *fc_inputs_new(const FcCase *test_case, int32_t rank, uint64_t seed)
 
 void fc_inputs_free(FcInputs *inputs)
 {
+    if (inputs)
+        g_free(inputs->tokens);
     g_free(inputs);
 }
 
@@ -134,9 +152,48 @@ static int32_t source_of(const FcInputs *inputs, int32_t block)
     return layout->collective == FC_BROADCAST ? layout->root : block;
 }
 
+/* The bits of one element in a block of a dispatch's or combine's output. Slots that get no token stay
+ * poisoned. */
+static uint64_t routed_result(const FcInputs *inputs, int32_t block, int64_t index)
+{
+    const FcCase *test_case = inputs->test_case;
+    const FcTokenRoutes *routes = test_case->schedule.layout->routes;
+    const int32_t width = fc_element_bytes(test_case->element);
+    const int64_t elements = test_case->schedule.block_bytes / width;
+    int64_t value = 0;
+    if (inputs->tokens) {
+        if (block >= routes->slots[inputs->rank])
+            return UINT64_C(0x0101010101010101) * FC_POISON >> 8 * (8 - width);
+        const int32_t token = inputs->tokens[block];
+        value = value_of(inputs, (int32_t)column_of(inputs->seed, token % routes->blocks * elements + index),
+                         token / routes->blocks);
+    } else {
+        const FcPick *picks = fc_token_picks(routes, inputs->rank, block);
+        for (const FcPick *pick = picks; pick < picks + routes->routing.active_experts; pick++)
+            if (pick->slot != FC_NONE)
+                value += value_of(inputs, (int32_t)column_of(inputs->seed, pick->slot * elements + index), pick->rank);
+    }
+    return bits_of(test_case->element, value);
+}
+
+static int64_t count_wrong_in_tokens(const FcInputs *inputs, FcRange range, const char *data)
+{
+    const int64_t block_bytes = inputs->test_case->schedule.block_bytes;
+    const int32_t width = fc_element_bytes(inputs->test_case->element);
+    int64_t wrong = 0;
+    for (int64_t at = range.offset; at < range.offset + range.bytes; at += width, data += width) {
+        uint64_t bits = 0;
+        memcpy(&bits, data, (size_t)width);
+        wrong += bits != routed_result(inputs, (int32_t)(at / block_bytes), at % block_bytes / width);
+    }
+    return wrong;
+}
+
 int64_t fc_inputs_count_wrong(FcInputs *inputs, FcRange range, const void *data)
 {
     const FcLayout *layout = inputs->test_case->schedule.layout;
+    if (layout->routes)
+        return count_wrong_in_tokens(inputs, range, data);
     const int64_t block_bytes = fc_schedule_whole_block_bytes(&inputs->test_case->schedule);
     const int32_t width = fc_element_bytes(inputs->test_case->element);
     const bool takes_own_block = layout->collective == FC_REDUCESCATTER || layout->collective == FC_ALLTOALL;

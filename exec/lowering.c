@@ -108,6 +108,8 @@ static int32_t add_refs(const Lowering *lowering, int32_t end, bool is_target, i
         if (taps[i].piece != FC_ALL_PIECES && taps[i].piece != piece)
             continue;
         const FcPiece shifted = fc_piece_at(step->pieces[piece], &taps[i]);
+        if (taps[i].place != FC_PEER && fc_piece_block(&shifted, index) == FC_NO_BLOCK)
+            continue;
         const FcRef ref = taps[i].place == FC_PEER
                               ? (FcRef){filled[i], FC_PROGRAM_BUFFERS + end}
                               : memory_ref(lowering, (FcBuffer)taps[i].place, &shifted, index);
@@ -194,7 +196,7 @@ static bool add_lanes(Lowering lowering, int32_t first_lane, int32_t lane_count)
     g_autofree FcFifo *fifos =
         fc_fifo_layout_add(lowering.fifo_layout, progress, lowering.channel, lowering.error);
     g_autoptr(FcStep) step = lowering.step = fc_step_new(program->largest_lane);
-    g_autofree int64_t *filled = lowering.filled = FC_NEW(int64_t, 2 * (program->largest_lane + 2));
+    g_autofree int64_t *filled = lowering.filled = FC_NEW(int64_t, 2 * fc_max_operands(program->largest_lane));
     g_autofree int32_t *task_of = FC_NEW(int32_t, program->worker_count);
     lowering.progress = progress;
     lowering.fifos = fifos;

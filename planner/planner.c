@@ -1,16 +1,21 @@
 #include "planner/planner.h"
 
+#include "base/random.h"
 #include "planner/search/balance.h"
+#include "schedules/experts/layout.h"
 
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
 {
     FcPlanner *planner = g_new(FcPlanner, 1);
     *planner = (FcPlanner){
-        .job = job, .collective = collective, .graphs = fc_search_graphs(job), .gpus_per_thread = 1};
-    planner->balanced = fc_balance_graphs(planner->graphs);
+        .job = job, .collective = collective, .gpus_per_thread = 1};
     planner->layout_keys = fc_intern_new(sizeof(uint64_t));
     planner->layouts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_layout_free);
     planner->msccl_channels = g_hash_table_new(NULL, NULL);
+    if (fc_collective_routes_tokens(collective))
+        return planner;
+    planner->graphs = fc_search_graphs(job);
+    planner->balanced = fc_balance_graphs(planner->graphs);
     planner->sizing = fc_sizing_of(planner->graphs);
     for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
         fc_algorithm_check((FcAlgorithmId)i, planner->graphs, collective, &planner->refusals[i]);
@@ -64,9 +69,29 @@ static bool size_layout(const FcPlanner *planner, const FcLayout *layout, const 
     return true;
 }
 
+static bool schedule_experts(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
+                             GError **error)
+{
+    if (recipe->routing.experts == 0)
+        return fc_fail(error, "the call has no routing of tokens to experts; write it as an alltoall");
+    const int64_t tokens = fc_routing_tokens(&recipe->routing, bytes);
+    const int32_t blocks = fc_token_blocks(&recipe->routing, planner->job->rank_count, tokens);
+    const uint64_t key = fc_mix(fc_recipe_layout_key(recipe), (uint64_t)blocks);
+    if (fc_intern_find(planner->layout_keys, &key) < 0) {
+        FcLayout *layout = fc_expert_layout(planner->job, planner->collective, &recipe->routing, blocks, error);
+        if (!layout)
+            return false;
+        g_ptr_array_add(planner->layouts, layout);
+    }
+    *schedule = fc_expert_schedule(planner->job, planner->layouts->pdata[fc_intern(planner->layout_keys, &key)], tokens);
+    return true;
+}
+
 bool fc_planner_schedule(FcPlanner *planner, const FcRecipe *recipe, int64_t bytes, FcSchedule *schedule,
                          GError **error)
 {
+    if (recipe->algorithm == FC_EXPERTS)
+        return schedule_experts(planner, recipe, bytes, schedule, error);
     if (recipe->algorithm == FC_IMPORTED) {
         *schedule = fc_msccl_schedule(planner->imported, recipe->protocol,
                                       fc_sizing_slot_bytes(&planner->sizing, recipe->protocol), bytes);

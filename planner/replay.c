@@ -33,6 +33,11 @@ static bool choose_best(const FcCallPolicy *policy, const FcCallQuery *query, Fc
 static bool choose_recipes(const FcCallPolicy *policy, const FcCallQuery *query, FcPlanner *planner,
                            FcOutcome *outcomes, GError **error)
 {
+    if (fc_collective_routes_tokens(query->collective)) {
+        for (int32_t i = 0; i < query->count; i++)
+            outcomes[i].recipe = fc_expert_recipe(query->routing);
+        return true;
+    }
     if (policy->wants_best)
         return choose_best(policy, query, planner, outcomes, error);
     const FcLimits limits = options_for(policy, planner).limits;

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "include/fabricast.h"
 #include "report/table.h"
+#include "schedules/experts/layout.h"
 
 /* The last three are for --explain. */
 static const FcColumn columns[] = {
@@ -166,6 +167,22 @@ static void report_groups(FcReport *report, const FcCollectiveAnswer *answer)
                        slowest_s / FC_US);
 }
 
+/* Returns the fields that a result gains. */
+static json_t *report_tokens(FcReport *report, const FcJob *job, const FcOutcome *outcome)
+{
+    const FcExpertRouting *routing = &outcome->recipe.routing;
+    const int64_t tokens = fc_routing_tokens(routing, outcome->bytes);
+    const FcTokenTraffic traffic = fc_token_traffic(job, outcome->schedule.layout);
+    fc_report_line(report, "#");
+    fc_report_line(report, "# The %s kernel, with %" PRId64 " token%s a rank. The size counts them in bf16.",
+                   fc_exchange_kernel_names[routing->kernel], tokens, tokens == 1 ? "" : "s");
+    fc_report_line(report, "# A token travels as %" PRId64 " bytes: %.2f times over the network, and %.2f times within nodes or domains.",
+                   traffic.token_bytes, traffic.network_copies, traffic.scale_up_copies);
+    return json_pack("{s:s, s:I, s:I, s:f, s:f}", "kernel", fc_exchange_kernel_names[routing->kernel], "tokens",
+                     (json_int_t)tokens, "token_bytes", (json_int_t)traffic.token_bytes, "network_copies",
+                     traffic.network_copies, "scale_up_copies", traffic.scale_up_copies);
+}
+
 void fc_report_collective(FcReport *report, const FcCollectiveAnswer *answer, bool explains)
 {
     json_t *results = fc_report_collective_title(report, &answer->scenario, &answer->request, "Predicted");
@@ -179,6 +196,9 @@ void fc_report_collective(FcReport *report, const FcCollectiveAnswer *answer, bo
     g_autoptr(FcTable) explained = explains ? table_of(answer, true) : NULL;
     fc_table_append_text(table, report->text);
     fc_table_append_csv(explains ? explained : table, report->csv);
+    for (int32_t i = 0; fc_collective_routes_tokens(answer->planner->collective) && i < answer->count; i++)
+        json_object_update_new(json_array_get(results, (size_t)i),
+                               report_tokens(report, answer->planner->job, &answer->outcomes[i]));
     for (int32_t i = 0; explains && i < answer->count; i++)
         explain(report, answer->scenario.cluster, &answer->outcomes[i]);
     if (answer->split)

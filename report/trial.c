@@ -73,7 +73,8 @@ bool fc_report_trial_start(void *data, const FcTrial *trial, const FcPeerInfo *p
 
 static const char *operator_of(const FcCase *item)
 {
-    return fc_collective_reduces(item->schedule.layout->collective) ? fc_operator_names[item->operation]
+    const FcCollective collective = item->schedule.layout->collective;
+    return fc_collective_reduces(collective) || collective == FC_COMBINE ? fc_operator_names[item->operation]
                                                                     : "none";
 }
 

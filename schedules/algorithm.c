@@ -45,7 +45,7 @@ static const Index *table_index(void)
 
 const char *fc_algorithm_name(FcAlgorithmId algorithm)
 {
-    return algorithm == FC_IMPORTED ? "msccl" : fc_algorithms[algorithm]->name;
+    return algorithm == FC_IMPORTED ? "msccl" : algorithm == FC_EXPERTS ? "experts" : fc_algorithms[algorithm]->name;
 }
 
 const char *const *fc_algorithm_names(void)
@@ -65,7 +65,7 @@ uint32_t fc_nccl_algorithms(void)
 
 int32_t fc_algorithm_nccl_number(FcAlgorithmId algorithm)
 {
-    if (algorithm == FC_IMPORTED || fc_algorithms[algorithm]->nccl_kind != FC_NCCL_COLLECTIVE)
+    if (algorithm >= FC_ALGORITHM_COUNT || fc_algorithms[algorithm]->nccl_kind != FC_NCCL_COLLECTIVE)
         return FC_NONE;
     return fc_algorithms[algorithm]->nccl_number;
 }

@@ -59,7 +59,7 @@ FC_ALGORITHM_TABLE(FC_ALGORITHM_DECLARATION)
 
 extern const FcAlgorithm *const fc_algorithms[FC_ALGORITHM_COUNT];
 
-/* FC_IMPORTED is called "msccl". */
+/* FC_IMPORTED is called "msccl", and FC_EXPERTS "experts". */
 const char *fc_algorithm_name(FcAlgorithmId algorithm);
 /* All names, indexed by FcAlgorithmId and ending with NULL. */
 const char *const *fc_algorithm_names(void);

@@ -23,6 +23,7 @@
 typedef enum {
     FC_ALGORITHM_TABLE(FC_ALGORITHM_ID) FC_ALGORITHM_COUNT,
     FC_IMPORTED = FC_ALGORITHM_COUNT, /* a schedule from an MSCCL file, which has no row */
+    FC_EXPERTS, /* a dispatch or combine, whose routing decides its schedule (experts/); it has none either */
 } FcAlgorithmId;
 
-_Static_assert(FC_IMPORTED < 32, "a set of algorithms is a uint32_t");
+_Static_assert(FC_EXPERTS < 32, "a set of algorithms is a uint32_t");

@@ -3,8 +3,8 @@
 FcStep *fc_step_new(int32_t members)
 {
     FcStep *step = g_new0(FcStep, 1);
-    step->ins = FC_NEW(FcOperand, members + 2);
-    step->outs = FC_NEW(FcOperand, members + 2);
+    step->ins = FC_NEW(FcOperand, fc_max_operands(members));
+    step->outs = FC_NEW(FcOperand, fc_max_operands(members));
     step->pieces = FC_NEW(FcPiece, members + 1);
     return step;
 }

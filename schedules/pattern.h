@@ -4,11 +4,13 @@
  * the sum to all its `outs`. Between two workers runs at most one connection, a bounded FIFO. */
 #pragma once
 
+#include "schedules/routing.h"
 #include "schedules/schedule.h"
 
 enum {
     FC_PEER = FC_BUFFER_COUNT, /* in place of a buffer */
     FC_ALL_PIECES = -1,
+    FC_NO_BLOCK = -1,
     FC_SWITCH = -1,              /* in place of a member */
     FC_MAX_DIRECT_MEMBERS = 128, /* of a lane with the direct pattern */
 };
@@ -21,7 +23,8 @@ typedef struct {
     int32_t shift; /* in memory, it is this much further along its pieces' table of blocks */
 } FcOperand;
 
-/* The same range of `count` blocks. Block j is table[(first + j * stride) mod modulo], or 0 without a table. */
+/* The same range of `count` blocks. Block j is table[(first + j * stride) mod modulo], or 0 without a table.
+ * An operand that finds FC_NO_BLOCK there adds nothing to that block's sum. */
 typedef struct {
     FcRange range;
     const int32_t *table;
@@ -72,9 +75,16 @@ extern const FcPattern fc_pattern_switch;
 extern const FcPattern fc_pattern_direct;
 extern const FcPattern fc_pattern_exchange;
 extern const FcPattern fc_pattern_listed;
+extern const FcPattern fc_pattern_routed;
 
 /* How a phase is cut into loops: as many as its most demanding pattern needs. An empty share has none. */
 FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase);
+
+/* The most operands on one side of a step, in any lane of up to `members`. */
+static inline int32_t fc_max_operands(int32_t members)
+{
+    return MAX(members + 2, FC_MAX_ACTIVE_EXPERTS);
+}
 
 /* A step with room for any lane of up to `members`. */
 FcStep *fc_step_new(int32_t members);

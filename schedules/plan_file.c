@@ -4,7 +4,7 @@
 #include "topologies/formats/spec_xml.h"
 
 enum {
-    NEWEST_FORMAT = 1,
+    NEWEST_FORMAT = 2, /* it adds <exchange> */
     MAX_ENTRIES = 4096
 };
 
@@ -33,7 +33,7 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
     int32_t order = FC_ORDER_PLACED;
     *entry = (FcPlanEntry){.origin = element->origin};
     if (!check_complete(element, error) ||
-        !fc_settings_choice(attributes, "collective", fc_collective_names, &collective, error) ||
+        !fc_settings_choice(attributes, "collective", fc_nccl_collective_names, &collective, error) ||
         !fc_settings_choice(attributes, "algo", fc_algorithm_names(), &algorithm, error) ||
         !fc_settings_choice(attributes, "proto", fc_protocol_names, &protocol, error) ||
         !fc_settings_choice(attributes, "order", fc_order_names, &order, error) ||
@@ -53,6 +53,31 @@ static bool read_entry(const FcXml *element, FcPlanEntry *entry, GError **error)
     entry->recipe.algorithm = (FcAlgorithmId)algorithm;
     entry->recipe.protocol = (FcProtocol)protocol;
     entry->recipe.order = (FcOrder)order;
+    return true;
+}
+
+static bool read_exchange(const FcXml *element, FcPlanEntry *entry, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, "collective", "ranks", NULL);
+    g_strv_builder_addv(builder, (const char **)fc_routing_setting_names);
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    if (!fc_xml_check(element, (const char *const *)names, (const char *const[]){NULL}, error))
+        return false;
+    const FcSettings *attributes = element->attributes;
+    const char *missing = fc_settings_missing(attributes, (const char *const *)names, 2);
+    if (missing)
+        return fc_fail_at(error, element->origin, "<exchange> has no %s; add it, or write the plan again", missing);
+    int32_t collective = 0;
+    FcExpertRouting routing;
+    *entry = (FcPlanEntry){.origin = element->origin};
+    if (!fc_settings_choice(attributes, "collective", fc_collective_names + FC_DISPATCH, &collective, error) ||
+        !fc_settings_integer(attributes, "ranks", 1, FC_MAX_EXPERT_RANKS, &entry->ranks, error) ||
+        !fc_routing_read(attributes, element->origin, &routing, &entry->min_bytes, error))
+        return false;
+    entry->collective = (FcCollective)(FC_DISPATCH + collective);
+    entry->max_bytes = entry->min_bytes;
+    entry->recipe = fc_expert_recipe(&routing);
     return true;
 }
 
@@ -89,7 +114,7 @@ static bool read_children(const FcXml *root, FcPlan *plan, GError **error)
             continue;
         }
         FcPlanEntry entry;
-        if (!read_entry(child, &entry, error))
+        if (!(fc_xml_is(child, "exchange") ? read_exchange : read_entry)(child, &entry, error))
             return false;
         const FcPlanEntry *other =
             find_overlap(plan, entry.collective, entry.ranks, entry.min_bytes, entry.max_bytes);
@@ -140,7 +165,7 @@ FcPlan *fc_plan_from_xml(const FcXml *root, GError **error)
     g_autoptr(FcPlan) plan = g_new0(FcPlan, 1);
     plan->entries = FC_ARRAY_OF(FcPlanEntry);
     if (!fc_xml_check_format(root, NEWEST_FORMAT, error) ||
-        !fc_xml_check(root, FC_NAMES("format"), FC_NAMES("cluster", "recipe"), error) ||
+        !fc_xml_check(root, FC_NAMES("format"), FC_NAMES("cluster", "recipe", "exchange"), error) ||
         !read_children(root, plan, error))
         return NULL;
     return g_steal_pointer(&plan);
@@ -156,16 +181,8 @@ void fc_plan_free(FcPlan *plan)
     g_free(plan);
 }
 
-bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, GError **error)
+static void write_recipe(FcXml *element, const FcPlanEntry *entry)
 {
-    g_autoptr(FcXml) root = fc_xml_new("plan", FC_COMMAND_LINE);
-    fc_xml_set(root, "format", "%d", NEWEST_FORMAT);
-    g_ptr_array_add(root->children, fc_spec_to_xml(spec));
-    for (int32_t i = 0; i < FC_LEN(entries); i++) {
-        const FcPlanEntry *entry = &FC_ITEMS(entries, FcPlanEntry)[i];
-        FcXml *element = fc_xml_add(root, "recipe");
-        fc_xml_set(element, "collective", "%s", fc_collective_names[entry->collective]);
-        fc_xml_set(element, "ranks", "%d", entry->ranks);
         fc_xml_set(element, "min-bytes", "%" PRId64, entry->min_bytes);
         fc_xml_set(element, "max-bytes", "%" PRId64, entry->max_bytes);
         fc_xml_set(element, "algo", "%s", fc_algorithm_name(entry->recipe.algorithm));
@@ -182,7 +199,30 @@ bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, 
             fc_xml_set(element, "levels", "%s", levels);
         if (entry->recipe.thread_blocks > 0)
             fc_xml_set(element, "thread-blocks", "%d", entry->recipe.thread_blocks);
+}
+
+static void write_exchange(FcXml *element, const FcPlanEntry *entry)
+{
+    g_autoptr(FcSettings) routing = fc_routing_settings(&entry->recipe.routing, entry->min_bytes);
+    fc_settings_overlay(element->attributes, routing);
+}
+
+/* A plan says the lowest format that can hold it. */
+bool fc_plan_write(const char *path, const FcSpec *spec, const GArray *entries, GError **error)
+{
+    g_autoptr(FcXml) root = fc_xml_new("plan", FC_COMMAND_LINE);
+    g_ptr_array_add(root->children, fc_spec_to_xml(spec));
+    int32_t format = 1;
+    for (int32_t i = 0; i < FC_LEN(entries); i++) {
+        const FcPlanEntry *entry = &FC_ITEMS(entries, FcPlanEntry)[i];
+        const bool is_exchange = entry->recipe.algorithm == FC_EXPERTS;
+        FcXml *element = fc_xml_add(root, is_exchange ? "exchange" : "recipe");
+        fc_xml_set(element, "collective", "%s", fc_collective_names[entry->collective]);
+        fc_xml_set(element, "ranks", "%d", entry->ranks);
+        (is_exchange ? write_exchange : write_recipe)(element, entry);
+        format = is_exchange ? NEWEST_FORMAT : format;
     }
+    fc_xml_set(root, "format", "%d", format);
     g_autofree char *text = fc_xml_print(root);
     return fc_file_write(path, text, error);
 }

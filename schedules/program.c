@@ -10,6 +10,18 @@ typedef struct {
     int32_t *worker_of; /* by index in the current lane */
 } Builder;
 
+/* The size of one piece, or of all, in units of the lane's piece weight. Only routed pieces are unequal. */
+static int32_t pieces_of(const FcLane *lane, const FcStep *step, int32_t piece_or_all)
+{
+    const bool is_all = piece_or_all == FC_ALL_PIECES;
+    if (!lane->routed)
+        return is_all ? step->piece_count : 1;
+    int32_t blocks = 0;
+    for (int32_t i = is_all ? 0 : piece_or_all; i < (is_all ? step->piece_count : piece_or_all + 1); i++)
+        blocks += step->pieces[i].count;
+    return blocks;
+}
+
 static void add_operands(Builder *builder, FcWorker *worker, const FcStep *step)
 {
     for (int32_t i = 0; i < step->in_count; i++) {
@@ -25,7 +37,7 @@ static void add_operands(Builder *builder, FcWorker *worker, const FcStep *step)
         worker->writes_memory |= operand->place != FC_PEER;
         if (operand->place == FC_PEER) {
             const FcConnection connection = {builder->program->worker_count, operand->peer,
-                                             operand->piece == FC_ALL_PIECES ? step->piece_count : 1};
+                                             pieces_of(worker->lane, step, operand->piece)};
             g_array_append_val(builder->connections, connection);
             worker->out_count++;
         }
@@ -65,7 +77,7 @@ static void add_lane(Builder *builder, const FcLane *lane, FcStep *step)
             .member = step->member,
             .rank = step->member == FC_SWITCH ? FC_SWITCH : lane->ranks[step->member],
             .role = step->role,
-            .pieces = step->piece_count,
+            .pieces = pieces_of(lane, step, FC_ALL_PIECES),
             .channel = step->channel,
             .piece_weight = piece_weight * (double)step->repeats,
             .first_in = FC_LEN(builder->ins),

@@ -9,7 +9,7 @@ uint64_t fc_recipe_layout_key(const FcRecipe *recipe)
     uint64_t key = ((uint64_t)recipe->algorithm * FC_ORDER_COUNT + recipe->order) * 2 + recipe->is_balanced;
     for (int32_t level = 0; level < FC_LEVEL_COUNT; level++)
         key = key * FC_METHOD_COUNT + recipe->levels.methods[level];
-    return key;
+    return recipe->algorithm == FC_EXPERTS ? fc_routing_hash(&recipe->routing) : key;
 }
 
 bool fc_recipe_equal(const FcRecipe *a, const FcRecipe *b)
@@ -56,6 +56,8 @@ char *fc_levels_text(FcLevels levels)
 
 char *fc_recipe_details(const FcRecipe *recipe)
 {
+    if (recipe->algorithm == FC_EXPERTS)
+        return fc_routing_text(&recipe->routing);
     GString *text = g_string_new(NULL);
     g_autofree char *levels = fc_levels_text(recipe->levels);
     if (recipe->order != FC_ORDER_PLACED)

@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "models/model.h"
 #include "schedules/algorithm_table.h"
+#include "schedules/routing.h"
 
 /* The order in which a layout visits the islands. */
 typedef enum {
@@ -50,7 +51,14 @@ typedef struct {
     bool is_balanced;      /* channels are assigned to NICs in proportion to their rates */
     FcLevels levels;       /* of a hierarchical reduction or gather */
     int32_t thread_blocks; /* the most that an all-to-all's sends share; 0: as NCCL would */
+    FcExpertRouting routing; /* for FC_EXPERTS */
 } FcRecipe;
+
+/* The only recipe of a dispatch or combine. Its channels follow from the job's NICs. */
+static inline FcRecipe fc_expert_recipe(const FcExpertRouting *routing)
+{
+    return (FcRecipe){FC_EXPERTS, FC_PROTOCOL_SIMPLE, .routing = *routing};
+}
 
 /* Recipes that have the same layout have the same key. */
 uint64_t fc_recipe_layout_key(const FcRecipe *recipe);

@@ -1,7 +1,9 @@
 #include "schedules/schedule.h"
 
-const char *const fc_collective_names[] = {"allreduce", "allgather", "reducescatter", "broadcast",
-                                           "reduce",    "alltoall",  "sendrecv",      NULL};
+#define NCCL_NAMES "allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall", "sendrecv"
+
+const char *const fc_collective_names[] = {NCCL_NAMES, "dispatch", "combine", NULL};
+const char *const fc_nccl_collective_names[] = {NCCL_NAMES, NULL};
 
 int32_t fc_collective_blocks(FcCollective collective, int32_t ranks)
 {
@@ -34,7 +36,7 @@ double fc_collective_bus_factor(FcCollective collective, int32_t ranks)
     const double others = (double)(ranks - 1) / ranks;
     if (collective == FC_ALLREDUCE)
         return 2 * others;
-    return collective == FC_BROADCAST || collective == FC_REDUCE || collective == FC_SENDRECV ? 1 : others;
+    return collective == FC_ALLGATHER || collective == FC_REDUCESCATTER || collective == FC_ALLTOALL ? others : 1;
 }
 
 static void channel_free(gpointer data)

@@ -20,10 +20,15 @@ typedef enum {
     FC_REDUCE,
     FC_ALLTOALL,
     FC_SENDRECV,
+    FC_DISPATCH, /* tokens go to their experts' ranks (routing.h) */
+    FC_COMBINE,  /* the experts' results come back, and are summed for each token */
     FC_COLLECTIVE_COUNT,
+    FC_NCCL_COLLECTIVE_COUNT = FC_DISPATCH, /* those that NCCL and nccl-tests have */
 } FcCollective;
 
+/* Both end with NULL. The second has only NCCL's. */
 extern const char *const fc_collective_names[];
+extern const char *const fc_nccl_collective_names[];
 
 /* A rank's memory, all addressed alike. PARTIAL and RESULT are scratch space between stages. */
 typedef enum {
@@ -56,6 +61,8 @@ typedef struct {
 
 typedef struct FcPattern FcPattern;
 typedef struct FcListing FcListing;
+typedef struct FcRoutedStage FcRoutedStage;
+typedef struct FcTokenRoutes FcTokenRoutes;
 
 typedef struct {
     const FcPattern *pattern;
@@ -78,6 +85,7 @@ typedef struct {
     const FcTreeShape *shape; /* tree */
     int32_t distance;         /* exchange */
     const FcListing *listing; /* listed */
+    const FcRoutedStage *routed; /* routed */
     int32_t phase;            /* these two are set by fc_channel_add */
     int32_t stage;
 } FcLane;
@@ -111,8 +119,9 @@ typedef struct {
     int32_t splits;     /* the blocks that each of the collective's own blocks is split into */
     int32_t rail_count; /* of an all-to-all in two levels: the ranks that exchange first; else 0 */
     bool is_sample;     /* it may lack lanes and ignores ECMP's collisions, so its time is a lower bound */
-    /* These three are for an imported schedule, which only the step engine can time. */
-    const FcListing *listing;
+    const FcListing *listing;   /* of an imported schedule, which only the step engine can time */
+    const FcTokenRoutes *routes; /* of a dispatch or combine, whose blocks are whole tokens */
+    /* These two are for both of those. */
     int32_t scratch_blocks;
     bool is_only_out_of_place;
     GPtrArray *channels; /* the distinct ones; channel c is number c modulo their count */
@@ -123,7 +132,7 @@ typedef struct {
     const FcLayout *layout;
     int64_t block_bytes;
     int32_t channels;
-    int32_t thread_blocks; /* for sends, which share them; otherwise one a channel */
+    int32_t thread_blocks; /* one a channel; sends share them, and a dispatch or combine may hold none */
     FcProtocol protocol;
     int64_t chunk_bytes;
     int32_t slices;     /* messages that a ring cuts a chunk into */
@@ -175,6 +184,11 @@ static inline double fc_busbw_bytes_per_s(FcCollective collective, int32_t ranks
 static inline bool fc_collective_is_p2p(FcCollective collective)
 {
     return collective == FC_ALLTOALL || collective == FC_SENDRECV;
+}
+
+static inline bool fc_collective_routes_tokens(FcCollective collective)
+{
+    return collective == FC_DISPATCH || collective == FC_COMBINE;
 }
 
 static inline bool fc_collective_reduces(FcCollective collective)

@@ -2,9 +2,32 @@
 
 #include <math.h>
 
+#include "schedules/experts/layout.h"
+#include "schedules/patterns/routed.h"
+
+static const FcExchangeModel *exchange_of(const FcJob *job, const FcTokenRoutes *routes)
+{
+    return fc_exchange_model(job, routes->routing.kernel);
+}
+
+const FcProtocolModel *fc_schedule_protocol(const FcJob *job, const FcSchedule *schedule)
+{
+    const FcTokenRoutes *routes = schedule->layout->routes;
+    return routes ? &exchange_of(job, routes)->protocol : job->cluster->model->protocols[schedule->protocol];
+}
+
+/* The thread blocks that one worker with FC_ROLE_P2P has. */
+static double p2p_thread_share(const FcJob *job, const FcSchedule *schedule)
+{
+    const FcLayout *layout = schedule->layout;
+    if (layout->routes)
+        return (double)fc_exchange_sms(job, layout->routes->routing.kernel) / schedule->channels;
+    const int32_t peers = fc_layout_is_all_pairs(layout) ? layout->rank_count : 1;
+    return MIN(1, (double)schedule->thread_blocks / schedule->channels / peers);
+}
+
 FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule)
 {
-    const int32_t peers = fc_layout_is_all_pairs(schedule->layout) ? schedule->layout->rank_count : 1;
     const FcModel *model = job->cluster->model;
     /* A call waits for the slowest of its network connections, which is later the more there are. */
     const int32_t islands =
@@ -12,8 +35,7 @@ FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule)
             ? MIN(job->island_count, fc_channel_lane(fc_layout_channel(schedule->layout, 0), 0)->size)
             : job->island_count;
     const double connections = MAX(schedule->channels * islands / 2.0, 1);
-    return (FcCostFactors){model->protocols[schedule->protocol],
-                           MIN(1, (double)schedule->thread_blocks / schedule->channels / peers),
+    return (FcCostFactors){fc_schedule_protocol(job, schedule), p2p_thread_share(job, schedule),
                            1 + model->kernel->straggle_share * log2(connections)};
 }
 
@@ -59,6 +81,15 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
     if (worker->role == FC_ROLE_MEMCPY) /* reads and writes each byte */
         return (FcWorkCost){.copy_s_per_byte = 2 * gpu->slowdown / gpu->model->memory_bytes_per_s,
                             .role = FC_ROLE_MEMCPY};
+    const FcLane *lane = worker->lane;
+    if (lane->routed)
+        return (FcWorkCost){
+            .step_scale = gpu->slowdown,
+            .copy_s_per_byte = gpu->slowdown * (worker->in_count > 0 ? 1 : lane->routed->mean_sources) /
+                               (gpu->model->copy_bytes_per_s * lane->thread_share),
+            .role = worker->role,
+            .sends = worker->out_count > 0,
+        };
     const double scale = gpu->model->step_scale * gpu->slowdown;
     return (FcWorkCost){
         .step_scale = scale,
@@ -79,6 +110,8 @@ static FcEndpoint endpoint_of(const FcWorker *worker)
 typedef struct {
     const FcJob *job;
     int32_t channel;
+    const FcExchangeModel *exchange; /* or NULL for NCCL's kernel */
+    int32_t qps;
     const FcLane *tree_lane;
     FcSwitchTree *tree;
     FcRoute route;
@@ -87,8 +120,8 @@ typedef struct {
 static bool find_route(Router *router, const FcWorker *from, const FcWorker *to, GError **error)
 {
     if (from->rank != FC_SWITCH && to->rank != FC_SWITCH)
-        return fc_route_between(router->job, endpoint_of(from), endpoint_of(to),
-                                router->channel + from->channel, &router->route, error);
+        return fc_route_over_queue_pairs(router->job, endpoint_of(from), endpoint_of(to),
+                                router->channel + from->channel, router->qps, &router->route, error);
     const FcLane *lane = from->lane;
     g_assert(lane);
     if (!router->tree || router->tree_lane != lane) {
@@ -102,8 +135,10 @@ static bool find_route(Router *router, const FcWorker *from, const FcWorker *to,
                                 &router->route, error);
 }
 
-static FcHopCost hop_cost(const FcJob *job, const FcWorker *sender, const FcRoute *route)
+static FcHopCost hop_cost(const Router *router, const FcWorker *sender)
 {
+    const FcJob *job = router->job;
+    const FcRoute *route = &router->route;
     const FcCluster *cluster = job->cluster;
     FcHopCost hop = {.latency_s = route->latency_s, .kind = route->kind};
     if (route->kind == FC_ROUTE_STORE)
@@ -111,7 +146,7 @@ static FcHopCost hop_cost(const FcJob *job, const FcWorker *sender, const FcRout
     if (route->kind == FC_ROUTE_NETWORK) {
         hop.rendezvous_s = route->net->rendezvous_s;
         hop.wire_s_per_byte =
-            1 / (route->net->qp_bytes_per_s * (route->net == cluster->sockets ? 1 : cluster->qps));
+            1 / (route->net->qp_bytes_per_s * (route->net == cluster->sockets ? 1 : router->qps));
     }
     return hop;
 }
@@ -140,6 +175,20 @@ static void add_network_costs(const FcJob *job, const FcWorker *sender, const Fc
                          1);
 }
 
+/* An expert kernel opens several queue pairs for each of the cluster's. */
+static Router router_for(const FcJob *job, const FcProgram *program, int32_t channel)
+{
+    Router router = {.job = job, .channel = channel, .qps = job->cluster->qps};
+    const FcRoutedStage *routed = program->worker_count > 0 ? program->workers[0].lane->routed : NULL;
+    if (routed) {
+        router.exchange = exchange_of(job, routed->routes);
+        const int32_t own_experts = fc_ceil_div32(routed->routes->routing.experts, job->rank_count);
+        const int32_t opened = router.exchange->queue_pairs > 0 ? router.exchange->queue_pairs : own_experts;
+        router.qps = MIN(router.qps * opened, FC_MAX_QPS);
+    }
+    return router;
+}
+
 FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channel, FcProtocol protocol,
                       GError **error)
 {
@@ -150,17 +199,20 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
     for (int32_t i = 0; i < program->worker_count; i++)
         costs->works[i] = work_cost(job, program, &program->workers[i]);
 
-    Router router = {.job = job, .channel = channel};
+    Router router = router_for(job, program, channel);
     bool ok = true;
     for (int32_t i = 0; i < program->connection_count && ok; i++) {
         const FcConnection *connection = &program->connections[i];
         const FcWorker *from = &program->workers[connection->from];
         const FcWorker *to = &program->workers[connection->to];
         ok = find_route(&router, from, to, error);
-        costs->hops[i] = hop_cost(job, from, &router.route);
+        costs->hops[i] = hop_cost(&router, from);
         costs->hops[i].receiver_s_per_byte = costs->works[connection->to].copy_s_per_byte;
         if (router.route.kind == FC_ROUTE_NETWORK)
             add_network_costs(job, from, to, protocol, costs->route_starts[i], &router.route);
+        else if (router.exchange)
+            for (int32_t j = costs->route_starts[i]; j < router.route.links.count; j++)
+                router.route.links.items[j].weight /= router.exchange->scale_up_efficiency;
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;
@@ -191,8 +243,19 @@ double fc_hidden_fill_share(const FcJob *job, const FcLayout *layout, int32_t ch
     return job->cluster->model->kernel->overlap_share;
 }
 
+/* The GPU talks to its peers and NICs by itself, so they cost the host nothing. */
+static FcLaunch exchange_launch(const FcJob *job, const FcTokenRoutes *routes)
+{
+    double slowdown = 0;
+    for (int32_t rank = 0; rank < job->rank_count; rank++)
+        slowdown = MAX(slowdown, fc_job_gpu(job, rank)->slowdown);
+    return (FcLaunch){.launch_s = exchange_of(job, routes)->launch_s * slowdown};
+}
+
 FcLaunch fc_launch_of(const FcJob *job, const FcLayout *layout, int32_t channels)
 {
+    if (layout->routes)
+        return exchange_launch(job, layout->routes);
     const FcKernelModel *kernel = job->cluster->model->kernel;
     const FcCollective collective = layout->collective;
     const int32_t rails = layout->rail_count;

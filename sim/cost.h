@@ -31,6 +31,8 @@ typedef struct {
     double straggle; /* multiplies a network hop's latency */
 } FcCostFactors;
 
+/* NCCL's protocol, or the one that an expert kernel has in its place. */
+const FcProtocolModel *fc_schedule_protocol(const FcJob *job, const FcSchedule *schedule);
 FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule);
 
 static inline double fc_step_overhead_s(const FcCostFactors *factors, const FcWorkCost *work)

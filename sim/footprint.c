@@ -34,7 +34,7 @@ bool fc_schedule_footprint(const FcJob *job, const FcSchedule *schedule, FcLinkL
 double fc_schedule_wire_share_bytes(const FcJob *job, const FcSchedule *schedule)
 {
     return (double)schedule->block_bytes / schedule->channels /
-           job->cluster->model->protocols[schedule->protocol]->payload_share;
+           fc_schedule_protocol(job, schedule)->payload_share;
 }
 
 static void footprint_clear(gpointer links)

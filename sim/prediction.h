@@ -59,5 +59,7 @@ typedef struct {
 int32_t fc_size_band(int64_t bytes);
 
 FcUncertainty fc_traffic_uncertainty(const FcJob *job, int64_t bytes, bool crosses_leaves);
+/* The same for a dispatch or combine. */
+FcUncertainty fc_exchange_uncertainty(const FcJob *job, int64_t bytes, bool crosses_leaves);
 /* The same where the routes are not at hand. Traffic is taken to keep to its rails. */
 FcUncertainty fc_prediction_uncertainty(const FcJob *job, int64_t bytes);

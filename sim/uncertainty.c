@@ -30,13 +30,22 @@ int32_t fc_size_band(int64_t bytes)
     return (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
 }
 
-FcUncertainty fc_traffic_uncertainty(const FcJob *job, int64_t bytes, bool crosses_leaves)
+static FcUncertainty uncertainty_by(const char *range_name, const FcJob *job, int64_t bytes, bool crosses_leaves)
 {
-    const FcRangeModel *range =
-        fc_model_find(job->cluster->model, FC_PART_RANGE, job->island_count > 1 ? "network" : "domain");
+    const FcRangeModel *range = fc_model_find(job->cluster->model, FC_PART_RANGE, range_name);
     const int32_t band = fc_size_band(bytes);
     const double power = is_unmeasured(job, crosses_leaves) ? range->unmeasured_power : 1;
     return (FcUncertainty){pow(range->low[band], power), pow(range->high[band], power), range->error[band]};
+}
+
+FcUncertainty fc_traffic_uncertainty(const FcJob *job, int64_t bytes, bool crosses_leaves)
+{
+    return uncertainty_by(job->island_count > 1 ? "network" : "domain", job, bytes, crosses_leaves);
+}
+
+FcUncertainty fc_exchange_uncertainty(const FcJob *job, int64_t bytes, bool crosses_leaves)
+{
+    return uncertainty_by("experts", job, bytes, crosses_leaves);
 }
 
 /* Whether some rail of the job has NICs on two leaves. */

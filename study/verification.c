@@ -33,7 +33,7 @@ typedef struct {
     const GArray *entries;
     GError **problems; /* by entry */
     FcMeter *meter;
-    int64_t steps[FC_ALGORITHM_COUNT];
+    int64_t steps[FC_EXPERTS + 1];
 } Proofs;
 
 static void prove_algorithm(int32_t algorithm, void *context)
@@ -63,8 +63,8 @@ static bool prove_plan(FcVerification *verification, FcSpec *spec, FcWarnings *w
         return false;
     g_autoptr(FcMeter) meter = fc_meter_new("proving recipes", FC_LEN(verification->entries));
     Proofs proofs = {verification->scenario.job, verification->entries, verification->problems, .meter = meter};
-    fc_parallel_for(FC_ALGORITHM_COUNT, 0, prove_algorithm, &proofs);
-    for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
+    fc_parallel_for(FC_COUNT(proofs.steps), 0, prove_algorithm, &proofs);
+    for (int32_t i = 0; i < FC_COUNT(proofs.steps); i++)
         verification->steps += proofs.steps[i];
     verification->ranks = verification->scenario.job->rank_count;
     return fc_check_not_cancelled(error);

@@ -133,7 +133,7 @@ static bool has_nic(const FcJob *job, int32_t rank, int32_t nic)
     return nic >= 0 && nic < type->nic_count && type->nics[nic].is_usable;
 }
 
-static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route)
+static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, int32_t qps, FcRoute *route)
 {
     const FcCluster *cluster = job->cluster;
     if (!cluster->fabric || !has_nic(job, from.rank, from.nic) || !has_nic(job, to.rank, to.nic))
@@ -144,7 +144,7 @@ static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_
         .flow =
             fc_mix((uint64_t)cluster->seed, (uint64_t)channel << 16 | (uint64_t)job->ranks[from.rank].gpu << 8 |
                                                 (uint64_t)job->ranks[to.rank].gpu),
-        .qps = cluster->qps,
+        .qps = qps,
         .weights = {{1, 1}, {1, 1}, {1, 1}},
     };
     const int32_t switches = fc_fabric_route(cluster->fabric, &query, &route->links);
@@ -180,6 +180,12 @@ static bool refuse_route(const FcJob *job, int32_t from, int32_t to, GError **er
 bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
                       GError **error)
 {
+    return fc_route_over_queue_pairs(job, from, to, channel, job->cluster->qps, route, error);
+}
+
+bool fc_route_over_queue_pairs(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, int32_t qps,
+                               FcRoute *route, GError **error)
+{
     *route = (FcRoute){.links = route->links, .kind = FC_ROUTE_STORE};
     if (job->ranks[from.rank].island == job->ranks[to.rank].island)
         return route_in_island(job, from.rank, to.rank, route, error);
@@ -191,12 +197,12 @@ bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t 
             has_nic(job, from.rank, to.nic) && fc_job_reach(job, from.rank, to.nic, true).type <= FC_PATH_PXN;
         from.nic = reaches_rail ? to.nic : fc_job_own_nic(job, from.rank, channel);
     }
-    if (try_network(job, from, to, channel, route))
+    if (try_network(job, from, to, channel, qps, route))
         return true;
     const int32_t rails = job->cluster->fabric ? job->cluster->fabric->design.rails : 0;
     for (int32_t i = 0; i < rails; i++) {
         const int32_t rail = (MAX(to.nic, 0) + i) % rails;
-        if (try_network(job, (FcEndpoint){from.rank, rail}, (FcEndpoint){to.rank, rail}, channel, route))
+        if (try_network(job, (FcEndpoint){from.rank, rail}, (FcEndpoint){to.rank, rail}, channel, qps, route))
             return true;
     }
     return refuse_route(job, from.rank, to.rank, error);

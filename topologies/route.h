@@ -30,6 +30,10 @@ typedef struct {
 bool fc_route_between(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, FcRoute *route,
                       GError **error);
 
+/* The same for a connection with this many queue pairs, in place of the cluster's. */
+bool fc_route_over_queue_pairs(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, int32_t qps,
+                               FcRoute *route, GError **error);
+
 /* Whether two channels between the same endpoints may take different links: ECMP hashes the channel, and
  * where routes choose the NICs, a GPU with several takes them in turn. */
 bool fc_route_depends_on_channel(const FcJob *job, bool chooses_nics);

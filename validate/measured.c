@@ -6,7 +6,7 @@
 static bool ask_for_collective(const FcRun *run, uint32_t possible, GError **error)
 {
     g_autoptr(GString) names = g_string_new(NULL);
-    for (int32_t i = 0; i < FC_COLLECTIVE_COUNT; i++)
+    for (int32_t i = 0; i < FC_NCCL_COLLECTIVE_COUNT; i++)
         if (possible & FC_BIT(i))
             g_string_append_printf(names, "%s%s", names->len ? " or " : "", fc_collective_names[i]);
     return fc_fail_at(error, run->origin,
@@ -100,7 +100,7 @@ bool fc_measured_read(FcMeasured *measured, FcEvidence *evidence, const FcOption
     measured->runs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_run_free);
     measured->predicted = g_ptr_array_new_with_free_func(predicted_run_free);
     int32_t asked = FC_NONE;
-    if (!fc_settings_choice(options->settings, "collective", fc_collective_names, &asked, error))
+    if (!fc_settings_choice(options->settings, "collective", fc_nccl_collective_names, &asked, error))
         return false;
     if (options->files->len == 0)
         return fc_fail(

@@ -59,7 +59,8 @@ static bool read_spans(Spans *spans, const FcPlanner *planner, const FcSettings 
     if (!fc_collective_reduces(planner->collective) && says_all(options, "op"))
         spans->operators = (Span){FC_SUM, FC_SUM};
     if (!fc_collective_reduces(planner->collective) && spans->operators.last != FC_SUM)
-        return fc_fail(error, "--op has no effect: %s reduces nothing; leave it out", collective);
+        return fc_fail(error, "--op has no effect: %s %s; leave it out", collective,
+                       planner->collective == FC_COMBINE ? "only sums" : "reduces nothing");
     if (fc_collective_has_root(planner->collective))
         spans->roots = root < 0 ? (Span){0, last_rank} : (Span){root, root};
     else if (root > 0)
@@ -115,9 +116,11 @@ static void keep_to_simple(const FcRunConfig *config, FcOutcome *chosen, int32_t
     }
 }
 
-/* Each block is padded to whole elements. */
+/* Each block is padded to whole elements, as tokens already are. */
 static int64_t moved_bytes(const FcPlanner *planner, int64_t bytes, FcElement element)
 {
+    if (fc_collective_routes_tokens(planner->collective))
+        return bytes;
     const int32_t ranks = planner->job->rank_count;
     const int32_t width = fc_element_bytes(element);
     return fc_ceil_div(fc_collective_block_bytes(planner->collective, ranks, bytes), width) * width *
@@ -183,6 +186,9 @@ bool fc_trial_open(FcTrial *trial, const FcOptions *options, FcWarnings *warning
     if (!read_config(options->settings, &trial->config, error) ||
         !read_spans(&spans, request->planner, options->settings, error))
         return false;
+    if (trial->config.device == FC_RUN_ON_NCCL && fc_collective_routes_tokens(request->planner->collective))
+        return fc_fail(error, "NCCL has no %s; give --device cuda or host",
+                       fc_collective_names[request->planner->collective]);
     g_autofree FcOutcome *chosen = fc_request_choose(request, warnings, error);
     if (!chosen)
         return false;

@@ -38,7 +38,7 @@ void fc_set_protocol_list(const FcPlanner *planner, uint32_t protocols, FcSettin
 static bool is_nccls_word(const char *word)
 {
     const int32_t algorithm = fc_names_find(fc_algorithm_names(), word);
-    const int32_t collective = fc_names_find(fc_collective_names, word);
+    const int32_t collective = fc_names_find(fc_nccl_collective_names, word);
     return (algorithm >= 0 && fc_algorithm_nccl_number((FcAlgorithmId)algorithm) != FC_NONE) ||
            fc_names_find(fc_protocol_names, word) >= 0 ||
            (collective >= 0 && !fc_collective_is_p2p((FcCollective)collective));

@@ -47,7 +47,7 @@ static bool read_selection(const FcSetting *setting, const char *const *names, F
         Selection read = {0};
         if (!list && !*g_strstrip(*clause))
             continue;
-        if ((list && !find_name(setting, fc_collective_names, *clause, &subject, error)) ||
+        if ((list && !find_name(setting, fc_nccl_collective_names, *clause, &subject, error)) ||
             !read_list(setting, names, list ? list : *clause, &read, error))
             return false;
         if (subject == (int32_t)collective)

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/random.h"
+#include "schedules/experts/router.h"
 
 enum {
     MAX_CELLS = 1 << 28,
@@ -196,6 +197,10 @@ bool fc_symbolic_memory_read(FcSymbolicMemory *memory, const FcAccess *access, F
         allocate(memory, buffer);
     for (int32_t i = 0; i < piece->count; i++) {
         const int32_t block = fc_piece_block(piece, i);
+        if (block == FC_NO_BLOCK) {
+            values += cells.count;
+            continue;
+        }
         for (int32_t cell = cells.first; cell < cells.first + cells.count; cell++) {
             const int64_t place = place_of(memory, access->rank, block, cell);
             uint64_t value = 0;
@@ -264,25 +269,64 @@ static void find_holders(const FcLayout *layout, int32_t block, int32_t *first, 
     *end = has_one ? *first + 1 : layout->rank_count;
 }
 
-bool fc_symbolic_memory_check(const FcSymbolicMemory *memory, GError **error)
+static bool check_cell(const FcSymbolicMemory *memory, int32_t rank, int32_t block, int32_t cell,
+                       uint64_t expected, GError **error)
 {
     const uint64_t *output = memory->values[FC_BUFFER_OUTPUT];
+    const uint64_t value = output ? output[place_of(memory, rank, block, cell)] : 0;
+    return value == expected ||
+           fc_fail_check(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
+                         value ? "the wrong contributions" : "nothing",
+                         FC_INTERNED(memory->boundaries, int64_t)[cell], block);
+}
+
+/* This and the next check one cell of a block on every rank, and count the results that it must give. */
+static bool check_holders(const FcSymbolicMemory *memory, int32_t block, int32_t cell, int64_t *results,
+                          GError **error)
+{
+    int32_t first = 0;
+    int32_t end = 0;
+    find_holders(memory->layout, block, &first, &end);
+    for (int32_t rank = first; rank < end; rank++, ++*results)
+        if (!check_cell(memory, rank, block, cell, expected_value(memory, rank, block, cell), error))
+            return false;
+    return true;
+}
+
+/* A dispatch leaves a token at each of its picks, and a combine brings home the sum of what lies there. */
+static bool check_tokens(const FcSymbolicMemory *memory, int32_t block, int32_t cell, int64_t *results,
+                         GError **error)
+{
+    const FcTokenRoutes *routes = memory->layout->routes;
+    const bool dispatches = memory->layout->collective == FC_DISPATCH;
+    for (int32_t rank = 0; rank < routes->rank_count; rank++) {
+        const FcPick *picks = fc_token_picks(routes, rank, block);
+        const uint64_t token = memory->rank_hashes[rank] * place_hash(memory, block, cell);
+        uint64_t sum = 0;
+        for (const FcPick *pick = picks; pick < picks + routes->routing.active_experts; pick++) {
+            if (pick->slot == FC_NONE)
+                continue;
+            if (dispatches && !check_cell(memory, pick->rank, pick->slot, cell, token, error))
+                return false;
+            sum += memory->rank_hashes[pick->rank] * place_hash(memory, pick->slot, cell);
+            *results += dispatches;
+        }
+        if (!dispatches && !check_cell(memory, rank, block, cell, sum, error))
+            return false;
+        *results += !dispatches;
+    }
+    return true;
+}
+
+bool fc_symbolic_memory_check(const FcSymbolicMemory *memory, GError **error)
+{
     int64_t results = 0;
     for (int32_t block = 0; block < memory->blocks; block++) {
         if (!fc_check_not_cancelled(error))
             return false;
-        int32_t first = 0;
-        int32_t end = 0;
-        find_holders(memory->layout, block, &first, &end);
-        for (int32_t cell = 0; cell < memory->cells; cell++) {
-            for (int32_t rank = first; rank < end; rank++, results++) {
-                const uint64_t value = output ? output[place_of(memory, rank, block, cell)] : 0;
-                if (value != expected_value(memory, rank, block, cell))
-                    return fc_fail_check(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
-                                         value ? "the wrong contributions" : "nothing",
-                                         FC_INTERNED(memory->boundaries, int64_t)[cell], block);
-            }
-        }
+        for (int32_t cell = 0; cell < memory->cells; cell++)
+            if (!(memory->layout->routes ? check_tokens : check_holders)(memory, block, cell, &results, error))
+                return false;
     }
     /* A listing may keep its sums in the output. */
     return results == memory->output_writes || memory->layout->listing ||

@@ -3,6 +3,8 @@
 #include "base/intern.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "schedules/experts/router.h"
+#include "schedules/patterns/routed.h"
 #include "schedules/verify/races.h"
 #include "schedules/verify/symbolic_memory.h"
 
@@ -257,6 +259,16 @@ static bool hash_ranks(Shape *shape, const int32_t *ranks, int32_t count)
     return true;
 }
 
+static void hash_routed(Shape *shape, const FcLane *lane)
+{
+    const FcRoutedStage *stage = lane->routed;
+    shape->hash = fc_mix(shape->hash, fc_routing_hash(&stage->routes->routing));
+    for (int32_t i = 0; i <= lane->size * lane->size; i++)
+        shape->hash = fc_mix(shape->hash, (uint64_t)stage->starts[i]);
+    for (int32_t i = 0; i < (1 + stage->max_sources) * stage->count; i++)
+        shape->hash = fc_mix(shape->hash, (uint64_t)stage->rows[i]);
+}
+
 static bool hash_lane(Shape *shape, const FcLane *lane)
 {
     const int32_t fields[] = {(int32_t)lane->operation,
@@ -275,6 +287,8 @@ static bool hash_lane(Shape *shape, const FcLane *lane)
         shape->hash = fc_mix(shape->hash, (uint64_t)fields[i]);
     for (int32_t i = 0; lane->shape && i < lane->size; i++)
         shape->hash = fc_mix(shape->hash, (uint64_t)lane->shape->parents[i]);
+    if (lane->routed)
+        hash_routed(shape, lane);
     return hash_ranks(shape, lane->ranks, lane->size) &&
            hash_ranks(shape, lane->blocks, lane->blocks ? lane->owners * lane->blocks_per_owner : 0);
 }
@@ -287,7 +301,7 @@ static bool hash_channel(const FcLayout *layout, int32_t channel, uint64_t *hash
     /* Ranks that the collective itself tells apart cannot be renamed. */
     if (fc_collective_has_root(layout->collective))
         hash_ranks(&shape, &layout->root, 1);
-    for (int32_t rank = 0; layout->collective == FC_SENDRECV && rank < layout->rank_count; rank++)
+    for (int32_t rank = 0; (layout->collective == FC_SENDRECV || layout->routes) && rank < layout->rank_count; rank++)
         hash_ranks(&shape, &rank, 1);
     for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++)
         if (!hash_lane(&shape, fc_channel_lane(lanes, i)))
@@ -308,7 +322,7 @@ static int64_t max_loops(const FcSchedule *schedule, int32_t channel)
 static double effort_of(const FcSchedule *schedule, int32_t channel)
 {
     const FcLayout *layout = schedule->layout;
-    const double blocks = fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits;
+    const double blocks = MAX(fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits, layout->scratch_blocks);
     return MAX(fc_schedule_step_count(schedule, channel),
                blocks * layout->rank_count * (double)max_loops(schedule, channel));
 }

@@ -125,18 +125,6 @@ static uint64_t signature_of(const FcCallTimes *times, const Group *group)
     return is_in_node ? gpus : fc_mix(gpus, nodes);
 }
 
-static uint64_t hash_routing(const FcExpertRouting *routing)
-{
-    const int32_t facts[] = {routing->hidden, routing->experts,       routing->active_experts,
-                             routing->groups, routing->active_groups, routing->precision,
-                             routing->kernel};
-    uint64_t hash = 0;
-    memcpy(&hash, &routing->imbalance, sizeof hash);
-    for (int32_t i = 0; i < FC_COUNT(facts); i++)
-        hash = fc_mix(hash, (uint64_t)facts[i]);
-    return hash;
-}
-
 static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t place)
 {
     const FcProcessGroups *process_groups =
@@ -149,7 +137,7 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
     if (index == FC_LEN(times->groups)) {
         Group group = {comm->tenant, process_groups->ranks + first, .size = size,
                        .routing = &process_groups->routing,
-                       .routing_hash = hash_routing(&process_groups->routing)};
+                       .routing_hash = fc_routing_hash(&process_groups->routing)};
         group.signature = signature_of(times, &group);
         g_array_append_val(times->groups, group);
     }

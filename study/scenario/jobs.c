@@ -61,12 +61,23 @@ static bool add_step(FcTenants *tenants, const FcSettings *settings, const FcJob
                    workload->rank_count, job->rank_count);
 }
 
-/* The first option that describes a collective, or NULL. */
+/* The first option that describes a collective and no step, or NULL. */
 static const FcSetting *find_collective_option(const FcSettings *settings)
 {
     for (const FcOption *option = fc_collective_options; option->name; option++)
-        if (fc_settings_find(settings, option->name))
+        if (!fc_option_describes_step(option->name) && fc_settings_find(settings, option->name))
             return fc_settings_find(settings, option->name);
+    return NULL;
+}
+
+/* The first option that describes a step and no collective, or NULL. */
+static const char *find_option_of_steps_only(const FcSettings *settings)
+{
+    for (int32_t i = 0; i < FC_LEN(settings); i++) {
+        const char *name = fc_settings_at(settings, i)->name;
+        if (fc_option_describes_step(name) && !fc_option_describes_collective(name))
+            return name;
+    }
     return NULL;
 }
 
@@ -82,10 +93,10 @@ static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, co
                            FcWarnings *warnings, GError **error)
 {
     FcSettings *settings = parsed->settings;
-    const FcSetting *stray = find_step_option(settings, NULL);
-    if (stray || (stray = fc_settings_find(settings, "trace")))
+    const char *stray = find_option_of_steps_only(settings);
+    if (stray)
         return fc_fail(error, "--%s describes a step, and --%s a collective; give each a --job of its own",
-                       stray->name, find_collective_option(settings)->name);
+                       stray, find_collective_option(settings)->name);
     if (fc_settings_find(settings, "threads"))
         return fc_fail(error, "--threads holds for all jobs; move it out of the --job");
     bool has_sizes = false;
@@ -107,7 +118,7 @@ static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, co
     if (!outcomes && !request.wants_best)
         return false;
     fc_tenants_add(tenants,
-                   fc_workload_of_collective(request.planner->collective, FC_ITEMS(request.sizes, int64_t),
+                   fc_workload_of_collective(request.planner->collective, &request.routing, FC_ITEMS(request.sizes, int64_t),
                                              FC_LEN(request.sizes), job->rank_count),
                    job, chooses ? &policy : NULL);
     return true;

@@ -119,6 +119,59 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
     return !fc_collective_is_p2p(collective) || check_limits_on_sends(request, collective, warnings, error);
 }
 
+bool fc_options_ask_for_experts(const FcOptions *options)
+{
+    return fc_names_find(fc_collective_names, fc_settings_text(options->settings, "collective", "")) >= FC_DISPATCH;
+}
+
+static bool take_planned_exchanges(FcRequest *request, const FcJob *job, FcCollective collective,
+                                   const FcSettings *settings, GError **error)
+{
+    const char *stray = fc_find_routing_setting(settings);
+    if (stray)
+        return fc_fail(error, "--plan and --%s both describe the tokens; keep one", stray);
+    const GArray *entries = request->plan->entries;
+    for (const FcPlanEntry *it = FC_ITEMS(entries, FcPlanEntry); it < FC_ITEMS(entries, FcPlanEntry) + entries->len; it++)
+        if (it->collective == collective && it->ranks == job->rank_count)
+            g_array_append_val(request->sizes, it->min_bytes);
+    return request->sizes->len > 0 ||
+           fc_fail(error, "the plan has no %s on %d ranks; plan again, or leave out --plan",
+                   fc_collective_names[collective], job->rank_count);
+}
+
+/* A dispatch or combine has one size and one schedule, and both follow from its routing. */
+static bool read_exchange(FcRequest *request, const FcJob *job, FcCollective collective,
+                          const FcSettings *settings, GError **error)
+{
+    for (int32_t i = 0; i < FC_LEN(settings); i++) {
+        const char *name = fc_settings_at(settings, i)->name;
+        if (fc_option_gives_sizes(name) && strcmp(name, "tokens") != 0)
+            return fc_fail(error, "the size of a %s follows from --tokens and --hidden; give those, and leave out --%s",
+                           fc_collective_names[collective], name);
+        if (g_strv_contains(fc_options_choosing_schedule, name) || strcmp(name, "unhurried") == 0)
+            return fc_fail(error, "--%s has no effect on a %s, whose schedule --kernel chooses; leave it out", name,
+                           fc_collective_names[collective]);
+    }
+    if (request->plan)
+        return take_planned_exchanges(request, job, collective, settings, error);
+    int64_t bytes = 0;
+    if (!fc_routing_read(settings, FC_COMMAND_LINE, &request->routing, &bytes, error))
+        return false;
+    g_array_append_val(request->sizes, bytes);
+    return true;
+}
+
+static bool read_nccl_call(FcRequest *request, const FcScenario *scenario, FcCollective collective,
+                           const FcOptions *options, FcWarnings *warnings, GError **error)
+{
+    const char *stray = fc_find_routing_setting(options->settings);
+    if (stray)
+        return fc_fail(error, "--%s has no effect on %s; add --collective dispatch or combine, or leave it out", stray,
+                       fc_collective_names[collective]);
+    return read_sizes(options->settings, request, error) &&
+           read_limits(request, &scenario->cluster->env, collective, options, warnings, error);
+}
+
 bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective,
                      const FcOptions *options, FcWarnings *warnings, GError **error)
 {
@@ -127,9 +180,11 @@ bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollectiv
     int32_t engine = FC_ENGINE_FLOW;
     request->sizes = FC_ARRAY_OF(int64_t);
     if (!fc_settings_choice(settings, "collective", fc_collective_names, &chosen, error) ||
-        !fc_settings_choice(settings, "engine", fc_engine_names, &engine, error) ||
-        !read_sizes(settings, request, error) ||
-        !read_limits(request, &scenario->cluster->env, (FcCollective)chosen, options, warnings, error))
+        !fc_settings_choice(settings, "engine", fc_engine_names, &engine, error))
+        return false;
+    if (fc_collective_routes_tokens((FcCollective)chosen)
+            ? !read_exchange(request, scenario->job, (FcCollective)chosen, settings, error)
+            : !read_nccl_call(request, scenario, (FcCollective)chosen, options, warnings, error))
         return false;
     request->search.engine = (FcEngine)engine;
     request->search.is_unhurried = fc_settings_find(settings, "unhurried");
@@ -255,6 +310,10 @@ static bool choose_recipes(const FcRequest *request, FcOutcome *outcomes, FcWarn
     FcPlanner *planner = request->planner;
     for (int32_t i = 0; i < FC_LEN(request->sizes); i++)
         outcomes[i].bytes = g_array_index(request->sizes, int64_t, i);
+    if (fc_collective_routes_tokens(planner->collective) && !request->plan) {
+        outcomes->recipe = fc_expert_recipe(&request->routing);
+        return true;
+    }
     int32_t unplanned = 0;
     if (!fc_follow_plan(planner, &request->search.limits, request->plan, outcomes, FC_LEN(request->sizes),
                         &unplanned, error))

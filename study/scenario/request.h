@@ -9,6 +9,7 @@ typedef struct {
     FcPlan *plan;       /* of --plan, or NULL */
     FcLayout *imported; /* of an MSCCL file */
     GArray *sizes;      /* int64_t */
+    FcExpertRouting routing; /* of a dispatch or combine that no plan gives */
     FcSearchOptions search;
     bool wants_best;
     bool wants_every_size; /* the plan reaches beyond the sizes asked, from nothing to the limit */
@@ -21,6 +22,9 @@ typedef struct {
 /* Reads --algo and --proto. */
 bool fc_read_algorithms(const FcSettings *settings, FcCollective collective, FcLimits *limits, bool *wants_best,
                         GError **error);
+
+/* Whether --collective names a dispatch or a combine. */
+bool fc_options_ask_for_experts(const FcOptions *options);
 
 /* `collective` is the default. */
 bool fc_request_read(FcRequest *request, const FcScenario *scenario, FcCollective collective,

@@ -4,11 +4,20 @@
 
 const FcOption fc_collective_options[] = {
     {"collective", 0, "NAME",
-     "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv (allreduce)"},
+     "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv, dispatch, combine (allreduce)"},
     {"minbytes", 'b', "SIZE", "The smallest size, as nccl-tests means it; K, M, G are powers of 1024 (8)"},
     {"maxbytes", 'e', "SIZE", "The largest (8G; for run, 128M)"},
     {"stepfactor", 'f', "N", "The factor between sizes (2)"},
     {"sizes", 0, "A,B,..", "Exactly these sizes"},
+    {"tokens", 0, "N", "For dispatch and combine, in place of a size: the tokens on each rank"},
+    {"hidden", 0, "N", "The numbers in a token"},
+    {"topk", 0, "N", "The experts that a token picks"},
+    {"experts", 0, "N", "The experts on all ranks together (256)"},
+    {"topk-groups", 0, "N", "The groups of experts that a token may reach (all)"},
+    {"expert-groups", 0, "N", "The groups into which the experts are divided (one a node)"},
+    {"precision", 0, "KIND", "Of dispatched tokens, while a combine is always bf16: bf16, fp8 or fp4 (bf16)"},
+    {"kernel", 0, "KIND", "A token's copy for each node, or for each expert: throughput or latency (throughput)"},
+    {"imbalance", 0, "R", "The fullest rank's tokens over the mean (1)"},
     {"algo", 0, "NAME,..",
      "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat, hierarchical, "
      "oneshot, twoshot, chain"},
@@ -69,6 +78,14 @@ static void add_spec_options(GArray *list, const FcSpecOption *options)
         g_array_append_vals(list, &(FcOption){options->name, 0, options->value_name, options->help}, 1);
 }
 
+/* An option that a step has too is listed once, with the step's. */
+static void add_collective_options(GArray *list, const FcSyntax *syntax)
+{
+    for (const FcOption *option = fc_collective_options; option->name; option++)
+        if (!syntax->takes_workload || !fc_option_describes_step(option->name))
+            g_array_append_val(list, *option);
+}
+
 static void add_group(GArray *list, const FcSyntax *syntax, FcOptionGroup group)
 {
     if (group == FC_OPTIONS_OWN)
@@ -76,7 +93,7 @@ static void add_group(GArray *list, const FcSyntax *syntax, FcOptionGroup group)
     if (group == FC_OPTIONS_PARTS && syntax->takes_prices)
         add_options(list, pricing_options);
     if (group == FC_OPTIONS_COLLECTIVE && syntax->takes_collective)
-        add_options(list, fc_collective_options);
+        add_collective_options(list, syntax);
     if (group == FC_OPTIONS_WORKLOAD && syntax->takes_workload) {
         add_options(list, trace_options);
         add_spec_options(list, fc_step_options);
@@ -131,5 +148,5 @@ bool fc_option_describes_simulation(const char *name)
 
 bool fc_option_gives_sizes(const char *name)
 {
-    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor"), name);
+    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor", "tokens"), name);
 }

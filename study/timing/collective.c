@@ -6,15 +6,16 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
 {
     const FcJob *job = planner->job;
     const double time_s = outcome->prediction.time_s;
+    const bool is_exchange = fc_collective_routes_tokens(planner->collective);
     const FcUncertainty uncertainty =
-        fc_traffic_uncertainty(job, outcome->bytes, outcome->prediction.crosses_leaves);
+        (is_exchange ? fc_exchange_uncertainty : fc_traffic_uncertainty)(job, outcome->bytes, outcome->prediction.crosses_leaves);
     const double algbw_bytes_per_s = time_s > 0 ? (double)outcome->bytes / time_s : 0;
     return (FcCollectiveTime){
         .bytes = outcome->bytes,
         .time_s = time_s,
         .low_s = time_s * uncertainty.low,
         .high_s = time_s * uncertainty.high,
-        .median_error = fc_prediction_uncertainty(job, outcome->bytes).median_error,
+        .median_error = uncertainty.median_error,
         .algbw_bytes_per_s = algbw_bytes_per_s,
         .busbw_bytes_per_s = job->rank_count > 1 ? algbw_bytes_per_s * fc_collective_bus_factor(
                                                                            planner->collective, job->rank_count)
@@ -35,6 +36,9 @@ FcTierShares fc_tier_shares(const FcTierLoads *loads, double time_s)
 
 static bool check_split_options(const FcRequest *request, GError **error)
 {
+    if (fc_collective_routes_tokens(request->planner->collective))
+        return fc_fail(error, "--split times groups as nccl-tests makes them, and it has no %s; leave it out",
+                       fc_collective_names[request->planner->collective]);
     if (request->wants_best || request->plan)
         return fc_fail(error, "--split times NCCL's own choice in each group; leave out --plan, --levels, "
                               "--algo best and algorithms that NCCL lacks");
@@ -69,6 +73,9 @@ static bool time_groups(FcCollectiveAnswer *answer, int32_t groups, GError **err
 static bool time_alone(FcCollectiveAnswer *answer, FcWarnings *warnings, GError **error)
 {
     const FcRequest *request = &answer->request;
+    if (fc_collective_routes_tokens(request->planner->collective) && request->planner->gpus_per_thread > 1)
+        return fc_fail(error, "-g has no effect on a %s, whose time counts no host; leave it out",
+                       fc_collective_names[request->planner->collective]);
     answer->count = FC_LEN(request->sizes);
     answer->planner = request->planner;
     answer->outcomes = fc_request_choose(request, warnings, error);
@@ -112,7 +119,7 @@ bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions
     const FcPlanner *planner = answer->planner;
     FcSharedCall shared = {0};
     for (FcOutcome *outcome = answer->outcomes; outcome < answer->outcomes + answer->count; outcome++) {
-        if (!fc_call_among_copies(planner->job, planner->collective, outcome->bytes, &policy, planner->threads,
+        if (!fc_call_among_copies(planner->job, planner->collective, &outcome->recipe.routing, outcome->bytes, &policy, planner->threads,
                                   &shared, error))
             return false;
         outcome->prediction.time_s = shared.time_s;

@@ -72,7 +72,7 @@ TEST(a_plan_that_cannot_run_fails_the_check_at_its_line)
 TEST(a_damaged_plan_is_refused_as_bad_input_at_its_line)
 {
     const char *cases[][3] = {
-        {"<plan format=\"1\"", "<plan format=\"2\"", "upgrade fabricast"},
+        {"<plan format=\"1\"", "<plan format=\"3\"", "upgrade fabricast"},
         {"algo=\"tree\"", "algo=\"tre\"", ":9: algo=\"tre\" is not known"},
         {" channels=\"3\"", "", ":9: <recipe> has no channels"},
         {"channels=\"3\"", "channels=\"0\"", ":9: channels=\"0\""},

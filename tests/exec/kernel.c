@@ -141,7 +141,7 @@ TEST_WITH("threads/libnccl.so.2", the_tuner_holds_nccl_to_each_recipe_and_its_re
     const ShellRun held = shell_run("%s --plan %s --sizes 1000,1999,2000,100001 -n 2", line, plan);
     ck_assert_int_eq(held.status, 0);
     ck_assert_str_eq(held.err, "algorithm 0, protocol 0, 2 channels\nalgorithm 4, protocol 2, 5 channels\n");
-    for (const char *const *collective = fc_collective_names; *collective; collective++)
+    for (const char *const *collective = fc_nccl_collective_names; *collective; collective++)
         assert_all_exact(shell_json("%s --collective %s --sizes 10001" QUICK, line, *collective), 1, "nccl");
 }
 

@@ -34,7 +34,7 @@ SLOW_TEST(better_hardware_is_never_slower)
         FcRandom random = {.seed = seed};
         const char *node = PICK(&random, "h100", "a100", "b200", "gb200 --domain 4");
         const int32_t nodes = 2 + fc_random_below(&random, 3);
-        const char *collective = fc_collective_names[fc_random_below(&random, FC_COLLECTIVE_COUNT)];
+        const char *collective = fc_collective_names[fc_random_below(&random, FC_NCCL_COLLECTIVE_COUNT)];
         /* A send has no choice of NIC, and its relay to another rail shows in the smallest sizes. */
         const int32_t min_power = strcmp(collective, "sendrecv") == 0 ? 20 : 12;
         const int64_t bytes = INT64_C(1) << (min_power + fc_random_below(&random, 31 - min_power));
@@ -48,7 +48,7 @@ SLOW_TEST(better_hardware_is_never_slower)
 
 TEST(a_larger_domain_is_never_slower)
 {
-    for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
+    for (FcCollective collective = FC_ALLREDUCE; collective < FC_NCCL_COLLECTIVE_COUNT; collective++) {
         const char *call = text_of("--node gb200 --nodes 3 --collective %s --sizes %s",
                                    fc_collective_names[collective], collective % 2 ? "16K" : "64M");
         check_no_slower(call, "--domain 4", "--domain 8");

@@ -40,7 +40,7 @@ TEST(a_cancelled_search_or_proof_ends_as_cancelled)
     assert_cancelled(&error);
     ck_assert(!fc_plan_ranges(planner, &(FcSearchOptions){0}, true, &result, 1, &error));
     assert_cancelled(&error);
-    for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
+    for (FcCollective collective = FC_ALLREDUCE; collective < FC_NCCL_COLLECTIVE_COUNT; collective++) {
         ck_assert(
             !fc_plan_cheapest(planner_of(planner->job, collective), &(FcSearchOptions){0}, &result, 1, &error));
         assert_cancelled(&error);

@@ -40,7 +40,7 @@ static void prove_all(const char *options, uint32_t *proved)
 {
     const FcJob *job = job_of(options);
     FcVerifier *verifier = new_verifier();
-    for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
+    for (FcCollective collective = FC_ALLREDUCE; collective < FC_NCCL_COLLECTIVE_COUNT; collective++) {
         FcPlanner *planner = planner_of(job, collective);
         g_autoptr(GArray) layouts = fc_candidate_layouts(planner, &(FcSearchOptions){0}, NULL);
         for (int32_t i = 0; i < FC_LEN(layouts); i++) {
@@ -187,7 +187,7 @@ static int32_t tamper_with_each_step(const FcSchedule *schedule, GPtrArray *step
 TEST(no_step_can_be_dropped_doubled_or_moved_before_one_it_depends_on)
 {
     for (FcAlgorithmId algorithm = 0; algorithm < FC_ALGORITHM_COUNT; algorithm++) {
-        for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++) {
+        for (FcCollective collective = FC_ALLREDUCE; collective < FC_NCCL_COLLECTIVE_COUNT; collective++) {
             if (!(fc_algorithms[algorithm]->collectives & FC_BIT(collective)))
                 continue;
             const FcSchedule schedule =

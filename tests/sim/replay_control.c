@@ -25,7 +25,7 @@ static bool replay_second_of_two(const Spy *spy, GError **error)
 {
     const FcJob *job = job_of("--node h100 --nodes 2");
     g_autoptr(FcWorkload) workload =
-        fc_workload_of_collective(FC_ALLREDUCE, &(int64_t){FC_MIB}, 1, job->rank_count);
+        fc_workload_of_collective(FC_ALLREDUCE, NULL, &(int64_t){FC_MIB}, 1, job->rank_count);
     const FcJob *const jobs[] = {NULL, job};
     const FcReplay replay = {.workloads = (const FcWorkload *const[]){NULL, workload},
                              .tenant_count = 2,

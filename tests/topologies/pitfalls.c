@@ -23,7 +23,7 @@ TEST(time_does_not_fall_as_the_size_crosses_32_bits)
 
 TEST(messages_smaller_than_the_group_take_the_latency)
 {
-    for (const char *const *collective = fc_collective_names; *collective; collective++) {
+    for (const char *const *collective = fc_nccl_collective_names; *collective; collective++) {
         json_t *run = answer("sim --node h100 --collective %s --sizes 1,4,7,1K,64K", *collective);
         for (int32_t i = 0; i < 5; i++) {
             const double took_us = number(run, text_of("results.%d.time_us", i));
@@ -89,7 +89,7 @@ TEST(hosts_with_different_nics_are_flagged_and_bound_by_the_weaker)
 
 TEST(one_rank_uses_no_link_and_divides_by_nothing)
 {
-    for (const char *const *collective = fc_collective_names; *collective; collective++) {
+    for (const char *const *collective = fc_nccl_collective_names; *collective; collective++) {
         json_t *run =
             answer("sim --node h100 --gpus-per-node 1 --collective %s --sizes 134217728", *collective);
         ck_assert_double_gt(number(run, "results.0.time_us"), 0);

@@ -72,7 +72,7 @@ static bool read_test(json_t *object, GArray *tests, FcOrigin origin, GError **e
                        &smaller_sizes) != 0)
         return fc_fail_at(error, origin, "test %d: %s; keep the fields that `sim --acceptance --json` writes",
                           FC_LEN(tests) + 1, problem.text);
-    const int32_t collective = fc_names_find(fc_collective_names, texts[1]);
+    const int32_t collective = fc_names_find(fc_nccl_collective_names, texts[1]);
     if (collective < 0 || test.nodes < 1 || test.ranks < MAX(test.nodes, 2) || test.ranks > FC_MAX_GPUS ||
         bytes < 1 || bytes > FC_MAX_MESSAGE_BYTES || test.groups < 1 || test.groups > FC_MAX_NODE_GPUS ||
         test.nics < 0 || test.nics > FC_MAX_NODE_NICS || test.spare_nics < 0 ||

@@ -15,7 +15,8 @@ static bool check_options(const FcOptions *options, GError **error)
                            "--%s has no place in an acceptance test, which runs NCCL's own choice at one size; "
                            "leave it out",
                            *name);
-    return true;
+    const char *stray = fc_find_routing_setting(options->settings);
+    return !stray || fc_fail(error, "--%s has no place in an acceptance test, which runs NCCL; leave it out", stray);
 }
 
 bool fc_acceptance_listing_open(FcAcceptanceListing *listing, const FcOptions *options, FcWarnings *warnings,
@@ -25,7 +26,7 @@ bool fc_acceptance_listing_open(FcAcceptanceListing *listing, const FcOptions *o
     int32_t collective = FC_NONE;
     int64_t bytes = 0;
     if (!check_options(options, error) ||
-        !fc_settings_choice(settings, "collective", fc_collective_names, &collective, error) ||
+        !fc_settings_choice(settings, "collective", fc_nccl_collective_names, &collective, error) ||
         !fc_settings_bytes(settings, "maxbytes", FC_KIB, FC_MAX_MESSAGE_BYTES, &bytes, error) ||
         !fc_settings_bytes(settings, "sizes", FC_KIB, FC_MAX_MESSAGE_BYTES, &bytes, error) ||
         !fc_scenario_open(&listing->scenario, options, (FcScenarioSetup){0}, warnings, error))

@@ -318,7 +318,7 @@ static bool add_level(GArray *tests, const FcJob *job, const Level *level, const
         return add_nic_test(tests, &part, collective, bytes, error);
     const uint32_t collectives =
         collective == FC_NONE ? FC_BIT(FC_ALLREDUCE) | FC_BIT(FC_ALLTOALL) : FC_BIT(collective);
-    for (int32_t i = FC_COLLECTIVE_COUNT - 1; i >= 0; i--)
+    for (int32_t i = FC_NCCL_COLLECTIVE_COUNT - 1; i >= 0; i--)
         if (collectives & FC_BIT(i) &&
             !add_test(tests, &part, &(FcBenchmark){(FcCollective)i, FC_LEN(nodes), 0, 1, bytes, NULL}, error))
             return false;

@@ -14,7 +14,7 @@ FcCollective fc_program_collective(const char *program)
 {
     g_autoptr(GString) name = g_string_new(program);
     g_string_replace(name, "_", "", 0);
-    const int32_t index = fc_names_find(fc_collective_names, name->str);
+    const int32_t index = fc_names_find(fc_nccl_collective_names, name->str);
     return index < 0 ? FC_OTHER_COLLECTIVE : (FcCollective)index;
 }
 
@@ -54,7 +54,7 @@ static uint32_t possible_by_columns(const FcRun *run)
 {
     const FcClues *clues = &run->clues;
     if (clues->blocks == 0 || fc_run_group_ranks(run) == 1)
-        return FC_BIT(FC_COLLECTIVE_COUNT) - 1;
+        return FC_BIT(FC_NCCL_COLLECTIVE_COUNT) - 1;
     if (clues->has_root)
         return FC_BIT(clues->blocks > 1 ? FC_OTHER_COLLECTIVE : clues->reduces ? FC_REDUCE : FC_BROADCAST);
     if (clues->blocks > 1 && clues->reduces)
@@ -84,7 +84,7 @@ static bool factor_allows(const FcRun *run, FcCollective collective)
 uint32_t fc_run_possible_collectives(const FcRun *run)
 {
     uint32_t possible = possible_by_columns(run);
-    for (FcCollective collective = FC_ALLREDUCE; collective < FC_COLLECTIVE_COUNT; collective++)
+    for (FcCollective collective = FC_ALLREDUCE; collective < FC_NCCL_COLLECTIVE_COUNT; collective++)
         if (!factor_allows(run, collective))
             possible &= ~FC_BIT(collective);
     return possible;

@@ -27,7 +27,7 @@ static bool read_recipe(const FcSettings *fields, FcRecipe *recipe, GError **err
 static bool read_job(FcRun *run, const FcSettings *fields, GError **error)
 {
     int32_t collective = FC_NONE;
-    if (!fc_settings_choice(fields, "collective", fc_collective_names, &collective, error) ||
+    if (!fc_settings_choice(fields, "collective", fc_nccl_collective_names, &collective, error) ||
         !fc_settings_integer(fields, "ranks", 1, FC_MAX_GPUS, &run->ranks, error) ||
         !fc_settings_integer(fields, "nodes", 1, FC_MAX_GPUS, &run->nodes, error))
         return false;
