@@ -17,16 +17,21 @@ static bool save(const FcPlanAnswer *plan, const FcPlanGoal *goal, const FcOptio
 /* A dispatch or combine has one schedule, so its plan is that schedule, timed as sim times it. */
 static bool answer_for_experts(const FcOptions *options, FcReport *report, GError **error)
 {
-    for (const char *const *name = FC_NAMES("emit", "for", "whole-nodes", "out-of-place", "no-advice"); *name; name++)
+    for (const char *const *name = FC_NAMES("emit", "for", "whole-nodes", "out-of-place", "no-advice"); *name;
+         name++)
         if (fc_options_have(options, *name))
-            return fc_fail(error, "--%s is for NCCL's collectives, and a dispatch or combine has no export or advice; leave it out", *name);
+            return fc_fail(error,
+                           "--%s is for NCCL's collectives, and a dispatch or combine has no export or advice; "
+                           "leave it out",
+                           *name);
     g_auto(FcCollectiveAnswer) timed = {0};
     if (!fc_time_collective(&timed, options, report->warnings, error))
         return false;
     fc_report_collective(report, &timed, false);
     const FcOutcome *outcome = timed.outcomes;
-    const FcPlanEntry entry = {FC_COMMAND_LINE, timed.planner->collective, timed.planner->job->rank_count,
-                               outcome->bytes,  outcome->bytes, .recipe = outcome->recipe};
+    const FcPlanEntry entry = {
+        FC_COMMAND_LINE, timed.planner->collective, timed.planner->job->rank_count, outcome->bytes,
+        outcome->bytes,  .recipe = outcome->recipe};
     g_autoptr(GArray) entries = g_array_append_vals(FC_ARRAY_OF(FcPlanEntry), &entry, 1);
     const char *path = fc_options_text(options, "output");
     return (!path || fc_plan_write(path, timed.scenario.spec, entries, error)) &&

@@ -44,12 +44,13 @@ const FcCommand fc_command_sim = {
         },
     .operand_name = "[CLUSTER]",
     .summary = "How long does this collective take?",
-    .examples = "  fabricast sim --node h100 --nodes 16\n"
-                "  fabricast sim superpod-1024 --collective allgather --sizes 1G --explain\n"
-                "  fabricast sim superpod-256 --algo ring --fault nic-slow:node=3,nic=0,gbps=100\n"
-                "  fabricast sim superpod-256 --split 8 --sizes 1G\n"
-                "  fabricast sim --node h800 --nodes 8 --collective dispatch --tokens 4096 --hidden 7168 --topk 8\n"
-                "  fabricast sim superpod-256 --acceptance\n",
+    .examples =
+        "  fabricast sim --node h100 --nodes 16\n"
+        "  fabricast sim superpod-1024 --collective allgather --sizes 1G --explain\n"
+        "  fabricast sim superpod-256 --algo ring --fault nic-slow:node=3,nic=0,gbps=100\n"
+        "  fabricast sim superpod-256 --split 8 --sizes 1G\n"
+        "  fabricast sim --node h800 --nodes 8 --collective dispatch --tokens 4096 --hidden 7168 --topk 8\n"
+        "  fabricast sim superpod-256 --acceptance\n",
     .keeps_plot_sources = true,
     .answer = answer,
 };

@@ -171,7 +171,8 @@ static uint64_t routed_result(const FcInputs *inputs, int32_t block, int64_t ind
         const FcPick *picks = fc_token_picks(routes, inputs->rank, block);
         for (const FcPick *pick = picks; pick < picks + routes->routing.active_experts; pick++)
             if (pick->slot != FC_NONE)
-                value += value_of(inputs, (int32_t)column_of(inputs->seed, pick->slot * elements + index), pick->rank);
+                value += value_of(inputs, (int32_t)column_of(inputs->seed, pick->slot * elements + index),
+                                  pick->rank);
     }
     return bits_of(test_case->element, value);
 }

@@ -7,8 +7,7 @@
 FcPlanner *fc_planner_new(const FcJob *job, FcCollective collective)
 {
     FcPlanner *planner = g_new(FcPlanner, 1);
-    *planner = (FcPlanner){
-        .job = job, .collective = collective, .gpus_per_thread = 1};
+    *planner = (FcPlanner){.job = job, .collective = collective, .gpus_per_thread = 1};
     planner->layout_keys = fc_intern_new(sizeof(uint64_t));
     planner->layouts = g_ptr_array_new_with_free_func((GDestroyNotify)fc_layout_free);
     planner->msccl_channels = g_hash_table_new(NULL, NULL);
@@ -83,7 +82,8 @@ static bool schedule_experts(FcPlanner *planner, const FcRecipe *recipe, int64_t
             return false;
         g_ptr_array_add(planner->layouts, layout);
     }
-    *schedule = fc_expert_schedule(planner->job, planner->layouts->pdata[fc_intern(planner->layout_keys, &key)], tokens);
+    *schedule = fc_expert_schedule(planner->job, planner->layouts->pdata[fc_intern(planner->layout_keys, &key)],
+                                   tokens);
     return true;
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     const FcJob *job; /* must outlive the planner */
     FcCollective collective;
-    FcGraphs *graphs; /* a dispatch or combine needs none, nor the next three */
+    FcGraphs *graphs;   /* a dispatch or combine needs none, nor the next three */
     FcGraphs *balanced; /* NULL where the NICs are even */
     FcSizing sizing;
     GError *refusals[FC_ALGORITHM_COUNT]; /* why each cannot run, or NULL */

@@ -176,7 +176,9 @@ static json_t *report_tokens(FcReport *report, const FcJob *job, const FcOutcome
     fc_report_line(report, "#");
     fc_report_line(report, "# The %s kernel, with %" PRId64 " token%s a rank. The size counts them in bf16.",
                    fc_exchange_kernel_names[routing->kernel], tokens, tokens == 1 ? "" : "s");
-    fc_report_line(report, "# A token travels as %" PRId64 " bytes: %.2f times over the network, and %.2f times within nodes or domains.",
+    fc_report_line(report,
+                   "# A token travels as %" PRId64
+                   " bytes: %.2f times over the network, and %.2f times within nodes or domains.",
                    traffic.token_bytes, traffic.network_copies, traffic.scale_up_copies);
     return json_pack("{s:s, s:I, s:I, s:f, s:f}", "kernel", fc_exchange_kernel_names[routing->kernel], "tokens",
                      (json_int_t)tokens, "token_bytes", (json_int_t)traffic.token_bytes, "network_copies",

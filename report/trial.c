@@ -75,7 +75,7 @@ static const char *operator_of(const FcCase *item)
 {
     const FcCollective collective = item->schedule.layout->collective;
     return fc_collective_reduces(collective) || collective == FC_COMBINE ? fc_operator_names[item->operation]
-                                                                    : "none";
+                                                                         : "none";
 }
 
 static int32_t root_of(const FcCase *item)

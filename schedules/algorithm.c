@@ -45,7 +45,9 @@ static const Index *table_index(void)
 
 const char *fc_algorithm_name(FcAlgorithmId algorithm)
 {
-    return algorithm == FC_IMPORTED ? "msccl" : algorithm == FC_EXPERTS ? "experts" : fc_algorithms[algorithm]->name;
+    return algorithm == FC_IMPORTED  ? "msccl"
+           : algorithm == FC_EXPERTS ? "experts"
+                                     : fc_algorithms[algorithm]->name;
 }
 
 const char *const *fc_algorithm_names(void)

@@ -67,7 +67,8 @@ static bool read_exchange(const FcXml *element, FcPlanEntry *entry, GError **err
     const FcSettings *attributes = element->attributes;
     const char *missing = fc_settings_missing(attributes, (const char *const *)names, 2);
     if (missing)
-        return fc_fail_at(error, element->origin, "<exchange> has no %s; add it, or write the plan again", missing);
+        return fc_fail_at(error, element->origin, "<exchange> has no %s; add it, or write the plan again",
+                          missing);
     int32_t collective = 0;
     FcExpertRouting routing;
     *entry = (FcPlanEntry){.origin = element->origin};
@@ -183,22 +184,22 @@ void fc_plan_free(FcPlan *plan)
 
 static void write_recipe(FcXml *element, const FcPlanEntry *entry)
 {
-        fc_xml_set(element, "min-bytes", "%" PRId64, entry->min_bytes);
-        fc_xml_set(element, "max-bytes", "%" PRId64, entry->max_bytes);
-        fc_xml_set(element, "algo", "%s", fc_algorithm_name(entry->recipe.algorithm));
-        fc_xml_set(element, "proto", "%s", fc_protocol_names[entry->recipe.protocol]);
-        fc_xml_set(element, "channels", "%d", entry->recipe.channels);
-        if (entry->recipe.chunk_bytes > 0)
-            fc_xml_set(element, "chunk-bytes", "%" PRId64, entry->recipe.chunk_bytes);
-        if (entry->recipe.order != FC_ORDER_PLACED)
-            fc_xml_set(element, "order", "%s", fc_order_names[entry->recipe.order]);
-        if (entry->recipe.is_balanced)
-            fc_xml_set(element, "balanced", "true");
-        g_autofree char *levels = fc_levels_text(entry->recipe.levels);
-        if (*levels)
-            fc_xml_set(element, "levels", "%s", levels);
-        if (entry->recipe.thread_blocks > 0)
-            fc_xml_set(element, "thread-blocks", "%d", entry->recipe.thread_blocks);
+    fc_xml_set(element, "min-bytes", "%" PRId64, entry->min_bytes);
+    fc_xml_set(element, "max-bytes", "%" PRId64, entry->max_bytes);
+    fc_xml_set(element, "algo", "%s", fc_algorithm_name(entry->recipe.algorithm));
+    fc_xml_set(element, "proto", "%s", fc_protocol_names[entry->recipe.protocol]);
+    fc_xml_set(element, "channels", "%d", entry->recipe.channels);
+    if (entry->recipe.chunk_bytes > 0)
+        fc_xml_set(element, "chunk-bytes", "%" PRId64, entry->recipe.chunk_bytes);
+    if (entry->recipe.order != FC_ORDER_PLACED)
+        fc_xml_set(element, "order", "%s", fc_order_names[entry->recipe.order]);
+    if (entry->recipe.is_balanced)
+        fc_xml_set(element, "balanced", "true");
+    g_autofree char *levels = fc_levels_text(entry->recipe.levels);
+    if (*levels)
+        fc_xml_set(element, "levels", "%s", levels);
+    if (entry->recipe.thread_blocks > 0)
+        fc_xml_set(element, "thread-blocks", "%d", entry->recipe.thread_blocks);
 }
 
 static void write_exchange(FcXml *element, const FcPlanEntry *entry)

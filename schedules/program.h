@@ -11,7 +11,7 @@ typedef struct {
     int32_t rank;    /* FC_SWITCH for a switch */
     int32_t channel; /* added to the schedule's, to choose its routes */
     FcRole role;
-    int32_t pieces; /* in a routed lane, each block counts as one */
+    int32_t pieces;      /* in a routed lane, each block counts as one */
     double piece_weight; /* its lane's, times its repeats */
     bool reads_memory;   /* other than the input */
     bool writes_memory;

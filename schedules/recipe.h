@@ -48,9 +48,9 @@ typedef struct {
     int32_t channels;
     int64_t chunk_bytes; /* 0: as NCCL would for the size */
     FcOrder order;
-    bool is_balanced;      /* channels are assigned to NICs in proportion to their rates */
-    FcLevels levels;       /* of a hierarchical reduction or gather */
-    int32_t thread_blocks; /* the most that an all-to-all's sends share; 0: as NCCL would */
+    bool is_balanced;        /* channels are assigned to NICs in proportion to their rates */
+    FcLevels levels;         /* of a hierarchical reduction or gather */
+    int32_t thread_blocks;   /* the most that an all-to-all's sends share; 0: as NCCL would */
     FcExpertRouting routing; /* for FC_EXPERTS */
 } FcRecipe;
 

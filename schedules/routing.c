@@ -10,8 +10,9 @@ enum {
 };
 
 const char *const fc_exchange_kernel_names[] = {"throughput", "latency", NULL};
-const char *const fc_routing_setting_names[] = {"tokens",      "hidden",    "topk",   "experts",   "expert-groups",
-                                                "topk-groups", "precision", "kernel", "imbalance", NULL};
+const char *const fc_routing_setting_names[] = {"tokens",        "hidden",      "topk",      "experts",
+                                                "expert-groups", "topk-groups", "precision", "kernel",
+                                                "imbalance",     NULL};
 
 const char *fc_find_routing_setting(const FcSettings *settings)
 {
@@ -26,9 +27,10 @@ bool fc_routing_read(const FcSettings *settings, FcOrigin origin, FcExpertRoutin
 {
     const char *missing = fc_settings_missing(settings, fc_routing_setting_names, NEEDED_SETTINGS);
     if (missing)
-        return fc_fail_at(error, origin, "a dispatch or combine needs %s%s; give it like %s", origin.file ? "" : "--",
-                          missing,
-                          origin.file ? "tokens=\"4096\" hidden=\"7168\" topk=\"8\"" : "--tokens 4096 --hidden 7168 --topk 8");
+        return fc_fail_at(error, origin, "a dispatch or combine needs %s%s; give it like %s",
+                          origin.file ? "" : "--", missing,
+                          origin.file ? "tokens=\"4096\" hidden=\"7168\" topk=\"8\""
+                                      : "--tokens 4096 --hidden 7168 --topk 8");
     int32_t tokens = 0;
     int32_t precision = FC_BF16;
     int32_t kernel = FC_EXCHANGE_THROUGHPUT;
@@ -49,15 +51,20 @@ bool fc_routing_read(const FcSettings *settings, FcOrigin origin, FcExpertRoutin
     routing->kernel = (FcExchangeKernel)kernel;
     *bytes = 2 * (int64_t)tokens * routing->hidden;
     return routing->groups == 0 || routing->active_groups > 0 ||
-           fc_setting_fail(fc_settings_find(settings, "expert-groups"), error,
-                           "has no effect while a token may reach every group; add topk-groups, or leave it out");
+           fc_setting_fail(
+               fc_settings_find(settings, "expert-groups"), error,
+               "has no effect while a token may reach every group; add topk-groups, or leave it out");
 }
 
 FcSettings *fc_routing_settings(const FcExpertRouting *routing, int64_t bytes)
 {
     FcSettings *settings = fc_settings_new();
-    const int64_t counts[] = {fc_routing_tokens(routing, bytes), routing->hidden, routing->active_experts,
-                              routing->experts,                  routing->groups, routing->active_groups};
+    const int64_t counts[] = {fc_routing_tokens(routing, bytes),
+                              routing->hidden,
+                              routing->active_experts,
+                              routing->experts,
+                              routing->groups,
+                              routing->active_groups};
     for (int32_t i = 0; i < FC_COUNT(counts); i++)
         if (counts[i] > 0)
             fc_settings_set_integer(settings, fc_routing_setting_names[i], counts[i], FC_COMMAND_LINE);
@@ -82,8 +89,9 @@ char *fc_routing_text(const FcExpertRouting *routing)
 
 uint64_t fc_routing_hash(const FcExpertRouting *routing)
 {
-    const int32_t fields[] = {routing->hidden,        routing->experts,           routing->active_experts, routing->groups,
-                              routing->active_groups, (int32_t)routing->precision, (int32_t)routing->kernel};
+    const int32_t fields[] = {routing->hidden,         routing->experts,       routing->active_experts,
+                              routing->groups,         routing->active_groups, (int32_t)routing->precision,
+                              (int32_t)routing->kernel};
     uint64_t hash = 0;
     memcpy(&hash, &routing->imbalance, sizeof hash);
     for (int32_t i = 0; i < FC_COUNT(fields); i++)

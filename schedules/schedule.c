@@ -36,7 +36,8 @@ double fc_collective_bus_factor(FcCollective collective, int32_t ranks)
     const double others = (double)(ranks - 1) / ranks;
     if (collective == FC_ALLREDUCE)
         return 2 * others;
-    return collective == FC_ALLGATHER || collective == FC_REDUCESCATTER || collective == FC_ALLTOALL ? others : 1;
+    return collective == FC_ALLGATHER || collective == FC_REDUCESCATTER || collective == FC_ALLTOALL ? others
+                                                                                                     : 1;
 }
 
 static void channel_free(gpointer data)

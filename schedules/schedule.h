@@ -81,12 +81,12 @@ typedef struct {
     int32_t blocks_per_owner;
     FcRole role;
     FcRole owner_role;
-    double thread_share;      /* of its roles' threads, where stages divide a thread block among them */
-    const FcTreeShape *shape; /* tree */
-    int32_t distance;         /* exchange */
-    const FcListing *listing; /* listed */
+    double thread_share;         /* of its roles' threads, where stages divide a thread block among them */
+    const FcTreeShape *shape;    /* tree */
+    int32_t distance;            /* exchange */
+    const FcListing *listing;    /* listed */
     const FcRoutedStage *routed; /* routed */
-    int32_t phase;            /* these two are set by fc_channel_add */
+    int32_t phase;               /* these two are set by fc_channel_add */
     int32_t stage;
 } FcLane;
 
@@ -119,7 +119,7 @@ typedef struct {
     int32_t splits;     /* the blocks that each of the collective's own blocks is split into */
     int32_t rail_count; /* of an all-to-all in two levels: the ranks that exchange first; else 0 */
     bool is_sample;     /* it may lack lanes and ignores ECMP's collisions, so its time is a lower bound */
-    const FcListing *listing;   /* of an imported schedule, which only the step engine can time */
+    const FcListing *listing;    /* of an imported schedule, which only the step engine can time */
     const FcTokenRoutes *routes; /* of a dispatch or combine, whose blocks are whole tokens */
     /* These two are for both of those. */
     int32_t scratch_blocks;

@@ -30,7 +30,8 @@ int32_t fc_size_band(int64_t bytes)
     return (bytes >= 64 * FC_KIB) + (bytes > 16 * FC_MIB);
 }
 
-static FcUncertainty uncertainty_by(const char *range_name, const FcJob *job, int64_t bytes, bool crosses_leaves)
+static FcUncertainty uncertainty_by(const char *range_name, const FcJob *job, int64_t bytes,
+                                    bool crosses_leaves)
 {
     const FcRangeModel *range = fc_model_find(job->cluster->model, FC_PART_RANGE, range_name);
     const int32_t band = fc_size_band(bytes);

@@ -103,8 +103,9 @@ static bool choose_work(FcSimulation *it, const FcDesign *design, GError **error
                                            : FC_WORK_COLLECTIVE;
     for (int32_t i = FC_LEN(settings) - 1; i >= 0; i--) {
         const char *name = fc_settings_at(settings, i)->name;
-        const bool suits_both =
-            fc_option_describes_cluster(name) || (fc_option_describes_step(name) && fc_option_describes_collective(name)) || g_strv_contains(FC_NAMES("algo", "max-channels"), name);
+        const bool suits_both = fc_option_describes_cluster(name) ||
+                                (fc_option_describes_step(name) && fc_option_describes_collective(name)) ||
+                                g_strv_contains(FC_NAMES("algo", "max-channels"), name);
         has_sizes |= fc_option_gives_sizes(name);
         if (!fc_option_describes_simulation(name))
             g_ptr_array_remove_index(settings, (guint)i);

@@ -278,11 +278,13 @@ FcScheduler fc_scheduler_of_tenants(const FcTenantPolicies *policies)
     return (FcScheduler){choose_for_tenant, fc_scheduler_of(NULL).release, policies};
 }
 
-bool fc_call_among_copies(const FcJob *job, FcCollective collective, const FcExpertRouting *routing, int64_t bytes, const FcCallPolicy *policy,
-                          int32_t threads, FcSharedCall *shared, GError **error)
+bool fc_call_among_copies(const FcJob *job, FcCollective collective, const FcExpertRouting *routing,
+                          int64_t bytes, const FcCallPolicy *policy, int32_t threads, FcSharedCall *shared,
+                          GError **error)
 {
     g_auto(FcTenants) tenants = fc_tenants_new();
-    fc_tenants_add(&tenants, fc_workload_of_collective(collective, routing, &bytes, 1, job->rank_count), job, NULL);
+    fc_tenants_add(&tenants, fc_workload_of_collective(collective, routing, &bytes, 1, job->rank_count), job,
+                   NULL);
     if (!fc_tenants_fill(&tenants, (FcWorkloadMaker){0}, true, error))
         return false;
     const FcJob *const *jobs = (const FcJob *const *)tenants.jobs->pdata;

@@ -69,5 +69,6 @@ typedef struct {
     FcStepLoads loads;
 } FcSharedCall;
 
-bool fc_call_among_copies(const FcJob *job, FcCollective collective, const FcExpertRouting *routing, int64_t bytes, const FcCallPolicy *policy,
-                          int32_t threads, FcSharedCall *shared, GError **error);
+bool fc_call_among_copies(const FcJob *job, FcCollective collective, const FcExpertRouting *routing,
+                          int64_t bytes, const FcCallPolicy *policy, int32_t threads, FcSharedCall *shared,
+                          GError **error);

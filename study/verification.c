@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "planner/nccl/graph_plan.h"
 #include "planner/planner.h"
+#include "schedules/islands.h"
 #include "schedules/verify/verify.h"
 
 /* Proves the schedules at both ends of the entry's range. A recipe that cannot run is a wrong plan. */
@@ -66,6 +67,11 @@ static bool prove_plan(FcVerification *verification, FcSpec *spec, FcWarnings *w
     fc_parallel_for(FC_COUNT(proofs.steps), 0, prove_algorithm, &proofs);
     for (int32_t i = 0; i < FC_COUNT(proofs.steps); i++)
         verification->steps += proofs.steps[i];
+    /* A plan leaves the channels of a dispatch or combine to the job's NICs. */
+    FcPlanEntry *entries = FC_ITEMS(verification->entries, FcPlanEntry);
+    for (int32_t i = 0; i < FC_LEN(verification->entries); i++)
+        if (entries[i].recipe.algorithm == FC_EXPERTS)
+            entries[i].recipe.channels = fc_nic_turns(proofs.job);
     verification->ranks = verification->scenario.job->rank_count;
     return fc_check_not_cancelled(error);
 }

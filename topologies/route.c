@@ -133,7 +133,8 @@ static bool has_nic(const FcJob *job, int32_t rank, int32_t nic)
     return nic >= 0 && nic < type->nic_count && type->nics[nic].is_usable;
 }
 
-static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, int32_t qps, FcRoute *route)
+static bool try_network(const FcJob *job, FcEndpoint from, FcEndpoint to, int32_t channel, int32_t qps,
+                        FcRoute *route)
 {
     const FcCluster *cluster = job->cluster;
     if (!cluster->fabric || !has_nic(job, from.rank, from.nic) || !has_nic(job, to.rank, to.nic))

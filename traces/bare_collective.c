@@ -2,8 +2,8 @@
 
 #include "traces/formats/tiling.h"
 
-FcWorkload *fc_workload_of_collective(FcCollective collective, const FcExpertRouting *routing, const int64_t *sizes, int32_t size_count,
-                                      int32_t rank_count)
+FcWorkload *fc_workload_of_collective(FcCollective collective, const FcExpertRouting *routing,
+                                      const int64_t *sizes, int32_t size_count, int32_t rank_count)
 {
     FcWorkload *workload = fc_workload_new(fc_collective_names[collective], rank_count);
     FcRankProgram *program = fc_tile_program(workload, NULL);

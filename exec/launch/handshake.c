@@ -99,7 +99,8 @@ FcDigest fc_config_digest(const FcRunConfig *config)
         const FcSchedule *schedule = &test_case->schedule;
         ADD(sum, test_case->element, test_case->operation, test_case->recipe.algorithm, test_case->recipe.order,
             schedule->block_bytes, schedule->channels, schedule->thread_blocks, schedule->protocol,
-            schedule->chunk_bytes, schedule->slices, schedule->fifo_depth, (int64_t)fc_routing_hash(&test_case->recipe.routing));
+            schedule->chunk_bytes, schedule->slices, schedule->fifo_depth,
+            (int64_t)fc_routing_hash(&test_case->recipe.routing));
         if (g_hash_table_add(layouts, (gpointer)schedule->layout))
             add_layout(sum, schedule->layout);
     }

@@ -1,5 +1,6 @@
-/* The first rank's blocks are a stratified sample of the router's draws, so their copies number what many tokens
- * average. Every other rank has the same picks, turned by its distance from the first, which loads all alike.
+/* The first rank's blocks are a stratified sample of the router's draws, so their copies number what many
+ * tokens average. Every other rank has the same picks, turned by its distance from the first, which loads all
+ * alike.
  *
  * A pick is first a cell on a line of experts × ranks cells: cell / ranks is its expert, and cell / experts its
  * rank. */
@@ -65,15 +66,19 @@ bool fc_routing_settle(FcExpertRouting *routing, const FcJob *job, GError **erro
     const int32_t ranks = job->rank_count;
     const int32_t picks = routing->active_experts;
     if (ranks > FC_MAX_EXPERT_RANKS)
-        return fc_fail(error, "%d ranks share one set of experts, past the limit of %d; use fewer, as with --use-nodes or --ep",
-                       ranks, FC_MAX_EXPERT_RANKS);
+        return fc_fail(
+            error,
+            "%d ranks share one set of experts, past the limit of %d; use fewer, as with --use-nodes or --ep",
+            ranks, FC_MAX_EXPERT_RANKS);
     if (routing->experts > FC_MAX_EXPERTS || picks < 1 || picks > MIN(routing->experts, FC_MAX_ACTIVE_EXPERTS))
         return fc_fail(error, "a token cannot pick %d of %d experts; the limits are %d and %d", picks,
                        routing->experts, FC_MAX_ACTIVE_EXPERTS, FC_MAX_EXPERTS);
     const double max_imbalance = (double)ranks * MIN(picks, fc_ceil_div32(routing->experts, ranks)) / picks;
     if (routing->imbalance > max_imbalance)
-        return fc_fail(error, "with %d of %d experts on %d rank%s, none can get more than %.4g times the mean; lower --imbalance",
-                       picks, routing->experts, ranks, ranks == 1 ? "" : "s", max_imbalance);
+        return fc_fail(
+            error,
+            "with %d of %d experts on %d rank%s, none can get more than %.4g times the mean; lower --imbalance",
+            picks, routing->experts, ranks, ranks == 1 ? "" : "s", max_imbalance);
     return settle_groups(routing, job, error);
 }
 
@@ -87,8 +92,9 @@ static int32_t find_near(const int32_t *cells, int32_t count, int32_t cell, int3
     return FC_NONE;
 }
 
-/* Experts come in the order of their scores, which is random. The first groups to appear are those with the best
- * experts, and the token keeps to them. Its cells lie whole experts apart, so they stay distinct when turned. */
+/* Experts come in the order of their scores, which is random. The first groups to appear are those with the
+ * best experts, and the token keeps to them. Its cells lie whole experts apart, so they stay distinct when
+ * turned. */
 static void draw_token(Router *router, int32_t *cells)
 {
     const FcExpertRouting *routing = router->routing;
@@ -204,7 +210,8 @@ static void turn_to_other_ranks(const Router *router, int32_t *cells, int32_t co
         for (int32_t rank = 1; rank < ranks; rank++) {
             const int32_t distance = rank * experts / unit % base;
             for (int32_t i = 0; i < count; i++)
-                cells[rank * count + i] += (digits[i] + distance - (digits[i] + distance < base ? 0 : base)) * unit;
+                cells[rank * count + i] +=
+                    (digits[i] + distance - (digits[i] + distance < base ? 0 : base)) * unit;
         }
     }
 }
@@ -264,7 +271,8 @@ static void overload_first_rank(Router *router, int32_t blocks, int32_t *cells)
     int64_t held = count_on_first_rank(router, cells, ranks * blocks * picks);
     for (int32_t turn = 0; turn < 2 * picks * blocks && held < wanted; turn++) {
         for (int32_t rank = 0; rank < ranks && held < wanted; rank++) {
-            const int32_t block = (int32_t)((fc_mix(0, (uint64_t)rank) % MAX_BLOCKS + (uint64_t)turn) % (uint64_t)blocks);
+            const int32_t block =
+                (int32_t)((fc_mix(0, (uint64_t)rank) % MAX_BLOCKS + (uint64_t)turn) % (uint64_t)blocks);
             int32_t *token = cells + (ptrdiff_t)(rank * blocks + block) * picks;
             held -= count_on_first_rank(router, token, picks);
             move_to_first_rank(router, token);
@@ -277,7 +285,8 @@ const FcTokenRoutes *fc_route_tokens(FcLayout *owner, const FcJob *job, const Fc
                                      int32_t blocks)
 {
     const int32_t ranks = job->rank_count;
-    Router router = {job, routing, routing->active_experts, .group_cells = routing->experts / routing->groups * ranks};
+    Router router = {job, routing, routing->active_experts,
+                     .group_cells = routing->experts / routing->groups * ranks};
     const int32_t count = ranks * blocks * router.picks;
     g_autofree int32_t *cells = FC_NEW(int32_t, count);
     sample_tokens(&router, blocks, cells);

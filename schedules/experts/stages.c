@@ -31,8 +31,8 @@ typedef struct {
     GArray *hops[MAX_HOPS]; /* Transfer: the dispatch's */
 } Builder;
 
-/* The members that are the same GPU of their nodes as the sender are on its rail, and take such senders in turn.
- * `place` is the sender's in its own island, and `turn` counts the like GPUs before it there. */
+/* The members that are the same GPU of their nodes as the sender are on its rail, and take such senders in
+ * turn. `place` is the sender's in its own island, and `turn` counts the like GPUs before it there. */
 static int32_t relay_in(const FcJob *job, int32_t island, int32_t gpu, int32_t place, int32_t turn)
 {
     const int32_t *members = fc_job_island(job, island);
@@ -51,7 +51,7 @@ int32_t *fc_choose_relays(const FcJob *job, FcExchangeKernel kernel)
     const int32_t islands = job->island_count;
     if (kernel == FC_EXCHANGE_LATENCY || islands == 1 || islands == job->rank_count)
         return NULL;
-    int32_t *relays = FC_NEW(int32_t, job->rank_count *islands);
+    int32_t *relays = FC_NEW(int32_t, job->rank_count * islands);
     for (int32_t home = 0; home < islands; home++) {
         int32_t turns[FC_MAX_NODE_GPUS] = {0};
         for (int32_t place = 0; place < fc_job_island_size(job, home); place++) {
@@ -101,7 +101,8 @@ static void count_sources(FcRoutedStage *stage, const GArray *transfers, const S
     int64_t total = 0;
     for (int32_t i = 0; i < FC_LEN(transfers); i++) {
         int32_t sources = 0;
-        for (int32_t at = first_return(sums, &FC_ITEMS(transfers, Transfer)[i]); at > 0; at = sums->nexts[at - 1])
+        for (int32_t at = first_return(sums, &FC_ITEMS(transfers, Transfer)[i]); at > 0;
+             at = sums->nexts[at - 1])
             sources++;
         stage->max_sources = MAX(stage->max_sources, sources);
         total += sources;
@@ -119,7 +120,7 @@ static const FcRoutedStage *tabulate(FcLayout *layout, const GArray *transfers, 
     *stage = (FcRoutedStage){layout->routes, count, .max_sources = 1, .mean_sources = 1};
     if (sums)
         count_sources(stage, transfers, sums);
-    int32_t *starts = FC_LAYOUT_NEW(layout, int32_t, size *size + 2);
+    int32_t *starts = FC_LAYOUT_NEW(layout, int32_t, size * size + 2);
     int32_t *rows = FC_LAYOUT_NEW(layout, int32_t, (1 + stage->max_sources) * count);
     for (int32_t i = 0; i < count; i++)
         starts[list[i].from * size + list[i].to + 2]++;
@@ -130,7 +131,8 @@ static const FcRoutedStage *tabulate(FcLayout *layout, const GArray *transfers, 
         column[0] = list[i].target;
         column[count] = list[i].source;
         layout->scratch_blocks = MAX(layout->scratch_blocks, list[i].target + 1);
-        for (ptrdiff_t row = 1, at = sums ? first_return(sums, &list[i]) : 0; sums && row <= stage->max_sources; row++) {
+        for (ptrdiff_t row = 1, at = sums ? first_return(sums, &list[i]) : 0; sums && row <= stage->max_sources;
+             row++) {
             column[row * count] = at > 0 ? FC_ITEMS(sums->returns, Transfer)[at - 1].target : FC_NO_BLOCK;
             at = at > 0 ? sums->nexts[at - 1] : 0;
         }
@@ -217,8 +219,11 @@ void fc_add_expert_stages(FcLayout *layout, const FcJob *job, const int32_t *rel
 {
     g_autoptr(GArray) first = FC_ARRAY_OF(Transfer);
     g_autoptr(GArray) second = FC_ARRAY_OF(Transfer);
-    Builder builder = {layout, fc_layout_add_channel(layout), fc_layout_numbers(layout, layout->rank_count),
-                       relays ? 2 : 1, {first, second}};
+    Builder builder = {layout,
+                       fc_layout_add_channel(layout),
+                       fc_layout_numbers(layout, layout->rank_count),
+                       relays ? 2 : 1,
+                       {first, second}};
     layout->scratch_blocks = layout->routes->max_slots;
     list_hops(&builder, job, relays);
     (layout->collective == FC_DISPATCH ? add_dispatch : add_combine)(&builder);

@@ -1,8 +1,8 @@
 /* The stages in which tokens go to their experts, and results come back.
  *
  * The throughput kernel sends one copy of a token to each island that wants it. It goes to the sender's relay
- * there, which is on the same rail, and the relay hands it to the ranks of that island. The latency kernel has no
- * relays. A combine takes the same ways back, and sums wherever the dispatch made copies. */
+ * there, which is on the same rail, and the relay hands it to the ranks of that island. The latency kernel has
+ * no relays. A combine takes the same ways back, and sums wherever the dispatch made copies. */
 #pragma once
 
 #include "schedules/experts/router.h"

@@ -1,6 +1,9 @@
-/* Routed: every member sends each other the blocks that a table lists. Worker i sends for member i, with a piece
- * for each receiver, and worker size + i receives for it. Each loop moves the same slice of every block. */
+/* Routed: every member sends each other the blocks that a table lists. Worker i sends for member i, with a
+ * piece for each receiver, and worker size + i receives for it. Each loop moves the same slice of every block.
+ */
 #include "schedules/patterns/routed.h"
+
+#include "topologies/node.h"
 
 static int32_t workers(const FcLane *lane)
 {
@@ -13,15 +16,19 @@ static int32_t add_piece(const FcLane *lane, int32_t sender, int32_t receiver, F
     const int32_t *start = &lane->routed->starts[sender * lane->size + receiver];
     if (start[0] == start[1])
         return FC_NONE;
-    step->pieces[step->piece_count] = (FcPiece){
-        .table = lane->routed->rows, .first = start[0], .stride = 1, .count = start[1] - start[0], .modulo = INT32_MAX};
+    step->pieces[step->piece_count] = (FcPiece){.table = lane->routed->rows,
+                                                .first = start[0],
+                                                .stride = 1,
+                                                .count = start[1] - start[0],
+                                                .modulo = INT32_MAX};
     return step->piece_count++;
 }
 
 static void describe_sender(const FcLane *lane, FcStep *step)
 {
     for (int32_t row = 1; row <= lane->routed->max_sources; row++)
-        step->ins[step->in_count++] = (FcOperand){(int32_t)lane->source, 0, FC_ALL_PIECES, row * lane->routed->count};
+        step->ins[step->in_count++] =
+            (FcOperand){(int32_t)lane->source, 0, FC_ALL_PIECES, row * lane->routed->count};
     for (int32_t receiver = 0; receiver < lane->size; receiver++) {
         const int32_t piece = add_piece(lane, step->member, receiver, step);
         if (piece != FC_NONE && receiver == step->member)

@@ -1,5 +1,5 @@
-/* The data of the `routed` pattern: the blocks that each member sends to each other, and to itself. A block that
- * is sent is the sum of one or more of the sender's. */
+/* The data of the `routed` pattern: the blocks that each member sends to each other, and to itself. A block
+ * that is sent is the sum of one or more of the sender's. */
 #pragma once
 
 #include "schedules/pattern.h"

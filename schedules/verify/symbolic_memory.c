@@ -274,10 +274,9 @@ static bool check_cell(const FcSymbolicMemory *memory, int32_t rank, int32_t blo
 {
     const uint64_t *output = memory->values[FC_BUFFER_OUTPUT];
     const uint64_t value = output ? output[place_of(memory, rank, block, cell)] : 0;
-    return value == expected ||
-           fc_fail_check(error, "rank %d ends with %s at byte %" PRId64 " of block %d", rank,
-                         value ? "the wrong contributions" : "nothing",
-                         FC_INTERNED(memory->boundaries, int64_t)[cell], block);
+    return value == expected || fc_fail_check(error, "rank %d ends with %s at byte %" PRId64 " of block %d",
+                                              rank, value ? "the wrong contributions" : "nothing",
+                                              FC_INTERNED(memory->boundaries, int64_t)[cell], block);
 }
 
 /* This and the next check one cell of a block on every rank, and count the results that it must give. */

@@ -301,7 +301,8 @@ static bool hash_channel(const FcLayout *layout, int32_t channel, uint64_t *hash
     /* Ranks that the collective itself tells apart cannot be renamed. */
     if (fc_collective_has_root(layout->collective))
         hash_ranks(&shape, &layout->root, 1);
-    for (int32_t rank = 0; (layout->collective == FC_SENDRECV || layout->routes) && rank < layout->rank_count; rank++)
+    for (int32_t rank = 0; (layout->collective == FC_SENDRECV || layout->routes) && rank < layout->rank_count;
+         rank++)
         hash_ranks(&shape, &rank, 1);
     for (int32_t i = 0; i < FC_LEN(lanes->lanes); i++)
         if (!hash_lane(&shape, fc_channel_lane(lanes, i)))
@@ -322,7 +323,8 @@ static int64_t max_loops(const FcSchedule *schedule, int32_t channel)
 static double effort_of(const FcSchedule *schedule, int32_t channel)
 {
     const FcLayout *layout = schedule->layout;
-    const double blocks = MAX(fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits, layout->scratch_blocks);
+    const double blocks = MAX(fc_collective_blocks(layout->collective, layout->rank_count) * layout->splits,
+                              layout->scratch_blocks);
     return MAX(fc_schedule_step_count(schedule, channel),
                blocks * layout->rank_count * (double)max_loops(schedule, channel));
 }

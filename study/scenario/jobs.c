@@ -118,8 +118,9 @@ static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, co
     if (!outcomes && !request.wants_best)
         return false;
     fc_tenants_add(tenants,
-                   fc_workload_of_collective(request.planner->collective, &request.routing, FC_ITEMS(request.sizes, int64_t),
-                                             FC_LEN(request.sizes), job->rank_count),
+                   fc_workload_of_collective(request.planner->collective, &request.routing,
+                                             FC_ITEMS(request.sizes, int64_t), FC_LEN(request.sizes),
+                                             job->rank_count),
                    job, chooses ? &policy : NULL);
     return true;
 }

@@ -121,7 +121,8 @@ static bool read_limits(FcRequest *request, const FcNcclEnv *env, FcCollective c
 
 bool fc_options_ask_for_experts(const FcOptions *options)
 {
-    return fc_names_find(fc_collective_names, fc_settings_text(options->settings, "collective", "")) >= FC_DISPATCH;
+    return fc_names_find(fc_collective_names, fc_settings_text(options->settings, "collective", "")) >=
+           FC_DISPATCH;
 }
 
 static bool take_planned_exchanges(FcRequest *request, const FcJob *job, FcCollective collective,
@@ -131,7 +132,8 @@ static bool take_planned_exchanges(FcRequest *request, const FcJob *job, FcColle
     if (stray)
         return fc_fail(error, "--plan and --%s both describe the tokens; keep one", stray);
     const GArray *entries = request->plan->entries;
-    for (const FcPlanEntry *it = FC_ITEMS(entries, FcPlanEntry); it < FC_ITEMS(entries, FcPlanEntry) + entries->len; it++)
+    for (const FcPlanEntry *it = FC_ITEMS(entries, FcPlanEntry);
+         it < FC_ITEMS(entries, FcPlanEntry) + entries->len; it++)
         if (it->collective == collective && it->ranks == job->rank_count)
             g_array_append_val(request->sizes, it->min_bytes);
     return request->sizes->len > 0 ||
@@ -146,11 +148,12 @@ static bool read_exchange(FcRequest *request, const FcJob *job, FcCollective col
     for (int32_t i = 0; i < FC_LEN(settings); i++) {
         const char *name = fc_settings_at(settings, i)->name;
         if (fc_option_gives_sizes(name) && strcmp(name, "tokens") != 0)
-            return fc_fail(error, "the size of a %s follows from --tokens and --hidden; give those, and leave out --%s",
-                           fc_collective_names[collective], name);
+            return fc_fail(
+                error, "the size of a %s follows from --tokens and --hidden; give those, and leave out --%s",
+                fc_collective_names[collective], name);
         if (g_strv_contains(fc_options_choosing_schedule, name) || strcmp(name, "unhurried") == 0)
-            return fc_fail(error, "--%s has no effect on a %s, whose schedule --kernel chooses; leave it out", name,
-                           fc_collective_names[collective]);
+            return fc_fail(error, "--%s has no effect on a %s, whose schedule --kernel chooses; leave it out",
+                           name, fc_collective_names[collective]);
     }
     if (request->plan)
         return take_planned_exchanges(request, job, collective, settings, error);
@@ -166,8 +169,8 @@ static bool read_nccl_call(FcRequest *request, const FcScenario *scenario, FcCol
 {
     const char *stray = fc_find_routing_setting(options->settings);
     if (stray)
-        return fc_fail(error, "--%s has no effect on %s; add --collective dispatch or combine, or leave it out", stray,
-                       fc_collective_names[collective]);
+        return fc_fail(error, "--%s has no effect on %s; add --collective dispatch or combine, or leave it out",
+                       stray, fc_collective_names[collective]);
     return read_sizes(options->settings, request, error) &&
            read_limits(request, &scenario->cluster->env, collective, options, warnings, error);
 }

@@ -6,9 +6,9 @@
 
 typedef struct {
     FcPlanner *planner;
-    FcPlan *plan;       /* of --plan, or NULL */
-    FcLayout *imported; /* of an MSCCL file */
-    GArray *sizes;      /* int64_t */
+    FcPlan *plan;            /* of --plan, or NULL */
+    FcLayout *imported;      /* of an MSCCL file */
+    GArray *sizes;           /* int64_t */
     FcExpertRouting routing; /* of a dispatch or combine that no plan gives */
     FcSearchOptions search;
     bool wants_best;

@@ -4,7 +4,8 @@
 
 const FcOption fc_collective_options[] = {
     {"collective", 0, "NAME",
-     "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv, dispatch, combine (allreduce)"},
+     "allreduce, allgather, reducescatter, broadcast, reduce, alltoall, sendrecv, dispatch, combine "
+     "(allreduce)"},
     {"minbytes", 'b', "SIZE", "The smallest size, as nccl-tests means it; K, M, G are powers of 1024 (8)"},
     {"maxbytes", 'e', "SIZE", "The largest (8G; for run, 128M)"},
     {"stepfactor", 'f', "N", "The factor between sizes (2)"},
@@ -16,7 +17,8 @@ const FcOption fc_collective_options[] = {
     {"topk-groups", 0, "N", "The groups of experts that a token may reach (all)"},
     {"expert-groups", 0, "N", "The groups into which the experts are divided (one a node)"},
     {"precision", 0, "KIND", "Of dispatched tokens, while a combine is always bf16: bf16, fp8 or fp4 (bf16)"},
-    {"kernel", 0, "KIND", "A token's copy for each node, or for each expert: throughput or latency (throughput)"},
+    {"kernel", 0, "KIND",
+     "A token's copy for each node, or for each expert: throughput or latency (throughput)"},
     {"imbalance", 0, "R", "The fullest rank's tokens over the mean (1)"},
     {"algo", 0, "NAME,..",
      "nccl, best, or some of ring, tree, collnetdirect, collnetchain, nvls, nvlstree, pat, hierarchical, "

@@ -7,8 +7,8 @@ FcCollectiveTime fc_collective_time_of(const FcPlanner *planner, const FcOutcome
     const FcJob *job = planner->job;
     const double time_s = outcome->prediction.time_s;
     const bool is_exchange = fc_collective_routes_tokens(planner->collective);
-    const FcUncertainty uncertainty =
-        (is_exchange ? fc_exchange_uncertainty : fc_traffic_uncertainty)(job, outcome->bytes, outcome->prediction.crosses_leaves);
+    const FcUncertainty uncertainty = (is_exchange ? fc_exchange_uncertainty : fc_traffic_uncertainty)(
+        job, outcome->bytes, outcome->prediction.crosses_leaves);
     const double algbw_bytes_per_s = time_s > 0 ? (double)outcome->bytes / time_s : 0;
     return (FcCollectiveTime){
         .bytes = outcome->bytes,
@@ -119,8 +119,8 @@ bool fc_time_collective_among_copies(FcCollectiveAnswer *answer, const FcOptions
     const FcPlanner *planner = answer->planner;
     FcSharedCall shared = {0};
     for (FcOutcome *outcome = answer->outcomes; outcome < answer->outcomes + answer->count; outcome++) {
-        if (!fc_call_among_copies(planner->job, planner->collective, &outcome->recipe.routing, outcome->bytes, &policy, planner->threads,
-                                  &shared, error))
+        if (!fc_call_among_copies(planner->job, planner->collective, &outcome->recipe.routing, outcome->bytes,
+                                  &policy, planner->threads, &shared, error))
             return false;
         outcome->prediction.time_s = shared.time_s;
     }

@@ -16,7 +16,8 @@ static bool check_options(const FcOptions *options, GError **error)
                            "leave it out",
                            *name);
     const char *stray = fc_find_routing_setting(options->settings);
-    return !stray || fc_fail(error, "--%s has no place in an acceptance test, which runs NCCL; leave it out", stray);
+    return !stray ||
+           fc_fail(error, "--%s has no place in an acceptance test, which runs NCCL; leave it out", stray);
 }
 
 bool fc_acceptance_listing_open(FcAcceptanceListing *listing, const FcOptions *options, FcWarnings *warnings,
