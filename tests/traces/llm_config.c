@@ -278,7 +278,7 @@ TEST(compressed_attention_caches_a_window_and_a_key_for_each_span)
     ck_assert(plain.token_bytes == 0 && plain.window_bytes == 128 * 512 && indexed.window_bytes == 128 * 512);
     ck_assert_double_eq(indexed.token_bytes, (512 + 128) / 4.0);
     ck_assert_double_eq(fc_llm_kind_cache(llm, kind_of(llm, 3), 4096, 1).token_bytes, 512 / 128.0);
-    ck_assert_int_eq(llm->hidden, 4 * 4096);
+    ck_assert_int_eq(llm->hidden, 16384);
 }
 
 TEST(a_scan_has_the_weights_of_its_form_and_a_state_of_fixed_size)
@@ -318,7 +318,7 @@ TEST(a_scan_has_the_weights_of_its_form_and_a_state_of_fixed_size)
 
 TEST(layers_may_differ_in_their_heads_and_widths)
 {
-    const FcLlm *listed = llm_of(config("llama", "'num_key_value_heads': [4, 1, 4, 1]"));
+    const FcLlm *listed = llm_of(config("llama", "'num_key_value_heads': [4, 1.0, 4.0, 1]"));
     ck_assert(FC_LEN(listed->kinds) == 4 &&
               weights_of(listed, 0) - weights_of(listed, 1) == HIDDEN * 2 * 3 * 16);
 

@@ -13,7 +13,8 @@ enum {
 };
 
 /* Kinds are compared as bytes. */
-G_STATIC_ASSERT(sizeof(FcLlmOperator) == 2 * sizeof(FcLlmSplit) + 6 * 8 + 4 * sizeof(bool) + 11 * 4);
+G_STATIC_ASSERT(sizeof(FcLlmOperator) ==
+                2 * sizeof(FcLlmSplit) + 6 * sizeof(int64_t) + 4 * sizeof(bool) + 11 * sizeof(int32_t));
 
 static void clear_kind(gpointer data)
 {

@@ -96,6 +96,7 @@ void fc_llm_keys_refuse(FcLlmKeys *keys, const char *name, const char *complaint
         fc_set_error(first_error(keys), FC_ERROR_INPUT, keys->origin, "the model has no \"%s\"; add it", name);
 }
 
+/* 32.0 is the whole number 32. */
 static void split_entries(Key *key)
 {
     if (key->entries)
@@ -103,8 +104,11 @@ static void split_entries(Key *key)
     g_autofree char *bare = g_strdelimit(g_strdup(key->given.value), "[]\"", ' ');
     key->entries = g_strsplit(g_strstrip(bare), ",", -1);
     key->is_uniform = true;
-    for (char **entry = key->entries; *entry; entry++, key->entry_count++)
-        key->is_uniform &= strcmp(g_strstrip(*entry), key->entries[0]) == 0;
+    for (char **entry = key->entries; *entry; entry++, key->entry_count++) {
+        if (g_str_has_suffix(g_strstrip(*entry), ".0"))
+            (*entry)[strlen(*entry) - 2] = '\0';
+        key->is_uniform &= strcmp(*entry, key->entries[0]) == 0;
+    }
 }
 
 const char *const *fc_llm_entries(FcLlmKeys *keys, const char *name)

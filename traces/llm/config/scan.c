@@ -134,6 +134,8 @@ void fc_llm_add_scan(FcLlmBuilder *builder)
         [FC_LLM_KIMI_DELTA] = {"linear attention", add_kimi_delta},
         [FC_LLM_LIGHTNING] = {"linear attention", add_lightning},
     };
-    fc_llm_name_part(builder, forms[builder->architecture->scan].name);
-    forms[builder->architecture->scan].add(builder);
+    const FcLlmScanForm form = builder->architecture->scan;
+    g_assert(form != FC_LLM_NO_SCAN);
+    fc_llm_name_part(builder, forms[form].name);
+    forms[form].add(builder);
 }

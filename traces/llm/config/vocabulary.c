@@ -85,7 +85,7 @@ const char *fc_llm_usual_name(const char *name)
 
 static bool is_off(const char *value)
 {
-    return fc_scan_finds("^(0|false|\\{\\}|\\[((0|false|null),?)*+\\])?$", value);
+    return fc_scan_finds("^(0|false|\\{\\}|\\[((0\\.0|0|false|null),?)*+\\])?$", value);
 }
 
 bool fc_llm_shapes_nothing(const FcSetting *key)
