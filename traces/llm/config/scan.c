@@ -124,18 +124,17 @@ static void add_lightning(FcLlmBuilder *builder)
 
 void fc_llm_add_scan(FcLlmBuilder *builder)
 {
-    static const struct {
-        const char *name;
-        void (*add)(FcLlmBuilder *builder);
-    } forms[] = {
-        [FC_LLM_MAMBA] = {"state space", add_mamba},
-        [FC_LLM_MAMBA2] = {"state space", add_mamba2},
-        [FC_LLM_GATED_DELTA] = {"linear attention", add_gated_delta},
-        [FC_LLM_KIMI_DELTA] = {"linear attention", add_kimi_delta},
-        [FC_LLM_LIGHTNING] = {"linear attention", add_lightning},
-    };
     const FcLlmScanForm form = builder->architecture->scan;
-    g_assert(form != FC_LLM_NO_SCAN);
-    fc_llm_name_part(builder, forms[form].name);
-    forms[form].add(builder);
+    fc_llm_name_part(builder,
+                     form == FC_LLM_MAMBA || form == FC_LLM_MAMBA2 ? "state space" : "linear attention");
+    if (form == FC_LLM_MAMBA)
+        add_mamba(builder);
+    else if (form == FC_LLM_MAMBA2)
+        add_mamba2(builder);
+    else if (form == FC_LLM_GATED_DELTA)
+        add_gated_delta(builder);
+    else if (form == FC_LLM_KIMI_DELTA)
+        add_kimi_delta(builder);
+    else
+        add_lightning(builder);
 }
