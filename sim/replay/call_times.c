@@ -103,18 +103,6 @@ static Entry *entry_at(const FcCallTimes *times, int32_t index)
     return &FC_ITEMS(times->entries, Entry)[index];
 }
 
-static uint64_t hash_routing(const FcExpertRouting *routing)
-{
-    const int32_t facts[] = {routing->hidden, routing->experts,       routing->active_experts,
-                             routing->groups, routing->active_groups, routing->precision,
-                             routing->kernel};
-    uint64_t hash = 0;
-    memcpy(&hash, &routing->imbalance, sizeof hash);
-    for (int32_t i = 0; i < FC_COUNT(facts); i++)
-        hash = fc_mix(hash, (uint64_t)facts[i]);
-    return hash;
-}
-
 static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t place)
 {
     const FcProcessGroups *process_groups =
@@ -127,7 +115,7 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
     if (index == FC_LEN(times->groups)) {
         Group group = {comm->tenant, process_groups->ranks + first, .size = size,
                        .routing = &process_groups->routing,
-                       .routing_hash = hash_routing(&process_groups->routing)};
+                       .routing_hash = fc_routing_hash(&process_groups->routing)};
         group.signature = fc_group_signature(times->epoch, comm->tenant, group.ranks, size);
         if (!times->replay->has_every_rank)
             group.local_shape = fc_group_local_shape(times->epoch, comm->tenant, group.ranks, size);
