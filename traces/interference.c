@@ -4,13 +4,26 @@
 
 #include "traces/kernel_names.h"
 
+/* A token goes once to each rank that has one of its experts. Limits on the groups that it may reach are left
+ * out. */
+static double routed_bytes(const FcProcessGroups *groups, const FcOp *call)
+{
+    const FcExpertRouting *routing = &groups->routing;
+    const double copies = groups->size * (1 - pow(1 - 1.0 / groups->size, routing->active_experts));
+    const FcPrecision precision = call->collective == FC_DISPATCH ? routing->precision : FC_BF16;
+    return copies * (double)fc_routing_tokens(routing, call->bytes) *
+           (double)fc_token_bytes(routing->hidden, precision);
+}
+
 double fc_call_memory_bytes(const FcOverlapModel *overlap, const FcWorkload *workload, const FcOp *call)
 {
     const double passes = call->uses_copy_engines ? overlap->copy_engine_passes : overlap->memory_passes;
     if (call->kind != FC_OP_COLLECTIVE)
         return passes / 2 * (double)call->bytes;
-    const int32_t ranks = fc_workload_process_groups(workload, call->process_groups)->size;
-    return passes * (double)call->bytes * fc_collective_bus_factor(call->collective, ranks);
+    const FcProcessGroups *groups = fc_workload_process_groups(workload, call->process_groups);
+    if (fc_collective_routes_tokens(call->collective))
+        return passes * routed_bytes(groups, call);
+    return passes * (double)call->bytes * fc_collective_bus_factor(call->collective, groups->size);
 }
 
 /* A moment at which a recorded call starts or ends. */

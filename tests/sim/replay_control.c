@@ -64,7 +64,7 @@ static double step_s_with(const FcJob *job, FcScheduler scheduler, FcCallCache *
                           int32_t size_count)
 {
     g_autoptr(FcWorkload) workload =
-        fc_workload_of_collective(collective, (int64_t[]){FC_MIB, FC_GIB}, size_count, job->rank_count);
+        fc_workload_of_collective(collective, NULL, (int64_t[]){FC_MIB, FC_GIB}, size_count, job->rank_count);
     const FcReplay replay = {.workloads = (const FcWorkload *const[]){workload},
                              .tenant_count = 1,
                              .epochs = &(FcClusterEpoch){0, &job, &job},

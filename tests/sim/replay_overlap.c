@@ -76,6 +76,14 @@ TEST(copy_engines_hold_no_sms_and_pass_over_memory_twice)
                 1e-6);
 }
 
+/* With two experts a token on two ranks, a token reaches 1.5 ranks on average. A combine's numbers have 2
+ * bytes. */
+TEST(an_exchange_of_tokens_passes_each_copy_through_memory)
+{
+    assert_near(lost_s(PAIR, "program\ncompute 9s memory=1\ncombine tokens=4096 hidden=4096 topk=2 stream=1"),
+                3 * 1.5 * 4096 * 4096 * 2 / 12e9, 1e-6);
+}
+
 TEST(a_call_costs_nothing_away_from_kernels_or_in_the_ideal_profile)
 {
     ck_assert_double_eq(lost_s(PAIR, "program\ncompute 1s\nallreduce " GB "\ncompute 1s memory=1"), 0);

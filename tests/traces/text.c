@@ -68,6 +68,11 @@ TEST(a_mistake_in_a_text_workload_is_named_with_its_line)
         {"group a size=3", ":2: such groups do not fill 4 ranks"},
         {"group world 0-1", ":2: there is already a group"},
         {"program\nall_reduce 1M", "did you mean \"allreduce\"?"},
+        {"program\ndispatch 1M", ":3: no group \"1M\""},
+        {"program\ndispatch tokens=8 topk=2", ":3: a dispatch or combine needs hidden"},
+        {"program\nalltoall 1M topk=2", ":3: alltoall has no field \"topk\""},
+        {"program\ndispatch tokens=8 hidden=64 topk=2\ncombine tokens=8 hidden=64 topk=4",
+         ":4: an earlier line routes tokens on \"world\" with hidden=64 topk=2"},
         {"program\nsendrecv 1M", ":3: sendrecv is two lines"},
         {"program\ncompute 2", ":3: \"2\" is not a time"},
         {"program\ncompute -2ms", ":3: \"-2ms\" is not a time"},
@@ -90,6 +95,19 @@ TEST(a_mistake_in_a_text_workload_is_named_with_its_line)
         assert_mentions(workload_refusal(text_file(cases[i][0]), 4), cases[i][1]);
     assert_mentions(workload_refusal(scratch_file("new", "fabricast workload 2\n"), 4),
                     "new:1: this release reads format 1");
+}
+
+TEST(a_written_dispatch_takes_what_sim_says_and_survives_scaling)
+{
+    const char *path =
+        text_file("ranks 16\ngroup ep size=8\ngroup dp stride=8\nprogram\n"
+                  "dispatch ep tokens=512 hidden=1024 topk=4 experts=32 precision=fp8\nallreduce 8 dp\n");
+    const double expected_us = time_us(
+        "--node h100 --collective dispatch --tokens 512 --hidden 1024 --topk 4 --experts 32 --precision fp8");
+    const char *timeline = scratch_file("timeline.json", NULL);
+    json_t *step = answer("replay --node h100 --nodes 4 --dp 4 --trace %s --timeline %s", path, timeline);
+    assert_near(number(step, "exposed_s.ep") / FC_US, expected_us, 1e-6);
+    assert_mentions(read_file(timeline), "\"cat\":\"dispatch\"");
 }
 
 TEST(ranks_that_both_send_first_deadlock_unless_the_calls_are_grouped)

@@ -77,8 +77,13 @@ static bool parse_amount(const char *word, FcOp *op)
     return fc_parse_bytes(word, &op->bytes) && op->bytes <= FC_TIB;
 }
 
-/* Reads the time or size, whose unit may stand apart, and the group. Returns the words left, or NULL. */
-static char **read_amount_and_group(const Text *text, char **words, FcOp *op, GError **error)
+static bool routes_tokens(const FcOp *op)
+{
+    return op->kind == FC_OP_COLLECTIVE && fc_collective_routes_tokens(op->collective);
+}
+
+/* Reads the time or size, whose unit may stand apart. Returns the words left, or NULL. */
+static char **read_amount(const Text *text, char **words, FcOp *op, GError **error)
 {
     const char *const *group_sets = (const char *const *)text->groups.names->pdata;
     const char *amount = words[0] ? words[0] : "";
@@ -86,26 +91,43 @@ static char **read_amount_and_group(const Text *text, char **words, FcOp *op, GE
         words[0] && words[1] && !g_ascii_isdigit(*words[1]) && fc_names_find(group_sets, words[1]) < 0;
     g_autofree char *joined = may_be_unit ? g_strconcat(amount, words[1], NULL) : NULL;
     if (joined && parse_amount(joined, op))
-        words++;
-    else if (!parse_amount(amount, op)) {
-        fc_fail_at(error, text->origin, "\"%.60s\" is not %s", amount,
-                   fc_op_is_call(op) ? "a size of at most 1 TiB; write it like 4096, 64K or 1.5G"
-                                     : "a time of at most 1e6 s; write it like 5us, 2.5ms or 1s");
-        return NULL;
-    }
-    words++;
+        return words + 2;
+    if (parse_amount(amount, op))
+        return words + 1;
+    fc_fail_at(error, text->origin, "\"%.60s\" is not %s", amount,
+               fc_op_is_call(op) ? "a size of at most 1 TiB; write it like 4096, 64K or 1.5G"
+                                 : "a time of at most 1e6 s; write it like 5us, 2.5ms or 1s");
+    return NULL;
+}
+
+/* Reads a call's group, if it names one. Returns the words left, or NULL. */
+static char **read_group(const Text *text, char **words, FcOp *op, GError **error)
+{
+    const char *const *group_sets = (const char *const *)text->groups.names->pdata;
     if (!fc_op_is_call(op) || !*words || strchr(*words, '=') || fc_word_is(*words, "grouped"))
         return words;
-    op->process_groups = fc_names_find(group_sets, *words);
-    if (op->process_groups >= 0)
-        return words + 1;
-    /* A group may have the name of a flag. */
-    op->process_groups = 0;
-    if (fc_text_is_flag(*words))
-        return words;
+    const int32_t named = fc_names_find(group_sets, *words);
+    op->process_groups = MAX(named, 0);
+    if (named >= 0 || fc_text_is_flag(*words))
+        return words + (named >= 0);
     g_autofree char *advice = fc_names_advice(group_sets, *words);
     fc_fail_at(error, text->origin, "no group \"%.60s\" is defined above; %s", *words, advice);
     return NULL;
+}
+
+/* The fields that an operation may have, ending with NULL. */
+static GPtrArray *fields_of(const FcOp *op, const char *peer_key)
+{
+    const char *const *lists[] = {FC_NAMES("name", "stream", "after"),
+                                  op->kind == FC_OP_COMPUTE ? FC_NAMES("memory") : NULL,
+                                  fc_op_is_call(op) ? FC_NAMES("grouped", "copy-engines", peer_key) : NULL,
+                                  routes_tokens(op) ? fc_routing_setting_names : NULL};
+    GPtrArray *known = g_ptr_array_new();
+    for (int32_t i = 0; i < FC_COUNT(lists); i++)
+        for (const char *const *name = lists[i]; name && *name; name++)
+            g_ptr_array_add(known, (gpointer)*name);
+    g_ptr_array_add(known, NULL);
+    return known;
 }
 
 static bool read_peer(const Text *text, const FcSettings *fields, const char *key, Step *step, GError **error)
@@ -140,18 +162,18 @@ static bool check_grouped(const Text *text, const FcSettings *fields, FcOp *op, 
 static bool read_operation(Text *text, char **words, FcOp op, GError **error)
 {
     const char *peer_key = op.kind == FC_OP_SEND ? "to" : op.kind == FC_OP_RECEIVE ? "from" : NULL;
-    const char *const of_call[] = {"name", "stream", "after", "grouped", "copy-engines", peer_key, NULL};
-    const char *const of_other[] = {"name", "stream", "after", op.kind == FC_OP_COMPUTE ? "memory" : NULL,
-                                    NULL};
-    const char *const *known = fc_op_is_call(&op) ? of_call : of_other;
+    g_autoptr(GPtrArray) known = fields_of(&op, peer_key);
     double memory_share = 0;
     if (FC_LEN(text->ranks) == 0)
         return fc_fail_at(error, text->origin, "no ranks are named yet; put a line like \"program 0-7\" above");
     op.line = text->origin.line;
     Step step = {op, NULL, -1};
     g_autoptr(FcSettings) fields = fc_settings_new();
-    char **rest = read_amount_and_group(text, words + 1, &step.op, error);
-    if (!rest || !fc_text_fields(rest, known, words[0], text->origin, fields, error) ||
+    char **rest = routes_tokens(&op) ? words + 1 : read_amount(text, words + 1, &step.op, error);
+    rest = rest ? read_group(text, rest, &step.op, error) : NULL;
+    if (!rest ||
+        !fc_text_fields(rest, (const char *const *)known->pdata, words[0], text->origin, fields, error) ||
+        (routes_tokens(&op) && !fc_text_groups_route(&text->groups, fields, text->origin, &step.op, error)) ||
         !fc_settings_integer(fields, "stream", 0, MAX_STREAMS - 1, &step.op.stream, error) ||
         !fc_settings_flag(fields, "grouped", &step.op.joins_previous, error) ||
         !fc_settings_flag(fields, "copy-engines", &step.op.uses_copy_engines, error) ||

@@ -165,3 +165,22 @@ bool fc_text_groups_add(FcTextGroups *groups, char **words, FcOrigin origin, GEr
     return twice < 0 ||
            fc_fail_at(error, origin, "rank %d is in \"%s\" twice; name each rank once", twice, words[0]);
 }
+
+bool fc_text_groups_route(FcTextGroups *groups, const FcSettings *fields, FcOrigin origin, FcOp *call,
+                          GError **error)
+{
+    FcProcessGroups *set = &FC_ITEMS(groups->workload->group_sets, FcProcessGroups)[call->process_groups];
+    FcExpertRouting routing;
+    if (!fc_routing_read(fields, origin, &routing, &call->bytes, error))
+        return false;
+    if (set->routing.experts > 0 && fc_routing_hash(&set->routing) != fc_routing_hash(&routing)) {
+        g_autofree char *earlier = fc_routing_text(&set->routing);
+        return fc_fail_at(error, origin,
+                          "an earlier line routes tokens on \"%s\" with %s; repeat those fields, or define "
+                          "another group for this line",
+                          set->name, earlier);
+    }
+    set->routing = routing;
+    call->duration_s = -1;
+    return true;
+}

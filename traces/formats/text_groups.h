@@ -20,6 +20,9 @@ void fc_text_groups_clear(FcTextGroups *groups);
 bool fc_text_groups_add(FcTextGroups *groups, char **words, FcOrigin origin, GError **error);
 /* The index of `rank` in the group set's ranks, or -1. */
 int32_t fc_text_groups_place(const FcTextGroups *groups, int32_t process_groups, int32_t rank);
+/* Gives a dispatch or combine its size from its fields, and its group set their routing. */
+bool fc_text_groups_route(FcTextGroups *groups, const FcSettings *fields, FcOrigin origin, FcOp *call,
+                          GError **error);
 
 /* Appends a list such as "0-3,8" or "0-15:4" to `ranks`. */
 bool fc_text_ranks(const char *list, int32_t rank_count, FcOrigin origin, GArray *ranks, GError **error);
