@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "planner/nccl/graph_plan.h"
 #include "planner/planner.h"
+#include "schedules/islands.h"
 #include "schedules/verify/verify.h"
 
 /* Proves the schedules at both ends of the entry's range. A recipe that cannot run is a wrong plan. */
@@ -33,7 +34,7 @@ typedef struct {
     const GArray *entries;
     GError **problems; /* by entry */
     FcMeter *meter;
-    int64_t steps[FC_ALGORITHM_COUNT];
+    int64_t steps[FC_EXPERTS + 1];
 } Proofs;
 
 static void prove_algorithm(int32_t algorithm, void *context)
@@ -63,9 +64,14 @@ static bool prove_plan(FcVerification *verification, FcSpec *spec, FcWarnings *w
         return false;
     g_autoptr(FcMeter) meter = fc_meter_new("proving recipes", FC_LEN(verification->entries));
     Proofs proofs = {verification->scenario.job, verification->entries, verification->problems, .meter = meter};
-    fc_parallel_for(FC_ALGORITHM_COUNT, 0, prove_algorithm, &proofs);
-    for (int32_t i = 0; i < FC_ALGORITHM_COUNT; i++)
+    fc_parallel_for(FC_COUNT(proofs.steps), 0, prove_algorithm, &proofs);
+    for (int32_t i = 0; i < FC_COUNT(proofs.steps); i++)
         verification->steps += proofs.steps[i];
+    /* A plan leaves the channels of a dispatch or combine to the job's NICs. */
+    FcPlanEntry *entries = FC_ITEMS(verification->entries, FcPlanEntry);
+    for (int32_t i = 0; i < FC_LEN(verification->entries); i++)
+        if (entries[i].recipe.algorithm == FC_EXPERTS)
+            entries[i].recipe.channels = fc_nic_turns(proofs.job);
     verification->ranks = verification->scenario.job->rank_count;
     return fc_check_not_cancelled(error);
 }
