@@ -150,8 +150,8 @@ static void add_exchange(const Builder *builder, const FcLlmOperator *item, cons
     const FcLlmPiece alltoall = call(builder, FC_GROUP_EXPERT, FC_ALLTOALL,
                                      bytes * builder->pricing->llm->active_experts * stack->imbalance);
     const bool has_kernels = stack->expert_library == FC_EXPERTS_DISPATCH;
-    const FcLlmPiece dispatch = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_ALLTOALL, 2 * bytes) : alltoall;
-    const FcLlmPiece combine = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_ALLTOALL, 3 * bytes) : alltoall;
+    const FcLlmPiece dispatch = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_DISPATCH, bytes) : alltoall;
+    const FcLlmPiece combine = has_kernels ? call(builder, FC_GROUP_EXPERT, FC_COMBINE, bytes) : alltoall;
     const bool is_dispatch = item->kind == FC_LLM_DISPATCH;
     add(is_dispatch ? builder->forward : builder->backward,
         with(dispatch, is_dispatch ? cost->forward : cost->input_gradient, false));
@@ -249,6 +249,22 @@ static void add_memory(FcLlmBlock *block, const FcLlmLayout *layout, int32_t kin
         cost->scores_bytes;
 }
 
+/* Whether a stack that saves memory computes the operator's result again, and so need not keep it for the next:
+ * a norm, an activation, or what leads from a latent vector to its attention. */
+static bool is_recomputed(const FcLlmLayout *layout, const GArray *operators, int32_t index)
+{
+    const FcLlmOperator *item = &FC_ITEMS(operators, FcLlmOperator)[index];
+    if (!layout->stack.recomputes_cheap || layout->recompute == FC_RECOMPUTE_FULL)
+        return false;
+    if (item->kind == FC_LLM_NORM || item->kind == FC_LLM_ACTIVATION || item->kind == FC_LLM_GATED_ACTIVATION)
+        return true;
+    const FcLlmOperator *next = item;
+    while (next < FC_ITEMS(operators, FcLlmOperator) + operators->len - 1 &&
+           (next->kind == FC_LLM_COPY || (next->kind == FC_LLM_LINEAR && next->split == FC_LLM_SPLIT_OUT)))
+        next++;
+    return next > item && next->kind == FC_LLM_ATTENTION && next->latent_rank > 0;
+}
+
 /* Fills the builder's forward pass, and `backward`. */
 static void add_operators(const Builder *builder, FcLlmBlock *block, int32_t kind, GArray *backward)
 {
@@ -256,7 +272,12 @@ static void add_operators(const Builder *builder, FcLlmBlock *block, int32_t kin
     int32_t before_dispatch[2] = {0}; /* the pieces of each pass */
     for (int32_t i = 0; i < FC_LEN(operators); i++) {
         const FcLlmOperator *item = &FC_ITEMS(operators, FcLlmOperator)[i];
-        const FcOperatorCost cost = fc_operator_cost(builder->pricing, item);
+        FcOperatorCost cost = fc_operator_cost(builder->pricing, item);
+        if ((item->kind == FC_LLM_LINEAR || item->kind == FC_LLM_ATTENTION) && i > 0 &&
+            is_recomputed(builder->layout, operators, i - 1))
+            cost.kept_bytes = 0;
+        if (is_recomputed(builder->layout, operators, i))
+            add_kernels(builder->backward, cost.forward);
         if (item->kind == FC_LLM_DISPATCH) {
             before_dispatch[0] = FC_LEN(builder->forward);
             before_dispatch[1] = FC_LEN(backward);

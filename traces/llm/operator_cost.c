@@ -285,6 +285,9 @@ FcOperatorCost fc_operator_cost(const FcLlmPricing *pricing, const FcLlmOperator
     else
         add_pointwise(pricing, &cost, tokens_of(&cost, item) * own_out(item, cost.ways),
                       pointwise_traffic[item->kind][pricing->layout->stack.fusion]);
+    if (item->kind == FC_LLM_GATED_ACTIVATION && pricing->layout->stack.recomputes_cheap &&
+        pricing->layout->precision != FC_BF16)
+        cost.kept_bytes /= 2; /* its inputs are kept in fp8 */
     if (item->kind == FC_LLM_EMBEDDING)
         cost.parameters = own_in(item, cost.ways) * own_out(item, cost.ways);
     cost.parameters +=
