@@ -68,12 +68,16 @@ static bool find_kind(const FcSetting *parameter, const char *name, FcPartKind *
 
 static bool check_key(const FcSetting *parameter, FcPartKind kind, const char *key, GError **error)
 {
-    const char *keys[64] = {"like"};
-    for (int32_t i = 0; fc_part_schemas[kind].fields[i].key; i++)
-        keys[i + 1] = fc_part_schemas[kind].fields[i].key;
-    g_autofree char *advice = fc_names_find(keys, key) < 0 ? fc_names_advice(keys, key) : NULL;
-    return !advice || fc_fail_at(error, parameter->origin, "%s: a %s has no key \"%s\"; %s", parameter->name,
-                                 fc_part_schemas[kind].name, key, advice);
+    if (strcmp(key, "like") == 0 || fc_field_find(kind, key))
+        return true;
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    g_strv_builder_add(names, "like");
+    for (const FcField *field = fc_part_schemas[kind].fields; field->key; field++)
+        g_strv_builder_add(names, field->key);
+    g_auto(GStrv) keys = g_strv_builder_end(names);
+    g_autofree char *advice = fc_names_advice((const char *const *)keys, key);
+    return fc_fail_at(error, parameter->origin, "%s: a %s has no key \"%s\"; %s", parameter->name,
+                      fc_part_schemas[kind].name, key, advice);
 }
 
 static bool is_inherited(FcPartKind kind, const char *key)

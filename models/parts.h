@@ -89,13 +89,16 @@ typedef struct {
     double matmul_tail; /* negative: sm_count × matmul_sm_tail */
     double matmul_sm_tail;
     double matmul_rows;
+    double unsplit_tile;
     double grouped_rows;
     double attention_fp8_speedup;
     double softmax_width;
     double softmax_speedup;
     double attention_rows;
-    double attention_depth;
+    double attention_tile_s;
     double attention_waves;
+    double decode_rows;
+    double decode_tile_s;
     bool splits_latent_cache;
     double attention_s;
     double kernel_s;

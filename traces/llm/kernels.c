@@ -84,7 +84,13 @@ double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul)
     const double depth = matmul.depth + gpu->matmul_depth * fc_precision_bytes(FC_BF16) / number_bytes;
     const double bytes = matmul.count * ((matmul.rows + matmul.columns) * matmul.depth * number_bytes +
                                          matmul.rows * matmul.columns * fc_precision_bytes(FC_BF16));
-    return roofline_s(gpu, 2 * (results + idle_results(gpu, results)) * depth / flops_per_s, bytes);
+    const bool is_unsplit = matmul.is_grouped || matmul.precision == FC_FP4 ||
+                            (matmul.precision == FC_FP8 && matmul.has_block_scales);
+    return roofline_s(
+        gpu,
+        2 * MAX(results + idle_results(gpu, results), is_unsplit ? gpu->sm_count * gpu->unsplit_tile : 0) *
+            depth / flops_per_s,
+        bytes);
 }
 
 /* The time for one query and one key of one head: two products, and a softmax that no precision speeds up. */
@@ -100,17 +106,37 @@ static double score_s(const FcGpuModel *gpu, FcAttention attention)
     return MAX(usual_s * work / (USUAL_HEAD_WIDTH + gpu->softmax_width), best_s);
 }
 
-/* The rows of queries that the GPU spends time on. The heads that share keys fill a tile together. Too few
- * tiles leave multiprocessors idle, unless the kernel splits the keys among them, as it does for few queries.
- */
-static double query_rows(const FcGpuModel *gpu, FcAttention attention)
+static double tile_starts_s(const FcGpuModel *gpu, double tiles, double tile_s)
 {
-    const double rows = attention.sequences *
-                        MAX(attention.queries * attention.heads, attention.kv_heads * gpu->attention_rows);
-    const double unsplit_rows = attention.is_latent && !gpu->splits_latent_cache
-                                    ? gpu->attention_rows
-                                    : MIN(attention.queries, gpu->attention_rows);
-    return hypot(rows, gpu->attention_waves * gpu->sm_count * unsplit_rows);
+    return tiles * tile_s / MAX(gpu->sm_count, 1);
+}
+
+/* Tiles of queries each pass over all their keys, so too few of them leave multiprocessors idle. */
+static double prefill_s(const FcGpuModel *gpu, FcAttention attention, double heads, double queries)
+{
+    const double tiles = hypot(attention.sequences * heads * MAX(queries / gpu->attention_rows, 1),
+                               gpu->attention_waves * gpu->sm_count);
+    return tiles * gpu->attention_rows * attention.keys * score_s(gpu, attention) +
+           tile_starts_s(gpu, tiles, gpu->attention_tile_s);
+}
+
+/* The heads that share a cache fill a tile together, and a long cache is split among the multiprocessors. */
+static double decode_s(const FcGpuModel *gpu, FcAttention attention)
+{
+    const double caches = attention.sequences * attention.kv_heads;
+    const double rows =
+        MAX(attention.sequences * attention.queries * attention.heads, caches * gpu->decode_rows);
+    return rows * attention.keys * score_s(gpu, attention) + tile_starts_s(gpu, caches, gpu->decode_tile_s);
+}
+
+static double attention_arithmetic_s(const FcGpuModel *gpu, FcAttention attention)
+{
+    if (attention.is_latent && !gpu->splits_latent_cache)
+        return prefill_s(gpu, attention, attention.kv_heads,
+                         attention.queries * attention.heads / attention.kv_heads);
+    if (attention.is_latent || attention.queries <= 1)
+        return decode_s(gpu, attention);
+    return fmax(decode_s(gpu, attention), prefill_s(gpu, attention, attention.heads, attention.queries));
 }
 
 double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
@@ -120,9 +146,8 @@ double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
                                (attention.is_latent ? attention.key_width : width) *
                                fc_precision_bytes(attention.cache_precision);
     const double query_bytes = attention.heads * attention.queries * width * fc_precision_bytes(FC_BF16);
-    const double arithmetic_s =
-        query_rows(gpu, attention) * (attention.keys + gpu->attention_depth) * score_s(gpu, attention);
-    return gpu->attention_s + roofline_s(gpu, arithmetic_s, attention.sequences * (cache_bytes + query_bytes));
+    return gpu->attention_s + roofline_s(gpu, attention_arithmetic_s(gpu, attention),
+                                         attention.sequences * (cache_bytes + query_bytes));
 }
 
 /* Switching draws power as clock × voltage², and the voltage falls with the clock until it meets its floor. */

@@ -17,14 +17,19 @@ static double cast_s(FcMatmul matmul, const FcGpuModel *gpu, const double *overh
            fc_memory_pass_s(gpu, overheads[passes] * bytes);
 }
 
-/* Before attention, a pass rotates the new queries and keys and appends to the cache. */
-static double rotary_s(FcAttention attention, const FcGpuModel *gpu, const double *overheads)
+/* Before attention, a pass rotates the new queries and keys and appends to the cache. A latent head arrives
+ * rotated, and has only to be cast if the cache is fp8. */
+static double rotary_s(const Timing *timing, const FcGpuModel *gpu, const double *overheads)
 {
+    const FcAttention attention = timing->attention;
+    const bool is_latent = timing->table == TABLE_LATENT_PREFILL || timing->table == TABLE_LATENT_DECODE;
+    const double passes = !is_latent                       ? overheads[ROTARY_PASSES]
+                          : attention.precision == FC_BF16 ? 0
+                                                           : overheads[LATENT_CAST_PASSES];
     const double numbers = attention.sequences * attention.queries *
                            (attention.heads * attention.key_width +
                             attention.kv_heads * (attention.key_width + attention.value_width));
-    return fc_memory_pass_s(gpu, overheads[ROTARY_PASSES] * numbers *
-                                     (BF16_BYTES + fc_precision_bytes(attention.precision)));
+    return fc_memory_pass_s(gpu, passes * numbers * (BF16_BYTES + fc_precision_bytes(attention.precision)));
 }
 
 /* Tokens are copied to their experts, go through two products with an activation between, and are summed. */
@@ -39,8 +44,15 @@ static double expert_layer_s(ExpertLayer layer, const FcGpuModel *gpu, const dou
     const double copy_bytes = rows * up.depth * (BF16_BYTES + operand_bytes);
     const double activation_bytes = rows * (up.columns * BF16_BYTES + down.depth * operand_bytes);
     const double sum_bytes = (rows + layer.tokens) * down.columns * BF16_BYTES;
-    return overheads[ROUTING_US] * FC_US + fc_matmul_s(gpu, up) + fc_matmul_s(gpu, down) +
-           fc_memory_pass_s(gpu, overheads[SHUFFLE_PASSES] * (copy_bytes + activation_bytes + sum_bytes));
+    const double cast_bytes = down.precision == FC_BF16 ? 0
+                                                        : (layer.tokens * up.depth + rows * down.depth) *
+                                                              (BF16_BYTES + operand_bytes);
+    return (overheads[ROUTING_US] +
+            (down.precision == FC_FP4 || down.has_block_scales ? overheads[EXPERT_CAST_US] : 0)) *
+               FC_US +
+           fc_matmul_s(gpu, up) + fc_matmul_s(gpu, down) +
+           fc_memory_pass_s(gpu, overheads[SHUFFLE_PASSES] * (copy_bytes + activation_bytes + sum_bytes) +
+                                     overheads[EXPERT_CAST_PASSES] * cast_bytes);
 }
 
 double predict_s(const Timing *timing, const FcGpuModel *gpu, const double *overheads)
@@ -49,5 +61,5 @@ double predict_s(const Timing *timing, const FcGpuModel *gpu, const double *over
         return cast_s(timing->matmul, gpu, overheads) + fc_matmul_s(gpu, timing->matmul);
     if (timing->table == TABLE_EXPERTS)
         return expert_layer_s(timing->experts, gpu, overheads);
-    return rotary_s(timing->attention, gpu, overheads) + fc_attention_s(gpu, timing->attention);
+    return rotary_s(timing, gpu, overheads) + fc_attention_s(gpu, timing->attention);
 }
