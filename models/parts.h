@@ -91,6 +91,7 @@ typedef struct {
     double matmul_rows;
     double unsplit_tile;
     double grouped_rows;
+    double fp4_tile_scale;
     double attention_fp8_speedup;
     double softmax_width;
     double softmax_speedup;
@@ -99,6 +100,8 @@ typedef struct {
     double attention_waves;
     double decode_rows;
     double decode_tile_s;
+    double latent_rows;
+    double latent_efficiency;
     bool splits_latent_cache;
     double attention_s;
     double kernel_s;

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#define BF16_BYTES fc_precision_bytes(FC_BF16)
 /* Of a key and a value together, in the heads for which `attention_efficiency` is stated. */
 #define USUAL_HEAD_WIDTH 256.0
 
@@ -69,28 +70,35 @@ static double idle_results(const FcGpuModel *gpu, double results)
     return tail > 0 ? tail * results / (tail + results) : 0;
 }
 
+static bool has_fp8_blocks(FcMatmul matmul)
+{
+    return matmul.precision == FC_FP8 && matmul.has_block_scales;
+}
+
+/* The results that the GPU spends time on: those of whole tiles, and those that idle multiprocessors miss. */
+static double padded_results(const FcGpuModel *gpu, FcMatmul matmul)
+{
+    const double scale = matmul.precision == FC_FP4 ? gpu->fp4_tile_scale : 1;
+    const double rows = matmul.rows + (matmul.is_grouped ? scale * gpu->grouped_rows : 0);
+    const double results =
+        matmul.count * fmax(rows, scale * gpu->matmul_rows) * fmax(matmul.columns, gpu->matmul_rows);
+    const bool splits_depth = !matmul.is_grouped && matmul.precision != FC_FP4 && !has_fp8_blocks(matmul);
+    return fmax(results + idle_results(gpu, results),
+                splits_depth ? 0 : scale * gpu->sm_count * gpu->unsplit_tile);
+}
+
 double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul)
 {
-    const double padding = matmul.is_grouped ? gpu->grouped_rows : 0;
-    const double results =
-        matmul.count * MAX(matmul.rows + padding, gpu->matmul_rows) * MAX(matmul.columns, gpu->matmul_rows);
-    const double flops_per_s =
-        fc_peak_flops_per_s(gpu, matmul.precision) * gpu->matmul_share *
-        product_efficiency(gpu, matmul.precision) *
-        (matmul.precision == FC_FP8 && matmul.has_block_scales ? gpu->block_scale_efficiency : 1) *
-        (matmul.is_grouped ? gpu->grouped_efficiency : 1);
+    const double flops_per_s = fc_peak_flops_per_s(gpu, matmul.precision) * gpu->matmul_share *
+                               product_efficiency(gpu, matmul.precision) *
+                               (has_fp8_blocks(matmul) ? gpu->block_scale_efficiency : 1) *
+                               (matmul.is_grouped ? gpu->grouped_efficiency : 1);
     const double number_bytes = fc_precision_bytes(matmul.precision);
     /* A tile's start and end take as long in any precision, so they are worth more terms of a faster one. */
-    const double depth = matmul.depth + gpu->matmul_depth * fc_precision_bytes(FC_BF16) / number_bytes;
-    const double bytes = matmul.count * ((matmul.rows + matmul.columns) * matmul.depth * number_bytes +
-                                         matmul.rows * matmul.columns * fc_precision_bytes(FC_BF16));
-    const bool is_unsplit = matmul.is_grouped || matmul.precision == FC_FP4 ||
-                            (matmul.precision == FC_FP8 && matmul.has_block_scales);
-    return roofline_s(
-        gpu,
-        2 * MAX(results + idle_results(gpu, results), is_unsplit ? gpu->sm_count * gpu->unsplit_tile : 0) *
-            depth / flops_per_s,
-        bytes);
+    const double depth = matmul.depth + gpu->matmul_depth * BF16_BYTES / number_bytes;
+    const double bytes = (matmul.rows + matmul.columns) * matmul.depth * number_bytes +
+                         matmul.rows * matmul.columns * BF16_BYTES;
+    return roofline_s(gpu, 2 * padded_results(gpu, matmul) * depth / flops_per_s, matmul.count * bytes);
 }
 
 /* The time for one query and one key of one head: two products, and a softmax that no precision speeds up. */
@@ -124,9 +132,10 @@ static double prefill_s(const FcGpuModel *gpu, FcAttention attention, double hea
 static double decode_s(const FcGpuModel *gpu, FcAttention attention)
 {
     const double caches = attention.sequences * attention.kv_heads;
-    const double rows =
-        MAX(attention.sequences * attention.queries * attention.heads, caches * gpu->decode_rows);
-    return rows * attention.keys * score_s(gpu, attention) + tile_starts_s(gpu, caches, gpu->decode_tile_s);
+    const double tile_rows = attention.is_latent ? gpu->latent_rows : gpu->decode_rows;
+    const double rows = fmax(attention.sequences * attention.queries * attention.heads, caches * tile_rows);
+    const double tile_s = gpu->decode_tile_s * fc_precision_bytes(attention.cache_precision) / BF16_BYTES;
+    return rows * attention.keys * score_s(gpu, attention) + tile_starts_s(gpu, caches, tile_s);
 }
 
 static double attention_arithmetic_s(const FcGpuModel *gpu, FcAttention attention)
@@ -143,9 +152,9 @@ double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
 {
     const double width = attention.key_width + attention.value_width;
     const double cache_bytes = attention.kv_heads * MAX(attention.keys, attention.queries) *
-                               (attention.is_latent ? attention.key_width : width) *
+                               (attention.is_latent ? attention.key_width / gpu->latent_efficiency : width) *
                                fc_precision_bytes(attention.cache_precision);
-    const double query_bytes = attention.heads * attention.queries * width * fc_precision_bytes(FC_BF16);
+    const double query_bytes = attention.heads * attention.queries * width * BF16_BYTES;
     return gpu->attention_s + roofline_s(gpu, attention_arithmetic_s(gpu, attention),
                                          attention.sequences * (cache_bytes + query_bytes));
 }

@@ -32,27 +32,27 @@ static double rotary_s(const Timing *timing, const FcGpuModel *gpu, const double
     return fc_memory_pass_s(gpu, passes * numbers * (BF16_BYTES + fc_precision_bytes(attention.precision)));
 }
 
-/* Tokens are copied to their experts, go through two products with an activation between, and are summed. */
+/* Tokens are routed, cast, and copied to their experts. They go through two products with an activation
+ * between, and are summed. */
 static double expert_layer_s(ExpertLayer layer, const FcGpuModel *gpu, const double *overheads)
 {
     const FcMatmul down = layer.down;
     FcMatmul up = down;
     up.columns = down.depth * (layer.is_gated ? 2 : 1);
     up.depth = down.columns;
+
     const double rows = down.count * down.rows;
     const double operand_bytes = fc_precision_bytes(down.precision);
     const double copy_bytes = rows * up.depth * (BF16_BYTES + operand_bytes);
     const double activation_bytes = rows * (up.columns * BF16_BYTES + down.depth * operand_bytes);
     const double sum_bytes = (rows + layer.tokens) * down.columns * BF16_BYTES;
-    const double cast_bytes = down.precision == FC_BF16 ? 0
-                                                        : (layer.tokens * up.depth + rows * down.depth) *
-                                                              (BF16_BYTES + operand_bytes);
-    return (overheads[ROUTING_US] +
-            (down.precision == FC_FP4 || down.has_block_scales ? overheads[EXPERT_CAST_US] : 0)) *
-               FC_US +
-           fc_matmul_s(gpu, up) + fc_matmul_s(gpu, down) +
-           fc_memory_pass_s(gpu, overheads[SHUFFLE_PASSES] * (copy_bytes + activation_bytes + sum_bytes) +
-                                     overheads[EXPERT_CAST_PASSES] * cast_bytes);
+    const double cast_numbers = down.precision == FC_BF16 ? 0 : layer.tokens * up.depth + rows * down.depth;
+    const double bytes = overheads[ROUTER_PASSES] * layer.scores * BF16_BYTES +
+                         overheads[EXPERT_CAST_PASSES] * cast_numbers * (BF16_BYTES + operand_bytes) +
+                         overheads[SHUFFLE_PASSES] * (copy_bytes + activation_bytes + sum_bytes);
+    const bool has_cast_kernels = down.precision == FC_FP4 || down.has_block_scales;
+    const double fixed_us = overheads[ROUTING_US] + (has_cast_kernels ? overheads[EXPERT_CAST_US] : 0);
+    return fixed_us * FC_US + fc_memory_pass_s(gpu, bytes) + fc_matmul_s(gpu, up) + fc_matmul_s(gpu, down);
 }
 
 double predict_s(const Timing *timing, const FcGpuModel *gpu, const double *overheads)

@@ -7,7 +7,7 @@
 
 enum {
     GENERATION_COUNT = 3,
-    MAX_PARAMETERS = 40
+    MAX_PARAMETERS = 48
 };
 
 extern const char *const generation_names[GENERATION_COUNT];

@@ -128,6 +128,7 @@ static bool read_experts(Row *row, ExpertLayer *layer)
                                     .depth = number(row, "inter_size") / number(row, "moe_tp_size"),
                                     .is_grouped = true},
                            .tokens = routing.tokens,
+                           .scores = (double)routing.tokens * routing.experts * routing.experts_per_token,
                            .is_gated = is_gated(number(row, "inter_size"))};
     return read_format(text(row, "moe_dtype"), &layer->down);
 }

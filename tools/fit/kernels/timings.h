@@ -19,6 +19,7 @@ extern const char *const table_names[TABLE_COUNT];
 typedef struct {
     FcMatmul down; /* the second product; `count` is of the experts that got a token */
     double tokens; /* in the whole layer */
+    double scores; /* that the router compares: each expert's, once for every choice of every token */
     bool is_gated;
 } ExpertLayer;
 
