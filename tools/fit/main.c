@@ -1,11 +1,11 @@
 /* Gauss-Newton on the parameters' logarithms. The simulator is dear, so each round takes its slopes once and
  * lets MINPACK minimise the robust loss on that linear model. */
-#include <cminpack.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/file.h"
 #include "tools/fit/fit.h"
+#include "tools/fit/minimise.h"
 
 #define PRIOR_WEIGHT 1e-2 /* of a squared log ratio to the first guess; all points together weigh 1 */
 #define STEP_WEIGHT 4e-3  /* keeps a round near where its slopes hold */
@@ -48,20 +48,15 @@ static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, co
     for (int32_t point = 0; point < problem->points; point++) {
         const double ratio =
             values[point] / site_spreads[fc_size_band(point_at(problem->measurements, point)->bytes)];
-        values[point] = copysign(sqrt(problem->weights[point] * log1p(ratio * ratio)), ratio);
+        values[point] = cauchy_residual(ratio, problem->weights[point]);
     }
     return 0;
 }
 
 static void improve(Problem *problem)
 {
-    const int outputs = problem->points + 2 * parameter_count;
-    const int room = outputs * parameter_count + 5 * parameter_count + outputs;
     g_autofree double *step = FC_NEW(double, parameter_count);
-    g_autofree double *values = FC_NEW(double, outputs);
-    g_autofree int *pivots = FC_NEW(int, parameter_count);
-    g_autofree double *work = FC_NEW(double, room);
-    lmdif1(linear_model, problem, outputs, parameter_count, step, values, 1e-6, pivots, work, room);
+    minimise(linear_model, problem, problem->points + 2 * parameter_count, step, parameter_count, 1e-6);
     for (int32_t i = 0; i < parameter_count; i++)
         problem->logs[i] = MIN(problem->logs[i] + step[i], log(parameters[i].max));
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define BF16_BYTES fc_precision_bytes(FC_BF16)
 /* Of a key and a value together, in the heads for which `attention_efficiency` is stated. */
 #define USUAL_HEAD_WIDTH 256.0
 
@@ -95,9 +94,9 @@ double fc_matmul_s(const FcGpuModel *gpu, FcMatmul matmul)
                                (matmul.is_grouped ? gpu->grouped_efficiency : 1);
     const double number_bytes = fc_precision_bytes(matmul.precision);
     /* A tile's start and end take as long in any precision, so they are worth more terms of a faster one. */
-    const double depth = matmul.depth + gpu->matmul_depth * BF16_BYTES / number_bytes;
+    const double depth = matmul.depth + gpu->matmul_depth * FC_BF16_BYTES / number_bytes;
     const double bytes = (matmul.rows + matmul.columns) * matmul.depth * number_bytes +
-                         matmul.rows * matmul.columns * BF16_BYTES;
+                         matmul.rows * matmul.columns * FC_BF16_BYTES;
     return roofline_s(gpu, 2 * padded_results(gpu, matmul) * depth / flops_per_s, matmul.count * bytes);
 }
 
@@ -134,7 +133,7 @@ static double decode_s(const FcGpuModel *gpu, FcAttention attention)
     const double caches = attention.sequences * attention.kv_heads;
     const double tile_rows = attention.is_latent ? gpu->latent_rows : gpu->decode_rows;
     const double rows = fmax(attention.sequences * attention.queries * attention.heads, caches * tile_rows);
-    const double tile_s = gpu->decode_tile_s * fc_precision_bytes(attention.cache_precision) / BF16_BYTES;
+    const double tile_s = gpu->decode_tile_s * fc_precision_bytes(attention.cache_precision) / FC_BF16_BYTES;
     return rows * attention.keys * score_s(gpu, attention) + tile_starts_s(gpu, caches, tile_s);
 }
 
@@ -154,7 +153,7 @@ double fc_attention_s(const FcGpuModel *gpu, FcAttention attention)
     const double cache_bytes = attention.kv_heads * MAX(attention.keys, attention.queries) *
                                (attention.is_latent ? attention.key_width / gpu->latent_efficiency : width) *
                                fc_precision_bytes(attention.cache_precision);
-    const double query_bytes = attention.heads * attention.queries * width * BF16_BYTES;
+    const double query_bytes = attention.heads * attention.queries * width * FC_BF16_BYTES;
     return gpu->attention_s + roofline_s(gpu, attention_arithmetic_s(gpu, attention),
                                          attention.sequences * (cache_bytes + query_bytes));
 }

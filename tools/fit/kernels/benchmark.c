@@ -2,8 +2,6 @@
 
 #include "base/units.h"
 
-#define BF16_BYTES fc_precision_bytes(FC_BF16)
-
 static double cast_s(FcMatmul matmul, const FcGpuModel *gpu, const double *overheads)
 {
     if (matmul.precision == FC_BF16)
@@ -12,7 +10,7 @@ static double cast_s(FcMatmul matmul, const FcGpuModel *gpu, const double *overh
     const Overhead passes = has_one_scale                ? TENSOR_CAST_PASSES
                             : matmul.precision == FC_FP8 ? FP8_CAST_PASSES
                                                          : FP4_CAST_PASSES;
-    const double bytes = matmul.rows * matmul.depth * (BF16_BYTES + fc_precision_bytes(matmul.precision));
+    const double bytes = matmul.rows * matmul.depth * (FC_BF16_BYTES + fc_precision_bytes(matmul.precision));
     return overheads[has_one_scale ? TENSOR_CAST_US : BLOCK_CAST_US] * FC_US +
            fc_memory_pass_s(gpu, overheads[passes] * bytes);
 }
@@ -29,7 +27,7 @@ static double rotary_s(const Timing *timing, const FcGpuModel *gpu, const double
     const double numbers = attention.sequences * attention.queries *
                            (attention.heads * attention.key_width +
                             attention.kv_heads * (attention.key_width + attention.value_width));
-    return fc_memory_pass_s(gpu, passes * numbers * (BF16_BYTES + fc_precision_bytes(attention.precision)));
+    return fc_memory_pass_s(gpu, passes * numbers * (FC_BF16_BYTES + fc_precision_bytes(attention.precision)));
 }
 
 /* Tokens are routed, cast, and copied to their experts. They go through two products with an activation
@@ -43,12 +41,12 @@ static double expert_layer_s(ExpertLayer layer, const FcGpuModel *gpu, const dou
 
     const double rows = down.count * down.rows;
     const double operand_bytes = fc_precision_bytes(down.precision);
-    const double copy_bytes = rows * up.depth * (BF16_BYTES + operand_bytes);
-    const double activation_bytes = rows * (up.columns * BF16_BYTES + down.depth * operand_bytes);
-    const double sum_bytes = (rows + layer.tokens) * down.columns * BF16_BYTES;
+    const double copy_bytes = rows * up.depth * (FC_BF16_BYTES + operand_bytes);
+    const double activation_bytes = rows * (up.columns * FC_BF16_BYTES + down.depth * operand_bytes);
+    const double sum_bytes = (rows + layer.tokens) * down.columns * FC_BF16_BYTES;
     const double cast_numbers = down.precision == FC_BF16 ? 0 : layer.tokens * up.depth + rows * down.depth;
-    const double bytes = overheads[ROUTER_PASSES] * layer.scores * BF16_BYTES +
-                         overheads[EXPERT_CAST_PASSES] * cast_numbers * (BF16_BYTES + operand_bytes) +
+    const double bytes = overheads[ROUTER_PASSES] * layer.scores * FC_BF16_BYTES +
+                         overheads[EXPERT_CAST_PASSES] * cast_numbers * (FC_BF16_BYTES + operand_bytes) +
                          overheads[SHUFFLE_PASSES] * (copy_bytes + activation_bytes + sum_bytes);
     const bool has_cast_kernels = down.precision == FC_FP4 || down.has_block_scales;
     const double fixed_us = overheads[ROUTING_US] + (has_cast_kernels ? overheads[EXPERT_CAST_US] : 0);

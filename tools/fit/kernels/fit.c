@@ -56,7 +56,7 @@ static const Parameter parameters[] = {
     {"latent_rows", 64, FC_BF16, 0},
     {"latent_efficiency", 0.9, FC_BF16, 0},
     {"attention_us", 5, FC_BF16, 0},
-    /* Blackwell Ultra's fp4 peak is half as high again as Blackwell's, and its products are not. */
+    /* Blackwell Ultra's fp4 peak is 1.5 times Blackwell's, but its products gain much less. */
     {"fp4_efficiency", 0.7, FC_FP4, 103},
 };
 

@@ -14,14 +14,14 @@ static void print_cell(GArray *errors)
                FC_LEN(errors));
 }
 
-static void print_row(const KernelFit *fit)
+/* One row of the table, for the timings of all the fits. */
+static void print_row(const char *name, const KernelFit *fits, int32_t count)
 {
-    printf("| %s%s |", (fit->left_out_gpu ? fit->left_out_gpu : fit->generation)->name,
-           fit->left_out_gpu ? ", left out" : "");
+    printf("| %s%s |", name, fits->left_out_gpu ? ", left out" : "");
     g_autoptr(GArray) all = FC_ARRAY_OF(double);
     for (Table table = 0; table < TABLE_COUNT; table++) {
         g_autoptr(GArray) errors = FC_ARRAY_OF(double);
-        add_held_out_errors(fit, table, errors);
+        for (int32_t i = 0; i < count; i++) add_held_out_errors(&fits[i], table, errors);
         g_array_append_vals(all, errors->data, errors->len);
         print_cell(errors);
     }
@@ -44,8 +44,7 @@ static void leave_out_gpus(const KernelFit *whole)
                          .generation = whole->generation,
                          .left_out_gpu = gpus->pdata[i]};
         fit_kernels(&fit);
-        print_row(&fit);
-    }
+        print_row(fit.left_out_gpu->name, &fit, 1); }
 }
 
 static void append_ratios(const KernelFit *fit, GString *rows)
@@ -71,18 +70,19 @@ static bool fit_generations(const FcModel *model, const GArray *timings, GError 
     for (Table table = 0; table < TABLE_COUNT; table++)
         printf(" %s |", table_names[table]);
     printf(" all |\n|---|---|---|---|---|---|---|---|\n");
+    KernelFit fits[GENERATION_COUNT];
     for (int32_t i = 0; i < GENERATION_COUNT; i++) {
-        KernelFit fit = {.model = model,
-                         .timings = timings,
-                         .generation = fc_model_find(model, FC_PART_GPU, generation_names[i])};
-        fit_kernels(&fit);
-        print_row(&fit);
-        leave_out_gpus(&fit);
-        append_curves(&fit, profile);
-        append_ratios(&fit, rows);
+        KernelFit *fit = &fits[i];
+        *fit = (KernelFit){.model = model, .timings = timings, .generation = fc_model_find(model, FC_PART_GPU, generation_names[i])};
+        fit_kernels(fit);
+        print_row(generation_names[i], fit, 1);
+        leave_out_gpus(fit);
+        append_curves(fit, profile);
+        append_ratios(fit, rows);
         g_string_append_printf(overheads, "\n%s:", generation_names[i]);
-        append_overheads(&fit, overheads);
+        append_overheads(fit, overheads);
     }
+    print_row("all", fits, GENERATION_COUNT);
     printf("\n%s\n", overheads->str);
     return fc_file_write("models/data/kernels.ini", profile->str, error) &&
            fc_file_write("build/kernel-timings.tsv", rows->str, error);
