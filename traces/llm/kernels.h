@@ -17,7 +17,8 @@ typedef struct {
     bool has_block_scales; /* fp8 with a scale for each block, as DeepSeek-V3's; not one for each tensor */
 } FcMatmul;
 
-/* The forward pass of fused attention, whose scores never reach memory. It is decoding if it has one query a sequence or a latent cache, and otherwise prefill. */
+/* The forward pass of fused attention, whose scores never reach memory. It is decoding if it has one query a
+ * sequence or a latent cache, and otherwise prefill. */
 typedef struct {
     double sequences;
     double queries; /* in each */

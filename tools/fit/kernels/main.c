@@ -21,7 +21,8 @@ static void print_row(const char *name, const KernelFit *fits, int32_t count)
     g_autoptr(GArray) all = FC_ARRAY_OF(double);
     for (Table table = 0; table < TABLE_COUNT; table++) {
         g_autoptr(GArray) errors = FC_ARRAY_OF(double);
-        for (int32_t i = 0; i < count; i++) add_held_out_errors(&fits[i], table, errors);
+        for (int32_t i = 0; i < count; i++)
+            add_held_out_errors(&fits[i], table, errors);
         g_array_append_vals(all, errors->data, errors->len);
         print_cell(errors);
     }
@@ -44,7 +45,8 @@ static void leave_out_gpus(const KernelFit *whole)
                          .generation = whole->generation,
                          .left_out_gpu = gpus->pdata[i]};
         fit_kernels(&fit);
-        print_row(fit.left_out_gpu->name, &fit, 1); }
+        print_row(fit.left_out_gpu->name, &fit, 1);
+    }
 }
 
 static void append_ratios(const KernelFit *fit, GString *rows)
@@ -73,7 +75,9 @@ static bool fit_generations(const FcModel *model, const GArray *timings, GError 
     KernelFit fits[GENERATION_COUNT];
     for (int32_t i = 0; i < GENERATION_COUNT; i++) {
         KernelFit *fit = &fits[i];
-        *fit = (KernelFit){.model = model, .timings = timings, .generation = fc_model_find(model, FC_PART_GPU, generation_names[i])};
+        *fit = (KernelFit){.model = model,
+                           .timings = timings,
+                           .generation = fc_model_find(model, FC_PART_GPU, generation_names[i])};
         fit_kernels(fit);
         print_row(generation_names[i], fit, 1);
         leave_out_gpus(fit);
