@@ -53,7 +53,7 @@ SONAME := libfabricast.so.1
 
 all: $(BUILD)/fabricast $(BUILD)/libfabricast.so ## build build/fabricast, libfabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tools/fit/training.mk tests/fuzz/fuzz.mk
+include tuner/plugin.mk exec/modules.mk packaging/install.mk python/python.mk tests/exec/checks.mk tools/fit/training.mk tests/fuzz/fuzz.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15
@@ -65,7 +65,7 @@ demo: ## install what is missing, build, and plan all-reduce on 4,096 GPUs
 
 test: ## install what is missing, build, and run the tests
 	@scripts/install-packages build test
-	@$(MAKE) $(SUBMAKE) check check-docs check-install
+	@$(MAKE) $(SUBMAKE) check check-docs check-install check-python
 
 check: all $(STAND_INS) $(BUILD)/run-tests ## run the tests, installing nothing
 	@mkdir -p $(BUILD)/seeds
@@ -79,13 +79,14 @@ sanitize: ## run the tests under AddressSanitizer and UndefinedBehaviorSanitizer
 		$(MAKE) $(SUBMAKE) $(call variant,sanitize,$(SANITIZE)) \
 		LDFLAGS='$(LDFLAGS) -Wl,--push-state,--no-as-needed $(PCIACCESS) -Wl,--pop-state' check
 
-lint: ## check formatting, types, clang-tidy and the shell scripts
+lint: ## check formatting, types, clang-tidy, the shell scripts and Python
 	@scripts/install-packages build test lint
 	@echo clang-format, shellcheck, clang-tidy
 	@clang-format --dry-run --Werror $(FORMATTED)
 	@shellcheck --shell=bash $(filter %.bash,$(SCRIPTS))
 	@shellcheck --external-sources $(filter-out %.bash,$(SCRIPTS))
 	@$(MAKE) $(SUBMAKE) --keep-going $(STRICT) strict
+	@$(MAKE) $(SUBMAKE) lint-python
 
 strict: $(patsubst %,$(BUILD)/tidy/%.ok,$(PEER_SOURCE) $(MPI_SOURCE) $(C_SOURCES) $(MODULE_SOURCES))
 
@@ -100,7 +101,7 @@ $(BUILD)/tidy/$(MPI_SOURCE).ok: $(MPI_SOURCE) $(BUILD)/mpi-peer .clang-tidy
 $(BUILD)/tidy/$(PEER_SOURCE).ok: $(PEER_SOURCE) .clang-tidy
 	$(call TIDY,-std=c++17)
 
-format: ## format the C code
+format: format-python ## format the C and Python code
 	clang-format -i $(FORMATTED)
 
 bench: ## measure speed and memory, and compare with SimGrid and Open MPI
@@ -110,6 +111,7 @@ bench bench-quick:
 	@$(MAKE) $(SUBMAKE) all $(BUILD)/simgrid-peer $(BUILD)/mpi-peer
 	@tools/bench/run $(BUILD) $(if $(filter bench-quick,$@),quick)
 	@$(if $(filter bench,$@),tools/bench/read-trace $(BUILD) && tools/bench/refusals $(BUILD) && tools/bench/beside-mpi $(BUILD))
+	@$(if $(filter bench,$@),$(MAKE) $(SUBMAKE) bench-python)
 
 fit: ## refit the catalogue to ../shared/measurements and print the left-out error
 	@scripts/install-packages build test
