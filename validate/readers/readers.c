@@ -60,7 +60,7 @@ static bool continues(const FcRun *run, const FcRun *next)
            g_strcmp0(run->program, next->program) == 0 &&
            g_strcmp0(run->program_hint, next->program_hint) == 0 && g_strcmp0(run->gpu, next->gpu) == 0 &&
            g_strcmp0(run->release, next->release) == 0 && run->ranks == next->ranks &&
-           run->nodes == next->nodes && run->gpus_a_thread == next->gpus_a_thread &&
+           run->nodes == next->nodes && run->gpus_per_thread == next->gpus_per_thread &&
            run->obstacle == next->obstacle && !run->is_table &&
            run->modes.unmodelled == next->modes.unmodelled && run->modes.average == next->modes.average &&
            have_same_groups(run, next) && fc_clues_agree(&run->clues, &next->clues) &&
@@ -70,10 +70,10 @@ static bool continues(const FcRun *run, const FcRun *next)
 static void check_devices(FcRun *run, FcWarnings *warnings)
 {
     if (run->listed_ranks < run->ranks) {
-        run->nodes = run->ranks_a_node = 0;
+        run->nodes = run->ranks_per_node = 0;
         fc_warn_at(warnings, run->origin, "the list of devices has gaps, so only its last rank is used");
-    } else if (run->nodes > 0 && (int64_t)run->nodes * run->ranks_a_node != run->ranks) {
-        run->ranks_a_node = 0;
+    } else if (run->nodes > 0 && (int64_t)run->nodes * run->ranks_per_node != run->ranks) {
+        run->ranks_per_node = 0;
     }
     if (run->has_wrong_results)
         fc_warn_at(warnings, run->origin, "the run found wrong results; distrust its times");
