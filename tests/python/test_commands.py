@@ -101,8 +101,8 @@ CASES = {
     f"size {EIGHT_LINE} --net ib --budget 1e3": lambda: fc.size(**EIGHT, net="ib", budget=1e3),
     "validate examples/all_reduce.log": lambda: fc.validate("examples/all_reduce.log"),
     "validate examples/all_reduce.log --tolerance 0.2": lambda: fc.validate("examples/all_reduce.log", tolerance=0.2),
-    "validate examples/all_reduce.log --acceptance --cluster superpod-256": lambda: fc.validate(
-        "examples/all_reduce.log", acceptance=True, cluster="superpod-256"
+    "validate examples/all_reduce.log --acceptance --node h100 --nodes 4": lambda: fc.validate(
+        "examples/all_reduce.log", acceptance=True, node="h100", nodes=4
     ),
     "calibrate examples/all_reduce.log": lambda: fc.calibrate("examples/all_reduce.log"),
     "calibrate examples/all_reduce.log --fault gdr-off": lambda: fc.calibrate(

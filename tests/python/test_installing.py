@@ -14,6 +14,8 @@ from support import BUILD, ROOT, program, python
 
 # Those of the make that runs the tests.
 MAKE_VARIABLES = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "BUILD", "CFLAGS")
+# pandas is slow to install, and the test of the wheel shows that pip brings it.
+WITHOUT_PANDAS = ("--no-deps", "cffi", "pycparser")
 CARRIED = ("fabricast", "glib", "icudata", "icuuc", "hwloc", "xml2", "jansson", "yajl", "yaml", "cminpack", "csv")
 
 
@@ -62,12 +64,12 @@ except ImportError as missing:
 
 @pytest.mark.skipif(not (ROOT / ".git").exists() or not shutil.which("git"), reason="this is not a git checkout")
 def test_pip_builds_the_last_commit_from_git(superpod_plan):
-    assert_plans(pip_install(f"git+{ROOT.as_uri()}", CFLAGS="-O0"), superpod_plan)
+    assert_plans(pip_install(*WITHOUT_PANDAS, f"git+{ROOT.as_uri()}", CFLAGS="-O0"), superpod_plan)
 
 
 def test_pip_builds_the_source_folder():
     """It takes the objects at hand, since the test from git compiles them all."""
-    installing = pip_install("--no-deps", ".", "cffi", "pycparser", cwd=ROOT, BUILD=os.path.relpath(BUILD, ROOT))
+    installing = pip_install(*WITHOUT_PANDAS, ".", cwd=ROOT, BUILD=os.path.relpath(BUILD, ROOT))
     assert installing.returncode == 0, installing.stderr
     assert in_new_environment("print(fc.sim('superpod-256'), end='')") == program("sim superpod-256").stdout
 
