@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeAlias
 
+from . import _workers
 from ._errors import CheckFailed, Error, Message, Status
 from ._library import ffi, lib, text_of, until_null
 from ._result import Result
@@ -58,24 +59,15 @@ def _ask_on_thread(query: Any, show: Callable[[str], object] | None) -> Any:
     That thread holds the query, which therefore stays valid if a second Ctrl-C abandons it.
     """
     answers = []
-    is_done = threading.Event()
-
-    def work() -> None:
-        try:
-            answers.append(ffi.gc(lib.fabricast_ask(query), lib.fabricast_result_free))
-        finally:
-            is_done.set()
-
-    worker = threading.Thread(target=work, name="fabricast", daemon=True)
+    is_done = None
     try:
-        worker.start()
+        is_done = _workers.start(lambda: answers.append(ffi.gc(lib.fabricast_ask(query), lib.fabricast_result_free)))
         _watch(query, is_done, show)
     except BaseException:
         lib.fabricast_query_cancel(query)
+        if is_done:
+            is_done.wait()
         raise
-    finally:
-        if worker.is_alive():
-            worker.join()
     return answers.pop()
 
 

@@ -39,7 +39,7 @@ def test_ctrl_c_cancels_the_work_and_leaves_python_usable():
         try:
             fc.compare(**{ENDLESS}, progress=lambda text: print(text, flush=True))
         except KeyboardInterrupt:
-            print("interrupted", threading.active_count(), fc.sim(node="h100", sizes="1G").json["ranks"])
+            print("interrupted", fc.sim(node="h100", sizes="1G").json["ranks"], threading.active_count())
     """
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) as child:
         try:
@@ -48,7 +48,8 @@ def test_ctrl_c_cancels_the_work_and_leaves_python_usable():
             printed, _ = child.communicate(timeout=HANG_S)
         finally:
             child.kill()
-    assert printed.endswith("interrupted 1 8\n")
+    # Had the work gone on, the next call would have needed a third thread.
+    assert printed.endswith("interrupted 8 2\n")
     assert not Path("never.html").exists()
 
 
@@ -59,12 +60,14 @@ def test_progress_comes_on_the_caller_s_thread_and_an_exception_from_it_cancels(
         seen.append((text, threading.current_thread()))
         raise TimeoutError
 
+    fc.sim(**PAIR)
     threads = threading.active_count()
     with pytest.raises(TimeoutError):
         fc.compare(**ENDLESS, progress=give_up)
     [(text, thread)] = seen
     assert re.match(r"\w+ designs: \d+ of \d+", text)
     assert thread is threading.current_thread()
+    fc.sim(**PAIR)
     assert threading.active_count() == threads
 
 
@@ -129,6 +132,18 @@ def test_functions_results_and_errors_cross_between_processes(method):
     assert (type(failure), failure.result.json) == (fc.CheckFailed, fc.validate(LOG).json)
 
 
+def test_no_thread_is_left_at_a_fork_and_both_sides_go_on():
+    code = """if True:
+        import os, threading, fabricast as fc
+        fc.sim(node="h100")
+        child = os.fork()
+        if child:
+            os.waitpid(child, 0)
+        print(threading.active_count(), fc.sim(node="h100").json["ranks"])
+    """
+    assert python(code) == "1 8\n1 8\n"
+
+
 def test_a_pickle_names_only_the_public_module():
     assert b"fabricast._" not in pickle.dumps(fc.validate(LOG))
 
@@ -163,14 +178,23 @@ def fail_in_python(index):
         fc.sim(**PAIR, taper=[index])
 
 
-@pytest.mark.parametrize("call", [succeed, fail_in_library, fail_in_python])
-def test_a_thousand_calls_leak_nothing(call):
-    """One allocation a call would be at least 32,000 bytes, or 1,000 blocks."""
+def growth_over_a_thousand(call):
     for index in range(1000, 1200):
         call(index)
     bytes_before, blocks_before = in_use()
     for index in range(1000):
         call(index)
     bytes_after, blocks_after = in_use()
-    assert bytes_after - bytes_before < 16_000
-    assert blocks_after - blocks_before < 500
+    return bytes_after - bytes_before, blocks_after - blocks_before
+
+
+@pytest.mark.parametrize("call", [succeed, fail_in_library, fail_in_python])
+def test_a_thousand_calls_leak_nothing(call, monkeypatch):
+    """One allocation a call would be at least 32,000 bytes, or 1,000 blocks."""
+    # glibc and GLib keep freed blocks for each thread, and mallinfo2 would count those as in use.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+    monkeypatch.setenv("G_SLICE", "always-malloc")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        grown_bytes, grown_blocks = pool.submit(growth_over_a_thousand, call).result()
+    assert grown_bytes < 16_000
+    assert grown_blocks < 500
