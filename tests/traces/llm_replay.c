@@ -38,7 +38,7 @@ TEST(the_bubble_of_dualpipe_is_that_of_its_paper)
     for (int32_t pp = 4; pp <= 8; pp += 4) {
         json_t *step = answer("replay --node h100 --gpus-per-node %d --set gpu.h100.tflops=0.1 --model %s "
                               "--seq 16 --micro-batch 512 --pp %d --global-batch %d --stack deepseek "
-                              "--set stack.deepseek.recompute_cheap=false --set gpu.h100.attention_depth=0 "
+                              "--set stack.deepseek.recompute_cheap=false --set gpu.h100.attention_tile_us=0 "
                               "--set gpu.h100.attention_waves=0",
                               pp, scratch_file("config.json", EVEN_LAYERS), pp, 512 * 3 * pp);
         const double forward_s = number(step, "compute_s") / (3 * pp) / 3;
@@ -54,7 +54,7 @@ TEST(without_overlap_every_call_is_exposed_in_full)
                           scratch_file("config.json", EVEN_LAYERS));
     double calls_s = 0;
     for (size_t i = 0; i < json_array_size(field(step, "costliest")); i++)
-        calls_s += number(step, text_of("costliest.%zu.total_s", i));
+        calls_s += number(step, text_of("costliest.%zu.time_s", i));
     assert_near(number(step, "exposed_comm_s"), calls_s, 1e-3);
 }
 

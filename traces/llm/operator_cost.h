@@ -5,8 +5,6 @@
 #include "traces/llm/groups.h"
 #include "traces/llm/kernels.h"
 
-#define FC_BF16_BYTES 2.0
-
 /* Kernels that run one after another. */
 typedef struct {
     double time_s;
