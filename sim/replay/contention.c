@@ -12,12 +12,18 @@
 
 typedef struct {
     int32_t comm;
+    uint32_t turn; /* the transfer has ended unless this is still its communicator's */
     double s_per_byte;
 } User;
 
+/* A transfer may use every link of a large fabric, so ended ones are only swept out of `users` when it is full
+ * or is to be read. */
 typedef struct {
-    int64_t load;   /* if all its users ran at full speed */
-    GArray *users;  /* User; NULL until it has one */
+    int64_t load; /* if all its users ran at full speed */
+    User *users;
+    int32_t user_count;
+    int32_t user_room;
+    int32_t held;   /* the transfers that have it for a bottleneck */
     int32_t shared; /* its place in the update's `shared_links`, plus one; or 0 */
 } Link;
 
@@ -25,6 +31,7 @@ typedef struct {
     const FcCallDemand *demand; /* NULL if it has ended */
     double bytes_per_s;
     int32_t bottleneck; /* or FC_NONE */
+    uint32_t turn;      /* how many of its communicator's transfers have ended */
     bool is_open;       /* its rate is to be found afresh */
 } Transfer;
 
@@ -69,7 +76,7 @@ void fc_contention_free(FcContention *contention)
     if (!contention)
         return;
     for (int32_t i = 0; i < contention->link_count; i++)
-        g_clear_pointer(&contention->links[i].users, g_array_unref);
+        g_free(contention->links[i].users);
     g_free(contention->transfers);
     g_free(contention->links);
     g_array_unref(contention->open);
@@ -93,36 +100,68 @@ static void open_transfer(FcContention *contention, int32_t comm)
     contention->transfers[comm].is_open = true;
 }
 
+static void sweep(const FcContention *contention, Link *link)
+{
+    int32_t kept = 0;
+    for (int32_t i = 0; i < link->user_count; i++)
+        if (link->users[i].turn == contention->transfers[link->users[i].comm].turn)
+            link->users[kept++] = link->users[i];
+    link->user_count = kept;
+}
+
+static void make_room(const FcContention *contention, Link *link)
+{
+    sweep(contention, link);
+    if (2 * link->user_count < link->user_room)
+        return;
+    link->user_room = MAX(2 * link->user_room, 4);
+    link->users = g_renew(User, link->users, link->user_room);
+}
+
+static void set_bottleneck(const FcContention *contention, Transfer *transfer, int32_t link)
+{
+    if (transfer->bottleneck != FC_NONE)
+        contention->links[transfer->bottleneck].held--;
+    if (link != FC_NONE)
+        contention->links[link].held++;
+    transfer->bottleneck = link;
+}
+
 void fc_contention_add(FcContention *contention, int32_t comm, const FcCallDemand *demand)
 {
     Transfer *transfer = &contention->transfers[comm];
     *transfer = (Transfer){demand, demand->uses.count > 0 ? demand->bytes / demand->transfer_s : 0, FC_NONE,
-                           transfer->is_open};
+                           transfer->turn, transfer->is_open};
+    bool overloads = false;
     for (int32_t i = 0; i < demand->uses.count; i++) {
         const FcLinkShare *use = &demand->uses.items[i];
         Link *link = &contention->links[use->link];
-        link->users = link->users ? link->users : FC_ARRAY_OF(User);
-        g_array_append_vals(link->users, (&(User){comm, use->weight / transfer->bytes_per_s}), 1);
+        if (link->user_count == link->user_room)
+            make_room(contention, link);
+        link->users[link->user_count++] = (User){comm, transfer->turn, use->weight / transfer->bytes_per_s};
         link->load += (int64_t)(use->weight * FULL_LOAD);
-        if (is_overloaded(link))
-            open_transfer(contention, comm);
+        overloads |= is_overloaded(link);
     }
+    if (overloads)
+        open_transfer(contention, comm);
 }
 
 void fc_contention_remove(FcContention *contention, int32_t comm)
 {
-    const FcCallDemand *demand = g_steal_pointer(&contention->transfers[comm].demand);
-    for (const FcLinkShare *use = demand->uses.items; use && use < demand->uses.items + demand->uses.count;
-         use++) {
+    Transfer *transfer = &contention->transfers[comm];
+    const FcCallDemand *demand = g_steal_pointer(&transfer->demand);
+    transfer->turn++;
+    set_bottleneck(contention, transfer, FC_NONE);
+    for (int32_t i = 0; i < demand->uses.count; i++) {
+        const FcLinkShare *use = &demand->uses.items[i];
         Link *link = &contention->links[use->link];
         link->load -= (int64_t)(use->weight * FULL_LOAD);
-        for (int32_t i = FC_LEN(link->users) - 1; i >= 0; i--) {
-            const int32_t user = FC_ITEMS(link->users, User)[i].comm;
-            if (user == comm)
-                g_array_remove_index_fast(link->users, (guint)i);
-            else if (contention->transfers[user].bottleneck == use->link)
-                open_transfer(contention, user);
-        }
+        if (link->held == 0)
+            continue;
+        sweep(contention, link);
+        for (int32_t j = 0; j < link->user_count; j++)
+            if (contention->transfers[link->users[j].comm].bottleneck == use->link)
+                open_transfer(contention, link->users[j].comm);
     }
 }
 
@@ -144,9 +183,11 @@ static void add_flows(FcContention *contention)
             Link *link = &contention->links[use->link];
             if (!is_overloaded(link))
                 continue;
-            if (!link->shared)
+            if (!link->shared) {
+                sweep(contention, link);
                 link->shared =
                     FC_LEN(g_array_append_vals(contention->shared_links, &(SharedLink){.link = use->link}, 1));
+            }
             fc_link_list_add(&contention->uses, link->shared - 1, use->weight / flow.max_work_per_s);
             flow.use_count++;
         }
@@ -162,10 +203,10 @@ static void share_spares(FcContention *contention)
     SharedLink *shared_links = FC_ITEMS(contention->shared_links, SharedLink);
     double *spares = FC_ITEMS(g_array_set_size(contention->spares, contention->shared_links->len), double);
     for (int32_t i = 0; i < FC_LEN(contention->shared_links); i++) {
-        const GArray *users = contention->links[shared_links[i].link].users;
+        const Link *link = &contention->links[shared_links[i].link];
         shared_links[i] = (SharedLink){.link = shared_links[i].link};
         spares[i] = 1;
-        for (const User *user = FC_ITEMS(users, User); user < FC_ITEMS(users, User) + users->len; user++) {
+        for (const User *user = link->users; user < link->users + link->user_count; user++) {
             const Transfer *transfer = &contention->transfers[user->comm];
             const double bytes_per_s = transfer->is_open ? 0 : transfer->bytes_per_s;
             spares[i] = MAX(spares[i] - user->s_per_byte * bytes_per_s, 0);
@@ -205,7 +246,7 @@ static void name_bottlenecks(const FcContention *contention)
                 (!best || shared->fastest_other < best->fastest_other))
                 best = shared;
         }
-        transfer->bottleneck = best ? best->link : FC_NONE;
+        set_bottleneck(contention, transfer, best ? best->link : FC_NONE);
         if (best)
             best->is_bottleneck = true;
     }
@@ -216,8 +257,8 @@ static void open_unfair_transfers(FcContention *contention)
 {
     for (int32_t i = 0; i < FC_LEN(contention->shared_links); i++) {
         const SharedLink *shared = &FC_ITEMS(contention->shared_links, SharedLink)[i];
-        const GArray *users = contention->links[shared->link].users;
-        for (const User *user = FC_ITEMS(users, User); user < FC_ITEMS(users, User) + users->len; user++) {
+        const Link *link = &contention->links[shared->link];
+        for (const User *user = link->users; user < link->users + link->user_count; user++) {
             const Transfer *other = &contention->transfers[user->comm];
             if ((shared->is_bottleneck && other->bytes_per_s > shared->fastest_open * (1 + TIE)) ||
                 (other->bottleneck == shared->link &&

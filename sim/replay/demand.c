@@ -1,5 +1,7 @@
 #include "sim/replay/demand.h"
 
+#include <stdlib.h>
+
 #include "base/random.h"
 #include "sim/link_sums.h"
 
@@ -58,32 +60,49 @@ void fc_call_demands_report(const FcCallDemands *demands, const FcCluster *clust
         results[tenant].loads.with_others = together;
 }
 
-enum {
-    SEVERAL_COMMS = -1
-};
-
 typedef struct {
-    uint64_t hash;  /* of who uses it, and how much */
-    int32_t comm;   /* its only user plus one, 0 if it has none, or SEVERAL_COMMS */
-    int32_t number; /* its new number plus one, if it stands for the links with its hash */
+    uint64_t hash;        /* of who uses it, and how much */
+    double earlier_share; /* the most that all its communicators but the last can take at once */
+    double share;         /* the last one's */
+    int32_t comm;         /* the last one, plus one */
+    int32_t number;       /* its new number plus one, if it stands for the links with its hash */
 } Link;
 
-/* A communicator's calls follow one another, so there is no contention on a link that only one of them uses. */
+static int by_link(const void *a, const void *b)
+{
+    return FC_COMPARE(((const FcLinkShare *)a)->link, ((const FcLinkShare *)b)->link);
+}
+
+static void survey_links(const FcReplayGraph *graph, const FcCallDemands *demands, Link *links)
+{
+    g_autofree int64_t *by_comm = FC_NEW(int64_t, demands->count + 1);
+    for (int32_t call = 0; call < demands->count; call++)
+        by_comm[call] = (int64_t)FC_INTERNED(graph->calls, FcCall)[call].comm << 32 | call;
+    qsort(by_comm, (size_t)demands->count, sizeof *by_comm, fc_order_int64);
+    for (const int64_t *key = by_comm; key < by_comm + demands->count; key++) {
+        const int32_t comm = (int32_t)(*key >> 32) + 1;
+        const FcCallDemand *demand = &demands->calls[*key & INT32_MAX];
+        for (int32_t i = 0; i < demand->uses.count; i++) {
+            const FcLinkShare *use = &demand->uses.items[i];
+            Link *link = &links[use->link];
+            if (link->comm != comm)
+                *link = (Link){link->hash, link->earlier_share + link->share, .comm = comm};
+            link->hash = fc_mix_rounded(link->hash + (uint64_t)*key, use->weight);
+            link->share = MAX(link->share, use->weight > 0 ? use->weight / demand->transfer_s : 0);
+        }
+    }
+}
+
+/* A communicator's calls follow one another, so a link only matters if the largest shares that several take of
+ * it add up to more than the whole. Each call's links are sorted, so that the replay walks its memory in order.
+ */
 static void keep_shared_links(const FcReplayGraph *graph, int32_t link_count, FcCallDemands *demands)
 {
     g_autofree Link *links = FC_NEW(Link, link_count);
-    for (int32_t call = 0; call < demands->count; call++) {
-        const int32_t comm = FC_INTERNED(graph->calls, FcCall)[call].comm + 1;
-        for (int32_t i = 0; i < demands->calls[call].uses.count; i++) {
-            const FcLinkShare *use = &demands->calls[call].uses.items[i];
-            Link *link = &links[use->link];
-            link->hash = fc_mix_rounded(link->hash + (uint64_t)call, use->weight);
-            link->comm = link->comm == 0 || link->comm == comm ? comm : SEVERAL_COMMS;
-        }
-    }
+    survey_links(graph, demands, links);
     g_autoptr(FcIntern) kinds = fc_intern_new(sizeof(uint64_t));
     for (Link *link = links; link < links + link_count; link++)
-        if (link->comm == SEVERAL_COMMS && fc_intern(kinds, &link->hash) == demands->link_count)
+        if (link->earlier_share + link->share > 1 && fc_intern(kinds, &link->hash) == demands->link_count)
             link->number = ++demands->link_count;
     for (FcCallDemand *demand = demands->calls; demand < demands->calls + demands->count; demand++) {
         g_auto(FcLinkList) all = demand->uses;
@@ -92,6 +111,8 @@ static void keep_shared_links(const FcReplayGraph *graph, int32_t link_count, Fc
             if (links[all.items[i].link].number > 0 && all.items[i].weight > 0)
                 fc_link_list_add(&demand->uses, links[all.items[i].link].number - 1,
                                  all.items[i].weight / demand->transfer_s);
+        if (demand->uses.count > 1)
+            qsort(demand->uses.items, (size_t)demand->uses.count, sizeof(FcLinkShare), by_link);
     }
 }
 

@@ -9,8 +9,8 @@ typedef struct {
     double transfer_s; /* when nothing else runs */
     double bytes;      /* as in FcCallTime; links are shared fairly by these bytes a second */
     int32_t thread_blocks;
-    /* The share of each link that its transfer takes at full speed. Only links that other communicators use too
-     * are listed. Links with identical users count as one, and are numbered from 0. */
+    /* The share of each link that its transfer takes at full speed. Only links that several communicators can
+     * overload are listed. Links with identical users count as one, and are numbered from 0. */
     FcLinkList uses;
 } FcCallDemand;
 

@@ -106,10 +106,12 @@ static const FcParticipant *participant_at(const Simulation *sim, int32_t partic
 
 static void note_instance(const Simulation *sim, int32_t instance, int32_t change)
 {
-    for (int32_t participant = fc_instance_at(sim->graph, instance)->first_participant; participant != FC_NONE;
+    const int32_t first = fc_instance_at(sim->graph, instance)->first_participant;
+    if (dimension_of(sim, participant_at(sim, first)->op) != FC_DIMENSION_PIPELINE)
+        return;
+    for (int32_t participant = first; participant != FC_NONE;
          participant = participant_at(sim, participant)->next)
-        if (dimension_of(sim, participant_at(sim, participant)->op) == FC_DIMENSION_PIPELINE)
-            record_activity(sim, participant_at(sim, participant)->op, FC_ACTIVITY_PIPELINE_TRANSFER, change);
+        record_activity(sim, participant_at(sim, participant)->op, FC_ACTIVITY_PIPELINE_TRANSFER, change);
 }
 
 static const FcCallDemand *demand_of(const Simulation *sim, int32_t instance)
@@ -186,8 +188,10 @@ static void start_batch(Simulation *sim, int32_t batch)
             end_op_at(sim, op, sim->now_s + it->duration_s);
         for (int32_t participant = graph->participant_starts[op];
              participant < graph->participant_starts[op + 1]; participant++) {
-            load_gpu(sim, participant);
-            arrive(sim, participant_at(sim, participant)->instance);
+            const int32_t instance = participant_at(sim, participant)->instance;
+            arrive(sim, instance);
+            if (sim->instances[instance].missing > 0)
+                load_gpu(sim, participant);
         }
     }
 }
@@ -304,8 +308,10 @@ static void end_instance(Simulation *sim, int32_t index)
     note_instance(sim, index, -1);
     if (instance->next != FC_NONE) {
         sim->instances[instance->next].is_due = true;
-        load_gpus(sim, instance->next);
         arrive(sim, instance->next);
+        const int32_t missing = sim->instances[instance->next].missing;
+        if (missing > 0 && missing < fc_comm_at(sim->graph, instance->kind.comm)->needed)
+            load_gpus(sim, instance->next);
     }
     for (int32_t participant = instance->first_participant; participant != FC_NONE;
          participant = participant_at(sim, participant)->next)
