@@ -33,9 +33,10 @@ SOURCES := $(filter-out exec/verbs/% exec/cuda/% exec/nccl/% exec/module/host.c 
 TEST_SOURCES := $(wildcard tests/*.c $(FOLDERS:%=tests/%/*.c))
 FIT_SOURCES := $(wildcard tools/fit/*.c)
 TRAINING_FIT_SOURCES := $(wildcard tools/fit/training/*.c)
+EXPERT_FIT_SOURCES := $(wildcard tools/fit/experts/*.c)
 KERNEL_FIT_SOURCES := $(wildcard tools/fit/kernels/*.c)
 FUZZ_SOURCES := $(wildcard tests/fuzz/*.c)
-C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES) $(KERNEL_FIT_SOURCES) $(FUZZ_SOURCES)
+C_SOURCES := $(SOURCES) $(PLUGIN_SOURCES) $(TEST_SOURCES) $(FIT_SOURCES) $(TRAINING_FIT_SOURCES) $(KERNEL_FIT_SOURCES) $(EXPERT_FIT_SOURCES) $(FUZZ_SOURCES)
 MPI_SOURCE := tools/bench/mpi_peer.c
 PEER_SOURCE := tools/bench/simgrid_peer.cpp
 HEADERS := $(wildcard $(FOLDERS:%=%/*.h) $(FOLDERS:%=%/*/*.h) $(FOLDERS:%=%/*/*/*.h) tests/*.h tests/*/*.h tests/*/*/*.h tools/*/*.h tools/*/*/*.h)
@@ -55,7 +56,7 @@ SONAME := libfabricast.so.1
 
 all: $(BUILD)/fabricast $(BUILD)/libfabricast.so ## build build/fabricast, libfabricast, the NCCL tuner plugin, and each module whose library is installed
 
-include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tools/fit/training.mk tools/fit/kernels.mk tests/fuzz/fuzz.mk
+include tuner/plugin.mk exec/modules.mk packaging/install.mk tests/exec/checks.mk tools/fit/training.mk tools/fit/kernels.mk tools/fit/experts.mk tests/fuzz/fuzz.mk
 
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 15

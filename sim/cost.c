@@ -72,6 +72,21 @@ static double extra_peers(const FcProgram *program, const FcWorker *worker)
     return (double)(MAX(in - worker->pieces, 0) + MAX(out - worker->pieces, 0)) / worker->pieces;
 }
 
+/* A sender that sums reads every source of a block. */
+static FcWorkCost routed_work_cost(const FcJob *job, const FcWorker *worker)
+{
+    const FcRoutedStage *stage = worker->lane->routed;
+    const FcGpu *gpu = fc_job_gpu(job, worker->rank);
+    const bool sums = worker->in_count == 0 && stage->max_sources > 1;
+    const double passes = sums ? stage->mean_sources / exchange_of(job, stage->routes)->sum_share : 1;
+    return (FcWorkCost){
+        .step_scale = gpu->slowdown,
+        .copy_s_per_byte = gpu->slowdown * passes / (gpu->model->copy_bytes_per_s * worker->lane->thread_share),
+        .role = worker->role,
+        .sends = worker->out_count > 0,
+    };
+}
+
 static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const FcWorker *worker)
 {
     if (worker->role == FC_ROLE_FREE)
@@ -81,15 +96,8 @@ static FcWorkCost work_cost(const FcJob *job, const FcProgram *program, const Fc
     if (worker->role == FC_ROLE_MEMCPY) /* reads and writes each byte */
         return (FcWorkCost){.copy_s_per_byte = 2 * gpu->slowdown / gpu->model->memory_bytes_per_s,
                             .role = FC_ROLE_MEMCPY};
-    const FcLane *lane = worker->lane;
-    if (lane->routed)
-        return (FcWorkCost){
-            .step_scale = gpu->slowdown,
-            .copy_s_per_byte = gpu->slowdown * (worker->in_count > 0 ? 1 : lane->routed->mean_sources) /
-                               (gpu->model->copy_bytes_per_s * lane->thread_share),
-            .role = worker->role,
-            .sends = worker->out_count > 0,
-        };
+    if (worker->lane->routed)
+        return routed_work_cost(job, worker);
     const double scale = gpu->model->step_scale * gpu->slowdown;
     return (FcWorkCost){
         .step_scale = scale,
@@ -111,6 +119,7 @@ typedef struct {
     const FcJob *job;
     int32_t channel;
     const FcExchangeModel *exchange; /* or NULL for NCCL's kernel */
+    const FcNetModel *direct_net;    /* the cluster's, if that kernel needs no proxy on it */
     int32_t qps;
     const FcLane *tree_lane;
     FcSwitchTree *tree;
@@ -175,6 +184,19 @@ static void add_network_costs(const FcJob *job, const FcWorker *sender, const Fc
                          1);
 }
 
+/* `first` is where this route's links start. */
+static void add_exchange_costs(Router *router, int32_t first, FcHopCost *hop)
+{
+    FcRoute *route = &router->route;
+    const bool is_proxied = route->net && route->net != router->direct_net;
+    const double efficiency = is_proxied   ? router->exchange->proxy_efficiency
+                              : route->net ? 1
+                                           : router->exchange->scale_up_efficiency;
+    for (int32_t i = first; i < route->links.count; i++)
+        route->links.items[i].weight /= efficiency;
+    hop->latency_s += is_proxied ? router->exchange->proxy_s : 0;
+}
+
 /* An expert kernel opens several queue pairs for each of the cluster's. */
 static Router router_for(const FcJob *job, const FcProgram *program, int32_t channel)
 {
@@ -182,6 +204,9 @@ static Router router_for(const FcJob *job, const FcProgram *program, int32_t cha
     const FcRoutedStage *routed = program->worker_count > 0 ? program->workers[0].lane->routed : NULL;
     if (routed) {
         router.exchange = exchange_of(job, routed->routes);
+        g_auto(GStrv) direct = g_strsplit(router.exchange->direct_nets, " ", -1);
+        if (g_strv_contains((const char *const *)direct, fc_net_names[job->cluster->net]))
+            router.direct_net = job->cluster->network;
         const int32_t own_experts = fc_ceil_div32(routed->routes->routing.experts, job->rank_count);
         const int32_t opened = router.exchange->queue_pairs > 0 ? router.exchange->queue_pairs : own_experts;
         router.qps = MIN(router.qps * opened, FC_MAX_QPS);
@@ -210,9 +235,8 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
         costs->hops[i].receiver_s_per_byte = costs->works[connection->to].copy_s_per_byte;
         if (router.route.kind == FC_ROUTE_NETWORK)
             add_network_costs(job, from, to, protocol, costs->route_starts[i], &router.route);
-        else if (router.exchange)
-            for (int32_t j = costs->route_starts[i]; j < router.route.links.count; j++)
-                router.route.links.items[j].weight /= router.exchange->scale_up_efficiency;
+        if (router.exchange)
+            add_exchange_costs(&router, costs->route_starts[i], &costs->hops[i]);
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;

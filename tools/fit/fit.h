@@ -1,6 +1,8 @@
-/* `make fit`: fits the catalogue's free parameters to published nccl-tests timings, checks the fit by leaving
- * each site out, and rewrites models/data/fitted.ini. docs/accuracy.md describes the method. */
+/* Fits parameters of the catalogue to timed calls, and checks the fit by leaving each site out. `make fit` and
+ * `make fit-experts` share this, and each brings its own parameters and reader. */
 #pragma once
+
+#include <jansson.h>
 
 #include "study/scenario/request.h"
 #include "validate/sweep.h"
@@ -22,6 +24,7 @@ typedef struct {
     bool has_network;
     int64_t bytes;
     double measured_s;
+    double spread; /* the scale of a Cauchy loss, under which a point far from the others hardly pulls */
 } Point;
 
 /* One sweep of one site. */
@@ -38,19 +41,57 @@ typedef struct {
     GArray *points;
 } Measurements;
 
-bool read_measurements(const char *path, Measurements *measurements, GError **error);
+/* `line` is NULL if it is not JSON. */
+typedef bool (*LineReader)(void *context, json_t *line, FcOrigin origin, GError **error);
+bool read_scored_lines(const char *path, LineReader read_line, void *context, GError **error);
+
+/* Adds a point for each row of a run of `sim` with these options. `like` gives their site and `has_network`,
+ * and `spreads` their spread by size band. */
+bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like,
+               const double *spreads, GError **error);
 
 /* Sets log(predicted / measured) for the points of the wanted sweeps, or of all if `is_wanted` is NULL.
  * `logs` are the logarithms of the parameters. */
 void find_residuals(const Measurements *measurements, const double *logs, const bool *is_wanted,
                     double *residuals);
 
-/* Prints the error table, and returns the text of fitted.ini. */
-char *report(const Measurements *measurements, const double *logs, const double *fitted,
-             const double *left_out);
+typedef struct {
+    double *logs;   /* of the parameters */
+    double *fitted; /* these two are the points' residuals */
+    double *left_out;
+} Solution;
 
-/* For tools/fit/plot.gp: measured and left-out predicted microseconds, and whether a network is crossed. */
-char *list_points(const Measurements *measurements, const double *left_out);
+Solution solve(const Measurements *measurements);
+
+static inline void solution_clear(Solution *solution)
+{
+    g_free(solution->logs);
+    g_free(solution->fitted);
+    g_free(solution->left_out);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Solution, solution_clear)
+
+enum {
+    ANY_POINT = -1
+};
+
+/* Some of the points. */
+typedef struct {
+    const char *title;
+    int32_t has_network; /* each of these three may be ANY_POINT */
+    int32_t band;
+    int32_t collective;
+    const char *site; /* interned, or NULL for all */
+} Row;
+
+void print_table(const Measurements *measurements, const Solution *solution, const Row *rows, int32_t count);
+
+/* Both add sections to the text of a catalogue file. The second returns the share of its left-out points that
+ * the range holds. */
+void add_parameters(GString *text, const double *logs);
+double add_range(GString *text, const char *name, int32_t has_network, const Measurements *measurements,
+                 const double *left_out);
 
 static inline const Point *point_at(const Measurements *measurements, int32_t index)
 {

@@ -4,7 +4,6 @@
 #include "api/command.h"
 #include "base/file.h"
 #include "base/parallel.h"
-#include "base/units.h"
 #include "study/scenario/parser.h"
 #include "tools/fit/fit.h"
 
@@ -28,55 +27,39 @@ static bool open_sweep(Sweep *sweep, const char *options, GError **error)
     return true;
 }
 
-static bool add_sweep(Measurements *measurements, const char *line, FcOrigin origin, GError **error)
+bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like,
+               const double *spreads, GError **error)
 {
-    json_auto_t *root = json_loads(line, 0, NULL);
-    const char *site = NULL;
-    const char *options = NULL;
-    int is_scored = 0;
-    int has_network = 0;
-    json_t *points = NULL;
-    if (json_unpack(root, "{s:s, s:s, s:b, s:b, s:o}", "site", &site, "options", &options, "scored", &is_scored,
-                    "network", &has_network, "points", &points) != 0)
-        return fc_fail_at(error, origin,
-                          "this is not a sweep; each line needs site, options, scored, network and points");
-    if (!is_scored)
-        return true;
-    FcRun *run = fc_run_new(origin);
-    Sweep sweep = {.timed.run = run,
-                   .first_point = FC_LEN(measurements->points),
-                   .point_count = (int32_t)json_array_size(points)};
-    if (!open_sweep(&sweep, options, error))
+    Sweep sweep = {
+        .timed.run = run, .first_point = FC_LEN(measurements->points), .point_count = FC_LEN(run->rows)};
+    if (!open_sweep(&sweep, options, error) ||
+        !fc_sweep_predict(&sweep.timed, sweep.request.search.limits, FC_ENGINE_FLOW, error))
         return false;
+    like.site = fc_intern_string(like.site);
+    like.fold = fold_of(like.site);
+    like.collective = sweep.request.planner->collective;
     for (int32_t i = 0; i < sweep.point_count; i++) {
-        const json_t *pair = json_array_get(points, (size_t)i);
-        const FcRow row = {origin.line, json_integer_value(json_array_get(pair, 0)),
-                           .time_s = json_number_value(json_array_get(pair, 1)) * FC_US};
-        const Point point = {fc_intern_string(site),
-                             fold_of(site),
-                             sweep.request.planner->collective,
-                             has_network,
-                             row.bytes,
-                             row.time_s};
-        g_array_append_val(run->rows, row);
-        g_array_append_val(measurements->points, point);
+        like.bytes = fc_sweep_row(&sweep.timed, i)->bytes;
+        like.measured_s = fc_sweep_row(&sweep.timed, i)->time_s;
+        like.spread = spreads[fc_size_band(like.bytes)];
+        g_array_append_val(measurements->points, like);
     }
-    if (!fc_sweep_predict(&sweep.timed, sweep.request.search.limits, FC_ENGINE_FLOW, error))
-        return false;
     g_array_append_val(measurements->sweeps, sweep);
     return true;
 }
 
-bool read_measurements(const char *path, Measurements *measurements, GError **error)
+bool read_scored_lines(const char *path, LineReader read_line, void *context, GError **error)
 {
-    *measurements = (Measurements){FC_ARRAY_OF(Sweep), FC_ARRAY_OF(Point)};
     g_autofree char *text = fc_file_read_text(path, error);
     if (!text)
         return false;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    for (int32_t i = 0; lines[i]; i++)
-        if (*lines[i] && !add_sweep(measurements, lines[i], fc_origin(path, i + 1), error))
+    for (int32_t i = 0; lines[i]; i++) {
+        json_auto_t *line = json_loads(lines[i], 0, NULL);
+        if (*lines[i] && !json_is_false(json_object_get(line, "scored")) &&
+            !read_line(context, line, fc_origin(path, i + 1), error))
             return false;
+    }
     return true;
 }
 

@@ -6,15 +6,15 @@
 
 #include "base/core.h"
 
-/* Moves `inputs` to where the squares of what `find_residuals` gives have their least sum. */
-static inline void minimise(cminpack_func_mn find_residuals, void *context, int32_t residual_count,
+/* Moves `inputs` to where the squares of what `residuals_of` gives have their least sum. */
+static inline void minimise(cminpack_func_mn residuals_of, void *context, int32_t residual_count,
                             double *inputs, int32_t input_count, double tolerance)
 {
     const int room = residual_count * input_count + 5 * input_count + residual_count;
     g_autofree double *residuals = FC_NEW(double, residual_count);
     g_autofree double *work = FC_NEW(double, room);
     g_autofree int *pivots = FC_NEW(int, input_count);
-    lmdif1(find_residuals, context, residual_count, input_count, inputs, residuals, tolerance, pivots, work,
+    lmdif1(residuals_of, context, residual_count, input_count, inputs, residuals, tolerance, pivots, work,
            room);
 }
 

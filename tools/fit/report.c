@@ -2,19 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/units.h"
 #include "tools/fit/fit.h"
-
-enum {
-    ANY = -1
-};
-
-typedef struct {
-    const char *title;
-    int32_t has_network;
-    int32_t band;
-    int32_t collective;
-} Row;
 
 typedef struct {
     double value;
@@ -23,9 +11,10 @@ typedef struct {
 
 static bool is_in(const Point *point, const Row *row)
 {
-    return (row->has_network == ANY || row->has_network == point->has_network) &&
-           (row->band == ANY || row->band == fc_size_band(point->bytes)) &&
-           (row->collective == ANY || row->collective == (int32_t)point->collective);
+    return (row->has_network == ANY_POINT || row->has_network == point->has_network) &&
+           (row->band == ANY_POINT || row->band == fc_size_band(point->bytes)) &&
+           (row->collective == ANY_POINT || row->collective == (int32_t)point->collective) &&
+           (!row->site || row->site == point->site);
 }
 
 static gint compare_samples(gconstpointer a, gconstpointer b)
@@ -62,29 +51,18 @@ static double quantile(const Measurements *measurements, const Row *row, const d
     return 0;
 }
 
-static void print_table(const Measurements *measurements, const double *fitted, const double *left_out)
+void print_table(const Measurements *measurements, const Solution *solution, const Row *rows, int32_t count)
 {
-    static const Row rows[] = {
-        {"all", ANY, ANY, ANY},
-        {"under 64 KiB", ANY, 0, ANY},
-        {"64 KiB to 16 MiB", ANY, 1, ANY},
-        {"over 16 MiB", ANY, 2, ANY},
-        {"one domain, under 64 KiB", 0, 0, ANY},
-        {"one domain, 64 KiB to 16 MiB", 0, 1, ANY},
-        {"one domain, over 16 MiB", 0, 2, ANY},
-        {"network, under 64 KiB", 1, 0, ANY},
-        {"network, 64 KiB to 16 MiB", 1, 1, ANY},
-        {"network, over 16 MiB", 1, 2, ANY},
-        {"all-to-all", ANY, ANY, FC_ALLTOALL},
-    };
     printf("| points | fitted: median | 90th percentile | left out: median | 90th percentile "
            "|\n|---|---|---|---|---|\n");
-    for (int32_t i = 0; i < FC_COUNT(rows); i++) {
+    for (int32_t i = 0; i < count; i++) {
         printf("| %s |", rows[i].title);
         for (int32_t j = 0; j < 2; j++)
             printf(" %.1f%% | %.0f%% |",
-                   100 * expm1(quantile(measurements, &rows[i], j ? left_out : fitted, false, 0.5)),
-                   100 * expm1(quantile(measurements, &rows[i], j ? left_out : fitted, false, 0.9)));
+                   100 * expm1(quantile(measurements, &rows[i], j ? solution->left_out : solution->fitted,
+                                        false, 0.5)),
+                   100 * expm1(quantile(measurements, &rows[i], j ? solution->left_out : solution->fitted,
+                                        false, 0.9)));
         printf("\n");
     }
 }
@@ -106,28 +84,32 @@ static void find_range(const Measurements *measurements, const Row *row, const d
     }
 }
 
-static void add_ranges(GString *text, const Measurements *measurements, const double *left_out)
+double add_range(GString *text, const char *name, int32_t has_network, const Measurements *measurements,
+                 const double *left_out)
 {
     static const char *const bands[] = {"small", "middle", "large"};
-    for (int32_t has_network = 0; has_network < 2; has_network++) {
-        g_string_append_printf(text, "\n[range %s]\n", has_network ? "network" : "domain");
-        for (int32_t band = 0; band < FC_COUNT(bands); band++) {
-            const Row row = {"", has_network, band, ANY};
-            double range[2];
-            find_range(measurements, &row, left_out, range);
-            g_string_append_printf(text, "%s_low = %.3f\n%s_high = %.3f\n%s_error = %.3f\n", bands[band],
-                                   range[0], bands[band], range[1], bands[band],
-                                   expm1(quantile(measurements, &row, left_out, false, 0.5)));
-        }
+    g_autofree double *is_outside = FC_NEW(double, measurements->points->len);
+    g_string_append_printf(text, "\n[range %s]\n", name);
+    for (int32_t band = 0; band < FC_COUNT(bands); band++) {
+        const Row row = {"", has_network, band, ANY_POINT, NULL};
+        double range[2];
+        find_range(measurements, &row, left_out, range);
+        g_string_append_printf(text, "%s_low = %.3f\n%s_high = %.3f\n%s_error = %.3f\n", bands[band], range[0],
+                               bands[band], range[1], bands[band],
+                               expm1(quantile(measurements, &row, left_out, false, 0.5)));
+        for (int32_t i = 0; i < FC_LEN(measurements->points); i++)
+            if (is_in(point_at(measurements, i), &row))
+                is_outside[i] = exp(-left_out[i]) < range[0] || exp(-left_out[i]) > range[1];
     }
+    const Row all = {"", has_network, ANY_POINT, ANY_POINT, NULL};
+    int32_t percent = 100;
+    while (percent > 0 && quantile(measurements, &all, is_outside, false, percent / 100.0) > 0)
+        percent--;
+    return percent / 100.0;
 }
 
-char *report(const Measurements *measurements, const double *logs, const double *fitted, const double *left_out)
+void add_parameters(GString *text, const double *logs)
 {
-    print_table(measurements, fitted, left_out);
-    GString *text =
-        g_string_new("# Written by `make fit`, from published nccl-tests timings (docs/accuracy.md).\n"
-                     "# docs/model.md explains each key.\nformat = 1\n");
     for (int32_t i = 0; i < parameter_count; i++) {
         g_auto(GStrv) words = g_strsplit(parameters[i].name, ".", 3);
         const size_t section_length = strlen(parameters[i].name) - strlen(words[2]);
@@ -135,17 +117,4 @@ char *report(const Measurements *measurements, const double *logs, const double 
             g_string_append_printf(text, "\n[%s %s]\n", words[0], words[1]);
         g_string_append_printf(text, "%s = %.3g\n", words[2], exp(logs[i]));
     }
-    add_ranges(text, measurements, left_out);
-    return g_string_free(text, FALSE);
-}
-
-char *list_points(const Measurements *measurements, const double *left_out)
-{
-    GString *text = g_string_new(NULL);
-    for (int32_t i = 0; i < FC_LEN(measurements->points); i++) {
-        const Point *point = point_at(measurements, i);
-        g_string_append_printf(text, "%g\t%g\t%d\n", point->measured_s / FC_US,
-                               point->measured_s * exp(left_out[i]) / FC_US, point->has_network);
-    }
-    return g_string_free(text, FALSE);
 }
