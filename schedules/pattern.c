@@ -77,7 +77,7 @@ FcCut fc_schedule_cut(const FcSchedule *schedule, int32_t channel, int32_t phase
 {
     const FcChannel *lanes = fc_layout_channel(schedule->layout, channel);
     const FcPhase *stages = fc_channel_phase(lanes, phase);
-    FcCut cut = {fc_schedule_share(schedule, channel), 0, schedule->slices};
+    FcCut cut = {fc_schedule_share(schedule, channel), 0, schedule->slices, schedule->chunk_bytes};
     for (int32_t stage = 0; stage < stages->stage_count && cut.share.bytes > 0; stage++) {
         const FcLane *lane = fc_channel_lane(lanes, stages->stage_lanes[stage]);
         cut.loops = MAX(cut.loops, lane->pattern->loops(lane, cut.share.bytes, schedule->chunk_bytes));

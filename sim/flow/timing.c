@@ -321,11 +321,21 @@ static const FcLane *first_lane(const FcSchedule *schedule, int32_t phase)
     return fc_channel_lane(channel, fc_channel_phase(channel, phase)->first_lane);
 }
 
+/* A routed lane's last chunk may be short, and counts as its share of a whole one. */
+static double loops_of(const FcSchedule *schedule, int32_t phase)
+{
+    const FcLane *lane = first_lane(schedule, phase);
+    const FcCut cut = fc_schedule_cut(schedule, 0, phase);
+    if (!lane->routed)
+        return (double)cut.loops;
+    return MAX((double)cut.share.bytes / (double)fc_chunk_bytes_a_block(lane, cut.chunk_bytes), 1);
+}
+
 static Phase begin_phase(const FcTraffic *traffic, const FcPhaseLoad *load, const FcSchedule *schedule,
                          int32_t index)
 {
     const FcLane *lane = first_lane(schedule, index);
-    const double loops = (double)fc_schedule_cut(schedule, 0, index).loops;
+    const double loops = loops_of(schedule, index);
     return (Phase){
         .traffic = traffic,
         .load = load,
