@@ -12,7 +12,6 @@ const FcField fc_exchange_fields[] = {
     {FIELD("cut_through", protocol.cuts_through, FC_FIELD_FLAG)},
     {RATE("proxy_gbs", protocol.proxy_bytes_per_s), .fallback = "1e9"},
     {SHARE("scale_up_efficiency", scale_up_efficiency)},
-    {SHARE("sum_share", sum_share)},
     {FIELD("direct_nets", direct_nets, FC_FIELD_TEXT)},
     {TIME("proxy_us", proxy_s)},
     {SHARE("proxy_efficiency", proxy_efficiency)},

@@ -9,7 +9,6 @@ typedef struct {
     FcProtocolModel protocol; /* it takes the place of NCCL's, and has no name */
     double launch_s;
     double scale_up_efficiency;
-    double sum_share;
     const char *direct_nets; /* whose NICs a GPU drives itself; on the others, a CPU thread is its proxy */
     double proxy_s;
     double proxy_efficiency;

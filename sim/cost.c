@@ -75,10 +75,8 @@ static double extra_peers(const FcProgram *program, const FcWorker *worker)
 /* A sender that sums reads every source of a block. */
 static FcWorkCost routed_work_cost(const FcJob *job, const FcWorker *worker)
 {
-    const FcRoutedStage *stage = worker->lane->routed;
     const FcGpu *gpu = fc_job_gpu(job, worker->rank);
-    const bool sums = worker->in_count == 0 && stage->max_sources > 1;
-    const double passes = sums ? stage->mean_sources / exchange_of(job, stage->routes)->sum_share : 1;
+    const double passes = worker->in_count == 0 ? worker->lane->routed->mean_sources : 1;
     return (FcWorkCost){
         .step_scale = gpu->slowdown,
         .copy_s_per_byte = gpu->slowdown * passes / (gpu->model->copy_bytes_per_s * worker->lane->thread_share),

@@ -142,22 +142,23 @@ static const FcRoutedStage *tabulate(FcLayout *layout, const GArray *transfers, 
     return stage;
 }
 
-/* The hops share the kernel's thread blocks. */
+/* The hops share the kernel's thread blocks. A stage after the last hop is its receivers' own work. */
 static void add_stage(const Builder *builder, const GArray *transfers, const Sums *sums, FcBuffer source,
                       FcBuffer target)
 {
     FcLayout *layout = builder->layout;
-    fc_channel_add(builder->channel, FC_NEXT_STAGE,
-                   (FcLane){.pattern = &fc_pattern_routed,
-                            .operation = layout->collective,
-                            .size = layout->rank_count,
-                            .ranks = builder->ranks,
-                            .source = source,
-                            .target = target,
-                            .blocks_per_owner = layout->splits,
-                            .role = FC_ROLE_P2P,
-                            .thread_share = 1.0 / builder->hop_count,
-                            .routed = tabulate(layout, transfers, sums)});
+    fc_channel_add(
+        builder->channel, FC_NEXT_STAGE,
+        (FcLane){.pattern = &fc_pattern_routed,
+                 .operation = layout->collective,
+                 .size = layout->rank_count,
+                 .ranks = builder->ranks,
+                 .source = source,
+                 .target = target,
+                 .blocks_per_owner = layout->splits,
+                 .role = FC_LEN(builder->channel->lanes) < builder->hop_count ? FC_ROLE_P2P : FC_ROLE_FREE,
+                 .thread_share = 1.0 / builder->hop_count,
+                 .routed = tabulate(layout, transfers, sums)});
 }
 
 static void add_dispatch(const Builder *builder)

@@ -24,7 +24,6 @@ typedef struct {
     bool has_network;
     int64_t bytes;
     double measured_s;
-    double spread; /* the scale of a Cauchy loss, under which a point far from the others hardly pulls */
 } Point;
 
 /* One sweep of one site. */
@@ -45,10 +44,8 @@ typedef struct {
 typedef bool (*LineReader)(void *context, json_t *line, FcOrigin origin, GError **error);
 bool read_scored_lines(const char *path, LineReader read_line, void *context, GError **error);
 
-/* Adds a point for each row of a run of `sim` with these options. `like` gives their site and `has_network`,
- * and `spreads` their spread by size band. */
-bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like,
-               const double *spreads, GError **error);
+/* Adds a point for each row of a run of `sim` with these options. `like` gives their site and `has_network`. */
+bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like, GError **error);
 
 /* Sets log(predicted / measured) for the points of the wanted sweeps, or of all if `is_wanted` is NULL.
  * `logs` are the logarithms of the parameters. */

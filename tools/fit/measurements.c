@@ -27,8 +27,7 @@ static bool open_sweep(Sweep *sweep, const char *options, GError **error)
     return true;
 }
 
-bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like,
-               const double *spreads, GError **error)
+bool add_sweep(Measurements *measurements, const char *options, const FcRun *run, Point like, GError **error)
 {
     Sweep sweep = {
         .timed.run = run, .first_point = FC_LEN(measurements->points), .point_count = FC_LEN(run->rows)};
@@ -41,7 +40,6 @@ bool add_sweep(Measurements *measurements, const char *options, const FcRun *run
     for (int32_t i = 0; i < sweep.point_count; i++) {
         like.bytes = fc_sweep_row(&sweep.timed, i)->bytes;
         like.measured_s = fc_sweep_row(&sweep.timed, i)->time_s;
-        like.spread = spreads[fc_size_band(like.bytes)];
         g_array_append_val(measurements->points, like);
     }
     g_array_append_val(measurements->sweeps, sweep);

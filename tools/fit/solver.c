@@ -14,6 +14,10 @@ enum {
     FOLD_ROUNDS = 2
 };
 
+/* By size band: how far healthy sites with the same hardware lie apart, as a logarithm. It is the scale of
+ * a Cauchy loss, under which a point far from the others hardly pulls on the fit. */
+static const double site_spreads[] = {0.15, 0.15, 0.05};
+
 typedef struct {
     const Measurements *measurements;
     int32_t points;
@@ -40,8 +44,9 @@ static int linear_model(void *context, G_GNUC_UNUSED int outputs, int inputs, co
         values[problem->points + inputs + i] = sqrt(STEP_WEIGHT) * step[i];
     }
     for (int32_t point = 0; point < problem->points; point++)
-        values[point] = cauchy_residual(values[point] / point_at(problem->measurements, point)->spread,
-                                        problem->weights[point]);
+        values[point] = cauchy_residual(
+            values[point] / site_spreads[fc_size_band(point_at(problem->measurements, point)->bytes)],
+            problem->weights[point]);
     return 0;
 }
 

@@ -11,7 +11,6 @@
 /* Each belongs to a kernel or to both; none to a site, a GPU or a size. */
 const Parameter parameters[] = {
     {"exchange.*.launch_us", 10, 1, 1e3},
-    {"exchange.*.sum_share", 0.9, 0.5, 1},
     {"exchange.*.proxy_us", 20, 1, 1e3},
     {"exchange.*.proxy_efficiency", 0.9, 0.5, 1},
     {"exchange.throughput.net_us", 20, 1, 1e3},
@@ -22,9 +21,6 @@ const Parameter parameters[] = {
 };
 
 const int32_t parameter_count = FC_COUNT(parameters);
-
-/* Libraries differ at every size, by about as much as sites do on small collectives. */
-static const double site_spreads[] = {0.15, 0.15, 0.15};
 
 /* The calls of one collective on one site's cluster, which is built once for all of them. */
 typedef struct {
@@ -87,7 +83,7 @@ static bool fit(const char *path, GError **error)
     if (!read_scored_lines(path, read_pair, all, error))
         return false;
     for (const Series *it = FC_ITEMS(all, Series); it < FC_ITEMS(all, Series) + all->len; it++) {
-        if (!add_sweep(&measurements, it->options, it->run, (Point){.site = it->site}, site_spreads, error))
+        if (!add_sweep(&measurements, it->options, it->run, (Point){.site = it->site}, error))
             return false;
         if (g_hash_table_add(sites, (gpointer)it->site))
             g_array_append_vals(rows, &((Row){it->site, ANY_POINT, ANY_POINT, ANY_POINT, it->site}), 1);
