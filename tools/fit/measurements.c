@@ -9,8 +9,10 @@
 
 static const char *fold_of(const char *site)
 {
-    static const char *const twins[][2] = {
-        {"alcf-sirius", "alcf-polaris"}, {"oci-gb300", "oci-gb200"}, {"together-use3a", "together-slinky"}};
+    static const char *const twins[][2] = {{"alcf-sirius", "alcf-polaris"},
+                                           {"oci-gb300", "oci-gb200"},
+                                           {"together-use3a", "together-slinky"},
+                                           {"nvidia-aic-h100", "nvidia-aic-h200"}};
     for (int32_t i = 0; i < FC_COUNT(twins); i++)
         site = strcmp(site, twins[i][0]) == 0 ? twins[i][1] : site;
     return fc_intern_string(site);
