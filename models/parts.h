@@ -111,11 +111,10 @@ typedef struct {
     double store_s;
     double copy_bytes_per_s;
     double tree_share;
-    double sustained_share; /* this and the next six are for training steps; docs/training.md explains them */
+    double sustained_share; /* this and the next five are for training steps; docs/training.md explains them */
     double pointwise_share;
     double attention_backward_share;
     double portable_attention_share;
-    double speed_spread;
     double compute_error;
     double expert_error;
     FcCost cost; /* with its share of the server */

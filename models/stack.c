@@ -27,12 +27,5 @@ const FcField fc_stack_fields[] = {
     {REAL("imbalance", imbalance, 1, 1e3, 1), .fallback = "1"},
     {REAL("kernel_share", kernel_share, 1e-3, 10, 1)},
     {TIME("launch_us", launch_s)},
-    {REAL("x_expert_launch", x_expert_launch, 0, 1e3, 1), .fallback = "0.5"},
-    {REAL("x_cast", x_cast, 0, 1e3, 1), .fallback = "1"},
-    {REAL("x_accumulate", x_accumulate, 0, 1e3, 1), .fallback = "1"},
-    {REAL("x_norm", x_norm, 0, 1e3, 1), .fallback = "3"},
-    {REAL("x_a", x_a, 0, 1e3, 1), .fallback = "3"},
-    {REAL("x_b", x_b, 0, 1e3, 1), .fallback = "1"},
-    {REAL("x_c", x_c, 0, 1e3, 1), .fallback = "1"},
     {0},
 };

@@ -52,7 +52,6 @@ typedef struct {
     /* These two are fitted. */
     double kernel_share;
     double launch_s;
-    double x_expert_launch, x_cast, x_accumulate, x_norm, x_a, x_b, x_c;
 } FcStack;
 
 extern const FcField fc_stack_fields[];

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+/* The host's work for a call, in kernel launches: events, the call itself, and a wait. */
+#define LAUNCHES_PER_CALL 3
+
 typedef struct {
     const FcLlmPricing *pricing;
     const FcLlmLayout *layout;
@@ -176,25 +179,23 @@ static void add_operator(const Builder *builder, const FcLlmOperator *item, cons
     }
 }
 
-static FcKernels kernels_of(const FcStack *stack, const FcLlmPiece *pieces, int32_t count)
+static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
 {
     FcKernels sum = {0};
     for (int32_t i = 0; i < count; i++) {
         sum = fc_kernels_sum(sum, pieces[i].kernels);
-        sum.launches += pieces[i].group != FC_GROUP_NONE ? stack->x_a : 0;
+        sum.launches += pieces[i].group != FC_GROUP_NONE ? LAUNCHES_PER_CALL : 0;
     }
     return sum;
 }
 
 /* The experts' kernels depend on how many tokens arrive, so the host can neither launch them ahead nor capture
- * them in a graph. The stall stands before the combine. */
+ * them in a graph. The longer of host and GPU then sets the pace, and since their kernels are uneven, both lose some time where the two are close. The stall stands before the combine. */
 static void add_stall(const Builder *builder, FcLlmPiece *pieces, int32_t count)
 {
-    const FcKernels kernels = kernels_of(&builder->layout->stack, pieces, count);
-    const double p = builder->layout->stack.x_norm;
-    pieces[count - 2].stall_s =
-        pow(pow(kernels.launches * builder->layout->stack.launch_s, p) + pow(kernels.time_s, p), 1 / p) -
-        kernels.time_s;
+    const FcKernels kernels = kernels_of(pieces, count);
+    const double host_s = kernels.launches * builder->layout->stack.launch_s;
+    pieces[count - 2].stall_s = MAX(cbrt(pow(host_s, 3) + pow(kernels.time_s, 3)) - kernels.time_s, 0);
 }
 
 /* Kernels with no call between them become one piece. */
@@ -214,7 +215,7 @@ static void append_to_pass(FcLlmBlockPass *pass, const GArray *pieces, const FcS
     }
     if (!stack->has_cuda_graphs)
         pass->host_s +=
-            kernels_of(stack, FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
+            kernels_of(FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
 }
 
 /* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers. */

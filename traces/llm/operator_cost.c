@@ -1,7 +1,9 @@
 #include "traces/llm/operator_cost.h"
 
-#include <math.h>
-
+/* A kernel for each expert is launched from a loop in C++, which spares it about half of the framework's work. */
+#define EXPERT_LAUNCH_SHARE 0.5
+/* Of the traffic that adds a product to a buffer, the part that other tiles' arithmetic does not hide. */
+#define EXPOSED_ACCUMULATION_SHARE 0.5
 #define SCAN_CHUNK_TOKENS 128.0 /* after which a scan stores its state, in fp32 */
 
 /* The bytes that an operator reads and writes for each element, those that it keeps for its backward pass, and
@@ -28,20 +30,11 @@ static const Traffic permutation_traffic = {4, 4, 0, 1};
 /* Scoring, choosing and counting a token's experts takes this many small kernels, by fusion. */
 static const double router_kernels[FC_FUSION_COUNT] = {30, 20, 8};
 
-/* Every rank waits for the slowest, and the slowest of n normal draws lies about sqrt(2 ln n) deviations out.
- */
-static double speed_of(const FcLlmPricing *pricing)
-{
-    const FcLlmLayout *layout = pricing->layout;
-    const double ranks = (double)layout->tp * layout->cp * layout->dp * layout->pp;
-    return layout->stack.kernel_share / (1 + pricing->gpu->speed_spread * sqrt(2 * log(ranks)));
-}
-
 static FcKernels memory_passes(const FcLlmPricing *pricing, double bytes, double kernels)
 {
     const double time_s = kernels *
                           fc_memory_pass_s(pricing->gpu, bytes / kernels / pricing->gpu->pointwise_share) /
-                          speed_of(pricing);
+                          pricing->layout->stack.kernel_share;
     return (FcKernels){time_s, time_s, kernels};
 }
 
@@ -52,7 +45,7 @@ FcKernels fc_llm_memory_pass(const FcLlmPricing *pricing, double bytes)
 
 static FcKernels arithmetic(const FcLlmPricing *pricing, double alone_s)
 {
-    return (FcKernels){alone_s / speed_of(pricing), 0, 1};
+    return (FcKernels){alone_s / pricing->layout->stack.kernel_share, 0, 1};
 }
 
 static void add_pointwise(const FcLlmPricing *pricing, FcOperatorCost *cost, double elements, Traffic traffic)
@@ -64,11 +57,15 @@ static void add_pointwise(const FcLlmPricing *pricing, FcOperatorCost *cost, dou
     cost->kept_bytes += elements * traffic.kept;
 }
 
-/* Experts' products are launched one by one. */
+static double launches_of(FcMatmul matmul)
+{
+    return 1 + (matmul.is_grouped ? (matmul.count - 1) * EXPERT_LAUNCH_SHARE : 0);
+}
+
 static FcKernels product(const FcLlmPricing *pricing, FcMatmul matmul)
 {
     FcKernels kernels = arithmetic(pricing, fc_matmul_s(pricing->gpu, matmul));
-    kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->layout->stack.x_expert_launch : 0;
+    kernels.launches = launches_of(matmul);
     return kernels;
 }
 
@@ -117,15 +114,14 @@ static double copies_of(const FcLlmPricing *pricing, const FcLlmOperator *item)
     return item->is_routed ? (double)pricing->llm->experts / pricing->layout->ep : 1;
 }
 
-/* An operand is quantised and transposed. Unless that is fused into the kernel that made it, it is first read
- * again. */
+/* An operand is written quantised, and again transposed. Unless that is fused into the kernel that made it, it is first read for its largest value and then to be cast. */
 static FcKernels cast(const FcLlmPricing *pricing, FcMatmul matmul, double elements)
 {
     const double read_bytes =
-        pricing->layout->stack.fusion == FC_FUSION_FULL ? pricing->layout->stack.x_cast : 2 * FC_BF16_BYTES;
+        pricing->layout->stack.fusion == FC_FUSION_FULL ? 0 : 2 * FC_BF16_BYTES;
     FcKernels kernels =
         fc_llm_memory_pass(pricing, elements * (read_bytes + 2 * fc_precision_bytes(matmul.precision)));
-    kernels.launches += matmul.is_grouped ? (matmul.count - 1) * pricing->layout->stack.x_expert_launch : 0;
+    kernels.launches = launches_of(matmul);
     return kernels;
 }
 
@@ -152,7 +148,7 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
     if (fc_llm_running_zero(layout) < 2) {
         const double bytes = cost->parameters * (2 * fc_llm_gradient_bytes(layout) - FC_BF16_BYTES);
         const double adding_s =
-            pricing->layout->stack.x_accumulate * bytes / pricing->gpu->memory_bytes_per_s / speed_of(pricing);
+            EXPOSED_ACCUMULATION_SHARE * bytes / pricing->gpu->memory_bytes_per_s / pricing->layout->stack.kernel_share;
         cost->weight_gradient = fc_kernels_sum(cost->weight_gradient, (FcKernels){adding_s, adding_s, 0});
     }
     const bool gathers_again = item->split == FC_LLM_SPLIT_OUT && !item->is_routed && item->blocks == 0;

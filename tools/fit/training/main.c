@@ -2,7 +2,6 @@
  * Every figure that is reported comes from a replay. */
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
@@ -11,25 +10,24 @@
 #include "tools/fit/training/fit.h"
 
 #define PRIOR_WEIGHT 1e-2 /* of a squared log ratio to the first guess; all cases together weigh 1 */
-#define SITE_SPREAD 0.1   /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
+#define SITE_SPREAD 0.3 /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
 
 /* Those of one part are together. */
-static struct {
+static const struct {
     const char *part;
     const char *key;
     double prior;  /* a physical first guess, which the fit is weakly held to */
     double spread; /* how far off that guess may be, as a logarithm */
-} parameters[32] = {
+} parameters[] = {
     {"gpu *", "pointwise_share", 0.8, 0.2},      {"gpu *", "attention_backward_share", 0.85, 0.2},
-    {"gpu *", "speed_spread", 0.01, 1},          {"gpu ampere", "sustained_share", 0.95, 0.1},
     {"gpu hopper", "sustained_share", 0.9, 0.1}, {"gpu blackwell", "sustained_share", 0.9, 0.1},
     {"stack megatron", "kernel_share", 1, 0.1},  {"stack megatron", "launch_us", 30, 1},
     {"stack tuned", "kernel_share", 1, 0.1},     {"stack tuned", "launch_us", 30, 1},
     {"stack pytorch", "kernel_share", 1, 0.1},   {"stack pytorch", "launch_us", 30, 1},
 };
-static int PARAMETERS = 12;
 
 enum {
+    PARAMETERS = FC_COUNT(parameters),
     ROUNDS = 2,
     STORED_DIGITS = 3,
     ALL_DIGITS = 17
@@ -38,10 +36,9 @@ enum {
 typedef struct {
     const GArray *cases;
     const char *left_out_site; /* or NULL */
-    double logs[32];
+    double logs[PARAMETERS];
     const FcModel *model; /* of the logs that are being tried */
-    const char *keys[33];
-    double *residuals;
+    const char *keys[PARAMETERS + 1];
 } Problem;
 
 static GString *profile_of(const double *logs, int32_t digits)
@@ -116,12 +113,10 @@ static void replay_case(int32_t index, void *context)
     if (problem->left_out_site && one->site != problem->left_out_site)
         return;
     price(one, problem->model, problem->keys);
-    const bool fake = getenv("QUICK");
-    const double t = fc_llm_step_lower_bound_s(one->step) + one->rest_s;
     if (problem->left_out_site) {
-        one->left_out = fake ? (Replayed){t, 0, 0, t} : replay(one);
+        one->left_out = replay(one);
     } else {
-        one->fitted = fake ? (Replayed){t, 0, 0, t} : replay(one);
+        one->fitted = replay(one);
         one->rest_s = one->fitted.step_s - fc_llm_step_lower_bound_s(one->step);
     }
 }
@@ -135,13 +130,10 @@ static void replay_cases(Problem *problem)
     problem->model = NULL;
 }
 
-static double full[32]; /*X*/
 /* Fits from the first guess without the site, and predicts its steps. */
 static void leave_out(const GArray *cases, const char *site)
 {
     Problem problem = first_guess(cases, site);
-    /*X*/ if (getenv("QUICK"))
-        memcpy(problem.logs, full, sizeof full);
     improve(&problem);
     (void)fprintf(stderr, "without %-16s", site);
     for (int32_t i = 0; i < PARAMETERS; i++)
@@ -154,58 +146,33 @@ static bool write_results(const Problem *problem, GError **error)
 {
     const GArray *cases = problem->cases;
     g_autoptr(GString) rows =
-        g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tbeyond_bound_s\tmemory_share\n");
+        g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tmemory_share\n");
     for (int32_t i = 0; i < FC_LEN(cases); i++) {
         const Case *one = case_at(cases, i);
-        g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s,
-                               one->left_out.step_s, one->rest_s,
-                               one->step->memory_bytes / one->step->capacity_bytes);
+        g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s,
+                               one->left_out.step_s, one->step->memory_bytes / one->step->capacity_bytes);
     }
     g_autoptr(GString) profile = profile_of(problem->logs, STORED_DIGITS);
     g_autofree char *errors = g_strdup_printf("[gpu *]\ncompute_error = %.2f\nexpert_error = %.2f\n",
                                               range_error(cases, false), range_error(cases, true));
     g_string_replace(profile, "[gpu *]\n", errors, 1);
-    if (getenv("QUICK"))
-        return fputs(profile->str + 120, stdout), fc_file_write("build/quick.tsv", rows->str, error);
     return fc_file_write("models/data/training.ini", profile->str, error) &&
            fc_file_write("build/training-steps.tsv", rows->str, error);
 }
 
 static bool fit(const GArray *cases, GError **error)
 {
-    /*X*/ for (char **w = g_strsplit(getenv("X") ? getenv("X") : "", ",", -1); *w; w++) {
-        char **p = g_strsplit(*w, ":", -1);
-        int k = 0;
-        while (k < PARAMETERS && (strcmp(parameters[k].part, p[0]) || strcmp(parameters[k].key, p[1])))
-            k++;
-        PARAMETERS += k == PARAMETERS;
-        parameters[k].part = p[0];
-        parameters[k].key = p[1];
-        parameters[k].prior = atof(p[2]);
-        parameters[k].spread = atof(p[3]);
-    }
-    /*X*/ if (getenv("QUICK") || getenv("WARM")) {
-        char **l = g_strsplit(fc_file_read_text("build/training-steps.tsv", NULL), "\n", -1);
-        for (int32_t i = 0; i < FC_LEN(cases); i++)
-            case_at(cases, i)->rest_s = atof(g_strsplit(l[i + 1], "\t", -1)[4]);
-    }
     Problem problem = first_guess(cases, NULL);
-    if (!getenv("QUICK") && !getenv("WARM"))
-        replay_cases(&problem);
-    for (int32_t round = getenv("QUICK") || getenv("WARM") ? 1 : 0; round < ROUNDS; round++) {
+replay_cases(&problem);
+ for (int32_t round = 0; round < ROUNDS; round++) {
         (void)fprintf(stderr, "round %d of %d\n", round + 1, ROUNDS);
         improve(&problem);
         replay_cases(&problem);
     }
-    /*X*/ memcpy(full, problem.logs, sizeof full);
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
-    if (getenv("WARM"))
-        setenv("QUICK", "1", 1);
     for (int32_t i = 0; i < FC_LEN(cases); i++)
         if (g_hash_table_add(sites, (gpointer)case_at(cases, i)->site))
             leave_out(cases, case_at(cases, i)->site);
-    if (getenv("WARM"))
-        unsetenv("QUICK");
     print_report(cases);
     return write_results(&problem, error);
 }
