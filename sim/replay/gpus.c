@@ -45,15 +45,19 @@ struct FcReplayGpus {
     int32_t *stale; /* actors */
     int32_t stale_count;
     FcKernelEnd *ends;
-    int32_t end_room; /* the sum of all `kernel_room` */
+    int32_t end_room; /* more than the sum of all `kernel_room` */
 };
 
 FcReplayGpus *fc_replay_gpus_new(const FcReplayGraph *graph)
 {
     FcReplayGpus *gpus = g_new(FcReplayGpus, 1);
-    *gpus =
-        (FcReplayGpus){graph, NULL, FC_NEW(Gpu, graph->actors->len), FC_NEW(Taken, graph->participants->len),
-                       .stale = FC_NEW(int32_t, graph->actors->len)};
+    *gpus = (FcReplayGpus){graph,
+                           NULL,
+                           FC_NEW(Gpu, graph->actors->len),
+                           FC_NEW(Taken, graph->participants->len),
+                           .stale = FC_NEW(int32_t, graph->actors->len),
+                           .ends = FC_NEW(FcKernelEnd, 1),
+                           .end_room = 1};
     for (int32_t actor = 0; actor < FC_LEN(graph->actors); actor++)
         gpus->of_actor[actor].slowdown = 1;
     return gpus;
@@ -187,7 +191,7 @@ int32_t fc_replay_gpus_settle(FcReplayGpus *gpus, double now_s, const FcKernelEn
 {
     int32_t count = 0;
     for (int32_t i = 0; i < gpus->stale_count; i++)
-        count += settle(gpus, &gpus->of_actor[gpus->stale[i]], now_s, gpus->ends ? gpus->ends + count : NULL);
+        count += settle(gpus, &gpus->of_actor[gpus->stale[i]], now_s, gpus->ends + count);
     gpus->stale_count = 0;
     *ends = gpus->ends;
     return count;
