@@ -73,7 +73,7 @@ const FabricastCommand *fabricast_command_at(size_t index)
 const FabricastCommand *fabricast_command_named(const char *name)
 {
     const FabricastCommand *command = fabricast_command_at(0);
-    for (size_t next = 1; command && g_ascii_strcasecmp(command->name, name) != 0; next++)
+    for (size_t next = 1; command && g_ascii_strcasecmp(command->name, name ? name : "") != 0; next++)
         command = fabricast_command_at(next);
     return command;
 }

@@ -86,14 +86,14 @@ bool fabricast_query_parse(FabricastQuery *query, const char *const *words)
     g_auto(FcContextScope) scope = fc_context_enter(query->building);
     if (query->mistake)
         return false;
-    for (const char *const *word = words; *word; word++)
+    for (const char *const *word = words; words && *word; word++)
         note_word(query, *word);
-    return fc_options_parse(&query->options, &query->command->syntax, words, &query->mistake);
+    return !words || fc_options_parse(&query->options, &query->command->syntax, words, &query->mistake);
 }
 
 const char *fabricast_query_get(const FabricastQuery *query, const char *option)
 {
-    return fc_options_text(&query->options, option);
+    return option ? fc_options_text(&query->options, option) : NULL;
 }
 
 void fabricast_query_cancel(FabricastQuery *query)

@@ -23,6 +23,9 @@
  * any thread may call fabricast_query_cancel and fabricast_query_progress on it. A result never changes, and it
  * outlives its query.
  *
+ * A query or result that goes in must not be NULL, except to be freed. A NULL string or list of words counts as
+ * an empty one, unless a function says otherwise.
+ *
  * Strings that go in are copied. Pointers that come out of a result are valid until it is freed. Only the
  * library allocates the structs below, so later releases with the same soname may add fields at their ends. */
 #ifndef FABRICAST_H

@@ -20,6 +20,7 @@ const FcField fc_stack_fields[] = {
     {FIELD("cuda_graphs", has_cuda_graphs, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("portable_attention", has_portable_attention, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("fp32_gradients", has_fp32_gradients, FC_FIELD_FLAG), .fallback = "false"},
+    {FIELD("selective_products", selects_products, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("recompute_cheap", recomputes_cheap, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("block_scales", has_block_scales, FC_FIELD_FLAG), .fallback = "false"},
     {FIELD("fp8_dispatch", has_fp8_dispatch, FC_FIELD_FLAG), .fallback = "false"},

@@ -44,6 +44,7 @@ typedef struct {
     bool has_cuda_graphs;
     bool has_portable_attention;
     bool has_fp32_gradients;
+    bool selects_products; /* selective recomputation keeps attention and every second product */
     bool recomputes_cheap;
     bool has_block_scales;
     bool has_fp8_dispatch;

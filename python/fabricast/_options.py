@@ -39,6 +39,8 @@ def _items(name: str, value: Any) -> list[Any]:
     """The items of a list, or the one value."""
     if isinstance(value, set | frozenset):
         _refuse(name, "is a set, which has no order; give a list")
+    if hasattr(value, "columns"):
+        _refuse(name, "is a table, whose items would be its column labels; give one column or a list")
     return [_native(item) for item in value] if _is_list(value) else [value]
 
 
@@ -98,6 +100,8 @@ def _fault(keys: Mapping[Any, Any]) -> list[str]:
 def _axis_value(name: str, value: Any) -> str:
     if name == "fault" and value is None:
         return "none"
+    if value is None:
+        _refuse("vary", f"cannot leave {keyword_of(name)} out of one design; give its default, or use design=")
     texts = _texts(name, _NESTED.get(name), value)
     if len(texts) != 1:
         _refuse("vary", f"takes one {keyword_of(name)} for each design, and got {value!r:.80}")
@@ -107,6 +111,8 @@ def _axis_value(name: str, value: Any) -> str:
 def _axis(name: str, values: Any) -> str:
     if not _is_list(values):
         _refuse("vary", f'takes a list for each option, such as {{"taper": [1, 2]}}, and got {values!r:.80}')
+    if name in ("env", "set") or name.upper().startswith("NCCL-"):
+        _refuse("vary", 'cannot vary variables or parameters; give each as a design, such as design=[{"env": {...}}, ...]')
     texts = [_axis_value(name, value) for value in _items("vary", values)]
     has_commas = any("," in text for text in texts)
     if has_commas and len(texts) == 1:
@@ -145,7 +151,7 @@ _DICT_WRITERS: dict[str, Callable[[Mapping[Any, Any]], list[str]]] = {
     "env": lambda values: _pairs("env", values),
     "levels": lambda values: [",".join(_pairs("levels", values, ","))],
     "fault": _fault,
-    "vary": lambda axes: [_axis(name, values) for name, values in _by_name(axes).items() if values is not None],
+    "vary": lambda axes: [_axis(name, values) for name, values in _by_name(axes).items()],
     "design": lambda keywords: [_words("design", keywords, "cluster")],
     "against": lambda keywords: [_words("against", keywords, "cluster")],
     "job": lambda keywords: [_words("job", keywords)],
@@ -200,10 +206,14 @@ def operand_texts(operands: Iterable[Operand]) -> Iterator[str]:
     for operand in operands:
         if operand is None:
             continue
+        if hasattr(operand, "columns"):
+            raise Error("a table is no list of clusters or files; give one column or a list")
         items = list(operand) if _is_list(operand) and isinstance(operand, Iterable) else [operand]
         if not items:
             raise Error("a list of files is empty; check the pattern that made it")
         for item in items:
+            if hasattr(item, "json_text"):
+                raise Error("a result is no file; save it first, as with output= of plan, and give that path")
             if not isinstance(item, str | os.PathLike) or "\0" in os.fsdecode(item):
                 raise Error(f"{item!r:.80} is no cluster or file; give a name or a path, and options as keywords")
             yield os.fsdecode(item)

@@ -161,6 +161,17 @@ TEST(a_query_keeps_its_first_mistake)
     }
 }
 
+TEST(a_null_string_counts_as_an_empty_one)
+{
+    g_autoptr(FabricastQuery) query = fabricast_query_new("sim");
+    ck_assert(fabricast_query_parse(query, NULL));
+    ck_assert_ptr_null(fabricast_query_get(query, NULL));
+    ck_assert_ptr_null(fabricast_command_named(NULL));
+    ck_assert(!fabricast_query_set(query, NULL, NULL));
+    g_autoptr(FabricastResult) result = fabricast_ask(query);
+    ck_assert_int_eq(fabricast_result_status(result), FABRICAST_BAD_INPUT);
+}
+
 TEST(a_query_that_is_asked_again_reads_its_files_and_flags_anew)
 {
     static const char cluster[] =

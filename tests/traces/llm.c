@@ -158,6 +158,14 @@ TEST(recomputation_repeats_the_forward_pass_or_only_its_attention)
                 32 * fc_operator_cost(&pricing, &attention).forward.time_s, 1e-9);
 }
 
+TEST(pytorchs_selective_recomputation_keeps_attention_and_half_of_the_products_outputs)
+{
+    const double tokens = 4096;
+    const Made made = make(1, LLAMA "global-batch=8 stack=pytorch recompute=selective");
+    const double products = 6144 + 4096 + 2 * 14336 + 4096;
+    ck_assert_double_eq(made.step->blocks[FC_LLM_OUTPUT_KIND + 1].kept_bytes, 2 * tokens * (4096 + 4096 + products / 2));
+}
+
 TEST(tensor_parallelism_sums_the_hidden_states_four_times_a_layer)
 {
     const double states = 2.0 * 4096 * 4096;

@@ -128,7 +128,7 @@ static void add_attention(const Builder *builder, const FcOperatorCost *cost)
     const FcLlmPiece scatter = call(builder, FC_GROUP_CONTEXT, FC_REDUCESCATTER, cost->context_bytes);
     const FcKernels half = fc_kernels_part(cost->input_gradient, 0.5);
     add(builder->forward, with(gather, cost->forward, overlaps));
-    if (builder->layout->recompute == FC_RECOMPUTE_SELECTIVE)
+    if (builder->layout->recompute == FC_RECOMPUTE_SELECTIVE && !builder->layout->stack.selects_products)
         add(builder->backward, with(gather, cost->forward, overlaps));
     add(builder->backward, with(gather, half, overlaps));
     add(builder->backward, with(scatter, half, overlaps));
@@ -250,13 +250,10 @@ static void add_memory(FcLlmBlock *block, const FcLlmLayout *layout, int32_t kin
         cost->scores_bytes;
 }
 
-/* Whether a stack that saves memory computes the operator's result again, and so need not keep it for the next:
- * a norm, an activation, or what leads from a latent vector to its attention. */
-static bool is_recomputed(const FcLlmLayout *layout, const GArray *operators, int32_t index)
+/* A norm, an activation, or what leads from a latent vector to its attention. */
+static bool is_cheap(const GArray *operators, int32_t index)
 {
     const FcLlmOperator *item = &FC_ITEMS(operators, FcLlmOperator)[index];
-    if (!layout->stack.recomputes_cheap || layout->recompute == FC_RECOMPUTE_FULL)
-        return false;
     if (item->kind == FC_LLM_NORM || item->kind == FC_LLM_ACTIVATION || item->kind == FC_LLM_GATED_ACTIVATION)
         return true;
     const FcLlmOperator *next = item;
@@ -264,6 +261,26 @@ static bool is_recomputed(const FcLlmLayout *layout, const GArray *operators, in
            (next->kind == FC_LLM_COPY || (next->kind == FC_LLM_LINEAR && next->split == FC_LLM_SPLIT_OUT)))
         next++;
     return next > item && next->kind == FC_LLM_ATTENTION && next->latent_rank > 0;
+}
+
+/* Adds what the backward pass computes again of one operator of a layer, short of the whole layer, and lowers what is kept. Returns the bytes that then only exist during that pass. */
+static double recompute(const Builder *builder, const GArray *operators, int32_t index, FcOperatorCost *cost)
+{
+    const FcLlmLayout *layout = builder->layout;
+    const FcLlmOperatorKind kind = FC_ITEMS(operators, FcLlmOperator)[index].kind;
+    const double kept_bytes = cost->kept_bytes;
+    if (layout->recompute == FC_RECOMPUTE_SELECTIVE && layout->stack.selects_products) {
+        const double kept_share = kind == FC_LLM_LINEAR ? 0.5 : kind == FC_LLM_ATTENTION && !layout->has_plain_attention;
+        add_kernels(builder->backward, fc_kernels_sum(cost->forward_cast, fc_kernels_part(cost->forward, 1 - kept_share)));
+        /* The first operator's input is the layer's. */
+        cost->kept_bytes = index == 0 ? kept_bytes : kept_share * cost->output_bytes;
+    } else if (layout->stack.recomputes_cheap && layout->recompute != FC_RECOMPUTE_FULL) {
+        if (is_cheap(operators, index))
+            add_kernels(builder->backward, cost->forward);
+        if ((kind == FC_LLM_LINEAR || kind == FC_LLM_ATTENTION) && index > 0 && is_cheap(operators, index - 1))
+            cost->kept_bytes = 0;
+    }
+    return MAX(kept_bytes - cost->kept_bytes, 0);
 }
 
 /* Fills the builder's forward pass, and `backward`. */
@@ -274,11 +291,8 @@ static void add_operators(const Builder *builder, FcLlmBlock *block, int32_t kin
     for (int32_t i = 0; i < FC_LEN(operators); i++) {
         const FcLlmOperator *item = &FC_ITEMS(operators, FcLlmOperator)[i];
         FcOperatorCost cost = fc_operator_cost(builder->pricing, item);
-        if ((item->kind == FC_LLM_LINEAR || item->kind == FC_LLM_ATTENTION) && i > 0 &&
-            is_recomputed(builder->layout, operators, i - 1))
-            cost.kept_bytes = 0;
-        if (is_recomputed(builder->layout, operators, i))
-            add_kernels(builder->backward, cost.forward);
+        if (kind > FC_LLM_OUTPUT_KIND)
+            block->passing_bytes += recompute(builder, operators, i, &cost);
         if (item->kind == FC_LLM_DISPATCH) {
             before_dispatch[0] = FC_LEN(builder->forward);
             before_dispatch[1] = FC_LEN(backward);

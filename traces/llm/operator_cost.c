@@ -140,6 +140,7 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
                              item->is_routed,
                              layout->stack.has_block_scales};
     cost->parameters = matmul.count * matmul.depth * matmul.columns;
+    cost->output_bytes = (item->split == FC_LLM_SPLIT_IN ? cost->own_tokens : tokens) * blocks * matmul.columns * FC_BF16_BYTES;
     cost->forward = product(pricing, matmul);
     cost->input_gradient = product(pricing, left_gradient_of(matmul));
     cost->weight_gradient = product(pricing, right_gradient_of(matmul));
@@ -159,6 +160,12 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
             cast(pricing, matmul,
                  (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * blocks *
                      matmul.columns);
+        /* Weights that are gathered for each pass cannot stay cast between micro-batches. */
+        if (fc_llm_running_zero(layout) == 3) {
+            const FcKernels weights = cast(pricing, matmul, cost->parameters);
+            cost->forward_cast = fc_kernels_sum(cost->forward_cast, weights);
+            cost->backward_cast = fc_kernels_sum(cost->backward_cast, weights);
+        }
     }
     cost->kept_bytes = (gathers_again ? cost->own_tokens : tokens) * blocks * matmul.depth *
                        fc_precision_bytes(matmul.precision);
@@ -217,6 +224,7 @@ static void price_attention(const FcLlmPricing *pricing, const FcLlmOperator *it
     const double token_bytes = tokens_of(cost, item) * FC_BF16_BYTES;
     const double kv_bytes = token_bytes * attention.kv_heads * (attention.key_width + attention.value_width);
     cost->kept_bytes = token_bytes * attention.heads * attention.key_width + kv_bytes;
+    cost->output_bytes = token_bytes * attention.heads * attention.value_width;
     cost->context_bytes = kv_bytes * layout->cp;
 }
 

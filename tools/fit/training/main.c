@@ -20,6 +20,7 @@ static const struct {
     double spread; /* how far off that guess may be, as a logarithm */
 } parameters[] = {
     {"gpu *", "pointwise_share", 0.8, 0.2},      {"gpu *", "attention_backward_share", 0.85, 0.2},
+    {"gpu ampere", "sustained_share", 0.95, 0.1},
     {"gpu hopper", "sustained_share", 0.9, 0.1}, {"gpu blackwell", "sustained_share", 0.9, 0.1},
     {"stack megatron", "kernel_share", 1, 0.1},  {"stack megatron", "launch_us", 30, 1},
     {"stack tuned", "kernel_share", 1, 0.1},     {"stack tuned", "launch_us", 30, 1},
