@@ -36,7 +36,8 @@ FcCostFactors fc_cost_factors_of(const FcJob *job, const FcSchedule *schedule)
             : job->island_count;
     const double connections = MAX(schedule->channels * islands / 2.0, 1);
     return (FcCostFactors){fc_schedule_protocol(job, schedule), p2p_thread_share(job, schedule),
-                           1 + model->kernel->straggle_share * log2(connections)};
+                           1 + model->kernel->straggle_share * log2(connections),
+                           schedule->layout->routes != NULL};
 }
 
 /* A role's copy rate as a share of a whole block's. */
@@ -182,8 +183,9 @@ static void add_network_costs(const FcJob *job, const FcWorker *sender, const Fc
                          1);
 }
 
-/* `first` is where this route's links start. */
-static void add_exchange_costs(Router *router, int32_t first, FcHopCost *hop)
+/* `first` is where this route's links start, and `share` is the message's in its receiver's step. Tokens come
+ * from all senders at once, so that whole step can overlap each message. */
+static void add_exchange_costs(Router *router, int32_t first, double share, FcHopCost *hop)
 {
     FcRoute *route = &router->route;
     const bool is_proxied = route->net && route->net != router->direct_net;
@@ -193,6 +195,7 @@ static void add_exchange_costs(Router *router, int32_t first, FcHopCost *hop)
     for (int32_t i = first; i < route->links.count; i++)
         route->links.items[i].weight /= efficiency;
     hop->latency_s += is_proxied ? router->exchange->proxy_s : 0;
+    hop->receiver_s_per_byte /= share;
 }
 
 /* An expert kernel opens several queue pairs for each of the cluster's. */
@@ -234,7 +237,8 @@ FcCosts *fc_costs_new(const FcJob *job, const FcProgram *program, int32_t channe
         if (router.route.kind == FC_ROUTE_NETWORK)
             add_network_costs(job, from, to, protocol, costs->route_starts[i], &router.route);
         if (router.exchange)
-            add_exchange_costs(&router, costs->route_starts[i], &costs->hops[i]);
+            add_exchange_costs(&router, costs->route_starts[i], (double)connection->pieces / to->pieces,
+                               &costs->hops[i]);
         costs->route_starts[i + 1] = router.route.links.count;
     }
     costs->links = router.route.links;

@@ -28,7 +28,8 @@ typedef struct {
 typedef struct {
     const FcProtocolModel *protocol;
     double p2p_thread_share;
-    double straggle; /* multiplies a network hop's latency */
+    double straggle;    /* multiplies a network hop's latency */
+    bool routes_tokens; /* which stream out one by one, and which many thread blocks receive */
 } FcCostFactors;
 
 /* NCCL's protocol, or the one that an expert kernel has in its place. */
@@ -68,7 +69,8 @@ static inline double fc_hop_overlap_s(const FcCostFactors *factors, const FcHopC
 {
     if (!factors->protocol->cuts_through)
         return 0;
-    return MIN(span_s, bytes * hop->receiver_s_per_byte / factors->protocol->copy_share);
+    const double threads = factors->routes_tokens ? factors->p2p_thread_share : 1;
+    return MIN(span_s, bytes * hop->receiver_s_per_byte / (factors->protocol->copy_share * threads));
 }
 
 /* How long the connection itself is busy with a message, whatever its links could do. */

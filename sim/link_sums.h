@@ -1,25 +1,19 @@
 /* Adds up weights by link, in constant time for each weight. */
 #pragma once
 
+#include "sim/link_array.h"
 #include "topologies/link_list.h"
 
 typedef struct {
     FcLinkList list; /* each link once, in order of first appearance */
     int32_t *places; /* by link: its index in `list` plus one, or 0 */
+    int32_t link_count;
 } FcLinkSums;
 
 static inline FcLinkSums fc_link_sums_new(int32_t link_count)
 {
-    return (FcLinkSums){.places = FC_NEW(int32_t, link_count)};
+    return (FcLinkSums){.places = fc_link_array_take(link_count), link_count};
 }
-
-static inline void fc_link_sums_clear(FcLinkSums *sums)
-{
-    fc_link_list_clear(&sums->list);
-    g_clear_pointer(&sums->places, g_free);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcLinkSums, fc_link_sums_clear)
 
 static inline void fc_link_sums_add(FcLinkSums *sums, int32_t link, double weight)
 {
@@ -54,3 +48,13 @@ static inline FcLinkList fc_link_sums_take(FcLinkSums *sums)
     sums->list = (FcLinkList){0};
     return list;
 }
+
+static inline void fc_link_sums_clear(FcLinkSums *sums)
+{
+    fc_link_sums_reset(sums);
+    fc_link_list_clear(&sums->list);
+    if (sums->places)
+        fc_link_array_hand_back(g_steal_pointer(&sums->places), sums->link_count);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcLinkSums, fc_link_sums_clear)

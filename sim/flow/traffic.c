@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "sim/flow/symmetry.h"
+#include "sim/link_array.h"
 
 #define MAX_PAIRS 3e8
 
@@ -459,7 +460,7 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
                      .counted_links = layout->is_sample && routes_vary(job, layout)
                                           ? job->cluster->fabric->first_link
                                           : INT32_MAX};
-    g_autofree int32_t *newest = tracer.newest = FC_NEW(int32_t, job->cluster->link_count);
+    g_autofree int32_t *newest = tracer.newest = fc_link_array_take(job->cluster->link_count);
     g_autofree uint64_t *is_loaded = tracer.is_loaded = FC_NEW(uint64_t, job->cluster->link_count / 64 + 1);
     g_autofree double *together = tracer.together = g_new(double, (gsize)job->cluster->link_count + 1);
     g_autoptr(GArray) term_seen_in = tracer.term_seen_in = FC_ARRAY_OF(int32_t);
@@ -470,6 +471,8 @@ FcTraffic *fc_traffic_new(const FcJob *job, const FcLayout *layout, FcProtocol p
     for (int32_t phase = 0; phase < phases && ok; phase++)
         ok = trace_phase(&tracer, phase, error);
     g_free(tracer.loads);
+    if (ok)
+        fc_link_array_hand_back(g_steal_pointer(&newest), job->cluster->link_count);
     return ok ? g_steal_pointer(&traffic) : NULL;
 }
 

@@ -120,8 +120,10 @@ static void post_arrival(Engine *engine, int32_t index, int32_t connection)
             MAX(state->queue.free_at_s, engine->links[costs->links.items[i].link].free_at_s);
     const FcHopCost *hop = &costs->hops[connection];
     const double served_s = MAX(message->copied_s, state->queue.free_at_s);
-    /* Stores trickle out from the start, but a NIC's message waits its turn whole. */
-    const double span_s = hop->kind == FC_ROUTE_STORE ? served_s - engine->now_s : state->alone_s;
+    /* Stores and tokens trickle out from the start, but a NIC's message waits its turn whole. */
+    const double span_s = hop->kind == FC_ROUTE_STORE || engine->factors.routes_tokens
+                              ? served_s - engine->now_s
+                              : state->alone_s;
     const double arrival_s = served_s + message->fence_s +
                              fc_hop_latency_s(&engine->factors, hop, message->bytes) -
                              fc_hop_overlap_s(&engine->factors, hop, message->bytes, span_s);
