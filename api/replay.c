@@ -49,7 +49,7 @@ const FcCommand fc_command_replay = {
                 (const FcOption[]){
                     FC_JOB_OPTION,
                     {"fill", 0, NULL, "Fill the other nodes with copies of the jobs, as compare and size do"},
-                    {"layouts", 0, NULL, "Rank the TP x PP x DP layouts of --model that fit in GPU memory"},
+                    {"layouts", 0, NULL, "Rank the fastest layouts of --model that fit in GPU memory"},
                     {"algo", 0, "NAME,..",
                      "nccl, best, or algorithms for the calls that they can serve (nccl)"},
                     {"max-channels", 0, "N", "The most thread blocks that --algo best may take"},

@@ -137,6 +137,18 @@ typedef struct {
     const char *bottleneck; /* what limits it, in words */
 } FabricastPrediction;
 
+/* How a model's step is spread over its GPUs. */
+typedef struct {
+    int32_t tp;
+    int32_t cp;
+    int32_t pp;
+    int32_t vp;
+    int32_t dp;
+    int32_t ep;
+    int32_t micro_batch;
+    const char *recompute; /* "none", "selective" or "full" */
+} FabricastLayout;
+
 /* One job's training step. Compute, exposed communication, bubble and idle time add up to the step. */
 typedef struct {
     const char *name;
@@ -148,9 +160,13 @@ typedef struct {
     double exposed_comm_s;
     double bubble_s;
     double idle_s;
-    double tokens_per_s; /* 0 if the workload does not tell */
-    double memory_bytes; /* on the fullest GPU; 0 if the workload does not tell */
-    bool fits;           /* false if the step is known not to fit in GPU memory, and so cannot run */
+    double tokens_per_s;           /* 0 if the workload does not tell */
+    double memory_bytes;           /* on the fullest GPU; 0 if the workload does not tell */
+    bool fits;                     /* false if the step is known not to fit in GPU memory, and so cannot run */
+    double parameters;             /* 0 without a model, as is the next */
+    double active_parameters;      /* that one token uses */
+    int32_t stranded_gpus;         /* that the job was given, and its layout does not use */
+    const FabricastLayout *layout; /* NULL without a model */
 } FabricastStep;
 
 /* One design of a comparison. */
@@ -168,6 +184,10 @@ typedef struct {
     bool has_every_power;
     bool fits;
     bool is_recommended; /* it is the best value in "compare", or the choice of "size" */
+    double parameters;   /* these two and the layout are of its first model, as in FabricastStep */
+    double active_parameters;
+    int32_t stranded_gpus; /* by all its jobs and their copies */
+    const FabricastLayout *layout;
 } FabricastDesign;
 
 /* Each counts from 0, and gives NULL past the last. "sim" and "plan" have a prediction for each size, "replay"

@@ -20,12 +20,6 @@ static GPtrArray *faults_at(const GPtrArray *late_faults, double at_s)
     return faults;
 }
 
-static FcJob *same_job_on(const FcCluster *cluster, const FcJob *job, GError **error)
-{
-    g_autoptr(GArray) nodes = fc_job_nodes(job);
-    return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), FC_LEN(nodes), error);
-}
-
 static double next_time_s(const GPtrArray *late_faults, double after_s)
 {
     double next_s = INFINITY;
@@ -56,7 +50,7 @@ bool fc_epochs_build(FcClusterEpochs *epochs, const FcJob *const *jobs, int32_t 
         FcJob **later = FC_NEW(FcJob *, job_count);
         g_ptr_array_add(epochs->lists, later);
         for (int32_t i = 0; i < job_count; i++) {
-            later[i] = same_job_on(scenario.cluster, jobs[i], error);
+            later[i] = fc_job_new_of(scenario.cluster, jobs[i]->ranks, jobs[i]->rank_count, error);
             if (!later[i])
                 return false;
             g_ptr_array_add(epochs->jobs, later[i]);

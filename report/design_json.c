@@ -32,9 +32,12 @@ static json_t *jobs_json(const GArray *jobs)
 {
     json_t *list = json_array();
     for (const FcStepSummary *job = FC_ITEMS(jobs, FcStepSummary);
-         job < FC_ITEMS(jobs, FcStepSummary) + jobs->len; job++)
-        json_array_append_new(list, json_pack("{s:o, s:i, s:i, s:f}", "name", fc_json_text(job->name), "ranks",
-                                              job->ranks, "copies", job->copies, "step_s", job->step_s));
+         job < FC_ITEMS(jobs, FcStepSummary) + jobs->len; job++) {
+        json_t *fields = json_pack("{s:o, s:i, s:i, s:f}", "name", fc_json_text(job->name), "ranks", job->ranks,
+                                   "copies", job->copies, "step_s", job->step_s);
+        json_object_update_new(fields, fc_model_step_json(job));
+        json_array_append_new(list, fields);
+    }
     return list;
 }
 
@@ -66,6 +69,10 @@ static void add_timing(json_t *fields, const FcDesignTiming *timing)
                           fc_json_real_if(fullest->capacity_bytes > 0, fullest->capacity_bytes), "gpus_counted",
                           timing->computes, "copies", timing->copies, "throughput", timing->throughput,
                           "throughput_unit", fc_throughput_unit_names[timing->throughput_unit]));
+    const FcStepSummary model = fc_design_timing_first_model(timing);
+    json_object_update_new(fields, fc_model_step_json(&model));
+    json_object_update_new(fields, json_pack("{s:i, s:f}", "stranded_gpus", timing->stranded_gpus,
+                                             "seed_error_s", timing->seed_error_s));
     if (timing->jobs->len > 0)
         json_object_set_new(fields, "jobs", jobs_json(timing->jobs));
     if (timing->sizes->len > 0)

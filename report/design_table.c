@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "study/pricing.h"
 
-/* Those from "unit" on are only in CSV. */
+/* Those from "unit" to "copies" are only in CSV. */
 static const FcColumn design_columns[] = {
     {"", "", "number", false},
     {"design", "", "name", true},
@@ -26,13 +26,16 @@ static const FcColumn design_columns[] = {
     {"", "", "fits", true},
     {"", "", "memory_gib", false},
     {"", "", "copies", false},
+    {"stranded", "(GPUs)", "stranded_gpus", false},
+    {"layout", "", "layout", true},
 };
 
 enum {
     PER_USD_COLUMN = 10,
     PER_WATT_COLUMN = 11,
     THROUGHPUT_COLUMN = 13,
-    TEXT_COLUMNS = 17,
+    FIRST_CSV_COLUMN = 17,
+    STRANDED_COLUMN = 21,
 };
 
 static const FcColumn job_columns[] = {
@@ -96,6 +99,23 @@ static double best_merit(const GPtrArray *designs, Merit merit)
     return known >= MIN(fitting, 2) ? best : 0;
 }
 
+/* In the text, a layout is shown only if it was searched for. */
+static void add_layouts(FcTable *table, const FcDesignTiming *timing, bool is_csv)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (int32_t i = 0; i < FC_LEN(timing->models); i++) {
+        const FcStepSummary *model = &FC_ITEMS(timing->models, FcStepSummary)[i];
+        g_autofree char *name = fc_step_layout_name(&model->layout);
+        if (is_csv || model->is_searched)
+            g_string_append_printf(names, "%s%s", names->len ? "; " : "", name);
+    }
+    if (is_csv)
+        fc_table_add(table, "%d", timing->stranded_gpus);
+    else
+        add_figure(table, 0, timing->stranded_gpus);
+    fc_table_add(table, "%s", names->str);
+}
+
 static void add_design(FcTable *table, const FcDesign *design, const double *bests, bool is_csv)
 {
     const FcDesignTiming *timing = design->timing;
@@ -135,7 +155,12 @@ static void add_design(FcTable *table, const FcDesign *design, const double *bes
 FcTable *fc_design_table(const GPtrArray *designs, bool is_csv)
 {
     const FcDesignTiming *first = ((const FcDesign *)designs->pdata[0])->timing;
-    FcTable *table = fc_table_new(design_columns, is_csv ? FC_COUNT(design_columns) : TEXT_COLUMNS);
+    FcColumn columns[G_N_ELEMENTS(design_columns)];
+    int32_t count = 0;
+    for (int32_t i = 0; i < FC_COUNT(design_columns); i++)
+        if (is_csv || i < FIRST_CSV_COLUMN || i >= STRANDED_COLUMN)
+            columns[count++] = design_columns[i];
+    FcTable *table = fc_table_new(columns, count);
     g_autofree char *unit = g_strdup_printf("(%s)", fc_throughput_unit_names[first->throughput_unit]);
     table->hides_empty_columns = true;
     table->columns[THROUGHPUT_COLUMN].unit =
@@ -150,6 +175,7 @@ FcTable *fc_design_table(const GPtrArray *designs, bool is_csv)
     for (int32_t i = 0; i < FC_LEN(designs); i++) {
         fc_table_add(table, "%d", i + 1);
         add_design(table, designs->pdata[i], bests, is_csv);
+        add_layouts(table, ((const FcDesign *)designs->pdata[i])->timing, is_csv);
     }
     return table;
 }

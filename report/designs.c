@@ -1,8 +1,8 @@
 #include "report/designs.h"
 
-#include "include/fabricast.h"
 #include "report/design_json.h"
 #include "report/design_table.h"
+#include "report/step.h"
 
 static json_t *name_json(const FcDesign *design)
 {
@@ -26,6 +26,7 @@ static void add_design(FcReport *report, const FcDesign *design, bool is_recomme
 {
     const FcDesignTiming *timing = design->timing;
     const FcBillTotal *fabric = &design->point.fabric;
+    const FcStepSummary model = fc_design_timing_first_model(timing);
     const FabricastDesign added = {fc_report_string(report, design->name),
                                    timing->time_s,
                                    timing->low_s,
@@ -38,7 +39,11 @@ static void add_design(FcReport *report, const FcDesign *design, bool is_recomme
                                    fabric->watts,
                                    fabric->has_every_power,
                                    !design->lacks_memory,
-                                   is_recommended};
+                                   is_recommended,
+                                   model.parameters,
+                                   model.active_parameters,
+                                   timing->stranded_gpus,
+                                   fc_report_layout(report, &model)};
     g_array_append_val(report->designs, added);
 }
 

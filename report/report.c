@@ -13,7 +13,8 @@ FcReport fc_report_new(void)
                       FC_ARRAY_OF(FabricastPrediction),
                       FC_ARRAY_OF(FabricastStep),
                       FC_ARRAY_OF(FabricastDesign),
-                      .strings = g_string_chunk_new(256)};
+                      .strings = g_string_chunk_new(256),
+                      .layouts = g_ptr_array_new_with_free_func(g_free)};
 }
 
 void fc_report_clear(FcReport *report)
@@ -26,6 +27,7 @@ void fc_report_clear(FcReport *report)
     g_array_unref(report->steps);
     g_array_unref(report->designs);
     g_string_chunk_free(report->strings);
+    g_ptr_array_unref(report->layouts);
 }
 
 char *fc_format_plain(const char *format, va_list arguments)

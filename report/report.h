@@ -15,6 +15,7 @@ typedef struct FcReport {
     GArray *steps;
     GArray *designs;
     GStringChunk *strings; /* those that the structs point to */
+    GPtrArray *layouts;    /* likewise */
     /* Shows the client what is there so far; may be NULL. */
     void (*show)(struct FcReport *report, void *client);
     void *client;

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "include/fabricast.h"
 #include "report/collective.h"
 #include "report/table.h"
 
@@ -25,6 +24,38 @@ static void print_part(FcReport *report, const char *name, double part_s, const 
 json_t *fc_fits_json(const FcStepSummary *step)
 {
     return step->capacity_bytes > 0 ? json_boolean(fc_step_fits(step)) : json_null();
+}
+
+const FabricastLayout *fc_report_layout(FcReport *report, const FcStepSummary *step)
+{
+    if (!fc_step_has_layout(step))
+        return NULL;
+    const int32_t *of = step->layout.of;
+    const FabricastLayout layout = {of[FC_LAYOUT_TP],          of[FC_LAYOUT_CP],
+                                    of[FC_LAYOUT_PP],          of[FC_LAYOUT_VP],
+                                    of[FC_LAYOUT_DP],          of[FC_LAYOUT_EP],
+                                    of[FC_LAYOUT_MICRO_BATCH], fc_step_layout_recompute_name(&step->layout)};
+    g_ptr_array_add(report->layouts, FC_COPY(FabricastLayout, &layout, 1));
+    return report->layouts->pdata[report->layouts->len - 1];
+}
+
+static json_t *layout_json(const FcStepLayout *layout)
+{
+    json_t *fields = json_object();
+    for (FcLayoutAxis axis = 0; axis <= FC_LAYOUT_EP; axis++)
+        json_object_set_new(fields, fc_step_layout_options[axis], json_integer(layout->of[axis]));
+    json_object_update_new(fields, json_pack("{s:i, s:s}", "micro_batch", layout->of[FC_LAYOUT_MICRO_BATCH],
+                                             "recompute", fc_step_layout_recompute_name(layout)));
+    return fields;
+}
+
+json_t *fc_model_step_json(const FcStepSummary *step)
+{
+    return json_pack("{s:o, s:o, s:i, s:o}", "parameters",
+                     fc_json_real_if(step->parameters > 0, step->parameters), "active_parameters",
+                     fc_json_real_if(step->active_parameters > 0, step->active_parameters), "stranded_gpus",
+                     step->stranded_gpus, "layout",
+                     fc_step_has_layout(step) ? layout_json(&step->layout) : json_null());
 }
 
 /* Traffic of no particular dimension comes last, though it is numbered first. */
@@ -126,9 +157,8 @@ static void report_misfit(FcReport *report, const FcWorkload *workload)
     fc_report_line(report,
                    "# %s does not fit in GPU memory: it needs %.1f GiB of %.0f, so this step cannot run.",
                    workload->name, workload->memory_bytes / FC_GIB, workload->capacity_bytes / FC_GIB);
-    fc_report_line(
-        report,
-        "# Raise --tp, --pp or --zero, lower --micro-batch, or --recompute more; --layouts lists what fits.");
+    fc_report_line(report, "# Raise --tp, --pp or --zero, lower --micro-batch, or --recompute more; --layout "
+                           "auto finds what fits.");
 }
 
 static void report_size(FcReport *report, const FcJobStep *step, json_t *fields)
@@ -152,6 +182,28 @@ static void report_size(FcReport *report, const FcJobStep *step, json_t *fields)
                           fc_json_real_if(workload->memory_bytes > 0, workload->memory_bytes), "capacity_bytes",
                           fc_json_real_if(workload->capacity_bytes > 0, workload->capacity_bytes), "fits",
                           fc_fits_json(&step->summary), "computes", step->summary.computes));
+}
+
+static void report_model(FcReport *report, const FcJobStep *step, json_t *fields)
+{
+    const FcStepSummary *summary = &step->summary;
+    json_object_update_new(fields, fc_model_step_json(summary));
+    json_object_set_new(fields, "layout_bound_s",
+                        fc_json_real_if(step->layout_bound_s > 0, step->layout_bound_s));
+    if (!fc_step_has_layout(summary))
+        return;
+    const FcStepLayout batch =
+        fc_step_layout_with(summary->layout, FC_LAYOUT_GLOBAL_BATCH,
+                            summary->is_searched ? 0 : summary->layout.of[FC_LAYOUT_GLOBAL_BATCH]);
+    g_autofree char *options = fc_step_layout_as_options(&summary->layout, &batch);
+    fc_report_line(report, "%.4g billion parameters, of which a token uses %.4g billion",
+                   summary->parameters / 1e9, summary->active_parameters / 1e9);
+    fc_report_line(report, "%s: %s", summary->is_searched ? "The fastest layout found" : "Layout", options);
+    const int32_t gpus = summary->ranks + summary->stranded_gpus;
+    if (summary->stranded_gpus > 0)
+        fc_report_line(
+            report, "%d of the job's %d GPUs are stranded; over all of them, a GPU does %.0f tokens a second",
+            summary->stranded_gpus, gpus, summary->tokens_per_s / gpus);
 }
 
 static void report_copies(FcReport *report, int32_t copies, double slowest_s, json_t *fields)
@@ -187,6 +239,7 @@ static json_t *report_step(FcReport *report, const FcJobStep *step)
                                fc_json_real_if(tflops > 0, tflops), "tokens_per_s",
                                fc_json_real_if(summary->tokens_per_s > 0, summary->tokens_per_s));
     report_size(report, step, fields);
+    report_model(report, step, fields);
     report_time(report, step, fields);
     report_parts(report, step, fields);
     report_bandwidth(report, summary, fields);
@@ -230,13 +283,17 @@ static void add_csv_row(FcTable *table, const FcJobStep *step)
     }
     fc_table_add(table, "%s", summary->capacity_bytes == 0 ? "" : fc_step_fits(summary) ? "true" : "false");
     fc_table_add(table, "%d", summary->copies);
+    g_autofree char *layout =
+        fc_step_has_layout(summary) ? fc_step_layout_name(&summary->layout) : g_strdup("");
+    fc_table_add(table, "%d", summary->stranded_gpus);
+    fc_table_add(table, "%s", layout);
 }
 
 static void report_csv(FcReport *report, const FcStepAnswer *answer)
 {
-    static const char *const names[] = {"name",         "ranks",  "step_s", "compute_s",    "exposed_comm_s",
-                                        "bubble_s",     "idle_s", "mfu",    "tokens_per_s", "slowdown",
-                                        "memory_bytes", "fits",   "copies"};
+    static const char *const names[] = {"name",         "ranks",  "step_s", "compute_s",     "exposed_comm_s",
+                                        "bubble_s",     "idle_s", "mfu",    "tokens_per_s",  "slowdown",
+                                        "memory_bytes", "fits",   "copies", "stranded_gpus", "layout"};
     FcColumn columns[G_N_ELEMENTS(names)];
     for (int32_t i = 0; i < FC_COUNT(names); i++)
         columns[i] = (FcColumn){names[i], "", names[i], i == 0};
@@ -259,7 +316,11 @@ void fc_report_add_step(FcReport *report, const char *name, const FcStepSummary 
                                  step->parts.idle_s,
                                  step->tokens_per_s,
                                  step->memory_bytes,
-                                 fc_step_fits(step)};
+                                 fc_step_fits(step),
+                                 step->parameters,
+                                 step->active_parameters,
+                                 step->stranded_gpus,
+                                 fc_report_layout(report, step)};
     g_array_append_val(report->steps, added);
 }
 

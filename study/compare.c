@@ -95,16 +95,7 @@ static void judge_speed(const Judging *judging, int32_t first)
             points[i].standing != FC_STANDING_OUT)
             fc_study_say(study, "\"%s\" is the same as \"%s\" in time and price.", name_at(judging, i),
                          name_at(judging, first));
-    const double gain =
-        fc_design_point_throughput(&points[first]) / fc_design_point_throughput(&points[second]) - 1;
-    if (is_tie)
-        fc_study_say(study,
-                     "Speed: a tie. \"%s\" and \"%s\" are %.1f%% apart, inside the model's error of %.1f%%.",
-                     name_at(judging, first), name_at(judging, second), 100 * fabs(gain),
-                     100 * fc_design_points_error(&points[first], &points[second]));
-    else
-        fc_study_say(study, "Speed: \"%s\" is the fastest, with %.1f%% more throughput than \"%s\".",
-                     name_at(judging, first), 100 * gain, name_at(judging, second));
+    fc_study_say_speed(study, design_at(judging, first), design_at(judging, second));
 }
 
 static bool is_within(double usd, double taken_usd, double factor)
@@ -277,7 +268,7 @@ static bool judge_without_gpu_price(const Judging *judging, GError **error)
         fc_study_say(judging->study,
                      is_clear
                          ? "Value: \"%s\" gives more for the money than \"%s\", at any likely price of a GPU."
-                         : "Value: a tie between \"%s\" and \"%s\", inside the model's error.",
+                         : "Value: a tie between \"%s\" and \"%s\", inside the error.",
                      name_at(judging, best), name_at(judging, rival));
         return name_best_value(judging, best, rival, is_clear, error);
     }
@@ -302,12 +293,7 @@ static bool judge_value(const Judging *judging, GError **error)
         fc_design_point_usd_per_throughput(&points[rival]) / fc_design_point_usd_per_throughput(&points[best]) -
         1;
     const bool is_clear = fc_design_point_is_clearly_better(&points[best], &points[rival]);
-    fc_study_say(
-        judging->study,
-        is_clear
-            ? "Value: \"%s\" gives most for the money, GPUs counted: %.1f%% more than \"%s\"."
-            : "Value: a tie. \"%s\" gives %.1f%% more for the money than \"%s\", inside the model's error.",
-        name_at(judging, best), 100 * MAX(gain, 0), name_at(judging, rival));
+    fc_study_say_value(judging->study, design_at(judging, best), design_at(judging, rival), gain, is_clear);
     if (gain > 0 && design_at(judging, rival)->point.is_priced &&
         !fc_design_points_are_twins(&points[best], &points[rival]))
         say_break_even(judging, best, rival);

@@ -291,6 +291,7 @@ FcDesignPoint fc_design_point_with(FcDesignPoint point, const FcDesignTiming *ti
     point.time_s = timing->time_s;
     point.traffic_error_s = timing->traffic_error_s;
     point.compute_error_s = timing->compute_error_s;
+    point.seed_error_s = timing->seed_error_s;
     point.work = timing->throughput * timing->time_s;
     point.counts_gpus = timing->computes;
     return point;

@@ -53,7 +53,13 @@ bool fc_count_parts(FcPartsAnswer *answer, const FcOptions *options, FcWarnings 
     warn_of_scope(cluster, warnings);
     warn_of_idle_options(cluster, options, warnings);
     answer->bill = fc_pricing_bill(cluster, options, warnings, error);
-    if (!answer->bill || !fc_pricing_apply_quote(&answer->bill, 1, options, warnings, error))
+    if (!answer->bill)
+        return false;
+    /* One quote serves compare too, so its row for the GPUs is known here, though they are not listed. */
+    FcBillOfMaterials *const bills[] = {answer->bill, fc_bill_of_gpus(cluster)};
+    const bool is_quoted = fc_pricing_apply_quote(bills, FC_COUNT(bills), options, warnings, error);
+    fc_bill_free(bills[1]);
+    if (!is_quoted)
         return false;
     warn_of_unknown(answer->bill, FC_FIGURE_PRICE, warnings);
     warn_of_unknown(answer->bill, FC_FIGURE_POWER, warnings);

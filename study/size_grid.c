@@ -32,13 +32,37 @@ static char *switches_for(const FcCluster *cluster, const FcOptions *options)
     return g_string_free(names, FALSE);
 }
 
-/* `count`, and up to `halvings` of its halves that are multiples of `unit`. */
-static char *halves_of(int32_t count, int32_t halvings, int32_t unit)
+/* `count`, and up to `halvings` of its halves. */
+static char *halves_of(int32_t count, int32_t halvings)
 {
     GString *list = g_string_new(NULL);
     g_string_printf(list, "%d", count);
-    for (int32_t i = 0; i < halvings && count % (2 * unit) == 0; i++)
+    for (int32_t i = 0; i < halvings && count % 2 == 0; i++)
         g_string_append_printf(list, ",%d", count /= 2);
+    return g_string_free(list, FALSE);
+}
+
+/* The cluster's domains as --domain lists them, and those of half the first one's size. */
+static char *domains_of(const FcCluster *cluster, int32_t node_gpus)
+{
+    g_autofree int32_t *sizes = FC_NEW(int32_t, cluster->gpu_count);
+    int32_t count = 0;
+    for (int32_t gpu = 0; gpu < cluster->gpu_count; gpu++) {
+        count += gpu == 0 || cluster->gpus[gpu].whole_domain != cluster->gpus[gpu - 1].whole_domain;
+        sizes[count - 1]++;
+    }
+    /* The last size repeats, and the last domain takes what is left. */
+    if (count > 1 && sizes[count - 1] < sizes[count - 2])
+        count--;
+    while (count > 1 && sizes[count - 1] == sizes[count - 2])
+        count--;
+    GString *list = g_string_new(NULL);
+    for (int32_t i = 0; i < count; i++)
+        g_string_append_printf(list, "%s%d", i > 0 ? "," : "", sizes[i]);
+    if (sizes[0] % (2 * node_gpus) == 0)
+        g_string_append_printf(list, ";%d", sizes[0] / 2);
+    else if (count > 1)
+        g_string_truncate(list, 0);
     return g_string_free(list, FALSE);
 }
 
@@ -62,8 +86,8 @@ GPtrArray *fc_size_axes(const FcOptions *options, GError **error)
     const int32_t node_gpus = fc_cluster_type(cluster, 0)->gpu_count;
     const int32_t domain_gpus = fc_job_island_size(scenario.job, 0);
     g_autofree char *switches = switches_for(cluster, options);
-    g_autofree char *nics = halves_of(cluster->fabric->design.rails, 2, 1);
-    g_autofree char *domains = halves_of(domain_gpus, 1, node_gpus);
+    g_autofree char *nics = halves_of(cluster->fabric->design.rails, 2);
+    g_autofree char *domains = domains_of(cluster, node_gpus);
     GPtrArray *axes = g_ptr_array_new_with_free_func(g_free);
     add_axis(axes, options, "switch", switches);
     add_axis(axes, options, "wiring", "rail,tor,rail-only");
@@ -74,7 +98,7 @@ GPtrArray *fc_size_axes(const FcOptions *options, GError **error)
     add_axis(axes, options, "sharp", "false,true");
     add_axis(axes, options, "domain",
              domain_gpus > node_gpus && scenario.job->rank_count == cluster->gpu_count &&
-                     cluster->spec->groups->len == 1
+                     cluster->spec->groups->len == 1 && !fc_options_have(options, "full-racks")
                  ? domains
                  : "");
     g_ptr_array_extend(axes, options->axes, fc_copy_text, NULL);

@@ -134,6 +134,24 @@ static bool check_part(const FcStudy *study, const FcDesign *design, const FcOpt
     return true;
 }
 
+static bool searches_layout(const FcOptions *options)
+{
+    bool searches = fc_options_have(options, "layout");
+    for (int32_t i = 0; i < FC_LEN(options->jobs); i++)
+        searches |= strstr(options->jobs->pdata[i], "--layout") != NULL;
+    return searches;
+}
+
+/* A design keeps the layout of its first seed under other seeds, failures and NCCL's settings. Another
+ * placement gets a search of its own. */
+static void set_basis(FcSimulation *it, const FcProbe *probe)
+{
+    const FcOptions basis = fc_options_copy(&it->options);
+    it->basis = FC_COPY(FcOptions, &basis, 1);
+    if (fc_options_have(&probe->change, "placement"))
+        fc_options_overlay(it->basis, &probe->change);
+}
+
 /* One for each seed and part of the mix. */
 static bool add_simulations(const FcStudy *study, const FcProbe *probe, GPtrArray *simulations, GError **error)
 {
@@ -146,6 +164,8 @@ static bool add_simulations(const FcStudy *study, const FcProbe *probe, GPtrArra
             fc_options_overlay(&it->options, part);
             if (!check_part(study, design, part, error) || !choose_work(it, design, error))
                 return false;
+            if (searches_layout(&it->options))
+                set_basis(it, probe);
             fc_options_overlay(&it->options, &probe->change);
             if (seed > 0)
                 fc_settings_set_integer(it->options.settings, "seed",

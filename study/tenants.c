@@ -1,12 +1,16 @@
 #include "study/tenants.h"
 
+#include "topologies/allocation.h"
 #include "traces/bare_collective.h"
 
 FcTenants fc_tenants_new(void)
 {
-    return (FcTenants){FC_ARRAY_OF(FcTenant), g_ptr_array_new(), g_ptr_array_new(),
+    return (FcTenants){FC_ARRAY_OF(FcTenant),
+                       g_ptr_array_new(),
+                       g_ptr_array_new(),
                        .own_workloads = g_ptr_array_new_with_free_func((GDestroyNotify)fc_workload_free),
-                       .own_jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free)};
+                       .own_jobs = g_ptr_array_new_with_free_func((GDestroyNotify)fc_job_free),
+                       .own_node_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
 }
 
 void fc_tenants_clear(FcTenants *tenants)
@@ -16,11 +20,7 @@ void fc_tenants_clear(FcTenants *tenants)
     g_clear_pointer(&tenants->jobs, g_ptr_array_unref);
     g_clear_pointer(&tenants->own_workloads, g_ptr_array_unref);
     g_clear_pointer(&tenants->own_jobs, g_ptr_array_unref);
-}
-
-static FcTenant *tenant_at(const FcTenants *tenants, int32_t index)
-{
-    return &FC_ITEMS(tenants->tenants, FcTenant)[index];
+    g_clear_pointer(&tenants->own_node_lists, g_ptr_array_unref);
 }
 
 static void append(FcTenants *tenants, FcTenant tenant, const FcWorkload *workload, const FcJob *job)
@@ -30,7 +30,7 @@ static void append(FcTenants *tenants, FcTenant tenant, const FcWorkload *worklo
     g_ptr_array_add(tenants->jobs, (gpointer)job);
 }
 
-void fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy)
+FcTenant *fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy)
 {
     g_ptr_array_add(tenants->own_workloads, workload);
     FcTenant tenant = {
@@ -38,6 +38,7 @@ void fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, 
     if (policy)
         tenant.policy = *policy;
     append(tenants, tenant, workload, job);
+    return fc_tenant_at(tenants, tenant.original);
 }
 
 /* The nodes that a copy of one original needs, and how far the search for free ones has come. */
@@ -61,19 +62,24 @@ static int32_t domain_of(const FcCluster *cluster, int32_t node)
     return cluster->gpus[cluster->nodes[node].first_gpu].domain;
 }
 
+static void take_node(const Filling *filling, Pattern *pattern, int32_t node)
+{
+    if (!filling->is_taken[node])
+        g_array_append_val(pattern->nodes, node);
+    filling->is_taken[node] = true;
+    pattern->is_in_a_domain &= domain_of(filling->cluster, node) ==
+                               domain_of(filling->cluster, g_array_index(pattern->nodes, int32_t, 0));
+}
+
 static bool take_own_nodes(const Filling *filling, int32_t original, Pattern *pattern, GError **error)
 {
     const FcJob *job = filling->tenants->jobs->pdata[original];
     const FcWorkload *workload = filling->tenants->workloads->pdata[original];
+    const GArray *held = fc_tenant_at(filling->tenants, original)->placement.held_nodes;
     *pattern = (Pattern){FC_ARRAY_OF(int32_t), !fc_placement_is_random(job->cluster), 0};
-    for (int32_t rank = 0; rank < workload->rank_count; rank++) {
-        const int32_t node = job->ranks[rank].node;
-        if (!filling->is_taken[node])
-            g_array_append_val(pattern->nodes, node);
-        filling->is_taken[node] = true;
-        pattern->is_in_a_domain &= domain_of(job->cluster, node) == domain_of(job->cluster, job->ranks[0].node);
-    }
-    if (FC_LEN(pattern->nodes) == job->node_count)
+    for (int32_t i = 0; i < (held ? FC_LEN(held) : workload->rank_count); i++)
+        take_node(filling, pattern, held ? g_array_index(held, int32_t, i) : job->ranks[i].node);
+    if (held || FC_LEN(pattern->nodes) == job->node_count)
         return true;
     FcJob *smaller =
         fc_job_new_on(job->cluster, FC_ITEMS(pattern->nodes, int32_t), FC_LEN(pattern->nodes), error);
@@ -121,7 +127,7 @@ static const FcWorkload *workload_on(const Filling *filling, int32_t original, c
 {
     FcTenants *tenants = filling->tenants;
     for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
-        if (tenant_at(tenants, i)->original == original &&
+        if (fc_tenant_at(tenants, i)->original == original &&
             (!fc_workload_computes(tenants->workloads->pdata[i]) ||
              have_same_gpus(tenants->jobs->pdata[i], job)))
             return tenants->workloads->pdata[i];
@@ -139,30 +145,61 @@ static FcTenant *find_alike(const Filling *filling, int32_t original, int32_t no
     const FcTenants *tenants = filling->tenants;
     for (int32_t i = 0; filling->is_constant && i < FC_LEN(tenants->tenants); i++) {
         const FcJob *job = tenants->jobs->pdata[i];
-        if (tenant_at(tenants, i)->original == original && job->island_count == 1 &&
+        if (fc_tenant_at(tenants, i)->original == original && job->island_count == 1 &&
             fc_job_place(job, 0)->l1_switch == FC_NONE &&
             fc_cluster_type(job->cluster, node) == fc_job_type(job, 0))
-            return tenant_at(tenants, i);
+            return fc_tenant_at(tenants, i);
     }
     return NULL;
+}
+
+static void mark_taken(const Filling *filling, const GArray *nodes)
+{
+    for (int32_t i = 0; i < FC_LEN(nodes); i++)
+        filling->is_taken[g_array_index(nodes, int32_t, i)] = true;
+}
+
+/* Replaces `job`, whose nodes are taken, with one whose groups are as whole as the original's, on other free
+ * nodes if need be. It becomes NULL if there are none. */
+static bool keep_groups_whole(const Filling *filling, int32_t original, FcJob **job, GError **error)
+{
+    g_autoptr(FcJob) given = g_steal_pointer(job);
+    g_autoptr(GArray) spare = FC_ARRAY_OF(int32_t);
+    for (int32_t i = 0; i < FC_LEN(filling->usable); i++)
+        if (!filling->is_taken[g_array_index(filling->usable, int32_t, i)])
+            g_array_append_val(spare, g_array_index(filling->usable, int32_t, i));
+    const FcAllocation allocation = {given, spare, false};
+    const int32_t span = fc_tenant_at(filling->tenants, original)->placement.span;
+    const int32_t ranks = ((const FcJob *)filling->tenants->jobs->pdata[original])->rank_count;
+    if (fc_allocation_capacity(&allocation, span) < ranks)
+        return true;
+    if (!(*job = fc_allocation_place(&allocation, span, ranks, error)))
+        return false;
+    g_autoptr(GArray) held = fc_allocation_held_nodes(&allocation, *job);
+    for (int32_t rank = 0; rank < given->rank_count; rank++)
+        filling->is_taken[given->ranks[rank].node] = false;
+    mark_taken(filling, held);
+    return true;
 }
 
 static bool add_copy(const Filling *filling, int32_t original, const GArray *nodes, GError **error)
 {
     FcTenants *tenants = filling->tenants;
-    for (int32_t i = 0; i < FC_LEN(nodes); i++)
-        filling->is_taken[g_array_index(nodes, int32_t, i)] = true;
+    mark_taken(filling, nodes);
     FcTenant *alike = nodes->len == 1 ? find_alike(filling, original, g_array_index(nodes, int32_t, 0)) : NULL;
     if (alike) {
         alike->stands_for++;
         return true;
     }
     FcJob *job = fc_job_new_on(filling->cluster, FC_ITEMS(nodes, int32_t), FC_LEN(nodes), error);
-    if (!job)
+    if (!job || (fc_tenant_at(tenants, original)->placement.span > 0 &&
+                 !keep_groups_whole(filling, original, &job, error)))
         return false;
+    if (!job)
+        return true;
     g_ptr_array_add(tenants->own_jobs, job);
     const FcWorkload *workload = workload_on(filling, original, job);
-    FcTenant copy = *tenant_at(tenants, original);
+    FcTenant copy = *fc_tenant_at(tenants, original);
     copy.stands_for = 1;
     if (workload && workload->rank_count <= job->rank_count)
         append(tenants, copy, workload, job);
@@ -199,7 +236,7 @@ bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant
 /* How many of an original's jobs a tenant stands for. */
 static int32_t weight_of(const FcTenants *tenants, int32_t index, int32_t original)
 {
-    return tenant_at(tenants, index)->original == original ? tenant_at(tenants, index)->stands_for : 0;
+    return fc_tenant_at(tenants, index)->original == original ? fc_tenant_at(tenants, index)->stands_for : 0;
 }
 
 int32_t fc_tenants_count(const FcTenants *tenants, int32_t original)
@@ -213,9 +250,28 @@ int32_t fc_tenants_count(const FcTenants *tenants, int32_t original)
 int32_t fc_tenants_idle_nodes(const FcTenants *tenants)
 {
     int32_t idle = ((const FcJob *)tenants->jobs->pdata[0])->cluster->node_count;
-    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
-        idle -= tenant_at(tenants, i)->stands_for * ((const FcJob *)tenants->jobs->pdata[i])->node_count;
+    for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++) {
+        const GArray *held = fc_tenant_at(tenants, i)->placement.held_nodes;
+        idle -= fc_tenant_at(tenants, i)->stands_for *
+                (held ? FC_LEN(held) : ((const FcJob *)tenants->jobs->pdata[i])->node_count);
+    }
     return idle;
+}
+
+GArray *fc_tenants_replay(const FcTenants *tenants, const FcCallPolicy *policy, FcCallCache *cache,
+                          int32_t threads, GError **error)
+{
+    const FcJob *const *jobs = (const FcJob *const *)tenants->jobs->pdata;
+    const FcReplay replay = {.workloads = (const FcWorkload *const *)tenants->workloads->pdata,
+                             .tenant_count = FC_LEN(tenants->tenants),
+                             .epochs = &(FcClusterEpoch){0, jobs, jobs},
+                             .epoch_count = 1,
+                             .scheduler = fc_scheduler_of(policy),
+                             .threads = threads,
+                             .cache = cache};
+    g_autoptr(GArray) results = g_array_set_size(FC_ARRAY_OF(FcStepTime), tenants->tenants->len);
+    g_array_set_clear_func(results, (GDestroyNotify)fc_step_time_clear);
+    return fc_replay(&replay, FC_ITEMS(results, FcStepTime), error) ? g_steal_pointer(&results) : NULL;
 }
 
 /* Each counts by the steps that it does in a second. */
@@ -257,7 +313,7 @@ FcTenantPolicies fc_tenant_policies_of(const FcTenants *tenants, const FcCallPol
     const FcTenantPolicies policies = {FC_NEW(const FcCallPolicy *, tenants->tenants->len)};
     for (int32_t i = 0; i < FC_LEN(tenants->tenants); i++)
         policies.of_tenant[i] =
-            tenant_at(tenants, i)->has_own_policy ? &tenant_at(tenants, i)->policy : clusters;
+            fc_tenant_at(tenants, i)->has_own_policy ? &fc_tenant_at(tenants, i)->policy : clusters;
     return policies;
 }
 
@@ -285,20 +341,11 @@ bool fc_call_among_copies(const FcJob *job, FcCollective collective, int64_t byt
     fc_tenants_add(&tenants, fc_workload_of_collective(collective, &bytes, 1, job->rank_count), job, NULL);
     if (!fc_tenants_fill(&tenants, (FcWorkloadMaker){0}, true, error))
         return false;
-    const FcJob *const *jobs = (const FcJob *const *)tenants.jobs->pdata;
-    const FcReplay replay = {.workloads = (const FcWorkload *const *)tenants.workloads->pdata,
-                             .tenant_count = FC_LEN(tenants.tenants),
-                             .epochs = &(FcClusterEpoch){0, jobs, jobs},
-                             .epoch_count = 1,
-                             .scheduler = fc_scheduler_of(policy),
-                             .threads = threads};
-    g_autofree FcStepTime *results = FC_NEW(FcStepTime, replay.tenant_count);
-    const bool ok = fc_replay(&replay, results, error);
-    if (ok)
-        *shared =
-            (FcSharedCall){fc_tenants_mean_step(&tenants, results, 0).step_s, fc_tenants_count(&tenants, 0),
-                           fc_tenants_idle_nodes(&tenants), results[0].loads};
-    for (int32_t i = 0; i < replay.tenant_count; i++)
-        fc_step_time_clear(&results[i]);
-    return ok;
+    g_autoptr(GArray) results = fc_tenants_replay(&tenants, policy, NULL, threads, error);
+    if (!results)
+        return false;
+    const FcStepTime mean = fc_tenants_mean_step(&tenants, FC_ITEMS(results, FcStepTime), 0);
+    *shared =
+        (FcSharedCall){mean.step_s, fc_tenants_count(&tenants, 0), fc_tenants_idle_nodes(&tenants), mean.loads};
+    return true;
 }

@@ -3,12 +3,24 @@
 #pragma once
 
 #include "planner/replay.h"
+#include "study/layout/layout.h"
+
+/* How a model's step lies on its nodes. It is all 0 for other work. */
+typedef struct {
+    FcStepLayout layout;
+    int32_t span;             /* so many consecutive ranks share a scale-up domain */
+    int32_t stranded_gpus;    /* that the job was given, and does not use */
+    const GArray *held_nodes; /* int32_t: the original's, with those that are stranded */
+    bool is_searched;
+    double bound_s; /* as in FcLayoutRanking, if a search chose among layouts */
+} FcTenantPlacement;
 
 typedef struct {
     int32_t original;    /* the tenant that it copies, or itself */
     int32_t stands_for;  /* itself, and the copies like it that are not replayed */
     bool has_own_policy; /* else the cluster's holds */
     FcCallPolicy policy;
+    FcTenantPlacement placement;
 } FcTenant;
 
 /* The first three arrays are by tenant, with the originals first. */
@@ -19,15 +31,22 @@ typedef struct {
     int32_t original_count;
     GPtrArray *own_workloads;
     GPtrArray *own_jobs;
+    GPtrArray *own_node_lists;
 } FcTenants;
+
+static inline FcTenant *fc_tenant_at(const FcTenants *tenants, int32_t index)
+{
+    return &FC_ITEMS(tenants->tenants, FcTenant)[index];
+}
 
 FcTenants fc_tenants_new(void);
 void fc_tenants_clear(FcTenants *tenants);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FcTenants, fc_tenants_clear)
 
 /* Adds an original, and takes `workload` over. `job` is the caller's unless it is in `own_jobs`. `policy` may
- * be NULL. */
-void fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job, const FcCallPolicy *policy);
+ * be NULL. The tenant is valid until the next is added. */
+FcTenant *fc_tenants_add(FcTenants *tenants, FcWorkload *workload, const FcJob *job,
+                         const FcCallPolicy *policy);
 
 /* Makes an original's workload again for a job on other GPUs, or returns NULL if they cannot run it. */
 typedef struct {
@@ -35,15 +54,21 @@ typedef struct {
     const void *context;
 } FcWorkloadMaker;
 
-/* Places copies of the originals, in turn, until none has room. An original gives up the nodes on which its
- * workload has no rank. Where the cluster `is_constant`, a copy on one node is not replayed, and an earlier
- * tenant on such a node stands for it, since neither shares a link. Only workloads that compute need the maker.
+/* Places copies of the originals, in turn, until none has room. A trace gives up the nodes on which it has no
+ * rank, and a model's step keeps those that it strands. Where the cluster `is_constant`, a copy on one node is
+ * not replayed, and an earlier tenant on such a node stands for it, since neither shares a link. Only workloads
+ * that compute need the maker.
  */
 bool fc_tenants_fill(FcTenants *tenants, FcWorkloadMaker maker, bool is_constant, GError **error);
 
 /* How many jobs an original and its copies are. */
 int32_t fc_tenants_count(const FcTenants *tenants, int32_t original);
 int32_t fc_tenants_idle_nodes(const FcTenants *tenants);
+
+/* Replays them on a cluster that does not change, all under one policy. Returns an FcStepTime for each tenant,
+ * or NULL. `cache` may be NULL. */
+GArray *fc_tenants_replay(const FcTenants *tenants, const FcCallPolicy *policy, FcCallCache *cache,
+                          int32_t threads, GError **error);
 
 /* The mean step of an original and its copies, weighted so that it gives their total throughput. `results` are
  * by tenant; the costs, loads and tracks stay those of the original, which keeps them. */

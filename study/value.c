@@ -42,11 +42,22 @@ double fc_design_point_usd_per_throughput(const FcDesignPoint *point)
 }
 
 /* On one model of GPU, an error in compute is the same on both sides. */
-double fc_design_points_error(const FcDesignPoint *one, const FcDesignPoint *other)
+double fc_design_points_model_error(const FcDesignPoint *one, const FcDesignPoint *other)
 {
     const double weight = one->gpu != other->gpu;
     return MAX((one->traffic_error_s + weight * one->compute_error_s) / one->time_s,
                (other->traffic_error_s + weight * other->compute_error_s) / other->time_s);
+}
+
+double fc_design_points_seed_error(const FcDesignPoint *one, const FcDesignPoint *other)
+{
+    return hypot(one->seed_error_s / one->time_s, other->seed_error_s / other->time_s);
+}
+
+double fc_design_points_error(const FcDesignPoint *one, const FcDesignPoint *other)
+{
+    return MAX(hypot(fc_design_points_model_error(one, other), fc_design_points_seed_error(one, other)),
+               FC_MIN_LEAD);
 }
 
 bool fc_design_points_tie(const FcDesignPoint *one, const FcDesignPoint *other)
@@ -55,12 +66,19 @@ bool fc_design_points_tie(const FcDesignPoint *one, const FcDesignPoint *other)
     return MAX(ratio, 1 / ratio) <= 1 + fc_design_points_error(one, other) + SAME;
 }
 
+bool fc_design_point_is_as_fast_for_less(const FcDesignPoint *best, const FcDesignPoint *rival)
+{
+    return best->gpu == rival->gpu && best->gpu_count == rival->gpu_count &&
+           fc_design_points_tie(best, rival) && fc_design_point_is_cheaper(best, rival);
+}
+
 bool fc_design_point_is_clearly_better(const FcDesignPoint *best, const FcDesignPoint *rival)
 {
     const double gain = fc_design_point_usd_per_throughput(rival) / fc_design_point_usd_per_throughput(best);
+    const double seed_error = fc_design_points_seed_error(best, rival);
     return gain > 1 + fc_design_points_error(best, rival) + SAME ||
-           (best->gpu == rival->gpu && best->gpu_count == rival->gpu_count &&
-            fc_design_points_tie(best, rival) && fc_design_point_is_cheaper(best, rival));
+           (fc_design_point_is_as_fast_for_less(best, rival) &&
+            (seed_error < FC_MIN_LEAD || gain > 1 + seed_error));
 }
 
 double fc_break_even_fabric_usd(const FcDesignPoint *best, const FcDesignPoint *rival)

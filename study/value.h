@@ -5,6 +5,10 @@
 
 #include "study/bill_of_materials.h"
 
+/* Where all traffic is hidden the model has no error to go by, but a smaller share than this is still no lead.
+ */
+#define FC_MIN_LEAD 0.001
+
 typedef enum {
     FC_STANDING_SOUND,
     FC_STANDING_RUNNER_UP, /* a winner may be held against it, but it is none: such as a design with faults
@@ -16,7 +20,8 @@ typedef struct {
     double time_s;
     double traffic_error_s;
     double compute_error_s;
-    double work; /* what is done in that time, in the unit of its throughput */
+    double seed_error_s; /* the standard error of its mean over the seeds */
+    double work;         /* what is done in that time, in the unit of its throughput */
     FcBillTotal fabric;
     FcBillTotal gpus;
     const char *gpu; /* the first one's model; interned */
@@ -47,9 +52,16 @@ double fc_design_point_watts_per_throughput(const FcDesignPoint *point);
 FcBillTotal fc_design_point_total(const FcDesignPoint *point);
 
 /* The share by which the throughputs of the two can differ through the model's error alone. */
+double fc_design_points_model_error(const FcDesignPoint *one, const FcDesignPoint *other);
+/* The same through the seeds that they drew: the standard error of the ratio of their means. */
+double fc_design_points_seed_error(const FcDesignPoint *one, const FcDesignPoint *other);
+/* Both together, and at least FC_MIN_LEAD. */
 double fc_design_points_error(const FcDesignPoint *one, const FcDesignPoint *other);
 bool fc_design_points_tie(const FcDesignPoint *one, const FcDesignPoint *other);
-/* Whether `best` gives more for the money by more than that error, or is as fast and costs less. */
+/* Whether `best` has the same GPUs, ties on speed and costs less. */
+bool fc_design_point_is_as_fast_for_less(const FcDesignPoint *best, const FcDesignPoint *rival);
+/* Whether `best` gives more for the money by more than that error; or is as fast for less, by more than the
+ * seeds could change. */
 bool fc_design_point_is_clearly_better(const FcDesignPoint *best, const FcDesignPoint *rival);
 
 /* What the fabric of `rival` would have to cost to give as much for the money as `best`; may be negative. */

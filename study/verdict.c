@@ -81,10 +81,99 @@ static void say_tenants(const FcStudy *study)
         fc_study_say(study, "Idle nodes are paid for: each design has %d.", idle);
 }
 
+static void say_stranded(const FcStudy *study)
+{
+    const FcDesign *worst = fc_study_design(study, 0);
+    int32_t fewest = INT32_MAX;
+    for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
+        const FcDesign *design = fc_study_design(study, i);
+        fewest = MIN(fewest, design->timing->stranded_gpus);
+        worst = design->timing->stranded_gpus > worst->timing->stranded_gpus ? design : worst;
+    }
+    const int32_t most = worst->timing->stranded_gpus;
+    if (most > fewest)
+        fc_study_say(study, "Stranded GPUs are paid for: \"%s\" has the most, %d of its %d.", worst->name, most,
+                     worst->point.gpu_count);
+    else if (most > 0)
+        fc_study_say(study, "Stranded GPUs are paid for: each design has %d.", most);
+}
+
 void fc_study_say_conditions(const FcStudy *study)
 {
     say_memory(study);
     say_tenants(study);
+    say_stranded(study);
+}
+
+static bool depends_on_seed(const FcDesign *design)
+{
+    return design->is_scattered || design->hashes_paths;
+}
+
+static void say_seeds(const FcStudy *study, const FcDesign *first, const FcDesign *second)
+{
+    const double error = fc_design_points_seed_error(&first->point, &second->point);
+    if (study->seeds == 1 && (depends_on_seed(first) || depends_on_seed(second)))
+        fc_study_say(study,
+                     "Seeds: this is one draw of the placement and routes, and another may change the order; "
+                     "raise --seeds to see the spread.");
+    else if (error >= FC_MIN_LEAD)
+        fc_study_say(
+            study,
+            "Seeds: over %d seeds, \"%s\" takes %.5g to %.5g ms and \"%s\" %.5g to %.5g ms. The standard "
+            "error of the lead is %.1f%%; more --seeds narrow it.",
+            study->seeds, first->name, 1e3 * first->timing->fastest_seed_s, 1e3 * first->timing->slowest_seed_s,
+            second->name, 1e3 * second->timing->fastest_seed_s, 1e3 * second->timing->slowest_seed_s,
+            100 * error);
+}
+
+/* The errors that count between the two, in words. */
+static const char *name_of_error(const FcDesignPoint *one, const FcDesignPoint *other)
+{
+    return fc_design_points_seed_error(one, other) < FC_MIN_LEAD ? "the model's error"
+                                                                 : "the model's and the seeds' error";
+}
+
+void fc_study_say_speed(const FcStudy *study, const FcDesign *first, const FcDesign *second)
+{
+    const FcDesignPoint *ours = &first->point;
+    const FcDesignPoint *theirs = &second->point;
+    const double gain = fc_design_point_throughput(ours) / fc_design_point_throughput(theirs) - 1;
+    const double error = fc_design_points_error(ours, theirs);
+    if (!fc_design_points_tie(ours, theirs))
+        fc_study_say(study, "Speed: \"%s\" is the fastest, with %.1f%% more throughput than \"%s\".",
+                     first->name, 100 * gain, second->name);
+    else if (error > FC_MIN_LEAD)
+        fc_study_say(study, "Speed: a tie. \"%s\" and \"%s\" are %.1f%% apart, inside %s of %.1f%%.",
+                     first->name, second->name, 100 * fabs(gain), name_of_error(ours, theirs), 100 * error);
+    else
+        fc_study_say(
+            study,
+            "Speed: a tie. \"%s\" and \"%s\" are within %.1f%%, since this work hardly waits for traffic on "
+            "either. Work that hides less of it may tell them apart.",
+            first->name, second->name, 100 * FC_MIN_LEAD);
+    say_seeds(study, first, second);
+}
+
+void fc_study_say_value(const FcStudy *study, const FcDesign *best, const FcDesign *rival, double gain,
+                        bool is_clear)
+{
+    const FcDesignPoint *ours = &best->point;
+    const FcDesignPoint *theirs = &rival->point;
+    const double saved_usd = fc_design_point_fabric_usd(theirs) - fc_design_point_fabric_usd(ours);
+    if (!is_clear)
+        fc_study_say(study, "Value: a tie. \"%s\" gives %.1f%% more for the money than \"%s\", inside %s.",
+                     best->name, 100 * MAX(gain, 0), rival->name, name_of_error(ours, theirs));
+    else if (gain <= fc_design_points_error(ours, theirs))
+        fc_study_say(
+            study,
+            "Value: \"%s\" ties with \"%s\" on speed, and its fabric costs %.0f thousand USD less. That is "
+            "%.2g%% of the price with the GPUs, so it wins on price alone.",
+            best->name, rival->name, saved_usd / 1e3,
+            100 * saved_usd / (fc_design_point_fabric_usd(theirs) + fc_design_point_gpus_usd(theirs)));
+    else
+        fc_study_say(study, "Value: \"%s\" gives most for the money, GPUs counted: %.1f%% more than \"%s\".",
+                     best->name, 100 * gain, rival->name);
 }
 
 void fc_study_say_networks(const FcStudy *study, const FcDesign *leader)

@@ -20,6 +20,7 @@ typedef struct {
     bool is_rate_cabled;
     bool is_preset_assumed;
     bool keeps_pcie;
+    bool fills_racks;
     bool guesses_gpu;
     bool uses_all_nics;
 } Request;
@@ -51,6 +52,7 @@ static bool find_parts(Request *request, GError **error)
         !fc_settings_integer(settings, "nics", 0, FC_MAX_NODE_NICS, &request->nics, error) ||
         !fc_settings_real(settings, "nic-gbps", 1e-6, 1e6, &gbps, error) ||
         !read_flag(request, "keep-pcie", false, &request->keeps_pcie, error) ||
+        !read_flag(request, "full-racks", false, &request->fills_racks, error) ||
         !read_flag(request, "guess-gpu", true, &request->guesses_gpu, error) ||
         !read_flag(request, "all-nics", true, &request->uses_all_nics, error))
         return false;
@@ -266,6 +268,24 @@ static void warn_of_unused_sizes(const Request *request, const FcGroup *group)
         fc_warn(request->warnings, "domain lists more sizes than the GPUs fill; the last are not used");
 }
 
+/* A preset's nodes are dealt evenly to the fewest racks that hold them. A node file or a listed network
+ * describes a cluster that exists, whose racks are taken to be full. */
+static void add_usual_domains(const Request *request, const FcGroup *group, const FcNode *host)
+{
+    const int32_t node_gpus = fc_node_count(host, FC_DEVICE_GPU);
+    const bool is_dealt = request->preset && !request->fills_racks && !request->spec->network &&
+                          host->domain_gpus % node_gpus == 0 && group->count > host->domain_gpus / node_gpus;
+    if (!is_dealt) {
+        g_array_append_val(group->domain_sizes, host->domain_gpus);
+        return;
+    }
+    const int32_t racks = fc_ceil_div32(group->count, host->domain_gpus / node_gpus);
+    for (int32_t rack = 0; rack <= group->count % racks; rack++) {
+        const int32_t gpus = (group->count / racks + (rack < group->count % racks)) * node_gpus;
+        g_array_append_val(group->domain_sizes, gpus);
+    }
+}
+
 static bool read_domain(const Request *request, FcGroup *group, GError **error)
 {
     const FcSettings *settings = request->description->settings;
@@ -275,8 +295,11 @@ static bool read_domain(const Request *request, FcGroup *group, GError **error)
     int32_t levels = 1;
     group->l1_switch_gpus = node_gpus;
     group->l1_taper = 1;
+    if (request->fills_racks && (domain || host->domain_gpus <= node_gpus) && request->spec->groups->len == 1 &&
+        fc_spec_is_explicit_option(request->spec, fc_settings_find(settings, "full-racks")))
+        return fc_fail(error, "--full-racks is for a node such as gb200, without --domain; leave it out");
     if (!domain && host->domain_gpus > 0)
-        g_array_append_val(group->domain_sizes, host->domain_gpus);
+        add_usual_domains(request, group, host);
     if ((domain && !read_domain_sizes(domain, group->domain_sizes, error)) ||
         !fc_settings_integer(settings, "domain-levels", 1, 2, &levels, error) ||
         !fc_settings_integer(settings, "domain-group", 1, FC_MAX_GPUS, &group->l1_switch_gpus, error) ||

@@ -31,18 +31,6 @@ static void find_affinity(const FcNodeType *type, int32_t gpus_per_node, FcAffin
         affinity->nic_owner[nic] = (int8_t)owner_of(type, affinity, nic);
 }
 
-static void place_ranks(FcJob *job, const int32_t *nodes)
-{
-    const FcCluster *cluster = job->cluster;
-    job->ranks = FC_NEW(FcRank, cluster->gpu_count);
-    for (const int32_t *node = nodes; node < nodes + job->node_count; node++) {
-        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[*node].type].used_gpus; gpu++) {
-            job->ranks[job->rank_count] = (FcRank){*node, gpu, 0};
-            job->is_mnnvl_off |= fc_clique_is_zero(&fc_job_gpu(job, job->rank_count++)->clique);
-        }
-    }
-}
-
 static void find_islands(FcJob *job)
 {
     const FcCluster *cluster = job->cluster;
@@ -66,23 +54,53 @@ static void find_islands(FcJob *job)
         job->island_ranks[job->island_starts[job->ranks[rank].island + 1]++] = rank;
 }
 
+/* `gpus_per_node` comes as the most that one of the job's nodes has. */
+static FcJob *job_without_ranks(const FcCluster *cluster, int32_t gpus_per_node, GError **error)
+{
+    if (!fc_job_read_gpus_per_node(cluster, &gpus_per_node, error))
+        return NULL;
+    FcJob *job = g_new0(FcJob, 1);
+    job->cluster = cluster;
+    job->affinities = FC_NEW(FcAffinity, cluster->types->len);
+    for (int32_t i = 0; i < FC_LEN(cluster->types); i++)
+        find_affinity(cluster->types->pdata[i], gpus_per_node, &job->affinities[i]);
+    return job;
+}
+
+/* Works out all that follows from the job's ranks. */
+static bool complete(FcJob *job, GError **error)
+{
+    for (int32_t rank = 0; rank < job->rank_count; rank++) {
+        job->node_count += rank == 0 || job->ranks[rank].node != job->ranks[rank - 1].node;
+        job->is_mnnvl_off |= fc_clique_is_zero(&fc_job_gpu(job, rank)->clique);
+    }
+    find_islands(job);
+    return fc_job_check_domains(job, error) && fc_graph_fit_check(job, error);
+}
+
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error)
 {
     int32_t gpus_per_node = 1;
     for (int32_t i = 0; i < count; i++)
         gpus_per_node = MAX(gpus_per_node, fc_cluster_type(cluster, nodes[i])->gpu_count);
-    if (!fc_job_read_gpus_per_node(cluster, &gpus_per_node, error))
+    g_autoptr(FcJob) job = job_without_ranks(cluster, gpus_per_node, error);
+    if (!job)
         return NULL;
+    job->ranks = FC_NEW(FcRank, (int64_t)count * gpus_per_node);
+    for (const int32_t *node = nodes; node < nodes + count; node++)
+        for (int32_t gpu = 0; gpu < job->affinities[cluster->nodes[*node].type].used_gpus; gpu++)
+            job->ranks[job->rank_count++] = (FcRank){*node, gpu, 0};
+    return complete(job, error) ? g_steal_pointer(&job) : NULL;
+}
 
-    g_autoptr(FcJob) job = g_new0(FcJob, 1);
-    job->cluster = cluster;
-    job->node_count = count;
-    job->affinities = FC_NEW(FcAffinity, cluster->types->len);
-    for (int32_t i = 0; i < FC_LEN(cluster->types); i++)
-        find_affinity(cluster->types->pdata[i], gpus_per_node, &job->affinities[i]);
-    place_ranks(job, nodes);
-    find_islands(job);
-    return fc_job_check_domains(job, error) && fc_graph_fit_check(job, error) ? g_steal_pointer(&job) : NULL;
+FcJob *fc_job_new_of(const FcCluster *cluster, const FcRank *ranks, int32_t count, GError **error)
+{
+    g_autoptr(FcJob) job = job_without_ranks(cluster, FC_MAX_NODE_GPUS, error);
+    if (!job)
+        return NULL;
+    job->ranks = FC_COPY(FcRank, ranks, count);
+    job->rank_count = count;
+    return complete(job, error) ? g_steal_pointer(&job) : NULL;
 }
 
 static gint compare_ranks(gconstpointer a, gconstpointer b)

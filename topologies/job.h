@@ -8,6 +8,8 @@
 FcJob *fc_job_new(const FcCluster *cluster, GError **error);
 /* The same, on the given nodes, which are in rank order. */
 FcJob *fc_job_new_on(const FcCluster *cluster, const int32_t *nodes, int32_t count, GError **error);
+/* The same, on the given GPUs. Each node's must be together and in rising order. */
+FcJob *fc_job_new_of(const FcCluster *cluster, const FcRank *ranks, int32_t count, GError **error);
 /* Some of a job's ranks as a process group, in the job's order. Each GPU keeps the NIC that it has in the
  * whole. */
 FcJob *fc_job_part(const FcJob *job, const int32_t *ranks, int32_t count, GError **error);

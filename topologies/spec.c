@@ -9,7 +9,9 @@ const FcSpecOption fc_spec_options[] = {
     {"nodes", FC_SCOPE_NODES, "N", "Nodes in the cluster (1)"},
     {"names", FC_SCOPE_NODES, "HOSTLIST", "The nodes' names, such as gpu[001-512] (node0, node1, ...)"},
     {"domain", FC_SCOPE_NODES, "N,..",
-     "GPUs in each scale-up domain; the last repeats (the node's; 72 for gb200, gb300)"},
+     "GPUs in each scale-up domain; the last repeats (the node's; for gb200 and gb300, even racks of up to "
+     "72)"},
+    {"full-racks", FC_SCOPE_NODES, NULL, "Fill each of a preset's racks before the next, and not all evenly"},
     {"domain-levels", FC_SCOPE_NODES, "1|2", "Switch levels in a domain (1)"},
     {"domain-group", FC_SCOPE_NODES, "N", "With two levels, GPUs under one first-level switch (a node's)"},
     {"domain-taper", FC_SCOPE_NODES, "R", "With two levels, down-to-up bandwidth at the first (1)"},

@@ -1,5 +1,6 @@
 #include "study/scenario/jobs.h"
 
+#include "study/layout/choice.h"
 #include "study/scenario/parser.h"
 #include "traces/bare_collective.h"
 #include "traces/interference.h"
@@ -10,9 +11,11 @@
 /* The first option that describes a workload, other than `allowed`; or NULL. */
 static const FcSetting *find_step_option(const FcSettings *settings, const char *allowed)
 {
-    for (const FcSpecOption *option = fc_step_options; option->name; option++)
-        if (g_strcmp0(option->name, allowed) != 0 && fc_settings_find(settings, option->name))
-            return fc_settings_find(settings, option->name);
+    const FcSpecOption *const lists[] = {fc_step_options, fc_layout_choice_options};
+    for (int32_t i = 0; i < FC_COUNT(lists); i++)
+        for (const FcSpecOption *option = lists[i]; option->name; option++)
+            if (g_strcmp0(option->name, allowed) != 0 && fc_settings_find(settings, option->name))
+                return fc_settings_find(settings, option->name);
     return NULL;
 }
 
@@ -38,21 +41,28 @@ static FcWorkload *read_trace(const FcSettings *settings, const FcJob *job, bool
     return workload;
 }
 
-static FcWorkload *make_step(const FcSettings *settings, const FcJob *job, bool is_recorded,
-                             FcWarnings *warnings, GError **error)
-{
-    return fc_settings_find(settings, "trace") ? read_trace(settings, job, !is_recorded, warnings, error)
-                                               : fc_step_workload(settings, job, warnings, error);
-}
+/* What holds for all the jobs of a question. */
+typedef struct {
+    FcTenants *tenants;
+    const FcScenario *scenario;
+    const FcLayoutTrials *trials;
+    const FcOptions *options;
+    FcWarnings *warnings;
+} Opening;
 
-static bool add_step(FcTenants *tenants, const FcSettings *settings, const FcJob *job, const FcOptions *options,
-                     FcWarnings *warnings, GError **error)
+static bool add_step(const Opening *opening, const FcSettings *settings, FcAllocation allocation,
+                     GError **error)
 {
-    const bool is_recorded = fc_options_have(options, "recorded");
-    if (!fc_settings_find(settings, "trace") && (is_recorded || !fc_settings_find(settings, "model")))
+    FcTenants *tenants = opening->tenants;
+    const FcJob *job = allocation.job;
+    const bool is_recorded = fc_options_have(opening->options, "recorded");
+    const bool has_trace = fc_settings_find(settings, "trace") != NULL;
+    if (!has_trace && (is_recorded || !fc_settings_find(settings, "model")))
         return fc_fail(error, is_recorded ? "--recorded needs a trace; give --trace FILE"
                                           : "there is nothing to replay; give --trace FILE or --model NAME");
-    FcWorkload *workload = make_step(settings, job, is_recorded, warnings, error);
+    if (!has_trace)
+        return fc_tenants_add_model(tenants, settings, allocation, opening->trials, opening->warnings, error);
+    FcWorkload *workload = read_trace(settings, job, !is_recorded, opening->warnings, error);
     if (!workload)
         return false;
     fc_tenants_add(tenants, workload, job, NULL);
@@ -130,8 +140,9 @@ static bool parse_job(const char *text, FcOptions *parsed, GError **error)
                text);
 }
 
-/* Its own hosts, or else the next nodes that no earlier job has. */
-static FcJob *place_job(const FcCluster *cluster, const FcSettings *settings, bool *is_taken, GError **error)
+/* Its own hosts, or else the next nodes that no earlier job has. `spare` gets the nodes after those. */
+static FcJob *place_job(const FcCluster *cluster, const FcSettings *settings, const bool *is_taken,
+                        GArray *spare, GError **error)
 {
     const FcSetting *hosts = fc_settings_find(settings, "hosts");
     g_autoptr(GArray) offered =
@@ -147,56 +158,96 @@ static FcJob *place_job(const FcCluster *cluster, const FcSettings *settings, bo
         (used == 0 && !fc_fail(error, "earlier jobs have all the nodes; give the cluster more")) ||
         !fc_settings_integer(settings, "use-nodes", 1, used, &used, error))
         return NULL;
-    for (int32_t i = 0; i < used; i++)
-        is_taken[g_array_index(nodes, int32_t, i)] = true;
+    g_array_append_vals(spare, FC_ITEMS(nodes, int32_t) + used, nodes->len - (guint)used);
     return fc_job_new_on(cluster, FC_ITEMS(nodes, int32_t), used, error);
 }
 
-static bool add_job(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options,
-                    FcWarnings *warnings, FcOptions *parsed, bool *is_taken, GError **error)
+/* A host list gives the order, unless a random placement shuffles it. */
+static bool lists_hosts(const FcCluster *cluster)
 {
-    FcJob *job = place_job(scenario->cluster, parsed->settings, is_taken, error);
+    return fc_settings_find(cluster->spec->settings, "hosts") && !fc_placement_is_random(cluster);
+}
+
+bool fc_scenario_allocation(const FcScenario *scenario, FcAllocation *allocation, GArray **spare_nodes,
+                            GError **error)
+{
+    if (!(*spare_nodes = fc_job_offered_nodes(scenario->cluster, error)))
+        return false;
+    g_array_remove_range(*spare_nodes, 0, (guint)scenario->job->node_count);
+    *allocation = (FcAllocation){scenario->job, *spare_nodes, lists_hosts(scenario->cluster)};
+    return true;
+}
+
+static bool add_job(const Opening *opening, FcOptions *parsed, bool *is_taken, GError **error)
+{
+    FcTenants *tenants = opening->tenants;
+    const FcCluster *cluster = opening->scenario->cluster;
+    g_autoptr(GArray) spare = FC_ARRAY_OF(int32_t);
+    FcJob *job = place_job(cluster, parsed->settings, is_taken, spare, error);
+    if (!job)
+        return false;
     g_ptr_array_add(tenants->own_jobs, job);
-    if (!job || !find_collective_option(parsed->settings))
-        return job && add_step(tenants, parsed->settings, job, options, warnings, error);
-    return add_collective(tenants, parsed, job, scenario, warnings, error);
+    const FcAllocation allocation = {job, spare, fc_options_have(parsed, "hosts") || lists_hosts(cluster)};
+    if (find_collective_option(parsed->settings)
+            ? !add_collective(tenants, parsed, job, opening->scenario, opening->warnings, error)
+            : !add_step(opening, parsed->settings, allocation, error))
+        return false;
+    g_autoptr(GArray) given = fc_job_nodes(job);
+    const GArray *held = fc_tenant_at(tenants, tenants->original_count - 1)->placement.held_nodes;
+    for (int32_t i = 0; i < FC_LEN(given); i++)
+        is_taken[g_array_index(held ? held : given, int32_t, i)] = true;
+    return true;
 }
 
 /* `descriptions` gets each one's options. */
-static bool add_jobs(FcTenants *tenants, const FcScenario *scenario, const FcOptions *options,
-                     FcWarnings *warnings, GPtrArray *descriptions, GError **error)
+static bool add_jobs(const Opening *opening, GPtrArray *descriptions, GError **error)
 {
+    const FcOptions *options = opening->options;
     const FcSetting *stray = find_step_option(options->settings, NULL);
     if (stray || (stray = fc_settings_find(options->settings, "trace")) ||
         (stray = fc_settings_find(options->settings, "use-nodes")))
         return fc_fail(error, "--%s stands outside every --job; move it into one", stray->name);
-    g_autofree bool *is_taken = FC_NEW(bool, scenario->cluster->node_count);
+    g_autofree bool *is_taken = FC_NEW(bool, opening->scenario->cluster->node_count);
     for (int32_t i = 0; i < FC_LEN(options->jobs); i++) {
         g_auto(FcOptions) parsed = fc_options_new();
-        if (!parse_job(options->jobs->pdata[i], &parsed, error) ||
-            !add_job(tenants, scenario, options, warnings, &parsed, is_taken, error))
+        if (!parse_job(options->jobs->pdata[i], &parsed, error) || !add_job(opening, &parsed, is_taken, error))
             return false;
         g_ptr_array_add(descriptions, g_ptr_array_ref(parsed.settings));
     }
     return true;
 }
 
+static bool add_only_job(const Opening *opening, GPtrArray *descriptions, GError **error)
+{
+    g_autoptr(GArray) spare = NULL;
+    FcAllocation allocation = {0};
+    FcSettings *settings = fc_settings_new();
+    fc_settings_overlay(settings, opening->options->settings);
+    g_ptr_array_add(descriptions, settings);
+    return (!opening->scenario->job || fc_scenario_allocation(opening->scenario, &allocation, &spare, error)) &&
+           add_step(opening, settings, allocation, error);
+}
+
 /* `context` is the originals' options. */
 static FcWorkload *make_again(const void *context, int32_t original, const FcJob *job)
 {
+    const FcSettings *settings = ((const GPtrArray *)context)->pdata[original];
     g_autoptr(FcWarnings) repeated = fc_warnings_new();
-    return make_step(((const GPtrArray *)context)->pdata[original], job, false, repeated, NULL);
+    return fc_settings_find(settings, "trace") ? read_trace(settings, job, true, repeated, NULL)
+                                               : fc_step_workload(settings, job, repeated, NULL);
 }
 
-bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, bool is_constant, const FcOptions *options,
-                     FcWarnings *warnings, GError **error)
+bool fc_tenants_open(FcTenants *tenants, const FcScenario *scenario, bool is_constant,
+                     const FcLayoutTrials *trials, const FcOptions *options, FcWarnings *warnings,
+                     GError **error)
 {
+    const Opening opening = {tenants, scenario, trials, options, warnings};
     g_autoptr(GPtrArray) descriptions = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    if (options->jobs->len == 0)
-        g_ptr_array_add(descriptions, g_ptr_array_ref(options->settings));
-    if (options->jobs->len > 0 ? !add_jobs(tenants, scenario, options, warnings, descriptions, error)
-                               : !add_step(tenants, options->settings, scenario->job, options, warnings, error))
+    if (!(options->jobs->len > 0 ? add_jobs : add_only_job)(&opening, descriptions, error))
         return false;
+    for (int32_t i = 0; i < tenants->original_count; i++)
+        if (fc_tenant_at(tenants, i)->placement.held_nodes)
+            fc_step_layout_write(&fc_tenant_at(tenants, i)->placement.layout, descriptions->pdata[i]);
     return !fc_options_have(options, "fill") ||
            fc_tenants_fill(tenants, (FcWorkloadMaker){make_again, descriptions}, is_constant, error);
 }

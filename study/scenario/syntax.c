@@ -1,6 +1,6 @@
 #include "study/scenario/syntax.h"
 
-#include "traces/llm/step.h"
+#include "study/layout/choice.h"
 
 const FcOption fc_collective_options[] = {
     {"collective", 0, "NAME",
@@ -80,6 +80,7 @@ static void add_group(GArray *list, const FcSyntax *syntax, FcOptionGroup group)
     if (group == FC_OPTIONS_WORKLOAD && syntax->takes_workload) {
         add_options(list, trace_options);
         add_spec_options(list, fc_step_options);
+        add_spec_options(list, fc_layout_choice_options);
     }
     if (group == FC_OPTIONS_CLUSTER && syntax->takes_cluster) {
         add_spec_options(list, fc_spec_options);
@@ -111,7 +112,8 @@ bool fc_option_describes_cluster(const char *name)
 
 bool fc_option_describes_step(const char *name)
 {
-    return strcmp(name, "trace") == 0 || fc_spec_find_option(fc_step_options, name);
+    return strcmp(name, "trace") == 0 || fc_spec_find_option(fc_step_options, name) ||
+           fc_spec_find_option(fc_layout_choice_options, name);
 }
 
 bool fc_option_describes_collective(const char *name)

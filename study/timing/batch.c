@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/cache.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "study/timing/kept_samples.h"
@@ -16,6 +17,9 @@ typedef struct {
     FcMeter *meter;
     GMutex lock;
     GError *unkept;
+    int32_t threads_each;
+    bool *is_own_basis; /* by simulation */
+    bool runs_bases;
 } Batch;
 
 bool fc_batch_options_read(FcBatchOptions *batch, const FcOptions *options, GError **error)
@@ -42,6 +46,9 @@ static void simulation_free(gpointer data)
 {
     FcSimulation *simulation = data;
     fc_options_clear(&simulation->options);
+    if (simulation->basis)
+        fc_options_clear(simulation->basis);
+    g_free(simulation->basis);
     fc_sample_free(simulation->sample);
     g_clear_error(&simulation->failure);
     g_free(simulation);
@@ -59,19 +66,76 @@ FcSimulation *fc_simulations_add(GPtrArray *simulations, const FcOptions *option
     return simulation;
 }
 
-/* `path` is where to keep the sample, or NULL. */
-static void simulate(Batch *batch, FcSimulation *it, const char *path)
+static char *path_of(const Batch *batch, const FcSimulation *it, const FcOptions *options)
 {
-    const int32_t cores = batch->options.threads ? batch->options.threads : (int32_t)g_get_num_processors();
-    fc_settings_set_integer(it->options.settings, "threads", MAX(cores / FC_LEN(batch->simulations), 1),
-                            FC_OPTION);
-    it->sample = fc_sample_simulate(it->kind, &it->options, &it->failure);
+    return fc_kept_sample_path(batch->options.folder ? batch->options.folder : "", it->kind, options,
+                               it->cluster_xml);
+}
+
+/* With --keep, the sample is also written to `path`. */
+static FcSample *simulate(Batch *batch, FcWorkKind kind, const FcOptions *options, const char *path,
+                          GError **error)
+{
+    g_auto(FcOptions) threaded = fc_options_copy(options);
+    fc_settings_set_integer(threaded.settings, "threads", batch->threads_each, FC_OPTION);
+    FcSample *sample = fc_sample_simulate(kind, &threaded, error);
     g_autoptr(GError) unkept = NULL;
-    if (!it->sample || !path || fc_kept_sample_write(path, it->sample, &unkept))
-        return;
+    if (!sample || !batch->options.folder || fc_kept_sample_write(path, sample, &unkept))
+        return sample;
     g_mutex_lock(&batch->lock);
     batch->unkept = batch->unkept ? batch->unkept : g_steal_pointer(&unkept);
     g_mutex_unlock(&batch->lock);
+    return sample;
+}
+
+static FcSample *read_kept(const Batch *batch, const char *path)
+{
+    return batch->options.folder ? fc_kept_sample_read(path) : NULL;
+}
+
+typedef struct {
+    Batch *batch;
+    const FcSimulation *simulation;
+    const char *path;
+} BasisRequest;
+
+static gpointer load_basis(const void *argument, G_GNUC_UNUSED FcWarnings *warnings, GError **error)
+{
+    const BasisRequest *request = argument;
+    FcSample *kept = read_kept(request->batch, request->path);
+    return kept ? kept
+                : simulate(request->batch, request->simulation->kind, request->simulation->basis, request->path,
+                           error);
+}
+
+/* Gives each job that searched the layout that it found. */
+static void take_layouts(FcOptions *options, const FcSample *basis)
+{
+    for (int32_t i = 0; i < FC_LEN(basis->steps); i++) {
+        const FcStepSummary *step = &FC_ITEMS(basis->steps, FcStepSummary)[i];
+        if (step->is_searched && options->jobs->len == 0)
+            fc_step_layout_write(&step->layout, options->settings);
+        if (!step->is_searched || i >= FC_LEN(options->jobs))
+            continue;
+        g_autofree char *job = options->jobs->pdata[i];
+        g_autofree char *layout = fc_step_layout_as_options(&step->layout, NULL);
+        options->jobs->pdata[i] = g_strconcat(job, " ", layout, NULL);
+    }
+}
+
+/* A design is searched once, however many seeds and what-ifs then run its layout. */
+static FcSample *simulate_on_basis(Batch *batch, FcSimulation *it, const char *path)
+{
+    static const FcLoader loader = {load_basis, (GDestroyNotify)fc_sample_free};
+    g_autofree char *basis_path = path_of(batch, it, it->basis);
+    const FcSample *basis =
+        fc_cache_load(&loader, basis_path, &(BasisRequest){batch, it, basis_path}, NULL, &it->failure);
+    if (!basis)
+        return NULL;
+    if (strcmp(path, basis_path) == 0)
+        return fc_sample_copy(basis);
+    take_layouts(&it->options, basis);
+    return simulate(batch, it->kind, &it->options, path, &it->failure);
 }
 
 static void run_simulation(int32_t index, void *context)
@@ -79,22 +143,40 @@ static void run_simulation(int32_t index, void *context)
     Batch *batch = context;
     FcSimulation *it = batch->simulations->pdata[index];
     const FcBatchOptions *options = &batch->options;
-    if (options->shards > 0 && index % options->shards != options->shard)
+    if ((options->shards > 0 && index % options->shards != options->shard) ||
+        batch->is_own_basis[index] != batch->runs_bases)
         return;
-    g_autofree char *path =
-        options->folder ? fc_kept_sample_path(options->folder, it->kind, &it->options, it->cluster_xml) : NULL;
-    it->sample = path ? fc_kept_sample_read(path) : NULL;
+    g_autofree char *path = options->folder || it->basis ? path_of(batch, it, &it->options) : NULL;
+    it->sample = read_kept(batch, path);
     if (!it->sample)
-        simulate(batch, it, path);
+        it->sample = it->basis ? simulate_on_basis(batch, it, path)
+                               : simulate(batch, it->kind, &it->options, path, &it->failure);
     fc_meter_add(batch->meter, 1);
+}
+
+static bool is_own_basis(const Batch *batch, const FcSimulation *it)
+{
+    g_autofree char *own = it->basis ? path_of(batch, it, &it->options) : NULL;
+    g_autofree char *basis = it->basis ? path_of(batch, it, it->basis) : NULL;
+    return own && g_strcmp0(own, basis) == 0;
 }
 
 bool fc_simulations_run(const GPtrArray *simulations, FcBatchOptions options, const char *doing, GError **error)
 {
-    g_autoptr(FcMeter) meter = fc_meter_new(doing, fc_ceil_div32(FC_LEN(simulations), MAX(options.shards, 1)));
-    Batch batch = {simulations, options, .meter = meter};
+    const int32_t count = FC_LEN(simulations);
+    const int32_t cores = options.threads ? options.threads : (int32_t)g_get_num_processors();
+    g_autoptr(FcMeter) meter = fc_meter_new(doing, fc_ceil_div32(count, MAX(options.shards, 1)));
+    g_autofree bool *are_own_bases = FC_NEW(bool, count);
+    Batch batch = {simulations, options, .meter = meter, .threads_each = MAX(cores / MAX(count, 1), 1),
+                   are_own_bases};
+    for (int32_t i = 0; i < count; i++)
+        are_own_bases[i] = is_own_basis(&batch, simulations->pdata[i]);
     g_mutex_init(&batch.lock);
-    fc_parallel_for(FC_LEN(simulations), options.threads, run_simulation, &batch);
+    /* The searches go first, so that no thread waits for one. */
+    for (int32_t pass = 0; pass < 2; pass++) {
+        batch.runs_bases = pass == 0;
+        fc_parallel_for(count, options.threads, run_simulation, &batch);
+    }
     g_mutex_clear(&batch.lock);
     if (!batch.unkept)
         return fc_check_not_cancelled(error);

@@ -7,7 +7,10 @@ typedef struct {
     FcWorkKind kind;
     FcOptions options;
     const char *cluster_xml; /* the description that the options lead to */
-    FcSample *sample;        /* NULL if it failed, or is another shard's */
+    /* Where the work leaves a layout to the search: the options of the simulation whose search chooses it,
+     * which may be this one's. Else NULL. */
+    FcOptions *basis;
+    FcSample *sample; /* NULL if it failed, or is another shard's */
     GError *failure;
 } FcSimulation;
 

@@ -66,12 +66,21 @@ static double tokens_per_s_of(const FcSample *sample)
     return sum;
 }
 
+static double standard_error(const double *values, int32_t count, double mean)
+{
+    double squares = 0;
+    for (int32_t i = 0; i < count; i++)
+        squares += (values[i] - mean) * (values[i] - mean);
+    return count > 1 ? sqrt(squares / (count - 1) / count) : 0;
+}
+
 static void add_times(FcDesignTiming *timing, const FcSample *const *samples, const double *weights,
                       int32_t parts)
 {
     const int32_t seeds = timing->seeds;
     double tokens = 0;
     FcTierLoads loads = {0};
+    g_autofree double *seeds_s = FC_NEW(double, seeds);
     timing->fastest_seed_s = INFINITY;
     for (int32_t seed = 0; seed < seeds; seed++) {
         double seed_s = 0;
@@ -86,10 +95,12 @@ static void add_times(FcDesignTiming *timing, const FcSample *const *samples, co
                 loads.busy_s[tier] += part_s / seeds * sample->tier_shares.of[tier];
             fc_warnings_append(timing->warnings, sample->warnings);
         }
+        seeds_s[seed] = seed_s;
         timing->time_s += seed_s / seeds;
         timing->fastest_seed_s = MIN(timing->fastest_seed_s, seed_s);
         timing->slowest_seed_s = MAX(timing->slowest_seed_s, seed_s);
     }
+    timing->seed_error_s = standard_error(seeds_s, seeds, timing->time_s);
     timing->tier_shares = fc_tier_shares(&loads, timing->time_s);
     timing->low_s = MIN(timing->low_s, timing->fastest_seed_s);
     timing->high_s = MAX(timing->high_s, timing->slowest_seed_s);
@@ -111,6 +122,20 @@ static void find_fullest(FcDesignTiming *timing, const FcSample *const *samples,
     }
 }
 
+static void list_models(FcDesignTiming *timing, const FcSample *const *samples, int32_t parts)
+{
+    for (int32_t part = 0; part < parts; part++) {
+        int32_t stranded = 0;
+        for (int32_t i = 0; i < FC_LEN(samples[part]->steps); i++) {
+            const FcStepSummary *job = step_at(samples[part], i);
+            stranded += job->copies * job->stranded_gpus;
+            if (fc_step_has_layout(job))
+                g_array_append_vals(timing->models, job, 1);
+        }
+        timing->stranded_gpus = MAX(timing->stranded_gpus, stranded);
+    }
+}
+
 /* A model's work is its tokens, whatever runs beside it. Other work grows with the ranks. */
 static void find_throughput(FcDesignTiming *timing, const FcSample *const *samples, const double *weights,
                             int32_t parts)
@@ -127,7 +152,7 @@ static void find_throughput(FcDesignTiming *timing, const FcSample *const *sampl
 }
 
 /* Unlike jobs have no common unit, and a sum of tokens would heed only the smallest model. In a geometric mean,
- * a job that slows by a tenth counts by its share of the ranks. */
+ * a job that slows by a tenth counts by its share of the GPUs, stranded ones included. */
 static void find_throughput_of_jobs(FcDesignTiming *timing, const FcSample *const *samples)
 {
     double logs = 0;
@@ -139,9 +164,10 @@ static void find_throughput_of_jobs(FcDesignTiming *timing, const FcSample *cons
         job.step_s = 0;
         for (int32_t seed = 0; seed < timing->seeds; seed++)
             job.step_s += step_at(samples[seed], i)->step_s / timing->seeds;
-        logs += job.step_s > 0 ? job.ranks * log((tokens > 0 ? tokens / job.ranks : 1) / job.step_s) : 0;
-        given_ranks += job.ranks;
-        busy_ranks += (double)job.ranks * job.copies;
+        const double gpus = job.ranks + job.stranded_gpus;
+        logs += job.step_s > 0 ? gpus * log((tokens > 0 ? tokens / gpus : 1) / job.step_s) : 0;
+        given_ranks += gpus;
+        busy_ranks += gpus * job.copies;
         g_array_append_val(timing->jobs, job);
     }
     timing->throughput = busy_ranks * exp(logs / given_ranks);
@@ -178,9 +204,11 @@ FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t see
                              .busbw_bytes_per_s = -1,
                              .sizes = FC_ARRAY_OF(FcCollectiveTime),
                              FC_ARRAY_OF(FcStepSummary),
-                             fc_warnings_new()};
+                             FC_ARRAY_OF(FcStepSummary),
+                             .warnings = fc_warnings_new()};
     add_times(&timing, samples, weights, parts);
     find_fullest(&timing, samples, parts);
+    list_models(&timing, samples, parts);
     if (first->steps->len > 1)
         find_throughput_of_jobs(&timing, samples);
     else
@@ -196,6 +224,7 @@ void fc_design_timing_free(FcDesignTiming *timing)
         return;
     g_array_unref(timing->sizes);
     g_array_unref(timing->jobs);
+    g_array_unref(timing->models);
     g_ptr_array_unref(timing->warnings);
     g_free(timing);
 }

@@ -25,6 +25,7 @@ typedef struct {
     double high_s;
     double fastest_seed_s;
     double slowest_seed_s;
+    double seed_error_s; /* the standard error of the seeds' mean; 0 with one seed */
     double traffic_error_s;
     double compute_error_s;
     FcStepParts parts; /* a collective is exposed traffic of no dimension */
@@ -41,6 +42,8 @@ typedef struct {
                       work is one collective */
     GArray
         *jobs; /* FcStepSummary, with the step of the seeds' mean; empty unless several jobs run side by side */
+    GArray *models;        /* FcStepSummary: the steps that have a layout, as the first seed ran them */
+    int32_t stranded_gpus; /* by all jobs and copies; in a mix, by the part that strands the most */
     FcWarnings *warnings;
 } FcDesignTiming;
 
@@ -49,3 +52,9 @@ FcDesignTiming *fc_design_timing_new(const FcSample *const *samples, int32_t see
                                      int32_t parts);
 void fc_design_timing_free(FcDesignTiming *timing);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FcDesignTiming, fc_design_timing_free)
+
+/* All 0 if it has none. */
+static inline FcStepSummary fc_design_timing_first_model(const FcDesignTiming *timing)
+{
+    return timing->models->len > 0 ? FC_ITEMS(timing->models, FcStepSummary)[0] : (FcStepSummary){0};
+}

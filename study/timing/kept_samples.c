@@ -8,11 +8,11 @@
 /* A file is a GVariant as text, which gives every figure back to the last bit. These are its types, in the
  * order of the structs. */
 #define SIZE_FIELDS(text) "(xdddddd" text text "i)"
-#define STEP_FIELDS(text, list)                                                                                \
+#define STEP_FIELDS(text, list, integers)                                                                      \
     "(" text "iiddddd"                                                                                         \
     "d" list "dd"                                                                                              \
-    "ddddb)"
-#define SAMPLE_TYPE "(iiibada" SIZE_FIELDS("s") "a" STEP_FIELDS("s", "ad") "as)"
+    "ddddb" integers "bidd)"
+#define SAMPLE_TYPE "(iiibada" SIZE_FIELDS("s") "a" STEP_FIELDS("s", "ad", "ai") "as)"
 
 /* Traces are too large to read for this, so their sizes and times stand for them. */
 static void stamp_file(GString *key, const char *path)
@@ -69,12 +69,12 @@ static GVariant *pack_reals(const double *values, size_t count)
 }
 
 /* Takes `list` over. */
-static bool unpack_reals(GVariant *list, double *values, size_t count)
+static bool unpack_list(GVariant *list, void *values, size_t count, size_t item_bytes)
 {
     gsize found = 0;
-    const double *stored = g_variant_get_fixed_array(list, &found, sizeof(double));
+    const void *stored = g_variant_get_fixed_array(list, &found, item_bytes);
     if (found == count)
-        memcpy(values, stored, count * sizeof(double));
+        memcpy(values, stored, count * item_bytes);
     g_variant_unref(list);
     return found == count;
 }
@@ -100,32 +100,40 @@ static bool unpack_size(GVariantIter *sizes, FcCollectiveTime *it)
 static GVariant *pack_step(const FcStepSummary *it)
 {
     g_autofree char *name = g_utf8_make_valid(it->name, -1);
-    return g_variant_new(STEP_FIELDS("s", "@ad"), name, it->ranks, it->copies, it->step_s, it->range.low_s,
-                         it->range.high_s, it->range.traffic_error_s, it->range.compute_error_s,
-                         it->parts.compute_s, pack_reals(it->parts.exposed_s, FC_DIMENSION_COUNT),
-                         it->parts.bubble_s, it->parts.idle_s, it->tokens_per_s, it->busbw_bytes_per_s,
-                         it->memory_bytes, it->capacity_bytes, it->computes);
+    return g_variant_new(
+        STEP_FIELDS("s", "@ad", "@ai"), name, it->ranks, it->copies, it->step_s, it->range.low_s,
+        it->range.high_s, it->range.traffic_error_s, it->range.compute_error_s, it->parts.compute_s,
+        pack_reals(it->parts.exposed_s, FC_DIMENSION_COUNT), it->parts.bubble_s, it->parts.idle_s,
+        it->tokens_per_s, it->busbw_bytes_per_s, it->memory_bytes, it->capacity_bytes, it->computes,
+        g_variant_new_fixed_array(G_VARIANT_TYPE_INT32, it->layout.of, FC_LAYOUT_AXES, sizeof(int32_t)),
+        it->is_searched, it->stranded_gpus, it->parameters, it->active_parameters);
 }
 
 static bool unpack_step(GVariantIter *steps, FcStepSummary *it)
 {
     GVariant *exposed = NULL;
+    GVariant *layout = NULL;
     gboolean computes = FALSE;
-    if (!g_variant_iter_next(steps, STEP_FIELDS("&s", "@ad"), &it->name, &it->ranks, &it->copies, &it->step_s,
-                             &it->range.low_s, &it->range.high_s, &it->range.traffic_error_s,
+    gboolean is_searched = FALSE;
+    if (!g_variant_iter_next(steps, STEP_FIELDS("&s", "@ad", "@ai"), &it->name, &it->ranks, &it->copies,
+                             &it->step_s, &it->range.low_s, &it->range.high_s, &it->range.traffic_error_s,
                              &it->range.compute_error_s, &it->parts.compute_s, &exposed, &it->parts.bubble_s,
                              &it->parts.idle_s, &it->tokens_per_s, &it->busbw_bytes_per_s, &it->memory_bytes,
-                             &it->capacity_bytes, &computes))
+                             &it->capacity_bytes, &computes, &layout, &is_searched, &it->stranded_gpus,
+                             &it->parameters, &it->active_parameters))
         return false;
     it->name = fc_intern_string(it->name);
     it->computes = computes;
-    return unpack_reals(exposed, it->parts.exposed_s, FC_DIMENSION_COUNT);
+    it->is_searched = is_searched;
+    const bool has_layout = unpack_list(layout, it->layout.of, FC_LAYOUT_AXES, sizeof(int32_t)) &&
+                            it->layout.of[FC_LAYOUT_RECOMPUTE] <= FC_LAYOUT_MOST_RECOMPUTE;
+    return unpack_list(exposed, it->parts.exposed_s, FC_DIMENSION_COUNT, sizeof(double)) && has_layout;
 }
 
 bool fc_kept_sample_write(const char *path, const FcSample *sample, GError **error)
 {
     GVariantBuilder sizes = G_VARIANT_BUILDER_INIT((const GVariantType *)"a" SIZE_FIELDS("s"));
-    GVariantBuilder steps = G_VARIANT_BUILDER_INIT((const GVariantType *)"a" STEP_FIELDS("s", "ad"));
+    GVariantBuilder steps = G_VARIANT_BUILDER_INIT((const GVariantType *)"a" STEP_FIELDS("s", "ad", "ai"));
     GVariantBuilder warnings = G_VARIANT_BUILDER_INIT((const GVariantType *)"as");
     for (int32_t i = 0; i < FC_LEN(sample->sizes); i++)
         g_variant_builder_add_value(&sizes, pack_size(&FC_ITEMS(sample->sizes, FcCollectiveTime)[i]));
@@ -164,7 +172,7 @@ FcSample *fc_kept_sample_read(const char *path)
         g_array_append_val(sample->steps, step);
     for (const char *warning = NULL; g_variant_iter_next(warnings, "&s", &warning);)
         fc_warn(sample->warnings, "%s", warning);
-    const bool is_whole = unpack_reals(shares, sample->tier_shares.of, FC_LINK_TIER_COUNT) &&
+    const bool is_whole = unpack_list(shares, sample->tier_shares.of, FC_LINK_TIER_COUNT, sizeof(double)) &&
                           sample->steps->len == g_variant_iter_n_children(steps) &&
                           (sample->sizes->len == 0) != (sample->steps->len == 0);
     return is_whole ? g_steal_pointer(&sample) : NULL;

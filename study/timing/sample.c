@@ -7,6 +7,16 @@ FcSample *fc_sample_new(void)
     return FC_COPY(FcSample, &sample, 1);
 }
 
+FcSample *fc_sample_copy(const FcSample *sample)
+{
+    FcSample *copy = FC_COPY(FcSample, sample, 1);
+    copy->sizes = g_array_copy(sample->sizes);
+    copy->steps = g_array_copy(sample->steps);
+    copy->warnings = fc_warnings_new();
+    fc_warnings_append(copy->warnings, sample->warnings);
+    return copy;
+}
+
 void fc_sample_free(FcSample *sample)
 {
     if (!sample)
@@ -37,7 +47,7 @@ static bool sample_collective(FcSample *sample, bool is_among_copies, const FcOp
 
 static bool sample_steps(FcSample *sample, const FcOptions *options, GError **error)
 {
-    g_auto(FcStepSetting) setting = {0};
+    g_auto(FcStepSetting) setting = {.accepts_misfit = true};
     g_auto(FcStepAnswer) answer = {0};
     if (!fc_step_setting_open(&setting, options, sample->warnings, error) ||
         !fc_time_steps(&answer, &setting, options, sample->warnings, error))

@@ -22,6 +22,7 @@ typedef struct {
 } FcSample;
 
 FcSample *fc_sample_new(void);
+FcSample *fc_sample_copy(const FcSample *sample);
 /* Simulates the work that the options describe, or returns NULL. */
 FcSample *fc_sample_simulate(FcWorkKind kind, const FcOptions *options, GError **error);
 void fc_sample_free(FcSample *sample);

@@ -73,38 +73,6 @@ void fc_step_setting_clear(FcStepSetting *setting)
     fc_plan_free(setting->plan);
 }
 
-static double busbw_bytes_per_s_of(const FcWorkload *workload, double step_s)
-{
-    const FcRankProgram *program = workload->programs->len == 1 ? fc_workload_program(workload, 0) : NULL;
-    const FcOp *call = program && program->ops->len == 1 ? fc_program_op(program, 0) : NULL;
-    const bool is_one_call =
-        call && call->kind == FC_OP_COLLECTIVE && step_s > 0 &&
-        fc_workload_process_groups(workload, call->process_groups)->size == workload->rank_count;
-    return is_one_call
-               ? (double)call->bytes / step_s * fc_collective_bus_factor(call->collective, workload->rank_count)
-               : -1;
-}
-
-FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time,
-                              int32_t copies)
-{
-    FcStepSummary summary = {
-        .name = fc_intern_string(workload->name),
-        .ranks = workload->rank_count,
-        .copies = copies,
-        .step_s = time->step_s,
-        .range = job ? fc_step_range(workload, job, time) : (FcStepRange){0},
-        .parts = {.compute_s = time->compute_s, .bubble_s = time->bubble_s, .idle_s = time->idle_s},
-        .tokens_per_s = time->step_s > 0 ? workload->tokens / time->step_s : 0,
-        .busbw_bytes_per_s = busbw_bytes_per_s_of(workload, time->step_s),
-        .memory_bytes = workload->memory_bytes,
-        .capacity_bytes = workload->capacity_bytes,
-        .computes = fc_workload_computes(workload),
-    };
-    memcpy(summary.parts.exposed_s, time->exposed_s, sizeof time->exposed_s);
-    return summary;
-}
-
 static int64_t collectives_of(const FcWorkload *workload, const FcStepTime *result)
 {
     int64_t calls = 0;
@@ -122,7 +90,7 @@ static FcJobStep job_step(const FcTenants *tenants, const FcStepTime *results, i
     const FcJob *job = tenants->jobs->pdata[original];
     const FcStepTime mean = fc_tenants_mean_step(tenants, results, original);
     return (FcJobStep){
-        .summary = fc_step_summary(workload, job, &mean, fc_tenants_count(tenants, original)),
+        .summary = fc_step_summary(tenants, original, &mean),
         .workload = workload,
         .job = job,
         .time = mean,
@@ -131,6 +99,7 @@ static FcJobStep job_step(const FcTenants *tenants, const FcStepTime *results, i
         .collectives = collectives_of(workload, &mean),
         .mfu = fc_step_mfu(workload, &mean),
         .flops_per_s = workload->model_flops / workload->rank_count / mean.step_s,
+        .layout_bound_s = fc_tenant_at(tenants, original)->placement.bound_s,
     };
 }
 
@@ -163,7 +132,10 @@ static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, c
     if (replans && is_constant)
         fc_warn(warnings, "--replan has no effect: no fault has at= above 0");
     *tenants = fc_tenants_new();
-    if (!fc_tenants_open(tenants, &setting->scenario, is_constant, options, warnings, error) ||
+    const FcLayoutTrials trials = {&setting->policy, setting->threads,
+                                   fc_options_have(options, "fill") && options->jobs->len == 0,
+                                   setting->accepts_misfit};
+    if (!fc_tenants_open(tenants, &setting->scenario, is_constant, &trials, options, warnings, error) ||
         (is_simulated && !fc_epochs_build(&answer->epochs, (const FcJob *const *)tenants->jobs->pdata,
                                           FC_LEN(tenants->jobs), setting->late_faults, replans, error)))
         return false;

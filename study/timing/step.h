@@ -2,42 +2,8 @@
 #pragma once
 
 #include "planner/epochs.h"
-#include "study/tenants.h"
 #include "study/timing/collective.h"
-
-/* Where a step's time goes. */
-typedef struct {
-    double compute_s;
-    double exposed_s[FC_DIMENSION_COUNT];
-    double bubble_s;
-    double idle_s;
-} FcStepParts;
-
-/* One job's step in figures alone. Its times are the mean over its copies, and a figure that is not known is 0.
- */
-typedef struct {
-    const char *name; /* interned */
-    int32_t ranks;    /* of one copy */
-    int32_t copies;
-    double step_s;
-    FcStepRange range;
-    FcStepParts parts;
-    double tokens_per_s;      /* of one copy */
-    double busbw_bytes_per_s; /* of a workload that is one call of all its ranks; else negative */
-    double memory_bytes;
-    double capacity_bytes;
-    bool computes;
-} FcStepSummary;
-
-/* `job` is NULL for a trace that is replayed as recorded. */
-FcStepSummary fc_step_summary(const FcWorkload *workload, const FcJob *job, const FcStepTime *time,
-                              int32_t copies);
-
-/* False only where it is known not to. */
-static inline bool fc_step_fits(const FcStepSummary *step)
-{
-    return step->capacity_bytes == 0 || step->memory_bytes <= step->capacity_bytes;
-}
+#include "study/timing/step_summary.h"
 
 /* A step's time under other conditions; 0 where they do not apply, or have not been timed. */
 typedef struct {
@@ -57,6 +23,7 @@ typedef struct {
     double mfu;          /* NAN if it is not known */
     double flops_per_s;  /* of one GPU */
     FcBaselines baselines;
+    double layout_bound_s; /* as in FcLayoutRanking; 0 without a search */
 } FcJobStep;
 
 /* The cluster that steps run on, and how the schedules of their calls are chosen. */
@@ -67,6 +34,7 @@ typedef struct {
     FcCallPolicy policy;
     gint unplanned_calls;
     int32_t threads;
+    bool accepts_misfit; /* as in FcLayoutTrials; the caller may set it */
 } FcStepSetting;
 
 /* It starts from {0}, must not move, and is to be cleared even on failure. */

@@ -25,6 +25,7 @@ static const Probe cluster_probes[] = {
     {"nodes", .value = "32"},
     {"names", .value = "'n[1-32]'", "--nodes 32 --hosts 'n[1-8]'"},
     {"domain", .value = "16", "--node gb200 --nodes 16"},
+    {"full-racks", .value = "", "--node gb200 --nodes 24"},
     {"domain-levels", .value = "2", RACKS},
     {"domain-group", .value = "16", TWO_LEVELS "--domain-taper 8"},
     {"domain-taper", .value = "16", TWO_LEVELS},
@@ -103,6 +104,7 @@ static const Probe step_probes[] = {
     {"attention", .value = "plain"},
     {"no-sequence-parallel", .value = "", "--tp 2"},
     {"order", .value = "dp-tp", "--tp 2"},
+    {"layout", .value = "auto", "--tp 8 --pp 1 --cp 1 --recompute none"},
     {0},
 };
 
@@ -125,7 +127,7 @@ static const Probe own_probes[] = {
     {"draw", .value = "@/out.dot"},
     {"job", .value = "'--sizes 1M --use-nodes 2'"},
     {"fill", .value = "", "--use-nodes 8"},
-    {"layouts", .value = "", "--tp 8 --pp 1"},
+    {"layouts", .value = "", "--tp 8 --pp 1 --cp 1 --micro-batch 1"},
     {"replan", .value = "", "--fault nic-down:node=0,nic=0,at=0.001"},
     {"recorded", .value = ""},
     {"timeline", .value = "@/out.json"},

@@ -9,6 +9,18 @@ static void add_default(FcSettings *settings, const char *name, const char *valu
         fc_settings_set(settings, name, value, origin);
 }
 
+/* Whether the preset that the settings name, or the usual one of their GPU, has domains that span nodes. */
+static bool has_racks(const FcModel *model, const FcSettings *settings)
+{
+    const char *name = fc_settings_text(settings, "node", fc_settings_text(settings, "gpu", ""));
+    const FcNodeModel *preset =
+        fc_settings_find(settings, "node") ? fc_model_find(model, FC_PART_NODE, name) : NULL;
+    const FcGpuModel *gpu = fc_model_find(model, FC_PART_GPU, name);
+    if (!preset && gpu)
+        preset = fc_model_usual_node(model, gpu);
+    return preset && preset->domain > preset->gpus;
+}
+
 static void migrate_group(const FcSpec *spec, const FcModel *model, const FcNodeGroup *group)
 {
     FcSettings *settings = group->settings;
@@ -18,6 +30,8 @@ static void migrate_group(const FcSpec *spec, const FcModel *model, const FcNode
     } else if (fc_settings_find(settings, "nics") || spec->network) {
         add_default(settings, "keep-pcie", "true", group->origin);
     }
+    if (!group->system && !fc_settings_find(settings, "domain") && has_racks(model, settings))
+        add_default(settings, "full-racks", "true", group->origin);
     if (fc_nic_contradicts_rate(model, settings))
         fc_settings_remove(settings, "nic");
     for (const FcSetting *ineffective = NULL; (ineffective = fc_option_without_second_level(settings));)

@@ -1,0 +1,467 @@
+#include "study/layout/search.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+#include "base/heap.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "study/layout/estimate.h"
+#include "study/layout/grid.h"
+#include "study/layout/nearest.h"
+
+/* An estimate is extrapolated and shares the times of alike groups, so it may be a little high. */
+#define ESTIMATE_SLACK 0.003
+/* The stage that computes longest may have less traffic than the mean, so only this share of it is counted on.
+ */
+#define SURE_SHARE_OF_TRAFFIC 0.5
+
+/* Effort is counted, not timed, so that the answer is the same on any machine. */
+#define MAX_ESTIMATING_EFFORT 40e6
+#define MAX_REPLAYING_EFFORT 50e6
+#define EFFORT_PER_STEP_SIZED 1000
+
+enum {
+    MIN_REPLAYS = 4
+};
+
+/* What is next to be done with a candidate. Each costs more than the one before, and tells more. */
+typedef enum {
+    TO_MEASURE,    /* a split, whose layers are timed */
+    TO_DIVIDE,     /* a split, which gets a candidate for each pp */
+    TO_INTERLEAVE, /* a split and a pp, which get a candidate for each vp and dp */
+    TO_SIZE,       /* a layout, which gets the least recomputation that fits */
+    TO_ESTIMATE,
+    TO_REPLAY,
+} Task;
+
+/* A way to split each layer: tp, cp, ep and the micro-batch. */
+typedef struct {
+    FcStepLayout layout;
+    FcLayerCost cost;
+    double excess; /* the least that a replay of one of its layouts took, over its estimate; 0 before any */
+} Split;
+
+typedef struct {
+    int32_t split;
+    int32_t pipeline; /* in the grid */
+    FcPlacedLayout placed;
+    double bound_s; /* no layout that it stands for is faster */
+    double estimate_s;
+} Candidate;
+
+typedef struct {
+    FcLayoutRanking *ranking;
+    FcLayoutSpace *space;
+    const FcLayoutTrials *trials;
+    int32_t count;
+    FcWarnings *warnings;
+    FcLayoutGrid grid;
+    FcPathFinder *finder;
+    GHashTable *caches;
+    GArray *splits;
+    GArray *candidates;
+    FcHeap queue;           /* of candidates, by their estimates */
+    FcIntern *large_splits; /* the FcStepLayout, padded, of each split of which no layout fits */
+    int32_t steps_sized;
+    int32_t estimated;
+    double replaying_effort;
+    double min_bytes;        /* of the layouts that are too large */
+    FcPlacedLayout smallest; /* of those with the first cp, which stay quick to replay */
+    double smallest_bytes;
+    GError *failure; /* of the first layout that could be built, but not run */
+} Search;
+
+static Split *split_at(const Search *search, int32_t index)
+{
+    return &FC_ITEMS(search->splits, Split)[index];
+}
+
+static FcTimedLayout *ranked_at(const Search *search, int32_t index)
+{
+    return &FC_ITEMS(search->ranking->layouts, FcTimedLayout)[index];
+}
+
+/* What a layout must beat to be ranked. */
+static double time_to_beat_s(const Search *search)
+{
+    return FC_LEN(search->ranking->layouts) < search->count ? INFINITY
+                                                            : ranked_at(search, search->count - 1)->step.step_s;
+}
+
+static void push(Search *search, Task task, Candidate candidate, double priority_s)
+{
+    if (candidate.bound_s >= time_to_beat_s(search))
+        return;
+    fc_heap_push(&search->queue, MAX(priority_s, candidate.bound_s), task, FC_LEN(search->candidates));
+    g_array_append_val(search->candidates, candidate);
+}
+
+static void push_split(Search *search, FcStepLayout layout, double bound_s)
+{
+    push(search, TO_MEASURE, (Candidate){FC_LEN(search->splits), .bound_s = bound_s}, 0);
+    g_array_append_val(search->splits, ((Split){.layout = layout}));
+}
+
+/* Takes `failure` over. */
+static void leave_out(Search *search, const FcPlacedLayout *placed, GError *failure)
+{
+    g_autofree char *options = fc_step_layout_as_options(&placed->layout, &search->grid.start);
+    g_prefix_error(&failure, "with %s: ", options);
+    if (search->failure)
+        g_error_free(failure);
+    else
+        search->failure = failure;
+}
+
+/* The step, if it can be made and fits in memory. */
+static FcLlmStep *fitting_step(Search *search, const FcPlacedLayout *placed, bool is_last_resort)
+{
+    GError *failure = NULL;
+    g_autoptr(FcLlmStep) step = fc_layout_space_step(search->space, placed, NULL, &failure);
+    search->steps_sized++;
+    if (!step) {
+        leave_out(search, placed, failure);
+        return NULL;
+    }
+    if (fc_llm_step_fits(step))
+        return g_steal_pointer(&step);
+    search->ranking->too_large += is_last_resort;
+    search->min_bytes = MIN(search->min_bytes, step->memory_bytes);
+    if (step->memory_bytes < search->smallest_bytes &&
+        (isinf(search->smallest_bytes) ||
+         placed->layout.of[FC_LAYOUT_CP] <= search->smallest.layout.of[FC_LAYOUT_CP])) {
+        search->smallest = *placed;
+        search->smallest_bytes = step->memory_bytes;
+    }
+    return NULL;
+}
+
+static int32_t most_recompute(const Search *search)
+{
+    const int32_t given = search->space->given.of[FC_LAYOUT_RECOMPUTE];
+    return given > 0 ? given : FC_LAYOUT_MOST_RECOMPUTE;
+}
+
+static bool can_fit(Search *search, FcPlacedLayout placed)
+{
+    placed.layout.of[FC_LAYOUT_RECOMPUTE] = most_recompute(search);
+    g_autoptr(FcLlmStep) step = fitting_step(search, &placed, true);
+    return step != NULL;
+}
+
+/* The split's layouts with one of the grid's pps, and one of the vps of that. */
+static FcFillings fillings_of(const Search *search, int32_t split, int32_t pipeline, int32_t interleaving)
+{
+    FcStepLayout layout = split_at(search, split)->layout;
+    layout.of[FC_LAYOUT_PP] = g_array_index(search->grid.pps, int32_t, pipeline);
+    layout.of[FC_LAYOUT_VP] = g_array_index((GArray *)search->grid.vps->pdata[pipeline], int32_t, interleaving);
+    if (layout.of[FC_LAYOUT_DP] == 0)
+        return fc_layout_space_fill(search->space, layout);
+    FcFillings given = {0};
+    given.count = fc_layout_space_place(search->space, &layout, given.items, NULL);
+    return given;
+}
+
+/* A smaller micro-batch needs less memory, so where one does not fit, a larger one does not either. */
+static bool has_fitting_layout(Search *search, int32_t split)
+{
+    const int32_t *of = split_at(search, split)->layout.of;
+    int32_t key[] = {of[FC_LAYOUT_TP], of[FC_LAYOUT_CP], of[FC_LAYOUT_EP], 1};
+    const int32_t micro_batch = of[FC_LAYOUT_MICRO_BATCH];
+    if (fc_intern_find(search->large_splits, key) >= 0)
+        return false;
+    const int32_t too_large = search->ranking->too_large;
+    for (int32_t pipeline = 0; pipeline < FC_LEN(search->grid.pps); pipeline++) {
+        const FcFillings fillings = fillings_of(search, split, pipeline, 0);
+        if (fillings.count > 0 && can_fit(search, fillings.items[0])) {
+            search->ranking->too_large = too_large; /* they are met again */
+            return true;
+        }
+    }
+    if (micro_batch == 1 && search->ranking->too_large > too_large)
+        fc_intern(search->large_splits, key);
+    return false;
+}
+
+/* Times the layers in the split's first layout that keeps its groups whole, or else in its first. */
+static bool measure_layers(Search *search, int32_t split)
+{
+    FcPlacedLayout chosen = {0};
+    for (int32_t pipeline = 0;
+         pipeline < FC_LEN(search->grid.pps) && (chosen.span == 0 || fc_placed_layout_straddles(&chosen));
+         pipeline++) {
+        const FcFillings fillings = fillings_of(search, split, pipeline, 0);
+        const FcPlacedLayout *last = &fillings.items[MAX(fillings.count - 1, 0)];
+        if (fillings.count > 0 && (chosen.span == 0 || !fc_placed_layout_straddles(last)))
+            chosen = *last;
+    }
+    GError *failure = NULL;
+    if (fc_estimate_layers(search->space, search->finder, &chosen, &split_at(search, split)->cost, &failure))
+        return true;
+    leave_out(search, &chosen, failure);
+    return false;
+}
+
+/* The largest of the values that is a proper divisor of `value`, or 0. */
+static int32_t parent_of(const GArray *values, int32_t value)
+{
+    int32_t parent = 0;
+    for (int32_t i = 0; g_array_index(values, int32_t, i) < value; i++)
+        parent = value % g_array_index(values, int32_t, i) == 0 ? g_array_index(values, int32_t, i) : parent;
+    return parent;
+}
+
+static void push_finer_splits(Search *search, FcStepLayout layout, FcLayoutAxis axis, const GArray *values,
+                              double bound_s)
+{
+    for (int32_t i = 0; i < FC_LEN(values); i++) {
+        const FcStepLayout finer = fc_step_layout_with(layout, axis, g_array_index(values, int32_t, i));
+        if (parent_of(values, finer.of[axis]) == layout.of[axis] &&
+            fc_step_layout_replica_ranks(&finer) <= search->space->ranks)
+            push_split(search, finer, bound_s);
+    }
+}
+
+static double layers_bound_s(const Search *search, int32_t split, int32_t ranks)
+{
+    return (1 - ESTIMATE_SLACK) * split_at(search, split)->cost.total_gpu_s / ranks;
+}
+
+/* Splitting a layer further by tp or cp never lowers its cost, so those splits wait behind this one. */
+static void measure(Search *search, Candidate candidate)
+{
+    if (has_fitting_layout(search, candidate.split) && measure_layers(search, candidate.split)) {
+        candidate.bound_s = layers_bound_s(search, candidate.split, search->space->ranks);
+        push(search, TO_DIVIDE, candidate, 0);
+    }
+    const FcStepLayout layout = split_at(search, candidate.split)->layout;
+    push_finer_splits(search, layout, FC_LAYOUT_CP, search->grid.cps, candidate.bound_s);
+    if (layout.of[FC_LAYOUT_CP] == g_array_index(search->grid.cps, int32_t, 0))
+        push_finer_splits(search, layout, FC_LAYOUT_TP, search->grid.tps, candidate.bound_s);
+}
+
+static void push_placed(Search *search, Task task, Candidate candidate, const FcPlacedLayout *placed)
+{
+    candidate.placed = *placed;
+    candidate.bound_s = layers_bound_s(search, candidate.split, fc_step_layout_ranks(&placed->layout));
+    push(search, task, candidate, 0);
+}
+
+/* The first vp has the largest dp and needs the least memory, so it stands for the others. */
+static void divide(Search *search, Candidate candidate)
+{
+    for (candidate.pipeline = 0; candidate.pipeline < FC_LEN(search->grid.pps); candidate.pipeline++) {
+        const FcFillings fillings = fillings_of(search, candidate.split, candidate.pipeline, 0);
+        if (fillings.count > 0)
+            push_placed(search, TO_INTERLEAVE, candidate, &fillings.items[0]);
+    }
+}
+
+static void interleave(Search *search, Candidate candidate)
+{
+    if (!can_fit(search, candidate.placed))
+        return;
+    for (int32_t i = 0; i < FC_LEN((GArray *)search->grid.vps->pdata[candidate.pipeline]); i++) {
+        const FcFillings fillings = fillings_of(search, candidate.split, candidate.pipeline, i);
+        for (int32_t j = 0; j < fillings.count; j++)
+            push_placed(search, TO_SIZE, candidate, &fillings.items[j]);
+    }
+}
+
+/* Recomputation only adds work. */
+static void size(Search *search, Candidate candidate)
+{
+    const FcLayerCost *cost = &split_at(search, candidate.split)->cost;
+    const double exposed_s = cost->exposed_gpu_s / fc_step_layout_ranks(&candidate.placed.layout);
+    for (int32_t *recompute = &candidate.placed.layout.of[FC_LAYOUT_RECOMPUTE];
+         *recompute <= most_recompute(search); ++*recompute) {
+        g_autoptr(FcLlmStep) step =
+            fitting_step(search, &candidate.placed, *recompute == most_recompute(search));
+        if (!step)
+            continue;
+        const double compute_s = fc_llm_step_lower_bound_s(step);
+        candidate.bound_s = MAX(candidate.bound_s, compute_s + SURE_SHARE_OF_TRAFFIC * exposed_s);
+        push(search, TO_ESTIMATE, candidate, compute_s + exposed_s);
+        return;
+    }
+}
+
+static void estimate(Search *search, Candidate candidate)
+{
+    GError *failure = NULL;
+    if (!fc_estimate_step(search->space, search->finder, &candidate.placed, &candidate.estimate_s, &failure)) {
+        leave_out(search, &candidate.placed, failure);
+        return;
+    }
+    search->estimated++;
+    candidate.bound_s = (1 - ESTIMATE_SLACK) * candidate.estimate_s;
+    push(search, TO_REPLAY, candidate, candidate.estimate_s);
+}
+
+static void replay(Search *search, Candidate candidate)
+{
+    FcTimedLayout timed;
+    GError *failure = NULL;
+    search->ranking->replayed++;
+    if (!fc_time_layout(search->space, &candidate.placed, search->trials, search->caches, &timed,
+                        search->warnings, &failure)) {
+        search->replaying_effort += MAX_REPLAYING_EFFORT / 100;
+        leave_out(search, &candidate.placed, failure);
+        return;
+    }
+    search->replaying_effort += (double)timed.effort;
+    Split *split = split_at(search, candidate.split);
+    const double excess = timed.step.step_s / candidate.estimate_s;
+    split->excess = split->excess > 0 ? MIN(split->excess, excess) : excess;
+    if (g_getenv("DEBUG_SEARCH"))
+        fprintf(stderr,
+                "%s est %.4f real %.4f x%.4f effort %.1f t %.2f est-effort %.1f sized %d estimated %d\n",
+                fc_step_layout_name(&candidate.placed.layout), candidate.estimate_s, timed.step.step_s, excess,
+                (double)timed.effort / 1e6, (double)clock() / 1e6,
+                (double)fc_path_finder_effort(search->finder) / 1e6, search->steps_sized, search->estimated);
+    GArray *layouts = search->ranking->layouts;
+    int32_t place = 0;
+    while (place < FC_LEN(layouts) && ranked_at(search, place)->step.step_s <= timed.step.step_s)
+        place++;
+    g_array_insert_val(layouts, (guint)place, timed);
+    g_array_set_size(layouts, MIN(layouts->len, (guint)search->count));
+}
+
+/* A longer ranking gets more of both kinds of effort. */
+static bool has_effort_for(const Search *search, Task task)
+{
+    const double share = sqrt(search->count);
+    if (task == TO_REPLAY)
+        return search->ranking->replayed < MAX(MIN_REPLAYS, search->count) ||
+               search->replaying_effort < share * MAX_REPLAYING_EFFORT;
+    return search->estimated < MIN_REPLAYS * search->count ||
+           (double)fc_path_finder_effort(search->finder) + (double)EFFORT_PER_STEP_SIZED * search->steps_sized <
+               share * MAX_ESTIMATING_EFFORT;
+}
+
+/* Returns the least bound of the candidates that there was no effort left for. */
+static double work_through_queue(Search *search)
+{
+    static void (*const tasks[])(Search *, Candidate) = {measure, divide, interleave, size, estimate, replay};
+    g_autoptr(FcMeter) meter = fc_meter_new("layouts timed", 0);
+    double open_s = INFINITY;
+    while (search->queue.count > 0 && fc_meter_advance(meter, search->ranking->replayed, NULL)) {
+        const FcEvent next = fc_heap_pop(&search->queue);
+        const Candidate candidate = FC_ITEMS(search->candidates, Candidate)[next.subject];
+        /* What one layout of a split lost in its replay, the others are likely to lose too. */
+        const double likely_s = candidate.estimate_s * split_at(search, candidate.split)->excess;
+        if (candidate.bound_s >= time_to_beat_s(search))
+            continue;
+        if (!has_effort_for(search, (Task)next.kind) ||
+            (search->ranking->layouts->len > 0 && !has_effort_for(search, TO_REPLAY)))
+            open_s = MIN(open_s, candidate.bound_s);
+        else if (likely_s > next.time_s)
+            fc_heap_push(&search->queue, likely_s, next.kind, next.subject);
+        else
+            tasks[next.kind](search, candidate);
+    }
+    return open_s;
+}
+
+static void push_first_splits(Search *search)
+{
+    const FcLayoutGrid *grid = &search->grid;
+    FcStepLayout layout = grid->start;
+    for (int32_t i = 0; i < FC_LEN(grid->micro_batches); i++) {
+        layout.of[FC_LAYOUT_MICRO_BATCH] = g_array_index(grid->micro_batches, int32_t, i);
+        for (int32_t j = 0; j < FC_LEN(grid->eps); j++)
+            push_split(search, fc_step_layout_with(layout, FC_LAYOUT_EP, g_array_index(grid->eps, int32_t, j)),
+                       0);
+    }
+}
+
+/* Nothing suits the given values, so the plainest layout that has them tells why. */
+static bool refuse_given(const Search *search, GError **error)
+{
+    FcLayoutSpace *space = search->space;
+    FcStepLayout layout = search->grid.start;
+    g_autoptr(GError) refusal = NULL;
+    FcPlacedLayout placed;
+    if (layout.of[FC_LAYOUT_DP] == 0)
+        layout.of[FC_LAYOUT_DP] = MAX(space->ranks / fc_step_layout_replica_ranks(&layout), 1);
+    if (fc_layout_space_place(space, &layout, &placed, &refusal))
+        return fc_fail(error, "the search found no layout with the given degrees; give fewer");
+    g_prefix_error(&refusal, "no layout suits this model, batch and job; ");
+    return fc_layout_refuse(space, refusal, error);
+}
+
+static bool settle_for_none(Search *search, GError **error)
+{
+    FcLayoutRanking *ranking = search->ranking;
+    if (search->failure && (ranking->too_large == 0 || search->steps_sized == 0 || search->estimated > 0))
+        return fc_fail(error, "no layout can run; %s", search->failure->message);
+    if (ranking->too_large == 0)
+        return refuse_given(search, error);
+    if (!search->trials->accepts_misfit)
+        return fc_fail(
+            error,
+            "no layout fits in GPU memory: the smallest of %d needs %.1f GiB; raise --zero or --nodes, "
+            "or leave more of the layout to the search",
+            ranking->too_large, search->min_bytes / FC_GIB);
+    g_array_set_size(ranking->layouts, 1);
+    return fc_time_layout(search->space, &search->smallest, search->trials, NULL, ranked_at(search, 0),
+                          search->warnings, error);
+}
+
+static void search_clear(Search *search)
+{
+    fc_layout_grid_clear(&search->grid);
+    fc_path_finder_free(search->finder);
+    g_hash_table_unref(search->caches);
+    g_array_unref(search->splits);
+    g_array_unref(search->candidates);
+    fc_heap_clear(&search->queue);
+    fc_intern_free(search->large_splits);
+    g_clear_error(&search->failure);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
+
+bool fc_search_layouts(FcLayoutRanking *ranking, FcLayoutSpace *space, const FcLayoutTrials *trials,
+                       int32_t count, FcWarnings *warnings, GError **error)
+{
+    ranking->layouts = FC_ARRAY_OF(FcTimedLayout);
+    g_auto(Search) search = {ranking,
+                             space,
+                             trials,
+                             count,
+                             warnings,
+                             fc_layout_grid_new(space, count > 1),
+                             fc_path_finder_new(trials->policy),
+                             fc_call_caches_new(),
+                             FC_ARRAY_OF(Split),
+                             FC_ARRAY_OF(Candidate),
+                             .large_splits = fc_intern_new(4 * sizeof(int32_t)),
+                             .min_bytes = INFINITY,
+                             .smallest_bytes = INFINITY};
+    push_first_splits(&search);
+    const double open_s = work_through_queue(&search);
+    if (!fc_check_not_cancelled(error) || (ranking->layouts->len == 0 && !settle_for_none(&search, error)))
+        return false;
+    const double best_s = ranked_at(&search, 0)->step.step_s;
+    ranking->bound_s = MIN(best_s, open_s);
+    if (search.failure)
+        fc_warn(warnings, "layouts that cannot run are left out, such as the one %s", search.failure->message);
+    if (open_s < best_s)
+        fc_warn(
+            warnings,
+            "the search for a layout ended at its limit of effort, and one that it did not replay may take up "
+            "to %.1f%% less time; give some of the degrees to narrow it",
+            ceil(1e3 * (1 - open_s / best_s)) / 10);
+    else if (open_s < time_to_beat_s(&search))
+        fc_warn(warnings,
+                "the search ended at its limit of effort, so the ranking may lack layouts of %.4g s or more",
+                open_s);
+    return true;
+}
+
+void fc_layout_ranking_clear(FcLayoutRanking *ranking)
+{
+    g_clear_pointer(&ranking->layouts, g_array_unref);
+}
