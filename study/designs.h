@@ -51,7 +51,9 @@ struct FcDesign {
     FcBillOfMaterials *fabric;
     FcBillOfMaterials *gpus;
 
-    /* What timing it showed. */
+    bool is_searched_briefly; /* for its layout */
+
+/* What timing it showed. */
     FcDesignTiming *timing; /* NULL until then */
     FcDesignPoint point;    /* it has only its prices until then */
     bool lacks_memory;

@@ -14,6 +14,8 @@ enum {
 };
 
 #define USUAL_LOSS 0.05
+/* The share of a design's time that a full search for its layout may still save after a brief one. */
+#define BRIEF_SEARCH_MARGIN 0.03
 
 /* INFINITY, or for the bandwidth 0, where none is given. */
 typedef struct {
@@ -138,6 +140,38 @@ static bool choose(const FcStudy *study, const Goal *goal, FcTarget target, FcDe
         design->remark = FC_FALSE_LEAD_REMARK;
         design->point.standing = FC_STANDING_OUT;
     }
+}
+
+static bool has_searched_layout(const FcDesignTiming *timing)
+{
+    bool has_one = false;
+    for (int32_t i = 0; i < FC_LEN(timing->models); i++)
+        has_one |= FC_ITEMS(timing->models, FcStepSummary)[i].is_searched;
+    return has_one;
+}
+
+/* Gives a full search for its layout to the design that leads after the brief ones, and to each that would beat it if it were faster by the margin. */
+static bool search_contenders(const FcStudy *study, const Goal *goal, const FcDesignPoint *full, GError **error)
+{
+    FcTarget target;
+    if (!find_target(study, goal, full, &target, error))
+        return false;
+    fc_study_find_priced(study, &target);
+    g_autofree FcDesignPoint *points = fc_study_points(study);
+    const int32_t leader = fc_design_points_choose(points, FC_LEN(study->designs), target);
+    g_autoptr(GPtrArray) contenders = g_ptr_array_new();
+    for (int32_t i = 0; i < FC_LEN(study->designs); i++) {
+        FcDesign *design = fc_study_design(study, i);
+        FcDesignPoint pair[] = {points[i], points[MAX(leader, 0)]};
+        pair[0].time_s *= 1 - BRIEF_SEARCH_MARGIN;
+        pair[0].is_priced = true;
+        if (!design->is_searched_briefly || !has_searched_layout(design->timing) ||
+            fc_design_points_choose(pair, leader == FC_NONE ? 1 : 2, target) != 0)
+            continue;
+        design->is_searched_briefly = false;
+        g_ptr_array_add(contenders, design);
+    }
+    return fc_study_time_designs(study, contenders, error);
 }
 
 /* The time that the work of this design may take. */
@@ -274,11 +308,13 @@ bool fc_size_fabric(FcFabricChoice *choice, const FcOptions *options, FcWarnings
         return false;
     g_autoptr(GPtrArray) lacking = g_ptr_array_new();
     fc_size_thin_out(study, lacking);
-    if (!fc_study_time_designs(study, error))
+    for (int32_t i = 0; i < FC_LEN(study->designs); i++)
+ fc_study_design(study, i)->is_searched_briefly = !fc_options_have(options, "exhaustive");
+ if (!fc_study_time_designs(study, study->designs, error))
         return false;
     if (fc_study_is_shard(study))
         return true;
-    if (!fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) ||
+    if (!fc_size_drop_failed(study, error) || !search_contenders(study, &goal, &full, error) || !fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) ||
         !fc_study_try_failures(study, error))
         return false;
     fc_study_pass_on_warnings(study);

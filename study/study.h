@@ -38,8 +38,8 @@ static inline bool fc_study_is_shard(const FcStudy *study)
     return study->batch.shards > 0;
 }
 
-/* Gives each design its timing and completes its point, or sets its failure. */
-bool fc_study_time_designs(const FcStudy *study, GError **error);
+/* Gives each of the designs its timing and completes its point, or sets its failure. */
+bool fc_study_time_designs(const FcStudy *study, const GPtrArray *designs, GError **error);
 
 /* Sets each point's `is_priced`, by the unpriced parts that the designs in the running have in common. Those
  * are the designs that are sound, and within `limits` unless that is NULL. */

@@ -6,7 +6,9 @@
 #define DISTANCE_PER_DOUBLING 0.25
 #define DISTANCE_OF_OTHER_WORK 0.3   /* a global batch is part of the question, and a degree is not */
 #define DISTANCE_OF_ALL_STRANDED 4.0 /* in proportion */
-#define DISTANCE_OF_MISFIT 1.6       /* so one more small change is made to fit in memory */
+#define DISTANCE_OF_NEW_OPTION 0.2
+#define DISTANCE_OF_MISFIT 2.2 /* so one more change is made to fit in memory */
+#define DISTANCE_OF_WIDE_TP 2.0 /* past a scale-up domain */
 #define MAX_DISTANCE 40
 
 enum {
@@ -40,6 +42,14 @@ typedef struct {
 static double distance_of(int32_t value, int32_t given)
 {
     return value == given || given == 0 ? 0 : 1 + DISTANCE_PER_DOUBLING * fabs(log2((double)value / given));
+}
+
+static double distance_on(const Hunt *hunt, FcLayoutAxis axis, int32_t value)
+{
+    if (value == hunt->start.of[axis])
+        return 0;
+    return distance_of(value, hunt->start.of[axis]) + DISTANCE_OF_NEW_OPTION * (hunt->space->given.of[axis] == 0) +
+           DISTANCE_OF_WIDE_TP * (axis == FC_LAYOUT_TP && value > hunt->space->largest_domain);
 }
 
 static bool is_possible(FcLayoutSpace *space, FcLayoutAxis axis, int32_t value)
@@ -144,10 +154,10 @@ static void vary(Hunt *hunt, FcStepLayout layout, int32_t place, double distance
         const Values *values = &hunt->values[axis];
         for (const int32_t *value = values->items; value < values->items + values->count; value++)
             vary(hunt, fc_step_layout_with(layout, axis, *value), place + 1,
-                 distance + distance_of(*value, hunt->start.of[axis]));
+                 distance + distance_on(hunt, axis, *value));
         return;
     }
-    if (distance < hunt->from || !fc_layout_space_allows(hunt->space, layout))
+    if (distance < hunt->from)
         return;
     consider_fillings(hunt, layout, distance);
     if (layout.of[FC_LAYOUT_GLOBAL_BATCH] > 0 && distance + 1 < hunt->best_distance)

@@ -1,8 +1,6 @@
 #include "study/layout/search.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <time.h>
 
 #include "base/heap.h"
 #include "base/progress.h"
@@ -19,11 +17,13 @@
 
 /* Effort is counted, not timed, so that the answer is the same on any machine. */
 #define MAX_ESTIMATING_EFFORT 40e6
-#define MAX_REPLAYING_EFFORT 50e6
+#define MAX_REPLAYING_EFFORT 120e6
 #define EFFORT_PER_STEP_SIZED 1000
 
 enum {
-    MIN_REPLAYS = 4
+ MIN_REPLAYS = 4,
+ BRIEF_ESTIMATES = 64,
+ BRIEF_REPLAYS = 8,
 };
 
 /* What is next to be done with a candidate. Each costs more than the one before, and tells more. */
@@ -63,10 +63,12 @@ typedef struct {
     GArray *splits;
     GArray *candidates;
     FcHeap queue;           /* of candidates, by their estimates */
-    FcIntern *large_splits; /* the FcStepLayout, padded, of each split of which no layout fits */
+    FcIntern *large_splits; /* tp, cp, ep: those of which no layout fits */
     int32_t steps_sized;
-    int32_t estimated;
+    int32_t splits_fitting;
+ int32_t estimated;
     double replaying_effort;
+ double excess; /* as in Split, over all of them */
     double min_bytes;        /* of the layouts that are too large */
     FcPlacedLayout smallest; /* of those with the first cp, which stay quick to replay */
     double smallest_bytes;
@@ -90,10 +92,45 @@ static double time_to_beat_s(const Search *search)
                                                             : ranked_at(search, search->count - 1)->step.step_s;
 }
 
+/* The place of the ranked layout that differs from this one only in vp, micro-batch and recomputation, or FC_NONE. */
+static int32_t find_variant(const Search *search, const FcStepLayout *layout)
+{
+    static const FcLayoutAxis axes[] = {FC_LAYOUT_TP, FC_LAYOUT_CP, FC_LAYOUT_PP, FC_LAYOUT_DP, FC_LAYOUT_EP};
+    for (int32_t place = 0; place < FC_LEN(search->ranking->layouts); place++) {
+        bool is_variant = true;
+        for (int32_t i = 0; i < FC_COUNT(axes); i++)
+            is_variant &= ranked_at(search, place)->placed.layout.of[axes[i]] == layout->of[axes[i]];
+        if (is_variant)
+            return place;
+    }
+    return FC_NONE;
+}
+
+/* Only the fastest variant of a layout is ranked. */
+static bool is_beaten(const Search *search, Task task, const Candidate *candidate)
+{
+    const int32_t variant = task >= TO_SIZE ? find_variant(search, &candidate->placed.layout) : FC_NONE;
+    return candidate->bound_s >= (variant == FC_NONE ? time_to_beat_s(search) : ranked_at(search, variant)->step.step_s);
+}
+
+static void rank(const Search *search, const FcTimedLayout *timed)
+{
+    GArray *layouts = search->ranking->layouts;
+    const int32_t variant = find_variant(search, &timed->placed.layout);
+    int32_t place = 0;
+    while (place < FC_LEN(layouts) && ranked_at(search, place)->step.step_s <= timed->step.step_s)
+        place++;
+    if (variant != FC_NONE && variant < place)
+        return;
+    if (variant != FC_NONE)
+        g_array_remove_index(layouts, (guint)variant);
+    g_array_insert_vals(layouts, (guint)place, timed, 1);
+    g_array_set_size(layouts, MIN(layouts->len, (guint)search->count));
+}
+
 static void push(Search *search, Task task, Candidate candidate, double priority_s)
 {
-    if (candidate.bound_s >= time_to_beat_s(search))
-        return;
+    if (is_beaten(search, task, &candidate)) return;
     fc_heap_push(&search->queue, MAX(priority_s, candidate.bound_s), task, FC_LEN(search->candidates));
     g_array_append_val(search->candidates, candidate);
 }
@@ -177,6 +214,7 @@ static bool has_fitting_layout(Search *search, int32_t split)
         const FcFillings fillings = fillings_of(search, split, pipeline, 0);
         if (fillings.count > 0 && can_fit(search, fillings.items[0])) {
             search->ranking->too_large = too_large; /* they are met again */
+ search->splits_fitting++;
             return true;
         }
     }
@@ -315,23 +353,16 @@ static void replay(Search *search, Candidate candidate)
     Split *split = split_at(search, candidate.split);
     const double excess = timed.step.step_s / candidate.estimate_s;
     split->excess = split->excess > 0 ? MIN(split->excess, excess) : excess;
-    if (g_getenv("DEBUG_SEARCH"))
-        fprintf(stderr,
-                "%s est %.4f real %.4f x%.4f effort %.1f t %.2f est-effort %.1f sized %d estimated %d\n",
-                fc_step_layout_name(&candidate.placed.layout), candidate.estimate_s, timed.step.step_s, excess,
-                (double)timed.effort / 1e6, (double)clock() / 1e6,
-                (double)fc_path_finder_effort(search->finder) / 1e6, search->steps_sized, search->estimated);
-    GArray *layouts = search->ranking->layouts;
-    int32_t place = 0;
-    while (place < FC_LEN(layouts) && ranked_at(search, place)->step.step_s <= timed.step.step_s)
-        place++;
-    g_array_insert_val(layouts, (guint)place, timed);
-    g_array_set_size(layouts, MIN(layouts->len, (guint)search->count));
+    search->excess = search->excess > 0 ? MIN(search->excess, excess) : excess;
+    rank(search, &timed);
 }
 
 /* A longer ranking gets more of both kinds of effort. */
 static bool has_effort_for(const Search *search, Task task)
 {
+    if (search->trials->is_brief)
+        return task == TO_REPLAY ? search->ranking->replayed < BRIEF_REPLAYS || search->ranking->layouts->len == 0
+                                 : search->estimated < BRIEF_ESTIMATES;
     const double share = sqrt(search->count);
     if (task == TO_REPLAY)
         return search->ranking->replayed < MAX(MIN_REPLAYS, search->count) ||
@@ -351,11 +382,10 @@ static double work_through_queue(Search *search)
         const FcEvent next = fc_heap_pop(&search->queue);
         const Candidate candidate = FC_ITEMS(search->candidates, Candidate)[next.subject];
         /* What one layout of a split lost in its replay, the others are likely to lose too. */
-        const double likely_s = candidate.estimate_s * split_at(search, candidate.split)->excess;
-        if (candidate.bound_s >= time_to_beat_s(search))
-            continue;
-        if (!has_effort_for(search, (Task)next.kind) ||
-            (search->ranking->layouts->len > 0 && !has_effort_for(search, TO_REPLAY)))
+        const double excess = split_at(search, candidate.split)->excess;
+ const double likely_s = candidate.estimate_s * (excess > 0 ? excess : search->excess);
+        if (is_beaten(search, (Task)next.kind, &candidate)) continue;
+        if (!has_effort_for(search, (Task)next.kind))
             open_s = MIN(open_s, candidate.bound_s);
         else if (likely_s > next.time_s)
             fc_heap_push(&search->queue, likely_s, next.kind, next.subject);
@@ -395,7 +425,7 @@ static bool refuse_given(const Search *search, GError **error)
 static bool settle_for_none(Search *search, GError **error)
 {
     FcLayoutRanking *ranking = search->ranking;
-    if (search->failure && (ranking->too_large == 0 || search->steps_sized == 0 || search->estimated > 0))
+    if (search->failure && (ranking->too_large == 0 || search->splits_fitting > 0))
         return fc_fail(error, "no layout can run; %s", search->failure->message);
     if (ranking->too_large == 0)
         return refuse_given(search, error);
@@ -448,8 +478,8 @@ bool fc_search_layouts(FcLayoutRanking *ranking, FcLayoutSpace *space, const FcL
     ranking->bound_s = MIN(best_s, open_s);
     if (search.failure)
         fc_warn(warnings, "layouts that cannot run are left out, such as the one %s", search.failure->message);
-    if (open_s < best_s)
-        fc_warn(
+    if (trials->is_brief) return true;
+ if (open_s < best_s) fc_warn(
             warnings,
             "the search for a layout ended at its limit of effort, and one that it did not replay may take up "
             "to %.1f%% less time; give some of the degrees to narrow it",

@@ -134,7 +134,7 @@ static bool prepare_replay(FcStepAnswer *answer, const FcStepSetting *setting, c
     *tenants = fc_tenants_new();
     const FcLayoutTrials trials = {&setting->policy, setting->threads,
                                    fc_options_have(options, "fill") && options->jobs->len == 0,
-                                   setting->accepts_misfit};
+                                   setting->accepts_misfit, fc_options_have(options, FC_BRIEF_SEARCH_OPTION)};
     if (!fc_tenants_open(tenants, &setting->scenario, is_constant, &trials, options, warnings, error) ||
         (is_simulated && !fc_epochs_build(&answer->epochs, (const FcJob *const *)tenants->jobs->pdata,
                                           FC_LEN(tenants->jobs), setting->late_faults, replans, error)))

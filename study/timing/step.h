@@ -26,6 +26,9 @@ typedef struct {
     double layout_bound_s; /* as in FcLayoutRanking; 0 without a search */
 } FcJobStep;
 
+/* A study sets this among a simulation's options for FcLayoutTrials.is_brief. No command takes it. */
+#define FC_BRIEF_SEARCH_OPTION "brief-search"
+
 /* The cluster that steps run on, and how the schedules of their calls are chosen. */
 typedef struct {
     FcScenario scenario;    /* empty with --recorded */

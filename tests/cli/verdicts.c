@@ -211,3 +211,45 @@ TEST(a_design_that_wins_at_any_price_of_the_unpriced_parts_is_named)
     assert_mentions(verdict_of(answer("compare --nodes 4 --vary node=h100,mi300x " LLAMA_8B)),
                     "a price for mi300x");
 }
+
+TEST(a_lead_within_the_standard_error_of_the_seeds_is_a_tie)
+{
+    const char *line = "compare --node h100 --nodes 8 --radix 8 --wiring tor --routing ecmp --algo ring --nics 1 "
+                       "--placement random --vary seed=1,4";
+    json_t *result = answer("%s --seeds 3", line);
+    double errors[2];
+    for (int32_t design = 0; design < 2; design++) {
+        double sum = 0;
+        double squares = 0;
+        for (int32_t seed = 1; seed <= 3; seed++) {
+            const double time_s = 1e-6 * time_us("--node h100 --nodes 8 --radix 8 --wiring tor --routing ecmp --algo ring "
+                "--nics 1 --placement random --sizes 1G --seed %d", 3 * design + seed);
+            sum += time_s;
+            squares += time_s * time_s;
+        }
+        const double error_s = sqrt((squares - sum * sum / 3) / 2 / 3);
+        assert_near(number(result, text_of("designs.%d.seed_error_s", design)), error_s, 1e-4);
+        errors[design] = error_s / (sum / 3);
+    }
+    const double lead = fabs(log(number(result, "designs.0.time_s") / number(result, "designs.1.time_s")));
+    ck_assert_double_lt(lead, hypot(errors[0], errors[1]));
+    ck_assert(json_is_true(field(result, "tie")));
+    assert_mentions(verdict_of(result), "Seeds: over 3 seeds");
+    assert_mentions(verdict_of(answer("%s --seeds 1", line)), "Seeds: this is one draw");
+}
+
+TEST(a_design_that_ties_on_hidden_traffic_is_said_to_win_on_price_alone)
+{
+    const char *verdict = verdict_of(answer("compare --node h100 --nodes 2 --switch qm9700 --model llama3-8b --zero 1 "
+        "--global-batch 2048 --design '--lengths 30' --design '--lengths 3'"));
+    assert_mentions(verdict, "hardly waits for traffic");
+    ck_assert_ptr_null(strstr(verdict, "0.0%"));
+}
+
+TEST(one_quote_with_the_gpus_serves_parts_and_compare_without_a_warning)
+{
+    const char *quote = scratch_file("quote.csv", "part,price\nh100,31000\ncx7,900\n");
+    json_t *parts = answer("parts --node h100 --nodes 4 --prices %s", quote);
+    ck_assert_ptr_null(strstr(string(parts, "warnings"), "h100"));
+    ck_assert_double_lt(number(parts, "cost_usd.high"), 32 * 31000);
+}
