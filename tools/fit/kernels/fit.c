@@ -25,8 +25,12 @@ static const Parameter parameters[] = {
     [FP8_CAST_PASSES] = {"fp8_cast_passes", 1, FC_FP8, 0},
     [FP4_CAST_PASSES] = {"fp4_cast_passes", 1, FC_FP4, 0},
     [ROTARY_PASSES] = {"rotary_passes", 1, FC_BF16, 0},
+    [LATENT_CAST_PASSES] = {"latent_cast_passes", 1, FC_BF16, 0},
     [ROUTING_US] = {"routing_us", 15, FC_BF16, 0},
+    [ROUTER_PASSES] = {"router_passes", 1, FC_BF16, 0},
     [SHUFFLE_PASSES] = {"shuffle_passes", 1, FC_BF16, 0},
+    [EXPERT_CAST_US] = {"expert_cast_us", 5, FC_FP8, 0},
+    [EXPERT_CAST_PASSES] = {"expert_cast_passes", 1, FC_FP8, 0},
     {"kernel_us", 3, FC_BF16, 0},
     {"memory_efficiency", 0.85, FC_BF16, 0},
     {"roof_rounding", 0.3, FC_BF16, 0},
@@ -37,16 +41,22 @@ static const Parameter parameters[] = {
     {"matmul_depth", 100, FC_BF16, 0},
     {"matmul_sm_tail", 8192, FC_BF16, 0}, /* half a tile of 128 by 128 */
     {"matmul_rows", 64, FC_BF16, 0},
+    {"unsplit_tile", 16384, FC_BF16, 0},
     {"grouped_efficiency", 0.85, FC_BF16, 0},
     {"grouped_rows", 64, FC_BF16, 0},
+    {"fp4_tile_scale", 2, FC_FP4, 0},
     {"attention_efficiency", 0.7, FC_BF16, 0},
     {"attention_fp8_speedup", 1.5, FC_FP8, 0},
     {"softmax_width", 100, FC_BF16, 0},
-    {"attention_rows", 64, FC_BF16, 0},
-    {"attention_depth", 128, FC_BF16, 0},
+    {"attention_rows", 128, FC_BF16, 0},
+    {"attention_tile_us", 3, FC_BF16, 0},
     {"attention_waves", 1, FC_BF16, 0},
+    {"decode_rows", 16, FC_BF16, 0},
+    {"decode_tile_us", 3, FC_BF16, 0},
+    {"latent_rows", 64, FC_BF16, 0},
+    {"latent_efficiency", 0.9, FC_BF16, 0},
     {"attention_us", 5, FC_BF16, 0},
-    /* Blackwell Ultra's fp4 peak is half as high again as Blackwell's, and its products are not. */
+    /* Blackwell Ultra's fp4 peak is 1.5 times Blackwell's, but its products gain much less. */
     {"fp4_efficiency", 0.7, FC_FP4, 103},
 };
 
