@@ -214,16 +214,17 @@ TEST(a_design_that_wins_at_any_price_of_the_unpriced_parts_is_named)
 
 TEST(a_lead_within_the_standard_error_of_the_seeds_is_a_tie)
 {
-    const char *line = "compare --node h100 --nodes 8 --radix 8 --wiring tor --routing ecmp --algo ring --nics 1 "
-                       "--placement random --vary seed=1,4";
+    const char *cluster =
+        "--node h100 --nodes 16 --nics 1 --radix 8 --taper 3 --routing ecmp --placement random "
+        "--collective sendrecv --sizes 256M";
+    const char *line = text_of("compare %s --vary seed=1,4", cluster);
     json_t *result = answer("%s --seeds 3", line);
     double errors[2];
     for (int32_t design = 0; design < 2; design++) {
         double sum = 0;
         double squares = 0;
         for (int32_t seed = 1; seed <= 3; seed++) {
-            const double time_s = 1e-6 * time_us("--node h100 --nodes 8 --radix 8 --wiring tor --routing ecmp --algo ring "
-                "--nics 1 --placement random --sizes 1G --seed %d", 3 * design + seed);
+            const double time_s = 1e-6 * time_us("%s --seed %d", cluster, 3 * design + seed);
             sum += time_s;
             squares += time_s * time_s;
         }
@@ -240,8 +241,9 @@ TEST(a_lead_within_the_standard_error_of_the_seeds_is_a_tie)
 
 TEST(a_design_that_ties_on_hidden_traffic_is_said_to_win_on_price_alone)
 {
-    const char *verdict = verdict_of(answer("compare --node h100 --nodes 2 --switch qm9700 --model llama3-8b --zero 1 "
-        "--global-batch 2048 --design '--lengths 30' --design '--lengths 3'"));
+    const char *verdict =
+        verdict_of(answer("compare --node h100 --nodes 2 --switch qm9700 --model llama3-8b --zero 1 "
+                          "--global-batch 2048 --design '--lengths 30' --design '--lengths 3'"));
     assert_mentions(verdict, "hardly waits for traffic");
     ck_assert_ptr_null(strstr(verdict, "0.0%"));
 }

@@ -9,8 +9,9 @@ static void add_default(FcSettings *settings, const char *name, const char *valu
         fc_settings_set(settings, name, value, origin);
 }
 
-/* Whether the preset that the settings name, or the usual one of their GPU, has domains that span nodes. */
-static bool has_racks(const FcModel *model, const FcSettings *settings)
+/* Whether the preset that the settings name, or the usual one of their GPU, has domains that span nodes. One
+ * that the catalogue lacks may come from a profile, and have them. */
+static bool may_have_racks(const FcModel *model, const FcSettings *settings)
 {
     const char *name = fc_settings_text(settings, "node", fc_settings_text(settings, "gpu", ""));
     const FcNodeModel *preset =
@@ -18,7 +19,7 @@ static bool has_racks(const FcModel *model, const FcSettings *settings)
     const FcGpuModel *gpu = fc_model_find(model, FC_PART_GPU, name);
     if (!preset && gpu)
         preset = fc_model_usual_node(model, gpu);
-    return preset && preset->domain > preset->gpus;
+    return preset ? preset->domain > preset->gpus : *name != '\0';
 }
 
 static void migrate_group(const FcSpec *spec, const FcModel *model, const FcNodeGroup *group)
@@ -30,7 +31,7 @@ static void migrate_group(const FcSpec *spec, const FcModel *model, const FcNode
     } else if (fc_settings_find(settings, "nics") || spec->network) {
         add_default(settings, "keep-pcie", "true", group->origin);
     }
-    if (!group->system && !fc_settings_find(settings, "domain") && has_racks(model, settings))
+    if (!group->system && !fc_settings_find(settings, "domain") && model && may_have_racks(model, settings))
         add_default(settings, "full-racks", "true", group->origin);
     if (fc_nic_contradicts_rate(model, settings))
         fc_settings_remove(settings, "nic");
@@ -67,7 +68,7 @@ bool fc_spec_migrate_to_format_3(FcSpec *spec, FcOrigin origin, GError **error)
     for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
         if (!read_with_all_nics(spec->groups->pdata[i], error))
             return false;
-    g_autoptr(FcModel) model = fc_spec_model_for_conflicts(spec);
+    g_autoptr(FcModel) model = fc_model_new(spec->parameters, NULL);
     FcSettings *settings = spec->settings;
     for (int32_t i = 0; i < FC_LEN(spec->groups); i++)
         migrate_group(spec, model, spec->groups->pdata[i]);
