@@ -149,6 +149,7 @@ typedef struct {
     FcRange share;
     int64_t loops;
     int32_t slices;
+    int64_t chunk_bytes;
 } FcCut;
 
 enum {

@@ -1,5 +1,7 @@
 #include "schedules/experts/layout.h"
 
+#include <math.h>
+
 #include "base/cache.h"
 #include "base/random.h"
 #include "schedules/experts/stages.h"
@@ -121,9 +123,9 @@ FcSchedule fc_expert_schedule(const FcJob *job, const FcLayout *layout, int64_t 
         .fifo_depth = FC_FIFO_SLOTS,
     };
     schedule.channels = (int32_t)CLAMP(schedule.block_bytes / FC_ALIGNMENT_BYTES, 1, FC_LEN(layout->channels));
-    const int64_t loops = CLAMP(fc_ceil_div(tokens, model->chunk_tokens), 1, MAX_LOOPS);
-    const int64_t slice_bytes = fc_range_part(fc_schedule_share(&schedule, 0), 0, loops).bytes;
-    schedule.chunk_bytes = MAX(slice_bytes, FC_ALIGNMENT_BYTES) * layout->splits;
+    const double loops = CLAMP((double)tokens / model->chunk_tokens, 1, MAX_LOOPS);
+    const double vectors = (double)fc_schedule_share(&schedule, 0).bytes / FC_ALIGNMENT_BYTES;
+    schedule.chunk_bytes = (int64_t)MAX(ceil(vectors / loops), 1) * FC_ALIGNMENT_BYTES * layout->splits;
     return schedule;
 }
 

@@ -1,5 +1,6 @@
 /* Routed: every member sends each other the blocks that a table lists. Worker i sends for member i, with a
- * piece for each receiver, and worker size + i receives for it. Each loop moves the same slice of every block.
+ * piece for each receiver, and worker size + i receives for it. Each loop moves the same slice of every block,
+ * and all slices but the last make whole chunks.
  */
 #include "schedules/patterns/routed.h"
 
@@ -64,7 +65,9 @@ static void step_at(const FcLane *lane, const FcCut *cut, int32_t worker, int64_
 {
     describe(lane, worker, step);
     step->loop = index;
-    const FcRange slice = fc_range_part(cut->share, index, cut->loops);
+    const int64_t whole_bytes = fc_chunk_bytes_a_block(lane, cut->chunk_bytes);
+    const FcRange slice = {cut->share.offset + index * whole_bytes,
+                           MIN(whole_bytes, cut->share.bytes - index * whole_bytes)};
     for (int32_t piece = 0; piece < step->piece_count; piece++)
         step->pieces[piece].range = slice;
 }
