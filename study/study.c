@@ -135,6 +135,25 @@ static bool check_part(const FcStudy *study, const FcDesign *design, const FcOpt
     return true;
 }
 
+static bool searches_layout(const FcOptions *options)
+{
+    bool searches = fc_options_have(options, "layout");
+    for (int32_t i = 0; i < FC_LEN(options->jobs); i++)
+        searches |= strstr(options->jobs->pdata[i], "--layout") != NULL;
+    return searches;
+}
+
+/* A design keeps the layout of its first seed under other seeds, failures and NCCL's settings. Another
+ * placement gets a search of its own. */
+static void set_basis(FcSimulation *it, const FcProbe *probe)
+{
+    if (probe->design->is_searched_briefly) fc_settings_set(it->options.settings, FC_BRIEF_SEARCH_OPTION, "true", FC_OPTION);
+ const FcOptions basis = fc_options_copy(&it->options);
+    it->basis = FC_COPY(FcOptions, &basis, 1);
+    if (fc_options_have(&probe->change, "placement"))
+        fc_options_overlay(it->basis, &probe->change);
+}
+
 /* One for each seed and part of the mix. */
 static bool add_simulations(const FcStudy *study, const FcProbe *probe, GPtrArray *simulations, GError **error)
 {
@@ -147,6 +166,8 @@ static bool add_simulations(const FcStudy *study, const FcProbe *probe, GPtrArra
             fc_options_overlay(&it->options, part);
             if (!check_part(study, design, part, error) || !choose_work(it, design, error))
                 return false;
+            if (searches_layout(&it->options))
+                set_basis(it, probe);
             fc_options_overlay(&it->options, &probe->change);
             if (seed > 0)
                 fc_settings_set_integer(it->options.settings, "seed",
@@ -199,7 +220,8 @@ bool fc_study_probe(const FcStudy *study, const GPtrArray *probes, const char *d
 static void complete(FcDesign *design, FcDesignTiming *timing)
 {
     fc_warnings_append(design->warnings, timing->warnings);
-    design->timing = timing;
+    fc_design_timing_free(design->timing);
+ design->timing = timing;
     design->point = fc_design_point_with(design->point, timing);
     design->idle_nodes = timing->idle_nodes == FC_NONE ? design->idle_nodes : timing->idle_nodes;
     design->lacks_memory = !fc_step_fits(&timing->fullest);
@@ -209,11 +231,10 @@ static void complete(FcDesign *design, FcDesignTiming *timing)
     }
 }
 
-bool fc_study_time_designs(const FcStudy *study, GError **error)
+bool fc_study_time_designs(const FcStudy *study, const GPtrArray *designs, GError **error)
 {
     g_autoptr(GPtrArray) probes = fc_probes_new();
-    for (int32_t i = 0; i < FC_LEN(study->designs); i++)
-        fc_probes_add(probes, fc_study_design(study, i));
+    for (int32_t i = 0; i < FC_LEN(designs); i++) fc_probes_add(probes, designs->pdata[i]);
     if (!fc_study_probe(study, probes, "simulating designs", error))
         return false;
     for (int32_t i = 0; i < FC_LEN(probes); i++) {
