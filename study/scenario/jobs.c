@@ -109,7 +109,7 @@ static bool add_collective(FcTenants *tenants, FcOptions *parsed, FcJob *job, co
                        stray, find_collective_option(settings)->name);
     if (fc_settings_find(settings, "threads"))
         return fc_fail(error, "--threads holds for all jobs; move it out of the --job");
-    bool has_sizes = false;
+    bool has_sizes = fc_options_ask_for_experts(parsed);
     bool chooses = false;
     for (int32_t i = 0; i < FC_LEN(settings); i++) {
         const char *name = fc_settings_at(settings, i)->name;

@@ -147,7 +147,7 @@ static bool read_exchange(FcRequest *request, const FcJob *job, FcCollective col
 {
     for (int32_t i = 0; i < FC_LEN(settings); i++) {
         const char *name = fc_settings_at(settings, i)->name;
-        if (fc_option_gives_sizes(name) && strcmp(name, "tokens") != 0)
+        if (fc_option_gives_sizes(name))
             return fc_fail(
                 error, "the size of a %s follows from --tokens and --hidden; give those, and leave out --%s",
                 fc_collective_names[collective], name);

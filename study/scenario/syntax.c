@@ -152,5 +152,5 @@ bool fc_option_describes_simulation(const char *name)
 
 bool fc_option_gives_sizes(const char *name)
 {
-    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor", "tokens"), name);
+    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor"), name);
 }

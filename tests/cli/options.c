@@ -106,6 +106,7 @@ static const Probe step_probes[] = {
     {"micro-batch", .value = "2"},
     {"global-batch", .value = "1536"},
     {"precision", .value = "fp8"},
+    {"imbalance", .value = "1.5", "--model mixtral-8x7b --ep 8"},
     {"recompute", .value = "full"},
     {"zero", .value = "1"},
     {"attention", .value = "plain"},

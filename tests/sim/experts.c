@@ -51,7 +51,8 @@ TEST(only_the_latency_kernel_leaves_its_rail)
     ck_assert(number(answer("sim %s --kernel latency", cluster), "tier_load.leaf_uplinks") > 0);
     assert_near(time_us("%s --wiring rail-only", cluster), time_us("%s", cluster), 1e-9);
     /* With no spines, 7 in 8 of the copies that leave a node first cross NVLink to the receiver's rail. */
-    assert_near(time_us("%s --kernel latency --wiring rail-only " IDEAL "--set gpu.h800.link_gbs=1", cluster), 7 * copy_us(8), 0.02);
+    assert_near(time_us("%s --kernel latency --wiring rail-only " IDEAL "--set gpu.h800.link_gbs=1", cluster),
+                7 * copy_us(8), 0.02);
 }
 
 TEST(a_network_that_the_gpu_cannot_drive_pays_for_a_proxy)
@@ -135,6 +136,7 @@ TEST(what_cannot_apply_to_a_dispatch_is_refused)
         {"sim " DISPATCH "--expert-groups 64 --topk-groups 1", "hold only 4"},
         {"sim " DISPATCH "--imbalance 9", "more than 8 times the mean"},
         {"sim " DISPATCH "--nodes 512", "past the limit of 1024"},
+        {"compare --collective combine", "needs --tokens"},
         {"plan " DISPATCH "--emit tuner", "--emit is for NCCL's collectives"},
         {"run " DISPATCH "--device nccl", "NCCL has no dispatch"},
         {"run " DISPATCH "--op max", "--op has no effect"},
