@@ -1,6 +1,6 @@
 #include "study/scenario/syntax.h"
 
-#include "traces/llm/step.h"
+#include "study/layout/choice.h"
 
 const FcOption fc_collective_options[] = {
     {"collective", 0, "NAME",
@@ -99,6 +99,7 @@ static void add_group(GArray *list, const FcSyntax *syntax, FcOptionGroup group)
     if (group == FC_OPTIONS_WORKLOAD && syntax->takes_workload) {
         add_options(list, trace_options);
         add_spec_options(list, fc_step_options);
+        add_spec_options(list, fc_layout_choice_options);
     }
     if (group == FC_OPTIONS_CLUSTER && syntax->takes_cluster) {
         add_spec_options(list, fc_spec_options);
@@ -130,7 +131,8 @@ bool fc_option_describes_cluster(const char *name)
 
 bool fc_option_describes_step(const char *name)
 {
-    return strcmp(name, "trace") == 0 || fc_spec_find_option(fc_step_options, name);
+    return strcmp(name, "trace") == 0 || fc_spec_find_option(fc_step_options, name) ||
+           fc_spec_find_option(fc_layout_choice_options, name);
 }
 
 bool fc_option_describes_collective(const char *name)
@@ -150,5 +152,5 @@ bool fc_option_describes_simulation(const char *name)
 
 bool fc_option_gives_sizes(const char *name)
 {
-    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor", "tokens"), name);
+    return g_strv_contains(FC_NAMES("sizes", "minbytes", "maxbytes", "stepfactor"), name);
 }
