@@ -10,7 +10,7 @@
 #include "tools/fit/training/fit.h"
 
 #define PRIOR_WEIGHT 1e-2 /* of a squared log ratio to the first guess; all cases together weigh 1 */
-#define SITE_SPREAD 0.3 /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
+#define SITE_SPREAD 0.15  /* the scale of a Cauchy loss, under which a case far from the others hardly pulls */
 
 /* Those of one part are together. */
 static const struct {
@@ -20,7 +20,6 @@ static const struct {
     double spread; /* how far off that guess may be, as a logarithm */
 } parameters[] = {
     {"gpu *", "pointwise_share", 0.8, 0.2},      {"gpu *", "attention_backward_share", 0.85, 0.2},
-    {"gpu ampere", "sustained_share", 0.95, 0.1},
     {"gpu hopper", "sustained_share", 0.9, 0.1}, {"gpu blackwell", "sustained_share", 0.9, 0.1},
     {"stack megatron", "kernel_share", 1, 0.1},  {"stack megatron", "launch_us", 30, 1},
     {"stack tuned", "kernel_share", 1, 0.1},     {"stack tuned", "launch_us", 30, 1},
@@ -146,8 +145,7 @@ static void leave_out(const GArray *cases, const char *site)
 static bool write_results(const Problem *problem, GError **error)
 {
     const GArray *cases = problem->cases;
-    g_autoptr(GString) rows =
-        g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tmemory_share\n");
+    g_autoptr(GString) rows = g_string_new("id\tmeasured_s\tfitted_s\tleft_out_s\tmemory_share\n");
     for (int32_t i = 0; i < FC_LEN(cases); i++) {
         const Case *one = case_at(cases, i);
         g_string_append_printf(rows, "%s\t%g\t%g\t%g\t%.3f\n", one->id, one->measured_s, one->fitted.step_s,
@@ -164,8 +162,8 @@ static bool write_results(const Problem *problem, GError **error)
 static bool fit(const GArray *cases, GError **error)
 {
     Problem problem = first_guess(cases, NULL);
-replay_cases(&problem);
- for (int32_t round = 0; round < ROUNDS; round++) {
+    replay_cases(&problem);
+    for (int32_t round = 0; round < ROUNDS; round++) {
         (void)fprintf(stderr, "round %d of %d\n", round + 1, ROUNDS);
         improve(&problem);
         replay_cases(&problem);
