@@ -53,7 +53,7 @@ void fc_report_layouts(FcReport *report, const FcLayoutRanking *ranking)
     g_autoptr(FcTable) table = fc_table_new(columns, FC_COUNT(columns));
     json_t *list = json_array();
     for (int32_t i = 0; i < FC_LEN(ranking->layouts); i++) {
-        const FcTimedLayout *ranked = &FC_ITEMS(ranking->layouts, FcTimedLayout)[i];
+        const FcTimedLayout *ranked = fc_ranked_layout(ranking, i);
         json_t *fields = add_layout(table, ranked);
         if (i == 0)
             json_object_update(report->json, fields);
@@ -61,7 +61,7 @@ void fc_report_layouts(FcReport *report, const FcLayoutRanking *ranking)
         g_autofree char *name = fc_step_layout_name(&ranked->step.layout);
         fc_report_add_step(report, name, &ranked->step, ranked->exposed_s);
     }
-    const FcStepSummary *first = &FC_ITEMS(ranking->layouts, FcTimedLayout)[0].step;
+    const FcStepSummary *first = &fc_ranked_layout(ranking, 0)->step;
     const int32_t batch = first->layout.of[FC_LAYOUT_GLOBAL_BATCH];
     json_object_update_new(report->json, json_pack("{s:o, s:i, s:f}", "layouts", list, "global_batch", batch,
                                                    "layout_bound_s", ranking->bound_s));

@@ -475,7 +475,8 @@ bool fc_compare_designs(FcComparison *comparison, const FcOptions *options, FcWa
     if (!fc_failures_check_options(options, error) ||
         !fc_study_open(study, options, USUAL_SEEDS, warnings, error) ||
         !(study->designs = fc_designs_new(options, options->axes, study->batch.threads, warnings, error)) ||
-        !check_designs(study, error) || !fc_study_time_designs(study, study->designs, error) || !check_designs(study, error))
+        !check_designs(study, error) || !fc_study_time_designs(study, study->designs, error) ||
+        !check_designs(study, error))
         return false;
     if (fc_study_is_shard(study))
         return true;

@@ -53,7 +53,7 @@ struct FcDesign {
 
     bool is_searched_briefly; /* for its layout */
 
-/* What timing it showed. */
+    /* What timing it showed. */
     FcDesignTiming *timing; /* NULL until then */
     FcDesignPoint point;    /* it has only its prices until then */
     bool lacks_memory;

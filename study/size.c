@@ -150,7 +150,8 @@ static bool has_searched_layout(const FcDesignTiming *timing)
     return has_one;
 }
 
-/* Gives a full search for its layout to the design that leads after the brief ones, and to each that would beat it if it were faster by the margin. */
+/* Gives a full search for its layout to the design that leads after the brief ones, and to each that would beat
+ * it if it were faster by the margin. */
 static bool search_contenders(const FcStudy *study, const Goal *goal, const FcDesignPoint *full, GError **error)
 {
     FcTarget target;
@@ -309,12 +310,13 @@ bool fc_size_fabric(FcFabricChoice *choice, const FcOptions *options, FcWarnings
     g_autoptr(GPtrArray) lacking = g_ptr_array_new();
     fc_size_thin_out(study, lacking);
     for (int32_t i = 0; i < FC_LEN(study->designs); i++)
- fc_study_design(study, i)->is_searched_briefly = !fc_options_have(options, "exhaustive");
- if (!fc_study_time_designs(study, study->designs, error))
+        fc_study_design(study, i)->is_searched_briefly = !fc_options_have(options, "exhaustive");
+    if (!fc_study_time_designs(study, study->designs, error))
         return false;
     if (fc_study_is_shard(study))
         return true;
-    if (!fc_size_drop_failed(study, error) || !search_contenders(study, &goal, &full, error) || !fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) ||
+    if (!fc_size_drop_failed(study, error) || !search_contenders(study, &goal, &full, error) ||
+        !fc_size_drop_failed(study, error) || !judge(choice, &goal, &full, lacking, error) ||
         !fc_study_try_failures(study, error))
         return false;
     fc_study_pass_on_warnings(study);

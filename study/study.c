@@ -147,8 +147,9 @@ static bool searches_layout(const FcOptions *options)
  * placement gets a search of its own. */
 static void set_basis(FcSimulation *it, const FcProbe *probe)
 {
-    if (probe->design->is_searched_briefly) fc_settings_set(it->options.settings, FC_BRIEF_SEARCH_OPTION, "true", FC_OPTION);
- const FcOptions basis = fc_options_copy(&it->options);
+    if (probe->design->is_searched_briefly)
+        fc_settings_set(it->options.settings, FC_BRIEF_SEARCH_OPTION, "true", FC_OPTION);
+    const FcOptions basis = fc_options_copy(&it->options);
     it->basis = FC_COPY(FcOptions, &basis, 1);
     if (fc_options_have(&probe->change, "placement"))
         fc_options_overlay(it->basis, &probe->change);
@@ -221,7 +222,7 @@ static void complete(FcDesign *design, FcDesignTiming *timing)
 {
     fc_warnings_append(design->warnings, timing->warnings);
     fc_design_timing_free(design->timing);
- design->timing = timing;
+    design->timing = timing;
     design->point = fc_design_point_with(design->point, timing);
     design->idle_nodes = timing->idle_nodes == FC_NONE ? design->idle_nodes : timing->idle_nodes;
     design->lacks_memory = !fc_step_fits(&timing->fullest);
@@ -234,7 +235,8 @@ static void complete(FcDesign *design, FcDesignTiming *timing)
 bool fc_study_time_designs(const FcStudy *study, const GPtrArray *designs, GError **error)
 {
     g_autoptr(GPtrArray) probes = fc_probes_new();
-    for (int32_t i = 0; i < FC_LEN(designs); i++) fc_probes_add(probes, designs->pdata[i]);
+    for (int32_t i = 0; i < FC_LEN(designs); i++)
+        fc_probes_add(probes, designs->pdata[i]);
     if (!fc_study_probe(study, probes, "simulating designs", error))
         return false;
     for (int32_t i = 0; i < FC_LEN(probes); i++) {

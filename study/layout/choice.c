@@ -22,16 +22,17 @@ typedef struct {
 
 static bool search_for_layout(Choice *choice, GError **error)
 {
-    g_auto(FcLayoutRanking) ranking = {0};
+    g_auto(FcLayoutRanking) ranking = fc_layout_ranking_new(1);
+    /* A study gives a design the layout that an earlier search found, which leaves nothing to time. */
     const int32_t *given = choice->space->given.of;
     bool is_all_given = given[FC_LAYOUT_GLOBAL_BATCH] > 0 && choice->trials->accepts_misfit;
     for (FcLayoutAxis axis = 0; axis <= FC_LAYOUT_RECOMPUTE; axis++)
         is_all_given &= given[axis] > 0;
     if (is_all_given && fc_layout_space_place(choice->space, &choice->space->given, &choice->placed, NULL))
         return true;
-    if (!fc_search_layouts(&ranking, choice->space, choice->trials, 1, choice->warnings, error))
+    if (!fc_search_layouts(&ranking, choice->space, choice->trials, choice->warnings, error))
         return false;
-    choice->placed = FC_ITEMS(ranking.layouts, FcTimedLayout)[0].placed;
+    choice->placed = fc_ranked_layout(&ranking, 0)->placed;
     choice->bound_s = ranking.bound_s;
     return true;
 }
@@ -86,7 +87,7 @@ static bool place_in_whole_groups(FcLayoutSpace *space, FcStepLayout layout, FcP
     return false;
 }
 
-/* Its tokens a second, or 0 if it cannot run. One that does not fit in memory counts as negative. */
+/* More is better: a layout that fits has its tokens a second, and any other less than 0. */
 static double merit_of(const Choice *choice, const FcPlacedLayout *placed)
 {
     FcTimedLayout timed;

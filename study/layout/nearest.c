@@ -7,7 +7,7 @@
 #define DISTANCE_OF_OTHER_WORK 0.3   /* a global batch is part of the question, and a degree is not */
 #define DISTANCE_OF_ALL_STRANDED 4.0 /* in proportion */
 #define DISTANCE_OF_NEW_OPTION 0.2
-#define DISTANCE_OF_MISFIT 2.2 /* so one more change is made to fit in memory */
+#define DISTANCE_OF_MISFIT 2.2  /* so one more change is made to fit in memory */
 #define DISTANCE_OF_WIDE_TP 2.0 /* past a scale-up domain */
 #define MAX_DISTANCE 40
 
@@ -48,7 +48,8 @@ static double distance_on(const Hunt *hunt, FcLayoutAxis axis, int32_t value)
 {
     if (value == hunt->start.of[axis])
         return 0;
-    return distance_of(value, hunt->start.of[axis]) + DISTANCE_OF_NEW_OPTION * (hunt->space->given.of[axis] == 0) +
+    return distance_of(value, hunt->start.of[axis]) +
+           DISTANCE_OF_NEW_OPTION * (hunt->space->given.of[axis] == 0) +
            DISTANCE_OF_WIDE_TP * (axis == FC_LAYOUT_TP && value > hunt->space->largest_domain);
 }
 

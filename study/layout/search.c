@@ -4,10 +4,9 @@
 
 #include "base/heap.h"
 #include "base/progress.h"
-#include "base/units.h"
 #include "study/layout/estimate.h"
 #include "study/layout/grid.h"
-#include "study/layout/nearest.h"
+#include "study/layout/rejects.h"
 
 /* An estimate is extrapolated and shares the times of alike groups, so it may be a little high. */
 #define ESTIMATE_SLACK 0.003
@@ -21,9 +20,9 @@
 #define EFFORT_PER_STEP_SIZED 1000
 
 enum {
- MIN_REPLAYS = 4,
- BRIEF_ESTIMATES = 64,
- BRIEF_REPLAYS = 8,
+    MIN_REPLAYS = 4,
+    BRIEF_ESTIMATES = 64,
+    BRIEF_REPLAYS = 8,
 };
 
 /* What is next to be done with a candidate. Each costs more than the one before, and tells more. */
@@ -55,7 +54,6 @@ typedef struct {
     FcLayoutRanking *ranking;
     FcLayoutSpace *space;
     const FcLayoutTrials *trials;
-    int32_t count;
     FcWarnings *warnings;
     FcLayoutGrid grid;
     FcPathFinder *finder;
@@ -64,15 +62,11 @@ typedef struct {
     GArray *candidates;
     FcHeap queue;           /* of candidates, by their estimates */
     FcIntern *large_splits; /* tp, cp, ep: those of which no layout fits */
-    int32_t steps_sized;
-    int32_t splits_fitting;
- int32_t estimated;
+    int32_t estimated;
+    int32_t replayed;
     double replaying_effort;
- double excess; /* as in Split, over all of them */
-    double min_bytes;        /* of the layouts that are too large */
-    FcPlacedLayout smallest; /* of those with the first cp, which stay quick to replay */
-    double smallest_bytes;
-    GError *failure; /* of the first layout that could be built, but not run */
+    double excess; /* as in Split, over all of them */
+    FcRejects rejects;
 } Search;
 
 static Split *split_at(const Search *search, int32_t index)
@@ -80,57 +74,16 @@ static Split *split_at(const Search *search, int32_t index)
     return &FC_ITEMS(search->splits, Split)[index];
 }
 
-static FcTimedLayout *ranked_at(const Search *search, int32_t index)
-{
-    return &FC_ITEMS(search->ranking->layouts, FcTimedLayout)[index];
-}
-
-/* What a layout must beat to be ranked. */
-static double time_to_beat_s(const Search *search)
-{
-    return FC_LEN(search->ranking->layouts) < search->count ? INFINITY
-                                                            : ranked_at(search, search->count - 1)->step.step_s;
-}
-
-/* The place of the ranked layout that differs from this one only in vp, micro-batch and recomputation, or FC_NONE. */
-static int32_t find_variant(const Search *search, const FcStepLayout *layout)
-{
-    static const FcLayoutAxis axes[] = {FC_LAYOUT_TP, FC_LAYOUT_CP, FC_LAYOUT_PP, FC_LAYOUT_DP, FC_LAYOUT_EP};
-    for (int32_t place = 0; place < FC_LEN(search->ranking->layouts); place++) {
-        bool is_variant = true;
-        for (int32_t i = 0; i < FC_COUNT(axes); i++)
-            is_variant &= ranked_at(search, place)->placed.layout.of[axes[i]] == layout->of[axes[i]];
-        if (is_variant)
-            return place;
-    }
-    return FC_NONE;
-}
-
-/* Only the fastest variant of a layout is ranked. */
 static bool is_beaten(const Search *search, Task task, const Candidate *candidate)
 {
-    const int32_t variant = task >= TO_SIZE ? find_variant(search, &candidate->placed.layout) : FC_NONE;
-    return candidate->bound_s >= (variant == FC_NONE ? time_to_beat_s(search) : ranked_at(search, variant)->step.step_s);
-}
-
-static void rank(const Search *search, const FcTimedLayout *timed)
-{
-    GArray *layouts = search->ranking->layouts;
-    const int32_t variant = find_variant(search, &timed->placed.layout);
-    int32_t place = 0;
-    while (place < FC_LEN(layouts) && ranked_at(search, place)->step.step_s <= timed->step.step_s)
-        place++;
-    if (variant != FC_NONE && variant < place)
-        return;
-    if (variant != FC_NONE)
-        g_array_remove_index(layouts, (guint)variant);
-    g_array_insert_vals(layouts, (guint)place, timed, 1);
-    g_array_set_size(layouts, MIN(layouts->len, (guint)search->count));
+    return candidate->bound_s >=
+           fc_layout_ranking_limit_s(search->ranking, task >= TO_SIZE ? &candidate->placed.layout : NULL);
 }
 
 static void push(Search *search, Task task, Candidate candidate, double priority_s)
 {
-    if (is_beaten(search, task, &candidate)) return;
+    if (is_beaten(search, task, &candidate))
+        return;
     fc_heap_push(&search->queue, MAX(priority_s, candidate.bound_s), task, FC_LEN(search->candidates));
     g_array_append_val(search->candidates, candidate);
 }
@@ -139,40 +92,6 @@ static void push_split(Search *search, FcStepLayout layout, double bound_s)
 {
     push(search, TO_MEASURE, (Candidate){FC_LEN(search->splits), .bound_s = bound_s}, 0);
     g_array_append_val(search->splits, ((Split){.layout = layout}));
-}
-
-/* Takes `failure` over. */
-static void leave_out(Search *search, const FcPlacedLayout *placed, GError *failure)
-{
-    g_autofree char *options = fc_step_layout_as_options(&placed->layout, &search->grid.start);
-    g_prefix_error(&failure, "with %s: ", options);
-    if (search->failure)
-        g_error_free(failure);
-    else
-        search->failure = failure;
-}
-
-/* The step, if it can be made and fits in memory. */
-static FcLlmStep *fitting_step(Search *search, const FcPlacedLayout *placed, bool is_last_resort)
-{
-    GError *failure = NULL;
-    g_autoptr(FcLlmStep) step = fc_layout_space_step(search->space, placed, NULL, &failure);
-    search->steps_sized++;
-    if (!step) {
-        leave_out(search, placed, failure);
-        return NULL;
-    }
-    if (fc_llm_step_fits(step))
-        return g_steal_pointer(&step);
-    search->ranking->too_large += is_last_resort;
-    search->min_bytes = MIN(search->min_bytes, step->memory_bytes);
-    if (step->memory_bytes < search->smallest_bytes &&
-        (isinf(search->smallest_bytes) ||
-         placed->layout.of[FC_LAYOUT_CP] <= search->smallest.layout.of[FC_LAYOUT_CP])) {
-        search->smallest = *placed;
-        search->smallest_bytes = step->memory_bytes;
-    }
-    return NULL;
 }
 
 static int32_t most_recompute(const Search *search)
@@ -184,7 +103,7 @@ static int32_t most_recompute(const Search *search)
 static bool can_fit(Search *search, FcPlacedLayout placed)
 {
     placed.layout.of[FC_LAYOUT_RECOMPUTE] = most_recompute(search);
-    g_autoptr(FcLlmStep) step = fitting_step(search, &placed, true);
+    g_autoptr(FcLlmStep) step = fc_rejects_sift(&search->rejects, &placed);
     return step != NULL;
 }
 
@@ -205,20 +124,17 @@ static FcFillings fillings_of(const Search *search, int32_t split, int32_t pipel
 static bool has_fitting_layout(Search *search, int32_t split)
 {
     const int32_t *of = split_at(search, split)->layout.of;
-    int32_t key[] = {of[FC_LAYOUT_TP], of[FC_LAYOUT_CP], of[FC_LAYOUT_EP], 1};
-    const int32_t micro_batch = of[FC_LAYOUT_MICRO_BATCH];
+    const int32_t key[4] = {of[FC_LAYOUT_TP], of[FC_LAYOUT_CP], of[FC_LAYOUT_EP]};
     if (fc_intern_find(search->large_splits, key) >= 0)
         return false;
-    const int32_t too_large = search->ranking->too_large;
+    bool has_any = false;
     for (int32_t pipeline = 0; pipeline < FC_LEN(search->grid.pps); pipeline++) {
         const FcFillings fillings = fillings_of(search, split, pipeline, 0);
-        if (fillings.count > 0 && can_fit(search, fillings.items[0])) {
-            search->ranking->too_large = too_large; /* they are met again */
- search->splits_fitting++;
+        if (fillings.count > 0 && can_fit(search, fillings.items[0]))
             return true;
-        }
+        has_any |= fillings.count > 0;
     }
-    if (micro_batch == 1 && search->ranking->too_large > too_large)
+    if (has_any && of[FC_LAYOUT_MICRO_BATCH] == 1)
         fc_intern(search->large_splits, key);
     return false;
 }
@@ -238,7 +154,7 @@ static bool measure_layers(Search *search, int32_t split)
     GError *failure = NULL;
     if (fc_estimate_layers(search->space, search->finder, &chosen, &split_at(search, split)->cost, &failure))
         return true;
-    leave_out(search, &chosen, failure);
+    fc_rejects_add_failure(&search->rejects, &chosen, failure);
     return false;
 }
 
@@ -315,8 +231,7 @@ static void size(Search *search, Candidate candidate)
     const double exposed_s = cost->exposed_gpu_s / fc_step_layout_ranks(&candidate.placed.layout);
     for (int32_t *recompute = &candidate.placed.layout.of[FC_LAYOUT_RECOMPUTE];
          *recompute <= most_recompute(search); ++*recompute) {
-        g_autoptr(FcLlmStep) step =
-            fitting_step(search, &candidate.placed, *recompute == most_recompute(search));
+        g_autoptr(FcLlmStep) step = fc_rejects_sift(&search->rejects, &candidate.placed);
         if (!step)
             continue;
         const double compute_s = fc_llm_step_lower_bound_s(step);
@@ -330,7 +245,7 @@ static void estimate(Search *search, Candidate candidate)
 {
     GError *failure = NULL;
     if (!fc_estimate_step(search->space, search->finder, &candidate.placed, &candidate.estimate_s, &failure)) {
-        leave_out(search, &candidate.placed, failure);
+        fc_rejects_add_failure(&search->rejects, &candidate.placed, failure);
         return;
     }
     search->estimated++;
@@ -342,11 +257,11 @@ static void replay(Search *search, Candidate candidate)
 {
     FcTimedLayout timed;
     GError *failure = NULL;
-    search->ranking->replayed++;
+    search->replayed++;
     if (!fc_time_layout(search->space, &candidate.placed, search->trials, search->caches, &timed,
                         search->warnings, &failure)) {
         search->replaying_effort += MAX_REPLAYING_EFFORT / 100;
-        leave_out(search, &candidate.placed, failure);
+        fc_rejects_add_failure(&search->rejects, &candidate.placed, failure);
         return;
     }
     search->replaying_effort += (double)timed.effort;
@@ -354,21 +269,22 @@ static void replay(Search *search, Candidate candidate)
     const double excess = timed.step.step_s / candidate.estimate_s;
     split->excess = split->excess > 0 ? MIN(split->excess, excess) : excess;
     search->excess = search->excess > 0 ? MIN(search->excess, excess) : excess;
-    rank(search, &timed);
+    fc_layout_ranking_add(search->ranking, &timed);
 }
 
 /* A longer ranking gets more of both kinds of effort. */
 static bool has_effort_for(const Search *search, Task task)
 {
     if (search->trials->is_brief)
-        return task == TO_REPLAY ? search->ranking->replayed < BRIEF_REPLAYS || search->ranking->layouts->len == 0
+        return task == TO_REPLAY ? search->replayed < BRIEF_REPLAYS || search->ranking->layouts->len == 0
                                  : search->estimated < BRIEF_ESTIMATES;
-    const double share = sqrt(search->count);
+    const double share = sqrt(search->ranking->max_count);
     if (task == TO_REPLAY)
-        return search->ranking->replayed < MAX(MIN_REPLAYS, search->count) ||
+        return search->replayed < MAX(MIN_REPLAYS, search->ranking->max_count) ||
                search->replaying_effort < share * MAX_REPLAYING_EFFORT;
-    return search->estimated < MIN_REPLAYS * search->count ||
-           (double)fc_path_finder_effort(search->finder) + (double)EFFORT_PER_STEP_SIZED * search->steps_sized <
+    return search->estimated < MIN_REPLAYS * search->ranking->max_count ||
+           (double)fc_path_finder_effort(search->finder) +
+                   (double)EFFORT_PER_STEP_SIZED * search->rejects.steps_sized <
                share * MAX_ESTIMATING_EFFORT;
 }
 
@@ -378,13 +294,14 @@ static double work_through_queue(Search *search)
     static void (*const tasks[])(Search *, Candidate) = {measure, divide, interleave, size, estimate, replay};
     g_autoptr(FcMeter) meter = fc_meter_new("layouts timed", 0);
     double open_s = INFINITY;
-    while (search->queue.count > 0 && fc_meter_advance(meter, search->ranking->replayed, NULL)) {
+    while (search->queue.count > 0 && fc_meter_advance(meter, search->replayed, NULL)) {
         const FcEvent next = fc_heap_pop(&search->queue);
         const Candidate candidate = FC_ITEMS(search->candidates, Candidate)[next.subject];
         /* What one layout of a split lost in its replay, the others are likely to lose too. */
         const double excess = split_at(search, candidate.split)->excess;
- const double likely_s = candidate.estimate_s * (excess > 0 ? excess : search->excess);
-        if (is_beaten(search, (Task)next.kind, &candidate)) continue;
+        const double likely_s = candidate.estimate_s * (excess > 0 ? excess : search->excess);
+        if (is_beaten(search, (Task)next.kind, &candidate))
+            continue;
         if (!has_effort_for(search, (Task)next.kind))
             open_s = MIN(open_s, candidate.bound_s);
         else if (likely_s > next.time_s)
@@ -407,37 +324,16 @@ static void push_first_splits(Search *search)
     }
 }
 
-/* Nothing suits the given values, so the plainest layout that has them tells why. */
-static bool refuse_given(const Search *search, GError **error)
+static bool settle_for_none(const Search *search, GError **error)
 {
-    FcLayoutSpace *space = search->space;
-    FcStepLayout layout = search->grid.start;
-    g_autoptr(GError) refusal = NULL;
-    FcPlacedLayout placed;
-    if (layout.of[FC_LAYOUT_DP] == 0)
-        layout.of[FC_LAYOUT_DP] = MAX(space->ranks / fc_step_layout_replica_ranks(&layout), 1);
-    if (fc_layout_space_place(space, &layout, &placed, &refusal))
-        return fc_fail(error, "the search found no layout with the given degrees; give fewer");
-    g_prefix_error(&refusal, "no layout suits this model, batch and job; ");
-    return fc_layout_refuse(space, refusal, error);
-}
-
-static bool settle_for_none(Search *search, GError **error)
-{
-    FcLayoutRanking *ranking = search->ranking;
-    if (search->failure && (ranking->too_large == 0 || search->splits_fitting > 0))
-        return fc_fail(error, "no layout can run; %s", search->failure->message);
-    if (ranking->too_large == 0)
-        return refuse_given(search, error);
-    if (!search->trials->accepts_misfit)
-        return fc_fail(
-            error,
-            "no layout fits in GPU memory: the smallest of %d needs %.1f GiB; raise --zero or --nodes, "
-            "or leave more of the layout to the search",
-            ranking->too_large, search->min_bytes / FC_GIB);
-    g_array_set_size(ranking->layouts, 1);
-    return fc_time_layout(search->space, &search->smallest, search->trials, NULL, ranked_at(search, 0),
-                          search->warnings, error);
+    FcTimedLayout timed;
+    if (!search->trials->accepts_misfit || !fc_rejects_lack_memory(&search->rejects))
+        return fc_rejects_explain(&search->rejects, error);
+    if (!fc_time_layout(search->space, &search->rejects.smallest, search->trials, NULL, &timed,
+                        search->warnings, error))
+        return false;
+    fc_layout_ranking_add(search->ranking, &timed);
+    return true;
 }
 
 static void search_clear(Search *search)
@@ -449,49 +345,44 @@ static void search_clear(Search *search)
     g_array_unref(search->candidates);
     fc_heap_clear(&search->queue);
     fc_intern_free(search->large_splits);
-    g_clear_error(&search->failure);
+    g_clear_error(&search->rejects.failure);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Search, search_clear)
 
 bool fc_search_layouts(FcLayoutRanking *ranking, FcLayoutSpace *space, const FcLayoutTrials *trials,
-                       int32_t count, FcWarnings *warnings, GError **error)
+                       FcWarnings *warnings, GError **error)
 {
-    ranking->layouts = FC_ARRAY_OF(FcTimedLayout);
     g_auto(Search) search = {ranking,
                              space,
                              trials,
-                             count,
                              warnings,
-                             fc_layout_grid_new(space, count > 1),
+                             fc_layout_grid_new(space, ranking->max_count > 1),
                              fc_path_finder_new(trials->policy),
                              fc_call_caches_new(),
                              FC_ARRAY_OF(Split),
                              FC_ARRAY_OF(Candidate),
-                             .large_splits = fc_intern_new(4 * sizeof(int32_t)),
-                             .min_bytes = INFINITY,
-                             .smallest_bytes = INFINITY};
+                             .large_splits = fc_intern_new(4 * sizeof(int32_t))};
+    search.rejects = (FcRejects){space, .start = search.grid.start};
     push_first_splits(&search);
     const double open_s = work_through_queue(&search);
     if (!fc_check_not_cancelled(error) || (ranking->layouts->len == 0 && !settle_for_none(&search, error)))
         return false;
-    const double best_s = ranked_at(&search, 0)->step.step_s;
+    const double best_s = fc_ranked_layout(ranking, 0)->step.step_s;
     ranking->bound_s = MIN(best_s, open_s);
-    if (search.failure)
-        fc_warn(warnings, "layouts that cannot run are left out, such as the one %s", search.failure->message);
-    if (trials->is_brief) return true;
- if (open_s < best_s) fc_warn(
+    if (search.rejects.failure)
+        fc_warn(warnings, "layouts that cannot run are left out, such as the one %s",
+                search.rejects.failure->message);
+    if (trials->is_brief)
+        return true;
+    if (open_s < best_s)
+        fc_warn(
             warnings,
             "the search for a layout ended at its limit of effort, and one that it did not replay may take up "
             "to %.1f%% less time; give some of the degrees to narrow it",
             ceil(1e3 * (1 - open_s / best_s)) / 10);
-    else if (open_s < time_to_beat_s(&search))
+    else if (open_s < fc_layout_ranking_limit_s(ranking, NULL))
         fc_warn(warnings,
                 "the search ended at its limit of effort, so the ranking may lack layouts of %.4g s or more",
                 open_s);
     return true;
-}
-
-void fc_layout_ranking_clear(FcLayoutRanking *ranking)
-{
-    g_clear_pointer(&ranking->layouts, g_array_unref);
 }

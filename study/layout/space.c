@@ -119,10 +119,12 @@ bool fc_layout_space_place(FcLayoutSpace *space, const FcStepLayout *layout, FcP
     return true;
 }
 
-/* False if the layout breaks a rule that no dp or batch can meet. It is asked with a dp that its groups of data-parallel ranks all divide. */
+/* False if the layout breaks a rule that no dp or batch can meet. It is asked with a dp that its groups of
+ * data-parallel ranks all divide. */
 static bool can_be_filled(FcLayoutSpace *space, FcStepLayout layout)
 {
-    const double dp = (double)layout.of[FC_LAYOUT_EP] * MAX(layout.of[FC_LAYOUT_EXPERT_TP], 1) * MAX(layout.of[FC_LAYOUT_SHARD_GROUP], 1);
+    const double dp = (double)layout.of[FC_LAYOUT_EP] * MAX(layout.of[FC_LAYOUT_EXPERT_TP], 1) *
+                      MAX(layout.of[FC_LAYOUT_SHARD_GROUP], 1);
     if (dp * fc_step_layout_replica_ranks(&layout) > FC_MAX_GPUS)
         return true;
     layout.of[FC_LAYOUT_DP] = (int32_t)dp;
@@ -136,8 +138,9 @@ FcFillings fc_layout_space_fill(FcLayoutSpace *space, FcStepLayout layout)
     FcFillings found = {0};
     const int32_t replica = fc_step_layout_replica_ranks(&layout);
     const int32_t batch = layout.of[FC_LAYOUT_GLOBAL_BATCH];
-    if (replica > space->ranks || !can_be_filled(space, layout)) return found;
- for (int32_t dp = space->ranks / replica, tried = 0; dp > 0 && tried < MAX_DPS_TRIED; dp--) {
+    if (replica > space->ranks || !can_be_filled(space, layout))
+        return found;
+    for (int32_t dp = space->ranks / replica, tried = 0; dp > 0 && tried < MAX_DPS_TRIED; dp--) {
         if (batch % dp != 0)
             continue;
         FcPlacedLayout *placed = &found.items[found.count];

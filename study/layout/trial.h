@@ -10,7 +10,7 @@ typedef struct {
     int32_t threads;
     bool fills;          /* copies of the job take the other nodes */
     bool accepts_misfit; /* where no layout fits in GPU memory, a search gives one that does not */
- bool is_brief; /* a search replays only its few likeliest layouts */
+    bool is_brief;       /* a search replays only its few likeliest layouts */
 } FcLayoutTrials;
 
 /* Adds the step as an original, whose job is the space's. */

@@ -23,6 +23,7 @@ static bool check_options(const FcOptions *options, const FcStepSetting *setting
 bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, const FcOptions *options,
                      FcWarnings *warnings, GError **error)
 {
+    *ranking = fc_layout_ranking_new(LAYOUTS_RANKED);
     g_autoptr(GArray) spare = NULL;
     FcAllocation allocation;
     g_auto(FcLayoutSpace) space = {0};
@@ -30,5 +31,5 @@ bool fc_rank_layouts(FcLayoutRanking *ranking, const FcStepSetting *setting, con
     return check_options(options, setting, error) &&
            fc_scenario_allocation(&setting->scenario, &allocation, &spare, error) &&
            fc_layout_space_open(&space, options->settings, allocation, warnings, error) &&
-           fc_search_layouts(ranking, &space, &trials, LAYOUTS_RANKED, warnings, error);
+           fc_search_layouts(ranking, &space, &trials, warnings, error);
 }

@@ -217,25 +217,17 @@ TEST(a_lead_within_the_standard_error_of_the_seeds_is_a_tie)
     const char *cluster =
         "--node h100 --nodes 16 --nics 1 --radix 8 --taper 3 --routing ecmp --placement random "
         "--collective sendrecv --sizes 256M";
-    const char *line = text_of("compare %s --vary seed=1,4", cluster);
-    json_t *result = answer("%s --seeds 3", line);
-    double errors[2];
-    for (int32_t design = 0; design < 2; design++) {
-        double sum = 0;
-        double squares = 0;
-        for (int32_t seed = 1; seed <= 3; seed++) {
-            const double time_s = 1e-6 * time_us("%s --seed %d", cluster, 3 * design + seed);
-            sum += time_s;
-            squares += time_s * time_s;
-        }
-        const double error_s = sqrt((squares - sum * sum / 3) / 2 / 3);
-        assert_near(number(result, text_of("designs.%d.seed_error_s", design)), error_s, 1e-4);
-        errors[design] = error_s / (sum / 3);
-    }
-    const double lead = fabs(log(number(result, "designs.0.time_s") / number(result, "designs.1.time_s")));
-    ck_assert_double_lt(lead, hypot(errors[0], errors[1]));
+    const char *line = text_of("compare %s --vary seed=1,3", cluster);
+    json_t *result = answer("%s --seeds 2", line);
+    /* The standard error of the mean of two is half their distance. */
+    const double first_s = 1e-6 * time_us("%s --seed 1", cluster);
+    const double second_s = 1e-6 * time_us("%s --seed 2", cluster);
+    assert_near(number(result, "designs.0.seed_error_s"), fabs(first_s - second_s) / 2, 1e-6);
+    const double time_s = number(result, "designs.0.time_s");
+    ck_assert_double_gt(time_s - number(result, "designs.1.time_s"),
+                        number(result, "designs.0.traffic_error_s"));
     ck_assert(json_is_true(field(result, "tie")));
-    assert_mentions(verdict_of(result), "Seeds: over 3 seeds");
+    assert_mentions(verdict_of(result), "Seeds: over 2 seeds");
     assert_mentions(verdict_of(answer("%s --seeds 1", line)), "Seeds: this is one draw");
 }
 

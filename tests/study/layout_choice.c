@@ -110,6 +110,13 @@ TEST(groups_larger_than_a_domain_strand_nothing)
     ck_assert_str_eq(string(step, "warnings"), "");
 }
 
+TEST(five_wrong_options_on_a_large_job_still_get_a_suggestion)
+{
+    assert_mentions(refusal("replay --node h100 --nodes 512 --model deepseek-v3 --zero 1 --stack deepseek --tp "
+                            "6 --pp 7 --vp 3 --ep 48 --global-batch 10001"),
+                    "The nearest layout");
+}
+
 TEST(jobs_and_their_copies_take_other_free_nodes_to_stay_whole)
 {
     /* Each rack of 6 nodes has room for one group of 4 nodes. */
