@@ -51,12 +51,11 @@ struct FcDesign {
     FcBillOfMaterials *fabric;
     FcBillOfMaterials *gpus;
 
-    bool is_searched_briefly; /* for its layout */
-
     /* What timing it showed. */
     FcDesignTiming *timing; /* NULL until then */
     FcDesignPoint point;    /* it has only its prices until then */
     bool lacks_memory;
+    bool is_searched_briefly;   /* for its layout; this is set before it is timed */
     GArray *outages;            /* FcWorstOutage; NULL unless they were tried */
     FcTierShares *chart_shares; /* found only for a chart, where the timing's do not serve; or NULL */
 

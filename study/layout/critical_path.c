@@ -21,7 +21,7 @@ typedef struct {
     uint64_t shape;
 } Group;
 
-/* The first rank of a program. */
+/* The rank that stands for a program. */
 typedef struct {
     const FcRankProgram *program;
     int32_t rank;
@@ -240,18 +240,47 @@ static bool advance_all(const Walk *walk, GError **error)
     }
 }
 
-static Walker *walkers_new(const FcWorkload *workload)
+/* By rank, how often its tensor-parallel and expert-parallel groups pass from one island to another. */
+static int32_t *count_crossings(const FcWorkload *workload, const FcJob *job)
 {
+    int32_t *crossings = FC_NEW(int32_t, workload->rank_count);
+    for (int32_t i = 0; i < FC_LEN(workload->group_sets); i++) {
+        const FcProcessGroups *set = fc_workload_process_groups(workload, i);
+        if (set->dimension != FC_DIMENSION_TENSOR && set->dimension != FC_DIMENSION_EXPERT)
+            continue;
+        for (const int32_t *ranks = set->ranks; ranks < set->ranks + (ptrdiff_t)set->group_count * set->size;
+             ranks += set->size) {
+            int32_t count = 0;
+            for (int32_t member = 1; member < set->size; member++)
+                count += job->ranks[ranks[member]].island != job->ranks[ranks[member - 1]].island;
+            for (int32_t member = 0; member < set->size; member++)
+                crossings[ranks[member]] += count;
+        }
+    }
+    return crossings;
+}
+
+/* A step waits for the ranks whose groups straddle the most, so the first of those stands for each program. The
+ * layers alone are to hold for any pipeline, and take the first of all. */
+static Walker *walkers_new(const FcWorkload *workload, const FcJob *job, bool has_only_layers)
+{
+    g_autofree int32_t *crossings =
+        has_only_layers ? FC_NEW(int32_t, workload->rank_count) : count_crossings(workload, job);
     Walker *walkers = FC_NEW(Walker, workload->programs->len);
     for (int32_t i = 0; i < FC_LEN(workload->programs); i++) {
         const FcRankProgram *program = fc_workload_program(workload, i);
-        walkers[i] = (Walker){program, .groups = FC_NEW(Group, workload->group_sets->len),
+        walkers[i] = (Walker){program,
+                              FC_NONE,
+                              .groups = FC_NEW(Group, workload->group_sets->len),
                               .ends_s = FC_NEW(double, program->ops->len),
                               .stream_starts_s = FC_NEW(double, program->stream_count),
                               .stream_ends_s = FC_NEW(double, program->stream_count)};
     }
-    for (int32_t rank = workload->rank_count - 1; rank >= 0; rank--)
-        walkers[workload->program_of[rank]].rank = rank;
+    for (int32_t rank = 0; rank < workload->rank_count; rank++) {
+        int32_t *chosen = &walkers[workload->program_of[rank]].rank;
+        if (*chosen == FC_NONE || crossings[rank] > crossings[*chosen])
+            *chosen = rank;
+    }
     return walkers;
 }
 
@@ -278,7 +307,7 @@ bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const Fc
                          workload,
                          job,
                          has_only_layers,
-                         walkers_new(workload),
+                         walkers_new(workload, job, has_only_layers),
                          fc_intern_new(4 * sizeof(int32_t)),
                          FC_ARRAY_OF(Channel)};
     if (!fc_check_not_cancelled(error) || !advance_all(&walk, error))

@@ -5,7 +5,8 @@
 
 enum {
     EFFORT_PER_OPERATION_REPLAYED = 3,
-    EFFORT_PER_RANK_REPLAYED = 4000,
+    EFFORT_PER_RANK_REPLAYED = 1000,
+    EFFORT_PER_REPLAY = 700000,
 };
 
 bool fc_tenants_add_layout(FcTenants *tenants, FcLayoutSpace *space, const FcPlacedLayout *placed,
@@ -72,7 +73,7 @@ bool fc_time_layout(FcLayoutSpace *space, const FcPlacedLayout *placed, const Fc
         return false;
     const FcStepTime mean = fc_tenants_mean_step(&tenants, FC_ITEMS(results, FcStepTime), 0);
     *timed = (FcTimedLayout){*placed, fc_step_summary(&tenants, 0, &mean), fc_step_exposed_s(&mean),
-                             .mfu = fc_step_mfu(tenants.workloads->pdata[0], &mean)};
+                             fc_step_mfu(tenants.workloads->pdata[0], &mean), EFFORT_PER_REPLAY};
     for (int32_t i = 0; i < FC_LEN(results); i++)
         timed->effort += effort_of(&FC_ITEMS(results, FcStepTime)[i]);
     return true;

@@ -66,7 +66,7 @@ static bool add_step(const Opening *opening, const FcSettings *settings, FcAlloc
     if (!workload)
         return false;
     fc_tenants_add(tenants, workload, job, NULL);
-    return is_recorded || workload->rank_count <= job->rank_count ||
+    return !job || workload->rank_count <= job->rank_count ||
            fc_fail(error, "%s has %d ranks, and the job only %d; give it more nodes", workload->name,
                    workload->rank_count, job->rank_count);
 }
