@@ -41,7 +41,7 @@ static int64_t value_of(const FcInputs *inputs, int32_t column, int32_t rank)
     const int64_t draw = (int64_t)(fc_mix(of_column, (uint64_t)rank) >> 1);
     const int64_t turn = (int64_t)((of_column + (uint64_t)rank) % (uint64_t)layout->rank_count);
     const int64_t sign = draw & 1 ? 1 : -1;
-    if (layout->collective == FC_COMBINE)
+    if (layout->routes && layout->collective == FC_COMBINE)
         return 1 + draw % (limit / layout->routes->routing.active_experts);
     if (!fc_collective_reduces(layout->collective) || inputs->test_case->operation >= FC_MIN)
         return sign * (1 + draw / 2 % limit);

@@ -138,8 +138,10 @@ static int64_t stratum_of(const Router *router, const int32_t *cells)
 static double lead_of(const Router *router, const int32_t *cells, const int32_t *copies, double mean)
 {
     double lead = 0;
-    for (int32_t i = 0; i < router->picks; i++)
-        lead += has_own_copy(router, cells, i) ? copies[cells[i] / router->routing->experts] - mean : 0;
+    for (int32_t i = 0; i < router->picks; i++) {
+        const int32_t rank = cells[i] / router->routing->experts;
+        lead += has_own_copy(router, cells, i) ? copies[rank] - mean : 0;
+    }
     return lead;
 }
 

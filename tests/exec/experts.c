@@ -39,8 +39,8 @@ TEST(an_output_that_no_token_reached_counts_as_wrong)
     const FcExpertRouting routing = {64, 16, 2, .imbalance = 1};
     for (FcCollective collective = FC_DISPATCH; collective <= FC_COMBINE; collective++) {
         FcCase call = {fc_expert_recipe(&routing), .element = FC_FLOAT};
-        ck_assert(fc_planner_schedule(planner_of(job_of("--node h100"), collective), &call.recipe, 4 * 128,
-                                      &call.schedule, NULL));
+        ck_assert(fc_planner_schedule(planner_of(job_of("--node h100"), collective), &call.recipe,
+                                      INT64_C(4) * 128, &call.schedule, NULL));
         g_autoptr(FcInputs) inputs = fc_inputs_new(&call, 0, 1);
         char output[128];
         memset(output, FC_POISON, sizeof output);

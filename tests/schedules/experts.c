@@ -53,7 +53,7 @@ TEST(the_latency_kernel_sends_a_copy_for_each_expert)
 TEST(a_dispatch_carries_its_scales_and_a_combine_is_bf16)
 {
     const FcJob *job = job_of("--node h100");
-    const int64_t bytes[] = {[FC_BF16] = 2 * 7168, [FC_FP8] = 7168 + 4 * 56, [FC_FP4] = 3584 + 448};
+    const int64_t bytes[] = {[FC_BF16] = 14336, [FC_FP8] = 7168 + 4 * 56, [FC_FP4] = 3584 + 448};
     for (FcExpertRouting routing = top_8; routing.precision <= FC_FP4; routing.precision++) {
         ck_assert_int_eq(schedule_of(job, FC_DISPATCH, routing, 4).block_bytes, bytes[routing.precision]);
         ck_assert_int_eq(schedule_of(job, FC_COMBINE, routing, 4).block_bytes, bytes[FC_BF16]);
