@@ -97,7 +97,7 @@ static bool choose_work(FcSimulation *it, const FcDesign *design, GError **error
     const bool has_jobs = it->options.jobs->len > 0;
     const bool is_step = fc_settings_find(settings, "trace") || fc_settings_find(settings, "model") || has_jobs;
     const bool fills = !fc_settings_find(settings, "alone");
-    bool has_sizes = is_step;
+    bool has_sizes = is_step || fc_options_ask_for_experts(&it->options);
     it->kind = is_step                     ? FC_WORK_STEP
                : fills && design->has_room ? FC_WORK_COLLECTIVE_AMONG_COPIES
                                            : FC_WORK_COLLECTIVE;
