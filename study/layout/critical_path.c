@@ -4,7 +4,8 @@
 #include "base/random.h"
 
 enum {
-    EFFORT_PER_RANK_TIMED = 1000
+    EFFORT_PER_CALL_TIMED = 10000,
+    EFFORT_PER_RANK_TIMED = 50,
 };
 
 struct FcPathFinder {
@@ -44,7 +45,7 @@ typedef struct {
     FcPathFinder *finder;
     const FcWorkload *workload;
     const FcJob *job;
-    bool has_only_layers;
+    FcPathScope scope;
     Walker *walkers;
     FcIntern *channel_keys; /* group set, sending program, receiving program */
     GArray *channels;
@@ -140,7 +141,7 @@ static bool time_exactly(const Walk *walk, const Walker *walker, const FcOp *op,
         return false;
     *time_s = outcome.prediction.time_s;
     finder->scheduler.release(owner);
-    finder->effort += (int64_t)EFFORT_PER_RANK_TIMED * job->rank_count;
+    finder->effort += EFFORT_PER_CALL_TIMED + (int64_t)EFFORT_PER_RANK_TIMED * job->rank_count;
     fc_intern(finder->calls, key);
     g_array_append_val(finder->times_s, *time_s);
     return true;
@@ -151,7 +152,8 @@ static bool time_call(const Walk *walk, const Walker *walker, const FcOp *op, do
 {
     const FcParallelDimension dimension =
         fc_workload_process_groups(walk->workload, op->process_groups)->dimension;
-    if (walk->has_only_layers && (dimension == FC_DIMENSION_DATA || dimension == FC_DIMENSION_PIPELINE))
+    if (walk->scope != FC_PATH_OF_STEP &&
+        (dimension == FC_DIMENSION_DATA || dimension == FC_DIMENSION_PIPELINE))
         return true;
     const int64_t below = INT64_C(1) << fc_log2(op->bytes);
     if (dimension != FC_DIMENSION_DATA || op->bytes <= below)
@@ -167,7 +169,7 @@ static bool time_call(const Walk *walk, const Walker *walker, const FcOp *op, do
 /* NULL unless the operation passes something between two programs that wait for each other. */
 static Channel *channel_of(const Walk *walk, const Walker *walker, const FcOp *op)
 {
-    if (walk->has_only_layers || (op->kind != FC_OP_SEND && op->kind != FC_OP_RECEIVE))
+    if (walk->scope != FC_PATH_OF_STEP || (op->kind != FC_OP_SEND && op->kind != FC_OP_RECEIVE))
         return NULL;
     const int32_t own = walk->workload->program_of[walker->rank];
     const int32_t other = walk->workload->program_of[peer_of(walk, walker, op)];
@@ -260,12 +262,10 @@ static int32_t *count_crossings(const FcWorkload *workload, const FcJob *job)
     return crossings;
 }
 
-/* A step waits for the ranks whose groups straddle the most, so the first of those stands for each program. The
- * layers alone are to hold for any pipeline, and take the first of all. */
-static Walker *walkers_new(const FcWorkload *workload, const FcJob *job, bool has_only_layers)
+static Walker *walkers_new(const FcWorkload *workload, const FcJob *job, FcPathScope scope)
 {
-    g_autofree int32_t *crossings =
-        has_only_layers ? FC_NEW(int32_t, workload->rank_count) : count_crossings(workload, job);
+    g_autofree int32_t *crossings = scope == FC_PATH_OF_FIRST_LAYERS ? FC_NEW(int32_t, workload->rank_count)
+                                                                     : count_crossings(workload, job);
     Walker *walkers = FC_NEW(Walker, workload->programs->len);
     for (int32_t i = 0; i < FC_LEN(workload->programs); i++) {
         const FcRankProgram *program = fc_workload_program(workload, i);
@@ -300,14 +300,14 @@ static void walk_clear(Walk *walk)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 
-bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, bool has_only_layers,
+bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, FcPathScope scope,
                       FcCriticalPath *path, GError **error)
 {
     g_auto(Walk) walk = {finder,
                          workload,
                          job,
-                         has_only_layers,
-                         walkers_new(workload, job, has_only_layers),
+                         scope,
+                         walkers_new(workload, job, scope),
                          fc_intern_new(4 * sizeof(int32_t)),
                          FC_ARRAY_OF(Channel)};
     if (!fc_check_not_cancelled(error) || !advance_all(&walk, error))

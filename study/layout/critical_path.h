@@ -21,7 +21,13 @@ typedef struct {
     double compute_s;
 } FcCriticalPath;
 
-/* With `has_only_layers`, no stage waits for another, and pipeline and data-parallel calls take no time. Fails
- * if a call cannot run. */
-bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, bool has_only_layers,
+/* With the layers alone, no stage waits for another, and pipeline and data-parallel calls take no time. */
+typedef enum {
+    FC_PATH_OF_STEP,           /* through the ranks whose groups straddle the most */
+    FC_PATH_OF_SLOWEST_LAYERS, /* through the same ranks */
+    FC_PATH_OF_FIRST_LAYERS,   /* through each program's first rank, whose groups are whole if any are */
+} FcPathScope;
+
+/* Fails if a call cannot run. */
+bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, FcPathScope scope,
                       FcCriticalPath *path, GError **error);

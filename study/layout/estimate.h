@@ -12,7 +12,7 @@ typedef struct {
 } FcLayerCost;
 
 bool fc_estimate_layers(FcLayoutSpace *space, FcPathFinder *finder, const FcPlacedLayout *placed,
-                        FcLayerCost *cost, GError **error);
+                        FcPathScope scope, FcLayerCost *cost, GError **error);
 
 /* The step's critical path. */
 bool fc_estimate_step(FcLayoutSpace *space, FcPathFinder *finder, const FcPlacedLayout *placed, double *step_s,

@@ -39,6 +39,7 @@ typedef enum {
 typedef struct {
     FcStepLayout layout;
     FcLayerCost cost;
+    FcLayerCost straddling_cost; /* 0 until a layout of it straddles */
     double excess; /* the least that a replay of one of its layouts took, over its estimate; 0 before any */
 } Split;
 
@@ -152,7 +153,8 @@ static bool measure_layers(Search *search, int32_t split)
             chosen = *last;
     }
     GError *failure = NULL;
-    if (fc_estimate_layers(search->space, search->finder, &chosen, &split_at(search, split)->cost, &failure))
+    if (fc_estimate_layers(search->space, search->finder, &chosen, FC_PATH_OF_FIRST_LAYERS,
+                           &split_at(search, split)->cost, &failure))
         return true;
     fc_rejects_add_failure(&search->rejects, &chosen, failure);
     return false;
@@ -224,11 +226,24 @@ static void interleave(Search *search, Candidate candidate)
     }
 }
 
-/* Recomputation only adds work. */
+/* The first of a split's layouts that straddles stands for the others that do. */
+static FcLayerCost cost_of(const Search *search, const Candidate *candidate)
+{
+    Split *split = split_at(search, candidate->split);
+    if (!fc_placed_layout_straddles(&candidate->placed))
+        return split->cost;
+    if (split->straddling_cost.total_gpu_s == 0 &&
+        !fc_estimate_layers(search->space, search->finder, &candidate->placed, FC_PATH_OF_SLOWEST_LAYERS,
+                            &split->straddling_cost, NULL))
+        split->straddling_cost = split->cost;
+    return split->straddling_cost;
+}
+
+/* It takes the least recomputation that fits, since more only adds work. */
 static void size(Search *search, Candidate candidate)
 {
-    const FcLayerCost *cost = &split_at(search, candidate.split)->cost;
-    const double exposed_s = cost->exposed_gpu_s / fc_step_layout_ranks(&candidate.placed.layout);
+    const double exposed_s =
+        cost_of(search, &candidate).exposed_gpu_s / fc_step_layout_ranks(&candidate.placed.layout);
     for (int32_t *recompute = &candidate.placed.layout.of[FC_LAYOUT_RECOMPUTE];
          *recompute <= most_recompute(search); ++*recompute) {
         g_autoptr(FcLlmStep) step = fc_rejects_sift(&search->rejects, &candidate.placed);
