@@ -61,10 +61,10 @@ struct FcDesign {
 
     /* What holding it against the others showed. */
     bool is_lead_checked;
-    FcFalseLead false_lead;
     bool is_false_leader; /* the verdict says so */
-    GArray *remedied;     /* FcDesignPoint, by the settings that were tried on it */
-    const char *remark;   /* why it cannot win; or NULL */
+    FcFalseLead false_lead;
+    GArray *remedied;   /* FcDesignPoint, by the settings that were tried on it */
+    const char *remark; /* why it cannot win; or NULL */
     bool ties_with_fastest;
     bool is_on_frontier;
 };
