@@ -51,21 +51,20 @@ struct FcDesign {
     FcBillOfMaterials *fabric;
     FcBillOfMaterials *gpus;
 
-    bool is_searched_briefly; /* for its layout */
-
-/* What timing it showed. */
+    /* What timing it showed. */
     FcDesignTiming *timing; /* NULL until then */
     FcDesignPoint point;    /* it has only its prices until then */
     bool lacks_memory;
+    bool is_searched_briefly;   /* for its layout; this is set before it is timed */
     GArray *outages;            /* FcWorstOutage; NULL unless they were tried */
     FcTierShares *chart_shares; /* found only for a chart, where the timing's do not serve; or NULL */
 
     /* What holding it against the others showed. */
     bool is_lead_checked;
-    FcFalseLead false_lead;
     bool is_false_leader; /* the verdict says so */
-    GArray *remedied;     /* FcDesignPoint, by the settings that were tried on it */
-    const char *remark;   /* why it cannot win; or NULL */
+    FcFalseLead false_lead;
+    GArray *remedied;   /* FcDesignPoint, by the settings that were tried on it */
+    const char *remark; /* why it cannot win; or NULL */
     bool ties_with_fastest;
     bool is_on_frontier;
 };

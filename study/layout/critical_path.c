@@ -4,7 +4,8 @@
 #include "base/random.h"
 
 enum {
-    EFFORT_PER_RANK_TIMED = 1000
+    EFFORT_PER_CALL_TIMED = 10000,
+    EFFORT_PER_RANK_TIMED = 50,
 };
 
 struct FcPathFinder {
@@ -21,7 +22,7 @@ typedef struct {
     uint64_t shape;
 } Group;
 
-/* The first rank of a program. */
+/* The rank that stands for a program. */
 typedef struct {
     const FcRankProgram *program;
     int32_t rank;
@@ -44,7 +45,7 @@ typedef struct {
     FcPathFinder *finder;
     const FcWorkload *workload;
     const FcJob *job;
-    bool has_only_layers;
+    FcPathScope scope;
     Walker *walkers;
     FcIntern *channel_keys; /* group set, sending program, receiving program */
     GArray *channels;
@@ -140,7 +141,7 @@ static bool time_exactly(const Walk *walk, const Walker *walker, const FcOp *op,
         return false;
     *time_s = outcome.prediction.time_s;
     finder->scheduler.release(owner);
-    finder->effort += (int64_t)EFFORT_PER_RANK_TIMED * job->rank_count;
+    finder->effort += EFFORT_PER_CALL_TIMED + (int64_t)EFFORT_PER_RANK_TIMED * job->rank_count;
     fc_intern(finder->calls, key);
     g_array_append_val(finder->times_s, *time_s);
     return true;
@@ -151,7 +152,8 @@ static bool time_call(const Walk *walk, const Walker *walker, const FcOp *op, do
 {
     const FcParallelDimension dimension =
         fc_workload_process_groups(walk->workload, op->process_groups)->dimension;
-    if (walk->has_only_layers && (dimension == FC_DIMENSION_DATA || dimension == FC_DIMENSION_PIPELINE))
+    if (walk->scope != FC_PATH_OF_STEP &&
+        (dimension == FC_DIMENSION_DATA || dimension == FC_DIMENSION_PIPELINE))
         return true;
     const int64_t below = INT64_C(1) << fc_log2(op->bytes);
     if (dimension != FC_DIMENSION_DATA || op->bytes <= below)
@@ -167,7 +169,7 @@ static bool time_call(const Walk *walk, const Walker *walker, const FcOp *op, do
 /* NULL unless the operation passes something between two programs that wait for each other. */
 static Channel *channel_of(const Walk *walk, const Walker *walker, const FcOp *op)
 {
-    if (walk->has_only_layers || (op->kind != FC_OP_SEND && op->kind != FC_OP_RECEIVE))
+    if (walk->scope != FC_PATH_OF_STEP || (op->kind != FC_OP_SEND && op->kind != FC_OP_RECEIVE))
         return NULL;
     const int32_t own = walk->workload->program_of[walker->rank];
     const int32_t other = walk->workload->program_of[peer_of(walk, walker, op)];
@@ -240,18 +242,45 @@ static bool advance_all(const Walk *walk, GError **error)
     }
 }
 
-static Walker *walkers_new(const FcWorkload *workload)
+/* By rank, how often its tensor-parallel and expert-parallel groups pass from one island to another. */
+static int32_t *count_crossings(const FcWorkload *workload, const FcJob *job)
 {
+    int32_t *crossings = FC_NEW(int32_t, workload->rank_count);
+    for (int32_t i = 0; i < FC_LEN(workload->group_sets); i++) {
+        const FcProcessGroups *set = fc_workload_process_groups(workload, i);
+        if (set->dimension != FC_DIMENSION_TENSOR && set->dimension != FC_DIMENSION_EXPERT)
+            continue;
+        for (const int32_t *ranks = set->ranks; ranks < set->ranks + (ptrdiff_t)set->group_count * set->size;
+             ranks += set->size) {
+            int32_t count = 0;
+            for (int32_t member = 1; member < set->size; member++)
+                count += job->ranks[ranks[member]].island != job->ranks[ranks[member - 1]].island;
+            for (int32_t member = 0; member < set->size; member++)
+                crossings[ranks[member]] += count;
+        }
+    }
+    return crossings;
+}
+
+static Walker *walkers_new(const FcWorkload *workload, const FcJob *job, FcPathScope scope)
+{
+    g_autofree int32_t *crossings = scope == FC_PATH_OF_FIRST_LAYERS ? FC_NEW(int32_t, workload->rank_count)
+                                                                     : count_crossings(workload, job);
     Walker *walkers = FC_NEW(Walker, workload->programs->len);
     for (int32_t i = 0; i < FC_LEN(workload->programs); i++) {
         const FcRankProgram *program = fc_workload_program(workload, i);
-        walkers[i] = (Walker){program, .groups = FC_NEW(Group, workload->group_sets->len),
+        walkers[i] = (Walker){program,
+                              FC_NONE,
+                              .groups = FC_NEW(Group, workload->group_sets->len),
                               .ends_s = FC_NEW(double, program->ops->len),
                               .stream_starts_s = FC_NEW(double, program->stream_count),
                               .stream_ends_s = FC_NEW(double, program->stream_count)};
     }
-    for (int32_t rank = workload->rank_count - 1; rank >= 0; rank--)
-        walkers[workload->program_of[rank]].rank = rank;
+    for (int32_t rank = 0; rank < workload->rank_count; rank++) {
+        int32_t *chosen = &walkers[workload->program_of[rank]].rank;
+        if (*chosen == FC_NONE || crossings[rank] > crossings[*chosen])
+            *chosen = rank;
+    }
     return walkers;
 }
 
@@ -271,14 +300,14 @@ static void walk_clear(Walk *walk)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Walk, walk_clear)
 
-bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, bool has_only_layers,
+bool fc_critical_path(FcPathFinder *finder, const FcWorkload *workload, const FcJob *job, FcPathScope scope,
                       FcCriticalPath *path, GError **error)
 {
     g_auto(Walk) walk = {finder,
                          workload,
                          job,
-                         has_only_layers,
-                         walkers_new(workload),
+                         scope,
+                         walkers_new(workload, job, scope),
                          fc_intern_new(4 * sizeof(int32_t)),
                          FC_ARRAY_OF(Channel)};
     if (!fc_check_not_cancelled(error) || !advance_all(&walk, error))
