@@ -99,9 +99,10 @@ double fc_step_mfu(const FcWorkload *workload, const FcStepTime *result)
 /* The costliest call stands for all. A trace's compute was measured, so it widens no range. */
 FcStepRange fc_step_range(const FcWorkload *workload, const FcJob *job, const FcStepTime *result)
 {
+    const FcCallCost costliest = result->costs->len ? FC_ITEMS(result->costs, FcCallCost)[0] : (FcCallCost){0};
     const FcUncertainty traffic =
-        fc_traffic_uncertainty(job, result->costs->len ? FC_ITEMS(result->costs, FcCallCost)[0].bytes : 0,
-                               result->loads.tiers.busy_s[FC_LINK_TIER_LEAF_UPLINKS] > 0);
+        (fc_collective_routes_tokens(costliest.collective) ? fc_exchange_uncertainty : fc_traffic_uncertainty)(
+            job, costliest.bytes, result->loads.tiers.busy_s[FC_LINK_TIER_LEAF_UPLINKS] > 0);
     const double exposed_s = fc_step_exposed_s(result);
     const double rest_s = result->step_s - exposed_s;
     const FcGpuModel *gpu = fc_job_gpu(job, 0)->model;

@@ -116,10 +116,10 @@ static void say_break_even(const Judging *judging, int32_t best, int32_t rival)
     judging->found->break_even_fabric_usd = fabric_usd;
     judging->found->break_even_gpu_usd = is_within(gpu_usd, taken_gpu_usd, ABSURD_FACTOR) ? gpu_usd : NAN;
     if (is_within(max_usd, fc_design_point_fabric_usd(ours), PLAUSIBLE_FACTOR))
-        fc_study_say(
-            study,
-            "Price: \"%s\" stays ahead while its fabric costs under %.2f million USD; it is taken as %.2f.",
-            name_at(judging, best), max_usd / 1e6, fc_design_point_fabric_usd(ours) / 1e6);
+        fc_study_say(study,
+                     "Price: \"%s\" stays ahead while its fabric costs under %.2f million USD. The middle of "
+                     "its price range is %.2f million.",
+                     name_at(judging, best), max_usd / 1e6, fc_design_point_fabric_usd(ours) / 1e6);
     else
         fc_study_say(study, "Price: \"%s\" stays ahead at any likely price of its fabric.",
                      name_at(judging, best));
@@ -171,8 +171,9 @@ static bool say_placement(const Judging *judging, int32_t first, int32_t second,
                                                               : lead > 0;
     judging->found->placement_flips = flips;
     if (!flips)
-        fc_study_say(study, "Placement: %s placement does not put \"%s\" clearly ahead.", placement,
-                     rival->name);
+        fc_study_say(study,
+                     "Placement: the verdict holds with %s placement too, where \"%s\" is not clearly ahead.",
+                     placement, rival->name);
     else if (is_by_value || !fc_design_points_tie(&ours, &theirs))
         fc_study_say(study, "Placement: %s placement flips it. \"%s\" then gives %.1f%% more %s.", placement,
                      rival->name, 100 * lead, is_by_value ? "for the money" : "throughput");

@@ -70,12 +70,14 @@ static bool add_bases(GPtrArray *designs, const FcOptions *options, GError **err
     return true;
 }
 
-static void choose(FcDesign *design, const char *option, const char *value)
+/* A varied fault joins those that are given beside it, so its design's name must not read as all of them. */
+static void choose(FcDesign *design, const char *option, const char *value, bool is_further_fault)
 {
     const bool is_fault = strcmp(option, "fault") == 0;
     const bool is_flag = strcmp(value, "true") == 0 || strcmp(value, "false") == 0;
     g_autofree char *old_name = design->name;
-    design->name = g_strdup_printf("%s%s%s=%s", old_name, *old_name ? " " : "", option, value);
+    design->name = g_strdup_printf("%s%s%s%s=%s", old_name, *old_name ? " " : "",
+                                   is_further_fault ? "further " : "", option, value);
     g_string_append_printf(design->choices, "%s--%s%c%s", design->choices->len ? " " : "", option,
                            is_flag ? '=' : ' ', value);
     if (!is_fault)
@@ -85,7 +87,8 @@ static void choose(FcDesign *design, const char *option, const char *value)
 }
 
 /* Takes `designs` over. */
-static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *varied, GError **error)
+static GPtrArray *multiply(GPtrArray *designs, const FcOptions *options, const char *axis, FcSettings *varied,
+                           GError **error)
 {
     g_autoptr(GPtrArray) old = designs;
     g_auto(FcVariedOption) parsed = fc_varied_option_parse(axis);
@@ -96,6 +99,9 @@ static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *var
         has_values = **value;
     const char *problem =
         !has_values ? "lacks a value; write it like --vary taper=1,2,4"
+        : strcmp(option, "env") == 0 || strcmp(option, "set") == 0
+            ? "cannot vary variables or parameters; give each as a --design, like --design '--env "
+              "NCCL_ALGO=Ring'"
         : !fc_option_describes_simulation(option) && strcmp(option, "fault") != 0 &&
                 strcmp(option, "lengths") != 0
             ? "names no option of the cluster, the workload or the collective; --help lists them"
@@ -113,7 +119,8 @@ static GPtrArray *multiply(GPtrArray *designs, const char *axis, FcSettings *var
     for (int32_t i = 0; i < FC_LEN(old); i++) {
         const FcDesign *base = old->pdata[i];
         for (char **value = values; *value; value++)
-            choose(add_design(grid, &base->options, base->name, base->choices->str), option, *value);
+            choose(add_design(grid, &base->options, base->name, base->choices->str), option, *value,
+                   strcmp(option, "fault") == 0 && options->faults->len > 0);
     }
     return grid;
 }
@@ -276,7 +283,7 @@ GPtrArray *fc_designs_new(const FcOptions *options, const GPtrArray *axes, int32
     if (!add_bases(designs, options, error))
         return NULL;
     for (int32_t i = 0; i < FC_LEN(axes); i++)
-        if (!(designs = multiply(g_steal_pointer(&designs), axes->pdata[i], varied, error)))
+        if (!(designs = multiply(g_steal_pointer(&designs), options, axes->pdata[i], varied, error)))
             return NULL;
     fc_metered_for("building designs", FC_LEN(designs), threads, build, designs);
     if (!fc_check_not_cancelled(error))

@@ -204,7 +204,7 @@ static void say_choice(const FcStudy *study, const FcDesign *chosen, FcTarget ta
                  chosen->choices->len ? chosen->choices->str : chosen->name);
     fc_study_say(study,
                  "Its fabric costs %.2f to %.2f million USD and draws %s%.0f kW. It takes %.5g ms, %+.1f%% on "
-                 "the full fabric's %.5g ms.",
+                 "the %.5g ms of the cluster as described, with no taper.",
                  point->fabric.low_usd / 1e6, point->fabric.high_usd / 1e6,
                  point->fabric.has_every_power ? "" : "over ", point->fabric.watts / 1e3, 1e3 * point->time_s,
                  round(1e3 * (point->time_s / full->time_s - 1)) / 10 + 0.0, 1e3 * full->time_s);

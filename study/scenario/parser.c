@@ -43,7 +43,8 @@ static bool refuse_option(const FcSyntax *syntax, const GArray *known, const cha
     if (nearest)
         fc_fail(error, "%s has no option %s; did you mean --%s?", syntax->name, word, nearest);
     else if (*syntax->name == '-')
-        fc_fail(error, "%s cannot hold %s; give it outside, for the whole command", syntax->name, word);
+        fc_fail(error, "%s cannot hold %s; if the command has such an option, give it outside", syntax->name,
+                word);
     else
         fc_fail(error, "%s has no option %s; `fabricast %s --help` lists them", syntax->name, word,
                 syntax->name);

@@ -247,3 +247,17 @@ TEST(one_quote_with_the_gpus_serves_parts_and_compare_without_a_warning)
     ck_assert_ptr_null(strstr(string(parts, "warnings"), "h100"));
     ck_assert_double_lt(number(parts, "cost_usd.high"), 32 * 31000);
 }
+
+TEST(a_design_that_does_more_work_in_more_time_is_not_called_the_fastest)
+{
+    assert_mentions(verdict_of(answer("compare --node h100 --nodes 2 --vary sizes=1M,1G")),
+                    "It takes longer, since it does more work.");
+}
+
+TEST(a_design_with_no_further_fault_is_not_named_as_sound)
+{
+    const char *line = "compare --node h100 --nodes 2 --sizes 1G --vary fault=none,gdr-off";
+    ck_assert_str_eq(string(answer("%s", line), "designs.0.name"), "fault=none");
+    ck_assert_str_eq(string(answer("%s --fault nic-slow:node=1,gbps=100", line), "designs.0.name"),
+                     "further fault=none");
+}
