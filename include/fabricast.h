@@ -150,6 +150,7 @@ typedef struct {
     int32_t ep;
     int32_t micro_batch;
     const char *recompute; /* "none", "selective" or "full" */
+    int32_t expert_tp;
 } FabricastLayout;
 
 /* One job's training step. Compute, exposed communication, bubble and idle time add up to the step. */

@@ -20,6 +20,7 @@ static const FcColumn columns[] = {
     {"micro-batch", "", "micro_batch", false},
     {"recompute", "", "recompute", true},
     {"stranded", "(GPUs)", "stranded_gpus", false},
+    {"expert-tp", "", "expert_tp", false},
 };
 
 static json_t *add_layout(FcTable *table, const FcTimedLayout *ranked)
@@ -44,6 +45,7 @@ static json_t *add_layout(FcTable *table, const FcTimedLayout *ranked)
         fc_table_add(table, "%d", step->layout.of[last_axes[j]]);
     fc_table_add(table, "%s", fc_step_layout_recompute_name(&step->layout));
     fc_table_add(table, "%d", step->stranded_gpus);
+    fc_table_add(table, "%d", fc_step_layout_expert_tp(&step->layout));
     return fields;
 }
 

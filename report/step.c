@@ -31,10 +31,15 @@ const FabricastLayout *fc_report_layout(FcReport *report, const FcStepSummary *s
     if (!fc_step_has_layout(step))
         return NULL;
     const int32_t *of = step->layout.of;
-    const FabricastLayout layout = {of[FC_LAYOUT_TP],          of[FC_LAYOUT_CP],
-                                    of[FC_LAYOUT_PP],          of[FC_LAYOUT_VP],
-                                    of[FC_LAYOUT_DP],          of[FC_LAYOUT_EP],
-                                    of[FC_LAYOUT_MICRO_BATCH], fc_step_layout_recompute_name(&step->layout)};
+    const FabricastLayout layout = {of[FC_LAYOUT_TP],
+                                    of[FC_LAYOUT_CP],
+                                    of[FC_LAYOUT_PP],
+                                    of[FC_LAYOUT_VP],
+                                    of[FC_LAYOUT_DP],
+                                    of[FC_LAYOUT_EP],
+                                    of[FC_LAYOUT_MICRO_BATCH],
+                                    fc_step_layout_recompute_name(&step->layout),
+                                    fc_step_layout_expert_tp(&step->layout)};
     g_ptr_array_add(report->layouts, FC_COPY(FabricastLayout, &layout, 1));
     return report->layouts->pdata[report->layouts->len - 1];
 }
@@ -44,6 +49,7 @@ static json_t *layout_json(const FcStepLayout *layout)
     json_t *fields = json_object();
     for (FcLayoutAxis axis = 0; axis <= FC_LAYOUT_EP; axis++)
         json_object_set_new(fields, fc_step_layout_options[axis], json_integer(layout->of[axis]));
+    json_object_set_new(fields, "expert_tp", json_integer(fc_step_layout_expert_tp(layout)));
     json_object_update_new(fields, json_pack("{s:i, s:s}", "micro_batch", layout->of[FC_LAYOUT_MICRO_BATCH],
                                              "recompute", fc_step_layout_recompute_name(layout)));
     return fields;
@@ -192,9 +198,9 @@ static void report_model(FcReport *report, const FcJobStep *step, json_t *fields
                         fc_json_real_if(step->layout_bound_s > 0, step->layout_bound_s));
     if (!fc_step_has_layout(summary))
         return;
-    const FcStepLayout batch =
-        fc_step_layout_with(summary->layout, FC_LAYOUT_GLOBAL_BATCH,
-                            summary->is_searched ? 0 : summary->layout.of[FC_LAYOUT_GLOBAL_BATCH]);
+    const FcStepLayout batch = fc_step_layout_with(
+        fc_step_layout_with(summary->layout, FC_LAYOUT_EXPERT_TP, 0), FC_LAYOUT_GLOBAL_BATCH,
+        summary->is_searched ? 0 : summary->layout.of[FC_LAYOUT_GLOBAL_BATCH]);
     g_autofree char *options = fc_step_layout_as_options(&summary->layout, &batch);
     fc_report_line(report, "%.4g billion parameters, of which a token uses %.4g billion",
                    summary->parameters / 1e9, summary->active_parameters / 1e9);

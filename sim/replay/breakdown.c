@@ -2,13 +2,14 @@
 
 static bool is_working(const int32_t *active)
 {
-    return active[FC_ACTIVITY_COMPUTE] + active[FC_DIMENSION_TENSOR] + active[FC_DIMENSION_CONTEXT] +
-               active[FC_DIMENSION_EXPERT] + active[FC_ACTIVITY_PIPELINE_TRANSFER] >
+    return active[FC_ACTIVITY_COMPUTE] + active[FC_ACTIVITY_HOST] + active[FC_DIMENSION_TENSOR] +
+               active[FC_DIMENSION_CONTEXT] + active[FC_DIMENSION_EXPERT] +
+               active[FC_ACTIVITY_PIPELINE_TRANSFER] >
            0;
 }
 
-/* Calls that a layer waits for come first. Data-parallel ones run in the background, so time is charged to them
- * last. */
+/* Calls that a layer waits for come first, and then its host. Data-parallel ones run in the background, so time
+ * is charged to them last. */
 static double *part_for(FcStepTime *result, const int32_t *active)
 {
     static const FcParallelDimension order[] = {FC_DIMENSION_TENSOR, FC_DIMENSION_CONTEXT,
@@ -17,7 +18,9 @@ static double *part_for(FcStepTime *result, const int32_t *active)
     if (active[FC_ACTIVITY_COMPUTE] > 0)
         return &result->compute_s;
     for (int32_t i = 0; i < FC_COUNT(order); i++)
-        if (active[order[i]] > 0)
+        if (order[i] == FC_DIMENSION_PIPELINE && active[FC_ACTIVITY_HOST] > 0)
+            break;
+        else if (active[order[i]] > 0)
             return order[i] == FC_DIMENSION_PIPELINE && active[FC_ACTIVITY_PIPELINE_TRANSFER] == 0
                        ? &result->bubble_s
                        : &result->exposed_s[order[i]];

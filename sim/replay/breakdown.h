@@ -9,6 +9,7 @@
 enum {
     FC_ACTIVITY_COMPUTE = FC_DIMENSION_COUNT,
     FC_ACTIVITY_PIPELINE_TRANSFER, /* a pipeline call that is moving data */
+    FC_ACTIVITY_HOST,              /* a generated step waits for its host to launch kernels */
     FC_ACTIVITY_COUNT,
 };
 

@@ -93,8 +93,13 @@ static void record_activity(const Simulation *sim, int32_t op, int32_t kind, int
 static void note_op(const Simulation *sim, int32_t op, int32_t change)
 {
     const FcOpKind kind = fc_op_at(sim->graph, op)->kind;
-    record_activity(sim, op, kind == FC_OP_COMPUTE ? FC_ACTIVITY_COMPUTE : (int32_t)dimension_of(sim, op),
-                    kind == FC_OP_IDLE ? 0 : change);
+    /* A trace's gaps may be its host's own waits for calls, so they explain nothing. */
+    if (kind == FC_OP_IDLE)
+        record_activity(sim, op, FC_ACTIVITY_HOST,
+                        sim->replay->workloads[actor_of(sim, op)->tenant]->model_flops > 0 ? change : 0);
+    else
+        record_activity(sim, op, kind == FC_OP_COMPUTE ? FC_ACTIVITY_COMPUTE : (int32_t)dimension_of(sim, op),
+                        change);
     if (sim->replay->epoch_count == 0 && dimension_of(sim, op) == FC_DIMENSION_PIPELINE)
         record_activity(sim, op, FC_ACTIVITY_PIPELINE_TRANSFER, change);
 }

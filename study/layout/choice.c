@@ -152,6 +152,19 @@ static void warn_of_unused_faults(const FcJob *given, const FcJob *placed, FcWar
     }
 }
 
+/* Nodes that are dealt evenly can leave every rack too small for a group that a full one would hold. */
+static void warn_of_small_racks(const FcLayoutSpace *space, const FcPlacedLayout *placed, FcWarnings *warnings)
+{
+    const FcJob *job = space->allocation.job;
+    const int32_t rack_gpus = fc_model_usual_node(job->cluster->model, fc_job_gpu(job, 0)->model)->domain;
+    if (placed->full_span > space->largest_domain && placed->full_span <= rack_gpus &&
+        !fc_settings_find(job->cluster->spec->settings, "domain"))
+        fc_warn(warnings,
+                "each group of %d GPUs crosses the network, since the job has at most %d in one rack; "
+                "--full-racks fills racks with %d",
+                placed->full_span, space->largest_domain, rack_gpus);
+}
+
 bool fc_tenants_add_model(FcTenants *tenants, const FcSettings *options, FcAllocation allocation,
                           const FcLayoutTrials *trials, FcWarnings *warnings, GError **error)
 {
@@ -175,6 +188,7 @@ bool fc_tenants_add_model(FcTenants *tenants, const FcSettings *options, FcAlloc
                 "groups of %d GPUs",
                 fc_layout_space_capacity(&space, choice.placed.whole_span),
                 fc_step_layout_ranks(&choice.placed.layout), choice.placed.whole_span);
+    warn_of_small_racks(&space, &choice.placed, warnings);
     warn_of_unused_faults(allocation.job, tenants->jobs->pdata[added], warnings);
     return true;
 }

@@ -104,5 +104,7 @@ char *fc_step_layout_name(const FcStepLayout *layout)
     for (FcLayoutAxis axis = 0; axis <= FC_LAYOUT_RECOMPUTE; axis++)
         if (!is_always_named(axis) && layout->of[axis] > 1)
             append_axis(text, layout, axis, false);
+    if (fc_step_layout_expert_tp(layout) != layout->of[FC_LAYOUT_TP])
+        append_axis(text, layout, FC_LAYOUT_EXPERT_TP, false);
     return g_string_free(text, FALSE);
 }

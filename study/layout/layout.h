@@ -44,6 +44,11 @@ static inline FcStepLayout fc_step_layout_with(FcStepLayout layout, FcLayoutAxis
     return layout;
 }
 
+static inline int32_t fc_step_layout_expert_tp(const FcStepLayout *layout)
+{
+    return layout->of[layout->of[FC_LAYOUT_EXPERT_TP] > 0 ? FC_LAYOUT_EXPERT_TP : FC_LAYOUT_TP];
+}
+
 /* tp x cp x pp, and that times dp. A count past the range of int32_t gives its maximum. */
 int32_t fc_step_layout_replica_ranks(const FcStepLayout *layout);
 int32_t fc_step_layout_ranks(const FcStepLayout *layout);
@@ -53,5 +58,6 @@ const char *fc_step_layout_recompute_name(const FcStepLayout *layout);
 /* Its options as they are typed, such as "--tp 8 --pp 4 --dp 2", to be put after those of `before`. Beside tp,
  * pp and dp, it has those that differ from `before` or from the default. With NULL, it has every value. */
 char *fc_step_layout_as_options(const FcStepLayout *layout, const FcStepLayout *before);
-/* "tp=8 pp=4 dp=2", followed by the other axes up to recomputation that differ from the default. */
+/* "tp=8 pp=4 dp=2", followed by the other axes up to recomputation, and expert tp, that differ from the
+ * default. */
 char *fc_step_layout_name(const FcStepLayout *layout);

@@ -35,7 +35,7 @@ typedef enum {
     TO_REPLAY,
 } Task;
 
-/* A way to split each layer: tp, cp, ep and the micro-batch. */
+/* A way to split each layer: tp, cp, ep, expert tp and the micro-batch. */
 typedef struct {
     FcStepLayout layout;
     FcLayerCost cost;
@@ -62,7 +62,7 @@ typedef struct {
     GArray *splits;
     GArray *candidates;
     FcHeap queue;           /* of candidates, by their estimates */
-    FcIntern *large_splits; /* tp, cp, ep: those of which no layout fits */
+    FcIntern *large_splits; /* tp, cp, ep, expert tp: those of which no layout fits */
     int32_t estimated;
     int32_t replayed;
     double replaying_effort;
@@ -125,7 +125,7 @@ static FcFillings fillings_of(const Search *search, int32_t split, int32_t pipel
 static bool has_fitting_layout(Search *search, int32_t split)
 {
     const int32_t *of = split_at(search, split)->layout.of;
-    const int32_t key[4] = {of[FC_LAYOUT_TP], of[FC_LAYOUT_CP], of[FC_LAYOUT_EP]};
+    const int32_t key[4] = {of[FC_LAYOUT_TP], of[FC_LAYOUT_CP], of[FC_LAYOUT_EP], of[FC_LAYOUT_EXPERT_TP]};
     if (fc_intern_find(search->large_splits, key) >= 0)
         return false;
     bool has_any = false;
@@ -185,6 +185,12 @@ static double layers_bound_s(const Search *search, int32_t split, int32_t ranks)
     return (1 - ESTIMATE_SLACK) * split_at(search, split)->cost.total_gpu_s / ranks;
 }
 
+/* Under tp, experts are either split with it, or kept whole and folded over its ranks. */
+static bool may_keep_experts_whole(const Search *search)
+{
+    return search->space->llm->experts > 0 && search->space->given.of[FC_LAYOUT_EXPERT_TP] == 0;
+}
+
 /* Splitting a layer further by tp or cp never lowers its cost, so those splits wait behind this one. */
 static void measure(Search *search, Candidate candidate)
 {
@@ -194,8 +200,12 @@ static void measure(Search *search, Candidate candidate)
     }
     const FcStepLayout layout = split_at(search, candidate.split)->layout;
     push_finer_splits(search, layout, FC_LAYOUT_CP, search->grid.cps, candidate.bound_s);
-    if (layout.of[FC_LAYOUT_CP] == g_array_index(search->grid.cps, int32_t, 0))
-        push_finer_splits(search, layout, FC_LAYOUT_TP, search->grid.tps, candidate.bound_s);
+    if (layout.of[FC_LAYOUT_CP] != g_array_index(search->grid.cps, int32_t, 0))
+        return;
+    push_finer_splits(search, layout, FC_LAYOUT_TP, search->grid.tps, candidate.bound_s);
+    if (layout.of[FC_LAYOUT_TP] == 1 && may_keep_experts_whole(search))
+        push_finer_splits(search, fc_step_layout_with(layout, FC_LAYOUT_EXPERT_TP, 1), FC_LAYOUT_TP,
+                          search->grid.tps, candidate.bound_s);
 }
 
 static void push_placed(Search *search, Task task, Candidate candidate, const FcPlacedLayout *placed)
@@ -333,9 +343,12 @@ static void push_first_splits(Search *search)
     FcStepLayout layout = grid->start;
     for (int32_t i = 0; i < FC_LEN(grid->micro_batches); i++) {
         layout.of[FC_LAYOUT_MICRO_BATCH] = g_array_index(grid->micro_batches, int32_t, i);
-        for (int32_t j = 0; j < FC_LEN(grid->eps); j++)
-            push_split(search, fc_step_layout_with(layout, FC_LAYOUT_EP, g_array_index(grid->eps, int32_t, j)),
-                       0);
+        for (int32_t j = 0; j < FC_LEN(grid->eps); j++) {
+            layout.of[FC_LAYOUT_EP] = g_array_index(grid->eps, int32_t, j);
+            push_split(search, layout, 0);
+            if (layout.of[FC_LAYOUT_TP] > 1 && may_keep_experts_whole(search))
+                push_split(search, fc_step_layout_with(layout, FC_LAYOUT_EXPERT_TP, 1), 0);
+        }
     }
 }
 

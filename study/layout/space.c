@@ -110,8 +110,9 @@ bool fc_layout_space_place(FcLayoutSpace *space, const FcStepLayout *layout, FcP
                        space->ranks);
     if (!read_layout(space, space->options, layout, &read, error))
         return false;
-    *placed = (FcPlacedLayout){*layout, read.micro_batches, .span = 1, .whole_span = 1};
-    const int32_t spans[] = {tensor_span(read), fc_llm_layout_span(&read)};
+    *placed = (FcPlacedLayout){*layout, read.micro_batches, .span = 1, .whole_span = 1,
+                               .full_span = fc_llm_layout_span(&read)};
+    const int32_t spans[] = {tensor_span(read), placed->full_span};
     for (int32_t i = 0; i < FC_COUNT(spans) && spans[i] <= space->largest_domain; i++) {
         placed->whole_span = spans[i];
         placed->span = ranks <= fc_layout_space_capacity(space, spans[i]) ? spans[i] : placed->span;

@@ -39,6 +39,7 @@ typedef struct {
     int32_t micro_batches;
     int32_t span;       /* so many consecutive ranks share a domain */
     int32_t whole_span; /* so many must, to keep whole every TP and EP group that a domain can hold */
+    int32_t full_span;  /* fc_llm_layout_span, whether or not a domain holds it */
 } FcPlacedLayout;
 
 static inline bool fc_placed_layout_straddles(const FcPlacedLayout *placed)

@@ -184,3 +184,11 @@ SLOW_TEST(the_nearest_layout_always_runs)
     }
     ck_assert_int_gt(refused, SWEPT(25));
 }
+
+TEST(a_group_that_only_a_full_rack_would_hold_is_pointed_out)
+{
+    const char *line =
+        "replay --node gb200 --nodes 20 --model qwen3-30b-a3b --ep 64 --dp 64 --zero 1 --global-batch 64";
+    assert_mentions(warnings_from("%s", line), "at most 40 in one rack; --full-racks");
+    ck_assert(!strstr(warnings_from("%s --full-racks", line), "rack;"));
+}

@@ -140,3 +140,13 @@ TEST(size_chooses_as_it_would_with_a_full_search_of_every_design)
     ck_assert_str_eq(string(brief, "chosen"), string(full, "chosen"));
     ck_assert(json_equal(field(brief, "designs.0.layout"), field(full, "designs.0.layout")));
 }
+
+TEST(the_search_keeps_experts_whole_under_tp_where_that_is_faster_and_says_so)
+{
+    const char *line = "replay --node h100 --nodes 4 --model mixtral-8x7b --seq 8192 --zero 1 --global-batch "
+                       "16 --stack tuned --tp 4 --cp 1 --pp 4 --vp 1 --layout auto";
+    json_t *found = answer("%s", line);
+    ck_assert_double_eq(number(found, "layout.expert_tp"), 1);
+    ck_assert_double_lt(number(found, "step_s"), number(answer("%s --expert-tp 4", line), "step_s"));
+    assert_mentions(ask(line)->report.text->str, "--expert-tp 1");
+}

@@ -163,7 +163,8 @@ TEST(pytorchs_selective_recomputation_keeps_attention_and_half_of_the_products_o
     const double tokens = 4096;
     const Made made = make(1, LLAMA "global-batch=8 stack=pytorch recompute=selective");
     const double products = 6144 + 4096 + 2 * 14336 + 4096;
-    ck_assert_double_eq(made.step->blocks[FC_LLM_OUTPUT_KIND + 1].kept_bytes, 2 * tokens * (4096 + 4096 + products / 2));
+    ck_assert_double_eq(made.step->blocks[FC_LLM_OUTPUT_KIND + 1].kept_bytes,
+                        2 * tokens * (4096 + 4096 + products / 2));
 }
 
 TEST(tensor_parallelism_sums_the_hidden_states_four_times_a_layer)
@@ -187,6 +188,19 @@ TEST(context_parallelism_passes_keys_and_values_and_shares_gradients)
     ck_assert_double_eq(bytes_of(made, 0, "cp", FC_ALLGATHER), 2 * 32 * keys_and_values);
     ck_assert_double_eq(bytes_of(made, 0, "cp", FC_REDUCESCATTER), 32 * keys_and_values);
     ck_assert_double_eq(bytes_of(made, 0, "dp", FC_ALLREDUCE), 4 * made.workload->parameters);
+}
+
+TEST(under_context_parallelism_a_window_costs_no_more_and_passes_only_its_own_keys)
+{
+    const char *model =
+        text_of("%s seq=65536", config(with_replaced(with_replaced(SMALL_CONFIG, "llama", "mistral"), "{",
+                                                     "{\"sliding_window\": 128,")));
+    const Made split = make(1, text_of("%s cp=8", model));
+    ck_assert_double_eq(bytes_of(split, 0, "cp", FC_REDUCESCATTER), 8 * 2 * (2 * 128) * (2 * 64) * 2);
+    const double whole_s = compute_s(make(1, model), "sliding attention, dense forward");
+    ck_assert_double_le(
+        compute_s(make(1, text_of("%s cp=8 micro-batch=8", model)), "sliding attention, dense forward"),
+        1.001 * whole_s);
 }
 
 TEST(expert_parallelism_exchanges_tokens_four_times_a_layer_and_sums_only_its_own_experts)
@@ -401,6 +415,7 @@ TEST(a_bad_layout_is_refused_with_a_remedy)
         {MIXTRAL "tp=8 ep=2", "the 24 of a pipeline stage"},
         {LLAMA "expert-tp=2", "the model is dense"},
         {MIXTRAL "ep=2 imbalance=3", "more than 2 times the mean"},
+        {MIXTRAL "ep=8 imbalance=5", "more than 4 times the mean"},
         {LLAMA "shard-group=8", "give --zero"},
         {LLAMA "zero=3 shard-group=5", "the 24 ranks that have the same weights"},
         {LLAMA "stack=deepseek pp=3", "an even --pp"},

@@ -94,6 +94,14 @@ TEST(small_kernels_wait_for_the_host_unless_graphs_launch_them)
     assert_near(number(graphed, "step_s"), number(slower, "compute_s"), 1e-6);
 }
 
+TEST(a_stage_that_waits_for_its_own_host_is_idle_and_not_in_a_bubble)
+{
+    json_t *step = answer("replay --node h100 --gpus-per-node 2 --pp 2 --model %s --seq 16 --global-batch 64 "
+                          "--set stack.megatron.launch_us=4000",
+                          scratch_file("config.json", EVEN_LAYERS));
+    ck_assert_double_gt(number(step, "idle_s"), 0.85 * number(step, "step_s"));
+}
+
 TEST(every_layout_that_is_accepted_runs_to_its_end_and_no_faster_than_its_bound)
 {
     const FcJob *job = job_of("--node h100 --nodes 2");

@@ -202,8 +202,7 @@ static bool check_heads(const FcLlmLayout *layout, const FcLlm *llm, GError **er
     return true;
 }
 
-static bool check_experts(const FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm,
-                          GError **error)
+static bool check_experts(FcLlmLayout *layout, const FcSettings *options, const FcLlm *llm, GError **error)
 {
     const int32_t stage_ranks = layout->tp * layout->cp * layout->dp;
     const FcSetting *imbalance = fc_settings_find(options, "imbalance");
@@ -220,11 +219,14 @@ static bool check_experts(const FcLlmLayout *layout, const FcSettings *options, 
                        "one set of experts takes --ep %d x --expert-tp %d GPUs, which does not divide the %d "
                        "of a pipeline stage (tp x cp x dp); give a divisor",
                        layout->ep, layout->expert_tp, stage_ranks);
-    if (imbalance && layout->stack.imbalance > layout->ep)
-        return fc_setting_fail(
-            imbalance, error,
-            "cannot be: with --ep %d no rank gets more than %d times the mean; lower it, or raise --ep",
-            layout->ep, layout->ep);
+    /* At worst, one rank has as many of every token's experts as it holds. */
+    const double max_imbalance =
+        llm->experts > 0 ? MIN(layout->ep, (double)llm->experts / llm->active_experts) : 1;
+    if (imbalance && layout->stack.imbalance > max_imbalance)
+        return fc_setting_fail(imbalance, error,
+                               "cannot be: with --ep %d no rank gets more than %g times the mean; lower it",
+                               layout->ep, max_imbalance);
+    layout->stack.imbalance = MIN(layout->stack.imbalance, max_imbalance);
     return llm->experts == 0 || layout->tp == 1 || layout->has_sequence_parallel ||
            fc_fail(error, "experts under --tp need sequence parallelism; drop --no-sequence-parallel");
 }

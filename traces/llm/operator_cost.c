@@ -1,6 +1,7 @@
 #include "traces/llm/operator_cost.h"
 
-/* A kernel for each expert is launched from a loop in C++, which spares it about half of the framework's work. */
+/* A kernel for each expert is launched from a loop in C++, which spares it about half of the framework's work.
+ */
 #define EXPERT_LAUNCH_SHARE 0.5
 /* Of the traffic that adds a product to a buffer, the part that other tiles' arithmetic does not hide. */
 #define EXPOSED_ACCUMULATION_SHARE 0.5
@@ -114,11 +115,11 @@ static double copies_of(const FcLlmPricing *pricing, const FcLlmOperator *item)
     return item->is_routed ? (double)pricing->llm->experts / pricing->layout->ep : 1;
 }
 
-/* An operand is written quantised, and again transposed. Unless that is fused into the kernel that made it, it is first read for its largest value and then to be cast. */
+/* An operand is written quantised, and again transposed. Unless that is fused into the kernel that made it, it
+ * is first read for its largest value and then to be cast. */
 static FcKernels cast(const FcLlmPricing *pricing, FcMatmul matmul, double elements)
 {
-    const double read_bytes =
-        pricing->layout->stack.fusion == FC_FUSION_FULL ? 0 : 2 * FC_BF16_BYTES;
+    const double read_bytes = pricing->layout->stack.fusion == FC_FUSION_FULL ? 0 : 2 * FC_BF16_BYTES;
     FcKernels kernels =
         fc_llm_memory_pass(pricing, elements * (read_bytes + 2 * fc_precision_bytes(matmul.precision)));
     kernels.launches = launches_of(matmul);
@@ -140,7 +141,8 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
                              item->is_routed,
                              layout->stack.has_block_scales};
     cost->parameters = matmul.count * matmul.depth * matmul.columns;
-    cost->output_bytes = (item->split == FC_LLM_SPLIT_IN ? cost->own_tokens : tokens) * blocks * matmul.columns * FC_BF16_BYTES;
+    cost->output_bytes =
+        (item->split == FC_LLM_SPLIT_IN ? cost->own_tokens : tokens) * blocks * matmul.columns * FC_BF16_BYTES;
     cost->forward = product(pricing, matmul);
     cost->input_gradient = product(pricing, left_gradient_of(matmul));
     cost->weight_gradient = product(pricing, right_gradient_of(matmul));
@@ -148,8 +150,8 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
      * those instead. */
     if (fc_llm_running_zero(layout) < 2) {
         const double bytes = cost->parameters * (2 * fc_llm_gradient_bytes(layout) - FC_BF16_BYTES);
-        const double adding_s =
-            EXPOSED_ACCUMULATION_SHARE * bytes / pricing->gpu->memory_bytes_per_s / pricing->layout->stack.kernel_share;
+        const double adding_s = EXPOSED_ACCUMULATION_SHARE * bytes / pricing->gpu->memory_bytes_per_s /
+                                pricing->layout->stack.kernel_share;
         cost->weight_gradient = fc_kernels_sum(cost->weight_gradient, (FcKernels){adding_s, adding_s, 0});
     }
     const bool gathers_again = item->split == FC_LLM_SPLIT_OUT && !item->is_routed && item->blocks == 0;
@@ -188,16 +190,17 @@ static void price_plain_attention(const FcLlmPricing *pricing, FcAttention atten
     }
 }
 
-/* The backward pass computes the scores again, which makes five products to the forward's two. Context
- * parallelism runs a kernel for each rank's keys. */
-static void price_fused_attention(const FcLlmPricing *pricing, FcAttention attention, FcOperatorCost *cost)
+/* The backward pass computes the scores again, which makes five products to the forward's two. The keys come in
+ * that many parts, each with a kernel of its own. */
+static void price_fused_attention(const FcLlmPricing *pricing, FcAttention attention, int32_t parts,
+                                  FcOperatorCost *cost)
 {
     const FcLlmLayout *layout = pricing->layout;
     const double share = layout->stack.has_portable_attention ? pricing->gpu->portable_attention_share : 1;
     const double products = 2 + attention.key_width / (attention.key_width + attention.value_width);
-    attention.keys /= layout->cp;
+    attention.keys /= parts;
     cost->forward =
-        fc_kernels_part(arithmetic(pricing, fc_attention_s(pricing->gpu, attention) / share), layout->cp);
+        fc_kernels_part(arithmetic(pricing, fc_attention_s(pricing->gpu, attention) / share), parts);
     cost->input_gradient = cost->forward;
     cost->input_gradient.time_s *= products / pricing->gpu->attention_backward_share;
 }
@@ -215,17 +218,30 @@ static FcAttention heads_of(const FcLlmPricing *pricing, const FcLlmOperator *it
                          .precision = FC_BF16};
 }
 
+/* Of a sequence's keys, those that a context-parallel rank must get from others. It has two stretches of the
+ * sequence, and so two windows to complete. */
+static double share_of_keys_needed(const FcLlmOperator *item, double sequence)
+{
+    if (item->compression > 0)
+        return MIN(1.0 / item->compression + 2 * item->recent_keys / sequence, 1);
+    return item->window > 0 ? MIN(2 * item->window / sequence, 1) : 1;
+}
+
 static void price_attention(const FcLlmPricing *pricing, const FcLlmOperator *item, FcOperatorCost *cost)
 {
     const FcLlmLayout *layout = pricing->layout;
     FcAttention attention = heads_of(pricing, item, cost);
     attention.keys = fc_llm_mean_keys(item, layout->sequence);
-    (layout->has_plain_attention ? price_plain_attention : price_fused_attention)(pricing, attention, cost);
+    const bool sees_all = item->window == 0 && item->top_keys == 0 && item->compression == 0;
+    if (layout->has_plain_attention)
+        price_plain_attention(pricing, attention, cost);
+    else
+        price_fused_attention(pricing, attention, sees_all ? layout->cp : 1, cost);
     const double token_bytes = tokens_of(cost, item) * FC_BF16_BYTES;
     const double kv_bytes = token_bytes * attention.kv_heads * (attention.key_width + attention.value_width);
     cost->kept_bytes = token_bytes * attention.heads * attention.key_width + kv_bytes;
     cost->output_bytes = token_bytes * attention.heads * attention.value_width;
-    cost->context_bytes = kv_bytes * layout->cp;
+    cost->context_bytes = kv_bytes * layout->cp * share_of_keys_needed(item, layout->sequence);
 }
 
 /* No scan was timed. Its products run as attention does that has the same FLOPs, and each chunk's state is
@@ -252,8 +268,7 @@ static void price_exchange(const FcLlmPricing *pricing, const FcLlmOperator *ite
 {
     const FcLlmLayout *layout = pricing->layout;
     const double elements = cost->own_tokens * pricing->llm->active_experts * (double)item->out;
-    add_pointwise(pricing, cost, elements * layout->expert_tp * (layout->ep > 1 ? layout->stack.imbalance : 1),
-                  permutation_traffic);
+    add_pointwise(pricing, cost, elements * layout->expert_tp * layout->stack.imbalance, permutation_traffic);
     if (layout->ep > 1 && layout->stack.expert_library == FC_EXPERTS_ALLTOALL)
         add_pointwise(pricing, cost, elements, permutation_traffic);
     if (item->kind == FC_LLM_DISPATCH)
@@ -269,8 +284,7 @@ static FcOperatorCost share_of(const FcLlmPricing *pricing, const FcLlmOperator 
     const double own_tokens = layout->has_sequence_parallel ? tokens / layout->tp : tokens;
     if (!item->is_routed)
         return (FcOperatorCost){FC_GROUP_TENSOR, layout->tp, tokens, .own_tokens = own_tokens};
-    const double routed =
-        own_tokens * pricing->llm->active_experts * (layout->ep > 1 ? layout->stack.imbalance : 1);
+    const double routed = own_tokens * pricing->llm->active_experts * layout->stack.imbalance;
     return (FcOperatorCost){fc_llm_expert_tensor_group(layout), layout->expert_tp, routed * layout->expert_tp,
                             .own_tokens = routed};
 }
