@@ -291,6 +291,7 @@ FcStepTime fc_tenants_mean_step(const FcTenants *tenants, const FcStepTime *resu
         const double share = weight_of(tenants, i, original) / results[i].step_s / steps_per_s;
         mean.step_s += share * results[i].step_s;
         mean.compute_s += share * results[i].compute_s;
+        mean.interference_s += share * results[i].interference_s;
         mean.bubble_s += share * results[i].bubble_s;
         mean.idle_s += share * results[i].idle_s;
         mean.opaque_s += share * results[i].opaque_s;

@@ -157,8 +157,10 @@ static void warn_of_small_racks(const FcLayoutSpace *space, const FcPlacedLayout
 {
     const FcJob *job = space->allocation.job;
     const int32_t rack_gpus = fc_model_usual_node(job->cluster->model, fc_job_gpu(job, 0)->model)->domain;
-    if (placed->full_span > space->largest_domain && placed->full_span <= rack_gpus &&
-        !fc_settings_find(job->cluster->spec->settings, "domain"))
+    const FcNodeGroup *nodes = job->cluster->spec->groups->pdata[0];
+    const bool are_dealt = !nodes->system && !fc_settings_find(nodes->settings, "domain") &&
+                           !fc_settings_find(nodes->settings, "full-racks");
+    if (placed->full_span > space->largest_domain && placed->full_span <= rack_gpus && are_dealt)
         fc_warn(warnings,
                 "each group of %d GPUs crosses the network, since the job has at most %d in one rack; "
                 "--full-racks fills racks with %d",

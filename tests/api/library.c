@@ -23,7 +23,8 @@ static const char *const questions[] = {
     "verify tests/data/plan-format-1.xml",
     "topo nvl72",
     "replay " SMALL_STEP,
-    "replay --node h100 --model llama3-8b --seq 512 --zero 1 --global-batch 8 --layouts --pp 2",
+    "replay --node h100 --model llama3-8b --seq 512 --zero 1 --global-batch 8 --layouts --pp 2 --cp 1 --vp 1 "
+    "--micro-batch 1",
     "parts superpod-256",
     "compare " SMALL_STEP " --vary nics=4,8 --failures 1 --tries 1",
     "size --node h100 --nodes 8 --switch qm9700 --planes 1 --pod-taper 1 --sizes 1G",

@@ -115,3 +115,11 @@ TEST(a_fault_on_a_copys_node_shows_and_is_not_called_idle)
     ck_assert_str_eq(string(result, "warnings"), "");
     assert_mentions(warnings_from("%s --alone", command), "does not use node 6");
 }
+
+TEST(copies_that_fill_the_cluster_lose_as_much_to_their_calls_as_the_job_alone)
+{
+    const char *line = "replay --node h100 --nodes 2 --use-nodes 1 --model llama3-8b --zero 3 --global-batch 8";
+    const double alone_s = number(answer("%s", line), "interference_s");
+    ck_assert_double_gt(alone_s, 0);
+    assert_near(number(answer("%s --fill", line), "interference_s"), alone_s, 1e-9);
+}

@@ -191,4 +191,5 @@ TEST(a_group_that_only_a_full_rack_would_hold_is_pointed_out)
         "replay --node gb200 --nodes 20 --model qwen3-30b-a3b --ep 64 --dp 64 --zero 1 --global-batch 64";
     assert_mentions(warnings_from("%s", line), "at most 40 in one rack; --full-racks");
     ck_assert(!strstr(warnings_from("%s --full-racks", line), "rack;"));
+    ck_assert(!strstr(warnings_from("%s --domain 8", line), "rack;"));
 }

@@ -190,7 +190,8 @@ static FcKernels kernels_of(const FcLlmPiece *pieces, int32_t count)
 }
 
 /* The experts' kernels depend on how many tokens arrive, so the host can neither launch them ahead nor capture
- * them in a graph. The longer of host and GPU then sets the pace, and since their kernels are uneven, both lose some time where the two are close. The stall stands before the combine. */
+ * them in a graph. The longer of host and GPU then sets the pace, and since their kernels are uneven, both lose
+ * some time where the two are close. The stall stands before the combine. */
 static void add_stall(const Builder *builder, FcLlmPiece *pieces, int32_t count)
 {
     const FcKernels kernels = kernels_of(pieces, count);
@@ -214,11 +215,11 @@ static void append_to_pass(FcLlmBlockPass *pass, const GArray *pieces, const FcS
         }
     }
     if (!stack->has_cuda_graphs)
-        pass->host_s +=
-            kernels_of(FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
+        pass->host_s += kernels_of(FC_ITEMS(pieces, FcLlmPiece), FC_LEN(pieces)).launches * stack->launch_s;
 }
 
-/* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers. */
+/* ZeRO 2 packs each micro-batch's gradients for their call; ZeRO 3 also unpacks the weights that it gathers.
+ * Under full fusion, kernels work in the calls' own buffers. */
 static void add_bucket_copies(const Builder *builder, const FcLlmBlock *block, GArray *forward,
                               GArray *backward)
 {
@@ -227,11 +228,13 @@ static void add_bucket_copies(const Builder *builder, const FcLlmBlock *block, G
     for (FcLlmWeights weights = 0; weights < FC_WEIGHTS_COUNT; weights++)
         shared +=
             fc_llm_group_size(builder->layout, fc_llm_data_group(weights)) > 1 ? block->parameters[weights] : 0;
-    if (zero >= 2 && shared > 0)
+    if (shared == 0 || builder->layout->stack.fusion == FC_FUSION_FULL)
+        return;
+    if (zero >= 2)
         add_kernels(backward,
                     fc_llm_memory_pass(builder->pricing,
                                        shared * (FC_BF16_BYTES + fc_llm_gradient_bytes(builder->layout))));
-    if (zero == 3 && shared > 0) {
+    if (zero == 3) {
         const FcKernels unpacking = fc_llm_memory_pass(builder->pricing, shared * 2 * FC_BF16_BYTES);
         add_kernels(forward, unpacking);
         add_kernels(backward, unpacking);
@@ -263,15 +266,18 @@ static bool is_cheap(const GArray *operators, int32_t index)
     return next > item && next->kind == FC_LLM_ATTENTION && next->latent_rank > 0;
 }
 
-/* Adds what the backward pass computes again of one operator of a layer, short of the whole layer, and lowers what is kept. Returns the bytes that then only exist during that pass. */
+/* Adds what the backward pass computes again of one operator of a layer, short of the whole layer, and lowers
+ * what is kept. Returns the bytes that then only exist during that pass. */
 static double recompute(const Builder *builder, const GArray *operators, int32_t index, FcOperatorCost *cost)
 {
     const FcLlmLayout *layout = builder->layout;
     const FcLlmOperatorKind kind = FC_ITEMS(operators, FcLlmOperator)[index].kind;
     const double kept_bytes = cost->kept_bytes;
     if (layout->recompute == FC_RECOMPUTE_SELECTIVE && layout->stack.selects_products) {
-        const double kept_share = kind == FC_LLM_LINEAR ? 0.5 : kind == FC_LLM_ATTENTION && !layout->has_plain_attention;
-        add_kernels(builder->backward, fc_kernels_sum(cost->forward_cast, fc_kernels_part(cost->forward, 1 - kept_share)));
+        const double kept_share =
+            kind == FC_LLM_LINEAR ? 0.5 : kind == FC_LLM_ATTENTION && !layout->has_plain_attention;
+        add_kernels(builder->backward,
+                    fc_kernels_sum(cost->forward_cast, fc_kernels_part(cost->forward, 1 - kept_share)));
         /* The first operator's input is the layer's. */
         cost->kept_bytes = index == 0 ? kept_bytes : kept_share * cost->output_bytes;
     } else if (layout->stack.recomputes_cheap && layout->recompute != FC_RECOMPUTE_FULL) {

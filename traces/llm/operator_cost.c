@@ -162,8 +162,9 @@ static void price_linear(const FcLlmPricing *pricing, const FcLlmOperator *item,
             cast(pricing, matmul,
                  (item->split == FC_LLM_SPLIT_IN && !item->is_routed ? cost->own_tokens : tokens) * blocks *
                      matmul.columns);
-        /* Weights that are gathered for each pass cannot stay cast between micro-batches. */
-        if (fc_llm_running_zero(layout) == 3) {
+        /* Weights that are gathered for each pass cannot stay cast between micro-batches, unless the optimizer
+         * casts them. */
+        if (fc_llm_running_zero(layout) == 3 && layout->stack.fusion != FC_FUSION_FULL) {
             const FcKernels weights = cast(pricing, matmul, cost->parameters);
             cost->forward_cast = fc_kernels_sum(cost->forward_cast, weights);
             cost->backward_cast = fc_kernels_sum(cost->backward_cast, weights);
