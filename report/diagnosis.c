@@ -68,7 +68,7 @@ static void report_inputs(FcReport *report, const FcMeasured *measured, const Fc
                             fc_json_text(fc_settings_at(evidence->variables, i)->value));
     if (evidence->variables->len > 0)
         fc_report_line(report, "# %d variable%s", FC_LEN(evidence->variables),
-                      evidence->variables->len == 1 ? "" : "s");
+                       evidence->variables->len == 1 ? "" : "s");
     const FcCounterTotals totals = fc_counters_total(evidence->counters);
     if (totals.ports == 0)
         return;
@@ -103,7 +103,7 @@ static void print_finding(FcReport *report, const FcFinding *finding, int32_t nu
                               MAX(100 * finding->likelihood, 1))
             : g_strdup("");
     fc_report_heading(report, "%d. %s at %.*s%s%s", number, finding->cause, MAX_PLACE_BYTES, finding->where,
-                     strlen(finding->where) > MAX_PLACE_BYTES ? "..." : "", odds);
+                      strlen(finding->where) > MAX_PLACE_BYTES ? "..." : "", odds);
     fc_report_line(report, "   evidence   %s", finding->evidence->str);
     fc_report_line(report, "   cost       %s", finding->cost);
     if (finding->next_test)
@@ -140,6 +140,6 @@ void fc_report_diagnosis(FcReport *report, const FcDiagnosis *diagnosis)
         fc_report_heading(report, "%d more are in --json", FC_LEN(findings) - MAX_PRINTED);
     if (findings->len == 0)
         fc_report_heading(report, "No finding%s.",
-                         diagnosis->measured.predicted->len > 0 ? ": no run is slow enough to name a fault"
-                                                  : " in these files, which hold no times");
+                          diagnosis->measured.predicted->len > 0 ? ": no run is slow enough to name a fault"
+                                                                 : " in these files, which hold no times");
 }

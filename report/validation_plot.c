@@ -41,8 +41,7 @@ static void append_panel(GString *script, const FcValidation *validation, bool i
                                7 - 2 * (i / 8 % 2), i + 1);
         g_autofree char *file = g_path_get_basename(run->sweep.run->origin.file);
         g_autofree char *what = fc_predicted_run_title(run);
-        g_autofree char *title =
-            g_strdup_printf("%.50s:%d: %.100s", file, run->sweep.run->origin.line, what);
+        g_autofree char *title = g_strdup_printf("%.50s:%d: %.100s", file, run->sweep.run->origin.line, what);
         fc_gnuplot_quote(script, i < MAX_NAMED_RUNS ? title : "");
     }
     g_string_append_c(script, '\n');

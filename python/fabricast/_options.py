@@ -112,7 +112,9 @@ def _axis(name: str, values: Any) -> str:
     if not _is_list(values):
         _refuse("vary", f'takes a list for each option, such as {{"taper": [1, 2]}}, and got {values!r:.80}')
     if name in ("env", "set") or name.upper().startswith("NCCL-"):
-        _refuse("vary", 'cannot vary variables or parameters; give each as a design, such as design=[{"env": {...}}, ...]')
+        _refuse(
+            "vary", 'cannot vary variables or parameters; give each as a design, such as design=[{"env": {...}}, ...]'
+        )
     texts = [_axis_value(name, value) for value in _items("vary", values)]
     has_commas = any("," in text for text in texts)
     if has_commas and len(texts) == 1:

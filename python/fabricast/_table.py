@@ -10,8 +10,8 @@ import pandas as pd
 # CSV has no types, and a host may be called "007" or "NA". A test holds this list to the columns in report/.
 TEXT_COLUMNS = re.compile(
     r"algo|bottleneck|built|built_as|cause|collective|command|cost|design|device|evidence|file|from|gpu_paths|hosts"
-    r"|job|kind|level|model|name|nccl_algo|nccl_proto|next_test|nic|nic_path|parameter|part|proto|remark|remedy|run"
-    r"|runs_on|source|state|throughput_unit|to|unpriced|use|verdict|what|where|worst"
+    r"|job|kind|layout|level|model|name|nccl_algo|nccl_proto|next_test|nic|nic_path|parameter|part|proto|recompute"
+    r"|remark|remedy|run|runs_on|source|state|throughput_unit|to|unpriced|use|verdict|what|where|worst"
 )
 FLAG_COLUMNS = re.compile(r"fits|gdr|tie")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": None}

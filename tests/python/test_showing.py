@@ -35,9 +35,14 @@ def test_names_stay_as_they_were_written(names):
 
 def test_columns_have_the_types_of_what_they_hold():
     table = fc.replay(**PAIR, **STEP).table()
-    assert table["idle_s"].tolist() == [0]
+    assert table["bubble_s"].tolist() == [0]
     assert table["slowdown"].isna().all()
-    assert table.dtypes[["ranks", "idle_s", "slowdown", "fits"]].tolist() == ["int64", "float64", "float64", "boolean"]
+    assert table.dtypes[["ranks", "bubble_s", "slowdown", "fits"]].tolist() == [
+        "int64",
+        "float64",
+        "float64",
+        "boolean",
+    ]
     assert pd.api.types.is_string_dtype(table["name"])
     assert fc.compare(**PAIR).table()["fits"].isna().all()
 

@@ -42,7 +42,7 @@ typedef struct {
     FcKernels backward_cast;
     double parameters;
     double kept_bytes;    /* from the forward pass to the backward */
-    double output_bytes; /* of a product, or of attention */
+    double output_bytes;  /* of a product, or of attention */
     double scores_bytes;  /* of plain attention, which selective recomputation does not keep */
     double context_bytes; /* what the context-parallel ranks exchange for it */
 } FcOperatorCost;
