@@ -1,17 +1,10 @@
 #include "sim/replay/call_times.h"
 
-#include <stdlib.h>
-
 #include "base/progress.h"
 #include "sim/footprint.h"
-#include "sim/link_sums.h"
 #include "sim/replay/call_cache.h"
 #include "sim/replay/likeness.h"
-
-enum {
-    CHANNELS_COMPARED = 8, /* of a send, to tell whether two pairs' routes are alike */
-    USUAL_CHANNELS = 4, /* of a large send over a network; any other count is routed again when it is needed */
-};
+#include "sim/replay/send_routes.h"
 
 /* A process group. */
 typedef struct {
@@ -22,11 +15,7 @@ typedef struct {
     uint64_t routing_hash;
     uint64_t signature;   /* the same for groups whose collectives take the same time on corresponding links */
     uint64_t local_shape; /* or 0 */
-    /* The rest is set once the group has a send. */
-    FcJob *job;
-    int32_t *members;        /* each one's rank in `job`, which sorts them */
-    uint64_t kind;           /* the same for groups whose sends NCCL splits into channels alike */
-    int32_t varied_channels; /* those whose routes may differ */
+    FcSendGroup sends;    /* open once the group has a send */
 } Group;
 
 /* A collective or send of one group, which stands for those like it. */
@@ -44,15 +33,9 @@ typedef struct {
 /* One size of a sample. */
 typedef FcTimedCall Entry;
 
-/* A sender and a receiver in one group. */
 typedef struct {
-    int32_t group;
-    int32_t ranks[2]; /* in the group's job */
+    FcSendPair send;
     int32_t sample;
-    /* The links of its first `routed_channels` together, as a range of FcCallTimes.pair_links. */
-    int32_t routed_channels;
-    int32_t first_link;
-    int32_t link_count;
 } Pair;
 
 /* Where one group's part in a call is kept. */
@@ -82,10 +65,8 @@ struct FcCallTimes {
     const FcReplayGraph *graph; /* the last that was filled in, or NULL */
     GArray *parts;              /* Part, for each group of each of its calls */
     GArray *first_parts;        /* int32_t, by call */
-    FcLinkList pair_links;
+    FcSendRoutes routes;
     int32_t *shifts; /* scratch space for moving links */
-    FcRoute route;   /* these two are scratch space for routing a pair */
-    FcLinkSums sums;
 };
 
 static Group *group_at(const FcCallTimes *times, int32_t index)
@@ -124,77 +105,6 @@ static int32_t find_group(FcCallTimes *times, const FcReplayComm *comm, int32_t 
     return index;
 }
 
-/* NCCL splits a send into channels by the size and links of its whole communicator, and relays only through its
- * GPUs. */
-static bool open_for_sends(const FcCallTimes *times, Group *group, GError **error)
-{
-    if (group->job)
-        return true;
-    if (!(group->job = fc_job_part(times->epoch->jobs[group->tenant], group->ranks, group->size, error)))
-        return false;
-    g_autofree int64_t *order = FC_NEW(int64_t, group->size);
-    for (int32_t i = 0; i < group->size; i++)
-        order[i] = (int64_t)group->ranks[i] << 32 | i;
-    qsort(order, (size_t)group->size, sizeof *order, fc_order_int64);
-    group->members = FC_NEW(int32_t, group->size);
-    for (int32_t i = 0; i < group->size; i++) {
-        const FcRank *rank = &group->job->ranks[i];
-        group->members[order[i] & INT32_MAX] = i;
-        group->kind = fc_mix(fc_mix_gpu(group->kind, times->epoch, group->tenant, rank),
-                             (uint64_t)rank->island << 1 | (i > 0 && rank->node == rank[-1].node));
-    }
-    group->varied_channels = fc_route_depends_on_channel(group->job, true) ? CHANNELS_COMPARED : 1;
-    return true;
-}
-
-/* Adds the links of one of the pair's channels to `times->sums`, and leaves the route in `times->route`. */
-static bool add_channel(FcCallTimes *times, const Pair *pair, int32_t channel, GError **error)
-{
-    times->route.links.count = 0;
-    const bool ok = fc_route_between(group_at(times, pair->group)->job, (FcEndpoint){pair->ranks[0], FC_NONE},
-                                     (FcEndpoint){pair->ranks[1], FC_NONE}, channel, &times->route, error);
-    fc_link_sums_add_list(&times->sums, &times->route.links, 1);
-    return ok;
-}
-
-/* Keeps `times->sums` as the links of the pair's first `channels`. */
-static void keep_links(FcCallTimes *times, Pair *pair, int32_t channels)
-{
-    const FcLinkList *links = &times->sums.list;
-    pair->routed_channels = channels;
-    pair->first_link = times->pair_links.count;
-    pair->link_count = links->count;
-    for (int32_t i = 0; i < links->count; i++)
-        fc_link_list_add(&times->pair_links, links->items[i].link, links->items[i].weight);
-}
-
-/* Pairs are alike if their groups are of a kind, and their GPUs, latencies and slowest links are the same. */
-static bool sign_pair(FcCallTimes *times, Pair *pair, uint64_t *signature, GError **error)
-{
-    const Group *group = group_at(times, pair->group);
-    const double *rates = group->job->cluster->link_bytes_per_s;
-    const FcLinkList *links = &times->sums.list;
-    uint64_t hash = group->kind;
-    for (int32_t end = 0; end < 2; end++)
-        hash = fc_mix_gpu(hash, times->epoch, group->tenant, &group->job->ranks[pair->ranks[end]]);
-    fc_link_sums_reset(&times->sums);
-    for (int32_t channels = 1; channels <= group->varied_channels; channels++) {
-        if (!add_channel(times, pair, channels - 1, error))
-            return false;
-        hash = fc_mix_rounded(hash, times->route.latency_s);
-        if (channels & (channels - 1))
-            continue;
-        double slowest_s = 0;
-        for (int32_t i = 0; i < links->count; i++)
-            slowest_s = MAX(slowest_s, links->items[i].weight / rates[links->items[i].link]);
-        hash = fc_mix_rounded(hash, slowest_s);
-        if (channels == MIN(group->varied_channels, USUAL_CHANNELS))
-            keep_links(times, pair, channels);
-    }
-    *signature = hash;
-    return true;
-}
-
 /* Jobs may choose their schedules differently, so only the copies of one share samples. */
 static int32_t find_sample(FcCallTimes *times, uint64_t signature, Sample sample)
 {
@@ -214,9 +124,9 @@ static int32_t find_pair(FcCallTimes *times, int32_t group, int32_t sender, int3
     const int32_t known = fc_intern_find(times->pair_keys, key);
     if (known >= 0)
         return known;
-    Pair pair = {group, .ranks = {sender, receiver}};
+    Pair pair = {.send.ranks = {sender, receiver}};
     uint64_t signature = 0;
-    if (!sign_pair(times, &pair, &signature, error))
+    if (!fc_send_pair_route(&times->routes, &group_at(times, group)->sends, &pair.send, &signature, error))
         return FC_NONE;
     pair.sample = find_sample(times, signature, (Sample){group, FC_SENDRECV, .pair = {sender, receiver}});
     g_array_append_val(times->pairs, pair);
@@ -264,10 +174,11 @@ static bool look_up(FcCallTimes *times, const FcReplayGraph *graph, int32_t call
     Group *group = group_at(times, found->group);
     Sample whole = {found->group, (FcCollective)call->collective, .pair = {FC_NONE, FC_NONE}};
     if (comm->offset > 0) {
-        if (!open_for_sends(times, group, error))
+        if (!group->sends.job &&
+            !fc_send_group_open(&group->sends, times->epoch, group->tenant, group->ranks, group->size, error))
             return false;
-        found->pair = find_pair(times, found->group, group->members[place % group->size],
-                                group->members[(place + comm->offset) % group->size], error);
+        found->pair = find_pair(times, found->group, group->sends.members[place % group->size],
+                                group->sends.members[(place + comm->offset) % group->size], error);
         if (found->pair == FC_NONE)
             return false;
         found->sample = FC_ITEMS(times->pairs, Pair)[found->pair].sample;
@@ -358,9 +269,10 @@ static void ask_scheduler(const FcCallTimes *times, Sample *sample)
     const Group *group = group_at(times, sample->group);
     const FcJob *whole = times->epoch->jobs[group->tenant];
     const FcJob *planned_on = times->epoch->planned_on[group->tenant];
-    g_autoptr(FcJob) own =
-        sample->failure || group->job ? NULL : fc_job_part(whole, group->ranks, group->size, &sample->failure);
-    const FcJob *job = sample->failure ? NULL : own ? own : group->job;
+    g_autoptr(FcJob) own = sample->failure || group->sends.job
+                               ? NULL
+                               : fc_job_part(whole, group->ranks, group->size, &sample->failure);
+    const FcJob *job = sample->failure ? NULL : own ? own : group->sends.job;
     g_autoptr(FcJob) before = job && planned_on != whole
                                   ? fc_job_part(planned_on, group->ranks, group->size, &sample->failure)
                                   : NULL;
@@ -377,7 +289,7 @@ static void ask_scheduler(const FcCallTimes *times, Sample *sample)
                          .count = count,
                          .is_alone = times->has_one_group};
     if (sample->distance > 0)
-        query.sends = (FcSends){group->members, group->size, sample->distance};
+        query.sends = (FcSends){group->sends.members, group->size, sample->distance};
     else if (sample->pair[0] != FC_NONE)
         query.sends = (FcSends){sample->pair, 2, 0};
     gpointer owner = sample->failure ? NULL : scheduler->choose(scheduler->context, &query, &sample->failure);
@@ -488,21 +400,6 @@ static FcGroupPlace place_of(const FcCallTimes *times, const Group *group)
     return (FcGroupPlace){times->epoch->jobs[group->tenant], group->ranks};
 }
 
-/* Filling in has shown that the pair has a route, and a channel only chooses among routes. */
-static void list_pair_links(FcCallTimes *times, Pair *pair, int32_t channels, FcLinkList *links)
-{
-    const int32_t routed = group_at(times, pair->group)->varied_channels > 1 ? channels : 1;
-    if (pair->routed_channels != routed) {
-        fc_link_sums_reset(&times->sums);
-        for (int32_t channel = 0; channel < routed; channel++)
-            add_channel(times, pair, channel, NULL);
-        keep_links(times, pair, routed);
-    }
-    for (int32_t i = pair->first_link; i < pair->first_link + pair->link_count; i++)
-        fc_link_list_add(links, times->pair_links.items[i].link,
-                         times->pair_links.items[i].weight * channels / routed);
-}
-
 FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkList *links)
 {
     const Part *part = &FC_ITEMS(times->parts, Part)[g_array_index(times->first_parts, int32_t, call) + group];
@@ -513,7 +410,8 @@ FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkL
                        entry->thread_blocks};
     links->count = 0;
     if (part->pair != FC_NONE) {
-        list_pair_links(times, &FC_ITEMS(times->pairs, Pair)[part->pair], entry->channels, links);
+        fc_send_pair_list_links(&times->routes, &own->sends, &FC_ITEMS(times->pairs, Pair)[part->pair].send,
+                                entry->channels, links);
     } else {
         const FcLinkList *footprint = entry->footprint;
         for (int32_t i = 0; i < footprint->count; i++)
@@ -533,8 +431,7 @@ FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkL
 
 static void group_clear(gpointer data)
 {
-    fc_job_free(((Group *)data)->job);
-    g_free(((Group *)data)->members);
+    fc_send_group_clear(&((Group *)data)->sends);
 }
 
 static void sample_clear(gpointer data)
@@ -567,7 +464,7 @@ FcCallTimes *fc_call_times_new(const FcReplay *replay, const FcClusterEpoch *epo
                            .parts = FC_ARRAY_OF(Part),
                            .first_parts = FC_ARRAY_OF(int32_t),
                            .shifts = FC_NEW(int32_t, epoch->jobs[0]->cluster->node_count),
-                           .sums = fc_link_sums_new(epoch->jobs[0]->cluster->link_count)};
+                           .routes = fc_send_routes_new(epoch)};
     g_array_set_clear_func(times->groups, group_clear);
     g_array_set_clear_func(times->samples, sample_clear);
     g_array_set_clear_func(times->entries, entry_clear);
@@ -584,9 +481,7 @@ void fc_call_times_free(FcCallTimes *times)
     g_array_unref(times->pairs);
     g_array_unref(times->parts);
     g_array_unref(times->first_parts);
-    fc_link_list_clear(&times->pair_links);
-    fc_link_list_clear(&times->route.links);
-    fc_link_sums_clear(&times->sums);
+    fc_send_routes_clear(&times->routes);
     g_free(times->shifts);
     g_array_unref(times->samples);
     g_array_unref(times->entries);

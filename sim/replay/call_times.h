@@ -2,7 +2,6 @@
  * alike are timed once. */
 #pragma once
 
-#include "base/random.h"
 #include "sim/replay/graph.h"
 
 typedef struct FcCallTimes FcCallTimes;
@@ -24,12 +23,3 @@ typedef struct {
 /* One process group's or pair's part in a call of the graph that was last filled in. `group` indexes the
  * communicator's `places`. Replaces `links` with the seconds for which it keeps each link busy. */
 FcCallTime fc_call_time(FcCallTimes *times, int32_t call, int32_t group, FcLinkList *links);
-
-/* Folds a figure into a hash at single precision, so that sums of the same terms in another order are equal. */
-static inline uint64_t fc_mix_rounded(uint64_t hash, double figure)
-{
-    const float rounded = (float)figure;
-    uint32_t bits = 0;
-    memcpy(&bits, &rounded, sizeof bits);
-    return fc_mix(hash, bits);
-}

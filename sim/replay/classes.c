@@ -1,4 +1,5 @@
 #include "sim/replay/classes.h"
+#include "sim/replay/likeness.h"
 
 /* Effort is measured in replayed operations. Finding one transfer's speed on one of its links costs
  * EFFORT_A_LINK. */

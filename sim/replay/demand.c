@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "sim/link_sums.h"
+#include "sim/replay/likeness.h"
 
 /* A communicator's groups start together, and the call ends with the last of them. The weights of `uses` are
  * left in seconds. */

@@ -1,7 +1,17 @@
 /* Which process groups' calls take the same time on corresponding links, so that one is timed for all. */
 #pragma once
 
+#include "base/random.h"
 #include "sim/replay/input.h"
+
+/* Folds a figure into a hash at single precision, so that sums of the same terms in another order are equal. */
+static inline uint64_t fc_mix_rounded(uint64_t hash, double figure)
+{
+    const float rounded = (float)figure;
+    uint32_t bits = 0;
+    memcpy(&bits, &rounded, sizeof bits);
+    return fc_mix(hash, bits);
+}
 
 /* Folds in which GPU of which type of node a rank has. */
 uint64_t fc_mix_gpu(uint64_t hash, const FcClusterEpoch *epoch, int32_t tenant, const FcRank *rank);

@@ -19,8 +19,8 @@ typedef enum {
 } FcLayoutAxis;
 
 enum {
-    FC_LAYOUT_LEAST_RECOMPUTE = 1,
-    FC_LAYOUT_MOST_RECOMPUTE = 3,
+    FC_LAYOUT_MIN_RECOMPUTE = 1,
+    FC_LAYOUT_MAX_RECOMPUTE = 3,
 };
 
 /* 0 stands for an option that is not given. */

@@ -56,7 +56,7 @@ static double distance_on(const Hunt *hunt, FcLayoutAxis axis, int32_t value)
 static bool is_possible(FcLayoutSpace *space, FcLayoutAxis axis, int32_t value)
 {
     if (axis == FC_LAYOUT_RECOMPUTE)
-        return value >= space->given.of[axis] && value <= FC_LAYOUT_MOST_RECOMPUTE;
+        return value >= space->given.of[axis] && value <= FC_LAYOUT_MAX_RECOMPUTE;
     if (axis == FC_LAYOUT_SHARD_GROUP || axis == FC_LAYOUT_EXPERT_TP)
         return value == space->given.of[axis] || space->ranks % value == 0;
     const FcStepLayout others = {.of[FC_LAYOUT_PP] = axis == FC_LAYOUT_VP && value > 1 ? 2 : 1};

@@ -95,15 +95,15 @@ static void push_split(Search *search, FcStepLayout layout, double bound_s)
     g_array_append_val(search->splits, ((Split){.layout = layout}));
 }
 
-static int32_t most_recompute(const Search *search)
+static int32_t max_recompute(const Search *search)
 {
     const int32_t given = search->space->given.of[FC_LAYOUT_RECOMPUTE];
-    return given > 0 ? given : FC_LAYOUT_MOST_RECOMPUTE;
+    return given > 0 ? given : FC_LAYOUT_MAX_RECOMPUTE;
 }
 
 static bool can_fit(Search *search, FcPlacedLayout placed)
 {
-    placed.layout.of[FC_LAYOUT_RECOMPUTE] = most_recompute(search);
+    placed.layout.of[FC_LAYOUT_RECOMPUTE] = max_recompute(search);
     g_autoptr(FcLlmStep) step = fc_rejects_sift(&search->rejects, &placed);
     return step != NULL;
 }
@@ -255,7 +255,7 @@ static void size(Search *search, Candidate candidate)
     const double exposed_s =
         cost_of(search, &candidate).exposed_gpu_s / fc_step_layout_ranks(&candidate.placed.layout);
     for (int32_t *recompute = &candidate.placed.layout.of[FC_LAYOUT_RECOMPUTE];
-         *recompute <= most_recompute(search); ++*recompute) {
+         *recompute <= max_recompute(search); ++*recompute) {
         g_autoptr(FcLlmStep) step = fc_rejects_sift(&search->rejects, &candidate.placed);
         if (!step)
             continue;

@@ -126,7 +126,7 @@ static bool unpack_step(GVariantIter *steps, FcStepSummary *it)
     it->computes = computes;
     it->is_searched = is_searched;
     const bool has_layout = unpack_list(layout, it->layout.of, FC_LAYOUT_AXES, sizeof(int32_t)) &&
-                            it->layout.of[FC_LAYOUT_RECOMPUTE] <= FC_LAYOUT_MOST_RECOMPUTE;
+                            it->layout.of[FC_LAYOUT_RECOMPUTE] <= FC_LAYOUT_MAX_RECOMPUTE;
     return unpack_list(exposed, it->parts.exposed_s, FC_DIMENSION_COUNT, sizeof(double)) && has_layout;
 }
 

@@ -43,6 +43,15 @@ TEST(the_stored_plan_of_format_1_still_opens)
     ck_assert_double_eq(number(answer("topo " STORED), "gpus"), 16);
 }
 
+TEST(the_stored_plan_of_format_2_still_opens)
+{
+    ck_assert(json_is_true(field(answer("verify tests/data/plan-format-2.xml"), "ok")));
+    json_t *stored = answer("sim --plan tests/data/plan-format-2.xml");
+    json_t *asked = answer(
+        "sim --node h100 --nodes 2 --collective dispatch --tokens 128 --hidden 7168 --experts 64 --topk 8");
+    ck_assert_double_eq(number(stored, "results.0.time_us"), number(asked, "results.0.time_us"));
+}
+
 TEST(a_plan_can_be_tried_on_another_cluster)
 {
     assert_near(busbw_gbs("--plan " STORED " --node a100 --nodes 2 --nic-gbps 8 --profile ideal --sizes 1G"), 8,
