@@ -58,15 +58,16 @@ def test_progress_comes_on_the_caller_s_thread_and_an_exception_from_it_cancels(
 
     def give_up(text):
         seen.append((text, threading.current_thread()))
-        raise TimeoutError
+        if "simulating" in text:
+            raise TimeoutError
 
     fc.sim(**PAIR)
     threads = threading.active_count()
     with pytest.raises(TimeoutError):
         fc.compare(**ENDLESS, progress=give_up)
-    [(text, thread)] = seen
-    assert re.match(r"\w+ designs: \d+ of \d+", text)
-    assert thread is threading.current_thread()
+    [text] = [text for text, _ in seen if "simulating" in text]
+    assert re.match(r"simulating designs: \d+%", text)
+    assert {thread for _, thread in seen} == {threading.current_thread()}
     fc.sim(**PAIR)
     assert threading.active_count() == threads
 
