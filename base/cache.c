@@ -1,8 +1,10 @@
 #include "base/cache.h"
 
+#include "base/lock.h"
+
 typedef struct {
     const FcLoader *loader;
-    GMutex lock; /* held while it loads */
+    pthread_mutex_t lock; /* held while it loads */
     bool is_loaded;
     gpointer value;
     FcWarnings *warnings;
@@ -10,7 +12,7 @@ typedef struct {
 } Entry;
 
 typedef struct {
-    GMutex lock;
+    pthread_mutex_t lock;
     GHashTable *by_key;
     GPtrArray *entries;
 } Cache;
@@ -39,7 +41,7 @@ static Entry *entry_for(const FcLoader *loader, const char *key)
 {
     Cache *cache = fc_context_state("fabricast-cache", sizeof(Cache), cache_clear);
     g_autofree char *full_key = g_strdup_printf("%p %s", (const void *)loader, key);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    FC_LOCK_BLOCK(&cache->lock);
     if (!cache->entries) {
         cache->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         cache->entries = g_ptr_array_new();
@@ -57,11 +59,11 @@ gconstpointer fc_cache_load(const FcLoader *loader, const char *key, const void 
                             GError **error)
 {
     Entry *entry = entry_for(loader, key);
-    g_mutex_lock(&entry->lock);
+    pthread_mutex_lock(&entry->lock);
     if (!entry->is_loaded)
         entry->value = loader->load(argument, entry->warnings, &entry->failure);
     entry->is_loaded = true;
-    g_mutex_unlock(&entry->lock);
+    pthread_mutex_unlock(&entry->lock);
     if (warnings)
         fc_warnings_append(warnings, entry->warnings);
     if (!entry->value)

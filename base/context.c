@@ -11,7 +11,6 @@ typedef struct {
 FcContext *fc_context_new(void)
 {
     FcContext *context = g_new0(FcContext, 1);
-    g_mutex_init(&context->lock);
     return context;
 }
 
@@ -26,7 +25,6 @@ void fc_context_free(FcContext *context)
     if (!context)
         return;
     fc_context_clear(context);
-    g_mutex_clear(&context->lock);
     g_free(context);
 }
 
@@ -67,7 +65,7 @@ const char *fc_intern_string(const char *text)
     if (!text)
         return NULL;
     FcContext *context = fc_context_current();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    FC_LOCK_BLOCK(&context->lock);
     context->strings = context->strings ? context->strings : g_string_chunk_new(4096);
     return g_string_chunk_insert_const(context->strings, text);
 }
@@ -84,7 +82,7 @@ gpointer fc_context_state(const char *name, size_t bytes, GDestroyNotify clear)
 {
     FcContext *context = fc_context_current();
     const GQuark key = g_quark_from_static_string(name);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&context->lock);
+    FC_LOCK_BLOCK(&context->lock);
     State *state = g_datalist_id_get_data(&context->states, key);
     if (!state) {
         state = FC_COPY(State, &((State){g_malloc0(bytes), clear}), 1);

@@ -9,11 +9,12 @@
 #include <stdatomic.h>
 
 #include "base/core.h"
+#include "base/lock.h"
 
 typedef struct {
     atomic_bool is_cancelled;
-    GQueue meters; /* progress.c guards these */
-    GMutex lock;   /* on the rest */
+    GQueue meters;        /* progress.c guards these */
+    pthread_mutex_t lock; /* on the rest */
     GStringChunk *strings;
     GData *states;
 } FcContext;

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/encoding.h"
+#include "base/lock.h"
 #include "base/output_guard.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -37,7 +38,7 @@ struct FcInput {
 
 /* The number of each file's last line, where that line has no end. */
 typedef struct {
-    GMutex lock;
+    pthread_mutex_t lock;
     GHashTable *last_lines; /* by path; 0 where the line is whole */
 } Unended;
 
@@ -54,7 +55,7 @@ static Unended *unended_files(void)
 static void record_last_line(const FcInput *input)
 {
     Unended *files = unended_files();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
+    FC_LOCK_BLOCK(&files->lock);
     files->last_lines = files->last_lines ? files->last_lines : g_hash_table_new(g_str_hash, g_str_equal);
     const int32_t line = input->ends_within_line && input->line_ends > 0 ? input->line_ends + 1 : 0;
     g_hash_table_insert(files->last_lines, (gpointer)input->origin.file, GINT_TO_POINTER(line));
@@ -77,7 +78,7 @@ void fc_input_note_if_cut_off(GError *error)
 {
     const FcOrigin origin = fc_error_origin(error);
     Unended *files = unended_files();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&files->lock);
+    FC_LOCK_BLOCK(&files->lock);
     const int32_t last_line = files->last_lines && origin.file
                                   ? GPOINTER_TO_INT(g_hash_table_lookup(files->last_lines, origin.file))
                                   : 0;

@@ -2,12 +2,14 @@
 
 #include <sys/stat.h>
 
+#include "base/lock.h"
+
 enum {
     MAX_LINKS = 40 /* as many as Linux follows */
 };
 
 typedef struct {
-    GMutex lock;
+    pthread_mutex_t lock;
     GHashTable *inputs;  /* paths by identity; NULL between commands */
     GHashTable *outputs; /* "--option path" by identity */
     GError *clash;
@@ -81,7 +83,7 @@ bool fc_output_guard_end(GError **error)
 static bool enter(const char *identity)
 {
     Guard *guard = current_guard();
-    g_mutex_lock(&guard->lock);
+    pthread_mutex_lock(&guard->lock);
     return identity && guard->inputs && !guard->clash;
 }
 
@@ -91,7 +93,7 @@ static bool leave(GError **error)
     const bool is_clear = !guard->clash;
     if (!is_clear)
         g_propagate_error(error, g_error_copy(guard->clash));
-    g_mutex_unlock(&guard->lock);
+    pthread_mutex_unlock(&guard->lock);
     return is_clear;
 }
 

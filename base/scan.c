@@ -1,14 +1,16 @@
 #include "base/scan.h"
 
+#include "base/lock.h"
+
 enum {
     MAX_SEARCHED_BYTES = 4096
 };
 
 static const GRegex *compiled(const char *pattern)
 {
-    static GMutex lock;
+    static pthread_mutex_t lock;
     static GHashTable *known;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    FC_LOCK_BLOCK(&lock);
     known = known ? known : g_hash_table_new(NULL, NULL);
     GRegex *regex = g_hash_table_lookup(known, pattern);
     if (!regex) {

@@ -1,9 +1,10 @@
 #include "sim/link_array.h"
 
 #include "base/context.h"
+#include "base/lock.h"
 
 typedef struct {
-    GMutex lock;
+    pthread_mutex_t lock;
     int32_t link_count; /* of all its arrays */
     GSList *arrays;
 } Pool;
@@ -22,19 +23,19 @@ int32_t *fc_link_array_take(int32_t link_count)
 {
     Pool *pool = pool_of_context();
     int32_t *array = NULL;
-    g_mutex_lock(&pool->lock);
+    pthread_mutex_lock(&pool->lock);
     if (pool->arrays && pool->link_count == link_count) {
         array = pool->arrays->data;
         pool->arrays = g_slist_delete_link(pool->arrays, pool->arrays);
     }
-    g_mutex_unlock(&pool->lock);
+    pthread_mutex_unlock(&pool->lock);
     return array ? array : FC_NEW(int32_t, link_count);
 }
 
 void fc_link_array_hand_back(int32_t *array, int32_t link_count)
 {
     Pool *pool = pool_of_context();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pool->lock);
+    FC_LOCK_BLOCK(&pool->lock);
     if (pool->link_count != link_count)
         pool_clear(pool);
     pool->link_count = link_count;

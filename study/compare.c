@@ -455,7 +455,7 @@ static bool check_designs(const FcStudy *study, GError **error)
                          design->failure->message);
             return false;
         }
-        if (design->timing && !fc_study_is_shard(study) &&
+        if (design->timing && first->timing && !fc_study_is_shard(study) &&
             design->timing->throughput_unit != first->timing->throughput_unit)
             return fc_fail(
                 error, "the throughputs of \"%s\" and \"%s\" have no common unit; give them work of one kind",

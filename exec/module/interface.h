@@ -8,7 +8,8 @@
 #include "exec/nccl_setup.h"
 #include "exec/rank_resources.h"
 
-#define FC_HOST_FUNCTION(name) __typeof__(fc_##name) *(name)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): this is a declaration. */
+#define FC_HOST_FUNCTION(name) __typeof__(fc_##name) *name
 
 /* All that a module may call in its host, apart from inline functions. Each member is the function of the same
  * name with "fc_" before it. Errors and interned strings therefore belong to the host and its context. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/progress.h"
 #include "sim/flow/predictor.h"
 
@@ -26,7 +27,7 @@ struct FcTimer {
     FcEngineSetup setup;
     FcIntern *keys;
     GPtrArray *traces;
-    GMutex lock; /* on every `to_beat_s` */
+    pthread_mutex_t lock; /* on every `to_beat_s` */
 };
 
 typedef struct {
@@ -62,7 +63,6 @@ FcTimer *fc_timer_new(FcEngineSetup setup)
     FcTimer *timer = g_new(FcTimer, 1);
     *timer = (FcTimer){setup, fc_intern_new(2 * sizeof(uint64_t)),
                        .traces = g_ptr_array_new_with_free_func(trace_free)};
-    g_mutex_init(&timer->lock);
     return timer;
 }
 
@@ -72,7 +72,6 @@ void fc_timer_free(FcTimer *timer)
         return;
     fc_intern_free(timer->keys);
     g_ptr_array_unref(timer->traces);
-    g_mutex_clear(&timer->lock);
     g_free(timer);
 }
 
@@ -89,9 +88,9 @@ static void trace_layout(int32_t index, void *context)
 /* Lowers the time to beat to `time_s` if that is shorter, and returns it. */
 static double lower_time_to_beat(FcTimer *timer, double *to_beat_s, double time_s)
 {
-    g_mutex_lock(&timer->lock);
+    pthread_mutex_lock(&timer->lock);
     time_s = *to_beat_s = MIN(*to_beat_s, time_s);
-    g_mutex_unlock(&timer->lock);
+    pthread_mutex_unlock(&timer->lock);
     return time_s;
 }
 

@@ -1,6 +1,7 @@
 #include "sim/replay/call_cache.h"
 
 #include "base/intern.h"
+#include "base/lock.h"
 #include "base/units.h"
 
 #define MAX_KEPT_BYTES (256 * FC_MIB)
@@ -8,7 +9,7 @@
 struct FcCallCache {
     const FcJob *job;
     FcScheduler scheduler;
-    GMutex lock;
+    pthread_mutex_t lock;
     FcIntern *keys;         /* query, bytes */
     GArray *calls;          /* FcTimedCall, by key */
     GHashTable *footprints; /* the set of those that the calls have; it holds the references */
@@ -34,7 +35,6 @@ FcCallCache *fc_call_cache_new(const FcJob *job, FcScheduler scheduler)
     *cache = (FcCallCache){
         job, scheduler, .keys = fc_intern_new(2 * sizeof(uint64_t)), .calls = FC_ARRAY_OF(FcTimedCall),
         .footprints = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)fc_footprint_release, NULL)};
-    g_mutex_init(&cache->lock);
     return cache;
 }
 
@@ -42,7 +42,6 @@ void fc_call_cache_free(FcCallCache *cache)
 {
     if (!cache)
         return;
-    g_mutex_clear(&cache->lock);
     fc_intern_free(cache->keys);
     g_array_unref(cache->calls);
     g_hash_table_unref(cache->footprints);
@@ -61,7 +60,7 @@ FcCallCache *fc_call_cache_of(const FcReplay *replay, const FcClusterEpoch *epoc
 
 bool fc_call_cache_find(FcCallCache *cache, uint64_t query, FcTimedCall *call)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    FC_LOCK_BLOCK(&cache->lock);
     const int32_t index = fc_intern_find(cache->keys, (uint64_t[]){query, (uint64_t)call->bytes});
     if (index < 0)
         return false;
@@ -73,7 +72,7 @@ bool fc_call_cache_find(FcCallCache *cache, uint64_t query, FcTimedCall *call)
 
 void fc_call_cache_keep(FcCallCache *cache, uint64_t query, const FcTimedCall *call)
 {
-    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->lock);
+    FC_LOCK_BLOCK(&cache->lock);
     if (cache->kept_bytes > MAX_KEPT_BYTES ||
         fc_intern(cache->keys, (uint64_t[]){query, (uint64_t)call->bytes}) < FC_LEN(cache->calls))
         return;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/cache.h"
+#include "base/lock.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "study/timing/kept_samples.h"
@@ -15,7 +16,7 @@ typedef struct {
     const GPtrArray *simulations;
     FcBatchOptions options;
     FcMeter *meter;
-    GMutex lock;
+    pthread_mutex_t lock;
     GError *unkept;
     int32_t threads_each;
     bool *is_own_basis; /* by simulation */
@@ -82,9 +83,9 @@ static FcSample *simulate(Batch *batch, FcWorkKind kind, const FcOptions *option
     g_autoptr(GError) unkept = NULL;
     if (!sample || !batch->options.folder || fc_kept_sample_write(path, sample, &unkept))
         return sample;
-    g_mutex_lock(&batch->lock);
+    pthread_mutex_lock(&batch->lock);
     batch->unkept = batch->unkept ? batch->unkept : g_steal_pointer(&unkept);
-    g_mutex_unlock(&batch->lock);
+    pthread_mutex_unlock(&batch->lock);
     return sample;
 }
 
@@ -171,13 +172,11 @@ bool fc_simulations_run(const GPtrArray *simulations, FcBatchOptions options, co
                    are_own_bases};
     for (int32_t i = 0; i < count; i++)
         are_own_bases[i] = is_own_basis(&batch, simulations->pdata[i]);
-    g_mutex_init(&batch.lock);
     /* The searches go first, so that no thread waits for one. */
     for (int32_t pass = 0; pass < 2; pass++) {
         batch.runs_bases = pass == 0;
         fc_parallel_for(count, options.threads, run_simulation, &batch);
     }
-    g_mutex_clear(&batch.lock);
     if (!batch.unkept)
         return fc_check_not_cancelled(error);
     g_propagate_error(error, batch.unkept);

@@ -96,7 +96,7 @@ static bool price_on_slowest(FcLlmStep *step, const FcJob *job, FcWarnings *warn
             slowest_s = sum_s;
         }
     }
-    if (seen->len == 1)
+    if (!slowest || seen->len == 1)
         return true;
     fc_warn(warnings, "the job mixes GPU models; all compute at the pace of the slowest, %s", slowest->name);
     return fc_llm_step_price(step, slowest, error);

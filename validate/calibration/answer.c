@@ -18,7 +18,8 @@ static FcCalibration *calibrate(const FcMeasured *measured, const FcSettings *he
         fc_fail(error, "the runs are past the limit of %d rows for a fit; give fewer", MAX_ROWS);
         return NULL;
     }
-    return fc_calibrate(sweeps, FC_LEN(measured->predicted), held, sweeps->planner->threads, error);
+    return fc_calibrate(sweeps, FC_LEN(measured->predicted), held,
+                        fc_predicted_run_at(measured, 0)->sweep.planner->threads, error);
 }
 
 static bool determines_any(const FcCalibration *calibration)
