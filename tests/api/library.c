@@ -267,7 +267,7 @@ SLOW_TEST(a_query_that_is_cancelled_at_any_moment_gives_its_whole_answer_or_none
         const int64_t start_us = g_get_monotonic_time();
         g_autofree char *whole = whole_answer(questions[i]);
         const int32_t span_us = (int32_t)(g_get_monotonic_time() - start_us) + 1;
-        for (int32_t round = 0; round < 6; round++) {
+        for (int32_t round = 0; round < SWEPT(6); round++) {
             g_autoptr(FabricastQuery) query = query_of(questions[i]);
             GThread *thread = g_thread_new(NULL, ask_on_thread, query);
             g_usleep((gulong)fc_random_below(&random, span_us));

@@ -12,7 +12,7 @@
 #include "traces/llm/config.h"
 #include "traces/reader.h"
 #include "tuner/table.h"
-#include "validate/acceptance/tests.h"
+#include "validate/acceptance/contract.h"
 #include "validate/diagnosis/evidence.h"
 #include "validate/readers/formats.h"
 

@@ -91,7 +91,7 @@ TEST(a_cache_times_each_call_once_and_changes_no_answer)
         step_s_with(job, scheduler, cache, *kind, 1);
         ck_assert_double_eq(step_s_with(job, scheduler, cache, *kind, 2), expected_s);
         ck_assert_double_eq(step_s_with(job, scheduler, cache, *kind, 2), expected_s);
-        ck_assert_int_eq(asked, 2 * calls);
+        ck_assert_int_eq(asked, (int64_t)2 * calls);
     }
 }
 

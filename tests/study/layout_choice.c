@@ -50,7 +50,7 @@ TEST(placed_spans_are_whole_on_distinct_gpus_of_no_more_nodes_than_the_job_has)
         g_autoptr(FcJob) job = ranks > 0 ? fc_allocation_place(&allocation, span, ranks, NULL) : NULL;
         g_autofree bool *is_used = FC_NEW(bool, 4 * nodes);
         for (int32_t rank = 0; rank < ranks; rank++) {
-            ck_assert_int_eq(job->ranks[rank].island, job->ranks[rank / span * span].island);
+            ck_assert_int_eq(job->ranks[rank].island, job->ranks[rank - rank % span].island);
             ck_assert(!is_used[4 * job->ranks[rank].node + job->ranks[rank].gpu]);
             is_used[4 * job->ranks[rank].node + job->ranks[rank].gpu] = true;
         }

@@ -39,7 +39,7 @@ Replayed replay(const Case *one);
 
 /* The shares by which the compute of dense steps, and of those with experts, may be off: the least whose ranges
  * hold eight in ten of the left-out steps. */
-double range_error(const GArray *cases, bool has_experts);
+double range_error(const GArray *cases, bool of_experts);
 
 void print_report(const GArray *cases);
 
