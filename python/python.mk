@@ -38,7 +38,7 @@ python-lib: $(PYTHON_BINARIES)
 $(BUILD)/wheel/built: $(PYTHON_BINARIES) $(PYTHON_SOURCES) packaging/make-wheel packaging/build_hook.py $(VENV)/wheel/ready
 	@echo WHEEL $(@D)
 	@rm -rf $(@D)
-	@$(MAKE) --no-print-directory python-lib PYTHON_LIB=$(@D)/work/lib
+	@$(MAKE) --no-print-directory python-lib PYTHON_LIB=$(@D)/staging/lib
 	@PATH="$(abspath $(VENV))/wheel/bin:$$PATH" packaging/make-wheel $(@D)
 	@touch $@
 
