@@ -105,8 +105,7 @@ static void choose_between(Choice *choice, const FcPlacedLayout *whole, const Fc
         choice->placed = *straddling;
         fc_warn(choice->warnings,
                 "--dp %d would keep TP and EP groups whole, but it strands %d of the %d GPUs and does worse, "
-                "so all "
-                "are used",
+                "so all are used",
                 whole->layout.of[FC_LAYOUT_DP], stranded, ranks);
         return;
     }

@@ -1,7 +1,6 @@
 #include "study/layout/grid.h"
 
 enum {
-    USUAL_BATCH_TOKENS = 1 << 22,
     MAX_USUAL_SEQUENCES_A_GPU = 256,
     /* cp goes up to the first, or further while each rank keeps the second. */
     USUAL_MAX_CP = 8,
@@ -20,7 +19,7 @@ static int32_t usual_batch(const FcLayoutSpace *space)
     const int32_t dp = given.of[FC_LAYOUT_DP];
     int64_t batch =
         dp > 0 ? (int64_t)dp * given.of[FC_LAYOUT_PP] : space->ranks / (space->ranks & -space->ranks);
-    const int64_t wanted = MIN(fc_ceil_div(USUAL_BATCH_TOKENS, space->sequence),
+    const int64_t wanted = MIN(fc_ceil_div(FC_USUAL_BATCH_TOKENS, space->sequence),
                                (int64_t)MAX_USUAL_SEQUENCES_A_GPU * space->ranks);
     batch = MIN(batch, INT32_MAX) * given.of[FC_LAYOUT_MICRO_BATCH];
     while (batch < wanted)

@@ -1,13 +1,10 @@
 #include "study/layout/layout.h"
 
-enum {
-    MAX_DEGREE = 1 << 20
-};
+#include "traces/llm/layout.h"
 
 const char *const fc_step_layout_options[] = {"tp",           "cp",        "pp",          "vp",
                                               "dp",           "ep",        "micro-batch", "recompute",
                                               "global-batch", "expert-tp", "shard-group", NULL};
-static const char *const recompute_names[] = {"none", "selective", "full", NULL};
 
 bool fc_step_layout_read(FcStepLayout *layout, const FcSettings *options, GError **error)
 {
@@ -16,9 +13,9 @@ bool fc_step_layout_read(FcStepLayout *layout, const FcSettings *options, GError
     for (FcLayoutAxis axis = 0; axis < FC_LAYOUT_AXES; axis++) {
         const char *name = fc_step_layout_options[axis];
         if (axis == FC_LAYOUT_RECOMPUTE
-                ? !fc_settings_choice(options, name, recompute_names, &recompute, error)
+                ? !fc_settings_choice(options, name, fc_recompute_names, &recompute, error)
                 : !fc_settings_integer(options, name, 1,
-                                       axis == FC_LAYOUT_GLOBAL_BATCH ? INT32_MAX : MAX_DEGREE,
+                                       axis == FC_LAYOUT_GLOBAL_BATCH ? INT32_MAX : FC_MAX_DEGREE,
                                        &layout->of[axis], error))
             return false;
     }
@@ -63,7 +60,7 @@ int32_t fc_step_layout_ranks(const FcStepLayout *layout)
 
 const char *fc_step_layout_recompute_name(const FcStepLayout *layout)
 {
-    return recompute_names[MAX(layout->of[FC_LAYOUT_RECOMPUTE] - 1, 0)];
+    return fc_recompute_names[MAX(layout->of[FC_LAYOUT_RECOMPUTE] - 1, 0)];
 }
 
 static void append_axis(GString *text, const FcStepLayout *layout, FcLayoutAxis axis, bool is_option)

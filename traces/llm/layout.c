@@ -3,12 +3,12 @@
 #include "base/names.h"
 
 enum {
-    MAX_DEGREE = 1 << 20,
     MAX_SEQUENCE = 1 << 24,
     USUAL_SEQUENCE = 4096,
-    USUAL_BATCH_TOKENS = 1 << 22, /* Llama 2's, and that with which Llama 3 starts */
     MAX_USUAL_MICRO_BATCHES = 256,
 };
+
+const char *const fc_recompute_names[] = {"none", "selective", "full", NULL};
 
 static bool read_overlaps(FcOverlaps *overlaps, const FcSetting *list, GError **error)
 {
@@ -37,7 +37,7 @@ static bool read_stack(FcStack *stack, const FcSettings *options, const FcModel 
     *stack = *found;
     const FcSetting *overlap = fc_settings_find(options, "overlap");
     return (!overlap || read_overlaps(&stack->overlaps, overlap, error)) &&
-           fc_settings_real(options, "imbalance", 1, MAX_DEGREE, &stack->imbalance, error);
+           fc_settings_real(options, "imbalance", 1, FC_MAX_DEGREE, &stack->imbalance, error);
 }
 
 static bool read_choices(FcLlmLayout *layout, const FcSettings *options, GError **error)
@@ -46,8 +46,7 @@ static bool read_choices(FcLlmLayout *layout, const FcSettings *options, GError 
     bool is_off = false;
     if (!fc_settings_choice(options, "precision", fc_precision_names, &layout->precision, error) ||
         !fc_settings_choice(options, "attention", FC_NAMES("flash", "plain"), &attention, error) ||
-        !fc_settings_choice(options, "recompute", FC_NAMES("none", "selective", "full"), &layout->recompute,
-                            error) ||
+        !fc_settings_choice(options, "recompute", fc_recompute_names, &layout->recompute, error) ||
         !fc_settings_integer(options, "zero", 0, 3, &layout->zero, error) ||
         !fc_settings_flag(options, "no-sequence-parallel", &is_off, error))
         return false;
@@ -62,7 +61,7 @@ static bool read_degrees(FcLlmLayout *layout, const FcSettings *options, int32_t
     int32_t *const degrees[] = {&layout->tp, &layout->pp, &layout->vp, &layout->dp, &layout->cp, &layout->ep};
     for (int32_t i = 0; i < FC_COUNT(names); i++) {
         *degrees[i] = 1;
-        if (!fc_settings_integer(options, names[i], 1, MAX_DEGREE, degrees[i], error))
+        if (!fc_settings_integer(options, names[i], 1, FC_MAX_DEGREE, degrees[i], error))
             return false;
     }
     const int64_t replica = (int64_t)layout->tp * layout->cp * layout->pp;
@@ -83,14 +82,14 @@ static bool read_degrees(FcLlmLayout *layout, const FcSettings *options, int32_t
     layout->dp = filling;
     layout->expert_tp = layout->tp;
     layout->shard_group = layout->cp * layout->dp;
-    return fc_settings_integer(options, "expert-tp", 1, MAX_DEGREE, &layout->expert_tp, error) &&
-           fc_settings_integer(options, "shard-group", 1, MAX_DEGREE, &layout->shard_group, error);
+    return fc_settings_integer(options, "expert-tp", 1, FC_MAX_DEGREE, &layout->expert_tp, error) &&
+           fc_settings_integer(options, "shard-group", 1, FC_MAX_DEGREE, &layout->shard_group, error);
 }
 
 /* The fewest that reach the usual batch, and come in whole rounds of the pipeline. */
 static int32_t usual_micro_batches(const FcLlmLayout *layout)
 {
-    const int64_t sequences = fc_ceil_div(USUAL_BATCH_TOKENS, layout->sequence);
+    const int64_t sequences = fc_ceil_div(FC_USUAL_BATCH_TOKENS, layout->sequence);
     const int64_t each = fc_ceil_div(sequences, (int64_t)layout->micro_batch * layout->dp);
     return MAX(fc_ceil_div32((int32_t)MIN(each, MAX_USUAL_MICRO_BATCHES), layout->pp),
                fc_llm_is_dualpipe(layout) ? 2 : 1) *
@@ -103,7 +102,7 @@ static bool read_batch(FcLlmLayout *layout, const FcSettings *options, GError **
     layout->sequence = USUAL_SEQUENCE;
     layout->micro_batch = 1;
     if (!fc_settings_integer(options, "seq", 1, MAX_SEQUENCE, &layout->sequence, error) ||
-        !fc_settings_integer(options, "micro-batch", 1, MAX_DEGREE, &layout->micro_batch, error) ||
+        !fc_settings_integer(options, "micro-batch", 1, FC_MAX_DEGREE, &layout->micro_batch, error) ||
         !fc_settings_integer(options, "global-batch", 1, INT32_MAX, &global_batch, error))
         return false;
     const int64_t round = (int64_t)layout->micro_batch * layout->dp;

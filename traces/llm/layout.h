@@ -7,6 +7,11 @@
 #include "models/stack.h"
 #include "traces/llm/model.h"
 
+enum {
+    FC_MAX_DEGREE = 1 << 20,
+    FC_USUAL_BATCH_TOKENS = 1 << 22, /* Llama 2's, and that with which Llama 3 starts */
+};
+
 /* The axes that --order names. Routed experts lay a stage's ranks out anew, without FC_AXIS_CP. */
 typedef enum {
     FC_AXIS_TP,
@@ -28,6 +33,8 @@ typedef enum {
     FC_RECOMPUTE_SELECTIVE,
     FC_RECOMPUTE_FULL,
 } FcRecompute;
+
+extern const char *const fc_recompute_names[];
 
 typedef struct {
     int32_t tp;
